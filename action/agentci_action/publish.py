@@ -66,6 +66,7 @@ def _write_reports(job: Job, outcome: Outcome) -> str | None:
     if outcome.run is None:
         return None
     write_atomically(Path(f"{stem}.xml"), render(outcome.run, "junit"))
+    write_atomically(Path(f"{stem}.html"), render(outcome.run, "html"))
     write_atomically(Path(f"{stem}.json"), render(outcome.run, "json"))
     return relative(Path(f"{stem}.json"), job.workspace)
 

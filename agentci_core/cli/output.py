@@ -17,7 +17,7 @@ from agentci_core.model.run import Run
 from agentci_core.model.suite import Suite
 from agentci_core.report.formats import FORMATS, render
 
-_BY_SUFFIX = {".json": "json", ".md": "markdown", ".xml": "junit", ".txt": "rich"}
+_BY_SUFFIX = {".json": "json", ".md": "markdown", ".xml": "junit", ".html": "html", ".txt": "rich"}
 _SCREEN = Path("-")
 
 
@@ -25,10 +25,14 @@ _SCREEN = Path("-")
 class Reports:
     targets: list[tuple[str, Path]]
 
+    @property
+    def files(self) -> list[tuple[str, Path]]:
+        return [target for target in self.targets if target[1] != _SCREEN]
+
     def spare(self, suite: Suite) -> None:
         files = {os.path.realpath(file) for file in suite.named_files}
-        for _, path in self.targets:
-            if path != _SCREEN and os.path.realpath(path) in files:
+        for _, path in self.files:
+            if os.path.realpath(path) in files:
                 raise InputError("This is one of the suite's own files.", file=path, fix="Write to another file.")
 
     def write(self, run: Run) -> None:

@@ -12,8 +12,23 @@ from agentci_core.cli.stores import find_run
 
 @click.command("report")
 @click.argument("name", metavar="RUN", default="last")
+@click.option("--open", "show", is_flag=True, help="Also open it as a page in your browser.")
 @report_options
 @config_options
-def command(name: str, config_file: Path | None, settings: Sequence[str], reports: Reports) -> None:
+def command(name: str, show: bool, config_file: Path | None, settings: Sequence[str], reports: Reports) -> None:
     """Report on a stored run. RUN is an id, `last` or a file."""
-    reports.write(find_run(load_settings(config_file, settings), name))
+    run = find_run(load_settings(config_file, settings), name)
+    if not show:
+        reports.write(run)
+        return
+
+    import webbrowser
+    from tempfile import mkdtemp
+
+    page = next((path for format, path in reports.files if format == "html"), None)
+    if page is None:
+        page = Path(mkdtemp(prefix="agentci-report-"), "report.html")
+        reports = Reports([*reports.targets, ("html", page)])
+    reports.write(run)
+    opened = webbrowser.open(page.resolve().as_uri())
+    click.echo(f"{'Opened' if opened else 'No browser was found to open'} {page}", err=True)

@@ -72,8 +72,8 @@ def describe(run: Run, result: ScenarioResult) -> str:
 def evidence(run: Run, result: ScenarioResult) -> Evidence:
     from agentci_core.report.trajectory import Comparison, compare_calls
 
-    trial = _worst(result)
-    before, tools_before = _before(result)
+    trial = telling_trial(result)
+    before, tools_before = answer_before(result)
     calls = compare_calls(result, tools_before, trial) if trial else Comparison()
     label, said, earlier = "Input", result.input, []
     answer: Answer | None = trial
@@ -81,7 +81,7 @@ def evidence(run: Run, result: ScenarioResult) -> Evidence:
         number = _failing_turn(trial, result.measure)
         label, earlier = f"Turn {number} of {len(transcript)}", _earlier(transcript[: number - 1])
         said, answer = transcript[number - 1].input, transcript[number - 1].answer
-        before = _reply_before(result, number) or (before if result.user_model and number == len(transcript) else None)
+        before = reply_before(result, number) or (before if result.user_model and number == len(transcript) else None)
     return Evidence(
         place=f"{one_line(result.file)}:{result.line}",
         earlier=earlier,
@@ -98,7 +98,7 @@ def evidence(run: Run, result: ScenarioResult) -> Evidence:
     )
 
 
-def _worst(result: ScenarioResult) -> Trial | None:
+def telling_trial(result: ScenarioResult) -> Trial | None:
     """The trial that best shows the finding: a failing one, else the lowest, and the panel's before a stand-in's."""
 
     def rank(trial: Trial) -> tuple[bool, bool, bool, float]:
@@ -113,7 +113,7 @@ def _worst(result: ScenarioResult) -> Trial | None:
     return min(result.trials, key=rank, default=None)
 
 
-def _before(result: ScenarioResult) -> tuple[str | None, list[str] | None]:
+def answer_before(result: ScenarioResult) -> tuple[str | None, list[str] | None]:
     if result.baseline_output is not None or not (best := _best_base(result)):
         return result.baseline_output, result.baseline_tools
     return best.output, best.tool_names
@@ -136,7 +136,7 @@ def _earlier(exchanges: list[Exchange]) -> list[Fact]:
     ]
 
 
-def _reply_before(result: ScenarioResult, number: int) -> str | None:
+def reply_before(result: ScenarioResult, number: int) -> str | None:
     """A simulated user says something else in every trial, so its turns have no counterpart."""
     replies = result.baseline_replies
     if not (replies or result.user_model) and (best := _best_base(result)):

@@ -7,7 +7,7 @@ from agentci_core.model.base import Record
 from agentci_core.model.run import Run
 from agentci_core.report.text import CONTROL
 
-FORMATS = ("rich", "json", "markdown", "junit")
+FORMATS = ("rich", "json", "markdown", "junit", "html")
 # GitHub refuses a comment of more than 65,536 characters.
 _COMMENT_BYTES = 65_000
 
@@ -29,6 +29,10 @@ def render(run: Run, format: str, *, terminal: bool = False) -> str:
             from agentci_core.report.junit import render_junit
 
             return render_junit(run)
+        case "html":
+            from agentci_core.report.html.report import render_html
+
+            return render_html(run)
     raise InputError(f"{format!r} is not a report format.", fix=f"Use one of {', '.join(FORMATS)}.")
 
 

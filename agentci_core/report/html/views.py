@@ -1,0 +1,70 @@
+"""What the page shows of a run and of one scenario, as JSON values. The words are those of the other reports."""
+
+from typing import Any
+
+from agentci_core.model.run import Run, ScenarioResult
+from agentci_core.model.verdict import Status, Tally
+from agentci_core.redaction import excerpt
+from agentci_core.report import summary
+from agentci_core.report.facts import facts
+from agentci_core.report.failure import answer_before, evidence, reply_before, telling_trial
+from agentci_core.report.text import shell_command
+
+_HEADER = {"run_id", "kind", "suite", "started_at", "commit", "dirty", "pull_request", "against", "compared_with"}
+_OUTCOME = {"verdict", "score", "duration_s", "overall", "usage"}
+_INPUT_START = 200
+
+
+def run_view(run: Run) -> dict[str, Any]:
+    stale = summary.stale(run)
+    return run.model_dump(mode="json", include=_HEADER | _OUTCOME) | {
+        "headline": summary.headline(run),
+        "compared": summary.compared_with(run),
+        "problems": list(filter(None, [summary.suite_finding(run), *summary.not_evaluated(run)])),
+        "notes": [*summary.notes(run), *([" ".join(stale)] if stale else [])],
+        "facts": facts(run),
+        "scenarios": [_row(result) for result in summary.with_status(run, *Status)],
+    }
+
+
+def _row(result: ScenarioResult) -> dict[str, Any]:
+    trials = result.trials
+    return {
+        "scenario_id": result.scenario_id,
+        "status": result.status.value,
+        "reason": result.reason,
+        "critical": result.critical,
+        "description": result.description,
+        "category": result.category,
+        "tags": result.tags,
+        "input": result.input if len(result.input) <= _INPUT_START else excerpt(result.input, _INPUT_START),
+        "score": result.score,
+        "baseline": result.baseline,
+        "delta": result.delta,
+        "before": _tally(result.before),
+        "passed": [trial.passed for trial in trials],
+        "latency_ms": sum([trial.latency_ms for trial in trials]) / len(trials) if trials else None,
+    }
+
+
+def _tally(tally: Tally | None) -> dict[str, int] | None:
+    return tally and {"passed": tally.passed, "trials": tally.trials}
+
+
+def scenario_view(run: Run, result: ScenarioResult) -> dict[str, Any]:
+    shown = telling_trial(result)
+    output, tools = answer_before(result)
+    turns = max([len(trial.transcript) for trial in result.trials], default=0)
+    found = None if result.status in (Status.PASSED, Status.IMPROVED) else evidence(run, result)
+    return result.model_dump(mode="json") | {
+        "telling_trial": shown and shown.index,
+        "reference": {
+            "output": output,
+            "tools": tools,
+            "replies": [reply_before(result, number) for number in range(1, turns + 1)],
+        },
+        "causes": found.causes if found else [],
+        "step": found.step if found else "",
+        "statistics": found.statistics if found else "",
+        "command": shell_command([*run.command, "--only", result.scenario_id]),
+    }
