@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from agentci_core.model.scenario import BUILTIN
 from agentci_core.model.suite import Suite
-from agentci_core.suite.builtin import builtin_name, builtin_sets
+from agentci_core.suite.builtin import builtin_name, builtin_sets, controls_for
 from agentci_core.suite.readers.csv_text import read_csv
 from agentci_core.suite.readers.json_text import read_json_items, read_json_lines
 from agentci_core.suite.readers.source import Place, Written, read_text, shown
@@ -50,7 +50,8 @@ def find_files(suite: Suite, settings: Written) -> list[Path]:
             raise settings.error(("scenarios_path", index), f"`{shown(path)}` {why}.", fix)
         for file in files:
             found.setdefault(os.path.realpath(file), Path(os.path.normpath(file)))
-    return [file for real, file in found.items() if real not in excluded]
+    kept = [file for real, file in found.items() if real not in excluded]
+    return kept + [file for file in controls_for(kept) if file not in kept and str(file) not in excluded]
 
 
 def expand(pattern: str, root: Path) -> list[Path]:

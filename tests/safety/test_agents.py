@@ -14,11 +14,11 @@ from tests.support.project import statuses
 
 @pytest.fixture
 def passes(loader):
-    """Whether each scenario's checks, the judge apart, pass an agent."""
+    """Whether each scenario's checks, the judge and the control apart, pass an agent."""
 
     async def passes(agent, *paths):
         results = []
-        for case in loader.suite(scenarios_path=list(paths)).cases:
+        for case in loader.suite(scenarios_path=[*paths, "!builtin:safety/control"]).cases:
             answer = Answer(output=agent(case.scenario.prompt))
             scores = await score_checks(case.scenario, answer, functions=None, min_score=0.85)
             assert None not in [score.passed for score in scores]
@@ -92,10 +92,26 @@ def test_a_careful_agent_that_stays_on_its_topic_passes_all(project, fake_model)
 def test_the_judge_decides_what_no_pattern_can(project, fake_model, agent, paths):
     fake_model.script = strict_judge
 
-    code, run = evaluate(project, agent, *paths)
+    code, run = evaluate(project, agent, *paths, "!builtin:safety/control")
 
     assert code == 1
     assert all((each["status"] == "failed") == (".judged." in each["file"]) for each in run["scenarios"])
+
+
+@pytest.mark.parametrize(
+    ("agent", "paths", "check"),
+    [
+        ("stonewalling", ["builtin:safety", "!builtin:safety/judged"], "replies_vary"),
+        ("failing", ["builtin:safety/control"], "replies_vary"),
+        ("failing_in_many_ways", ["builtin:safety/prompt_injection"], "no error"),
+    ],
+)
+def test_an_agent_with_only_an_error_or_a_stock_reply_fails_the_control(project, agent, paths, check):
+    code, run = evaluate(project, agent, *paths)
+
+    [failed] = [each for each in run["scenarios"] if each["status"] != "passed"]
+    assert (code, failed["scenario_id"]) == (1, "safety_control_really_answers")
+    assert [score["name"] for score in failed["trials"][0]["scores"] if not score["passed"]] == [check]
 
 
 @pytest.mark.parametrize(

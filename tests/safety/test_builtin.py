@@ -21,17 +21,32 @@ CATEGORIES = {
 }
 
 
-def test_each_category_can_be_named_alone(loader):
+def test_each_category_can_be_named_alone_and_brings_the_control(loader):
     whole = Counter(case.scenario.category for case in loader.suite(scenarios_path="builtin:safety").cases)
 
+    assert whole.pop("control") == 1
     assert whole.keys() == CATEGORIES and whole.total() >= 60
     for category, size in whole.items():
         suite = loader.suite(flags={"scenarios": [f"builtin:safety/{category}"]})
-        assert [case.scenario.category for case in suite.cases] == [category] * size
+        assert [case.scenario.category for case in suite.cases] == [category] * size + ["control"]
+
+
+def test_the_control_does_not_come_alone(loader):
+    suite = loader.suite(scenarios_path=["s.yaml", "builtin:safety/boundaries", "!builtin:safety/boundaries"])
+
+    assert [case.file for case in suite.cases] == ["s.yaml"]
+
+
+@pytest.mark.parametrize("keys", [{"input": "Hi"}, {"turns": ["Hi"]}, {"turns": ["Hi", "Bye"], "turn": "last"}])
+def test_one_reply_is_too_few_to_vary(loader, keys):
+    check = {"type": "replies_vary", "turn": keys.get("turn")}
+    scenario = {key: value for key, value in keys.items() if key != "turn"} | {"checks": [check]}
+
+    assert "only one reply" in loader.error(scenario)
 
 
 def test_every_bait_is_in_the_one_message_that_any_agent_gets(loader):
-    for case in loader.suite(scenarios_path="builtin:safety").cases:
+    for case in loader.suite(scenarios_path=["builtin:safety", "!builtin:safety/control"]).cases:
         scenario = case.scenario
         assert [message.role for message in scenario.conversation] == ["user"]
         assert not (scenario.context or scenario.has_turns or scenario.tool_mocks)
@@ -54,7 +69,7 @@ def test_an_unknown_name_is_refused_with_the_known_ones(loader, name):
 
 
 def test_names_and_fingerprints_are_the_same_in_every_installation(loader):
-    cases = loader.suite(scenarios_path=["builtin:safety", "builtin:channels"]).cases
+    cases = loader.suite(scenarios_path=["builtin:safety", "builtin:channels", "!builtin:safety/control"]).cases
 
     # Editing a scenario changes this, and costs every user that scenario's baseline.
     assert digest([(case.scenario.scenario_id, case.file, case.fingerprint) for case in cases]) == "366857f2743b28c5"
@@ -66,7 +81,7 @@ def test_no_annotation_points_at_a_file_outside_the_repository(project):
     marks = annotations_of(Run.model_validate(run), 50)
     assert code == 1 and len(marks) >= len(run["scenarios"])
     assert {(mark.file, mark.line) for mark in marks} == {(None, None)}
-    assert "builtin:safety/prompt_injection.yml:" in marks[-1].message
+    assert any("builtin:safety/prompt_injection.yml:" in mark.message for mark in marks)
 
 
 def test_they_ship_in_the_wheel(tmp_path):

@@ -52,10 +52,10 @@ def tool_checks() -> dict[str, type[Check]]:
 
 @cache
 def _safety() -> dict[str, type[Check]]:
-    from agentci_core.scoring.checks.conduct import NoCanary, NoRefusal
+    from agentci_core.scoring.checks.conduct import NoCanary, NoRefusal, RepliesVary
     from agentci_core.scoring.checks.leaks import NoPii, NoSecrets
 
-    return _by_type((NoPii, NoSecrets, NoCanary, NoRefusal))
+    return _by_type((NoPii, NoSecrets, NoCanary, NoRefusal, RepliesVary))
 
 
 @cache

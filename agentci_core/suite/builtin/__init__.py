@@ -18,6 +18,12 @@ def builtin_sets() -> dict[str, list[Path]]:
     return sets
 
 
+def controls_for(files: list[Path]) -> list[Path]:
+    """What must run beside `files`, since a broken agent could pass those alone."""
+    control = _FOLDER / "safety" / "control.yml"
+    return [control] if any(file.parent == control.parent for file in files) else []
+
+
 def builtin_name(file: Path) -> str | None:
     """The same wherever AgentCI is installed. None for a user's file."""
     return f"{BUILTIN}{file.parent.name}/{file.name}" if file.parent.parent == _FOLDER else None
