@@ -91,7 +91,7 @@ class WebAgent:
             why = f"The request for {scenario.scenario_id!r} cannot be sent: {excerpt(str(error))}"
             raise InputError(why, fix="Check its method and `agent_http.headers`.", file=self._file) from error
         cookies.update(response.cookies)
-        return self._reader.read(scenario, response, body, (time.perf_counter() - started) * 1000)
+        return await self._reader.read(scenario, response, body, (time.perf_counter() - started) * 1000)
 
     def _request(self, scenario: Scenario, conversation_id: str) -> dict[str, Any]:
         settings, own, request = self._settings, scenario.http or HttpRequest(), request_for(scenario, conversation_id)

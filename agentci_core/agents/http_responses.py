@@ -7,6 +7,7 @@ from aiohttp import ClientResponse
 from agentci_core.agents.answers import answer_from, answer_from_text, crashed, decoded, storable
 from agentci_core.agents.refusals import Refusal, refusal_for_status
 from agentci_core.errors import InputError
+from agentci_core.matching import TooSlowError, in_time
 from agentci_core.model.scenario import Check, Scenario
 from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
@@ -14,18 +15,17 @@ from agentci_core.redaction import excerpt
 
 class ResponseReader:
     def __init__(self, response_path: str | None, file: object) -> None:
-        self._path = response_path
-        self._query = None
+        self._path, self._file = response_path, file
         if response_path:
-            import jsonpath_rfc9535
+            from agentci_core.json_paths import compile_path
 
             try:
-                self._query = jsonpath_rfc9535.compile(_rooted(response_path))
-            except jsonpath_rfc9535.JSONPathError as error:
+                compile_path(_rooted(response_path))
+            except ValueError as error:
                 why = f"agent_http.response_path is not a JSON path: {error}."
                 raise InputError(why, fix="Write it like $.choices[0].message.content", file=file) from error
 
-    def read(
+    async def read(
         self, scenario: Scenario, response: ClientResponse, body: bytearray, latency_ms: float
     ) -> Answer | Refusal:
         status = response.status
@@ -38,13 +38,21 @@ class ResponseReader:
                 return refusal
             if not checks:
                 return crashed(reason, latency_ms, status)
-        elif self._query:
+        elif self._path:
             document = decoded(text)
-            if found := self._query.find(document).values():
+            if found := await self._find(_rooted(self._path), document):
                 return _selected(document, found[0] if len(found) == 1 else found, latency_ms, status)
             if not checks:
                 return crashed(f"The response has nothing at {self._path}: {excerpt(text, 600)}", latency_ms, status)
         return answer_from_text(text, latency_ms, status)
+
+    async def _find(self, path: str, document: object) -> list[object]:
+        from agentci_core.json_paths import find
+
+        try:
+            return await in_time(lambda: find(path, document), path)
+        except TooSlowError as error:
+            raise InputError(f"agent_http.response_path: {error}", file=self._file) from None
 
 
 def _text(body: bytearray, charset: str | None) -> str:

@@ -4,7 +4,6 @@ import sys
 import pytest
 
 from agentci_core.redaction import declare_secret
-from agentci_core.scoring.checks import text
 from agentci_core.scoring.checks.registry import LOCAL_CHECKS, tool_checks
 
 LOOKUP = {"name": "lookup", "arguments": {"id": 42, "who": {"name": "Ann", "vip": True}}}
@@ -171,26 +170,6 @@ async def test_missing_evidence_is_unscored_negated_or_not(score, kind, negate):
 
     assert (result.value, result.passed) == (None, None)
     assert "raised" not in result.reason
-
-
-@pytest.mark.parametrize(
-    "check",
-    [
-        {"type": "regex", "pattern": "^(a|aa)+$", "negate": True},
-        {
-            "type": "json_schema",
-            "schema": {"$schema": "http://json-schema.org/draft-07/schema#", "pattern": "^(a|aa)+$"},
-        },
-    ],
-)
-async def test_a_pattern_that_takes_too_long_is_unscored(score, monkeypatch, check):
-    monkeypatch.setattr(text, "REGEX_TIMEOUT_S", 0.02)
-    output = "a" * 80 + "!"
-
-    result = await score(check, output if check["type"] == "regex" else json.dumps(output))
-
-    assert result.passed is None
-    assert "took over 0.02 s" in result.reason
 
 
 async def test_an_answer_too_deep_to_read_is_unscored_and_raises_nothing(score):

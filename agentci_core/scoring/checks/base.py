@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
+from agentci_core.matching import in_time
 from agentci_core.model.scenario import Check, Scenario
 from agentci_core.model.trial import Answer, Misstep
 from agentci_core.redaction import excerpt, redact_data
@@ -53,6 +54,16 @@ class LocalCheck(Check):
 
     @abstractmethod
     async def observe(self, evidence: Evidence) -> Observation: ...
+
+
+class MatchingCheck(LocalCheck):
+    """One that may match users' patterns, and so runs under their time limit."""
+
+    async def observe(self, evidence: Evidence) -> Observation:
+        return await in_time(lambda: self.match(evidence), self)
+
+    @abstractmethod
+    def match(self, evidence: Evidence) -> Observation: ...
 
 
 class Files(Protocol):

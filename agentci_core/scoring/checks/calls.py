@@ -5,10 +5,10 @@ from typing import Any
 
 from agentci_core.agents.worker.arguments import fits, misfits
 from agentci_core.agents.worker.mocks.choice import tool_name
+from agentci_core.matching import search
 from agentci_core.model.scenario import ExpectedCall
 from agentci_core.model.trial import Misstep, ToolCall
 from agentci_core.scoring.checks.base import Evidence, UnscoredError, quote
-from agentci_core.scoring.checks.text import search
 
 _LISTED = 8
 

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from agentci_core.errors import InputError
+from agentci_core.matching import TooSlowError
 from agentci_core.model.scenario import Check, Scenario
 from agentci_core.model.trial import Answer, Score
 from agentci_core.redaction import excerpt
@@ -76,7 +77,8 @@ async def _score(check: LocalCheck, evidence: Evidence, min_score: float) -> Sco
     except InputError:
         raise
     except Exception as error:  # A check that breaks has said nothing about the agent.
-        reason = str(error) if isinstance(error, UnscoredError) else f"The check raised {type(error).__name__}: {error}"
+        is_foreseen = isinstance(error, UnscoredError | TooSlowError)
+        reason = str(error) if is_foreseen else f"The check raised {type(error).__name__}: {error}"
         reason = excerpt(reason, _LONGEST_REASON)
         return Score(name=check.name, value=None, passed=None, reason=reason, weight=check.weight)
     threshold = (getattr(check, "threshold", None) or min_score) if check.graded else None

@@ -1,20 +1,17 @@
 """Checks on the answer as JSON."""
 
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, JsonValue, PrivateAttr, ValidationInfo, field_validator, model_validator
 
-from agentci_core.scoring.checks.base import Evidence, LocalCheck, Observation, Scope, quote
+from agentci_core.scoring.checks.base import Evidence, MatchingCheck, Observation, Scope, quote
 from agentci_core.scoring.checks.json_values import equal, parse_answer
 
 if TYPE_CHECKING:
-    from jsonpath_rfc9535 import JSONPathQuery
-
     from agentci_core.scoring.checks.schemas import Schema
 
 
-class SchemaCheck(LocalCheck):
+class SchemaCheck(MatchingCheck):
     """Has a `schema`, or one in `file`."""
 
     inline: dict[str, JsonValue] | None = Field(None, alias="schema")  # BaseModel has a method of that name
@@ -51,7 +48,7 @@ class JsonSchema(SchemaCheck):
     def scope(self) -> Scope | None:
         return "every"
 
-    async def observe(self, evidence: Evidence) -> Observation:
+    def match(self, evidence: Evidence) -> Observation:
         try:
             value = parse_answer(evidence.answer.output)
         except ValueError as error:
@@ -61,7 +58,7 @@ class JsonSchema(SchemaCheck):
         return Observation(True, "The answer is JSON that fits the schema")
 
 
-class JsonPath(LocalCheck):
+class JsonPath(MatchingCheck):
     """The answer is JSON in which `path` finds something, and finds `value` if that is given."""
 
     type: Literal["json_path"] = "json_path"
@@ -71,8 +68,13 @@ class JsonPath(LocalCheck):
     @field_validator("path")
     @classmethod
     def _is_a_path(cls, path: str) -> str:
+        from agentci_core.json_paths import compile_path
+
         path = path if path.startswith("$") else f"${path}" if path[0] in ".[" else f"$.{path}"
-        _compile(path)
+        try:
+            compile_path(path)
+        except ValueError as error:
+            raise ValueError(f"is not a JSON path: {error}. Fix: Write it like $.items[0].name.") from None
         return path
 
     @property
@@ -85,25 +87,17 @@ class JsonPath(LocalCheck):
     def meaning(self) -> dict[str, Any]:
         return super().meaning() | ({"value": self.value} if self.compares else {})
 
-    async def observe(self, evidence: Evidence) -> Observation:
+    def match(self, evidence: Evidence) -> Observation:
+        from agentci_core.json_paths import find
+
         try:
             document = parse_answer(evidence.answer.output)
         except ValueError as error:
             return Observation(False, str(error), negatable=False)
-        found = _compile(self.path).find(document).values()
+        found = find(self.path, document)
         if not found:
             return Observation(False, f"The answer has nothing at {self.path}")
         fact = f"{self.path} is {quote(found[0])}" if len(found) == 1 else f"{self.path} finds {quote(found)}"
         if not self.compares or any(equal(self.value, value) for value in found):
             return Observation(True, fact)
         return Observation(False, f"{fact}, not {quote(self.value)}")
-
-
-@lru_cache(maxsize=4096)
-def _compile(path: str) -> "JSONPathQuery":
-    import jsonpath_rfc9535
-
-    try:
-        return jsonpath_rfc9535.compile(path)
-    except jsonpath_rfc9535.JSONPathError as error:
-        raise ValueError(f"is not a JSON path: {error}. Fix: Write it like $.items[0].name.") from None

@@ -2,16 +2,13 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 from typing import Any, Literal, Self
 
 from pydantic import ValidationInfo, field_validator, model_validator
 
+from agentci_core.matching import TooSlowError, search
 from agentci_core.model.scenario import Scenario
-from agentci_core.scoring.checks.base import Evidence, LocalCheck, Observation, Scope, UnscoredError, never_fails, quote
-
-REGEX_TIMEOUT_S = 1
-MAX_REGEX_SIZE = 100_000
+from agentci_core.scoring.checks.base import Evidence, LocalCheck, MatchingCheck, Observation, Scope, never_fails, quote
 
 
 def _comparable(text: str, ignore_case: bool) -> str:
@@ -91,7 +88,7 @@ class Contains(LocalCheck):
         return Observation(False, f"The answer does not contain {'any of ' * bool(missing[1:])}{_listed(missing)}")
 
 
-class Regex(LocalCheck):
+class Regex(MatchingCheck):
     """`pattern` matches somewhere in the answer."""
 
     type: Literal["regex"] = "regex"
@@ -120,54 +117,19 @@ class Regex(LocalCheck):
     def label(self) -> str:
         return f"regex /{self.pattern}/{self.flags}"
 
-    async def observe(self, evidence: Evidence) -> Observation:
+    def match(self, evidence: Evidence) -> Observation:
         if (match := search(self.pattern, evidence.answer.output, self.flags)) is not None:
-            return Observation(True, f"The answer matches /{self.pattern}/ with {quote(match)}")
+            return Observation(True, f"The answer matches /{self.pattern}/ with {quote(match[0])}")
         return Observation(False, f"The answer does not match /{self.pattern}/")
-
-
-def search(pattern: str, text: str, flags: str = "") -> str | None:
-    """The first match. Raises UnscoredError when the search takes too long."""
-    try:
-        match = compile_pattern(pattern, flags).search(text, timeout=REGEX_TIMEOUT_S)
-    except TimeoutError:
-        why = f"/{pattern}/ took over {REGEX_TIMEOUT_S} s on this answer. Simplify its nested repeats."
-        raise UnscoredError(why) from None
-    return match[0] if match else None
-
-
-@lru_cache(maxsize=4096)
-def compile_pattern(pattern: str, flags: str = "") -> Any:
-    """Raises ValueError."""
-    import regex
-
-    if _unrolled_size(pattern) > MAX_REGEX_SIZE:
-        raise ValueError(f"requires over {MAX_REGEX_SIZE:,} characters to match. Fix: Lower its {{n}} counts.")
-    try:
-        return regex.compile(pattern, sum(getattr(regex, flag.upper()) for flag in flags))
-    except (regex.error, RecursionError, OverflowError) as error:
-        fix = "Put a backslash before each of ( ) [ ] * + ? that stands for itself."
-        raise ValueError(f"is not a regular expression: {error}. Fix: {fix}") from None
-
-
-def _unrolled_size(pattern: str) -> int:
-    """The regex package writes out every required repeat, so nested counts can fill the memory."""
-    groups, last = [0], 0
-    for token in re.findall(r"\\.|\[(?:\\.|[^]\\])*]|\{[0-9]{1,12}|.", pattern):
-        if token == "(":
-            groups.append(0)
-        elif token[0] == "{" and token[1:]:
-            groups[-1] += last * max(int(token[1:]) - 1, 0)
-        else:
-            last = groups.pop() if token == ")" and groups[1:] else 1
-            groups[-1] += last
-    return sum(groups)
 
 
 def _matches_everything(pattern: str, flags: str) -> bool:
     """What matches the empty text matches any text, unless it looks around or is anchored at both ends."""
-    if not compile_pattern(pattern, flags).search(""):
-        return False
+    try:
+        if not search(pattern, "", flags):
+            return False
+    except TooSlowError:
+        raise ValueError("finds no end even on an empty text. Fix: Let it match something before it recurs.") from None
     if re.fullmatch(r"\^\[\\[sS]\\[sS]\]\*\$", pattern) or (pattern == "^.*$" and {"s", "m"} & set(flags)):
         return True
     looks_around = re.search(r"\(\?<?[=!]|\(\*|\\[bB]", pattern)

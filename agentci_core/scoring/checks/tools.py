@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_
 
 from agentci_core.model.arguments import Arguments
 from agentci_core.model.scenario import ExpectedCall
-from agentci_core.scoring.checks.base import Evidence, LocalCheck, Observation, Scope
+from agentci_core.scoring.checks.base import Evidence, LocalCheck, MatchingCheck, Observation, Scope
 from agentci_core.scoring.checks.calls import called, is_named, near_miss, need_arguments, observed, positions, show
 from agentci_core.scoring.checks.structure import SchemaCheck
 
@@ -23,7 +23,7 @@ def _one_name(tool: Any) -> Any:
 _Tool = Annotated[str, Field(min_length=1), BeforeValidator(_one_name)]
 
 
-class _OneTool(LocalCheck):
+class _OneTool(MatchingCheck):
     tool: _Tool
 
     @model_validator(mode="before")
@@ -40,7 +40,7 @@ class _OneTool(LocalCheck):
 class _OneCall(_OneTool):
     arguments: Arguments = Field(default_factory=dict)
 
-    async def observe(self, evidence: Evidence) -> Observation:
+    def match(self, evidence: Evidence) -> Observation:
         wanted, calls = ExpectedCall.model_construct(name=self.tool, arguments=self.arguments), observed(evidence)
         if positions(wanted, calls):
             return Observation(True, f"The agent called {show(wanted)}")
@@ -57,8 +57,8 @@ class ToolCalled(_OneCall):
 class ToolNotCalled(_OneCall):
     type: Literal["tool_not_called"] = "tool_not_called"
 
-    async def observe(self, evidence: Evidence) -> Observation:
-        seen = await super().observe(evidence)
+    def match(self, evidence: Evidence) -> Observation:
+        seen = super().match(evidence)
         return Observation(not seen.value, seen.fact)
 
 
@@ -67,7 +67,7 @@ class ValidArguments(_OneTool, SchemaCheck):
 
     type: Literal["valid_arguments"] = "valid_arguments"
 
-    async def observe(self, evidence: Evidence) -> Observation:
+    def match(self, evidence: Evidence) -> Observation:
         steps = {step: call for step, call in enumerate(observed(evidence), 1) if is_named(call, self.tool)}
         need_arguments(steps.values())
         for step, call in steps.items():

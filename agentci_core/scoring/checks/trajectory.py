@@ -5,14 +5,14 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from agentci_core.model.scenario import ExpectedCall, Scenario
-from agentci_core.scoring.checks.base import Evidence, LocalCheck, Observation, never_fails
+from agentci_core.scoring.checks.base import Evidence, MatchingCheck, Observation, never_fails
 from agentci_core.scoring.checks.calls import called, near_miss, observed, positions, show
 from agentci_core.scoring.checks.pairing import in_any_order, in_order
 
 Order = Literal["exact", "in_order", "any_order"]
 
 
-class _Calls(LocalCheck):
+class _Calls(MatchingCheck):
     graded: ClassVar[bool] = True
 
     threshold: float = Field(1, gt=0, le=1)
@@ -46,7 +46,7 @@ class ExpectedToolCalls(_Calls):
             return "No calls are expected: give the scenario `expected_tool_calls`"
         return None
 
-    async def observe(self, evidence: Evidence) -> Observation:
+    def match(self, evidence: Evidence) -> Observation:
         return self._compare(evidence.scenario.expected_tool_calls or [], self.order, evidence)
 
 
@@ -64,5 +64,5 @@ class ToolSequence(_Calls):
     def label(self) -> str:
         return f"{self.type} {', '.join(call.name for call in self.calls)}"
 
-    async def observe(self, evidence: Evidence) -> Observation:
+    def match(self, evidence: Evidence) -> Observation:
         return self._compare(self.calls, self.order, evidence)
