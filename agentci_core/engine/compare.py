@@ -8,6 +8,7 @@ from agentci_core.gate.gate import Gate
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.config import Policy
 from agentci_core.model.run import Run, RunHeader, ScenarioInfo
+from agentci_core.model.shelf import Kept, kept_of
 from agentci_core.model.trial import Trial
 from agentci_core.report.units import listed
 
@@ -20,13 +21,13 @@ async def compare(before: Run, after: Run) -> Run:
     if not (pools := comparable_pools(infos, baseline)):
         fix = "Compare two runs of the same scenarios, checks and judges."
         raise InputError(f"Runs {before.run_id} and {after.run_id} have no scored scenario in common.", fix=fix)
-    stored = {result.scenario_id: result.trials for result in after.scenarios}
+    stored = {result.scenario_id: kept_of(result.trials) for result in after.scenarios}
 
-    async def replay(attempts: list[Attempt]) -> list[Trial]:
+    async def replay(attempts: list[Attempt]) -> list[Kept]:
         return [
             stored[attempt.scenario_id][attempt.index]
             if attempt.index < len(stored[attempt.scenario_id])
-            else Trial(outcome="unavailable", error=_TOO_SMALL, **vars(attempt))
+            else Trial(outcome="unavailable", error=_TOO_SMALL, **attempt.fields)
             for attempt in attempts
         ]
 
@@ -43,13 +44,13 @@ async def compare(before: Run, after: Run) -> Run:
     origin = BaselineOrigin(commit=before.commit, recorded_at=before.started_at, run_id=before.run_id)
     fields = {name: getattr(after, name) for name in RunHeader.model_fields}
     fields |= {"kind": "compare", "against": None, "compared_with": origin, "notes": notes}
-    return judged_run(gate, infos, {(name, "head"): some for name, some in stored.items()}, pools, fields)
+    return judged_run(gate, infos, {(name, "head"): [*some] for name, some in stored.items()}, pools, fields)
 
 
 def _policy(run: Run) -> Policy:
     """The run's own. If it gave every scenario the same trials, those are all that the gate may count on."""
     policy = Policy.model_validate(run.policy)
-    planned = max(1, min(sum(not trial.repeat for trial in result.trials) for result in run.scenarios))
-    had_repeats = any(trial.repeat for result in run.scenarios for trial in result.trials)
+    repeats = {tuple(trial.repeat for trial in result.trials) for result in run.scenarios}
+    planned, had_repeats = max(1, min(flags.count(False) for flags in repeats)), any(map(any, repeats))
     most = max(policy.max_runs, planned) if had_repeats else planned
     return policy.model_copy(update={"num_runs": planned, "max_runs": most})

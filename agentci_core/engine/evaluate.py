@@ -13,8 +13,8 @@ from agentci_core.engine.sides import Base
 from agentci_core.gate.gate import Gate
 from agentci_core.gate.scenario import BaseUse
 from agentci_core.model.run import Run
+from agentci_core.model.shelf import Kept
 from agentci_core.model.suite import Suite
-from agentci_core.model.trial import Trial
 from agentci_core.report.progress import Progress
 from agentci_core.store.lookup import Lookup
 
@@ -61,7 +61,7 @@ async def evaluate(
         subjects = subjects_of(session.infos, pools, config.run_first, outdated=outdated)
         gate = Gate(subjects, config, base_use, Waivers.of(acceptances, session.infos) if acceptances else None)
 
-        async def run_round(attempts: list[Attempt]) -> list[Trial]:
+        async def run_round(attempts: list[Attempt]) -> list[Kept]:
             done = await source.run_round(attempts)
             if session.base_unusable:
                 gate.base = BaseUse.NEVER

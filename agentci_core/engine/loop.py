@@ -1,14 +1,15 @@
 """Runs what the gate asks for, round after round."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from agentci_core.gate.samples import Request, Samples, Subject
+from agentci_core.model.shelf import Kept, fetch
 from agentci_core.model.trial import Side, Trial
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Attempt:
     """One trial to run."""
 
@@ -16,6 +17,10 @@ class Attempt:
     side: Side
     index: int
     repeat: bool
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return {"scenario_id": self.scenario_id, "side": self.side, "index": self.index, "repeat": self.repeat}
 
 
 class Planner(Protocol):
@@ -25,8 +30,8 @@ class Planner(Protocol):
     def next_trials(self) -> list[Request]: ...
 
 
-RunRound = Callable[[list[Attempt]], Awaitable[Iterable[Trial]]]
-Trials = dict[tuple[str, Side], list[Trial]]
+RunRound = Callable[[list[Attempt]], Awaitable[Iterable[Kept]]]
+Trials = dict[tuple[str, Side], list[Kept]]
 
 
 def attempts_for(requests: Iterable[Request], trials: Trials, first_index: Mapping[str, int]) -> list[Attempt]:
@@ -52,5 +57,11 @@ async def run_until_settled(
             trials.setdefault((trial.scenario_id, trial.side), []).append(trial)
             changed.add((trial.scenario_id, trial.side))
         for name, side in changed:
-            setattr(subjects[name], side, Samples.of_trials(trials[name, side], subjects[name].measures))
+            setattr(subjects[name], side, Samples.of_trials(map(fetch, trials[name, side]), subjects[name].measures))
     return trials
+
+
+def planned_trials(trials: Trials) -> Iterator[Trial]:
+    """The head's trials that are no repeats."""
+    head = (fetch(kept) for (_, side), some in trials.items() if side == "head" for kept in some)
+    return (trial for trial in head if not trial.repeat)

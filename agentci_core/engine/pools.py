@@ -1,6 +1,6 @@
 """From a baseline to the gate's samples, and from trials to a baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from agentci_core.errors import EvaluationError
@@ -116,9 +116,14 @@ def _sample(result: ScenarioResult, trial: Trial) -> dict[str, Any]:
 
 def judging_cost_per_trial(run: Run) -> float:
     """Simulated users count as judging."""
-    trials = [(result, trial) for result in run.scenarios for trial in (*result.trials, *result.base_trials)]
-    judged = sum(1 for result, trial in trials if (result.judges or result.user_model) and trial.outcome == "answered")
-    return max(0.0, run.usage.cost_usd - sum(trial.cost_usd or 0 for _, trial in trials)) / judged if judged else 0.0
+    if not any(result.judges or result.user_model for result in run.scenarios):
+        return 0.0
+    judged, agent_cost = 0, 0.0
+    for result in run.scenarios:
+        for trial in (*result.trials, *result.base_trials):
+            judged += bool(result.judges or result.user_model) and trial.outcome == "answered"
+            agent_cost += trial.cost_usd or 0
+    return max(0.0, run.usage.cost_usd - agent_cost) / judged if judged else 0.0
 
 
 def new_baseline(run: RunHeader, pools: dict[str, Pool], serial: int) -> Baseline:
@@ -147,15 +152,15 @@ def baseline_of_run(run: Run, previous: Baseline | None = None) -> Baseline:
     return new_baseline(run, pools, serial)
 
 
-def refusal(trials: dict[str, list[Trial]]) -> EvaluationError | None:
+def refusal(trials: Mapping[str, Sequence[Trial]]) -> EvaluationError | None:
     """Why these trials, by scenario, must not become a baseline."""
-    everything = [trial for some in trials.values() for trial in some]
-    if unscored := [name for name, some in trials.items() if not some or any(t.score is None for t in some)]:
+    unfit = {name: some for name, some in trials.items() if not (some and all(t.is_reference for t in some))}
+    if unscored := [name for name, some in unfit.items() if not some or any(t.score is None for t in some)]:
         return EvaluationError(f"No baseline was recorded: {listed(unscored)} could not be evaluated.")
-    if all(trial.outcome == "crashed" for trial in everything):
-        error = excerpt(everything[0].error or "", 400)
+    if all(trial.outcome == "crashed" for some in trials.values() for trial in some):
+        error = excerpt(next(iter(trials.values()))[0].error or "", 400)
         return EvaluationError(f"No baseline was recorded: every trial crashed. The first: {error}")
-    if not all(trial.is_reference for trial in everything):
+    if unfit:
         return EvaluationError(
             "No baseline was recorded: a screen or a fallback judge gave some of this run's scores.",
             fix="Use `agentci baseline record`, which asks the panel.",

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentci_core.engine.estimate import announce_estimate
-from agentci_core.engine.loop import run_until_settled
+from agentci_core.engine.loop import planned_trials, run_until_settled
 from agentci_core.engine.pools import (
     comparable_pools,
     grow_pool,
@@ -19,6 +19,7 @@ from agentci_core.engine.session import open_session
 from agentci_core.gate.pooling import Pooling
 from agentci_core.model.baseline import Baseline
 from agentci_core.model.run import Run
+from agentci_core.model.shelf import trials_of
 from agentci_core.model.suite import Suite
 from agentci_core.model.verdict import Verdict
 from agentci_core.report.progress import Progress
@@ -54,8 +55,8 @@ async def record(
         first_index = {name: pool.next_index for name, pool in pools.items()}
         trials = await run_until_settled(pooling, source.run_round, first_index)
 
-        refused = refusal({name: some for (name, _), some in trials.items()})
-        findings, overall = pooling.findings([t for some in trials.values() for t in some if not t.repeat])
+        refused = refusal({name: trials_of(some) for (name, _), some in trials.items()})
+        findings, overall = pooling.findings(planned_trials(trials))
         results = scenario_results(session.infos, findings, trials, pools)
         notes = [str(refused)] if refused else _restart_notes(pooling) + crash_notes(results)
         run = Run(

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from agentci_core.engine.loop import Trials
+from agentci_core.engine.loop import Trials, planned_trials
 from agentci_core.gate.decision import decide
 from agentci_core.gate.gate import Gate
 from agentci_core.gate.samples import mean
 from agentci_core.model.baseline import Pool
 from agentci_core.model.run import Run, ScenarioInfo, ScenarioResult
+from agentci_core.model.shelf import trials_of
 from agentci_core.model.verdict import Finding, Status
 from agentci_core.redaction import excerpt
 from agentci_core.report.units import listed
@@ -19,7 +20,7 @@ def scenario_results(
 ) -> list[ScenarioResult]:
     results = []
     for info, finding in zip(infos, findings, strict=True):
-        base_trials = trials.get((info.scenario_id, "base"), [])
+        base_trials = trials_of(trials.get((info.scenario_id, "base"), []))
         output, tools = None, None
         if pool := pools.get(info.scenario_id):
             output, tools = pool.answer, pool.tools
@@ -33,7 +34,7 @@ def scenario_results(
                 baseline_replies=pool.replies if pool else [],
                 baseline_tools=tools,
                 baseline_arguments=pool.arguments if pool else None,
-                trials=trials.get((info.scenario_id, "head"), []),
+                trials=trials_of(trials.get((info.scenario_id, "head"), [])),
                 base_trials=base_trials,
             )
         )
@@ -58,8 +59,7 @@ def judged_run(
     gate: Gate, infos: Sequence[ScenarioInfo], trials: Trials, pools: dict[str, Pool], fields: Mapping[str, Any]
 ) -> Run:
     """`fields` has what the gate does not decide."""
-    planned = [trial for (_, side), some in trials.items() if side == "head" for trial in some if not trial.repeat]
-    decision = decide(gate, planned)
+    decision = decide(gate, planned_trials(trials))
     results = scenario_results(infos, decision.findings, trials, pools)
     return Run(
         **{**fields, "notes": [*fields["notes"], *crash_notes(results)]},

@@ -6,7 +6,7 @@ from agentci_core.engine.loop import Attempt, RunRound
 from agentci_core.engine.session import Session
 from agentci_core.gate.acceptance.blockers import definition
 from agentci_core.model.run import Run
-from agentci_core.model.trial import Trial
+from agentci_core.model.shelf import Kept, fetch, kept_of
 
 
 def resuming(finished: Run, session: Session, run_round: RunRound) -> RunRound:
@@ -16,15 +16,15 @@ def resuming(finished: Run, session: Session, run_round: RunRound) -> RunRound:
         (trial.scenario_id, trial.side, trial.index): trial
         for result in finished.scenarios
         if now.get(result.scenario_id) == definition(result)
-        for trial in (*result.trials, *result.base_trials)
-        if trial.score is not None
+        for trial in (*kept_of(result.trials), *kept_of(result.base_trials))
+        if fetch(trial).score is not None
     }
 
-    async def resumed(attempts: list[Attempt]) -> Sequence[Trial]:
+    async def resumed(attempts: list[Attempt]) -> Sequence[Kept]:
         found = {attempt: held.get((attempt.scenario_id, attempt.side, attempt.index)) for attempt in attempts}
         trials = [trial for trial in found.values() if trial]
         for trial in trials:
-            session.log.append(trial)
+            session.log.append(fetch(trial))
         return [*trials, *await run_round([attempt for attempt, trial in found.items() if not trial])]
 
     return resumed

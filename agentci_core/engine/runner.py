@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from agentci_core.agents.agent import Agent
@@ -11,6 +11,7 @@ from agentci_core.engine.loop import Attempt
 from agentci_core.engine.metering import Meter
 from agentci_core.model.config import Config
 from agentci_core.model.scenario import Scenario, Turn
+from agentci_core.model.shelf import Kept, Shelf, fetch
 from agentci_core.model.trial import Answer, Exchange, Score, Trial
 from agentci_core.redaction import masking
 from agentci_core.report.progress import Progress
@@ -23,6 +24,15 @@ if TYPE_CHECKING:
 
 Job = Coroutine[Any, Any, None]
 Spawn = Callable[[Job], object]
+_MOST_UNJUDGED = 2000  # answers that may wait for the judges, before the agent waits too
+
+
+def _answer_of(trial: Trial) -> Answer:
+    return Answer(**{name: getattr(trial, name) for name in Answer.model_fields})
+
+
+def _rescored(trial: Trial, scores: list[Score]) -> tuple[Answer, list[Score]]:
+    return _answer_of(trial), list({score.name: score for score in (*trial.scores, *scores)}.values())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +43,7 @@ class Runner:
     meter: Meter
     progress: Progress
     for_baseline: bool
+    shelf: Shelf = field(default_factory=Shelf)
 
     async def run(
         self,
@@ -41,17 +52,17 @@ class Runner:
         attempts: list[Attempt],
         commit: str | None,
         finished: Callable[[Trial], None],
-    ) -> list[Trial]:
+    ) -> list[Kept]:
         """`finished` sees each trial at once, and again if the screen's audit changes its scores."""
-        trials: dict[Attempt, Trial] = {}
+        trials: dict[Attempt, Kept] = {}
         answers: dict[Attempt, Answer] = {}
-        screened: dict[Any, tuple[Answer, list[Score]]] = {}
+        unjudged = asyncio.Semaphore(_MOST_UNJUDGED)
 
         def finish(attempt: Attempt, answer: Answer, scores: list[Score]) -> None:
-            trial = make_trial(answer, scores, commit=commit, **vars(attempt))
+            trial = make_trial(answer, scores, commit=commit, **attempt.fields)
             if attempt not in trials:
                 self.progress.finished(trial)
-            trials[attempt] = trial
+            trials[attempt] = self.shelf.put(trial)
             finished(trial)
 
         async def judge(attempt: Attempt, answer: Answer, checked: list[Score]) -> None:
@@ -59,8 +70,8 @@ class Runner:
             if answer.transcript:
                 checked += await self._judge_turns(attempt, scenario, answer.transcript)
                 scenario = at_turn(scenario, answer.transcript, len(answer.transcript))
-            screened[attempt] = answer, checked
             finish(attempt, answer, checked + await self._judge(attempt, scenario, answer))
+            unjudged.release()
 
         async def answer_next(waiting: Iterator[Attempt], _: Spawn) -> None:
             for attempt in waiting:
@@ -81,6 +92,7 @@ class Runner:
             min_score = self.config.baselines.min_score
             checked = await score_checks(scenario, answer, functions=functions, min_score=min_score)
             if scenario.judged:
+                await unjudged.acquire()
                 spawn(judge(attempt, redacted(answer), checked))  # a slow judge must not hold an agent's place
             else:
                 finish(attempt, redacted(answer), checked)
@@ -91,21 +103,18 @@ class Runner:
         if self.judging:
             for ticket, scores in (await self.judging.audit()).items():
                 assert isinstance(ticket, Attempt)
-                answer, checked = screened[ticket]
-                finish(ticket, answer, checked + scores)
+                finish(ticket, *_rescored(fetch(trials[ticket]), scores))
         return list(trials.values())
 
     async def without_screen(self, attempt: Attempt, trial: Trial) -> Trial:
         """The trial with the panel's scores in place of any that the screen gave."""
         if not any(score.stand_in == "screen" for score in trial.scores):
             return trial
-        answer = Answer(**{name: getattr(trial, name) for name in Answer.model_fields})
-        scenario = self.scenarios[attempt.scenario_id]
+        answer, scenario = _answer_of(trial), self.scenarios[attempt.scenario_id]
         if answer.transcript:
             scenario = at_turn(scenario, answer.transcript, len(answer.transcript))
         panel = await self._judge(attempt, scenario, answer, may_screen=False)
-        scores = {score.name: score for score in (*trial.scores, *panel)}
-        return make_trial(answer, list(scores.values()), commit=trial.commit, **vars(attempt))
+        return make_trial(*_rescored(trial, panel), commit=trial.commit, **attempt.fields)
 
     async def _work_through(self, attempts: list[Attempt], work: Callable[[Iterator[Attempt], Spawn], Job]) -> None:
         waiting = iter(attempts)
@@ -132,12 +141,14 @@ class Runner:
     ) -> list[Score]:
         assert self.judging
         is_reference = self.for_baseline or attempt.side == "base"
+        # The gate acts on these before the next round, whose audit could no longer take a score back.
+        goes_first = any(tag in self.config.run_first for tag in scenario.tags)
         return await self.judging.score(
             scenario,
             answer,
             # The two sides must not share a cached judgement: the gate counts them as independent.
             index=attempt.index if attempt.side == "head" else -1 - attempt.index,
             ticket=attempt,
-            allow_screen=may_screen and not (is_reference or attempt.repeat or scenario.critical),
+            allow_screen=may_screen and not (is_reference or attempt.repeat or scenario.critical or goes_first),
             allow_fallback=not is_reference,
         )

@@ -22,8 +22,8 @@ from agentci_core.llm.models import open_models
 from agentci_core.model.config import Policy
 from agentci_core.model.run import Run, RunHeader, ScenarioInfo
 from agentci_core.model.scenario import Case
+from agentci_core.model.shelf import Kept, fetch
 from agentci_core.model.suite import Suite
-from agentci_core.model.trial import Trial
 from agentci_core.model.usage import Usage
 from agentci_core.redaction import excerpt, redact
 from agentci_core.report.progress import Progress
@@ -66,7 +66,7 @@ class Session:
     def base_unusable(self) -> str | None:
         return self.code.base.unusable if self.code and self.code.base else None
 
-    async def run_round(self, attempts: list[Attempt]) -> list[Trial]:
+    async def run_round(self, attempts: list[Attempt]) -> list[Kept]:
         """One side after the other, so that whatever touches the head's files while the base runs is the base."""
         if not attempts:
             return []
@@ -79,7 +79,7 @@ class Session:
             trials += await self._run_base(code, base)
         return trials
 
-    async def _run_base(self, code: Code, attempts: list[Attempt]) -> list[Trial]:
+    async def _run_base(self, code: Code, attempts: list[Attempt]) -> list[Kept]:
         assert code.base
         if (agent := await code.base.agent()) is None:
             return []
@@ -90,8 +90,8 @@ class Session:
         if doubt := agent.doubt():
             code.base.unusable = doubt
             return []
-        for trial in trials:
-            self.log.append(trial)
+        for kept in trials:
+            self.log.append(fetch(kept))
         return trials
 
     async def close(self, run: Run) -> Run:

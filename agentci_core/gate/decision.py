@@ -1,6 +1,6 @@
 """The verdict, from a gate that wants no more trials."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from agentci_core.gate.finding import scenario_finding
@@ -18,7 +18,7 @@ class Decision:
     overall: SuiteFinding
 
 
-def decide(gate: Gate, planned: Sequence[Trial] = ()) -> Decision:
+def decide(gate: Gate, planned: Iterable[Trial] = ()) -> Decision:
     """`planned` are the head's trials that are no repeats: the fair sample of latency and cost."""
     rulings, suite, _ = gate.assess()
     findings = [scenario_finding(subject, ruling) for subject, ruling in rulings.items()]

@@ -1,6 +1,6 @@
 """Latency and cost of the suite as a whole, against `limits`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from math import ceil
 
 from agentci_core.gate.samples import mean
@@ -9,12 +9,12 @@ from agentci_core.model.trial import Trial
 from agentci_core.model.verdict import Status
 
 
-def measure_load(trials: Sequence[Trial]) -> dict[str, float | None]:
+def measure_load(trials: Iterable[Trial]) -> dict[str, float | None]:
     """The figure for each key of `limits`. Percentiles are by nearest rank."""
-    ran = [trial for trial in trials if trial.outcome != "unavailable"]
-    latencies = sorted(trial.latency_ms for trial in ran)
-    costs = [trial.cost_usd for trial in ran if trial.cost_usd is not None]
-    every_answer_priced = all(trial.cost_usd is not None for trial in ran if trial.outcome == "answered")
+    ran = [(t.latency_ms, t.cost_usd, t.outcome == "answered") for t in trials if t.outcome != "unavailable"]
+    latencies = sorted(latency for latency, _, _ in ran)
+    costs = [cost for _, cost, _ in ran if cost is not None]
+    every_answer_priced = all(cost is not None for _, cost, answered in ran if answered)
     return {
         "latency_p50_ms": latencies[ceil(0.5 * len(ran)) - 1] if ran else None,
         "latency_p95_ms": latencies[ceil(0.95 * len(ran)) - 1] if ran else None,

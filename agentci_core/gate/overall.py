@@ -1,7 +1,7 @@
 """The suite's ruling, in figures and plain words."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from heapq import nlargest
 from math import comb, sqrt
 
@@ -81,7 +81,7 @@ def _describe_fall(suite: SuiteRuling, look: Look, before: float | None, change:
 
 
 def suite_finding(
-    rulings: Mapping[Subject, Ruling], suite: SuiteRuling, standard: Standard, planned: Sequence[Trial]
+    rulings: Mapping[Subject, Ruling], suite: SuiteRuling, standard: Standard, planned: Iterable[Trial]
 ) -> SuiteFinding:
     num_runs, members = standard.policy.num_runs, set(suite.members)
     # Repeats of suspects would tilt the figures, so each scenario counts with the trials that all were given.

@@ -1,6 +1,6 @@
 """Plans a run on the default branch: what joins each scenario's pool, and which pools start afresh."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from agentci_core.gate.comparison import Fall, falls, trials_wanted
@@ -46,7 +46,7 @@ class Pooling:
             return []
         return self._filling() or self._confirming() or self._filling()
 
-    def findings(self, planned: Sequence[Trial]) -> tuple[list[Finding], SuiteFinding]:
+    def findings(self, planned: Iterable[Trial]) -> tuple[list[Finding], SuiteFinding]:
         """Nothing blocks here: a failure is recorded as it is."""
         rulings = {}
         for subject in self.subjects:

@@ -1,6 +1,10 @@
 """The two kinds of model: what users write, and what AgentCI stores."""
 
-from typing import Annotated
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -18,3 +22,32 @@ class Record(BaseModel):
     """Written by AgentCI and kept for ever: add fields with defaults, and never rename one."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def to_json(self, **options: Any) -> bytes:
+        """As `model_dump_json`, without a copy as text."""
+        return self.__pydantic_serializer__.to_json(self, **options)
+
+
+class Numerous(Record):
+    """A record of which a run has one or more for each scenario. All its fields count as given."""
+
+    def model_post_init(self, _: object) -> None:
+        # A set of its own would be more than half of a record's memory.
+        object.__setattr__(self, "__pydantic_fields_set__", _fields_of(type(self)))
+
+
+@cache
+def _fields_of(model: type[Record]) -> set[str]:
+    return set(model.model_fields)
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """For loading. All that is loaded is kept, and searching it for garbage again and again would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

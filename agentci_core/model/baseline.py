@@ -4,13 +4,13 @@ from typing import Literal
 
 from pydantic import AwareDatetime, Field, JsonValue, SerializationInfo, field_serializer
 
-from agentci_core.model.base import Record
+from agentci_core.model.base import Numerous, Record
 
 STAYS_LOCAL = {"local": True}
 """The context in which to serialize a baseline that does not leave the machine."""
 
 
-class Pool(Record):
+class Pool(Numerous):
     """One scenario's trials as columns of equal length, oldest first."""
 
     fingerprint: str

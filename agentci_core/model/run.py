@@ -4,15 +4,15 @@ from typing import Literal
 
 from pydantic import AwareDatetime, Field, JsonValue
 
-from agentci_core.model.base import Record
+from agentci_core.model.base import Numerous, Record
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.shard import Handover, Shard
-from agentci_core.model.trial import Trial
+from agentci_core.model.shelf import TrialList
 from agentci_core.model.usage import Usage
 from agentci_core.model.verdict import Finding, SuiteFinding, Verdict
 
 
-class ScenarioInfo(Record):
+class ScenarioInfo(Numerous):
     """What a stored run remembers of a scenario, so that it can be read without its suite."""
 
     scenario_id: str
@@ -60,8 +60,8 @@ class ScenarioResult(Finding, ScenarioInfo):
     baseline_replies: list[str] = Field(default_factory=list)
     baseline_tools: list[str] | None = None
     baseline_arguments: list[dict[str, JsonValue]] | None = None
-    trials: list[Trial] = Field(default_factory=list)
-    base_trials: list[Trial] = Field(default_factory=list)
+    trials: TrialList = Field(default_factory=list)
+    base_trials: TrialList = Field(default_factory=list)
 
 
 class Run(RunHeader):

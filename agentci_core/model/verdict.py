@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from agentci_core.model.base import Record
+from agentci_core.model.base import Numerous, Record
 
 
 class Verdict(StrEnum):
@@ -54,7 +54,7 @@ class Accepted(Record):
     """Why the acceptance does not cover this run. Empty if it does."""
 
 
-class Finding(Record):
+class Finding(Numerous):
     """The gate's conclusion on one scenario."""
 
     scenario_id: str

@@ -1,14 +1,13 @@
 """The one way to a suite. Whatever is wrong with it is found here, before any agent runs."""
 
-import gc
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from agentci_core.errors import InputError
+from agentci_core.model.base import uncollected
 from agentci_core.model.config import AGENT_KINDS
 from agentci_core.model.scenario import Case
 from agentci_core.model.suite import Suite
@@ -34,7 +33,7 @@ def load_suite(config_file: Path | None, overrides: Mapping[str, Any] = {}, *, n
     if needs_agent:
         _require_agent_and_scenarios(suite, settings)
     builder = CaseBuilder(suite, settings)
-    with _no_garbage_collection():
+    with uncollected():
         cases, files = _read_cases(find_files(suite, settings), builder, top_folder(suite.root))
     if not cases:
         raise settings.error(("scenarios_path",), "The suite has no scenario, so it could never fail.", "Add one.")
@@ -57,18 +56,6 @@ def _in_category(cases: list[Case], category: str, settings: Written) -> list[Ca
         why = f"`triggers.eval_suite` names the category `{category}`, which no scenario has."
         raise settings.error(("triggers", "eval_suite"), why, suggest(category, {"full", *categories}))
     return [case for case, own in zip(cases, categories, strict=True) if own == category]
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """All that is loaded is kept, and searching it for garbage again and again would double a large suite's time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _require_agent_and_scenarios(suite: Suite, settings: Written) -> None:

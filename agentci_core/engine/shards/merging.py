@@ -12,8 +12,8 @@ from agentci_core.engine.shards.gather import Part, require_terms
 from agentci_core.engine.shards.terms import local_terms
 from agentci_core.errors import EvaluationError
 from agentci_core.model.run import Run
+from agentci_core.model.shelf import Kept, fetch, kept_of
 from agentci_core.model.suite import Suite
-from agentci_core.model.trial import Trial
 from agentci_core.model.usage import ModelUsage, Usage
 from agentci_core.report.units import count, listed
 
@@ -36,10 +36,10 @@ class Shards:
         for part in self.parts:
             session.ledger.withhold(part.handover.billable_usd)
             unaffordable = set(part.handover.unaffordable)
-            for trial in (trial for result in part.run.scenarios for trial in result.trials):
-                session.runner.meter.expect(trial)
+            for kept in (kept for result in part.run.scenarios for kept in kept_of(result.trials)):
+                session.runner.meter.expect(trial := fetch(kept))
                 if (trial.scenario_id, trial.index) not in unaffordable:
-                    merging.held[Attempt(trial.scenario_id, trial.side, trial.index, trial.repeat)] = trial
+                    merging.held[Attempt(trial.scenario_id, trial.side, trial.index, trial.repeat)] = kept
         return merging
 
 
@@ -50,18 +50,20 @@ class Merging:
     session: Session
     parts: Sequence[Part]
     used_before: set[str]
-    held: dict[Attempt, Trial] = field(default_factory=dict)
+    held: dict[Attempt, Kept] = field(default_factory=dict)
     """The shards' trials that the gate has not asked for yet."""
 
-    async def run_round(self, attempts: list[Attempt]) -> list[Trial]:
+    async def run_round(self, attempts: list[Attempt]) -> list[Kept]:
         lacking = [attempt for attempt in attempts if attempt not in self.held]
         trials = {attempt: self.held.pop(attempt) for attempt in attempts if attempt in self.held}
         if any(part.handover.screen_doubted for part in self.parts):
             # A screen that one shard caught out has settled nothing in the others.
-            by_panel = await asyncio.gather(*map(self.session.runner.without_screen, trials, trials.values()))
+            by_panel = await asyncio.gather(
+                *map(self.session.runner.without_screen, trials, map(fetch, trials.values()))
+            )
             trials = dict(zip(trials, by_panel, strict=True))
-        for trial in trials.values():
-            self.session.log.append(trial)
+        for kept in trials.values():
+            self.session.log.append(fetch(kept))
         return [*trials.values(), *await self.session.run_round(lacking)]
 
     def closing(self, notes: Sequence[str], estimate: float | None) -> dict[str, Any]:

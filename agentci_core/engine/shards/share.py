@@ -13,8 +13,8 @@ from agentci_core.errors import EvaluationError
 from agentci_core.gate.gate import Gate
 from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.shard import Handover, Plan, Shard
+from agentci_core.model.shelf import Kept, fetch, trials_of
 from agentci_core.model.suite import Suite
-from agentci_core.model.trial import Trial
 from agentci_core.model.verdict import Status, Verdict
 from agentci_core.redaction import excerpt
 from agentci_core.report.progress import Progress
@@ -48,7 +48,7 @@ async def run_shard(
         withheld = (suite.config.budget_usd or 0) * (1 - sum(costs[name] for name in share) / sum(costs.values()))
         session.ledger.withhold(withheld)
 
-        trials: dict[str, list[Trial]] = {name: [] for name in share}
+        trials: dict[str, list[Kept]] = {name: [] for name in share}
         finished = await session.run_round([attempt for name in share for attempt in planned[name]])
         for trial in sorted(finished, key=lambda trial: trial.index):
             trials[trial.scenario_id].append(trial)
@@ -61,7 +61,9 @@ async def run_shard(
             **fields,
             verdict=Verdict.ERROR,
             scenarios=[
-                ScenarioResult(**vars(info), status=Status.UNSCORED, reason=_UNDECIDED, trials=trials[info.scenario_id])
+                ScenarioResult(
+                    **vars(info), status=Status.UNSCORED, reason=_UNDECIDED, trials=trials_of(trials[info.scenario_id])
+                )
                 for info in session.infos
                 if info.scenario_id in trials
             ],
@@ -82,7 +84,7 @@ def shortfall(run: Run) -> EvaluationError | None:
     """Why a shard should be run again: a merge of it could not pass."""
     assert run.handover
     left = set(run.handover.unaffordable)
-    trials = [trial for result in run.scenarios for trial in result.trials]
+    trials = (trial for result in run.scenarios for trial in result.trials)
     if not (unscored := [t for t in trials if t.score is None and (t.scenario_id, t.index) not in left]):
         return None
     names = listed(list(dict.fromkeys(trial.scenario_id for trial in unscored)))
@@ -102,14 +104,13 @@ def _planned(suite: Suite, session: Session, plan: Plan) -> dict[str, list[Attem
     return {request.subject.scenario_id: attempts_for([request], {}, first_index) for request in planner.next_trials()}
 
 
-def _unaffordable(session: Session, trials: Sequence[Trial]) -> list[tuple[str, int]]:
+def _unaffordable(session: Session, trials: Sequence[Kept]) -> list[tuple[str, int]]:
     """Failed ones too, since to keep only those would tilt the sample. But a critical failure stands."""
-    refusal = session.ledger.refusal
+    if not (refusal := session.ledger.refusal):
+        return []
     critical = {info.scenario_id for info in session.infos if info.critical}
     return [
         (trial.scenario_id, trial.index)
-        for trial in trials
-        if refusal
-        and refusal in (trial.unscored_reason or "")
-        and not (trial.passed is False and trial.scenario_id in critical)
+        for trial in map(fetch, trials)
+        if refusal in (trial.unscored_reason or "") and not (trial.passed is False and trial.scenario_id in critical)
     ]

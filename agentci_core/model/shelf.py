@@ -1,0 +1,129 @@
+"""Keeps a large run's trials in a temporary file, so that memory does not grow with their number and length."""
+
+import threading
+import weakref
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, Any, BinaryIO, overload
+
+from pydantic import GetCoreSchemaHandler, GetPydanticSchema
+from pydantic_core import CoreSchema, core_schema
+
+from agentci_core.model.trial import Side, Trial
+
+IN_MEMORY_BYTES = 64 * 2**20
+_PART_BYTES = 1000  # about what a score, a tool call or a turn takes
+
+
+@dataclass(slots=True, eq=False)
+class Shelved:
+    """Stands in for a trial, under the same names."""
+
+    scenario_id: str
+    side: Side
+    index: int
+    shelf: "Shelf"
+    place: int
+
+
+Kept = Trial | Shelved
+
+
+class Shelf:
+    """A run's first trials stay as they are, so that a run of a usual size never touches the file."""
+
+    def __init__(self) -> None:
+        self._room: float = IN_MEMORY_BYTES
+        self._file: BinaryIO | None = None
+        self._ends = array("Q", [0])
+        self._lock = threading.Lock()
+
+    def put(self, trial: Trial) -> Kept:
+        if self._room > 0:
+            self._room -= _weight(trial)
+            return trial
+        text = trial.to_json()
+        try:
+            with self._lock:
+                file = self._file or self._open()
+                file.seek(self._ends[-1])
+                if file.write(text) == len(text):
+                    self._ends.append(self._ends[-1] + len(text))
+                    return Shelved(trial.scenario_id, trial.side, trial.index, self, len(self._ends) - 1)
+        except OSError:
+            pass
+        self._room = float("inf")  # a full disk costs memory, and no trial
+        return trial
+
+    def read(self, place: int) -> bytes:
+        assert self._file
+        with self._lock:
+            self._file.seek(start := self._ends[place - 1])
+            return self._file.read(self._ends[place] - start)
+
+    def _open(self) -> BinaryIO:
+        from tempfile import TemporaryFile
+
+        self._file = TemporaryFile(buffering=0)  # noqa: SIM115 - it lives as long as the shelf
+        weakref.finalize(self, self._file.close)
+        return self._file
+
+
+def _weight(trial: Trial) -> int:
+    parts = len(trial.scores) + len(trial.tool_calls or ()) + len(trial.retrieved or ()) + 2 * len(trial.transcript)
+    return len(trial.output) + _PART_BYTES * (1 + parts)
+
+
+def fetch(kept: Kept) -> Trial:
+    return Trial.model_validate_json(kept.shelf.read(kept.place)) if isinstance(kept, Shelved) else kept
+
+
+class ShelvedTrials(Sequence[Trial]):
+    """One scenario's trials, read back on use. Go through a run scenario by scenario, and do not collect them all."""
+
+    __slots__ = ("kept",)
+
+    def __init__(self, kept: Sequence[Kept]) -> None:
+        self.kept = tuple(kept)
+
+    def __len__(self) -> int:
+        return len(self.kept)
+
+    def __iter__(self) -> Iterator[Trial]:
+        return iter(_fetch_all(self))
+
+    @overload
+    def __getitem__(self, at: int) -> Trial: ...
+    @overload
+    def __getitem__(self, at: slice) -> Sequence[Trial]: ...
+    def __getitem__(self, at: int | slice) -> Trial | Sequence[Trial]:
+        return _fetch_all(self)[at]
+
+
+@lru_cache(maxsize=4)
+def _fetch_all(trials: ShelvedTrials) -> list[Trial]:
+    return [fetch(kept) for kept in trials.kept]
+
+
+def trials_of(kept: Sequence[Kept]) -> Sequence[Trial]:
+    at_hand = [trial for trial in kept if type(trial) is Trial]
+    return at_hand if len(at_hand) == len(kept) else ShelvedTrials(kept)
+
+
+def kept_of(trials: Sequence[Trial]) -> Sequence[Kept]:
+    return trials.kept if type(trials) is ShelvedTrials else trials
+
+
+def _list_or_shelved(_: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+    listed = handler.generate_schema(list[Trial])
+    either = core_schema.no_info_wrap_validator_function(
+        lambda trials, as_list: trials if type(trials) is ShelvedTrials else as_list(trials), listed
+    )
+    written = core_schema.plain_serializer_function_ser_schema(list, return_schema=listed)
+    return core_schema.json_or_python_schema(listed, either, serialization=written)
+
+
+TrialList = Annotated[Sequence[Trial], GetPydanticSchema(_list_or_shelved)]
+"""A field that is stored as a list, and may be on a shelf."""
