@@ -19,6 +19,8 @@ COMMANDS = (
     "merge",
     "compare",
     "report",
+    "history",
+    "dashboard",
     "record",
     "ingest",
     "generate",
@@ -31,6 +33,10 @@ COMMANDS = (
     "app",
 )
 INTERRUPTED = 130
+_NOT_ON_WINDOWS = (
+    "Error: AgentCI needs Linux or macOS. On Windows, install it inside WSL (`wsl --install`), or run its image:\n"
+    '  docker run --rm -v "${PWD}:/work" -w /work ghcr.io/agentci/action:v1 agentci eval'
+)
 
 
 class _LazyGroup(click.Group):
@@ -58,6 +64,9 @@ def _say(message: str) -> None:
 
 
 def main() -> None:
+    if sys.platform == "win32":  # before any command's module, which would fail to import
+        print(_NOT_ON_WINDOWS, file=sys.stderr)
+        sys.exit(2)
     gc.set_threshold(100_000)  # imports and trials make many objects and little garbage
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -66,6 +66,8 @@ class Baselines(Settings):
     """Where no ancestor has a baseline, takes the suite's newest, whichever repository saved it."""
     upload_runs: bool = True
     """Whether a bucket or the App keeps runs too."""
+    app_bucket: str | None = Field(None, pattern=r"^s3://[a-z0-9.-]+/repositories/\d+/?$")
+    """Where `history` and `dashboard` read the App's runs: s3://BUCKET/repositories/REPOSITORY_ID."""
     comparison: str = "last_5_runs"
     min_samples: PositiveInt = 5
     min_score: float = Field(0.85, gt=0, le=1)

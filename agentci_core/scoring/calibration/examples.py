@@ -6,8 +6,10 @@ from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, JsonValue
 
 from agentci_core.model.base import Settings
 from agentci_core.model.scenario import Message, Rubric
-from agentci_core.model.trial import Answer, ToolCall
+from agentci_core.model.trial import Answer, Exchange, ToolCall
 
+MARKS_FILE = ".agentci-marks.jsonl"
+"""Beside the config. Its dot keeps it from being read as scenarios."""
 _WORDS = {"pass": True, "passed": True, "good": True, "fail": False, "failed": False, "bad": False}
 _WORDS |= {"true": True, "yes": True, "false": False, "no": False}
 _RECORDED = ("judge_ratings", "judge_preferences")
@@ -55,7 +57,7 @@ class Example(Settings):
 
     @model_validator(mode="after")
     def _has_a_question(self) -> Self:
-        if not (self.scenario_id or self.input or self.conversation):
+        if not (self.scenario_id or self.input or self.conversation or getattr(self, "transcript", None)):
             raise ValueError("example has no input. Fix: Give it `input`, `conversation` or `scenario_id`.")
         return self
 
@@ -64,6 +66,8 @@ class Single(Example):
     output: str
     tool_calls: list[ToolCall] | None = None
     retrieved: list[str] | None = None
+    transcript: list[Exchange] = Field(default_factory=list)
+    """The turns of a whole conversation, which `output` ends."""
     label: Annotated[bool, BeforeValidator(_verdict)] = Field(validation_alias=AliasChoices("label", "human_label"))
     judge_ratings: dict[str, Annotated[list[Rating], BeforeValidator(_listed)]] = Field(default_factory=dict)
     """For each judge, its score or verdict, or those of its repeats."""
@@ -74,11 +78,23 @@ class Single(Example):
 
     @property
     def answers(self) -> list[Answer]:
-        return [Answer(output=self.output, tool_calls=self.tool_calls, retrieved=self.retrieved)]
+        return [
+            Answer(output=self.output, tool_calls=self.tool_calls, retrieved=self.retrieved, transcript=self.transcript)
+        ]
 
     def recorded(self, scale: float) -> dict[str, list[float | None]]:
         """Raises ValueError for a rating that is off the scale."""
         return {judge: [_share(rating, scale) for rating in ratings] for judge, ratings in self.judge_ratings.items()}
+
+
+class Mark(Single):
+    """A trial that someone marked in the dashboard."""
+
+    run_id: str
+    side: Literal["head", "base"]
+    index: int
+    asked: str
+    """The scenario's input at the time, as runs keep it."""
 
 
 def _share(rating: float | None, scale: float) -> float | None:

@@ -1,0 +1,87 @@
+"""Remembers the row and the figures of each run that was read. It is a cache: any fault costs only time."""
+
+import hashlib
+import sqlite3
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from agentci_core.catalog.figures import Figure
+from agentci_core.files import state_folder
+
+T = TypeVar("T")
+_FORMAT = 1  # raise it with any change to what is stored, or to how it is worked out
+_SCHEMA = f"""
+    PRAGMA synchronous = OFF;
+    CREATE TABLE IF NOT EXISTS runs (run_id TEXT PRIMARY KEY, stamp TEXT, row TEXT) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS figures (
+        run_id, {", ".join(Figure._fields)}, PRIMARY KEY (run_id, scope, name)
+    ) WITHOUT ROWID;
+"""
+
+
+class Index:
+    """Safe to share between threads, and its file between processes."""
+
+    def __init__(self, root: Path | None, store: str) -> None:
+        """Without a `root` that can be written, it lives in memory."""
+        self.generation = 0
+        """Rises whenever what was put in may have been lost."""
+        self._lock = threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+        self._path: Path | None = None
+        with suppress(OSError):
+            if root:
+                (folder := state_folder(root) / "catalog").mkdir(exist_ok=True)
+                self._path = folder / f"{_FORMAT}-{hashlib.sha256(store.encode()).hexdigest()[:12]}.sqlite"
+
+    def rows(self) -> dict[str, tuple[str, str]]:
+        """Each run's stamp, and its row as JSON."""
+        return {run_id: (stamp, row) for run_id, stamp, row in self.select("SELECT * FROM runs")}
+
+    def select(self, query: str, *values: object) -> list[Any]:
+        return self._use(lambda connection: connection.execute(query, values).fetchall())
+
+    def put(self, run_id: str, stamp: str, row: str, figures: Iterable[Figure]) -> None:
+        records = [(run_id, *figure) for figure in figures]
+
+        def write(connection: sqlite3.Connection) -> None:
+            connection.execute("REPLACE INTO runs VALUES (?, ?, ?)", (run_id, stamp, row))
+            connection.execute("DELETE FROM figures WHERE run_id = ?", (run_id,))
+            connection.executemany(f"REPLACE INTO figures VALUES (?{', ?' * len(Figure._fields)})", records)
+
+        self._use(write)
+
+    def forget(self, run_ids: Sequence[str]) -> None:
+        def delete(connection: sqlite3.Connection) -> None:
+            for table in ("runs", "figures"):
+                connection.executemany(f"DELETE FROM {table} WHERE run_id = ?", zip(run_ids))
+
+        if run_ids:
+            self._use(delete)
+
+    def _use(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """After a fault the file is opened anew, which mends a damaged or deleted one. After a second it is left."""
+        with self._lock:
+            for last_try in (False, True):
+                try:
+                    return self._transact(work)
+                except sqlite3.DatabaseError as error:
+                    if self._path is None:
+                        raise
+                    self._connection, self.generation = None, self.generation + 1
+                    if last_try:
+                        self._path = None
+                    elif not isinstance(error, sqlite3.OperationalError):
+                        with suppress(OSError):
+                            self._path.unlink()
+            return self._transact(work)
+
+    def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        if self._connection is None:
+            self._connection = sqlite3.connect(self._path or ":memory:", check_same_thread=False)
+            self._connection.executescript(_SCHEMA)
+        with self._connection:
+            return work(self._connection)

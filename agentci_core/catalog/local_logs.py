@@ -1,0 +1,130 @@
+"""The run logs on this machine."""
+
+import fcntl
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from agentci_core.catalog.rows import Origin, Row
+from agentci_core.catalog.source import Follower, Version, follow_log
+from agentci_core.errors import EvaluationError
+from agentci_core.model.run import Run, RunHeader
+from agentci_core.store.documents import Unreadable, check_version, decode, validate
+
+_LOG_NAME = re.compile(r"([\w.-]+)\.jsonl", re.ASCII)
+_BLOCK = 16_384
+_FULL_SCAN_S = 5
+_COARSEST_CLOCK_S = 2
+
+
+class LocalLogs:
+    origin: Origin = "local"
+    period_s = 0.0
+
+    def __init__(self, root: Path) -> None:
+        self.folder = root / ".agentci" / "runs"
+        self._known: dict[str, Version] = {}
+        self._listed_at = 0.0
+
+    def path(self, run_id: str) -> str:
+        return f"{self.folder}/{run_id}.jsonl"
+
+    def scan(self) -> dict[str, Version]:
+        """While the folder is unchanged, only running logs need a look."""
+        try:
+            now = time.time()
+            if (
+                self._listed_at - _COARSEST_CLOCK_S < self.folder.stat().st_mtime
+                or now > self._listed_at + _FULL_SCAN_S
+            ):
+                names = [match[1] for match in map(_LOG_NAME.fullmatch, os.listdir(self.folder)) if match]  # noqa: PTH208
+                found, self._listed_at = {}, now
+            else:
+                names = [run_id for run_id, version in self._known.items() if version.running]
+                found = {run_id: version for run_id, version in self._known.items() if not version.running}
+        except FileNotFoundError:
+            names, found = [], {}
+        except OSError as error:
+            why = f"The runs cannot be listed: {error.strerror}."
+            raise EvaluationError(why, file=self.folder, fix="Check its permissions.") from error
+        for run_id in names:
+            with suppress(OSError):  # deleted meanwhile
+                if version := self._version(run_id):
+                    found[run_id] = version
+        self._known = found
+        return found
+
+    def glance(self, run_id: str, version: Version) -> Row:
+        with self._opened(run_id) as file:
+            first = _without_scenarios(file.readline(_BLOCK), file)
+            check_version(first)
+            header = validate(RunHeader, first.get("header"), 1)
+            if finished := (last := _last_line(file)).startswith(b'{"end":'):
+                header = validate(Run, {"scenarios": []} | _without_scenarios(last, file)["end"])
+        return Row.of(run_id, self.origin, header, finished=finished, running=version.running)
+
+    def follow(self, run_id: str) -> Follower:
+        def read_from(offset: int) -> bytes:
+            with self._opened(run_id) as file:
+                file.seek(offset)
+                return file.read()
+
+        return follow_log(read_from)
+
+    def _version(self, run_id: str) -> Version | None:
+        """None for a log that has no header yet. Its writer locks it before that, and until it ends or dies."""
+        path = self.path(run_id)
+        if not (stamp := _stamp(path)):
+            return None
+        if (known := self._known.get(run_id)) == Version(stamp):
+            return known
+        running = _is_locked(path)
+        return Version(_stamp(path), running)
+
+    @contextmanager
+    def _opened(self, run_id: str) -> Iterator[BinaryIO]:
+        try:
+            with open(self.path(run_id), "rb") as file:  # noqa: PTH123
+                yield file
+        except OSError as error:
+            raise Unreadable(f"it cannot be opened ({error.strerror})") from error
+
+
+def _stamp(path: str) -> str:
+    status = os.stat(path)  # noqa: PTH116 - a Path costs more than the call
+    return f"{status.st_size}:{status.st_mtime_ns}" if status.st_size else ""
+
+
+def _is_locked(path: str) -> bool:
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _without_scenarios(line: bytes, rest: BinaryIO) -> Any:
+    """The scenarios come last, and are nearly all of a header or a closing line."""
+    start, found, _ = line.partition(b',"scenarios":[')
+    with suppress(Unreadable):
+        if found:
+            return decode(start + b"}}")
+    return decode((line if line.endswith(b"\n") else line + rest.readline()).removeprefix(b"\xef\xbb\xbf"))
+
+
+def _last_line(file: BinaryIO) -> bytes:
+    """Empty if it is torn, or the only one."""
+    size, reach = file.seek(0, os.SEEK_END), _BLOCK
+    while True:
+        file.seek(max(0, size - reach))
+        tail = file.read(reach)
+        if not tail.endswith(b"\n"):
+            return b""
+        if (at := tail.rfind(b"\n", 0, -1)) >= 0 or reach >= size:
+            return tail[at + 1 :] if at >= 0 else b""
+        reach *= 8

@@ -1,0 +1,166 @@
+"""`agentci history`"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import wraps
+from itertools import islice
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from agentci_core.catalog import export
+from agentci_core.catalog.catalog import Catalog, Entry, UnreadableRun
+from agentci_core.catalog.connect import open_catalog
+from agentci_core.catalog.listing import describe_runs
+from agentci_core.catalog.prune import plan_pruning
+from agentci_core.catalog.rows import Filter, Kind, Outcome
+from agentci_core.cli.options import Command, config_options, load_settings, stacked
+from agentci_core.cli.output import Reports, report_options
+from agentci_core.errors import EvaluationError, InputError
+from agentci_core.files import write_atomically
+from agentci_core.report.text import inert
+from agentci_core.report.units import count, listed
+from agentci_core.store.runs import read_run
+
+
+class _ListsByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        listing = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
+        return super().parse_args(ctx, ["list", *args] if listing else args)
+
+
+@click.group("history", cls=_ListsByDefault)
+def command() -> None:
+    """List, show, export or prune runs. Alone, it lists them."""
+
+
+def _chosen_runs(default_limit: int | None) -> Command:
+    """Passes the command a `catalog`, and the `entries` that the options choose."""
+
+    def decorate(command: Command) -> Command:
+        @stacked(
+            click.option(
+                "--limit", "-n", type=click.IntRange(1), default=default_limit, metavar="N", help="The newest N."
+            ),
+            click.option(
+                "--search", default="", metavar="TEXT", help="In id, suite, commit, #PR or failing scenarios."
+            ),
+            click.option("--suite", default="", metavar="NAME", help="Only this suite's runs."),
+            click.option("--verdict", type=click.Choice(get_args(Outcome)), help="Only runs that ended so."),
+            click.option("--kind", type=click.Choice(get_args(Kind)), help="Only runs of this kind."),
+            config_options,
+        )
+        @wraps(command)
+        def with_runs(limit: int | None, config_file: Path | None, settings: Sequence[str], **options: Any) -> None:
+            words, suite, outcome, kind = (options.pop(name) or "" for name in ("search", "suite", "verdict", "kind"))
+            with _catalog(config_file, settings) as catalog:
+                if words:
+                    catalog.read(catalog.backlog())
+                wanted = Filter(words=words, suite=suite, outcome=outcome, kind=kind)
+                catalog.read(entries := list(islice(catalog.matching(wanted), limit)))
+                command(catalog, entries, **options)
+
+        return with_runs
+
+    return decorate
+
+
+@contextmanager
+def _catalog(config_file: Path | None, settings: Sequence[str]) -> Iterator[Catalog]:
+    with closing(open_catalog(load_settings(config_file, settings))) as catalog:
+        catalog.refresh()
+        yield catalog
+
+
+@command.command("list")
+@_chosen_runs(20)
+def list_command(catalog: Catalog, entries: list[Entry]) -> None:
+    """List this machine's runs and the store's, newest first."""
+    if entries:
+        click.echo(describe_runs([catalog.row(entry) for entry in entries]))
+    if catalog.trouble:
+        raise catalog.trouble
+    if not entries:
+        click.echo("No run matches." if catalog.entries else "There are no runs yet. `agentci eval` makes one.")
+    elif len(entries) < len(catalog.entries):
+        click.echo(f"{len(entries):,} of {count(len(catalog.entries), 'run')}.", err=True)
+
+
+@command.command("show")
+@click.argument("name", metavar="RUN", default="last")
+@report_options
+@config_options
+def show_command(name: str, config_file: Path | None, settings: Sequence[str], reports: Reports) -> None:
+    """Report on a run. RUN is an id, a file, or `last` for the first of the list."""
+    if name != "last" and Path(name).is_file():
+        reports.write(read_run(Path(), name))
+        return
+    with _catalog(config_file, settings) as catalog:
+        if name == "last" and catalog.trouble:
+            raise catalog.trouble
+        reports.write(catalog.open(catalog.find(name)).run)
+
+
+@command.command("export")
+@click.option("--format", "-f", type=click.Choice(["json", "csv"]), help="By default the file's ending, or json.")
+@click.option("--output", "-o", type=Path, metavar="FILE", help="Instead of standard output.")
+@click.option("--scenarios", is_flag=True, help="A record for each scenario of each run.")
+@_chosen_runs(None)
+def export_command(
+    catalog: Catalog, entries: list[Entry], format: str | None, output: Path | None, scenarios: bool
+) -> None:
+    """Write the runs as JSON, or as CSV for a spreadsheet."""
+    if catalog.trouble:
+        raise catalog.trouble
+    is_csv = format == "csv" if format else bool(output and output.suffix.lower() == ".csv")
+    records = _scenarios(catalog, entries) if scenarios else (export.run_record(catalog.row(each)) for each in entries)
+    text = (export.as_csv if is_csv else export.as_json)(
+        records, export.SCENARIO_COLUMNS if scenarios else export.RUN_COLUMNS
+    )
+    if output is None or output == Path("-"):
+        click.get_text_stream("stdout", "utf-8").writelines(text)
+        return
+    try:
+        write_atomically(output, text)
+    except OSError as error:
+        fix = "Give --output a file that you may write."
+        raise InputError(f"The export cannot be written: {error.strerror}.", file=output, fix=fix) from error
+
+
+def _scenarios(catalog: Catalog, entries: list[Entry]) -> Iterator[dict[str, Any]]:
+    for entry in entries:
+        try:
+            results = catalog.open(entry, in_passing=True).run.scenarios
+        except UnreadableRun as error:
+            click.echo(inert(f"Left out: {error.why}"), err=True)
+        else:
+            row = catalog.row(entry)
+            yield from (export.scenario_record(row, result) for result in results)
+
+
+@command.command("prune")
+@click.option("--keep", type=click.IntRange(0), required=True, metavar="N", help="How many of the newest runs stay.")
+@click.option("--dry-run", is_flag=True, help="Name the runs that would go, and delete none.")
+@config_options
+def prune_command(keep: int, dry_run: bool, config_file: Path | None, settings: Sequence[str]) -> None:
+    """Delete this machine's older runs, but none that is in progress or that a baseline needs."""
+    suite = load_settings(config_file, settings)
+    catalog = open_catalog(suite)
+    pruning = plan_pruning(catalog, suite.root, keep)
+    for run_id in pruning.doomed:
+        if dry_run:
+            click.echo(run_id)
+            continue
+        try:
+            Path(catalog.local.path(run_id)).unlink(missing_ok=True)
+        except OSError as error:
+            why = f"This run cannot be deleted: {error.strerror}."
+            raise EvaluationError(why, file=error.filename, fix="Check the folder's permissions.") from error
+    click.echo(f"{'Would delete' if dry_run else 'Deleted'} {count(len(pruning.doomed), 'run')}.")
+    for why, run_ids in pruning.spared.items():
+        click.echo(f"Kept, {why}: {listed(run_ids, 5)}.")
+    if catalog.store:
+        click.echo(inert(f"Nothing is ever deleted from the store ({catalog.name})."))
+    if not dry_run:
+        catalog.refresh(catalog.local)

@@ -1,0 +1,77 @@
+"""What people say of trials, kept as labels that `agentci calibrate` reads."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from pydantic import ValidationError
+
+from agentci_core.errors import EvaluationError
+from agentci_core.files import state_folder, write_atomically
+from agentci_core.model.run import Run, ScenarioResult
+from agentci_core.model.trial import Trial
+from agentci_core.scoring.calibration.examples import MARKS_FILE, Mark
+from agentci_core.suite.readers.source import read_text
+
+_LOCK_PATIENCE_S = 20
+_SAID = {"output": True, "tool_calls": True, "retrieved": True}
+_ANSWER: dict[str, Any] = _SAID | {"transcript": {"__all__": {"input": True, "answer": _SAID}}}
+
+
+class Marks:
+    """One line a trial. Lines that it does not know stay as they are."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self.path = root / MARKS_FILE
+
+    def content(self) -> bytes:
+        try:
+            return self.path.read_bytes()
+        except FileNotFoundError:
+            return b""
+        except OSError as error:
+            raise self._failure("read", error) from error
+
+    def of(self, run_id: str, scenario_id: str) -> list[dict[str, Any]]:
+        rows = (_row(line) for line in self._lines() if run_id in line)
+        return [
+            {"side": mark.side, "index": mark.index, "right": mark.label}
+            for mark in rows
+            if mark and (mark.run_id, mark.scenario_id) == (run_id, scenario_id)
+        ]
+
+    def set(self, run: Run, result: ScenarioResult, trial: Trial, right: bool | None) -> int:
+        """None takes the mark back. Returns how many the file has."""
+        key = {"run_id": run.run_id, "scenario_id": result.scenario_id, "side": trial.side, "index": trial.index}
+        try:
+            with FileLock(state_folder(self._root) / "marks.lock", timeout=_LOCK_PATIENCE_S):
+                lines = [line for line in self._lines() if not (run.run_id in line and _is_of(line, key))]
+                if right is not None:
+                    mark = key | {"label": "pass" if right else "fail", "asked": result.input, "output": trial.output}
+                    lines.append(
+                        json.dumps(mark | trial.model_dump(mode="json", include=_ANSWER, exclude_defaults=True))
+                    )
+                write_atomically(self.path, (f"{line}\n" for line in lines))
+        except OSError as error:
+            raise self._failure("saved", error) from error
+        return len(lines)
+
+    def _lines(self) -> list[str]:
+        return [line for line in read_text(self.path).split("\n") if line.strip()] if self.path.exists() else []
+
+    def _failure(self, done: str, error: OSError) -> EvaluationError:
+        why = f"The marks cannot be {done}: {error.strerror or 'another process holds their lock'}."
+        return EvaluationError(why, file=self.path, fix="Check the folder's permissions, and the free disk space.")
+
+
+def _row(line: str) -> Mark | None:
+    with suppress(ValidationError):
+        return Mark.model_validate_json(line)
+    return None
+
+
+def _is_of(line: str, key: dict[str, Any]) -> bool:
+    return bool((mark := _row(line)) and mark.model_dump(include=set(key)) == key)

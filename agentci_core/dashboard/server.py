@@ -1,0 +1,69 @@
+"""Listens, and serves until it is stopped."""
+
+import asyncio
+import os
+import signal
+import socket
+from collections.abc import Callable
+
+import uvicorn
+
+from agentci_core.catalog.connect import open_catalog
+from agentci_core.dashboard.api import Api
+from agentci_core.dashboard.app import build_app
+from agentci_core.dashboard.guard import TOKEN_VARIABLE, Token, is_loopback
+from agentci_core.dashboard.marks import Marks
+from agentci_core.dashboard.watch import Watch
+from agentci_core.errors import InputError
+from agentci_core.model.suite import Suite
+
+_SHORTEST_TOKEN = 16
+
+
+def serve(suite: Suite, host: str, port: int, announce: Callable[[str], None]) -> None:
+    """`announce` gets the address once requests are taken."""
+    token = _token(host)
+    catalog = open_catalog(suite)
+    listener = _listen(host, port)
+    watch = Watch(catalog)
+    config = uvicorn.Config(
+        build_app(Api(catalog, suite.name, Marks(suite.root)), watch, token),
+        lifespan="off",
+        ws="websockets-sansio",
+        ws_max_size=1024,
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=2,
+    )
+    config.load()
+
+    async def work() -> None:
+        await asyncio.gather(uvicorn.Server(config).serve([listener]), watch.run())
+
+    # Uvicorn passes a signal on once it has shut down. Nothing is left to save, and a thread may wait on a dead store.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: os._exit(128 + number))
+    announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/")
+    asyncio.run(work())
+
+
+def _token(host: str) -> Token | None:
+    secret = os.environ.get(TOKEN_VARIABLE, "").strip()
+    fix = f"Set {TOKEN_VARIABLE} to a long random text, such as `openssl rand -hex 32` prints."
+    if not secret and not is_loopback(host):
+        raise InputError(f"Other machines could read every run on {host!r}, so it needs a token.", fix=fix)
+    if secret and (len(secret) < _SHORTEST_TOKEN or not (secret.isascii() and secret.isprintable())):
+        raise InputError(f"The token must be at least {_SHORTEST_TOKEN} printable ASCII characters.", fix=fix)
+    return Token(secret) if secret else None
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        why = f"The dashboard cannot listen on {host!r}, port {port}: {str(error).partition(' (while')[0]}."
+        raise InputError(why, fix="Give another --host or --port. `--port 0` picks a free one.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
