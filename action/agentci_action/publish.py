@@ -15,7 +15,7 @@ from agentci_core.files import write_atomically
 from agentci_core.github.comment import MAX_TEXT_BYTES, ReadOnlyToken, SuiteComment, Superseded
 from agentci_core.github.events import PullRequest
 from agentci_core.model.run import Run
-from agentci_core.report.formats import render
+from agentci_core.report.formats import pieces, render
 from agentci_core.report.markdown import render_markdown
 from agentci_core.report.markup import prose
 from agentci_core.report.text import one_line, passage
@@ -65,9 +65,9 @@ def _write_reports(job: Job, outcome: Outcome) -> str | None:
     write_atomically(Path(f"{stem}.md"), markdown_of(job, outcome, _SUMMARY_BYTES))
     if outcome.run is None:
         return None
-    write_atomically(Path(f"{stem}.xml"), render(outcome.run, "junit"))
-    write_atomically(Path(f"{stem}.html"), render(outcome.run, "html"))
-    write_atomically(Path(f"{stem}.json"), render(outcome.run, "json"))
+    write_atomically(Path(f"{stem}.xml"), pieces(outcome.run, "junit"))
+    write_atomically(Path(f"{stem}.html"), pieces(outcome.run, "html"))
+    write_atomically(Path(f"{stem}.json"), pieces(outcome.run, "json"))
     return relative(Path(f"{stem}.json"), job.workspace)
 
 

@@ -16,7 +16,7 @@ from agentci_core.errors import EvaluationError
 from agentci_core.files import write_atomically
 from agentci_core.model.shard import Shard
 from agentci_core.model.suite import Suite
-from agentci_core.report.formats import render
+from agentci_core.report.formats import pieces
 from agentci_core.report.progress import open_progress
 from agentci_core.report.summary import headline
 from agentci_core.store.entries import suite_key
@@ -44,7 +44,7 @@ async def contribute(
         run = await run_shard(ready, shard, plan, kind, progress=progress, cache_folder=cache_folder, command=command)
     file = job.shards / f"{suite_key(suite.name)}.{shard.number}-of-{shard.of}.shard.json"
     try:
-        write_atomically(file, render(run, "json"))
+        write_atomically(file, pieces(run, "json"))
     except OSError as error:
         raise EvaluationError(f"The shard's file cannot be written: {error.strerror}.", file=file) from error
     return Outcome(suite=suite.name, pending=headline(run), error=shortfall(run))

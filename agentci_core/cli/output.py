@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -15,7 +15,7 @@ from agentci_core.errors import EvaluationError, InputError
 from agentci_core.files import write_atomically
 from agentci_core.model.run import Run
 from agentci_core.model.suite import Suite
-from agentci_core.report.formats import FORMATS, render
+from agentci_core.report.formats import FORMATS, pieces
 
 _BY_SUFFIX = {".json": "json", ".md": "markdown", ".xml": "junit", ".html": "html", ".txt": "rich"}
 _SCREEN = Path("-")
@@ -39,18 +39,18 @@ class Reports:
         """The screen comes first, so that a file that cannot be written loses nothing."""
         for format, path in sorted(self.targets, key=lambda target: target[1] != _SCREEN):
             if path == _SCREEN:
-                _show(render(run, format, terminal=sys.stdout.isatty()))
+                _show(pieces(run, format, terminal=sys.stdout.isatty()))
                 continue
             try:
-                write_atomically(path, render(run, format))
+                write_atomically(path, pieces(run, format))
             except OSError as error:
                 fix = f"Write it elsewhere with `agentci report {run.run_id}`."
                 raise EvaluationError(f"The report cannot be written: {error.strerror}.", file=path, fix=fix) from error
 
 
-def _show(text: str) -> None:
+def _show(text: Iterable[str]) -> None:
     try:
-        sys.stdout.write(text)
+        sys.stdout.writelines(text)
         sys.stdout.flush()
     except BrokenPipeError:  # `| head` has seen enough, which must not change the verdict
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

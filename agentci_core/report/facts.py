@@ -49,12 +49,13 @@ def _statistics(overall: SuiteFinding) -> Iterator[Fact]:
 
 
 def _judging(run: Run) -> Iterator[Fact]:
-    scores = [score for result in run.scenarios for trial in result.trials for score in trial.scores if score.judges]
-    agreements = [score.agreement for score in scores if score.agreement is not None]
+    trials = (trial for result in run.scenarios if run.judges or result.judges for trial in result.trials)
+    scores = [(score.agreement, score.stand_in) for trial in trials for score in trial.scores if score.judges]
+    agreements = [agreement for agreement, _ in scores if agreement is not None]
     parts = [", ".join(run.judges)] if run.judges else []
     if agreements:
         parts.append(f"agreement {fmean(agreements):.2f} on average, {min(agreements):.2f} at the lowest")
-    for kind, number in Counter(score.stand_in for score in scores).items():
+    for kind, number in Counter(stand_in for _, stand_in in scores).items():
         if kind:
             parts.append(f"{count(number, 'score')} from {STAND_INS[kind]}, not compared with the baseline")
     if parts:

@@ -1,6 +1,7 @@
 """One run, in any format. Each renderer is imported only when it is asked for."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 from agentci_core.errors import InputError
 from agentci_core.model.base import Record
@@ -10,30 +11,44 @@ from agentci_core.report.text import CONTROL
 FORMATS = ("rich", "json", "markdown", "junit", "html")
 # GitHub refuses a comment of more than 65,536 characters.
 _COMMENT_BYTES = 65_000
+_COMMAND_START = re.compile(r"#(?=[^ -~\n]*#[^ -~\n]*\[)")
 
 
 def render(run: Run, format: str, *, terminal: bool = False) -> str:
     """The whole report, with its last line end."""
+    return "".join(pieces(run, format, terminal=terminal))
+
+
+def pieces(run: Run, format: str, *, terminal: bool = False) -> Iterable[str]:
+    """The same in pieces, since a report that has every trial can be larger than memory."""
     match format:
         case "rich":
             from agentci_core.report.terminal import render_terminal
 
-            return render_terminal(run, terminal=terminal)
+            return [render_terminal(run, terminal=terminal)]
         case "json":
-            return render_json(run)
+            return _json_pieces(run)
         case "markdown":
             from agentci_core.report.markdown import render_markdown
 
-            return render_markdown(run, max_bytes=_COMMENT_BYTES)
+            return [render_markdown(run, max_bytes=_COMMENT_BYTES)]
         case "junit":
             from agentci_core.report.junit import render_junit
 
-            return render_junit(run)
+            return [render_junit(run)]
         case "html":
-            from agentci_core.report.html.report import render_html
+            from agentci_core.report.html.report import html_pieces
 
-            return render_html(run)
+            return html_pieces(run)
     raise InputError(f"{format!r} is not a report format.", fix=f"Use one of {', '.join(FORMATS)}.")
+
+
+def _json_pieces(run: Run) -> Iterator[str]:
+    start, empty, end = render_json(run.model_copy(update={"scenarios": []})).partition('\n  "scenarios": [')
+    yield start + empty
+    for at, result in enumerate(run.scenarios):
+        yield ("," if at else "") + f"\n{render_json(result)[:-1]}".replace("\n", "\n    ")
+    yield "\n  " + end if run.scenarios else end
 
 
 def render_json(record: Record) -> str:
@@ -41,4 +56,4 @@ def render_json(record: Record) -> str:
     text = record.model_dump_json(indent=2)
     if not text.isascii() or "\x7f" in text:
         text = CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-    return re.sub(r"#(?=[^ -~\n]*#[^ -~\n]*\[)", r"\\u0023", text) + "\n"
+    return _COMMAND_START.sub(r"\\u0023", text) + "\n"

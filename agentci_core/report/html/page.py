@@ -11,6 +11,7 @@ from typing import NamedTuple
 from pydantic_core import to_json
 
 _STATIC = Path(__file__).with_name("static")
+_END = "</script>\n</body>\n</html>\n"
 
 
 class Page(NamedTuple):
@@ -41,11 +42,22 @@ def render_page(title: str, *, entry: str, folders: Sequence[Path] = (), data: I
         '</head>\n<body>\n<div id="page"></div>',
         f"<noscript>{html.escape(title)}. The rest of this page needs JavaScript.</noscript>",
         '<script id="data" type="application/jsonl">',
-        # With no `<` left in it, no text can end this element.
-        *(to_json(line, inf_nan_mode="null").decode().replace("<", "\\u003c") for line in data or ()),
-        "</script>\n</body>\n</html>\n",
+        *map(_json_line, data or ()),
+        _END,
     ]
     return Page("\n".join(parts), policy)
+
+
+def page_pieces(title: str, *, entry: str, data: Iterable[object]) -> Iterator[str]:
+    """The same HTML, for data that may be larger than memory."""
+    yield render_page(title, entry=entry, data=()).html.removesuffix(_END)
+    yield from (f"{_json_line(line)}\n" for line in data)
+    yield _END
+
+
+def _json_line(value: object) -> str:
+    """With no `<` left in it, no text can end the element."""
+    return to_json(value, inf_nan_mode="null").decode().replace("<", "\\u003c")
 
 
 def _files(folders: Sequence[Path], pattern: str) -> Iterator[Path]:
