@@ -9,7 +9,6 @@ from agentci_action.defaults import reproduce, store_kind
 from agentci_action.job import Job
 from agentci_action.outcome import Outcome
 from agentci_core.engine.record import record
-from agentci_core.errors import EvaluationError
 from agentci_core.git import Repo
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.suite import Suite
@@ -35,21 +34,17 @@ async def record_baseline(job: Job, repo: Repo, suite: Suite) -> Outcome:
         return await sharding.contribute(job, suite, "baseline", None, reproduce(job, repo, suite))
     async with with_environment(job, suite) as ready, open_progress() as progress:
         # No cache: whatever an Actions cache holds, someone other than this branch may have written.
-        run, baseline = await record(
+        run, unsaved = await record(
             ready,
             previous.baseline,
+            save=store.save,
             progress=progress,
             cache_folder=None,
             command=reproduce(job, repo, suite),
             shards=sharding.to_merge(job, suite),
         )
-    if baseline is None:
-        return Outcome(suite=suite.name, run=run)
-    try:
-        store.save(baseline)
-    except EvaluationError as error:
-        run = run.model_copy(update={"verdict": Verdict.ERROR, "notes": [str(error), *run.notes]})
-        return Outcome(suite=suite.name, run=run, error=error)
+    if run.verdict is Verdict.ERROR:
+        return Outcome(suite=suite.name, run=run, error=unsaved)
     return Outcome(suite=suite.name, run=run, warnings=[_LOCAL] if kind == "local" else [])
 
 

@@ -14,7 +14,7 @@ from agentci_core.cli.stores import SuiteStore, find_run
 from agentci_core.engine.interrupt import run_until_interrupted
 from agentci_core.engine.pools import baseline_of_run, refusal
 from agentci_core.engine.record import record
-from agentci_core.errors import InputError
+from agentci_core.errors import EvaluationError, InputError
 from agentci_core.model.baseline import Baseline
 from agentci_core.model.run import Run
 from agentci_core.report.baseline import describe_baseline
@@ -53,17 +53,23 @@ def record_and_save(
 ) -> int:
     store.refuse_uncommitted()
 
-    async def work() -> tuple[Run, Baseline | None]:
+    async def work() -> tuple[Run, EvaluationError | None]:
         async with open_progress() as progress:
             cache = invocation.cache_folder()
             return await record(
-                store.suite, previous, progress=progress, cache_folder=cache, command=invocation.command, shards=shards
+                store.suite,
+                previous,
+                save=store.save,
+                progress=progress,
+                cache_folder=cache,
+                command=invocation.command,
+                shards=shards,
             )
 
-    run, baseline = run_until_interrupted(work())
-    if baseline:
-        store.save(baseline)
+    run, unsaved = run_until_interrupted(work())
     reports.write(run)
+    if unsaved:
+        raise unsaved
     return run.verdict.exit_code
 
 

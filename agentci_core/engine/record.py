@@ -1,5 +1,6 @@
 """Runs a suite on trusted code, and pools the result with the previous baseline."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,12 +17,14 @@ from agentci_core.engine.pools import (
 )
 from agentci_core.engine.results import crash_notes, scenario_results, suite_score
 from agentci_core.engine.session import open_session
+from agentci_core.errors import EvaluationError
 from agentci_core.gate.pooling import Pooling
-from agentci_core.model.baseline import Baseline
+from agentci_core.model.baseline import Baseline, Pool
 from agentci_core.model.run import Run
 from agentci_core.model.shelf import trials_of
 from agentci_core.model.suite import Suite
 from agentci_core.model.verdict import Verdict
+from agentci_core.redaction import redact
 from agentci_core.report.progress import Progress
 from agentci_core.report.units import listed
 
@@ -33,12 +36,13 @@ async def record(
     suite: Suite,
     previous: Baseline | None,
     *,
+    save: Callable[[Baseline], None],
     progress: Progress,
     cache_folder: Path | None,
     command: list[str],
     shards: "Shards | None" = None,
-) -> tuple[Run, Baseline | None]:
-    """The caller saves the baseline. It is None if the run is refused, and the run's notes say why."""
+) -> tuple[Run, EvaluationError | None]:
+    """Gives the run, and the error of a `save` that failed. That comes before the log's end, which must tell of it."""
     async with open_session(
         suite,
         base=None,
@@ -66,17 +70,23 @@ async def record(
             overall=overall,
             scenarios=results,
         )
-        run = await session.close(run)
-    if refused:
-        return run, None
+        unsaved = None
+        try:
+            if not refused:
+                save(_grown(run, pooling, pools, next_serial(previous)))
+        except EvaluationError as error:
+            unsaved = error
+            run = run.model_copy(update={"verdict": Verdict.ERROR, "notes": [redact(str(error)), *run.notes]})
+        return await session.close(run), unsaved
 
-    cost, serial = judging_cost_per_trial(run), next_serial(previous)
-    grown = {}
+
+def _grown(run: Run, pooling: Pooling, pools: dict[str, Pool], serial: int) -> Baseline:
+    cost, grown = judging_cost_per_trial(run), {}
     for result, (subject, span) in zip(run.scenarios, pooling.joining.items(), strict=True):
         name = result.scenario_id
         keep = 0 if subject in pooling.restarted else pooling.kept.get(name, 0)
         grown[name] = grow_pool(result, pools.get(name), keep, result.trials[span.start : span.stop], serial, cost)
-    return run, new_baseline(run, grown, serial)
+    return new_baseline(run, grown, serial)
 
 
 def _restart_notes(pooling: Pooling) -> list[str]:

@@ -26,7 +26,7 @@ def headline(run: Run) -> str:
         state = f"ran {trials} for the merge to decide on" if run.handover else f"is unfinished after {trials}"
         return f"No verdict: shard {run.shard} {state}"
     if run.kind == "baseline":
-        outcome = "recorded" if run.verdict is Verdict.PASS else "refused"
+        outcome = "recorded" if run.verdict is Verdict.PASS else "not recorded"
         return f"Baseline {outcome}: {tally(run)}"
     problems = _counted(run, Status.REGRESSED, Status.FAILED, Status.UNSCORED)
     whole = run.overall.status

@@ -195,3 +195,16 @@ def test_each_judgement_joins_a_pool_once_and_repeats_are_judged_afresh(project,
 
     assert sorted(map(sum, pools(project).values())) == [5, 6, 6]
     assert project.eval()[0] == 0
+
+
+def test_a_run_whose_baseline_could_not_be_saved_says_so_for_ever_and_can_be_saved_later(shop):
+    project = shop("a")
+    obstacle = project.write(".agentci/baselines", "")
+
+    failed = project.run("baseline", "record")
+    obstacle.unlink()
+    report = project.run("report").stdout
+
+    assert failed.returncode == 3 and "Baseline recorded" not in failed.stdout + report
+    assert "Baseline not recorded" in report and "The baseline cannot be written" in report
+    assert "a  passed 5 of 5" in project.run("baseline", "set", "last").stdout

@@ -38,7 +38,7 @@ def words(request):
             {"verdict": "pass", "kind": "baseline"},
             "Baseline recorded: 1 of 2 scenarios passed, 1 known failing",
         ),
-        ("unscored", {"verdict": "error", "kind": "baseline"}, "Baseline refused: 1 of 1 scenario not evaluated"),
+        ("unscored", {"verdict": "error", "kind": "baseline"}, "Baseline not recorded: 1 of 1 scenario not evaluated"),
         (
             "passed",
             {"verdict": "error", "overall": SuiteFinding(status="unscored")},

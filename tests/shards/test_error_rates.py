@@ -49,7 +49,9 @@ def pull_requests(project, monkeypatch):
 
     async def both_ways(rates, seed, options):
         agent.start(RATES, f"baseline {seed}")
-        lookup = Lookup((await record(suite, None, **options))[1])
+        saved = []
+        await record(suite, None, save=saved.append, **options)
+        lookup = Lookup(*saved)
         agent.start(rates, seed)
         alone = await evaluate(suite, lookup, **options)
         agent.start(rates, seed)
