@@ -164,7 +164,7 @@ class Catalog:
         source, run_id = entry.source, entry.run_id
         if source in self.troubles:
             entry.reading = None
-            return None
+            return
         try:
             opened = self._opened.get(source, run_id, entry.version, in_passing=True)
         except Unreadable as error:  # not remembered, since an upgrade or a permission may mend it

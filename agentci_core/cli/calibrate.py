@@ -19,6 +19,7 @@ from agentci_core.model.suite import Suite
 from agentci_core.redaction import redact
 from agentci_core.report.text import inert
 from agentci_core.scoring.calibration.calibrate import calibrate
+from agentci_core.scoring.calibration.examples import MARKS_FILE
 from agentci_core.scoring.calibration.readings import Item, judge_live
 from agentci_core.scoring.calibration.text import describe
 from agentci_core.scoring.judges.judge import seat
@@ -31,7 +32,7 @@ _MOST_JUDGES = 12
 
 
 @click.command()
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("file", type=click.Path(path_type=Path), required=False)
 @config_options
 @click.option("--judge", "named", multiple=True, metavar="MODEL", help="Ask this judge now. Repeatable.")
 @click.option("--criterion", default=_CRITERION, metavar="TEXT", help="What to judge where an example has no rubric.")
@@ -40,7 +41,7 @@ _MOST_JUDGES = 12
 @click.option("--format", "output_format", type=click.Choice(["rich", "json"]), default="rich", show_default=True)
 @click.option("--no-cache", is_flag=True, help="Neither read nor write stored judgements.")
 def command(
-    file: Path,
+    file: Path | None,
     config_file: Path | None,
     settings: Sequence[str],
     named: Sequence[str],
@@ -50,15 +51,20 @@ def command(
     output_format: str,
     no_cache: bool,
 ) -> None:
-    """Compare judges and panels with your own labels, and say which to keep."""
+    """Compare judges with your labels, and say which to keep. FILE is by default the dashboard's marks."""
     overrides = from_flags(judges=named, settings=settings)
     suite = load_config(config_file, overrides)
+    if file is None and not (file := suite.root / MARKS_FILE).exists():
+        fix = "Name a file of labels, or mark trials right or wrong in `agentci dashboard`."
+        raise InputError("There are no labels: no file is given, and no trial is marked.", fix=fix)
+    notes: list[str] = []
     items = read_items(
         file,
         cache(lambda: {case.scenario.scenario_id: case.scenario for case in load_suite(config_file, overrides).cases}),
         rubric=Rubric(criteria=[Criterion(name="quality", description=criterion)]),
         min_score=suite.config.baselines.min_score,
         scale=scale,
+        notes=notes,
     )
     judges = _heard(items)
     if len({*judges, *named}) > _MOST_JUDGES:
@@ -73,7 +79,7 @@ def command(
     if not any(reading for item in items for readings in item.readings.values() for reading in readings):
         raise EvaluationError(" ".join(["No judge gave a verdict.", *failures]))
     result = calibrate(items, _heard(items), costs).model_copy(
-        update={"usage": usage, "notes": failures + ledger.notes}
+        update={"usage": usage, "notes": notes + failures + ledger.notes}
     )
     click.echo(redact(result.model_dump_json(indent=2)) if output_format == "json" else inert(describe(result)))
     if failures:

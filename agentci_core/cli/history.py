@@ -1,5 +1,6 @@
 """`agentci history`"""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import wraps
@@ -119,7 +120,7 @@ def export_command(
         records, export.SCENARIO_COLUMNS if scenarios else export.RUN_COLUMNS
     )
     if output is None or output == Path("-"):
-        click.get_text_stream("stdout", "utf-8").writelines(text)
+        sys.stdout.buffer.writelines(piece.encode() for piece in text)
         return
     try:
         write_atomically(output, text)

@@ -1,15 +1,17 @@
 """Reads a file of labelled outputs for `agentci calibrate`."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from agentci_core.errors import InputError
 from agentci_core.model.scenario import Message, Rubric, Scenario
 from agentci_core.redaction import excerpt
+from agentci_core.report.units import count, listed
 from agentci_core.scoring.calibration.calibrate import halves
-from agentci_core.scoring.calibration.examples import Pair, Single
+from agentci_core.scoring.calibration.examples import Mark, Pair, Single
+from agentci_core.scoring.calibration.marked import judged_measure, still_applies
 from agentci_core.scoring.calibration.readings import Item
 from agentci_core.scoring.judges.measures import Measure
 from agentci_core.suite.discovery import read_scenarios
@@ -19,31 +21,70 @@ from agentci_core.suite.suggest import suggest
 from agentci_core.suite.validation import validate
 
 _OUTPUTS = ("output", "output_1", "output_2")
-_JSON_COLUMNS = ("conversation", "context", "rubric", "tool_calls", "retrieved", "judge_ratings", "judge_preferences")
+_JSON_COLUMNS = (
+    "conversation",
+    "context",
+    "rubric",
+    "tool_calls",
+    "retrieved",
+    "transcript",
+    "judge_ratings",
+    "judge_preferences",
+)
 
 
 def read_items(
-    path: Path, scenarios: Callable[[], Mapping[str, Scenario]], *, rubric: Rubric, min_score: float, scale: float
+    path: Path,
+    scenarios: Callable[[], Mapping[str, Scenario]],
+    *,
+    rubric: Rubric,
+    min_score: float,
+    scale: float,
+    notes: list[str] | None = None,
 ) -> list[Item]:
-    """`scenarios` loads the suite, and is called only for a row that has no input of its own."""
+    """`scenarios` loads the suite, and is called only for a row that has no input of its own. `notes` is added to."""
     items: list[Item] = []
-    for written in _read_table(path) if path.suffix.lower() in (".csv", ".tsv") else read_scenarios(path):
-        is_pair = isinstance(written.value, dict) and "output_1" in written.value
-        example = validate(Pair, written) if is_pair else validate(Single, written)
-        if items and type(example) is not type(items[0].example):
+    outdated = []
+    for example, written in _examples(path):
+        if items and isinstance(example, Pair) != isinstance(items[0].example, Pair):
             raise written.error((), "Pairs and single outputs are mixed.", "Put each kind in a file of its own.")
+        if isinstance(example, Mark) and not still_applies(example, scenarios().get(example.scenario_id)):
+            outdated.append(example.scenario_id)
+            continue
         scenario = _scenario(example, written, scenarios)
-        item = Item(example, scenario, Measure.of_rubric(scenario.rubric or rubric, min_score))
+        measure = judged_measure(scenario, min_score) if isinstance(example, Mark) else None
+        item = Item(example, scenario, measure or Measure.of_rubric(scenario.rubric or rubric, min_score))
         try:
             recorded = example.recorded(scale)
         except ValueError as error:
             raise written.error(("judge_ratings",), str(error), "Give the top of the scale with --scale.") from None
         item.readings.update({judge: list(map(item.overall, scores)) for judge, scores in recorded.items()})
         items.append(item)
+    notes = [] if notes is None else notes
+    if outdated:
+        names = listed(sorted(set(outdated)))
+        notes.append(
+            f"Left out {count(len(outdated), 'mark')} of scenarios that are gone or have a new input: {names}."
+        )
     if any(len({item.example.good for item in half}) < 2 for half in halves(items)):
+        why = " ".join(["There are too few labels of each kind to fill two halves.", *notes])
         fix = "Label at least two inputs each way. A hundred examples or more give figures worth acting on."
-        raise InputError("There are too few labels of each kind to fill two halves.", fix=fix, file=shown(path))
+        raise InputError(why, fix=fix, file=shown(path))
     return items
+
+
+def _examples(path: Path) -> Iterable[tuple[Single | Pair, Written]]:
+    """A merge can leave two marks of one trial, and then the later counts."""
+    found: dict[object, tuple[Single | Pair, Written]] = {}
+    rows = _read_table(path) if path.suffix.lower() in (".csv", ".tsv") else read_scenarios(path)
+    for number, written in enumerate(rows):
+        keys = set(written.value) if isinstance(written.value, dict) else set()
+        if keys >= {"run_id", "scenario_id", "side", "index", "asked"}:
+            mark = validate(Mark, written)
+            found[mark.trial] = mark, written
+        else:
+            found[number] = validate(Pair, written) if "output_1" in keys else validate(Single, written), written
+    return found.values()
 
 
 def _scenario(example: Single | Pair, written: Written, scenarios: Callable[[], Mapping[str, Scenario]]) -> Scenario:

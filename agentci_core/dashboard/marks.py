@@ -36,12 +36,9 @@ class Marks:
             raise self._failure("read", error) from error
 
     def of(self, run_id: str, scenario_id: str) -> list[dict[str, Any]]:
-        rows = (_row(line) for line in self._lines() if run_id in line)
-        return [
-            {"side": mark.side, "index": mark.index, "right": mark.label}
-            for mark in rows
-            if mark and (mark.run_id, mark.scenario_id) == (run_id, scenario_id)
-        ]
+        marks = filter(None, (_mark(line) for line in self._lines() if run_id in line))
+        labels = {(mark.side, mark.index): mark.label for mark in marks if mark.trial[:2] == (run_id, scenario_id)}
+        return [{"side": side, "index": index, "right": right} for (side, index), right in labels.items()]
 
     def set(self, run: Run, result: ScenarioResult, trial: Trial, right: bool | None) -> int:
         """None takes the mark back. Returns how many the file has."""
@@ -67,11 +64,11 @@ class Marks:
         return EvaluationError(why, file=self.path, fix="Check the folder's permissions, and the free disk space.")
 
 
-def _row(line: str) -> Mark | None:
+def _mark(line: str) -> Mark | None:
     with suppress(ValidationError):
         return Mark.model_validate_json(line)
     return None
 
 
 def _is_of(line: str, key: dict[str, Any]) -> bool:
-    return bool((mark := _row(line)) and mark.model_dump(include=set(key)) == key)
+    return bool((mark := _mark(line)) and mark.trial == tuple(key.values()))

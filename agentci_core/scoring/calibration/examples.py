@@ -57,7 +57,7 @@ class Example(Settings):
 
     @model_validator(mode="after")
     def _has_a_question(self) -> Self:
-        if not (self.scenario_id or self.input or self.conversation or getattr(self, "transcript", None)):
+        if not (self.scenario_id or self.input or self.conversation):
             raise ValueError("example has no input. Fix: Give it `input`, `conversation` or `scenario_id`.")
         return self
 
@@ -91,10 +91,15 @@ class Mark(Single):
     """A trial that someone marked in the dashboard."""
 
     run_id: str
+    scenario_id: str
     side: Literal["head", "base"]
     index: int
     asked: str
     """The scenario's input at the time, as runs keep it."""
+
+    @property
+    def trial(self) -> tuple[str, str, str, int]:
+        return self.run_id, self.scenario_id, self.side, self.index
 
 
 def _share(rating: float | None, scale: float) -> float | None:

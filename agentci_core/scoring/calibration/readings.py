@@ -11,6 +11,7 @@ from agentci_core.scoring.calibration.examples import Pair, Single, preference
 from agentci_core.scoring.judges.evidence import digest, evidence, setting
 from agentci_core.scoring.judges.judge import Exhibit, Judge
 from agentci_core.scoring.judges.measures import Measure
+from agentci_core.scoring.turns import at_turn
 
 Reading = tuple[float, ...] | None
 """A score for each criterion, or None when the judge gave no verdict."""
@@ -26,7 +27,8 @@ class Item:
 
     @property
     def question(self) -> str:
-        return digest(setting(self.scenario))
+        script = self.scenario.script if self.scenario.has_turns else []
+        return digest(setting(self.scenario), *script)
 
     def overall(self, score: float | None) -> Reading:
         """A score for the whole, which then stands for every criterion."""
@@ -38,7 +40,8 @@ async def judge_live(items: Sequence[Item], judges: Sequence[Judge], repeats: in
     errors: dict[str, str] = {}
 
     async def scores(judge: Judge, item: Item, answer: Answer, repeat: int) -> Reading:
-        shown = evidence(item.scenario, answer)
+        turns = answer.transcript
+        shown = evidence(at_turn(item.scenario, turns, len(turns)) if turns else item.scenario, answer)
         ballot = await judge.vote(Exhibit("calibration", repeat, shown, [item.measure]))
         if isinstance(ballot, ModelError):
             errors.setdefault(judge.name, str(ballot))
