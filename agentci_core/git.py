@@ -1,7 +1,9 @@
 """The git repository that a suite lives in."""
 
 import os
+import re
 import subprocess
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +12,14 @@ from agentci_core.errors import EvaluationError, InputError
 from agentci_core.redaction import excerpt
 
 _TIMEOUT_S = 300
+# Over HTTP, git otherwise waits for ever for a server that has stalled or that sends a byte at a time.
+_DEFAULTS = {"GIT_HTTP_LOW_SPEED_LIMIT": "100", "GIT_HTTP_LOW_SPEED_TIME": "60"}
+_PAUSES_S = (0.5, 3)
+_PASSING = re.compile(
+    r"(returned error:|HTTP) (429|5\d\d)|RPC failed; curl|Empty reply|Recv failure|transfer closed"
+    r"|end of response with|early EOF"
+)
+"""How git words a server's failure that may be over in a moment."""
 
 
 class GitError(EvaluationError):
@@ -28,22 +38,29 @@ class Repo:
         return next((cls(folder) for folder in (start, *start.parents) if (folder / ".git").exists()), None)
 
     def run(self, *arguments: str, stdin: str = "") -> str:
-        """Git's output without its last line end."""
+        """Git's output without its last line end. A fetch or a push that the server fumbles is tried again."""
+        done = self._run(arguments, stdin)
+        for pause in _PAUSES_S:
+            if done.returncode and _PASSING.search(done.stderr) and "too slow" not in done.stderr:
+                time.sleep(pause)
+                done = self._run(arguments, stdin)
+        if done.returncode:
+            raise GitError(f"git {arguments[0]} failed: {excerpt(done.stderr.strip(), 600)}")
+        return done.stdout.removesuffix("\n")
+
+    def _run(self, arguments: tuple[str, ...], stdin: str) -> subprocess.CompletedProcess[str]:
         try:
-            done = subprocess.run(
+            return subprocess.run(
                 ["git", "-C", self.root, *arguments],
                 input=stdin,
                 capture_output=True,
                 encoding="utf-8",
                 errors="surrogateescape",
-                env={**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **self.env},
+                env={**_DEFAULTS, **os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **self.env},
                 timeout=_TIMEOUT_S,
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise GitError(f"git {arguments[0]} could not run: {error}") from error
-        if done.returncode:
-            raise GitError(f"git {arguments[0]} failed: {excerpt(done.stderr.strip(), 600)}")
-        return done.stdout.removesuffix("\n")
 
     def commit(self, ref: str = "HEAD") -> str | None:
         """The commit that `ref` names, or None if there is none."""

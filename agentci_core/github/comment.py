@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ MAX_TEXT_BYTES = LONGEST_BODY - 200
 """Leaves room for the marker."""
 
 _ATTEMPTS = 3
+_PAUSE_S = 1
 
 
 class ReadOnlyToken(GitHubError):
@@ -31,25 +33,29 @@ class SuiteComment:
 
     def write(self, text: str, *, create: bool = True) -> str | None:
         """Edits the comment, or adds it if `create`. Returns its address, if there is one."""
-        for _ in range(_ATTEMPTS - 1):
-            try:
-                return self._write(text, create)
-            except GitHubError as error:
-                if error.status == 403 and "not accessible" in error.why:
-                    raise ReadOnlyToken(error.why, error.status) from None
-                if error.status and error.status < 500:
-                    raise
-            self.thread.forget()  # a request that seemed to fail may have added the comment
-        return self._write(text, create)
+        try:
+            return self._write(text, create, _ATTEMPTS)
+        except GitHubError as error:
+            if error.status == 403 and "not accessible" in error.why:
+                raise ReadOnlyToken(error.why, error.status) from None
+            raise
 
-    def _write(self, text: str, create: bool) -> str | None:
+    def _write(self, text: str, create: bool, attempts: int) -> str | None:
         thread, digests = self.thread, [hashlib.sha256(key.encode()).hexdigest()[:16] for key in self.keys]
         comment = next((comment for comment in thread.comments.values() if self._is_it(comment, digests)), None)
         if comment is None and not create:
             return None
         if thread.rest.get(f"/pulls/{thread.number}")["head"]["sha"] != self.head_sha:
             raise Superseded
-        return thread.write(f"<!-- agentci {' '.join(digests)} -->\n{text}", comment).html_url
+        try:
+            return thread.write(f"<!-- agentci {' '.join(digests)} -->\n{text}", comment).html_url
+        except GitHubError as error:
+            # A request that seemed to fail may have added the comment, and the one to edit may have been deleted.
+            if attempts == 1 or not (error.unsure or (comment and error.status == 404)):
+                raise
+        time.sleep(min(_PAUSE_S, thread.rest.patience_s))
+        thread.forget()
+        return self._write(text, create, attempts - 1)
 
     def _is_it(self, comment: Comment, digests: Sequence[str]) -> bool:
         """Anyone can paste a marker, so the author decides. The App takes over a comment of the Action's."""

@@ -11,7 +11,7 @@ def merge_of(rest: Rest, pull: dict[str, Any], head_sha: str, base_branch: str) 
     if pull["mergeable"] and (commit := pull["merge_commit_sha"]):
         parents = [parent["sha"] for parent in rest.get(f"/git/commits/{commit}")["parents"]]
         if parents[1:] == [head_sha]:
-            branch = quote(base_branch, safe="")
-            if parents[0] == pull["base"]["sha"] or not rest.get(f"/compare/{parents[0]}...{branch}")["behind_by"]:
+            comparison = f"/compare/{parents[0]}...{quote(base_branch, safe='')}"
+            if parents[0] == pull["base"]["sha"] or not rest.get(comparison, per_page=1)["behind_by"]:
                 return commit, parents[0]
     return None

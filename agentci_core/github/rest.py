@@ -1,28 +1,53 @@
 """GitHub's REST API as plain JSON, with one kind of error. PyGithub is imported at the first request."""
 
+import json
+import re
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import count
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NoReturn
+from urllib.parse import parse_qsl, urlsplit
 
+from agentci_core.deadlines import in_time
 from agentci_core.errors import EvaluationError
 from agentci_core.redaction import excerpt
 
 if TYPE_CHECKING:
-    from github import Github
+    from github.Requester import Requester
 
 API_VERSION = "2022-11-28"
 _PAGE = 100
+_TIMEOUT_S = 15
+"""GitHub itself gives up on a request after ten seconds."""
+_PAUSES_S = (0.3, 1.5)
+_UNSTATED_LIMIT_S = 60
+_NEXT_PAGE = re.compile(r'<([^>]*)>;\s*rel="next"')
+Headers = dict[str, str]
 
 
 class GitHubError(EvaluationError):
-    """`status` is None if no answer came. Then, as after a 5xx, the request may have taken effect."""
+    """`status` is None if no readable answer came. `wait_s` is how long a rate limit lasts."""
 
-    def __init__(self, why: str, status: int | None = None) -> None:
+    def __init__(self, why: str, status: int | None = None, wait_s: float | None = None) -> None:
         super().__init__(why)
         self.status = status
+        self.wait_s = wait_s
+
+    @property
+    def unsure(self) -> bool:
+        """Whether the request may have taken effect."""
+        return self.status is None or self.status >= 500
+
+    @property
+    def refused(self) -> bool:
+        """Whether asking again later would get the same answer."""
+        return not self.unsure and self.wait_s is None
+
+
+class _Object(dict[str, Any]):
+    def __missing__(self, key: str) -> NoReturn:
+        raise GitHubError(f"GitHub's answer has no `{key}`.")
 
 
 @dataclass(frozen=True)
@@ -31,9 +56,11 @@ class Rest:
     api_url: str
     prefix: str = ""
     """What comes before every path, such as /repos/OWNER/NAME."""
+    patience_s: float = 0
+    """How long a request may wait for a rate limit to end, or to read again after a failure."""
 
     def get(self, path: str, **query: Any) -> Any:
-        return self._request("GET", path, parameters=query)
+        return _expect(dict, self._request("GET", self.prefix + path, query)[1])
 
     def find(self, path: str, **query: Any) -> Any:
         """`get`, with None for what does not exist."""
@@ -44,33 +71,65 @@ class Rest:
                 raise
             return None
 
-    def each(self, path: str, key: str | None, **query: Any) -> Iterator[Any]:
-        """The items under `key`, or of a bare list, from every page."""
-        for page in count(1):
-            reply = self.get(path, **query, per_page=_PAGE, page=page)
-            items = reply[key] if key else reply
-            yield from items
-            if len(items) < _PAGE:
+    def each(self, path: str, key: str | None, *, paged: bool = True, **query: Any) -> Iterator[Any]:
+        """The objects under `key`, or of a bare list, from every page."""
+        query |= {"per_page": _PAGE} if paged else {}
+        while True:
+            headers, reply = self._request("GET", self.prefix + path, query)
+            for item in _expect(list, _expect(dict, reply)[key] if key else reply):
+                yield _expect(dict, item)
+            if not (link := _NEXT_PAGE.search(headers.get("link", ""))):
                 return
+            # Only the query, since behind a proxy the link may name another host.
+            query |= parse_qsl(urlsplit(link[1]).query)
 
     def post(self, path: str, body: Any = None) -> Any:
-        return self._request("POST", path, input=body)
+        return self._request("POST", self.prefix + path, body=body)[1]
 
     def patch(self, path: str, body: Any) -> Any:
-        return self._request("PATCH", path, input=body)
+        return self._request("PATCH", self.prefix + path, body=body)[1]
 
     def viewer(self) -> str:
         """Whom the token acts as. Only GraphQL can say that of an App's token."""
-        with _one_kind_of_error():
-            _, reply = self._github.requester.graphql_query("query { viewer { login } }", {})
+        headers, reply = self._request("POST", self._requester.graphql_url, body={"query": "{ viewer { login } }"})
+        if errors := reply.get("errors"):  # GraphQL refuses with a 200
+            raise _refusal(403, headers, json.dumps(errors))
         return str(reply["data"]["viewer"]["login"])
 
-    def _request(self, method: str, path: str, **options: Any) -> Any:
-        with _one_kind_of_error():
-            return self._github.requester.requestJsonAndCheck(method, self.prefix + path, **options)[1]
+    def _request(self, method: str, url: str, query: dict[str, Any] | None = None, body: Any = None) -> Any:
+        """The headers and the JSON. A write is sent again only after a rate limit, which it cannot have passed."""
+        send, until = partial(self._send, method, url, query, body), time.monotonic() + self.patience_s
+        try:
+            for pause in _PAUSES_S:
+                try:
+                    return in_time(send, _TIMEOUT_S)
+                except GitHubError as error:
+                    wait = pause if method == "GET" and error.unsure else error.wait_s
+                    if wait is None or time.monotonic() + wait > until:
+                        raise
+                    time.sleep(wait)
+            return in_time(send, _TIMEOUT_S)
+        except TimeoutError:
+            raise GitHubError(f"GitHub did not answer in {_TIMEOUT_S} s.") from None
+
+    def _send(self, method: str, url: str, query: dict[str, Any] | None, body: Any) -> tuple[Headers, Any]:
+        try:
+            status, headers, text = self._requester.requestJson(method, url, query, input=body)
+            # Of a renamed repository's redirects, PyGithub follows only the 301 that a read gets.
+            if status == 307 and headers.get("location", "").startswith(self.api_url.rstrip("/") + "/"):
+                status, headers, text = self._requester.requestJson(method, headers["location"], input=body)
+        except (OSError, RuntimeError, ValueError) as error:  # no connection, a redirect elsewhere, a bad header
+            raise GitHubError(f"GitHub could not be reached ({type(error).__name__}).") from None
+        if status >= 300:
+            raise _refusal(status, headers, text)
+        try:
+            reply = json.loads(text if text or status == 200 else "{}", object_hook=_Object)
+        except (ValueError, RecursionError):
+            reply = text
+        return headers, _expect((dict, list) if method == "GET" else dict, reply)
 
     @cached_property
-    def _github(self) -> "Github":
+    def _requester(self) -> "Requester":
         from github import Auth, Github
 
         # PyGithub's own retries repeat a POST that may have worked, and wait out a rate limit for up to an hour.
@@ -79,20 +138,27 @@ class Rest:
             base_url=self.api_url.rstrip("/"),
             api_version=API_VERSION,
             user_agent="agentci",
+            timeout=_TIMEOUT_S + 1,
             retry=0,
             seconds_between_requests=None,
             seconds_between_writes=None,
-        )
+        ).requester
 
 
-@contextmanager
-def _one_kind_of_error() -> Iterator[None]:
-    from github import GithubException
-    from requests import RequestException
+def _expect(kind: type | tuple[type, ...], reply: Any) -> Any:
+    if not isinstance(reply, kind):
+        raise GitHubError(f"GitHub's answer cannot be read: {excerpt(repr(reply))}")
+    return reply
 
-    try:
-        yield
-    except GithubException as error:
-        raise GitHubError(f"GitHub answered {error.status}: {excerpt(str(error.data), 400)}", error.status) from None
-    except RequestException as error:
-        raise GitHubError(f"GitHub could not be reached ({type(error).__name__}).") from None
+
+def _refusal(status: int, headers: Headers, text: str) -> GitHubError:
+    wait_s: float | None = None
+    if (after := headers.get("retry-after", "")).isdecimal():
+        wait_s = float(after)
+    elif headers.get("x-ratelimit-remaining") == "0" and (reset := headers.get("x-ratelimit-reset", "")).isdecimal():
+        wait_s = max(float(reset) - time.time(), 0) + 1
+    elif status == 429 or "rate limit" in text.lower():
+        wait_s = _UNSTATED_LIMIT_S
+    return GitHubError(
+        f"GitHub answered {status}: {excerpt(text, 400)}", status, wait_s if status in (403, 429) else None
+    )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
-from pydantic import AliasPath, AwareDatetime, BaseModel, Field
+from pydantic import AliasPath, AwareDatetime, BaseModel, Field, ValidationError
 
 from agentci_core.github.permissions import can_write
 from agentci_core.github.rest import GitHubError, Rest
@@ -32,6 +32,13 @@ class Comment(BaseModel):
     updated_at: AwareDatetime
 
 
+def _comment(answer: dict[str, object]) -> Comment:
+    try:
+        return Comment.model_validate({name: value for name, value in answer.items() if value is not None})
+    except ValidationError:
+        raise GitHubError("GitHub's answer cannot be read as a comment.") from None
+
+
 def hide(record: Record) -> str:
     """A line that GitHub does not show. It counts only at the very top of a comment, or below a suite's marker."""
     packed = base64.b64encode(zlib.compress(record.model_dump_json(exclude_defaults=True).encode(), 9)).decode()
@@ -50,7 +57,7 @@ class Thread:
 
     @cached_property
     def comments(self) -> dict[int, Comment]:
-        comments = map(Comment.model_validate, self.rest.each(f"/issues/{self.number}/comments", None))
+        comments = map(_comment, self.rest.each(f"/issues/{self.number}/comments", None))
         return {comment.id: comment for comment in comments}
 
     def forget(self) -> None:
@@ -87,7 +94,7 @@ class Thread:
             written = self.rest.patch(f"/issues/comments/{over.id}", {"body": body})
         else:
             written = self.rest.post(f"/issues/{self.number}/comments", {"body": body})
-        comment = self.comments[written["id"]] = Comment.model_validate(written)
+        comment = self.comments[written["id"]] = _comment(written)
         return comment
 
     @cached_property
@@ -95,6 +102,6 @@ class Thread:
         try:
             return self.rest.viewer()
         except GitHubError as error:
-            if error.status is None or error.status >= 500:
+            if not error.refused:
                 raise
             return ACTIONS_BOT  # or a stranger's marker could silence the comment

@@ -2,20 +2,24 @@
 
 import os
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 import requests
 
+from agentci_core.deadlines import in_time
 from agentci_core.errors import EvaluationError
 from agentci_core.model.addresses import is_confidential, origin
 from agentci_core.redaction import declare_secret, excerpt
+from agentci_core.store.app_messages import UploadForm
 from agentci_core.store.documents import R, Unreadable, validate
 
 INLINE_BYTES = 500_000
 """Anything larger goes straight to S3: Lambda takes 6 MB, after encoding."""
 _TOKEN_REUSE_S = 60
-_PAUSES_S = (0.2, 1.0)
+_PAUSES_S = (0.2, 1, 4)
 _NO_TOKEN = (
     "In a workflow, give the job `permissions: id-token: write`; a fork's pull_request run never has it. Elsewhere, "
     "read the App's bucket with `--set baselines.store=s3://BUCKET/repositories/REPOSITORY_ID`, or use `local`."
@@ -26,12 +30,13 @@ class AppError(EvaluationError):
     """The App, or a server on the way to it, could not be reached or refused."""
 
     status: int | None = None
+    retry_after = 0
 
 
 class AppClient:
     def __init__(self, url: str, *, timeout_s: float = 30) -> None:
         self.url = url.rstrip("/")
-        self._timeout = (min(timeout_s, 10), timeout_s)
+        self._timeout_s = timeout_s
         self._session = requests.Session()
         self._token, self._token_until = "", 0.0
 
@@ -53,9 +58,9 @@ class AppClient:
         """`call` for content of any size, to a route that reads it with `api.uploads.receive`."""
         if len(content) <= INLINE_BYTES:
             return self.call(method, path, content)
-        form = self.call("POST", "/api/v1/uploads", {"size": len(content)})
-        self._request("The App's bucket", "POST", form["url"], data=form["fields"], files={"file": content})
-        return self.call(method, path, params={"upload": form["id"]})
+        form = self.ask(UploadForm, "POST", "/api/v1/uploads", {"size": len(content)})
+        self._request("The App's bucket", "POST", form.url, data=form.fields, files={"file": content})
+        return self.call(method, path, params={"upload": form.id})
 
     def download(self, link: str) -> bytes:
         return self._request("The App's bucket", "GET", link).content
@@ -76,30 +81,33 @@ class AppClient:
         return self._token
 
     def _request(self, who: str, method: str, url: str, token: str = "", **options: Any) -> requests.Response:
-        def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
-            """Without `auth`, requests would put a login from ~/.netrc in its place."""
-            request.headers.update({"Authorization": f"Bearer {token}"} if token else {})
-            return request
-
         if not is_confidential(url):
             raise AppError(f"{who} is at {origin(url)}, which is not https.", file=self.url, fix="Use https.")
-        for pause in (*_PAUSES_S, 0):
+        until = time.monotonic() + 2 * self._timeout_s
+        for pause in _PAUSES_S:
             try:
-                reply = self._session.request(
-                    method, url, auth=authorize, allow_redirects=False, timeout=self._timeout, **options
-                )
-            except requests.RequestException as error:
-                # Its text may hold a presigned link, which is a credential.
-                why = f"{who} could not be reached at {urlsplit(url).netloc} ({type(error).__name__})."
-                failure = AppError(why, file=self.url, fix="Check the address and the network.")
-            else:
-                if reply.status_code < 300:
-                    return reply
-                failure = self._refusal(who, reply)
-                if reply.status_code < 500 and reply.status_code != 429:
-                    break
-            time.sleep(pause)
-        raise failure
+                return self._try(who, method, url, auth=bearer(token), **options)
+            except AppError as error:
+                passing = error.status is None or error.status == 429 or error.status >= 500
+                wait = max(pause, error.retry_after)
+                if not passing or time.monotonic() + wait > until:
+                    raise
+            time.sleep(wait)
+        return self._try(who, method, url, auth=bearer(token), **options)
+
+    def _try(self, who: str, method: str, url: str, **options: Any) -> requests.Response:
+        sent = len(options.get("files", {}).get("file", b""))
+        options |= {"allow_redirects": False, "stream": True, "timeout": (min(self._timeout_s, 10), self._timeout_s)}
+        try:
+            reply = in_time(partial(self._session.request, method, url, **options), self._timeout_s, sent)
+            in_time(lambda: reply.content, self._timeout_s, _number(reply, "Content-Length"))
+        except OSError as error:
+            # Its text may hold a presigned link, which is a credential.
+            why = f"{who} could not be reached at {urlsplit(url).netloc} ({type(error).__name__})."
+            raise AppError(why, file=self.url, fix="Check the address and the network.") from None
+        if reply.status_code >= 300:
+            raise self._refusal(who, reply)
+        return reply
 
     def _refusal(self, who: str, reply: requests.Response) -> AppError:
         try:
@@ -109,7 +117,7 @@ class AppClient:
         error = AppError(
             f"{who} answered {reply.status_code}: {excerpt(why, 600)}", file=self.url, fix=excerpt(fix, 600)
         )
-        error.status = reply.status_code
+        error.status, error.retry_after = reply.status_code, _number(reply, "Retry-After")
         return error
 
     def _json(self, who: str, reply: requests.Response) -> dict[str, Any]:
@@ -120,3 +128,18 @@ class AppClient:
         if not isinstance(data, dict):
             raise AppError(f"{who} did not answer with a JSON object.", file=self.url, fix="Check the address.")
         return data
+
+
+def bearer(token: str) -> Callable[[requests.PreparedRequest], requests.PreparedRequest]:
+    """An `auth` for requests, which without one would put a login from ~/.netrc in the token's place."""
+
+    def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers.update({"Authorization": f"Bearer {token}"} if token else {})
+        return request
+
+    return authorize
+
+
+def _number(reply: requests.Response, header: str) -> int:
+    value = reply.headers.get(header, "")
+    return int(value[:15]) if value.isdecimal() else 0

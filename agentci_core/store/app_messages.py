@@ -20,6 +20,12 @@ class Found(Record):
     baseline: Download | None
 
 
+class UploadForm(Record):
+    id: str
+    url: str
+    fields: dict[str, str]
+
+
 class Summaries(Record):
     runs: list[RunSummary]
 

@@ -4,16 +4,19 @@ import os
 import random
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass
-from functools import cache
+from datetime import datetime
+from functools import cache, partial
 from typing import Any, Self
 
+from agentci_core.deadlines import in_time
 from agentci_core.errors import EvaluationError
 from agentci_core.redaction import excerpt
 
 _REQUEST_ATTEMPTS = 3
+_BACKOFF_S = 2
 _CONFLICT_ATTEMPTS = 6
 _RACE_ATTEMPTS = 40
 _LINK_LIFE_S = 300
@@ -43,11 +46,12 @@ class Stored:
 
 
 class Bucket:
-    """Safe to share between threads. A request is tried three times, for at most `timeout_s` of silence each."""
+    """Safe to share between threads. A request gets AWS_MAX_ATTEMPTS tries, or three, of about `timeout_s` each."""
 
     def __init__(self, name: str, prefix: str = "", *, timeout_s: float = 10) -> None:
         self.name = name
         self._prefix = _as_folder(prefix)
+        self._timeout_s = timeout_s
         self._connect = cache(lambda addressing: _connect(timeout_s, addressing))
 
     @classmethod
@@ -65,20 +69,40 @@ class Bucket:
         return f"s3://{self.name}/{self._prefix}{key}"
 
     def get(self, key: str) -> Stored | None:
+        from botocore.exceptions import FlexibleChecksumError, IncompleteReadError, ResponseStreamingError
+
         with self._reaching(key, "read") as s3:
+
+            def fetch() -> Stored:
+                reply = self._in_time(partial(s3.get_object, **self._address(key)))
+                etag = _from_s3(reply, "ETag")
+                return Stored(self._in_time(reply["Body"].read, reply.get("ContentLength", 0)), etag)
+
             try:
-                reply = s3.get_object(**self._address(key))
+                for _ in range(_attempts(s3) - 1):  # botocore's own tries end once the headers have come
+                    with suppress(FlexibleChecksumError, IncompleteReadError, ResponseStreamingError):
+                        return fetch()
+                return fetch()
             except s3.exceptions.NoSuchKey:
                 return None
-            return Stored(reply["Body"].read(), reply["ETag"])
 
     def keys(self, prefix: str = "", *, limit: int | None = None) -> list[str]:
         """In ascending order, and relative to this bucket's prefix."""
+        return list(self.listing(prefix, limit=limit))
+
+    def listing(self, prefix: str = "", *, limit: int | None = None) -> dict[str, tuple[str, datetime]]:
+        """`keys`, each with its ETag and the time of its last change."""
+        found = {}
         with self._reaching(prefix, "listed") as s3:
             pages = s3.get_paginator("list_objects_v2").paginate(
                 Bucket=self.name, Prefix=self._prefix + prefix, PaginationConfig={"MaxItems": limit, "PageSize": limit}
             )
-            return [item["Key"].removeprefix(self._prefix) for page in pages for item in page.get("Contents", ())]
+            next_page = partial(next, iter(pages), None)
+            while page := self._in_time(next_page):
+                _from_s3(page, "IsTruncated")
+                for item in page.get("Contents") or ():
+                    found[item["Key"].removeprefix(self._prefix)] = item.get("ETag"), item.get("LastModified")
+        return found
 
     def create(self, key: str, content: bytes) -> bool:
         """False if the key exists."""
@@ -105,7 +129,7 @@ class Bucket:
 
     def delete(self, key: str) -> None:
         with self._reaching(key, "deleted") as s3:
-            s3.delete_object(**self._address(key))
+            self._in_time(partial(s3.delete_object, **self._address(key)))
 
     def download_link(self, key: str) -> str:
         """Lets anyone who has it read that key, for five minutes."""
@@ -119,24 +143,29 @@ class Bucket:
             return dict(s3.generate_presigned_post(**self._address(key), Conditions=conditions, ExpiresIn=_LINK_LIFE_S))
 
     def _write(self, key: str, content: bytes, **condition: str) -> bool:
-        mark = {"write": os.urandom(8).hex()}
+        mark, address = {"write": os.urandom(8).hex()}, self._address(key)
         with self._reaching(key, "written") as s3:
+            put = partial(s3.put_object, **address, Body=content, Metadata=mark, **condition)
             for attempt in range(_CONFLICT_ATTEMPTS):
                 try:
-                    s3.put_object(**self._address(key), Body=content, Metadata=mark, **condition)
+                    _from_s3(self._in_time(put, len(content)), "ETag")
                 except s3.exceptions.ClientError as error:
                     if _code(error) == "NoSuchKey":
                         return False
                     if _code(error) == "PreconditionFailed":
                         # A try whose reply was lost makes the next one fail against our own write.
                         retried = attempt or error.response["ResponseMetadata"].get("RetryAttempts")
-                        return bool(retried) and mark == _lowered(s3.head_object(**self._address(key))["Metadata"])
+                        head = partial(s3.head_object, **address)
+                        return bool(retried) and mark == _lowered(self._in_time(head)["Metadata"])
                     if _code(error) != "ConditionalRequestConflict":
                         raise
                     _pause(attempt)
                 else:
                     return True
         raise BucketError("This could not be written: S3 kept reporting a conflict.", file=self.url(key))
+
+    def _in_time(self, request: Callable[[], Any], size: int = 0) -> Any:
+        return in_time(request, _attempts(self._connect(None)) * (self._timeout_s + _BACKOFF_S), size)
 
     def _address(self, key: str) -> dict[str, str]:
         return {"Bucket": self.name, "Key": self._prefix + key}
@@ -150,10 +179,12 @@ class Bucket:
     @contextmanager
     def _reaching(self, key: str, done: str) -> Iterator[Any]:
         from botocore.exceptions import BotoCoreError, ClientError
+        from botocore.parsers import ResponseParserError
+        from urllib3.exceptions import HTTPError
 
         try:
             yield self._connect(None)
-        except (BotoCoreError, ClientError, ValueError) as error:  # ValueError: a malformed endpoint
+        except (BotoCoreError, ClientError, ResponseParserError, HTTPError, TimeoutError, ValueError) as error:
             fix = _FIXES.get(_code(error), "Check the network and your AWS settings, with `aws s3 ls` on this address.")
             why = f"This could not be {done}: {excerpt(str(error), 400).rstrip('.')}."
             raise BucketError(why, file=self.url(key), fix=fix) from error
@@ -168,12 +199,31 @@ def _connect(timeout_s: float, addressing: str | None) -> Any:
         signature_version="s3v4",  # the older signature leaves conditions unsigned
         connect_timeout=timeout_s,
         read_timeout=timeout_s,
-        retries={"mode": "standard", "total_max_attempts": _REQUEST_ATTEMPTS},
+        retries={"mode": "standard"},
         s3={"addressing_style": addressing} if addressing else None,
     )
     session = get_session()  # a new one, since a session is not safe to share between threads
     session.register_component("data_loader", _descriptions())
-    return Session(botocore_session=session).client("s3", config=config)
+    s3 = Session(botocore_session=session).client("s3", config=config)
+
+    def pause_if_limited(response: Any, attempts: int, **_: Any) -> float | None:
+        """S3 says 503, which botocore tries again. Other servers and gateways say 429, which it does not."""
+        limited = response is not None and response[0].status_code == 429
+        return random.uniform(1, _BACKOFF_S) if limited and attempts < _attempts(s3) else None
+
+    s3.meta.events.register("needs-retry.s3", pause_if_limited)
+    return s3
+
+
+def _attempts(s3: Any) -> int:
+    return int(s3.meta.config.retries.get("total_max_attempts", _REQUEST_ATTEMPTS))
+
+
+def _from_s3(reply: dict[str, Any], field: str) -> Any:
+    """botocore takes any 200 for success, so a proxy's page would pass for a write, or for an empty list."""
+    if field not in reply:
+        raise ValueError(f"the reply has no {field}, so it is not S3's")
+    return reply[field]
 
 
 @cache

@@ -8,8 +8,9 @@ import os
 import random
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from agentci_core.errors import EvaluationError
 from agentci_core.git import GitError, Repo
@@ -84,6 +85,10 @@ class GitStore:
     def latest(self, suite: str) -> Baseline | None:
         entries = self._entries(suite, self._tip(suite))
         return self._read(suite, entries[0]) if entries else None
+
+    def history(self, suite: str) -> dict[str, Callable[[], Baseline]]:
+        """What reads each kept baseline, by its blob and newest first."""
+        return {entry.blob: partial(self._read, suite, entry) for entry in self._entries(suite, self._tip(suite))}
 
     def _tip(self, suite: str) -> str | None:
         ref = _ref(suite)

@@ -3,9 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from typing import Protocol, runtime_checkable
 
 from agentci_core.model.baseline import Baseline, BaselineOrigin
 from agentci_core.store.baselines import BaselineStore
+
+
+@runtime_checkable
+class _MayBeMistyped(Protocol):
+    def why_empty(self) -> str | None:
+        """What to tell the user if the store holds no baseline of any suite."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,8 @@ def look_up(
     """`ancestry` is the commit asked for and then its ancestors, nearest first; outside git it is empty."""
     baseline = store.find(suite, ancestry) or (store.latest(suite) if or_latest else None)
     if baseline is None:
-        return Lookup()
+        note = store.why_empty() if isinstance(store, _MayBeMistyped) else None
+        return Lookup(notes=[note] if note else [])
     days = (datetime.now(UTC) - baseline.recorded_at) / timedelta(days=1)
     if days > max_age_days and baseline.commit != next(iter(ancestry), None):
         which = f"The baseline of {baseline.commit[:7]}" if baseline.commit else "The latest baseline"

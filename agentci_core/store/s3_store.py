@@ -48,6 +48,15 @@ class S3Store:
     def latest(self, suite: str) -> Baseline | None:
         return self._read(suite, self.locate(suite, None))
 
+    def why_empty(self) -> str | None:
+        """Only baselines count, since the first run that met a mistyped prefix has been uploaded to it."""
+        if self._bucket.keys("baselines/", limit=1):
+            return None
+        return (
+            f"{self._bucket.url('baselines/')} is empty: no suite has ever had a baseline there. If one was recorded, "
+            "check the prefix in baselines.store."
+        )
+
     def save_content(self, suite: str, commit: str | None, content: bytes) -> None:
         folder = self.folder(suite)
         entry = Entry(name=entry_name(commit), sha256=hashlib.sha256(content).hexdigest())

@@ -33,7 +33,7 @@ def test_a_passing_fault_is_tried_again_and_one_token_serves_several_calls(serve
         ((404, b"Not Found"), "answered 404", 1),
         ((302, b""), "answered 302", 1),
         ((403, b'{"error": "No.", "fix": "Ask."}'), "answered 403: No.\n  Fix: Ask.", 1),
-        (STALL, "could not be reached", 3),
+        (STALL, "could not be reached", 2),
     ],
 )
 def test_any_other_answer_is_an_error_and_never_no_baseline(server, fault, message, requests):

@@ -43,7 +43,7 @@ def test_a_server_that_never_answers_is_given_up_on(stub):
 
 def test_a_conflict_is_tried_again_but_not_for_ever(stub):
     bucket = Bucket("bucket")
-    stub.fail("PUT", CONFLICT, CONFLICT, (200, b""), (404, "NoSuchKey"), *[CONFLICT] * 6)
+    stub.fail("PUT", CONFLICT, CONFLICT, (200, b"", {"ETag": '"1"'}), (404, "NoSuchKey"), *[CONFLICT] * 6)
 
     assert bucket.create("key", b"1")
     assert not bucket.replace("key", b"1", '"of a key that was deleted"')

@@ -111,7 +111,7 @@ class FakeAws(Loopback):
         if not key:
             keys = sorted(key for key in self.objects if key.startswith(query.get("prefix", "")))
             listing = "".join(f"<Contents><Key>{escape(key)}</Key></Contents>" for key in keys)
-            return 200, f"<ListBucketResult>{listing}</ListBucketResult>".encode(), {}
+            return 200, f"<ListBucketResult><IsTruncated>false</IsTruncated>{listing}</ListBucketResult>".encode(), {}
         content, fields = self.objects.get(key, (None, {}))
         if method == "DELETE":
             self.objects.pop(key, None)
@@ -124,7 +124,7 @@ class FakeAws(Loopback):
             return _error(412, "PreconditionFailed")
         metadata = {name: value for name, value in headers.items() if name.lower().startswith("x-amz-meta-")}
         self.objects[key] = body, {"ETag": f'"{hashlib.md5(body).hexdigest()}"', **metadata}
-        return 200, b"", {}
+        return 200, b"", {"ETag": self.objects[key][1]["ETag"]}
 
 
 def _error(status, code):

@@ -9,7 +9,7 @@ import subprocess
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from tests.support.loopback import Handler, Loopback
 from tests.support.parts import ROOT
@@ -99,6 +99,9 @@ class FakeGitHub(Loopback):
         self.validates = DESCRIPTION.exists()
         self.down = False
         """Whether the API is down. Git is not affected."""
+        self.largest_page = 100
+        self.moved = None
+        """The old and the new OWNER/NAME of a repository that was renamed."""
         self.lose_replies = 0
         """How many of the next writes take effect and yet are answered with 502."""
         self._routes = [
@@ -145,6 +148,9 @@ class FakeGitHub(Loopback):
             return 503, {"message": "Service Unavailable"}
         if request.token not in self.logins:
             return 401, {"message": "Bad credentials"}
+        if self.moved and f"/repos/{self.moved[0]}/" in request.path:
+            location = f"{self.url}{request.path.replace(*self.moved, 1)}?{urlencode(request.query)}"
+            return 301 if request.method == "GET" else 307, {"message": "Moved Permanently"}, {"Location": location}
         if request.path == "/graphql" and "viewer" in request.body["query"]:
             return 200, {"data": {"viewer": {"login": self.logins[request.token]}}}
         for method, template, handle in self._routes:
@@ -225,7 +231,7 @@ class FakeGitHub(Loopback):
 
     def _list_runs(self, request, **_):
         runs = [run for run in self.workflow_runs.values() if run["head_sha"] == request.query["head_sha"]]
-        return 200, {"workflow_runs": runs}
+        return self._page(request, runs, "workflow_runs")
 
     def _get_run(self, request, run_id, **_):
         run = self.workflow_runs.get(int(run_id))
@@ -249,15 +255,21 @@ class FakeGitHub(Loopback):
 
     def _list_comments(self, request, owner, repo, issue_number):
         comments = [c for c in self.comments if c["issue_url"].endswith(f"/{owner}/{repo}/issues/{issue_number}")]
-        size, page = min(int(request.query.get("per_page", 30)), 100), int(request.query.get("page", 1))
-        link = f'<{self.url}{request.path}?per_page={size}&page={page + 1}>; rel="next"'
-        return 200, comments[(page - 1) * size : page * size], {"Link": link} if page * size < len(comments) else {}
+        return self._page(request, comments)
+
+    def _page(self, request, items, key=None):
+        size, page = min(int(request.query.get("per_page", 30)), self.largest_page), int(request.query.get("page", 1))
+        link = f'<{self.url}{request.path}?{urlencode(request.query | {"page": page + 1})}>; rel="next"'
+        part = items[(page - 1) * size : page * size]
+        return 200, {key: part} if key else part, {"Link": link} if page * size < len(items) else {}
 
     def _create_comment(self, request, owner, repo, issue_number):
         return 201, self.add_comment(f"{owner}/{repo}", issue_number, self.logins[request.token], request.body["body"])
 
     def _edit_comment(self, request, owner, repo, comment_id):
-        [comment] = [comment for comment in self.comments if comment["id"] == int(comment_id)]
+        comment = next((comment for comment in self.comments if comment["id"] == int(comment_id)), None)
+        if comment is None:
+            return 404, {"message": "Not Found"}
         comment.update(body=request.body["body"], updated_at=self.stamp())
         return 200, comment
 

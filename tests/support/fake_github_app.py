@@ -51,7 +51,7 @@ class FakeGitHubApp(fake_github.FakeGitHub):
         self._as_app = [
             ("GET", "/app", lambda request: (200, self.app)),
             ("GET", "/app/hook/config", lambda request: (200, self.hook)),
-            ("GET", "/app/installations", lambda request: (200, self.installations)),
+            ("GET", "/app/installations", lambda request: self._page(request, self.installations)),
             ("GET", _REPO + "/installation", self._get_installation),
             ("POST", "/app/installations/{installation_id}/access_tokens", self._create_token),
         ]
@@ -86,10 +86,10 @@ class FakeGitHubApp(fake_github.FakeGitHub):
         """Check runs and workflow runs, by id."""
         self.workflow = "active"
         self.names_the_run = True
-        """Whether a dispatch is answered with its run, which GitHub Enterprise Server does not do."""
+        """Whether a dispatch is answered with its run, which GitHub Enterprise Server refuses to do."""
         self.truncated = False
         self.fault = lambda request: None
-        self.comments, self.requests, self.down = [], [], False
+        self.comments, self.requests, self.down, self.moved = [], [], False, None
 
     def commit(self, files, *parents, sha=None):
         sha = sha or hashlib.sha1(str(next(self._ids)).encode()).hexdigest()
@@ -187,9 +187,7 @@ class FakeGitHubApp(fake_github.FakeGitHub):
         return 200, {"tree": tree, "truncated": self.truncated}
 
     def _list_checks(self, request, ref, **_):
-        return 200, {
-            "check_runs": _page(request, [check for check in self.checks.values() if check["head_sha"] == ref])
-        }
+        return self._page(request, [check for check in self.checks.values() if check["head_sha"] == ref], "check_runs")
 
     def _create_check(self, request, **_):
         number = next(self._ids)
@@ -215,12 +213,14 @@ class FakeGitHubApp(fake_github.FakeGitHub):
     def _dispatch(self, request, **_):
         if self.workflow != "active":
             return 422, {"message": "Cannot trigger a 'workflow_dispatch' on a disabled workflow"}
+        if "return_run_details" in request.body and not self.names_the_run:
+            return 422, {"message": 'Invalid request.\n\n"return_run_details" is not a permitted key.'}
         inputs = request.body["inputs"]
         run = self.start_run(f"AgentCI {inputs['check']}", inputs=inputs, head_branch=request.body["ref"])
         return (200, {"workflow_run_id": run["id"], "html_url": run["html_url"]}) if self.names_the_run else (204, None)
 
     def _list_workflow_runs(self, request, **_):
-        return 200, {"workflow_runs": _page(request, list(reversed(self.dispatched.values())))}
+        return self._page(request, list(reversed(self.dispatched.values())), "workflow_runs")
 
     def _get_workflow_run(self, request, run_id, **_):
         return (200, self.dispatched[int(run_id)]) if int(run_id) in self.dispatched else _NOT_FOUND
@@ -235,8 +235,3 @@ class FakeGitHubApp(fake_github.FakeGitHub):
 
 def _blob(text):
     return 200, {"content": base64.encodebytes(text.encode()).decode(), "encoding": "base64"}
-
-
-def _page(request, items):
-    size, page = int(request.query.get("per_page", 30)), int(request.query.get("page", 1))
-    return items[(page - 1) * size : page * size]

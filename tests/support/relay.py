@@ -1,7 +1,7 @@
 """A loopback proxy in front of a loopback server. It notes each request, and fails those that a test picks."""
 
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -9,6 +9,9 @@ from tests.support.loopback import Handler, Loopback
 
 LOSE_REPLY = "the request takes effect, and the connection drops"
 STALL = "nothing comes back"
+CUT = "half of the body comes, and the connection drops"
+DRIP = "the body comes a byte at a time, and never ends"
+PAGE = (200, b"<html><body><h1>Sign in to use this network</h1></body></html>")
 
 
 class _Handler(Handler):
@@ -21,16 +24,23 @@ class _Handler(Handler):
         relay.requests.append((self.command, self.path))
         fault = relay.fault(self.command, self.path)
         if isinstance(fault, tuple):
-            status, data = fault
+            status, data, *headers = fault
             if isinstance(data, str):
                 data = f"<Error><Code>{data}</Code><Message>Injected</Message></Error>".encode()
-            return self._reply(status, [("Content-Length", len(data))], b"" if self.command == "HEAD" else data)
-        if fault == STALL:
-            relay.closed.wait()
-        else:
-            reply = self._forward(relay.upstream, body)
+            fields = dict(*headers) | {"Content-Length": len(data)}
+            return self._reply(status, fields.items(), b"" if self.command == "HEAD" else data)
         self.close_connection = fault is not None
-        return None if fault else self._reply(*reply)
+        if fault == STALL:
+            return relay.closed.wait()
+        status, headers, data = self._forward(relay.upstream, body)
+        if fault == DRIP:
+            self._reply(status, (dict(headers) | {"content-length": 10_000}).items(), b"")
+            with suppress(ConnectionError):
+                while not relay.closed.wait(0.1):
+                    self.wfile.write(b" ")
+        elif fault != LOSE_REPLY:
+            self._reply(status, headers, data[: len(data) // 2] if fault == CUT else data)
+        return None
 
     def _forward(self, upstream, body):
         # The Host header goes on unchanged, since it is signed.
@@ -49,7 +59,7 @@ class _Handler(Handler):
         self.end_headers()
         self.wfile.write(data)
 
-    do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = _serve
+    do_GET = do_HEAD = do_POST = do_PATCH = do_PUT = do_DELETE = _serve
 
 
 class Relay(Loopback):
@@ -60,7 +70,7 @@ class Relay(Loopback):
         self.requests = []
         """The method and path of each."""
         self.fault = lambda method, path: None
-        """Gives None, LOSE_REPLY, STALL, the status and code of an S3 error, or a status and bytes."""
+        """Gives None, a fault named above, the status and code of an S3 error, or a status, bytes and any headers."""
         self.closed = threading.Event()
 
     def __exit__(self, *_):

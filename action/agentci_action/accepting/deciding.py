@@ -11,6 +11,7 @@ from agentci_core.gate.acceptance.apply import accept
 from agentci_core.git import Repo
 from agentci_core.github.accepting.replies import acceptances_in
 from agentci_core.github.events import PullRequest
+from agentci_core.github.rest import GitHubError
 from agentci_core.model.acceptance import Acceptance
 from agentci_core.model.run import Run
 from agentci_core.model.verdict import Verdict
@@ -46,7 +47,7 @@ def _read(job: Job, repo: Repo, suite: str) -> tuple[list[Acceptance], list[str]
         threads = [thread_of(job, number) for number in pull_numbers(job, repo)] if job.token else []
         return [each for thread in threads for each in acceptances_in(thread) if each.seen.suite == suite], []
     except EvaluationError as error:
-        return [], [f"Acceptances could not be read, so none applies. The job needs `pull-requests: read`. {error.why}"]
+        return [], [f"Acceptances could not be read, so none applies. {_why(error, 'pull-requests: read')}"]
 
 
 def _finished(job: Job, repo: Repo, suite: str, base: str) -> tuple[Run | None, list[str]]:
@@ -55,12 +56,15 @@ def _finished(job: Job, repo: Repo, suite: str, base: str) -> tuple[Run | None, 
     try:
         run = job.finished if job.check else finished_run(job, job.event, suite)
     except EvaluationError as error:
-        return None, [
-            f"The earlier attempt could not be read, so it was run again. It needs `actions: read`. {error.why}"
-        ]
+        return None, [f"The earlier attempt could not be read, so it was run again. {_why(error, 'actions: read')}"]
     # Where the base was not to be run, only a test merge's first parent says which it was.
     same = run and run.commit == repo.commit() and base in ([run.against] if run.against else history.parents(repo)[:1])
     return run if same else None, []
+
+
+def _why(error: EvaluationError, permission: str) -> str:
+    refused = isinstance(error, GitHubError) and error.refused
+    return f"The job needs `{permission}`. {error.why}" if refused else error.why
 
 
 def _noted(run: Run, notes: Sequence[str]) -> Run:

@@ -2,7 +2,10 @@
 
 import hashlib
 import io
+import zlib
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import requests
@@ -11,6 +14,7 @@ from pydantic import AwareDatetime
 from agentci_action.accepting.threads import repository, thread_of
 from agentci_action.job import Job
 from agentci_action.outcome import Outcome
+from agentci_core.deadlines import in_time
 from agentci_core.gate.acceptance.blockers import blockers_of
 from agentci_core.github.events import PullRequest
 from agentci_core.github.rest import GitHubError
@@ -19,10 +23,12 @@ from agentci_core.model.acceptance import Blockers
 from agentci_core.model.base import Record
 from agentci_core.model.run import Run
 from agentci_core.model.verdict import Verdict
+from agentci_core.store.app_client import bearer
 from agentci_core.store.entries import suite_key
 
 _ROOM = 30_000  # bytes of the comment
 _LARGEST_FILE = 500_000_000
+_DOWNLOAD_S = 60
 _ARTIFACTS = "agentci-reports"
 
 
@@ -57,9 +63,9 @@ def finished_run(job: Job, pull: PullRequest, suite: str) -> Run | None:
     if (shown := _earlier(job, pull, suite)) is None:
         return None
     artifacts = repository(job).each(f"/actions/runs/{job.run_id}/artifacts", "artifacts")
-    for artifact in sorted(artifacts, key=lambda artifact: artifact["created_at"], reverse=True):
+    for artifact in sorted(artifacts, key=lambda artifact: artifact["created_at"] or "", reverse=True):
         if artifact["name"].startswith(_ARTIFACTS) and artifact["size_in_bytes"] <= _LARGEST_FILE:
-            for run in [] if artifact["expired"] else _runs_in(_download(job, artifact["id"]), suite):
+            for run in [] if artifact["expired"] else _runs_in(_download(job, artifact), suite):
                 if _digest(run) == shown.digest:
                     return run
     return None
@@ -73,13 +79,14 @@ def _earlier(job: Job, pull: PullRequest, suite: str) -> Shown | None:
     return None
 
 
-def _download(job: Job, artifact: int) -> bytes:
+def _download(job: Job, artifact: dict[str, Any]) -> bytes:
     """GitHub redirects to a store, to which `requests` does not pass the token on."""
-    url = f"{job.api_url.rstrip('/')}/repos/{job.repository}/actions/artifacts/{artifact}/zip"
+    url = f"{job.api_url.rstrip('/')}/repos/{job.repository}/actions/artifacts/{artifact['id']}/zip"
+    get = partial(requests.get, url, auth=bearer(job.token), timeout=_DOWNLOAD_S)
     try:
-        response = requests.get(url, headers={"Authorization": f"Bearer {job.token}"}, timeout=60)
+        response = in_time(get, _DOWNLOAD_S, artifact["size_in_bytes"])
         response.raise_for_status()
-    except requests.RequestException as error:
+    except OSError as error:
         raise GitHubError(f"An artifact could not be downloaded ({type(error).__name__}).") from None
     return response.content
 
@@ -90,7 +97,7 @@ def _runs_in(archive: bytes, suite: str) -> Iterator[Run]:
             for file in files.infolist():
                 if file.filename.rpartition("/")[2] == f"{suite_key(suite)}.json" and file.file_size <= _LARGEST_FILE:
                     yield Run.model_validate_json(files.read(file))
-    except (BadZipFile, ValueError):
+    except (BadZipFile, EOFError, RuntimeError, ValueError, zlib.error):
         return  # not the one that the comment vouches for
 
 

@@ -11,10 +11,12 @@ from agentci_core.github.rest import Rest
 from agentci_core.github.thread import Thread
 
 _QUEUE_ENTRY = re.compile(r"/pr-(\d+)-[0-9a-f]+$")
+_PATIENCE_S = 70
+"""A secondary rate limit usually lasts a minute."""
 
 
 def repository(job: Job) -> Rest:
-    return Rest(job.token, job.api_url, f"/repos/{job.repository}")
+    return Rest(job.token, job.api_url, f"/repos/{job.repository}", _PATIENCE_S)
 
 
 def thread_of(job: Job, number: int) -> Thread:
@@ -29,7 +31,7 @@ def pull_numbers(job: Job, repo: Repo) -> list[int]:
     if not (isinstance(event, MergeGroup) and _QUEUE_ENTRY.search(event.head_ref)):
         return []
     queue = event.head_ref.removeprefix("refs/").removeprefix("heads/").rpartition("/")[0]
-    branches = repository(job).get(f"/git/matching-refs/heads/{quote(queue)}/")
+    branches = repository(job).each(f"/git/matching-refs/heads/{quote(queue)}/", None, paged=False)
     held = set(history.ancestry(repo, job.sha))
     refs = [*(branch["ref"] for branch in branches if branch["object"]["sha"] in held), event.head_ref]
     return list(dict.fromkeys(int(entry[1]) for entry in map(_QUEUE_ENTRY.search, refs) if entry))

@@ -80,7 +80,7 @@ def _registration(stack: Stack, app: GitHubApp) -> Iterator[Finding]:
     why = f"GitHub sends {hook.get('content_type')} to {hook.get('url')}, and not json to {stack.webhook_url}."
     yield Finding("webhook's address", None if right else why, _SETTINGS)
 
-    installations = github.get("/app/installations", per_page=100)
+    installations = list(github.each("/app/installations", None))
     if not installations:
         yield Finding("installation", "The App is installed nowhere.", f"Install it: {registered['html_url']}")
     for installation in installations:

@@ -16,6 +16,7 @@ from agentci_app.api.oidc import Verifier
 from agentci_app.api.refusal import Refusal
 from agentci_core.errors import EvaluationError
 from agentci_core.model.base import Record
+from agentci_core.store.app_messages import UploadForm
 from agentci_core.store.bucket import Bucket, BucketError
 from agentci_core.store.documents import Unreadable, decode, validate
 
@@ -45,7 +46,7 @@ def routes(bucket: Bucket, verifier: Verifier, default_branch: DefaultBranch) ->
 
         return Route(f"/api/v1{path}", endpoint, methods=[method])
 
-    def offer(caller: Caller, _: Request, content: bytes) -> dict[str, Any]:
+    def offer(caller: Caller, _: Request, content: bytes) -> UploadForm:
         return uploads.offer(bucket, caller.claims, validate(_Offer, decode(content)).size)
 
     def place(request: Request) -> runs.Place:

@@ -2,25 +2,25 @@
 
 import os
 import re
-from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
 from agentci_app.api.oidc import Claims
 from agentci_app.api.refusal import Refusal
+from agentci_core.store.app_messages import UploadForm
 from agentci_core.store.bucket import Bucket
 
 MAX_BYTES = 50_000_000
 
 
-def offer(bucket: Bucket, claims: Claims, size: int) -> dict[str, Any]:
+def offer(bucket: Bucket, claims: Claims, size: int) -> UploadForm:
     """A form for `size` bytes at most, under a key that nothing reads until the same workflow run names it."""
     if size > MAX_BYTES:
         why = f"This is {size / 1e6:.1f} MB, and the App takes {MAX_BYTES / 1e6:.0f} MB at a time."
         raise Refusal(413, why, "Split the suite, or use an s3:// store.")
     upload = os.urandom(16).hex()
-    return {"id": upload, **_folder(bucket, claims).upload_form(upload, size)}
+    return UploadForm(id=upload, **_folder(bucket, claims).upload_form(upload, size))
 
 
 async def receive(request: Request, bucket: Bucket, claims: Claims) -> bytes:

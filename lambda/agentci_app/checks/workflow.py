@@ -52,8 +52,13 @@ def dispatch(app: App, rest: Rest, check: Check) -> WorkflowRun | None:
     """None if GitHub does not say which run it started."""
     assert check.assignment
     inputs = {"check": check.id, "commit": check.assignment.commit, "suites": dumps(check.awaited)}
-    body = {"ref": check.subject.repository.default_branch, "inputs": inputs, "return_run_details": True}
-    reply = rest.post(f"{_path(app)}/dispatches", body)
+    body = {"ref": check.subject.repository.default_branch, "inputs": inputs}
+    try:
+        reply = rest.post(f"{_path(app)}/dispatches", body | {"return_run_details": True})
+    except GitHubError as error:
+        if error.status != 422 or "return_run_details" not in error.why:
+            raise
+        reply = rest.post(f"{_path(app)}/dispatches", body)  # GitHub Enterprise Server 3.19 refuses that key
     return WorkflowRun(id=reply["workflow_run_id"], html_url=reply["html_url"]) if reply else None
 
 
