@@ -20,7 +20,7 @@ from agentci_core.git import Repo
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import open_models
 from agentci_core.model.config import Policy
-from agentci_core.model.run import Run, RunHeader, ScenarioInfo
+from agentci_core.model.run import Run, RunHeader, Said, ScenarioInfo
 from agentci_core.model.scenario import Case
 from agentci_core.model.shelf import Kept, fetch
 from agentci_core.model.suite import Suite
@@ -126,6 +126,7 @@ def _describe(case: Case, judges: str | None, users: "Users | None") -> Scenario
         file=case.file,
         line=case.line,
         input=excerpt(scenario.opening or request or "", _LONGEST_INPUT),
+        earlier=tuple(Said(role=each.role, content=excerpt(each.text, _LONGEST_INPUT)) for each in scenario.history),
         critical=scenario.critical,
         measures=scenario.measures,
         fingerprint=case.fingerprint,

@@ -12,6 +12,11 @@ from agentci_core.model.usage import Usage
 from agentci_core.model.verdict import Finding, SuiteFinding, Verdict
 
 
+class Said(Record):
+    role: str
+    content: str
+
+
 class ScenarioInfo(Numerous):
     """What a stored run remembers of a scenario, so that it can be read without its suite."""
 
@@ -22,6 +27,8 @@ class ScenarioInfo(Numerous):
     file: str
     line: int
     input: str
+    earlier: tuple[Said, ...] = ()
+    """The messages that the scenario puts before `input`."""
     critical: bool = False
     measures: dict[str, bool]
     """The name of each score, and whether it is graded."""

@@ -23,6 +23,5 @@ def find_chromium() -> str | None:
 
 @contextmanager
 def running_chromium() -> Iterator[Browser]:
-    with sync_playwright() as playwright:
-        with playwright.chromium.launch(executable_path=find_chromium(), args=_OFFLINE) as browser:
-            yield browser
+    with sync_playwright() as driver, driver.chromium.launch(executable_path=find_chromium(), args=_OFFLINE) as browser:
+        yield browser

@@ -57,6 +57,8 @@ def scenario_view(run: Run, result: ScenarioResult) -> dict[str, Any]:
     turns = max([len(trial.transcript) for trial in result.trials], default=0)
     found = None if result.status in (Status.PASSED, Status.IMPROVED) else evidence(run, result)
     return result.model_dump(mode="json") | {
+        "run_id": run.run_id,
+        "suite": run.suite,
         "telling_trial": shown and shown.index,
         "reference": {
             "output": output,

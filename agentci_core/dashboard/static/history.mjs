@@ -1,0 +1,89 @@
+// Every run, newest first.
+import { useState } from "hooks";
+import { Awaited, Gaps, address, useAnswer } from "api";
+import { ScoreChart } from "chart";
+import { ago, count, dollars, moment, number, seconds } from "format";
+import { html } from "html";
+import { Card, Empty, Heading, Score, Search, Select, Table, named } from "parts";
+import { amended, href } from "route";
+import { Origin } from "run";
+import { Badge, STATUSES, VERDICTS, verdictOf } from "states";
+
+const KINDS = [["", "All kinds"], ["eval", "Evaluations"], ["baseline", "Baselines"]];
+const OUTCOMES = [["", "All verdicts"], ...Object.entries(VERDICTS).filter(([key]) => key !== "unreadable").map(([key, { label }]) => [key, label])];
+const QUIET = ["passed", "known_failing", "improved"];
+
+export const SuiteSelect = ({ stats, params, everything, ...rest }) =>
+  stats?.suites.length > 1 &&
+  html`<${Select} label="Suite" name="suite" ...${rest} params=${everything ? params : { suite: params.suite || stats.suite }}
+    options=${named(everything, stats.suites).slice(everything ? 0 : 1)} />`;
+
+export function summaryOf(run) {
+  if (run.state === "unreadable") return run.problem;
+  const size = run.scenarios == null ? "" : count(run.scenarios, "scenario");
+  if (run.shard) return `Shard ${run.shard}`;
+  if (run.kind === "baseline") return ["Baseline", size].filter(Boolean).join(" of ");
+  const loud = Object.keys(STATUSES).filter((status) => run.state === "finished" && run.statuses?.[status] && !QUIET.includes(status));
+  const counts = loud.map((status) => `${number(run.statuses[status])} ${STATUSES[status].label.toLowerCase()}`);
+  if (counts.length) return `${size}: ${counts.join(", ")}`;
+  return run.verdict === "fail" && size ? `${size}: the suite as a whole failed` : size || "Evaluation";
+}
+
+export function HistoryPage({ params }) {
+  const { q, suite, verdict, kind, older } = params;
+  const answer = useAnswer(address("runs", { q, suite, verdict, kind, before: older }));
+  const stats = useAnswer(address("stats", { suite })).data;
+  const trend = useAnswer(address("trends", { suite, limit: 60 }));
+  const [picked, setPicked] = useState([]);
+  const { data } = answer;
+  const [before, after] = picked.toSorted();
+  const compare = after
+    ? html`<a class="button primary" href=${href("compare", { before, after })}>Compare these two</a>`
+    : before && html`<span class="muted">Pick one more to compare</span>`;
+  const filtered = q || suite || verdict || kind || older;
+  return html`<${Heading} title="Runs">
+      ${stats && html`<span>${count(stats.runs, "run")}</span><span>${dollars(stats.cost_usd)} spent</span><span>Store: ${stats.store}</span>`}
+    <//>
+    <${Gaps} answer=${answer} />
+    ${trend.data?.points.length > 1 && html`<${ScoreChart} title="Score of ${trend.data.suite}" points=${trend.data.points} height=${150}
+      aside=${html`<a href=${href("trends", { suite })}>All trends</a>`} />`}
+    <${Card}>
+      <div class="filters">
+        <${Search} label="Search by commit, #pull request, scenario or id" params=${params} />
+        <${SuiteSelect} stats=${stats} params=${params} everything="All suites" />
+        <${Select} label="Verdict" name="verdict" params=${params} options=${OUTCOMES} />
+        <${Select} label="Kind" name="kind" params=${params} options=${KINDS} />
+        ${compare}
+      </div>
+      ${data && html`<div aria-busy=${answer.stale}>
+        ${data.runs.length
+          ? html`<${Runs} runs=${data.runs} picked=${picked} setPicked=${setPicked} />`
+          : filtered
+            ? html`<${Empty} title="Nothing matches">Try another search, or clear the filters.<//>`
+            : html`<${Empty} title="No run yet">Start <code>agentci eval</code> in any terminal, and it appears here as it goes.<//>`}
+        ${(older || data.next) && html`<nav class="pager" aria-label="Pages">
+          <span>${count(data.total, "run")}</span>
+          ${older && html`<a class="button" href=${amended({ older: "" })}>Newest</a>`}
+          ${data.next && html`<a class="button" href=${amended({ older: data.next })}>Older</a>`}
+        </nav>`}
+      </div>`}
+    <//>
+    ${!data && html`<${Awaited} answer=${answer} />`}`;
+}
+
+function Runs({ runs, picked, setPicked }) {
+  const toggle = (id) => setPicked(picked.includes(id) ? picked.filter((each) => each !== id) : [...picked.slice(-1), id]);
+  const columns = [
+    [html`<span class="unseen">Compare</span>`, ({ run_id: id }) =>
+      html`<input type="checkbox" aria-label="Compare run ${id}" checked=${picked.includes(id)} onChange=${() => toggle(id)} />`, "pick"],
+    ["Verdict", (run) => html`<${Badge} of=${verdictOf(run)} />`, "fit"],
+    ["Run", (run) => html`<div class="name"><a href=${href("run", { id: run.run_id })}>${summaryOf(run)}</a></div>
+      <div class="under">${[run.suite, run.failing?.join(", ") || run.run_id].filter(Boolean).join(" · ")}</div>`, "lead"],
+    ["Commit", (run) => html`<span class="origin"><${Origin} run=${run} /></span>`, "fit"],
+    ["Score", (run) => html`<${Score} value=${run.score} />`, "fit"],
+    ["Cost", (run) => dollars(run.cost_usd), "figure"],
+    ["Time", (run) => seconds(run.duration_s), "figure"],
+    ["Started", (run) => html`<time dateTime=${run.started_at} title=${moment(run.started_at)}>${ago(run.started_at)}</time>`, "figure"],
+  ];
+  return html`<${Table} label="Runs" columns=${columns} rows=${runs} keyOf=${(run) => run.run_id} />`;
+}

@@ -1,0 +1,39 @@
+// The flakiest and the costliest scenarios of recent runs.
+import { Awaited, Gaps, address, useAnswer } from "api";
+import { count, dollars, milliseconds, number } from "format";
+import { SuiteSelect } from "history";
+import { html } from "html";
+import { Card, Empty, Heading, Meter, Table } from "parts";
+import { href } from "route";
+
+const NAME = ["Scenario", (row) => html`<div class="name"><a href=${href("scenario", { run: row.run_id, id: row.scenario_id })}>${row.scenario_id}</a></div>`, "lead"];
+
+export function HotSpotsPage({ params }) {
+  const answer = useAnswer(address("stats", { suite: params.suite }));
+  const stats = answer.data;
+  return html`<${Heading} title="Hot spots" actions=${html`<${SuiteSelect} stats=${stats} params=${params} />`}>
+      ${stats && html`<span>${stats.suite}</span><span>The last ${count(stats.window, "run")}</span>`}
+    <//>
+    <${Gaps} answer=${answer} />
+    ${stats
+      ? html`<div class="halves" aria-busy=${answer.stale}><${Flakiest} rows=${stats.flakiest} /><${Costliest} rows=${stats.costliest} /></div>`
+      : html`<${Awaited} answer=${answer} />`}`;
+}
+
+const Ranking = ({ title, about, none, rows, columns }) => html`<${Card} title=${title} aside=${html`<span class="muted">${about}</span>`}>
+  ${rows.length ? html`<${Table} label=${title} columns=${[NAME, ...columns]} rows=${rows} keyOf=${(row) => row.scenario_id} />` : html`<${Empty} title=${none} />`}
+<//>`;
+
+function Flakiest({ rows }) {
+  const passed = (row) => html`<span class="score">${number(row.passed)} of ${number(row.trials)}<${Meter} value=${row.passed / row.trials} tone="warn" /></span>`;
+  return html`<${Ranking} title="Flakiest" about="pass and fail with nothing changed" none="No scenario is flaky" rows=${rows} columns=${[["Passed", passed, "figure"]]} />`;
+}
+
+function Costliest({ rows }) {
+  const most = Math.max(...rows.map((row) => row.cost_usd));
+  const columns = [
+    ["Latency", (row) => milliseconds(row.latency_ms), "figure"],
+    ["Cost", (row) => html`<span class="score">${dollars(row.cost_usd)}<${Meter} value=${row.cost_usd / most || 0} /></span>`, "figure"],
+  ];
+  return html`<${Ranking} title="Costliest" about="for one trial" none="No cost is known" rows=${rows} columns=${columns} />`;
+}

@@ -1,0 +1,44 @@
+// Numbers, times and names as people say them.
+
+const NONE = "–";
+const known = (format) => (value) => (value == null ? NONE : format(value));
+const AGES = [["day", 86400], ["hour", 3600], ["minute", 60]];
+
+export const number = known((value) => value.toLocaleString("en"));
+export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const score = known((value) => value.toFixed(2));
+export const signed = known((value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`);
+export const commit = known((value) => value.slice(0, 7));
+export const moment = known((value) => new Date(value).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" }));
+
+/** Only all is 100%, and only none is 0%. */
+export const percent = known((value) => {
+  const shown = value > 0 && value < 1 ? Math.min(Math.max(value, 0.001), 0.999) : value;
+  return `${+(shown * 100).toFixed(1)}%`;
+});
+
+export const dollars = known((value) => `$${value >= 0.1 || !value ? value.toFixed(2) : +value.toPrecision(2)}`);
+
+export const milliseconds = known((value) => {
+  if (value < 1000) return `${value < 10 ? +value.toFixed(1) : Math.round(value)} ms`;
+  const whole = Math.round(value / 1000);
+  return whole < 60 ? `${(value / 1000).toFixed(1)} s` : `${Math.floor(whole / 60)} min ${whole % 60} s`;
+});
+
+export const seconds = known((value) => milliseconds(value * 1000));
+
+export function ago(time) {
+  const passed = (Date.now() - new Date(time)) / 1000;
+  const [unit, length] = AGES.find(([, length]) => passed >= length) ?? [];
+  return unit ? `${count(Math.floor(passed / length), unit)} ago` : "just now";
+}
+
+/** Spells out the controls that would hide text or turn it around. */
+export const visible = (text) =>
+  text.replace(/(?![\t\n\r])[\p{Cc}\p{Bidi_Control}]/gu, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+/** Keeps the digits of a long id, which a JavaScript number would round. */
+export const parseExactly = (text) =>
+  JSON.parse(text, (_, value, parsed) =>
+    Number.isInteger(value) && !Number.isSafeInteger(value) && parsed ? JSON.rawJSON(parsed.source) : value,
+  );

@@ -1,0 +1,25 @@
+// The one-file report: a run and its scenarios, read from the page itself.
+import { useMemo } from "hooks";
+import { render } from "preact";
+import { parseExactly } from "format";
+import { html } from "html";
+import { href, useRoute } from "route";
+import { RunView } from "run";
+import { ScenarioView } from "scenario";
+import { Shell } from "shell";
+
+const [first, ...details] = document.getElementById("data").textContent.trim().split("\n");
+const run = JSON.parse(first);
+
+function Report() {
+  const { view, params } = useRoute();
+  const at = view === "scenario" ? run.scenarios.findIndex((row) => row.scenario_id === params.id) : -1;
+  const scenario = useMemo(() => at >= 0 && parseExactly(details[at]), [at]);
+  return html`<${Shell} home=${href("run")} place="${at} ${params.page}">
+    ${scenario
+      ? html`<${ScenarioView} key=${at} scenario=${scenario} params=${params} above=${html`<a href=${href("run")}>All scenarios</a>`} />`
+      : html`<${RunView} run=${run} params=${params} />`}
+  <//>`;
+}
+
+render(html`<${Report} />`, document.getElementById("page"));

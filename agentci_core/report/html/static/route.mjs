@@ -1,0 +1,35 @@
+// A view and its settings live in the URL's fragment, as in `#/run?id=last&status=regressed`.
+import { useEffect, useState } from "hooks";
+
+function current() {
+  const [, view, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
+  return { view, params: Object.fromEntries(new URLSearchParams(query)) };
+}
+
+export function href(view, params = {}) {
+  const query = `${new URLSearchParams(Object.entries(params).filter(([, value]) => value))}`;
+  return `#/${view}${query && "?"}${query}`;
+}
+
+/** The present view, with some settings changed. */
+export function amended(changes) {
+  const { view, params } = current();
+  return href(view, { ...params, ...changes });
+}
+
+/** Adds nothing to the history, so Back leaves the view and does not undo each letter of a search. */
+export function refine(changes) {
+  history.replaceState(null, "", amended(changes));
+  dispatchEvent(new HashChangeEvent("hashchange"));
+}
+
+export function useRoute() {
+  const [route, setRoute] = useState(current);
+  useEffect(() => {
+    const follow = () => setRoute(current());
+    addEventListener("hashchange", follow);
+    follow();
+    return () => removeEventListener("hashchange", follow);
+  }, []);
+  return route;
+}

@@ -1,0 +1,138 @@
+// One run: its verdict, its figures and a row for each scenario.
+import { useMemo } from "hooks";
+import { commit, count, dollars, milliseconds, moment, number, percent, score, seconds } from "format";
+import { html } from "html";
+import { Card, Change, Heading, Notice, PagedTable, Score, Search, Select, Tile, filter, matching, named } from "parts";
+import { href } from "route";
+import { Badge, Icon, PROGRESS, STATUSES, Sign, outcome, verdictOf } from "states";
+
+const MOST_SIGNS = 8;
+const STATES = { ...STATUSES, ...PROGRESS };
+const ORDERS = {
+  "": ["Most alarming first"],
+  change: ["Largest drop first", (a, b) => (a.delta ?? 0) - (b.delta ?? 0)],
+  score: ["Lowest score first", (a, b) => (a.score ?? 2) - (b.score ?? 2)],
+  latency: ["Slowest first", (a, b) => b.latency_ms - a.latency_ms],
+  name: ["By name", (a, b) => (a.scenario_id < b.scenario_id ? -1 : 1)],
+};
+
+const passes = (results) => results.filter(Boolean).length;
+const searchable = (row) => [row.scenario_id, row.description, row.category, row.input, row.reason, ...row.tags].join(" ");
+const progressOf = (row) => (row.passed.length ? "tried" : "waiting");
+
+export function RunView({ run, params, above, actions }) {
+  const running = run.state === "running";
+  const rows = useMemo(
+    () => (running ? run.scenarios.map((row) => ({ ...row, status: progressOf(row), reason: "" })) : run.scenarios),
+    [run],
+  );
+  const tried = rows.filter((row) => row.passed.length).length;
+  const title = running ? `Running: ${number(tried)} of ${count(rows.length, "scenario")} tried` : run.headline;
+  return html`<${Heading} title=${title} sign=${verdictOf(run)} above=${above} actions=${actions}>
+      <span>${run.suite}</span><${Origin} run=${run} /><span>${moment(run.started_at)}</span>
+      ${run.compared && html`<span>${run.compared}</span>`}
+    <//>
+    ${running ? html`<${SoFar} rows=${rows} />` : html`<${Outcome} run=${run} />`}
+    <${Scenarios} runId=${run.run_id} rows=${rows} params=${params} />
+    ${!running && html`<${Card} title="Figures and cost">
+      <dl class="facts">${run.facts.map(([label, text]) => html`<dt>${label}</dt><dd>${text}</dd>`)}</dl>
+    <//>`}`;
+}
+
+export const Origin = ({ run }) => html`
+  ${run.pull_request && html`<span class="tag" title="Pull request">#${run.pull_request}</span>`}
+  ${run.commit && html`<span class="commit" title=${run.dirty ? "With uncommitted changes" : run.commit}>
+    <${Icon} shape="commit" /><code>${commit(run.commit)}${run.dirty && "*"}</code>
+  </span>`}`;
+
+function Outcome({ run }) {
+  const { overall, usage } = run;
+  const before = overall.baseline_pass_rate;
+  return html`${run.problems.map((text) => html`<${Notice} tone=${run.verdict === "fail" ? "bad" : "warn"}>${text}<//>`)}
+    <dl class="tiles">
+      <${Tile} label="Pass rate" value=${percent(overall.pass_rate)}>${before != null && `${percent(before)} before`}<//>
+      <${Tile} label="Score" value=${score(run.score)}>over ${count(run.scenarios.length, "scenario")}<//>
+      <${Tile} label=${usage.unpriced.length ? "Cost, at least" : "Cost"} value=${dollars(usage.cost_usd)}>
+        ${count(usage.agent_runs, "agent run")}, ${count(usage.judge_calls, "judge call")}
+      <//>
+      <${Tile} label="Time" value=${seconds(run.duration_s || null)}>
+        ${overall.latency_p95_ms != null && `p95 of a trial: ${milliseconds(overall.latency_p95_ms)}`}
+      <//>
+    </dl>
+    ${run.notes.map((text) => html`<${Notice} tone="info">${text}<//>`)}`;
+}
+
+function SoFar({ rows }) {
+  const results = rows.flatMap((row) => row.passed);
+  const having = (wanted) => number(results.filter((passed) => passed === wanted).length);
+  return html`<dl class="tiles">
+    <${Tile} label="Trials so far" value=${number(results.length)}>more follow where there is doubt<//>
+    <${Tile} label="Passed" value=${having(true)} />
+    <${Tile} label="Failed" value=${having(false)} />
+    <${Tile} label="Not evaluated" value=${having(null)} />
+  </dl>`;
+}
+
+function Scenarios({ runId, rows, params }) {
+  const distinct = (of) => [...new Set(rows.flatMap(of))].filter(Boolean).sort();
+  const [categories, tags] = useMemo(() => [distinct((row) => row.category), distinct((row) => row.tags)], [rows]);
+  const wanted = rows.filter(
+    (row) =>
+      (!params.status || row.status === params.status) &&
+      (!params.category || row.category === params.category) &&
+      (!params.tag || row.tags.includes(params.tag)),
+  );
+  const shown = matching(wanted, params.q, searchable);
+  const order = ORDERS[params.order]?.[1];
+  const columns = [
+    ["Status", (row) => html`<${Badge} of=${STATES[row.status]} />`, "fit"],
+    ["Scenario", (row) => html`<${Name} row=${row} to=${href("scenario", { run: runId, id: row.scenario_id })} />`, "lead"],
+    ["Before", ({ before }) => (before ? `${before.passed} of ${before.trials}` : "–"), "figure"],
+    ["Trials", (row) => html`<${Trials} results=${row.passed} />`, "fit"],
+    ["Score", (row) => html`<${Score} value=${row.score} /><${Change} value=${row.delta} />`, "fit"],
+    ["Latency", (row) => milliseconds(row.latency_ms), "figure"],
+  ];
+  return html`<${Card}>
+    <${Shares} rows=${rows} chosen=${params.status} />
+    <div class="filters">
+      <${Search} label="Search scenarios" params=${params} />
+      ${categories.length > 0 && html`<${Select} label="Category" name="category" params=${params} options=${named("All categories", categories)} />`}
+      ${tags.length > 0 && html`<${Select} label="Tag" name="tag" params=${params} options=${named("All tags", tags)} />`}
+      <${Select} label="Order" name="order" params=${params} options=${Object.entries(ORDERS).map(([key, [text]]) => [key, text])} />
+    </div>
+    <${PagedTable} label="Scenarios" columns=${columns} rows=${order ? shown.toSorted(order) : shown} page=${params.page}
+      keyOf=${(row) => row.scenario_id} />
+  <//>`;
+}
+
+/** How many scenarios have each status, as a bar and as buttons that filter. */
+function Shares({ rows, chosen }) {
+  const groups = Map.groupBy(rows, (row) => row.status);
+  const present = Object.entries(STATES).filter(([status]) => groups.has(status));
+  return html`<div class="shares">
+    <div class="stack" aria-hidden="true">
+      ${present.map(([status, { tone }]) => html`<i key=${status} class=${tone} style=${{ flexGrow: groups.get(status).length }} />`)}
+    </div>
+    <div class="chips" role="group" aria-label="Status">
+      <button aria-pressed=${!chosen} onClick=${() => filter("status", "")}>All <b>${number(rows.length)}</b></button>
+      ${present.map(([status, { label, tone, shape }]) => html`
+        <button key=${status} class=${tone} aria-pressed=${chosen === status} onClick=${() => filter("status", chosen === status ? "" : status)}>
+          <${Icon} shape=${shape} />${label} <b>${number(groups.get(status).length)}</b>
+        </button>`)}
+    </div>
+  </div>`;
+}
+
+export const Name = ({ row, to }) => html`<div class="name">
+    <a href=${to}>${row.scenario_id}</a>
+    ${row.critical && html`<span class="tag bad">critical</span>`}
+    ${row.category && html`<span class="tag">${row.category}</span>`}
+  </div>
+  <div class="under">${(row.status !== "passed" && row.reason) || row.description || row.input}</div>`;
+
+export const Trials = ({ results }) =>
+  results.length > MOST_SIGNS
+    ? html`<span>${passes(results)} of ${results.length} passed</span>`
+    : html`<span class="signs" role="img" aria-label="${passes(results)} of ${results.length} passed">
+        ${results.map((passed) => html`<${Sign} of=${outcome(passed)} />`)}
+      </span>`;

@@ -1,0 +1,78 @@
+// One scenario: what the gate found, and any one of its trials.
+import { useState } from "hooks";
+import { Conversation } from "conversation";
+import { dollars, milliseconds, number, score } from "format";
+import { html } from "html";
+import { Card, Empty, Heading, Notice, Text } from "parts";
+import { refine } from "route";
+import { Checks, Judgement } from "scores";
+import { Badge, STATUSES, Sign, VERDICTS, outcome } from "states";
+
+export const trialName = (trial) => `${trial.side}-${trial.index}`;
+
+/** `reference` is what the trial is shown beside, by default the baseline. `review` adds to the trial's card. */
+export function ScenarioView({ scenario, params, running, above, actions, reference, review }) {
+  const trials = [...scenario.trials, ...scenario.base_trials];
+  const called = (name) => trials.find((each) => trialName(each) === name);
+  const trial = called(params.trial) ?? called(`head-${scenario.telling_trial}`) ?? trials[0];
+  const status = running ? VERDICTS.running : STATUSES[scenario.status];
+  return html`<${Heading} title=${scenario.scenario_id} sign=${status} above=${above} actions=${actions}>
+      ${scenario.description && html`<span>${scenario.description}</span>`}
+      ${scenario.critical && html`<span class="tag bad">critical</span>`}
+      ${[scenario.category, ...scenario.tags].filter(Boolean).map((tag) => html`<span class="tag">${tag}</span>`)}
+      <code>${scenario.file}:${scenario.line}</code>
+    <//>
+    ${!running && html`<${Finding} scenario=${scenario} status=${status} />`}
+    ${trial
+      ? html`<${TrialPicker} scenario=${scenario} chosen=${trial} />
+          <${Trial} key=${trialName(trial)} scenario=${scenario} trial=${trial} review=${review}
+            reference=${reference ?? { label: "Baseline", ...scenario.reference }} />`
+      : html`<${Card}><${Empty} title="No trial">The agent has not been run on this scenario.<//><//>`}
+    <${Command} text=${scenario.command} />`;
+}
+
+const Finding = ({ scenario, status }) => html`<section class="finding ${status.tone}" aria-label="Finding">
+  <p><${Badge} of=${status} /><strong>${scenario.reason}</strong><span class="muted">${scenario.statistics}</span></p>
+  ${(scenario.step || scenario.causes.length > 0 || scenario.accepted.length > 0) && html`<ul>
+    ${scenario.step && html`<li>Differs at ${scenario.step}</li>`}
+    ${scenario.causes.map((cause) => html`<li>${cause}</li>`)}
+    ${scenario.accepted.map(({ by, reason, shortfall }) => html`<li>Accepted by ${by}: ${reason}${shortfall && ` (${shortfall})`}</li>`)}
+  </ul>`}
+</section>`;
+
+function TrialPicker({ scenario, chosen }) {
+  const sides = [["Trials", scenario.trials], ["On the base commit", scenario.base_trials]];
+  return sides.filter(([, trials]) => trials.length).map(([label, trials]) => html`
+    <div class="chips picker" role="group" aria-label=${label}>
+      <span class="muted">${label}</span>
+      ${trials.map((trial, at) => html`<button aria-pressed=${trial === chosen} onClick=${() => refine({ trial: trialName(trial) })}>
+        <${Sign} of=${outcome(trial.passed)} />${at + 1}
+      </button>`)}
+    </div>`);
+}
+
+function Trial({ scenario, trial, reference, review }) {
+  const figures = [
+    trial.score != null && `score ${score(trial.score)}`,
+    milliseconds(trial.latency_ms),
+    trial.cost_usd != null && dollars(trial.cost_usd),
+    trial.input_tokens != null && `${number(trial.input_tokens)} tokens in, ${number(trial.output_tokens)} out`,
+    trial.status_code != null && `HTTP ${trial.status_code}`,
+  ];
+  const judged = trial.scores.filter((each) => each.criteria.length);
+  return html`<${Card} title="Conversation" aside=${html`<span class="muted">${figures.filter(Boolean).join(" · ")}</span>`}>
+      <${Conversation} scenario=${scenario} trial=${trial} reference=${reference} />
+      ${trial.error && html`<div class="body"><${Notice} tone=${outcome(trial.passed).tone}><pre><${Text}>${trial.error}<//></pre><//></div>`}
+      ${review?.(trial)}
+    <//>
+    ${trial.scores.length > 0 && html`<${Checks} scores=${trial.scores} />`}
+    ${judged.map((each) => html`<${Judgement} of=${each} />`)}`;
+}
+
+function Command({ text }) {
+  const [copied, setCopied] = useState(false);
+  const copy = () => navigator.clipboard.writeText(text).then(() => setCopied(true), () => setCopied(false));
+  return html`<${Card} title="Reproduce">
+    <div class="command"><code>${text}</code>${navigator.clipboard && html`<button onClick=${copy}>${copied ? "Copied" : "Copy"}</button>`}</div>
+  <//>`;
+}

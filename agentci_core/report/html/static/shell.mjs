@@ -1,0 +1,52 @@
+// What surrounds every view: the bar, the theme and the keyboard.
+import { useEffect, useLayoutEffect, useRef } from "hooks";
+import { html } from "html";
+import { Icon } from "states";
+
+const root = document.documentElement;
+const THEME = "agentci-theme";
+
+function remembered(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null; // A sandboxed frame, where some CI systems show artifacts, has no storage.
+  }
+}
+
+function switchTheme() {
+  const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  root.dataset.theme = dark ? "light" : "dark";
+  remembered((storage) => storage.setItem(THEME, root.dataset.theme));
+  dispatchEvent(new Event("themechange"));
+}
+
+root.dataset.theme = remembered((storage) => storage.getItem(THEME)) ?? "";
+
+addEventListener("keydown", (event) => {
+  const search = document.querySelector("input[type=search]");
+  if (event.key === "/" && search && !event.target.closest("input, select")) {
+    event.preventDefault();
+    search.focus();
+  }
+});
+
+/** `place` changes when the reader has moved to another page, which then starts at its top. */
+export function Shell({ home, place, links, status, children }) {
+  const main = useRef();
+  const first = useRef(true);
+  useLayoutEffect(() => {
+    if (first.current) return;
+    main.current.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }, [place]);
+  useEffect(() => void (first.current = false), []);
+  return html`<button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>
+    <header class="bar"><div>
+      <a class="brand" href=${home}><img src=${document.querySelector("link[rel=icon]").href} alt="" />AgentCI</a>
+      <nav aria-label="Views">${links}</nav>
+      ${status}
+      <button class="quiet" aria-label="Switch between light and dark" onClick=${switchTheme}><${Icon} shape="theme" /></button>
+    </div></header>
+    <main ref=${main} tabindex="-1">${children}</main>`;
+}
