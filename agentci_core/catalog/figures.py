@@ -22,9 +22,8 @@ class Figure(NamedTuple):
     low: float
     high: float
     cost_usd: float | None
-    """Of all its trials."""
     latency_ms: float
-    """A trial's mean."""
+    """This and the cost are a trial's. Each scenario counts once, however often it was repeated."""
 
 
 class _Part(NamedTuple):
@@ -42,7 +41,7 @@ def figures_of(run: Run) -> Iterator[Figure]:
             categories.setdefault(result.category, []).append(part)
     yield from (_together("category", name, parts) for name, parts in categories.items() if name)
     if everything := [part for parts in categories.values() for part in parts]:
-        yield _together("suite", "", everything)._replace(cost_usd=run.usage.cost_usd)
+        yield _together("suite", "", everything)
 
 
 def interval(mean: float, size: float) -> tuple[float, float]:
@@ -71,7 +70,7 @@ def _part(result: ScenarioResult, judging: float) -> _Part | None:
     score = sum(scores) / size if result.score is None else result.score
     passed = sum([trial.passed is True for trial in trials])
     latency = sum([trial.latency_ms for trial in trials]) / len(trials)
-    cost = sum(costs) if costs else None
+    cost = sum(costs) / len(trials) if costs else None
     figure = Figure("scenario", result.scenario_id, 1, size, passed, score, *interval(score, size), cost, latency)
     return _Part(figure, [trial.score for trial in trials if trial.score is not None and not trial.repeat] or scores)
 
@@ -92,6 +91,6 @@ def _together(scope: Scope, name: str, parts: Sequence[_Part]) -> Figure:
         score=score,
         low=min(low, score),
         high=max(high, score),
-        cost_usd=sum(costs) if costs else None,
+        cost_usd=sum(costs) / count if costs else None,
         latency_ms=sum(figure.latency_ms for figure in figures) / count,
     )

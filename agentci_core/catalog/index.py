@@ -12,7 +12,7 @@ from agentci_core.catalog.figures import Figure
 from agentci_core.files import state_folder
 
 T = TypeVar("T")
-_FORMAT = 1  # raise it with any change to what is stored, or to how it is worked out
+_FORMAT = 2  # raise it with any change to what is stored, or to how it is worked out
 _SCHEMA = f"""
     PRAGMA synchronous = OFF;
     CREATE TABLE IF NOT EXISTS runs (run_id TEXT PRIMARY KEY, stamp TEXT, row TEXT) WITHOUT ROWID;

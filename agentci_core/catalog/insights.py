@@ -13,7 +13,7 @@ from agentci_core.catalog.figures import Scope
 from agentci_core.catalog.rows import Filter, Row
 
 _WINDOW_RUNS, _WINDOW_SCENARIOS = 50, 50_000
-_RANKED = 10
+_RANKED, _MOST_NAMES = 10, 1000
 _PATIENCE_S = 0.35
 _OF_RUNS = "FROM figures WHERE run_id IN (SELECT value FROM json_each(?)) AND scope = ?"
 _POINT = ("run_id", "score", "low", "high", "cost_usd", "latency_ms", "scenarios", "trials")
@@ -58,13 +58,17 @@ def stats(catalog: Catalog, suite: str) -> dict[str, Any]:
         "runs": len(rows),
         "verdicts": Counter(row.outcome for row in rows),
         "cost_usd": sum(row.cost_usd or 0 for row in rows if not row.shard),  # a merge has its shards' cost
-        "categories": [
-            name for (name,) in catalog.index.select(f"SELECT DISTINCT name {_OF_RUNS} ORDER BY 1", ids, "category")
-        ],
+        "categories": _names(catalog, list(window), "category"),
+        "scenarios": _names(catalog, list(window)[:1], "scenario"),
         "window": len(window),
         "flakiest": _flakiest(catalog, window),
         "costliest": _costliest(catalog, ids),
     }
+
+
+def _names(catalog: Catalog, run_ids: list[str], scope: Scope) -> list[str]:
+    query = f"SELECT DISTINCT name {_OF_RUNS} ORDER BY name LIMIT {_MOST_NAMES}"
+    return [name for (name,) in catalog.index.select(query, json.dumps(run_ids), scope)]
 
 
 def _is_whole(catalog: Catalog, entry: Entry) -> bool:
@@ -104,7 +108,7 @@ def _flips(runs: Sequence[tuple[Row, int, int]]) -> int:
 
 def _costliest(catalog: Catalog, ids: str) -> list[dict[str, Any]]:
     """Where no cost is known, the slowest."""
-    columns = "name, sum(cost_usd) / sum(trials * (cost_usd NOTNULL)), avg(latency_ms), sum(trials), max(run_id)"
+    columns = "name, avg(cost_usd), avg(latency_ms), sum(trials), max(run_id)"
     query = f"SELECT {columns} {_OF_RUNS} GROUP BY name ORDER BY 2 DESC, 3 DESC LIMIT {_RANKED}"
     keys = ("scenario_id", "cost_usd", "latency_ms", "trials", "run_id")
     return [dict(zip(keys, each, strict=True)) for each in catalog.index.select(query, ids, "scenario")]

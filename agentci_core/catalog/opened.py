@@ -19,6 +19,10 @@ class OpenRun:
     memo: dict[object, bytes] = field(default_factory=dict)
     """For whatever a caller makes of exactly this run."""
 
+    @property
+    def state(self) -> str:
+        return "finished" if self.finished else "running" if self.version.running else "stopped"
+
     @cached_property
     def results(self) -> dict[str, ScenarioResult]:
         return {result.scenario_id: result for result in self.run.scenarios}

@@ -103,16 +103,15 @@ class Api:
         entry = self.catalog.find(query.run)
         opened = self.catalog.open(entry)
         if "view" not in opened.memo:
-            state = "finished" if opened.finished else "running" if opened.version.running else "stopped"
             row = self.catalog.row(entry)
-            facts = {"run_id": entry.run_id, "state": state, "workflow": row.workflow, "source": row.source}
+            facts = {"run_id": entry.run_id, "state": opened.state, "workflow": row.workflow, "source": row.source}
             opened.memo["view"] = encode(run_view(opened.run) | facts)
         return opened.memo["view"]
 
     def scenario(self, query: ScenarioQuery) -> dict[str, Any]:
-        opened = self._open(query.run)
+        opened = self.catalog.open(entry := self.catalog.find(query.run))
         view = scenario_view(opened.run, _result(opened, query.id))
-        return view | {"marks": self.marks.of(opened.run.run_id, query.id)}
+        return view | {"state": opened.state, "source": entry.source.origin, "marks": self.marks.of(opened.run.run_id, query.id)}
 
     def report(self, query: ReportQuery) -> Response:
         entry = self.catalog.find(query.run)
