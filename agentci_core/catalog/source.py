@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from agentci_core.catalog.rows import Origin, Row
 from agentci_core.model.run import Run
-from agentci_core.store.runs import UNFINISHED, parse_run
+from agentci_core.store.run_reader import UNFINISHED, parse_run
 
 
 class Version(NamedTuple):

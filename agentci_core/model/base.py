@@ -44,8 +44,8 @@ def _fields_of(model: type[Record]) -> set[str]:
 @contextmanager
 def uncollected() -> Iterator[None]:
     """For loading. All that is loaded is kept, and searching it for garbage again and again would double the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled := gc.isenabled():
+        gc.disable()
     try:
         yield
     finally:

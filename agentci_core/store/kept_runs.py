@@ -14,7 +14,7 @@ from agentci_core.model.trial import Trial
 from agentci_core.model.verdict import Verdict
 from agentci_core.store.documents import Unreadable, check_version, decode, validate
 from agentci_core.store.indexes import Indexed
-from agentci_core.store.runs import Opening, parse_run
+from agentci_core.store.run_reader import Opening, parse_run
 
 RUN_ID = re.compile(r"[0-9]{8}-[0-9]{6}-[0-9a-f]{9}")
 _READERS = 8
