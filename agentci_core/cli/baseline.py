@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 @click.group("baseline")
 def command() -> None:
-    """Record, choose or show the trials that runs are compared with."""
+    """Record, choose or show what runs are compared with."""
 
 
 @command.command("record")
@@ -37,7 +37,7 @@ def command() -> None:
 @suite_options
 def record_command(invocation: Invocation, shard: str | None, plan_file: Path | None, reports: Reports) -> int:
     """Run the suite and pool the result into the baseline. Failing scenarios are recorded as they are."""
-    reports.spare(invocation.suite)
+    reports.spare(invocation.suite, plan_file)
     store = SuiteStore.open(invocation.suite)
     if shard is not None or plan_file:
         return shard_command(invocation, store, "baseline", reports, shard=shard, plan_file=plan_file)
@@ -94,10 +94,10 @@ def set_command(name: str, config_file: Path | None, settings: Sequence[str]) ->
 
 
 @command.command("show")
-@click.option("--format", "-f", type=click.Choice(["rich", "json"]), default="rich")
+@click.option("--format", "-f", type=click.Choice(["rich", "json"]), default="rich", help="json gives all of it.")
 @config_options
 def show_command(format: str, config_file: Path | None, settings: Sequence[str]) -> None:
-    """Show the baseline of this commit, or of the nearest one that has one."""
+    """Show the baseline of this commit, or else the nearest one."""
     store = SuiteStore.open(load_settings(config_file, settings))
     if (baseline := store.nearest(max_age_days=inf).baseline) is None:
         raise InputError(f"The suite {store.suite.name!r} has no baseline.", fix="Run `agentci baseline record`.")

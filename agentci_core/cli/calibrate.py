@@ -38,7 +38,7 @@ _MOST_JUDGES = 12
 @click.option("--criterion", default=_CRITERION, metavar="TEXT", help="What to judge where an example has no rubric.")
 @click.option("--repeats", type=click.IntRange(1, 20), default=2, show_default=True, help="Judgements of each output.")
 @click.option("--scale", type=click.IntRange(1), default=1, show_default=True, help="The highest recorded rating.")
-@click.option("--format", "output_format", type=click.Choice(["rich", "json"]), default="rich", show_default=True)
+@click.option("--format", "output_format", type=click.Choice(["rich", "json"]), default="rich", help="By default rich.")
 @click.option("--no-cache", is_flag=True, help="Neither read nor write stored judgements.")
 def command(
     file: Path | None,

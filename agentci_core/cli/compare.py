@@ -34,6 +34,7 @@ def command(
 ) -> int:
     """Give the verdict on run B, with run A as its baseline. Each is an id, `last` or a file."""
     suite = load_settings(config_file, settings)
+    reports.spare(suite, earlier, later)
     before, after = whole(find_run(suite, earlier)), whole(find_run(suite, later))
 
     async def work() -> Run:

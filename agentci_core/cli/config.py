@@ -16,7 +16,7 @@ _WIDEST_COLUMN = 60
 @click.command("config")
 @config_options
 def command(config_file: Path | None, settings: tuple[str, ...]) -> None:
-    """Print each setting, with the line or flag that it comes from."""
+    """Print each setting, and where it comes from."""
     rows = [
         (f"{key}: {value}", source)
         for key, value, source in explain(*read_config(config_file, from_flags(settings=settings)))

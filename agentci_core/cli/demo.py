@@ -31,13 +31,8 @@ def command(keep: Path | None) -> None:
         config = (folder / "agentci.yml").rename(folder / ".agentci.yml")
         config.write_text(f"{config.read_text()}agent_python: {json.dumps(sys.executable)}\n")
 
-        _step(
-            folder,
-            "1. On the main branch, record how the agent does. It has a known bug and a flaky answer.",
-            0,
-            "baseline",
-            "record",
-        )
+        story = "1. On the main branch, record how the agent does. It has a known bug and a flaky answer."
+        _step(folder, story, 0, "baseline", "record")
         _edit_prompt(folder, "I am sorry", "I am so sorry")
         _step(folder, "2. A pull request rewords the prompt. Neither old fault is blamed on it: green.", 0, "eval")
         _edit_prompt(folder, "(?<=money back: ).*", "I am so sorry to hear that. Is there anything else I can do?")

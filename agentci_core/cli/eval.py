@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @click.command("eval")
-@click.option("--only", multiple=True, metavar="ID", help="Run only this scenario. May be repeated.")
+@click.option("--only", multiple=True, metavar="ID", help="Run only this id or pattern. May be repeated.")
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Run only scenarios with this tag. May be repeated.")
 @click.option("--against", metavar="REF", help="Run this commit too, and compare with it.")
 @shard_options
@@ -38,9 +38,13 @@ def command(
     plan_file: Path | None,
     reports: Reports,
 ) -> int:
-    """Run the scenarios, compare with the baseline and give the verdict."""
+    """Run the scenarios and give the verdict.
+
+    It compares with the baseline, and never writes one. Exits with 0 for pass, 1 for fail and 3 if something could not
+    be evaluated.
+    """
     suite = select(invocation.suite, only, tags)
-    reports.spare(suite)
+    reports.spare(suite, plan_file)
     store = SuiteStore.open(suite)
     if shard is not None or plan_file:
         return shard_command(

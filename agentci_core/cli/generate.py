@@ -45,7 +45,7 @@ def command(
     config_file: Path | None,
     settings: Sequence[str],
 ) -> None:
-    """Have a model write scenarios for the rules in a system prompt or policy."""
+    """Have a model write scenarios from a system prompt or policy."""
     policy = read_policy(prompt)
     if list_:
         return _list(policy, {})

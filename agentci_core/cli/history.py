@@ -94,6 +94,7 @@ def list_command(catalog: Catalog, entries: list[Entry]) -> None:
 @config_options
 def show_command(name: str, config_file: Path | None, settings: Sequence[str], reports: Reports) -> None:
     """Report on a run. RUN is an id, a file, or `last` for the first of the list."""
+    reports.spare(load_settings(config_file, settings), name)
     if name != "last" and Path(name).is_file():
         reports.write(read_run(Path(), name))
         return

@@ -15,7 +15,6 @@ from agentci_core.engine.interrupt import run_until_interrupted
 from agentci_core.errors import InputError
 from agentci_core.files import write_atomically
 from agentci_core.llm.choice import choose_judges
-from agentci_core.redaction import redact
 from agentci_core.report.text import inert
 from agentci_core.report.units import listed
 from agentci_core.suite.load import load_config
@@ -29,7 +28,10 @@ _MOST_OFFERED = 5
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing: take the likeliest agent, and apply a proposed merge.")
 @click.option("--dry-run", is_flag=True, help="Show what would be written.")
 def command(agent: str | None, yes: bool, dry_run: bool) -> None:
-    """Read this folder, without running it, and write a config, starter scenarios and the workflow."""
+    """Write a first suite for the agent in this folder.
+
+    Reads the code without running it, and writes a config, starter scenarios and the workflow.
+    """
     may_ask = sys.stdin.isatty() and sys.stdout.isatty() and not (yes or dry_run)
     suite = load_config(None)
     survey = Survey(suite.root)
@@ -115,4 +117,4 @@ def _advise(plan: Plan) -> None:
 
 
 def _say(text: str) -> None:
-    click.echo(inert(redact(text)))
+    click.echo(inert(text))

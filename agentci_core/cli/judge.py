@@ -17,16 +17,11 @@ from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import Models, open_models
 from agentci_core.model.config import Config
 from agentci_core.model.judges import Judges, ModelRef
-from agentci_core.redaction import redact
 from agentci_core.report.text import inert
+from agentci_core.scoring.judges.prompts import strict_object
 
 _PING = [{"role": "user", "content": 'Reply in JSON, with "ready" set to true.'}]
-_PONG = {
-    "type": "object",
-    "properties": {"ready": {"type": "boolean"}},
-    "required": ["ready"],
-    "additionalProperties": False,
-}
+_PONG = strict_object({"ready": {"type": "boolean"}})
 
 
 @click.command("judge")
@@ -35,14 +30,14 @@ _PONG = {
 @click.option("--prompt", metavar="TEXT", help="Send TEXT to each judge of the panel, and print the replies.")
 @config_options
 def command(
-    list_: bool, ping: str | None, prompt: str | None, config_file: Path | None, settings: tuple[str, ...]
-) -> None:
+    list_: bool, ping: str | None, prompt: str | None, config_file: Path | None, settings: Sequence[str]
+) -> int:
     """Look at the judges, or try them. Exits with 3 if one cannot be used."""
     if [list_, bool(ping), bool(prompt)].count(True) != 1:
         raise click.UsageError("Give one of --list, --ping MODEL and --prompt TEXT.")
     config = load_settings(config_file, settings).config
-    if not run_until_interrupted(_list(config.judges) if list_ else _call(config, ping, prompt or "")):
-        raise click.exceptions.Exit(ModelError.exit_code)
+    usable = run_until_interrupted(_list(config.judges) if list_ else _call(config, ping, prompt or ""))
+    return 0 if usable else ModelError.exit_code
 
 
 async def _list(judges: Judges) -> bool:
@@ -120,4 +115,4 @@ def _roles(judges: Judges, panel: list[ModelRef]) -> list[tuple[str, ModelRef]]:
 
 
 def _say(text: str, *, err: bool = False) -> None:
-    click.echo(inert(redact(text)), err=err)
+    click.echo(inert(text), err=err)

@@ -47,11 +47,20 @@ class _LazyGroup(click.Group):
         module = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
         return import_module(f"agentci_core.cli.{module}").command if cmd_name in COMMANDS else None
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:  # Click would suggest only what it has imported
+            from agentci_core.suite.suggest import suggest
+
+            ctx.fail(f"No such command {args[0]!r}. {suggest(args[0], COMMANDS)}")
+        return super().resolve_command(ctx, args)
+
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="agentci-core", prog_name="agentci")
 def agentci() -> None:
-    """A quality gate for LLM agents.
+    """A quality gate for LLM agents. Begin with `agentci demo`, or in your agent's folder with `agentci init`.
 
     Exit codes: 0 pass, 1 fail, 2 wrong usage or input, 3 something could not be evaluated.
     """
@@ -63,11 +72,21 @@ def _say(message: str) -> None:
     click.echo(inert(message), err=True)
 
 
+def _unforeseen(error: Exception) -> str:
+    import errno
+    import traceback
+
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        why = f"{error.filename or 'The output'} cannot be written: {error.strerror}."
+        return f"Error: {EvaluationError(why, fix='Make room on that disk.')}"
+    return f"{traceback.format_exc()}This is a fault in AgentCI. Please report it with the text above."
+
+
 def main() -> None:
     if sys.platform == "win32":  # before any command's module, which would fail to import
         print(_NOT_ON_WINDOWS, file=sys.stderr)
         sys.exit(2)
-    gc.set_threshold(100_000)  # imports and trials make many objects and little garbage
+    gc.set_threshold(100_000, 100)  # imports and trials make many objects and little garbage
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -82,11 +101,8 @@ def main() -> None:
     except AgentCIError as error:
         _say(f"Error: {error}")
         code = error.exit_code
-    except Exception:
-        import traceback
-
-        # Python's own exit code would be 1, which says that the agent got worse.
-        _say(f"{traceback.format_exc()}This is a fault in AgentCI. Please report it with the text above.")
-        code = EvaluationError.exit_code
+    except Exception as error:
+        _say(_unforeseen(error))
+        code = EvaluationError.exit_code  # Python's own would be 1, which says that the agent got worse
     gc.freeze()  # spares the last collection, over objects that the exit frees anyway
     sys.exit(code)

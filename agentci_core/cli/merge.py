@@ -24,12 +24,13 @@ from agentci_core.suite.select import select
 @report_options
 @suite_options
 def command(invocation: Invocation, files: Sequence[str], plan_file: Path | None, reports: Reports) -> int:
-    """Finish a sharded run: try what else the gate asks for, then give the verdict or save the baseline.
+    """Finish a sharded run.
 
-    Each FILE is a shard's JSON report, or its run's id or log.
+    Tries what else the gate asks for, then gives the verdict or saves the baseline. Each FILE is a shard's JSON
+    report, or its run's id or log.
     """
     suite = invocation.suite
-    reports.spare(suite)
+    reports.spare(suite, plan_file, *files)
     parts = gather(suite.root, files, read_plan(plan_file, suite) if plan_file else None)
     require_terms(parts, {"suite": suite.name}, "this merge")
     handover, plan = parts[0].handover, joined_plan(parts)

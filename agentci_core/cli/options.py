@@ -34,9 +34,7 @@ config_options = stacked(
 
 def load_settings(config_file: Path | None, settings: Sequence[str]) -> Suite:
     """The config alone, for commands that run no scenario."""
-    return load_config(
-        config_file, from_flags(agent=None, scenarios=(), judges=(), concurrency=None, settings=settings)
-    )
+    return load_config(config_file, from_flags(settings=settings))
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ def suite_options(command: Command) -> Command:
     """Passes the command an `Invocation`."""
 
     @click.option("--agent", "-a", help="A Python FILE or MODULE, with :FUNCTION if it is not `run`; a URL; or echo.")
-    @click.option("--scenarios", "-s", multiple=True, metavar="PATH", help="A file, folder or glob of scenarios.")
+    @click.option("--scenarios", "-s", multiple=True, metavar="PATH", help="A file, folder or glob. May be repeated.")
     @click.option("--judge", "judges", multiple=True, metavar="MODEL", help="A judge; repeat it for a panel.")
     @click.option("--concurrency", type=int, metavar="N", help="Agent calls at once.")
     @click.option("--no-cache", is_flag=True, help="Neither read nor write the judges' cache.")

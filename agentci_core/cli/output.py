@@ -19,6 +19,7 @@ from agentci_core.report.formats import FORMATS, pieces
 
 _BY_SUFFIX = {".json": "json", ".md": "markdown", ".xml": "junit", ".html": "html", ".txt": "rich"}
 _SCREEN = Path("-")
+_OUTPUT_HELP = "Write a report here. Both flags may be repeated, and pair up; without --format, the ending decides."
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,13 @@ class Reports:
     def files(self) -> list[tuple[str, Path]]:
         return [target for target in self.targets if target[1] != _SCREEN]
 
-    def spare(self, suite: Suite) -> None:
-        files = {os.path.realpath(file) for file in suite.named_files}
-        for _, path in self.files:
-            if os.path.realpath(path) in files:
+    def spare(self, suite: Suite, *inputs: str | Path | None) -> None:
+        """Refuses to overwrite one of the suite's own files, or of the command's other `inputs`."""
+        for path in (path for _, path in self.files if path.exists()):
+            if _is_among(path, suite.named_files) or (not suite.cases and _holds_scenarios(path, suite)):
                 raise InputError("This is one of the suite's own files.", file=path, fix="Write to another file.")
+            if _is_among(path, filter(None, inputs)):
+                raise InputError("This command reads that file.", file=path, fix="Write to another file.")
 
     def write(self, run: Run) -> None:
         """The screen comes first, so that a file that cannot be written loses nothing."""
@@ -46,6 +49,20 @@ class Reports:
             except OSError as error:
                 fix = f"Write it elsewhere with `agentci report {run.run_id}`."
                 raise EvaluationError(f"The report cannot be written: {error.strerror}.", file=path, fix=fix) from error
+
+
+def _is_among(path: Path, files: Iterable[str | Path]) -> bool:
+    return os.path.realpath(path) in map(os.path.realpath, files)
+
+
+def _holds_scenarios(path: Path, suite: Suite) -> bool:
+    """For a suite whose scenarios are not loaded. An earlier report may lie among them."""
+    from agentci_core.authoring.scenario_file import files_of
+
+    if not _is_among(path, files_of(suite)):
+        return False
+    with path.open("rb") as file:
+        return b'"run_id"' not in file.read(200)
 
 
 def _show(text: Iterable[str]) -> None:
@@ -61,11 +78,11 @@ def _plan(formats: Sequence[str], outputs: Sequence[Path]) -> Reports:
     targets = list(zip(formats, outputs, strict=False))
     targets += [(format, _SCREEN) for format in formats[len(outputs) :]]
     for path in outputs[len(formats) :]:
-        if path.suffix not in _BY_SUFFIX:
+        if path.suffix.lower() not in _BY_SUFFIX:
             raise InputError(
                 f"--output {path} has no format.", fix=f"Add --format, or end it in {', '.join(_BY_SUFFIX)}."
             )
-        targets.append((_BY_SUFFIX[path.suffix], path))
+        targets.append((_BY_SUFFIX[path.suffix.lower()], path))
     paths = [path if path == _SCREEN else path.resolve() for _, path in targets]
     if len(set(paths)) < len(paths):
         raise InputError("Two reports would go to the same place.", fix="Give each --format an --output of its own.")
@@ -81,8 +98,8 @@ def _plan(formats: Sequence[str], outputs: Sequence[Path]) -> Reports:
 def report_options(command: Command) -> Command:
     """Passes the command `reports`. They are checked first, so that a slip costs no run."""
 
-    @click.option("--format", "-f", "formats", multiple=True, type=click.Choice(FORMATS), help="May be repeated.")
-    @click.option("--output", "-o", "outputs", multiple=True, type=Path, metavar="FILE", help="One for each --format.")
+    @click.option("--format", "-f", "formats", multiple=True, type=click.Choice(FORMATS), help="By default rich.")
+    @click.option("--output", "-o", "outputs", multiple=True, type=Path, metavar="FILE", help=_OUTPUT_HELP)
     @wraps(command)
     def with_reports(*arguments: Any, formats: Sequence[str], outputs: Sequence[Path], **others: Any) -> Any:
         return command(*arguments, reports=_plan(formats, outputs), **others)

@@ -46,14 +46,16 @@ def command(
     settings: Sequence[str],
     words: Sequence[str],
 ) -> int:
-    """Run your tests or a script, and turn each call of the agent into a scenario."""
+    """Turn the agent's calls in your tests into scenarios.
+
+    COMMAND runs your tests or a script, once, with the real tools.
+    """
     mode = mode_of(append, replace)
     try:
         pattern = re.compile(wanted, re.IGNORECASE)
     except re.error as error:
         raise InputError(f"--filter is no regex: {error}.", fix="Put a backslash before ( ) [ ] * + ?.") from None
-    overrides = from_flags(agent=agent, scenarios=(), judges=(), concurrency=None, settings=settings)
-    suite = load_config(config_file, overrides)
+    suite = load_config(config_file, from_flags(agent=agent, settings=settings))
     file = ScenarioFile(output or default_file(suite, "recorded.yml"), mode, [suite.config_file])
     known = file.ids | ids_in(each for each in files_of(suite) if each != file.path.resolve())
 

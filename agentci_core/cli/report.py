@@ -17,7 +17,9 @@ from agentci_core.cli.stores import find_run
 @config_options
 def command(name: str, show: bool, config_file: Path | None, settings: Sequence[str], reports: Reports) -> None:
     """Report on a stored run. RUN is an id, `last` or a file."""
-    run = find_run(load_settings(config_file, settings), name)
+    suite = load_settings(config_file, settings)
+    reports.spare(suite, name)
+    run = find_run(suite, name)
     if not show:
         reports.write(run)
         return

@@ -16,7 +16,6 @@ from agentci_core.engine.interrupt import run_until_interrupted
 from agentci_core.errors import AgentCIError, InputError
 from agentci_core.model.config import Baselines, Config
 from agentci_core.model.suite import Suite
-from agentci_core.redaction import redact
 from agentci_core.report.text import inert
 from agentci_core.report.units import count
 from agentci_core.suite.config import CONFIG_NAMES
@@ -44,7 +43,7 @@ class _Report:
 
     def say(self, part: str, finding: Finding) -> None:
         self.levels[finding.level] += 1
-        text = inert(redact(finding.text + f"\nFix: {finding.fix}" * bool(finding.fix)))
+        text = inert(f"{finding.text}\nFix: {finding.fix}" if finding.fix else finding.text)
         level = click.style(f"{finding.level:9}", fg=_COLOURS[finding.level])
         click.echo(f"{level}{part:11}" + text.replace("\n", f"\n{_INDENT}"))
 

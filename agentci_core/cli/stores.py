@@ -12,6 +12,8 @@ from agentci_core.store.baselines import BaselineStore, open_remote, open_store
 from agentci_core.store.lookup import Lookup, look_up
 from agentci_core.store.runs import UnknownRun, read_run
 
+_TOO_SHALLOW = "This clone is shallow, and none of its commits has a baseline. `git fetch --unshallow` may reach one."
+
 
 @dataclass(frozen=True)
 class SuiteStore:
@@ -35,7 +37,10 @@ class SuiteStore:
         baselines = self.suite.config.baselines
         max_age_days = max_age_days or baselines.max_age_days
         or_latest = baselines.use_latest or baselines.store in (None, "local")
-        return look_up(self.store, self.suite.name, ancestry, max_age_days=max_age_days, or_latest=or_latest)
+        found = look_up(self.store, self.suite.name, ancestry, max_age_days=max_age_days, or_latest=or_latest)
+        if found == Lookup() and not or_latest and self.repo and self.repo.is_shallow():
+            return Lookup(notes=[_TOO_SHALLOW])
+        return found
 
     def exactly(self, commit: str) -> Lookup:
         """The baseline of that commit as it was committed. Any other would hide what changed in between."""
@@ -71,7 +76,8 @@ def find_run(suite: Suite, name: str) -> Run:
     try:
         return read_run(suite.root, name)
     except UnknownRun:
-        if not ((address := suite.config.baselines.address) and re.fullmatch(r"\d[\da-f-]*", name)):
+        address = suite.config.baselines.app_bucket or suite.config.baselines.address
+        if not (address and re.fullmatch(r"\d[\da-f-]*", name)):
             raise
     from agentci_core.store.kept_runs import read_kept
 

@@ -9,7 +9,6 @@ import click
 from agentci_core.authoring.scenario_file import Mode, files_of
 from agentci_core.errors import InputError
 from agentci_core.model.suite import Suite
-from agentci_core.redaction import redact
 from agentci_core.report.text import inert
 from agentci_core.report.units import count
 from agentci_core.suite.explain import without_secrets
@@ -25,7 +24,7 @@ def mode_of(append: bool, replace: bool) -> Mode:
 
 
 def say(text: str) -> None:
-    click.echo(inert(redact(text)), err=True)
+    click.echo(inert(text), err=True)
 
 
 def say_written(number: int, file: Path) -> None:

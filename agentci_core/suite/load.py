@@ -63,7 +63,8 @@ def _require_agent_and_scenarios(suite: Suite, settings: Written) -> None:
     place = Place(shown(suite.config_file) if suite.config_file else "")
     no_file = "" if suite.config_file else f", and there is no {CONFIG_NAMES[0]} in this folder"
     if not any(getattr(config, kind) for kind in AGENT_KINDS):
-        raise place.error(f"No agent is given{no_file}.", f"Set one of {', '.join(AGENT_KINDS)}, or pass --agent.")
+        fix = f"Set one of {', '.join(AGENT_KINDS)}" if suite.config_file else "Run `agentci init`, give --config"
+        raise place.error(f"No agent is given{no_file}.", f"{fix}, or pass --agent.")
     if not config.scenarios_path:
         raise place.error(f"No scenarios are given{no_file}.", "Set `scenarios_path`, or pass --scenarios.")
     entry = config.agent_entry or ""

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -159,6 +160,34 @@ def test_wrong_usage_exits_2_before_any_trial(shop, arguments, message):
 
     assert (result.returncode, message in result.stderr) == (2, True), result.stderr
     assert not (project.root / ".agentci").exists()
+
+
+def test_a_stored_runs_report_overwrites_no_scenario_and_no_input(shop):
+    project = shop(scenarios_path=".")
+    project.run("eval", "-o", "run.JSON")
+    before = {name: (project.root / name).read_bytes() for name in ("scenarios.json", "run.JSON")}
+
+    for words in (["report"], ["compare", "last", "last"], ["history", "show"]):
+        assert "one of the suite's own files" in project.run(*words, "-o", "scenarios.json").stderr
+    assert "reads that file" in project.run("report", "run.JSON", "-f", "junit", "-o", "run.JSON").stderr
+
+    assert {name: (project.root / name).read_bytes() for name in before} == before
+    assert project.run("report", "-o", "run.JSON").returncode == 0
+
+
+@pytest.mark.parametrize(("word", "advice"), [("evl", "Did you mean `eval`?"), ("eval", "Run `agentci init`")])
+def test_a_first_attempt_is_told_what_to_try(project, word, advice):
+    result = project.run(word)
+
+    assert (result.returncode, advice in result.stderr) == (2, True), result.stderr
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_output_to_a_full_disk_is_an_error_and_no_traceback(project):
+    with Path("/dev/full").open("w") as full:
+        result = subprocess.run([AGENTCI, "config"], cwd=project.root, stdout=full, stderr=subprocess.PIPE, text=True)
+
+    assert (result.returncode, "Make room" in result.stderr, "Traceback" in result.stderr) == (3, True, False)
 
 
 def test_the_budget_stops_an_agent_that_reports_its_cost(project):
