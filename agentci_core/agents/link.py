@@ -12,7 +12,8 @@ from typing import Any, cast
 from agentci_core.agents import worker
 from agentci_core.agents.answers import MAX_ANSWER_BYTES, TOO_LARGE, storable, timed_out
 from agentci_core.agents.failures import Raised, Target
-from agentci_core.agents.processes import Launcher, start_limit
+from agentci_core.agents.forking import Forker
+from agentci_core.agents.processes import start_limit
 from agentci_core.errors import InputError
 from agentci_core.redaction import excerpt
 
@@ -63,7 +64,7 @@ class Seat:
 class Link(asyncio.Protocol):
     """Calls `changed` whenever the worker can take a job, and when it has ended."""
 
-    def __init__(self, target: Target, launcher: Launcher, timeout: float, changed: Callable[["Link"], None]) -> None:
+    def __init__(self, target: Target, forker: Forker, timeout: float, changed: Callable[["Link"], None]) -> None:
         self.ready = False
         self.used = False
         self.closing = False
@@ -76,7 +77,7 @@ class Link(asyncio.Protocol):
         self.held_s = 0.0
         """For how long recent jobs held it, on average."""
         self.born = time.monotonic()
-        self._target, self._timeout, self._changed = target, timeout, changed
+        self._target, self._forker, self._timeout, self._changed = target, forker, timeout, changed
         self._loop = asyncio.get_running_loop()
         self._partial = bytearray()
         self._transport: asyncio.Transport | None = None
@@ -85,8 +86,9 @@ class Link(asyncio.Protocol):
         settings = {"entry": target.entry, "function": target.function, "timeout": timeout}
         settings |= {"descriptor": theirs.fileno(), "max_bytes": MAX_ANSWER_BYTES} | target.options
         with ours, theirs:
-            command = [str(target.python), _PROGRAM, json.dumps(settings)]
-            self.process = launcher.start(command, stdout="drop", pass_fds=[theirs.fileno()])
+            self.process = forker.start(
+                lambda offer: [str(target.python), _PROGRAM, json.dumps(settings | {"template": offer})], theirs
+            )
             self._connecting = self._loop.create_task(self._loop.create_unix_connection(lambda: self, sock=ours.dup()))
         self._patience = self._loop.call_later(start_limit(timeout), self._import_hung)
         self.process.exit.add_done_callback(self._ended)
@@ -157,6 +159,8 @@ class Link(asyncio.Protocol):
         if message["type"] == "ready" and message["protocol"] == worker.PROTOCOL:
             self.ready = True
             self._patience.cancel()
+        elif message["type"] == "template":
+            self._forker.settle(message["made"])
         elif message["type"] == "unloadable":
             self.failure = self._target.import_error(message)
             self.kill()

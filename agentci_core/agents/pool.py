@@ -10,6 +10,7 @@ from typing import Any
 
 from agentci_core.agents.agent import Conversation, Lost
 from agentci_core.agents.failures import Target
+from agentci_core.agents.forking import Forker
 from agentci_core.agents.link import Job, Link, Reply, Seat
 from agentci_core.agents.processes import Launcher
 from agentci_core.errors import InputError
@@ -32,7 +33,7 @@ async def imports_finished() -> None:
 class Pool:
     def __init__(self, target: Target, launcher: Launcher, *, size: int, timeout: float, isolate: bool = False) -> None:
         self.target = target
-        self._launcher, self._size, self._timeout, self._isolate = launcher, size, timeout, isolate
+        self._forker, self._size, self._timeout, self._isolate = Forker(launcher), size, timeout, isolate
         self._loop = asyncio.get_running_loop()
         self._links: list[Link] = []
         self._waiting: deque[Job | Seat] = deque()
@@ -78,6 +79,7 @@ class Pool:
                     self._changed(link)
 
     async def close(self) -> None:
+        self._forker.close()
         links = list(self._links)
         _importing.difference_update(links)
         for link in links:
@@ -133,7 +135,7 @@ class Pool:
         self._review = self._loop.call_later(_REVIEW_S, self._grow) if self._waiting else None
         starting = [link for link in self._links if not link.ready]
         wanted = min(sum(not job.seated for job in self._waiting) - len(starting), self._size - len(self._links))
-        if wanted <= 0:
+        if wanted <= 0 or self._forker.pending:
             return
         if self._is_slow():
             # Imports that sleep can all overlap. More imports that compute than cores would only delay each other.
@@ -143,7 +145,7 @@ class Pool:
             wanted = 0 if self._links else 1
         try:
             for _ in range(wanted):
-                self._links.append(Link(self.target, self._launcher, self._timeout, self._changed))
+                self._links.append(Link(self.target, self._forker, self._timeout, self._changed))
                 _importing.add(self._links[-1])
         except InputError as failure:
             self._cannot_start(failure)

@@ -22,7 +22,7 @@ class Channel:
     def __init__(self, descriptor: int, max_bytes: int) -> None:
         os.set_inheritable(descriptor, False)
         self.descriptor, self.max_bytes = descriptor, max_bytes
-        self._owner = os.getpid()
+        self.owner = os.getpid()
         self._partial = b""
         self._writing = RLock()  # the agent's threads send steps
 
@@ -58,7 +58,7 @@ class Channel:
 
         def send(step: Step) -> None:
             nonlocal left
-            if left < 0 or os.getpid() != self._owner:
+            if left < 0 or os.getpid() != self.owner:
                 return
             line = encode({"type": "step", "conversation": conversation, "step": step})
             left -= len(line)
@@ -71,7 +71,7 @@ class Channel:
         return send
 
     def _write(self, line: str) -> None:
-        if os.getpid() != self._owner:  # the function forked, and the child has returned from it too
+        if os.getpid() != self.owner:  # the function forked, and the child has returned from it too
             os._exit(0)
         data = memoryview(line.encode() + b"\n")
         with self._writing:
