@@ -1,5 +1,7 @@
 """The gate's verdict on two stored runs, by replaying the later one's trials."""
 
+from pydantic import ValidationError
+
 from agentci_core.engine.loop import Attempt, run_until_settled
 from agentci_core.engine.pools import baseline_of_run, comparable_pools, subjects_of, unlike_notes
 from agentci_core.engine.results import judged_run
@@ -49,7 +51,12 @@ async def compare(before: Run, after: Run) -> Run:
 
 def _policy(run: Run) -> Policy:
     """The run's own. If it gave every scenario the same trials, those are all that the gate may count on."""
-    policy = Policy.model_validate(run.policy)
+    try:
+        policy = Policy.model_validate(run.policy)
+    except ValidationError as error:
+        setting = ".".join(map(str, error.errors()[0]["loc"]))
+        why = f"Run {run.run_id} has a setting that this AgentCI cannot use: `{setting}`."
+        raise InputError(why, fix="Upgrade AgentCI, if a newer version made the run.") from None
     repeats = {tuple(trial.repeat for trial in result.trials) for result in run.scenarios}
     planned, had_repeats = max(1, min(flags.count(False) for flags in repeats)), any(map(any, repeats))
     most = max(policy.max_runs, planned) if had_repeats else planned

@@ -90,8 +90,9 @@ class Gate:
         needed = [wants for ruling, wants in open_rulings if ruling.status is not Status.SUSPECT]
         suspects = [(ruling, wants) for ruling, wants in open_rulings if ruling.status is Status.SUSPECT]
         given_to_all = max(rounds, self.standard.policy.num_runs)
-        pursued = [ruling for s, ruling in rulings.items() if s.head.size > given_to_all and ruling.reference.size]
-        pursued = [ruling for ruling in pursued if not ruling.waived]
+        # A repeat that could not be scored counts, or with the budget spent every suspect would be tried in turn.
+        pursued = [ruling for s, ruling in rulings.items() if s.head.size + s.head.ended > given_to_all]
+        pursued = [ruling for ruling in pursued if ruling.reference.size and not ruling.waived]
         if len(pursued) >= _PURSUED:
             suspects = [(ruling, wants) for ruling, wants in suspects if wants.subject.head.size > given_to_all]
         places = NAMED - sum(ruling.status is Status.REGRESSED for ruling in pursued)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from agentci_core.model.baseline import Pool
@@ -9,6 +10,12 @@ from agentci_core.model.scenario import ANSWERED, PASS
 from agentci_core.model.trial import Side, Trial
 
 Values = tuple[float, ...]
+
+
+@lru_cache(maxsize=4096)
+def _shared(column: Values) -> Values:
+    """One copy for all scenarios: most columns of a large suite are alike."""
+    return column
 
 
 @dataclass(slots=True, eq=False)
@@ -66,14 +73,15 @@ class Samples:
                 crashed = True
             elif not trial.passed and all(score.stand_in for score in trial.scores if score.passed is False):
                 failed_on_fallback = True
-        measures = {name: tuple(column) for name, column in columns.items()}
-        return cls(measures, tuple(scores), crashed, stand_in, unscored, ended, failed_on_fallback, tuple(by_fallback))
+        measures = {name: _shared(tuple(column)) for name, column in columns.items()}
+        own = _shared(tuple(scores))
+        return cls(measures, own, crashed, stand_in, unscored, ended, failed_on_fallback, tuple(by_fallback))
 
     @classmethod
     def of_pool(cls, pool: Pool) -> Self:
-        measures = {name: tuple(column) for name, column in pool.measures.items()}
-        answered = tuple([float(at not in pool.crashed) for at in range(len(pool.passed))])
-        return cls({PASS: tuple(pool.passed), ANSWERED: answered, **measures}, tuple(pool.score))
+        answered = [float(at not in pool.crashed) for at in range(len(pool.passed))]
+        columns = {PASS: map(float, pool.passed), ANSWERED: answered, **pool.measures}
+        return cls({name: _shared(tuple(column)) for name, column in columns.items()}, _shared(tuple(pool.score)))
 
     def newest(self, count: int) -> "Samples":
         return Samples({name: column[-count:] for name, column in self.measures.items()}, self.scores[-count:])

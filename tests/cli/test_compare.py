@@ -73,3 +73,13 @@ def test_explain_adds_a_judges_account_or_else_a_diff(shop, fake_model):
 
     assert explained == ["What changed in a: gpt-4o-mini: It lost its manners."]
     assert (diffed[0], "+answer: wrong" in diffed[1]["notes"][0]) == (1, True)
+
+
+def test_a_run_with_a_setting_of_a_newer_version_is_refused(shop):
+    project = shop("a")
+    run = project.eval()[1]
+    project.write("newer.json", run | {"policy": run["policy"] | {"of_tomorrow": 1}})
+
+    refused = project.run("compare", "last", "newer.json")
+
+    assert refused.returncode == 2 and "`of_tomorrow`" in refused.stderr and "Upgrade" in refused.stderr

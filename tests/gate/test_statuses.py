@@ -267,3 +267,10 @@ def test_any_run_ends_within_max_runs_and_is_green_only_if_checked(scripts, use,
             assert not finding.status.fails
         elif script.stored and all(script.stored) and not any(each.passed for each in trials) and use is BaseUse.NEVER:
             assert played.verdict != "pass"
+
+
+def test_a_fall_of_the_whole_suite_stays_red_when_no_repeat_can_be_scored():
+    played = Played(*(Script([1] * 6, [0, DOWN]) for _ in range(200)))
+
+    assert (played.verdict, played.overall.status) == ("fail", "regressed")
+    assert played.runs == 230
