@@ -5,7 +5,7 @@ import pytest
 
 from agentci_core.scoring.judges.checks import EmbeddingSimilarity, LlmJudge
 from agentci_core.scoring.judges.screen import audit_size
-from tests.judges.helpers import DOWN, asked, check, grade, judging, rubric, scenario, score, votes
+from tests.judges.helpers import DOWN, ECHO, asked, check, grade, judging, rubric, scenario, score, votes
 from tests.support.parts import outside_data
 
 
@@ -119,3 +119,20 @@ async def test_llmbars_weak_screen_passes_no_worse_answer_in_the_end(fake_model)
 
     assert [s.passed for s in scores] == [number % 10 != 0 for number in range(100)]
     assert "dropped" in judges.notes[0]
+
+
+def test_scenarios_that_run_first_go_to_the_panel_since_a_later_audit_could_not_take_their_scores_back(
+    project, fake_model
+):
+    names = [("first", at) for at in range(30)] + [("later", at) for at in range(30)]
+    scenarios = [{"input": f"{tag} {at}", "tags": [tag], "rubric": rubric()} for tag, at in names]
+    judges = {"models": ["openai/panel"], "screen_model": "openai/screen"}
+    project.suite(ECHO, scenarios, judges=judges, run_first=["first"])
+    fake_model.script = lambda request: grade(
+        request, 0.87 if request.model == "panel" and "later " in request.text else 1
+    )
+
+    code, run = project.eval()
+
+    assert code == 0 and any("was dropped" in note for note in run["notes"])
+    assert not any(result["trials"][0]["scores"][0]["stand_in"] for result in run["scenarios"])

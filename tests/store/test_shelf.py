@@ -1,0 +1,104 @@
+"""A run whose trials are in a temporary file gives what one in memory gives."""
+
+import json
+import re
+import resource
+import sys
+
+import pytest
+
+from agentci_core.model import shelf
+from agentci_core.report.formats import FORMATS, render, render_json
+from agentci_core.store.run_reader import RunReader
+from agentci_core.store.runs import read_run
+from tests.report.samples import full_run, result, run, trial
+from tests.store.test_run_log import write_log
+from tests.support import project as driver
+
+SHELVING = """from agentci_core.model import shelf
+from agentci_core.cli.main import main
+shelf.IN_MEMORY_BYTES = 0
+main()
+"""
+
+
+@pytest.fixture
+def no_room(monkeypatch):
+    monkeypatch.setattr(shelf, "IN_MEMORY_BYTES", 0)
+
+
+def without_nonce(text):
+    return re.sub(r"nonce[-=]\S+", "", text)
+
+
+@pytest.mark.parametrize("source", ["log", "report"])
+def test_every_report_is_the_same_from_the_shelf(tmp_path, no_room, source):
+    path = write_log(tmp_path, full_run())
+    if source == "report":
+        path.write_text(render(full_run(), "json"))
+
+    shelved = read_run(tmp_path, str(path))
+
+    assert isinstance(shelved.scenarios[0].trials, shelf.ShelvedTrials)
+    for format in FORMATS:
+        assert without_nonce(render(shelved, format)) == without_nonce(render(full_run(), format))
+
+
+@pytest.mark.parametrize("of", [full_run(), run()], ids=["full", "no scenario"])
+def test_json_written_in_pieces_is_the_whole_document(of):
+    assert render(of, "json") == render_json(of)
+
+
+def test_a_full_disk_costs_memory_and_no_trial(no_room):
+    trials = [trial(index=index, output=f"{index} " * 300) for index in range(10)]
+    keeper, limits = shelf.Shelf(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4000, limits[1]))
+    try:
+        kept = [keeper.put(each) for each in trials]
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    assert {type(each) for each in kept} == {shelf.Shelved, type(trials[0])}
+    assert list(shelf.trials_of(kept)) == trials
+
+
+def test_a_growing_log_is_followed_line_by_line(tmp_path):
+    whole = run(result(trials=[trial(index=0), trial(index=1)]))
+    reader, seen = RunReader(), []
+
+    for line in write_log(tmp_path, whole).read_bytes().splitlines(keepends=True):
+        reader.feed([line])
+        seen.append((reader.run(), reader.finished))
+
+    assert [(len(so_far.scenarios[0].trials), ended) for so_far, ended in seen] == [
+        (0, False),
+        (1, False),
+        (2, False),
+        (2, True),
+    ]
+    assert seen[-1][0] == whole
+
+
+@pytest.mark.heavy
+def test_the_commands_conclude_the_same_from_the_shelf(tmp_path, monkeypatch):
+    def conclusions(name):
+        project = driver.Project(tmp_path / name)
+        scenarios = [{"scenario_id": s, "input": s, "checks": [{"type": "exact", "value": "ok"}]} for s in "abc"]
+        project.suite("def run(request): return 'ok'", scenarios)
+        project.commit()
+        project.run("baseline", "record", "-o", "recorded.json")
+        project.write("agent.py", "def run(request): return 'no' if request['messages'][0]['content'] == 'b' else 'ok'")
+        for number in 1, 2:
+            project.run("eval", "--shard", f"{number}/2", "-o", f"{number}.json")
+        commands = ["eval --against HEAD", "merge 1.json 2.json", "compare recorded.json last", "baseline show"]
+        found = [json.loads(project.run(*command.split(), "-f", "json").stdout)["scenarios"] for command in commands]
+        return re.sub(r'"(latency_ms|commit)": [^,]+', "", json.dumps(found))
+
+    in_memory = conclusions("in memory")
+    program = tmp_path / "agentci"
+    program.write_text(f"#!{sys.executable}\n{SHELVING}")
+    program.chmod(0o755)
+    monkeypatch.setattr(driver, "AGENTCI", str(program))
+
+    assert conclusions("shelved") == in_memory
+    assert in_memory.count('"status": "regressed"') == 3
