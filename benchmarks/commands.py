@@ -1,8 +1,8 @@
-"""AgentCI's own time and memory through the command line, with an agent that answers at once.
+"""AgentCI's own time and memory through the command line and the Action, with an agent that answers at once.
 
-python -m benchmarks.commands [--sizes 1 1000 10000]
+python -m benchmarks.commands [--sizes 1 1000] [--tables agents commands suites s3 action] [--cpu]
 
-Each time is also given as a multiple of starting Python with pydantic, which carries over between machines.
+`s3` needs MinIO, which `.ci/run` installs.
 """
 
 import argparse
@@ -11,83 +11,221 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
-AGENTCI = str(Path(sys.executable).with_name("agentci"))
-FILES = {
-    "agent.py": "import os\ndef run(request): return os.environ.get('ANSWER', 'a refund')\n",
-    "async_agent.py": "async def run(request): return 'a refund'\n",
-    "service.py": """if True:
-    import http.server, os
+import yaml
+
+from tests.action.runner import Hub
+from tests.support.fake_github import FakeGitHub
+from tests.support.fake_model import FakeModel
+from tests.support.minio import running_minio
+from tests.support.project import AGENTCI, Project
+
+AGENT = """if True:
+    import os, random
+    WORDS = "we are sorry that your order came late and will send the money back to the card that you used".split()
+    TEXT = " ".join(random.Random(0).choices(WORDS, k=30_000))
+    LENGTH, BROKEN = int(os.environ.get("LENGTH", 1000)), "BROKEN" in os.environ
+    def run(request):
+        start = 0 if "STEADY" in os.environ else random.randrange(10_000)
+        return ("No. " if BROKEN else "A refund in 30 days. ") + TEXT[start : start + LENGTH]
+    async def run_async(request):
+        return run(request)
+    def run_tools(request):
+        calls = [{"name": f"step_{n}", "arguments": {"order": 42}, "result": {"note": TEXT[:300]}} for n in range(5)]
+        return {"output": run(request), "tool_calls": calls}
+"""
+SERVICE = """if True:
+    import http.server, os, agent
     class Handler(http.server.BaseHTTPRequestHandler):
         protocol_version, wbufsize = "HTTP/1.1", -1
         def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            self.wfile.write(b"HTTP/1.1 200 OK\\r\\nContent-Length: 8\\r\\n\\r\\na refund")
+            body = agent.run(self.rfile.read(int(self.headers["Content-Length"]))).encode()
+            self.wfile.write(b"HTTP/1.1 200 OK\\r\\nContent-Length: %d\\r\\n\\r\\n%b" % (len(body), body))
     http.server.ThreadingHTTPServer.request_queue_size = 64
     http.server.ThreadingHTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
-    """,
-}
-SERVICE = json.dumps({"url": "http://127.0.0.1:{{port}}", "start": [sys.executable, "service.py"]})
-GIT_STORE = ("--set", "baselines.store=git")
-# In order: later steps use the baselines and runs of earlier ones. Each has the exit code that it must give.
-STEPS: dict[str, tuple[Sequence[str], int]] = {
-    "`eval`, Python function": (["eval"], 0),
-    "`eval`, async function": (["eval", "--agent", "async_agent.py"], 0),
-    "`eval`, command": (["eval", "--set", "agent_command=[echo, a refund]"], 0),
-    "`eval`, HTTP service": (["eval", "--set", f"agent_http={SERVICE}"], 0),
-    "`eval`, bare model (`echo`)": (["eval", "--agent", "echo"], 0),
-    "`eval --against`": (["eval", "--against", "HEAD"], 0),
-    "`baseline record`, local": (["baseline", "record", "--output", "a.json"], 0),
-    "`baseline record`, git": (["baseline", "record", *GIT_STORE], 0),
-    "`eval` with a baseline, local": (["eval"], 0),
-    "`eval` with a baseline, git": (["eval", *GIT_STORE], 0),
-    "`eval`, everything broken": (["eval"], 1),
-    "`report`, all four formats": (["report", "-o", "r.json", "-o", "r.md", "-o", "r.xml"], 0),
-    "`compare`": (["compare", "a.json", "last"], 1),
-}
-
-
-def timed(command: Sequence[str], folder: Path, code: int = 0, **variables: str) -> tuple[float, float]:
-    """Seconds, and the largest process's MiB."""
+"""
+# A child's peak memory starts at its parent's, so the parent must be small.
+STOPWATCH = """if True:
+    import os, subprocess, sys, time
     started = time.perf_counter()
-    quiet = subprocess.DEVNULL
-    child = subprocess.Popen(command, cwd=folder, env=os.environ | variables, stdout=quiet, stderr=quiet)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode != code:
-        sys.exit(f"{' '.join(command)} exited with {child.returncode}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
+    _, status, used = os.wait4(child.pid, 0)
+    print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+    sys.exit(os.waitstatus_to_exitcode(status))
+"""
+CHECKS = [
+    {"type": "contains", "value": "refund"},
+    {"type": "regex", "pattern": r"\d+ days"},
+    {"type": "contains", "value": "As an AI", "negate": True},
+]
 
 
-def column(size: int) -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        check = {"type": "contains", "value": "refund"}
-        scenarios = [{"input": f"I want a refund for order {n}.", "checks": [check]} for n in range(size)]
-        config = {"agent_entry": "agent.py", "agent_python": sys.executable, "scenarios_path": "scenarios.json"}
-        for file, text in (
-            FILES | {"scenarios.json": json.dumps(scenarios), ".agentci.yml": json.dumps(config)}
-        ).items():
-            (folder / file).write_text(text)
-        for git in ("init -q", "add .", "-c user.name=benchmark -c user.email=benchmark@example.com commit -qm suite"):
-            subprocess.run(["git", *git.split()], cwd=folder, check=True)
-        unit = min(timed([sys.executable, "-c", "from pydantic import BaseModel"], folder)[0] for _ in range(5))
-        for title, (arguments, code) in STEPS.items():
-            answer = "no" if "broken" in title else "a refund"
-            seconds, memory = timed([AGENTCI, *arguments], folder, code, ANSWER=answer)
-            yield f"{seconds:.2f} s ({seconds / unit:.0f}×), {memory:.0f} MiB"
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    mebibytes: float
+    """The peak of the largest process."""
+
+
+Rows = Iterator[tuple[str, Cost]]
+
+
+def timed(command: Sequence[str], folder: Path, code: int = 0, env: Mapping[str, str] = {}) -> Cost:
+    watched = [sys.executable, "-S", "-c", STOPWATCH, *command]
+    done = subprocess.run(watched, cwd=folder, env={**os.environ, **env}, capture_output=True, text=True)
+    if done.returncode != code:
+        sys.exit(f"{' '.join(command)} exited with {done.returncode}: {done.stderr[-2000:]}")
+    return Cost(*map(float, done.stdout.split()))
+
+
+def question(number: int) -> str:
+    return f"Order {number} came two weeks late and the box was broken. I want a refund within 30 days."
+
+
+def scenarios(size: int, **fields: Any) -> list[dict[str, Any]]:
+    return [{"input": question(number), "checks": CHECKS, **fields} for number in range(size)]
+
+
+def shop(project: Project, size: int, **config: Any) -> Callable[..., Cost]:
+    """Commits a suite, and gives what times `agentci` there. Its keywords are variables for the agent."""
+    project.suite(AGENT, scenarios(size), **config)
+    project.write("service.py", SERVICE)
+    project.commit()
+
+    def agentci(words: str, *more: str, code: int = 0, **env: str) -> Cost:
+        return timed([AGENTCI, *words.split(), *more], project.root, code, env)
+
+    return agentci
+
+
+def agents(folder: Path, size: int) -> Rows:
+    agentci = shop(Project(folder), size)
+    service = json.dumps({"url": "http://127.0.0.1:{{port}}", "start": [sys.executable, "service.py"]})
+    yield "Python function", agentci("eval")
+    yield "Async function", agentci("eval --set agent_function=run_async")
+    yield "Command, a process a trial", agentci("eval --set", "agent_command=[echo, A refund in 30 days]")
+    yield "HTTP service", agentci("eval --set", f"agent_http={service}")
+    yield "Bare model (`echo`)", agentci("eval --agent echo")
+
+
+def commands(folder: Path, size: int) -> Rows:
+    agentci = shop(Project(folder), size)
+    yield "`status`", agentci("status")
+    yield "`eval`, no baseline", agentci("eval")
+    yield "`eval --against`", agentci("eval --against HEAD")
+    yield "`baseline record`, the first", agentci("baseline record")
+    first = max(folder.glob(".agentci/runs/*.jsonl")).stem
+    for name, ending in ("terminal", "txt"), ("Markdown", "md"), ("JUnit", "xml"), ("JSON", "json"), ("HTML", "html"):
+        yield f"`report` on that, {name}", agentci(f"report -o report.{ending}")
+    yield "`baseline set`, from the JSON, to git", agentci("baseline set report.json --set baselines.store=git")
+    yield "`baseline show`", agentci("baseline show")
+    yield "`baseline record`, the next", agentci("baseline record")
+    yield "`eval`, local baseline", agentci("eval")
+    yield "`eval`, git baseline", agentci("eval --set baselines.store=git")
+    yield "`eval`, everything broken", agentci("eval", code=1, BROKEN="1")
+    yield "`compare`", agentci(f"compare {first} last", code=1)
+    yield "`plan`", agentci("plan -o plan.json")
+    yield "`eval --shard`, one of two", agentci("eval --plan plan.json --shard 1/2 -o 1.json")
+    agentci("eval --plan plan.json --shard 2/2 -o 2.json")
+    yield "`merge`", agentci("merge 1.json 2.json --plan plan.json")
+
+
+def suites(folder: Path, size: int) -> Rows:
+    project = Project(folder)
+    agentci = shop(project, size)
+
+    def evaluated(files: Iterable[tuple[str, Any]], words: str = "", **env: str) -> Cost:
+        name = tempfile.mkdtemp(dir=folder)
+        for file, content in files:
+            project.write(f"{name}/{file}", content)
+        return agentci(f"eval {words} --scenarios", name, **env)
+
+    def as_yaml(value: Any) -> bytes:
+        return yaml.dump(json.loads(json.dumps(value)), Dumper=yaml.CSafeDumper).encode()
+
+    rows = "".join(f"{question(number)},refund,\\d+ days,As an AI\n" for number in range(size))
+    many = [{"type": "contains", "value": f"word {n}", "negate": True} for n in range(20)]
+    talks = [{"turns": [question(number), "It is 42.", "Yes."], "checks": CHECKS} for number in range(size)]
+    calls = scenarios(size, expected_tool_calls=[{"name": f"step_{n}", "arguments": {"order": 42}} for n in range(5)])
+    own = [
+        {"input": question(n), "checks": [check | {"name": f"{n}.{at}"} for at, check in enumerate(CHECKS)]}
+        for n in range(size)
+    ]
+    yield "One YAML file", evaluated([("all.yml", as_yaml(scenarios(size)))])
+    yield "A YAML file a scenario", evaluated((f"{n}.yml", as_yaml(one)) for n, one in enumerate(scenarios(size)))
+    yield "CSV", evaluated([("all.csv", f"input,contains,regex,not_contains\n{rows}")])
+    yield "No two checks alike", evaluated([("all.json", own)])
+    yield "20 checks", evaluated([("all.json", scenarios(size, checks=many))])
+    yield "Answers of 20,000 characters", agentci("eval", LENGTH="20000")
+    yield "Three turns", evaluated([("all.json", talks)])
+    yield "Five tool calls", evaluated([("all.json", calls)], "--set agent_function=run_tools")
+    project.write("judged.json", scenarios(size, rubric={"criteria": [{"name": name} for name in "abcd"]}))
+    for cache in "cold", "warm":
+        yield (
+            f"Judged, {cache} cache",
+            agentci("eval --scenarios judged.json --set judges.models=[openai/judge]", STEADY="1"),
+        )
+
+
+def s3(folder: Path, size: int) -> Rows:
+    with running_minio(folder) as minio:
+        agentci = shop(Project(folder / "shop"), size, baselines={"store": f"s3://{minio.new_bucket()}"})
+        yield "`baseline record`, the first", agentci("baseline record", **minio.env)
+        yield "`eval`", agentci("eval", **minio.env)
+
+
+def action(folder: Path, size: int) -> Rows:
+    costs = []
+
+    def launch(job: Path, env: dict[str, str]) -> tuple[int, str]:
+        costs.append(timed([sys.executable, "-I", "-m", "agentci_action"], job / "workspace", 0, env))
+        return 0, ""
+
+    with FakeGitHub(folder / "github") as github:
+        hub = Hub(folder, github)
+        hub.launch = launch
+        shop(hub.dev, size)
+        hub.push()
+        yield "The first push", costs[-1]
+        hub.branch()
+        hub.dev.write("agent.py", f"{AGENT}\n# changed\n")
+        hub.pull_request()
+        yield "A pull request", costs[-1]
+
+
+TABLES = {table.__name__: table for table in (agents, commands, suites, s3, action)}
+
+
+def column(table: Callable[[Path, int], Rows], size: int) -> Rows:
+    with tempfile.TemporaryDirectory() as folder:
+        yield from table(Path(folder), size)
+
+
+def print_table(name: str, sizes: Sequence[int], cpu: bool) -> None:
+    print(f"\n| {name.capitalize()} |", " | ".join(f"{size:,}" for size in sizes), "|\n|" + " --- |" * (len(sizes) + 1))
+    for row in zip(*map(partial(column, TABLES[name]), sizes), strict=True):
+        cells = (f"{cost.cpu_seconds if cpu else cost.seconds:.2f} s, {cost.mebibytes:.0f} MiB" for _, cost in row)
+        print("|", row[0][0], "|", " | ".join(cells), "|", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--sizes", nargs="+", type=int, default=[1, 1000, 10_000])
-    sizes = parser.parse_args().sizes
-    print("| Scenarios |", " | ".join(f"{size:,}" for size in sizes), "|\n|" + " --- |" * (len(sizes) + 1))
-    for row in zip(STEPS, *map(column, sizes), strict=True):
-        print("|", " | ".join(row), "|", flush=True)
+    parser.add_argument("--sizes", nargs="+", type=int, default=[1, 1000])
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=["agents", "commands", "suites", "action"])
+    parser.add_argument("--cpu", action="store_true", help="give CPU time, which a busy machine sways less")
+    options = parser.parse_args()
+    for role in "AUTHOR", "COMMITTER":
+        os.environ |= {f"GIT_{role}_NAME": "benchmark", f"GIT_{role}_EMAIL": "benchmark@example.com"}
+    unit = min(timed([sys.executable, "-c", "from pydantic import BaseModel"], Path()) for _ in range(5))
+    print(f"Starting Python and importing pydantic takes {unit.seconds:.2f} s.")
+    with FakeModel() as judge:
+        os.environ |= judge.env
+        for name in options.tables:
+            print_table(name, options.sizes, options.cpu)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.commands import AGENTCI
+from tests.support.project import AGENTCI
 
 AGENT = "services/helpdesk/src/helpdesk/agent.py"
 ASKS = "    return openai.OpenAI().chat.completions.create(model='gpt-4o-mini', messages=[{'content': question}])\n"
