@@ -55,6 +55,10 @@ class OnDemand(_Payload):
     inputs: dict[str, object] | None = None
 
 
+class Schedule(OnDemand):
+    """GitHub runs it for the default branch's newest commit."""
+
+
 @dataclass(frozen=True)
 class Unsupported:
     name: str
@@ -67,7 +71,7 @@ _KINDS: dict[str, type[Push | PullRequest | MergeGroup | IssueComment | OnDemand
     "pull_request": PullRequest,
     "merge_group": MergeGroup,
     "issue_comment": IssueComment,
-    "schedule": OnDemand,
+    "schedule": Schedule,
     "workflow_dispatch": OnDemand,
 }
 

@@ -67,19 +67,24 @@ class Thread:
         """Whether AgentCI wrote it. A marker or a record in anyone else's comment is only text."""
         if self.app_login:
             return comment.author == self.app_login
-        return comment.author == ACTIONS_BOT or comment.author == self._viewer
+        return comment.author == ACTIONS_BOT or comment.author == self.viewer
 
     def records(self, kind: type[R], *, in_reports: bool = False) -> Iterator[tuple[Comment, R]]:
         """A report's text comes from the evaluated code's job, so it must never pass for a reply."""
-        marker = rf"{SUITE_MARKER}\r?\n" if in_reports else ""
-        line = re.compile(rf"{marker}<!-- agentci:{kind.__name__} (?P<packed>\S+) -->")
         for comment in self.comments.values():
-            if (found := line.match(comment.body)) and self.is_own(comment):
-                try:
-                    packed = zlib.decompressobj().decompress(base64.b64decode(found["packed"]), _LARGEST_RECORD)
-                    yield comment, kind.model_validate_json(packed)
-                except (ValueError, zlib.error):
-                    continue  # damaged by an edit, so it vouches for nothing
+            if record := self.record_in(comment, kind, in_reports=in_reports):
+                yield comment, record
+
+    def record_in(self, comment: Comment, kind: type[R], *, in_reports: bool = False) -> R | None:
+        marker = rf"{SUITE_MARKER}\r?\n" if in_reports else ""
+        found = re.match(rf"{marker}<!-- agentci:{kind.__name__} (?P<packed>\S+) -->", comment.body)
+        if not (found and self.is_own(comment)):
+            return None
+        try:
+            packed = zlib.decompressobj().decompress(base64.b64decode(found["packed"]), _LARGEST_RECORD)
+            return kind.model_validate_json(packed)
+        except (ValueError, zlib.error):
+            return None  # damaged by an edit, so it vouches for nothing
 
     def by_a_writer(self, comment: Comment) -> bool:
         """A bot never counts: it may be repeating what an agent or an outsider wrote."""
@@ -98,7 +103,7 @@ class Thread:
         return comment
 
     @cached_property
-    def _viewer(self) -> str:
+    def viewer(self) -> str:
         try:
             return self.rest.viewer()
         except GitHubError as error:

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import AwareDatetime, Field, JsonValue, SerializationInfo, field_serializer
 
 from agentci_core.model.base import Numerous, Record
+from agentci_core.model.watch import Watch
 
 STAYS_LOCAL = {"local": True}
 """The context in which to serialize a baseline that does not leave the machine."""
@@ -55,6 +56,8 @@ class Baseline(Record):
     """How many runs have led to this baseline."""
     judges: list[str] = Field(default_factory=list)
     scenarios: dict[str, Pool]
+    watch: Watch | None = None
+    """Set if this is the drift watch's reference, which a store keeps as the baseline of a suite of its own."""
 
 
 class BaselineOrigin(Record):
@@ -66,3 +69,4 @@ class BaselineOrigin(Record):
     commits_behind: int | None = None
     """How far `commit` lies behind the commit asked for; None when it is not known to be an ancestor."""
     dirty: bool = False
+    drift_reference: bool = False

@@ -121,6 +121,8 @@ def compared_with(run: Run) -> str | None:
         return None
     if origin and run.kind == "compare":
         sides.append(f"run {origin.run_id}" + (f" of {origin.commit[:7]}" if origin.commit else ""))
+    elif origin and origin.drift_reference:
+        sides.append(f"the drift watch's reference, set on {origin.recorded_at:%Y-%m-%d}")
     elif origin:
         facts = [f"{age(run.started_at - origin.recorded_at)} old"]
         if origin.commits_behind:
@@ -140,7 +142,7 @@ def compared_with(run: Run) -> str | None:
 
 def stale(run: Run) -> tuple[str, str] | None:
     """A warning about an old baseline, and the command that refreshes it."""
-    if run.kind != "eval" or not run.compared_with:
+    if run.kind != "eval" or not run.compared_with or run.compared_with.drift_reference:
         return None
     old = run.started_at - run.compared_with.recorded_at
     if old < STALE_AFTER:

@@ -54,7 +54,7 @@ def _part(blockers: Blockers, target: str | None) -> Blockers:
 def _not_blocking(request: Request, sightings: Sequence[Sighting]) -> str:
     unscored = "What was not evaluated cannot be accepted, even in part."
     if all(blockers.empty for blockers, _ in sightings):
-        return f"no report on this pull request shows a failure. {unscored}"
+        return f"no report here shows a failure. {unscored}"
     if request.target is None:
         return _critical(sightings)
     names = {name for blockers, _ in sightings for name, blocker in blockers.scenarios.items() if blocker.proved}

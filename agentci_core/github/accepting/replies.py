@@ -30,10 +30,11 @@ def answer(
     as_posted: str,
     sightings: Callable[[Comment], Sequence[Sighting]],
     approve: Callable[[str], str],
+    holds: str = _HOLDS,
 ) -> Reply | None:
     """Replies once, however often it is called. None if the comment has no command that counts.
 
-    `approve` gets what follows that word, and returns plain text for the reply.
+    `approve` gets what follows that word, and returns plain text for the reply. `holds` ends one that accepts.
     """
     comment = thread.comments.get(comment_id)
     commands = commands_in(as_posted)
@@ -55,12 +56,11 @@ def answer(
                 granted, text = grant(rest, comment, shown) if verb == "accept" else ([], "")
                 acceptances += granted
                 lines.append(text or (approve(rest) if verb == "approve" else f"That is no command. {USAGE}"))
-        reply = _post(thread, Reply(to=comment_id, acceptances=acceptances), lines)
+        reply = _post(thread, Reply(to=comment_id, acceptances=acceptances), [*lines, holds] if acceptances else lines)
     return reply if allowed else None
 
 
-def _post(thread: Thread, reply: Reply, lines: list[str]) -> Reply:
-    paragraphs = [*lines, _HOLDS] if reply.acceptances else lines
+def _post(thread: Thread, reply: Reply, paragraphs: list[str]) -> Reply:
     body = hide(reply) + "\n\n".join(prose(passage(text, 2000)) for text in paragraphs)
     if len(body.encode()) > LONGEST_BODY:
         return _post(thread, Reply(to=reply.to), ["Nothing was accepted: that is more than one reply can record."])
