@@ -1,7 +1,6 @@
 """A bucket as the store, from several machines, with the permissions that docs/storage.md gives."""
 
 import json
-import re
 import subprocess
 import time
 
@@ -9,11 +8,12 @@ import pytest
 
 from agentci_core.store.baselines import open_remote
 from agentci_core.store.bucket import Bucket
+from tests.docs.examples import claim
 from tests.store.test_through_the_command import AGENT, scenario
-from tests.support.parts import ROOT
 from tests.support.project import AGENTCI, Project, statuses
 
 pytestmark = pytest.mark.heavy
+POLICY = claim("storage.md", '{\n  "Version"')
 BROKEN = {"ANSWER": "All sales are final."}
 
 
@@ -30,8 +30,7 @@ def clone(project, folder):
 
 
 def documented_policy(address, *, without):
-    text = re.search(r'(?s)```json\n(\{\s*"Version".*?)```', (ROOT / "docs/storage.md").read_text())[1]
-    policy = json.loads(text.replace("BUCKET", Bucket.at(address).name).replace("PREFIX", "team"))
+    policy = json.loads(POLICY.text.replace("BUCKET", Bucket.at(address).name).replace("PREFIX", "team"))
     return policy | {"Statement": [part for part in policy["Statement"] if part["Sid"] not in without]}
 
 

@@ -1,9 +1,6 @@
-import re
-
 import pytest
 
 from tests.support.loading import CHECK, SCENARIO
-from tests.support.parts import ROOT
 
 
 def test_unknown_keys_and_scenarios_with_no_checks_are_rejected(loader):
@@ -137,18 +134,3 @@ def test_checks_of_the_suite_the_scenario_and_implied_ones_get_short_unique_name
 
 def test_the_suites_checks_are_enough_for_a_scenario(loader):
     assert loader.scenario({"input": "Hi", "expected": "Ho"}, checks={"type": "exact"}).measures == {"exact": False}
-
-
-def documented(page, language):
-    return re.search(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)[1]
-
-
-def test_the_manuals_examples_load(loader):
-    loader.write("src/agent.py", "")
-    loader.write("evals/a.yaml", documented("scenarios.md", "yaml"))
-    loader.write("evals/b.csv", documented("scenarios.md", "csv"))
-    loader.write("evals/c.yaml", "input: Hi\n" + documented("checks.md", "yaml"))
-
-    cases = loader.suite(config=documented("configuration.md", "yaml")).cases
-
-    assert [len(case.scenario.measures) for case in cases] == [5, 4, 2, 4]

@@ -1,0 +1,1 @@
+from tests.support.loading import loader  # noqa: F401
