@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from agentci_core.errors import InputError
 from agentci_core.files import cache_folder
 from agentci_core.model.suite import Suite
 from agentci_core.suite.explain import without_secrets
@@ -70,6 +71,8 @@ def suite_options(command: Command) -> Command:
         settings: Sequence[str],
         **others: Any,
     ) -> Any:
+        if "" in scenarios:  # as from a shell variable that is not set; it would mean the whole folder
+            raise InputError("--scenarios is empty.", fix="Give a file, a folder or a glob.")
         overrides = from_flags(
             agent=agent, scenarios=scenarios, judges=judges, concurrency=concurrency, settings=settings
         )

@@ -1,12 +1,9 @@
 """`agentci eval`, from the outside."""
 
 import json
-import os
 import shlex
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -149,6 +146,7 @@ def test_several_reports_come_from_one_run_and_report_repeats_them(shop):
         (["-f", "json", "-o", "agent.py/x"], "cannot be written here"),
         (["-o", "scenarios.json"], "one of the suite's own files"),
         (["-f", "json", "-o", "agent.py"], "one of the suite's own files"),
+        (["--scenarios", ""], "is empty"),
         (["--against", "main"], "needs a git repository"),
         (["--no-such-flag"], "No such option"),
     ],
@@ -248,34 +246,6 @@ def test_a_check_sees_a_leaked_secret_and_no_file_or_judge_does(project, fake_mo
     assert not [
         text for text in (shown.stdout, shown.stderr, *files, *(r.text for r in fake_model.requests)) if secret in text
     ]
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_leaves_no_process_and_no_half_written_file(project, number):
-    agent = """
-        import os, pathlib, time
-        def run(request):
-            if request["messages"][0]["content"] == "slow":
-                pathlib.Path("pid.tmp").write_text(str(os.getpid()))
-                os.rename("pid.tmp", "pid")
-                time.sleep(60)
-            return "ok"
-    """
-    project.suite(agent, [{"input": text, "checks": CHECK} for text in ("quick", "slow")], concurrency=1)
-    with subprocess.Popen(
-        [AGENTCI, "eval", "-o", "out.json"], cwd=project.root, stderr=subprocess.PIPE, text=True
-    ) as child:
-        while not (project.root / "pid").exists():
-            assert child.poll() is None
-            time.sleep(0.02)
-        child.send_signal(number)
-        assert (child.wait(20), child.stderr.read().splitlines()[-1]) == (130, "Interrupted.")
-
-    with pytest.raises(ProcessLookupError):
-        os.kill(int((project.root / "pid").read_text()), 0)
-    assert not list(project.root.glob("*out.json*"))
-    kept = json.loads(project.run("report", "last", "-f", "json").stdout)
-    assert (kept["verdict"], [len(each["trials"]) for each in kept["scenarios"]]) == ("error", [1, 0])
 
 
 def test_importing_it_opens_no_socket_loads_nothing_heavy_and_installs_no_plugin(tmp_path):

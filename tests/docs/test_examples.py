@@ -84,16 +84,14 @@ def test_commands_parse(example):
     assert set(re.findall(r"dev\.py (\w+)", example.text)) <= dev.JOBS.keys()
 
 
+def runs_anywhere(example):
+    return example not in claimed() and not all(map(shell.NOT_RUN.match, shell.lines_of(example.text)))
+
+
 @pytest.mark.heavy
-@pytest.mark.parametrize(
-    "example",
-    [each for each in of_kind("commands") if not all(map(shell.NOT_RUN.match, shell.lines_of(each.text)))],
-    ids=str,
-)
+@pytest.mark.parametrize("example", list(filter(runs_anywhere, of_kind("commands"))), ids=str)
 def test_commands_run(project, fake_model, example):
-    """In a repository with an agent, a baseline and two runs. A test that `covers` the example gives it more."""
-    if example in claimed():
-        return
+    """In a repository with a baseline and two runs. An example that needs more gets a test that `covers` it."""
     if "| jq" in example.text:
         require(shutil.which("jq"), "jq")
     agent = (ROOT / "tests/safety/agents.py").read_text()

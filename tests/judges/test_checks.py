@@ -4,7 +4,8 @@ from agentci_core.model.trial import Answer, ToolCall
 from agentci_core.scoring.judges import checks
 from tests.judges.helpers import DOWN, asked, check, judge_once, rubric, scenario, votes
 
-FULL = Answer(output="Refund started.", tool_calls=[ToolCall(name="refund")], retrieved=["Refunds take 3 days."])
+CALL = ToolCall(name="refund", arguments={})
+FULL = Answer(output="Refund started.", tool_calls=[CALL], retrieved=["Refunds take 3 days."])
 ASKED = [kind for kind in checks.JUDGED_CHECKS if issubclass(kind, checks.PanelCheck)]
 
 
@@ -35,6 +36,12 @@ async def test_missing_evidence_is_unscored_and_spares_the_rest(fake_model, kind
     result, rest = await judge_once(scenario(checks=[check(kind, negate=negate)], rubric=rubric()))
     assert (result.value, result.passed, rest.passed) == (None, None, True)
     assert "Return `" in result.reason
+
+
+async def test_arguments_that_nobody_saw_are_not_judged(fake_model):
+    answer = Answer(output="Refund started.", tool_calls=[ToolCall(name="refund")])
+    [result] = await judge_once(scenario(checks=[check(checks.ArgumentAccuracy)]), answer)
+    assert (result.value, result.passed, asked(fake_model)) == (None, None, [])
 
 
 @pytest.mark.parametrize(

@@ -131,9 +131,11 @@ class ArgumentAccuracy(PanelCheck):
     share_of = "tool calls"
 
     def missing_evidence(self, answer: Answer) -> str | None:
-        if answer.tool_calls is not None:
-            return None
-        return "The agent reported no tool calls. Return `tool_calls` beside `response`."
+        if answer.tool_calls is None:
+            return "The agent reported no tool calls. Return `tool_calls` beside `response`."
+        if answer.tool_calls and all(call.arguments is None for call in answer.tool_calls):
+            return "The agent reported its tool calls without arguments. Return `arguments` in each, or {} for none."
+        return None
 
     def plainly_false(self, answer: Answer) -> str | None:
         return None if answer.tool_calls else "No tool was called."
