@@ -1,6 +1,7 @@
 """From a baseline to the gate's samples, and from trials to a baseline."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from agentci_core.errors import EvaluationError
@@ -15,6 +16,7 @@ from agentci_core.redaction import excerpt
 from agentci_core.report.units import listed
 
 _LONGEST_ANSWER = 2000
+_ALL_ANSWERS = 20_000_000  # characters in one baseline: GitHub takes no file over 100 MB, and the App none over 50
 
 
 def comparable_pools(infos: Sequence[ScenarioInfo], baseline: Baseline | None) -> dict[str, Pool]:
@@ -126,6 +128,16 @@ def judging_cost_per_trial(run: Run) -> float:
     return max(0.0, run.usage.cost_usd - agent_cost) / judged if judged else 0.0
 
 
+def _within_size(pools: dict[str, Pool]) -> dict[str, Pool]:
+    """Cuts the sample answers of a very large suite shorter. They are only shown, and decide nothing."""
+    lengths = [len(text) for pool in pools.values() for text in (pool.answer, *pool.replies)]
+    if sum(lengths) > _ALL_ANSWERS:
+        cut = partial(excerpt, limit=_ALL_ANSWERS // len(lengths))
+        for name, pool in pools.items():
+            pools[name] = pool.model_copy(update={"answer": cut(pool.answer), "replies": [*map(cut, pool.replies)]})
+    return pools
+
+
 def new_baseline(run: RunHeader, pools: dict[str, Pool], serial: int) -> Baseline:
     return Baseline(
         suite=run.suite,
@@ -135,7 +147,7 @@ def new_baseline(run: RunHeader, pools: dict[str, Pool], serial: int) -> Baselin
         run_id=run.run_id,
         serial=serial,
         judges=run.judges,
-        scenarios=pools,
+        scenarios=_within_size(pools),
     )
 
 

@@ -11,13 +11,17 @@ from agentci_core.model.verdict import Status
 
 def measure_load(trials: Iterable[Trial]) -> dict[str, float | None]:
     """The figure for each key of `limits`. Percentiles are by nearest rank."""
-    ran = [(t.latency_ms, t.cost_usd, t.outcome == "answered") for t in trials if t.outcome != "unavailable"]
-    latencies = sorted(latency for latency, _, _ in ran)
-    costs = [cost for _, cost, _ in ran if cost is not None]
-    every_answer_priced = all(cost is not None for _, cost, answered in ran if answered)
+    latencies, costs, every_answer_priced = [], [], True
+    for trial in (trial for trial in trials if trial.outcome != "unavailable"):
+        latencies.append(trial.latency_ms)
+        if trial.cost_usd is not None:
+            costs.append(trial.cost_usd)
+        elif trial.outcome == "answered":
+            every_answer_priced = False
+    latencies.sort()
     return {
-        "latency_p50_ms": latencies[ceil(0.5 * len(ran)) - 1] if ran else None,
-        "latency_p95_ms": latencies[ceil(0.95 * len(ran)) - 1] if ran else None,
+        "latency_p50_ms": latencies[ceil(0.5 * len(latencies)) - 1] if latencies else None,
+        "latency_p95_ms": latencies[ceil(0.95 * len(latencies)) - 1] if latencies else None,
         "cost_per_trial_usd": mean(costs) if costs and every_answer_priced else None,
     }
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import AwareDatetime, Field, JsonValue
+from pydantic import AwareDatetime, Field, FiniteFloat, JsonValue
 
 from agentci_core.model.base import Numerous, Record
 from agentci_core.model.baseline import BaselineOrigin
@@ -76,10 +76,10 @@ class Run(RunHeader):
 
     verdict: Verdict
     score: float | None = None
-    duration_s: float = 0
+    duration_s: FiniteFloat = 0
     overall: SuiteFinding = Field(default_factory=SuiteFinding)
     notes: list[str] = Field(default_factory=list)
     """Plain text for every report: a dropped screen, removed scenarios, why the base could not be used."""
     usage: Usage = Field(default_factory=Usage)
-    scenarios: list[ScenarioResult]
+    scenarios: list[ScenarioResult] = Field(repr=False)  # asyncio.run takes the repr of what it returns, twice
     handover: Handover | None = None

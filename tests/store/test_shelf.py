@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from agentci_core.engine import pools
 from agentci_core.model import shelf
 from agentci_core.report.formats import FORMATS, render, render_json
 from agentci_core.store.run_reader import RunReader
@@ -102,3 +103,13 @@ def test_the_commands_conclude_the_same_from_the_shelf(tmp_path, monkeypatch):
 
     assert conclusions("shelved") == in_memory
     assert in_memory.count('"status": "regressed"') == 3
+
+
+def test_the_samples_of_a_very_large_baseline_are_cut_to_fit_a_store(monkeypatch):
+    monkeypatch.setattr(pools, "_ALL_ANSWERS", 1000)
+    results = [result(name, trials=[trial(name, output="word " * 100)]) for name in "abcd"]
+
+    def lengths(some):
+        return [len(pool.answer) for pool in pools.baseline_of_run(run(*some)).scenarios.values()]
+
+    assert (lengths(results[:2]), lengths(results)) == ([500] * 2, [250] * 4)
