@@ -109,6 +109,9 @@ class Catalog:
         except Unreadable as error:
             raise UnreadableRun(f"Run {entry.run_id} cannot be read: {_why(error)}.", fix=error.fix) from None
 
+    def view(self, entry: Entry) -> bytes:
+        return self.index.view(entry.run_id, _stamp(entry.source, entry.version)) or self.open(entry).view
+
     def row(self, entry: Entry) -> Row:
         """As much as is known without a wait."""
         if entry.row is None and entry.stored:
@@ -120,7 +123,9 @@ class Catalog:
             try:
                 row = entry.source.glance(entry.run_id, entry.version)
             except Unreadable as error:
-                row = Row(run_id=entry.run_id, source=entry.source.origin, state="unreadable", problem=_why(error))
+                row = Row(run_id=entry.run_id, source=entry.source.origin, state="running")
+                if not entry.version.running:  # or else its header is still being written
+                    row = _unreadable(row, error)
             entry.row = entry.row or row
         return self._with_workflow(entry.row)
 
@@ -140,10 +145,9 @@ class Catalog:
         with self._lock:
             unread = [entry for entry in entries if self._can_read(entry)]
             for entry in unread:
-                entry.reading = entry.reading or self._readers[entry.source].submit(self._read, entry)
-            readings = [entry.reading for entry in unread if entry.reading]
-        for reading in wait(readings, patience_s).done:
-            reading.result()
+                if entry.reading is None or entry.reading.done():
+                    entry.reading = self._readers[entry.source].submit(self._read, entry)
+        wait([entry.reading for entry in unread if entry.reading], patience_s)
 
     def backlog(self) -> list[Entry]:
         """The runs that are worth reading before anyone asks, newest first."""
@@ -161,27 +165,24 @@ class Catalog:
         return not (entry.read or entry.version.running or entry.source in self.troubles)
 
     def _read(self, entry: Entry) -> None:
-        source, run_id = entry.source, entry.run_id
-        if source in self.troubles:
-            entry.reading = None
-            return
         try:
-            opened = self._opened.get(source, run_id, entry.version, in_passing=True)
-        except Unreadable as error:  # not remembered, since an upgrade or a permission may mend it
-            entry.row = self.row(entry).model_copy(
-                update={"state": "unreadable", "verdict": None, "problem": _why(error)}
-            )
+            if entry.source not in self.troubles:
+                entry.row, entry.read = self._remember(entry), True
         except AgentCIError as error:
-            entry.reading = None
-            self._note(source, error)
-            return
-        else:
-            row = Row.of(run_id, source.origin, opened.run, finished=opened.finished)
-            figures = figures_of(opened.run) if opened.finished and not row.shard else ()
-            self.index.put(run_id, _stamp(source, entry.version), row.model_dump_json(), figures)
-            entry.row = row
-        entry.read = True
+            self._note(entry.source, error)
+        except Exception as error:  # No run may break the list. It is not remembered, since an upgrade may mend it.
+            fault = error if isinstance(error, Unreadable) else Unreadable(repr(error))
+            entry.row, entry.read = _unreadable(self.row(entry), fault), True
         self._announce(())
+
+    def _remember(self, entry: Entry) -> Row:
+        source, run_id, stamp = entry.source, entry.run_id, _stamp(entry.source, entry.version)
+        opened = self._opened.get(source, run_id, entry.version, in_passing=True)
+        row = Row.of(run_id, source.origin, opened.run, finished=opened.finished)
+        if opened.is_large and opened.finished:
+            self.index.put_view(run_id, stamp, opened.view)
+        self.index.put(run_id, stamp, row.model_dump_json(), figures_of(opened.run) if row.is_whole else ())
+        return row
 
     def _with_workflow(self, row: Row) -> Row:
         """Only a store's list says which workflow run it came from."""
@@ -234,6 +235,10 @@ class Catalog:
 
 def _stamp(source: Source, version: Version) -> str:
     return f"{source.origin}:{version.stamp}"
+
+
+def _unreadable(row: Row, error: Unreadable) -> Row:
+    return row.model_copy(update={"state": "unreadable", "verdict": None, "problem": _why(error)})
 
 
 def _why(error: Unreadable) -> str:

@@ -1,10 +1,11 @@
-"""Remembers the row and the figures of each run that was read. It is a cache: any fault costs only time."""
+"""Remembers what was worked out from each run. It is a cache: any fault costs only time."""
 
 import hashlib
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,10 +13,10 @@ from agentci_core.catalog.figures import Figure
 from agentci_core.files import state_folder
 
 T = TypeVar("T")
-_FORMAT = 2  # raise it with any change to what is stored, or to how it is worked out
 _SCHEMA = f"""
     PRAGMA synchronous = OFF;
     CREATE TABLE IF NOT EXISTS runs (run_id TEXT PRIMARY KEY, stamp TEXT, row TEXT) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS views (run_id TEXT PRIMARY KEY, stamp TEXT, view BLOB);
     CREATE TABLE IF NOT EXISTS figures (
         run_id, {", ".join(Figure._fields)}, PRIMARY KEY (run_id, scope, name)
     ) WITHOUT ROWID;
@@ -32,10 +33,11 @@ class Index:
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
         self._path: Path | None = None
+        name = f"{version('agentci-core')} {store!r}"  # another version may work things out differently
         with suppress(OSError):
             if root:
                 (folder := state_folder(root) / "catalog").mkdir(exist_ok=True)
-                self._path = folder / f"{_FORMAT}-{hashlib.sha256(store.encode()).hexdigest()[:12]}.sqlite"
+                self._path = folder / f"{hashlib.sha256(name.encode()).hexdigest()[:12]}.sqlite"
 
     def rows(self) -> dict[str, tuple[str, str]]:
         """Each run's stamp, and its row as JSON."""
@@ -54,9 +56,17 @@ class Index:
 
         self._use(write)
 
+    def view(self, run_id: str, stamp: str) -> bytes | None:
+        found = self.select("SELECT view FROM views WHERE run_id = ? AND stamp = ?", run_id, stamp)
+        return found[0][0] if found else None
+
+    def put_view(self, run_id: str, stamp: str, view: bytes) -> None:
+        if self._path:
+            self.select("REPLACE INTO views VALUES (?, ?, ?)", run_id, stamp, view)
+
     def forget(self, run_ids: Sequence[str]) -> None:
         def delete(connection: sqlite3.Connection) -> None:
-            for table in ("runs", "figures"):
+            for table in ("runs", "views", "figures"):
                 connection.executemany(f"DELETE FROM {table} WHERE run_id = ?", zip(run_ids))
 
         if run_ids:

@@ -72,8 +72,7 @@ def _names(catalog: Catalog, run_ids: list[str], scope: Scope) -> list[str]:
 
 
 def _is_whole(catalog: Catalog, entry: Entry) -> bool:
-    row = entry.row or catalog.row(entry)
-    return row.state == "finished" and not row.shard
+    return (entry.row or catalog.row(entry)).is_whole
 
 
 def _is_proposed(row: Row) -> bool:

@@ -12,7 +12,9 @@ _TITLES = ("Run", "Started", "Suite", "Result", "Score", "Commit", "PR", "Cost",
 def describe_runs(rows: Sequence[Row]) -> str:
     """One line a run, so that `grep` and `cut` work. A column with nothing to tell is left out."""
     columns = zip(_TITLES, zip(*map(_cells, rows), strict=True), strict=True)
-    shown = [(title, *cells) for title, cells in columns if (len(set(cells)) > 1 if title == "Suite" else any(cells))]
+    shown = [
+        (title, *cells) for title, cells in columns if (len({*cells} - {""}) > 1 if title == "Suite" else any(cells))
+    ]
     padded = [[cell.ljust(width) for cell in column] for column in shown for width in [max(map(len, column))]]
     return "\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True))
 

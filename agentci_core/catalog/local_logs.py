@@ -17,7 +17,7 @@ from agentci_core.store.documents import Unreadable, check_version, decode, vali
 
 _LOG_NAME = re.compile(r"([\w.-]+)\.jsonl", re.ASCII)
 _BLOCK = 16_384
-_FULL_SCAN_S = 5
+_FULL_SCAN_S = 30
 _COARSEST_CLOCK_S = 2
 
 
@@ -64,16 +64,17 @@ class LocalLogs:
             check_version(first)
             header = validate(RunHeader, first.get("header"), 1)
             if finished := (last := _last_line(file)).startswith(b'{"end":'):
-                header = validate(Run, {"scenarios": []} | _without_scenarios(last, file)["end"])
+                end = _without_scenarios(last, file)["end"]
+                header = validate(Run, {"scenarios": []} | end if isinstance(end, dict) else end)
         return Row.of(run_id, self.origin, header, finished=finished, running=version.running)
 
     def follow(self, run_id: str) -> Follower:
-        def read_from(offset: int) -> bytes:
+        def lines_from(offset: int) -> Iterator[bytes]:
             with self._opened(run_id) as file:
                 file.seek(offset)
-                return file.read()
+                yield from file
 
-        return follow_log(read_from)
+        return follow_log(lines_from)
 
     def _version(self, run_id: str) -> Version | None:
         """None for a log that has no header yet. Its writer locks it before that, and until it ends or dies."""

@@ -4,11 +4,15 @@ import threading
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from pydantic_core import to_json
+
 from agentci_core.catalog.source import Follower, Source, Version
 from agentci_core.model.run import Run, ScenarioResult
+from agentci_core.report.html.views import run_view
 
 _ROOM = 60_000  # scenarios and trials, at about 4 kB each
-_WORTH_KEEPING = 1000
+_MOST_RUNS = 16
+_LARGE = 2000
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,15 @@ class OpenRun:
     @property
     def state(self) -> str:
         return "finished" if self.finished else "running" if self.version.running else "stopped"
+
+    @property
+    def is_large(self) -> bool:
+        return self.size >= _LARGE
+
+    @cached_property
+    def view(self) -> bytes:
+        """What the page shows of it, as a JSON object."""
+        return to_json(run_view(self.run) | {"state": self.state}, inf_nan_mode="null")
 
     @cached_property
     def results(self) -> dict[str, ScenarioResult]:
@@ -68,10 +81,10 @@ class OpenRuns:
             sizes = {name: each.opened.size for name, each in self._slots.items() if each.opened}
             used = sum(sizes.values())
             if not slot.asked_for:
-                if size < _WORTH_KEEPING or used > _ROOM:
+                if size < _LARGE or used > _ROOM:
                     self._slots.pop(key, None)
                 return
             for name in list(sizes)[:-2]:  # a comparison needs two
-                if used > _ROOM:
+                if used > _ROOM or len(self._slots) > _MOST_RUNS:
                     used -= sizes[name]
                     del self._slots[name]

@@ -72,6 +72,10 @@ class Row(Record):
     def outcome(self) -> str:
         return self.verdict or self.state
 
+    @property
+    def is_whole(self) -> bool:
+        return self.state == "finished" and not self.shard
+
     def shown(self) -> dict[str, Any]:
         return self.model_dump(mode="json") | {"failing": self.failing[:_SHOWN_FAILURES]}
 

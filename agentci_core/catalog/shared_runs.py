@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from io import BytesIO
 
 from agentci_core.catalog.rows import Origin, Row
 from agentci_core.catalog.source import Follower, Version, follow_log
@@ -49,7 +50,7 @@ class SharedRuns:
         return Row.model_validate(facts | {"source": self.origin, "state": state})
 
     def follow(self, run_id: str) -> Follower:
-        def read_from(offset: int) -> bytes:
+        def lines_from(offset: int) -> BytesIO:
             try:
                 content = self._runs.log(run_id, offset)
             except (BucketError, AppError):
@@ -58,9 +59,9 @@ class SharedRuns:
                 raise Unreadable(f"a part of it is missing ({error.why.rstrip('.')})") from error
             if not (content or offset):
                 raise Unreadable("its log is no longer in the store")
-            return content
+            return BytesIO(content)
 
-        return follow_log(read_from)
+        return follow_log(lines_from)
 
     def _listed(self) -> Iterator[RunSummary]:
         size, before = MOST_RUNS if self._bucket else _APP_PAGE, None

@@ -1,11 +1,14 @@
 """A place that has runs."""
 
-from collections.abc import Callable, Mapping
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 from agentci_core.catalog.rows import Origin, Row
 from agentci_core.model.run import Run
-from agentci_core.store.run_reader import UNFINISHED, parse_run
+from agentci_core.store.documents import Unreadable, decode
+from agentci_core.store.run_reader import RunReader
 
 
 class Version(NamedTuple):
@@ -38,12 +41,25 @@ class Source(Protocol):
     def follow(self, run_id: str) -> Follower: ...
 
 
-def follow_log(read_from: Callable[[int], bytes]) -> Follower:
-    content = bytearray()
+def follow_log(lines_from: Callable[[int], Iterable[bytes]]) -> Follower:
+    reader, offset = RunReader(), 0
+
+    def whole_lines() -> Iterator[bytes]:
+        nonlocal offset
+        for line in lines_from(offset):
+            if not line.endswith(b"\n") and not _is_json(line):
+                return  # the rest of it may yet come
+            first, offset = not offset, offset + len(line)
+            yield line.removeprefix(BOM_UTF8) if first else line
 
     def follower() -> Content:
-        content.extend(read_from(len(content)))
-        run = parse_run(bytes(content))
-        return Content(run, not run.scenarios or run.scenarios[0].reason != UNFINISHED)
+        reader.feed(whole_lines())
+        return Content(reader.run(), reader.finished)
 
     return follower
+
+
+def _is_json(line: bytes) -> bool:
+    with suppress(Unreadable):
+        return bool(decode(line))
+    return False

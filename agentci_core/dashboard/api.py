@@ -23,7 +23,7 @@ from agentci_core.model.verdict import Status
 from agentci_core.redaction import excerpt
 from agentci_core.report import summary
 from agentci_core.report.formats import render
-from agentci_core.report.html.views import run_view, scenario_view
+from agentci_core.report.html.views import scenario_view
 from agentci_core.store.runs import whole
 
 _GLANCE_PATIENCE_S, _READ_PATIENCE_S = 0.4, 0.15
@@ -95,23 +95,24 @@ class Api:
         matches = list(catalog.matching(wanted, _GLANCE_PATIENCE_S))
         earlier = (entry for entry in matches if not query.before or entry.run_id < query.before)
         page, more = list(islice(earlier, query.limit)), next(earlier, None)
+        for entry in page:  # first, since every file takes long to open beside a busy thread
+            catalog.row(entry)
         catalog.read(page, _READ_PATIENCE_S)
         rows = [catalog.row(entry).shown() for entry in page]
         return {"runs": rows, "next": page[-1].run_id if more else None, "total": len(matches)}
 
     def run(self, query: OfRun) -> bytes:
-        entry = self.catalog.find(query.run)
-        opened = self.catalog.open(entry)
-        if "view" not in opened.memo:
-            row = self.catalog.row(entry)
-            facts = {"run_id": entry.run_id, "state": opened.state, "workflow": row.workflow, "source": row.source}
-            opened.memo["view"] = encode(run_view(opened.run) | facts)
-        return opened.memo["view"]
+        row = self.catalog.row(entry := self.catalog.find(query.run))
+        return encode({"workflow": row.workflow, "source": row.source})[:-1] + b"," + self.catalog.view(entry)[1:]
 
     def scenario(self, query: ScenarioQuery) -> dict[str, Any]:
         opened = self.catalog.open(entry := self.catalog.find(query.run))
         view = scenario_view(opened.run, _result(opened, query.id))
-        return view | {"state": opened.state, "source": entry.source.origin, "marks": self.marks.of(opened.run.run_id, query.id)}
+        return view | {
+            "state": opened.state,
+            "source": entry.source.origin,
+            "marks": self.marks.of(opened.run.run_id, query.id),
+        }
 
     def report(self, query: ReportQuery) -> Response:
         entry = self.catalog.find(query.run)

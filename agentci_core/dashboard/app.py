@@ -53,6 +53,9 @@ def build_app(api: Api, watch: Watch, token: Token | None) -> ASGIApp:
                 raise trouble or UnknownRun("The store has not answered yet.")
             unread = len(catalog.backlog())
             reply = answer(query)
+            if unread and not catalog.backlog():
+                unread, reply = 0, answer(query)
+            trouble = catalog.trouble
             return reply | {"indexing": unread + connecting, "store_error": trouble and _described(trouble)}
 
         return with_state

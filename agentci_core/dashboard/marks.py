@@ -8,7 +8,7 @@ from typing import Any
 from filelock import FileLock
 from pydantic import ValidationError
 
-from agentci_core.errors import EvaluationError
+from agentci_core.errors import EvaluationError, InputError
 from agentci_core.files import state_folder, write_atomically
 from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.trial import Trial
@@ -36,7 +36,10 @@ class Marks:
             raise self._failure("read", error) from error
 
     def of(self, run_id: str, scenario_id: str) -> list[dict[str, Any]]:
-        marks = filter(None, (_mark(line) for line in self._lines() if run_id in line))
+        try:
+            marks = filter(None, [_mark(line) for line in self._lines() if run_id in line])
+        except InputError:  # The trials can be shown without them. Marking one says what is wrong.
+            return []
         labels = {(mark.side, mark.index): mark.label for mark in marks if mark.trial[:2] == (run_id, scenario_id)}
         return [{"side": side, "index": index, "right": right} for (side, index), right in labels.items()]
 

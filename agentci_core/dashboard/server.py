@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import socket
+import sys
 from collections.abc import Callable
 
 import uvicorn
@@ -45,6 +46,7 @@ def serve(suite: Suite, host: str, port: int, announce: Callable[[str], None]) -
     # Uvicorn passes a signal on once it has shut down. Nothing is left to save, and a thread may wait on a dead store.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: os._exit(128 + number))
+    sys.setswitchinterval(0.0005)  # a request waits this long for a busy thread, after each system call
     announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/")
     asyncio.run(work())
 

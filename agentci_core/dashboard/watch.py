@@ -1,9 +1,11 @@
 """Keeps the catalog current while anyone looks at it, and tells open pages what changed."""
 
 import asyncio
+import gc
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from itertools import count
 from math import inf
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
@@ -13,8 +15,10 @@ from agentci_core.catalog.source import Source
 
 _TICK_S = 0.35
 _STORE_PATIENCE_S = 0.4
+_FIRST_VISIT_S = 0.5
 _READ_AT_ONCE = 12
-_QUIET_S = 0.05
+_QUIET_S, _LONGEST_WAIT_S = 0.1, 2
+_COLLECTION_PERIOD_S = 30
 _FIGURES_PERIOD_S = 1.5
 _MOST_IDS = 200
 
@@ -50,15 +54,15 @@ class Watch:
         changes: asyncio.Queue[set[str]] = asyncio.Queue()
 
         async def tell() -> None:
-            with suppress(WebSocketDisconnect, RuntimeError):
+            with suppress(WebSocketDisconnect, RuntimeError):  # the page has gone
                 while True:
                     changed = await changes.get()
                     await socket.send_json({"changed": sorted(changed, reverse=True)[:_MOST_IDS]})
 
+        await socket.accept()
         self._pages.add(changes)
         telling = asyncio.create_task(tell())
         try:
-            await socket.accept()
             while (await socket.receive())["type"] != "websocket.disconnect":
                 pass
         finally:
@@ -66,7 +70,7 @@ class Watch:
             telling.cancel()
 
     async def run(self) -> None:
-        await asyncio.gather(self._announce(), self._read_ahead(), self._freshen(0))
+        await asyncio.gather(self._announce(), self._read_ahead(), self._collect_garbage(), self._freshen(0))
 
     async def _announce(self) -> None:
         held, told_at = False, -inf
@@ -83,13 +87,27 @@ class Watch:
 
     async def _read_ahead(self) -> None:
         """Python runs one thread at a time, so this gives way to requests."""
+        await asyncio.sleep(_FIRST_VISIT_S)
         while True:
             backlog = self._catalog.backlog()[: 20 * _READ_AT_ONCE]
             for start in range(0, len(backlog), _READ_AT_ONCE):
-                while self._requests or time.monotonic() < self._last_request + _QUIET_S:
-                    await asyncio.sleep(_QUIET_S)
+                await self._lull()
                 await asyncio.to_thread(self._catalog.read, backlog[start : start + _READ_AT_ONCE])
             await asyncio.sleep(0 if backlog else _TICK_S)
+
+    async def _collect_garbage(self) -> None:
+        """Left to itself, Python does it just after a large run is opened, for as long again as that took."""
+        gc.disable()
+        for turn in count(1):
+            await asyncio.sleep(_COLLECTION_PERIOD_S)
+            await self._lull()
+            gc.collect(1 if turn % 20 else 2)
+
+    async def _lull(self) -> None:
+        """Returns when no request has come for a moment, or when none such is in sight."""
+        deadline = time.monotonic() + _LONGEST_WAIT_S
+        while (now := time.monotonic()) < deadline and (self._requests or now < self._last_request + _QUIET_S):
+            await asyncio.sleep(_QUIET_S / 4)
 
     async def _freshen(self, patience_s: float) -> None:
         catalog = self._catalog
