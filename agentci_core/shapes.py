@@ -41,7 +41,7 @@ _SHAPES: list[tuple[Kind, str, str, Callable[[str], object]]] = [
         r"\b(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|pcsk_|gsk_|whsec_|AIza)[\w-]{16,}",
         bool,
     ),
-    ("secret", "akia|asia|eyj", r"\bA[KS]IA[0-9A-Z]{16}\b|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*", bool),
+    ("secret", "akia|asia|eyj", r"\bA[KS]IA[0-9A-Z]{16}\b|\beyJ(?:(?!-eyJ)[\w-]){8,}\.[\w-]{8,}\.[\w-]*", bool),
     ("secret", "bearer |basic ", r"\b(?:Bearer|Basic) ([\w.~+/=-]{11,}[\w=])", lambda text: not text.isalpha()),
     ("secret", "://", r"://[^/\s:@]*:([^/\s@]+)@", bool),
     (

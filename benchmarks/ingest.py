@@ -1,6 +1,6 @@
 """Time and memory of `agentci ingest` on a large JSON Lines export, in which every trace is spread over the file.
 
-python -m benchmarks.ingest [MEGABYTES] [FLAGS OF INGEST]
+python -m benchmarks.ingest [MEGABYTES] [agent|small] [FLAGS OF INGEST]
 """
 
 import json
@@ -17,7 +17,6 @@ from typing import Any
 _WORDS = random.Random(0).choices("abcdefghijklmnopqrstuvwxyz", k=6 * 5000)
 _VOCABULARY = ["".join(_WORDS[at : at + 2 + at % 5]) for at in range(0, len(_WORDS), 6)]
 _TOOLS = ["lookup_order", "search_help", "start_refund", "track_parcel", "open_ticket"]
-_SPANS = 6
 
 
 def _prose(dice: random.Random, words: int) -> str:
@@ -51,13 +50,24 @@ def _steps(number: int) -> Iterator[dict[str, Any]]:
     yield {"gen_ai.operation.name": "invoke_agent"}
 
 
-def _line(number: int, position: int) -> str:
-    attributes = next(step for at, step in enumerate(_steps(number)) if at == position)
-    is_root, start = position == _SPANS - 1, (1_750_000_000 + number * 10) * 10**9
+def _one_call(number: int) -> Iterator[dict[str, Any]]:
+    """About the smallest trace that makes a scenario."""
+    dice = random.Random(number)
+    asked, answer = {"role": "user", "content": _prose(dice, 8)}, {"role": "assistant", "content": _prose(dice, 12)}
+    yield {"gen_ai.operation.name": "chat", "gen_ai.input.messages": [asked], "gen_ai.output.messages": [answer]}
+
+
+_KINDS = {"agent": (_steps, 6), "small": (_one_call, 1)}
+
+
+def _line(kind: str, number: int, position: int) -> str:
+    steps, spans = _KINDS[kind]
+    attributes = next(step for at, step in enumerate(steps(number)) if at == position)
+    is_root, start = position == spans - 1, (1_750_000_000 + number * 10) * 10**9
     span = {
         "traceId": f"{number + 1:032x}",
         "spanId": f"{position + 1:016x}",
-        "parentSpanId": "" if is_root else f"{_SPANS:016x}",
+        "parentSpanId": "" if is_root else f"{spans:016x}",
         "name": attributes["gen_ai.operation.name"],
         "startTimeUnixNano": str(start + (0 if is_root else position + 1) * 10**9),
         "endTimeUnixNano": str(start + (position + 2) * 10**9),
@@ -69,12 +79,13 @@ def _line(number: int, position: int) -> str:
     return json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}) + "\n"
 
 
-def main(megabytes: str = "1000", *flags: str) -> None:
-    traces = int(megabytes) * 10**6 // sum(len(_line(1000, position)) for position in range(_SPANS))
+def main(megabytes: str = "1000", kind: str = "agent", *flags: str) -> None:
+    spans = range(_KINDS[kind][1])
+    traces = int(megabytes) * 10**6 // sum(len(_line(kind, 1000, position)) for position in spans)
     with tempfile.TemporaryDirectory() as folder:
         export, output = Path(folder, "export.jsonl"), Path(folder, "scenarios.json")
         with export.open("w") as file:  # first every trace's first span, then every trace's second
-            file.writelines(_line(number, position) for position in range(_SPANS) for number in range(traces))
+            file.writelines(_line(kind, number, position) for position in spans for number in range(traces))
 
         started = time.process_time()
         with export.open() as file:

@@ -122,7 +122,7 @@ def _extend_json(kept: str, drafts: Iterable[Draft]) -> Iterator[str]:
 
 def _extend_yaml(kept: str, drafts: Iterable[Draft]) -> Iterator[str]:
     """As text, so that comments stay. Whatever is not a plain list is followed by a new document."""
-    nodes = list(yaml.compose_all(kept, yaml.SafeLoader))
+    nodes = list(yaml.compose_all(kept, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
     last = nodes[-1] if nodes else None
     is_list = isinstance(last, yaml.SequenceNode) and not last.flow_style and last.start_mark.column == 0
     goes_on = last is None or (is_list and not re.search(r"(?m)^\.\.\.", kept))

@@ -59,13 +59,13 @@ def command(
 
         def drafts() -> Iterator[Draft]:
             nonlocal weak
-            for invocation in found:
+            for invocation in found.invocations:
                 draft = scenario_of(invocation, suite.config, omitted, secrets=secrets, redact=redact)
                 weak += ANSWERS_AT_ALL in draft.get("checks", ()) and "expected_tool_calls" not in draft
                 yield draft
 
-        file = opened[-1] if len(found.keys) > _MOST_IN_YAML else opened[0]
-        if found.keys:
+        file = opened[-1] if found.count > _MOST_IN_YAML else opened[0]
+        if found.count:
             file.write(drafts())
 
     for line in omitted.lines():
@@ -75,10 +75,10 @@ def command(
             "No scenario can be made of these files, for the reasons above.",
             fix=f"Export whole traces with their message content, in one of: {', '.join(FORMATS)}.",
         )
-    if not found.keys:
+    if not found.count:
         say("There is nothing new.")
         return 0
-    say_written(len(found.keys), file.path)
+    say_written(found.count, file.path)
     if weak:
         say(f"In {count(weak, 'scenario')}, any answer but an empty one passes. Add checks, or set `judges.models`.")
     if file.path.stat().st_size > MAX_FILE_MIB * 2**20:

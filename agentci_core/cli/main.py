@@ -79,6 +79,8 @@ def _unforeseen(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         why = f"{error.filename or 'The output'} cannot be written: {error.strerror}."
         return f"Error: {EvaluationError(why, fix='Make room on that disk.')}"
+    if isinstance(error, MemoryError):
+        return f"Error: {EvaluationError('AgentCI ran out of memory.', fix='Give it more, or less input at once.')}"
     return f"{traceback.format_exc()}This is a fault in AgentCI. Please report it with the text above."
 
 

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 _OBJECT_START = re.compile(r'\{\s*\\?["\']')
-_ESCAPED_SPACE = re.compile(r"\\+[nrt]")
+_ESCAPED_SPACE = re.compile(r"(?<!\\)\\++[nrt]")
 _LAYOUT = str.maketrans("", "", " \n\r\t\\\"'")
 
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import AwareDatetime, Field, JsonValue, SerializationInfo, field_serializer
+from pydantic import AwareDatetime, Field, FiniteFloat, JsonValue, SerializationInfo, field_serializer
 
 from agentci_core.model.base import Numerous, Record
 from agentci_core.model.watch import Watch
@@ -24,8 +24,8 @@ class Pool(Numerous):
     passed: list[int]
     crashed: list[int] = Field(default_factory=list)
     """Not a column: the positions of the trials that crashed."""
-    score: list[float]
-    measures: dict[str, list[float]]
+    score: list[FiniteFloat]
+    measures: dict[str, list[FiniteFloat]]
     next_index: int
     """Later trials are numbered from here, so that no cached judgement joins the pool twice."""
     answer: str = ""
@@ -34,8 +34,8 @@ class Pool(Numerous):
     tools: list[str] | None = None
     arguments: list[dict[str, JsonValue]] | None = None
     """For each of `tools`, those that every trial gave it and that quote no result."""
-    latency_ms: float = 0
-    cost_usd: float | None = None
+    latency_ms: FiniteFloat = 0
+    cost_usd: FiniteFloat | None = None
     """The mean cost of a trial, agent and judges together, where it is known."""
 
     @field_serializer("arguments")

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field, FiniteFloat, JsonValue
 
 from agentci_core.model.base import Record
 
@@ -23,7 +23,7 @@ class Answer(Record):
     """None when calls could not be observed, which is not the same as no call."""
     retrieved: list[str] | None = None
     status_code: int | None = None
-    latency_ms: float = 0
+    latency_ms: FiniteFloat = 0
     cost_usd: float | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from pydantic import Field
+from pydantic import Field, FiniteFloat
 
 from agentci_core.model.base import Numerous, Record
 
@@ -96,8 +96,8 @@ class SuiteFinding(Record):
     """The smallest fall in the suite's pass rate that this run would have caught four times in five."""
     advice: str = ""
     """What would let it see a smaller one."""
-    latency_p50_ms: float | None = None
-    latency_p95_ms: float | None = None
+    latency_p50_ms: FiniteFloat | None = None
+    latency_p95_ms: FiniteFloat | None = None
     cost_per_trial_usd: float | None = None
     unconfirmed: bool = False
     rest: Status | None = None

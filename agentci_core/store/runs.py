@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+from codecs import BOM_UTF8
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -84,6 +85,9 @@ def read_run(root: Path, name: str) -> Run:
     try:
         path = _locate(root, name)
         with path.open("rb", buffering=2**18) as file:
+            # A run has no limit on its size, so any other large file must be told from one by its start.
+            if file.peek().removeprefix(BOM_UTF8).lstrip()[:1] not in b"{":
+                raise Unreadable("it is not valid JSON that starts with `{`")
             return parse_run(file)
     except OSError as error:
         why = f"This run cannot be read: {error.strerror}."

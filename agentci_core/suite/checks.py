@@ -12,7 +12,7 @@ from agentci_core.redaction import excerpt
 from agentci_core.scoring.checks import registry
 from agentci_core.suite.fingerprint import check_fingerprint
 from agentci_core.suite.readers.json_text import read_json
-from agentci_core.suite.readers.source import Written, read_text, shown
+from agentci_core.suite.readers.source import Written, read_text, require_readable, shown
 from agentci_core.suite.readers.yaml_text import read_yaml
 from agentci_core.suite.suggest import suggest
 from agentci_core.suite.validation import describe, validate
@@ -45,6 +45,7 @@ class SuiteFiles:
         if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
             fix = "Check the path. It is relative to the config's folder."
             raise ValueError(f"names {excerpt(shown(path))}, which is not a file. Fix: {fix}")
+        require_readable(path)
         self.used[path] = None
         return path
 

@@ -11,7 +11,7 @@ from agentci_core.model.config import AGENT_KINDS, Config
 from agentci_core.model.suite import Suite
 from agentci_core.suite.aadi import translate
 from agentci_core.suite.overrides import apply
-from agentci_core.suite.readers.source import Place, Written, read_text, shown
+from agentci_core.suite.readers.source import Place, Written, read_text, require_readable, shown
 from agentci_core.suite.readers.yaml_text import read_yaml
 from agentci_core.suite.validation import describe, validate
 
@@ -31,6 +31,8 @@ def read_config(config_file: Path | None, overrides: Mapping[str, Any]) -> tuple
     if config.baselines.use_latest and config.baselines.address and not config.name:
         why = "`baselines.use_latest` needs a `name`: every repository's unnamed suite has the same one."
         raise written.error(("baselines", "use_latest"), why, "Add the `name` of the suite whose baselines you mean.")
+    if (prompt := config.agent_model and config.agent_model.system_prompt) and os.path.exists(root / prompt):  # noqa: PTH110
+        require_readable(root / prompt)
     top = top_folder(root)
     config = config.model_copy(
         update={
@@ -54,10 +56,9 @@ def _default_name(folder: str) -> str:
 
 def _relative(path: str, root: Path, top: Path) -> str:
     """A path inside the repository must be relative, or a checkout of another commit would use this one's file."""
-    if path.startswith("!"):
-        return "!" + _relative(path[1:], root, top)
+    sign, path = path[: path.startswith("!")], path.removeprefix("!")
     inside = Path(path).is_absolute() and Path(os.path.normpath(path)).is_relative_to(top)
-    return os.path.relpath(path, root) if inside else path
+    return sign + (os.path.relpath(path, root) if inside else path)
 
 
 def _find_config() -> Path | None:

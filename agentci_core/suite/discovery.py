@@ -10,7 +10,7 @@ from agentci_core.model.suite import Suite
 from agentci_core.suite.builtin import builtin_name, builtin_sets, controls_for
 from agentci_core.suite.readers.csv_text import read_csv
 from agentci_core.suite.readers.json_text import read_json_items, read_json_lines
-from agentci_core.suite.readers.source import Place, Written, read_text, shown
+from agentci_core.suite.readers.source import Place, Written, matching_names, read_text, shown
 from agentci_core.suite.readers.yaml_text import read_yaml_items
 
 _READERS: dict[str, Callable[[str, str], Iterable[Written]]] = {
@@ -59,9 +59,7 @@ def expand(pattern: str, root: Path) -> list[Path]:
         return builtin_sets().get(pattern, [])
     if os.path.exists(path := root / pattern):  # noqa: PTH110 - Path.exists raises on a name that is too long
         return list(_walk(path)) if path.is_dir() else [path]
-    from wcmatch import glob
-
-    matches = sorted(root / name for name in glob.glob(pattern, root_dir=root, flags=glob.GLOBSTAR | glob.BRACE))
+    matches = sorted(root / name for name in matching_names(pattern, root))
     return [file for match in matches for file in (_walk(match) if match.is_dir() else filter(_is_wanted, [match]))]
 
 

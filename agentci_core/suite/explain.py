@@ -5,12 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import yaml
-
 from agentci_core.model.config import Policy
 from agentci_core.model.suite import Suite
 from agentci_core.redaction import MASK, redact_data
 from agentci_core.suite.readers.source import Keys, Written
+from agentci_core.suite.readers.yaml_text import read_yaml
 from agentci_core.suite.validation import dotted
 
 _SECRET_KEY = re.compile(r"(key|token|secret|password|passwd|credentials?|auth|authorization)$", re.IGNORECASE)
@@ -37,9 +36,9 @@ def without_secrets(flag: str, word: str) -> str:
     if flag != "--set":
         return _IN_TEXT.sub(MASK, word)
     key, _, text = word.partition("=")
-    value = yaml.safe_load(text)
+    value = next((document.value for document in read_yaml(text, flag)), None)
     hidden = _hide(value, tuple(key.split(".")))
-    return word if hidden == value else f"{key}={json.dumps(hidden, default=str)}"
+    return word if hidden == value else f"{key}={json.dumps(hidden)}"
 
 
 def _leaves(value: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:

@@ -9,10 +9,10 @@ from agentci_core.errors import InputError
 from agentci_core.model.config import AGENT_KINDS
 from agentci_core.model.scenario import BUILTIN
 from agentci_core.redaction import excerpt
-from agentci_core.suite.readers.source import Keys, Place, Written
+from agentci_core.suite.readers.source import MAX_DEPTH, Keys, Place, Written, too_deep
 from agentci_core.suite.readers.yaml_text import read_yaml
 
-_DOTTED_KEY = re.compile(r"[^.\s]+(\.[^.\s]+)*")
+_DOTTED_KEY = re.compile(r"[^.\s]{1,1000}(\.[^.\s]{1,1000})*")
 
 
 class Overrides(dict[str, Any]):
@@ -56,15 +56,16 @@ def names_a_file(agent_entry: str) -> bool:
 
 
 def _absolute(pattern: str) -> str:
-    if pattern.startswith("!"):
-        return "!" + _absolute(pattern[1:])
-    return pattern if pattern.startswith(BUILTIN) else str(Path(pattern).absolute())
+    sign, pattern = pattern[: pattern.startswith("!")], pattern.removeprefix("!")
+    return sign + (pattern if pattern.startswith(BUILTIN) else str(Path(pattern).absolute()))
 
 
 def _read_setting(setting: str) -> tuple[str, Written]:
     key, equals, text = setting.partition("=")
     if not (equals and _DOTTED_KEY.fullmatch(key := key.strip())):
         raise Place("--set").error(f"{excerpt(setting, 60)!r} is not KEY=VALUE.", "Write it like --set num_runs=3.")
+    if key.count(".") >= MAX_DEPTH:
+        raise too_deep(Place("--set"))
     flag = f"--set {key}"
     try:
         documents = read_yaml(text, flag)

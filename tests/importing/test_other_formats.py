@@ -175,6 +175,17 @@ def test_both_shapes_of_panner_give_the_same_scenario(imported):
     assert ["other.test" in problem.why for problem in result.problems] == [True]
 
 
+@pytest.mark.parametrize("key", ["agent_url", "endpoint"])
+def test_a_password_in_a_panner_address_is_listed_and_never_repeated(imported, key):
+    address = {key: "http://ann:hunter2@shop.test/apply"}
+    case = {"name": "n", "assertions": [{"type": "status_code", "expected": 200}]}
+    suite = {"test_cases": [case | address]} if key == "endpoint" else address | {"test_cases": [case, case]}
+    result = imported({"s.yaml": suite})
+    assert [problem.what for problem in result.problems] == ["user name and password in the address"]
+    assert result.drafts[0]["http"]["path"] == "/apply"
+    assert "hunter2" not in str(result)
+
+
 def test_panner_flags_and_timeout(imported):
     assertions = [{"type": "regex", "pattern": "^ok", "flags": ["IGNORECASE", "m"]}]
     case = {"name": "n", "endpoint": "/", "method": "GET", "timeout_ms": 9, "assertions": assertions}

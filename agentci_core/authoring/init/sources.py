@@ -33,7 +33,7 @@ class Sources:
             try:  # without pathlib, which would double the time that a large repository takes
                 with open(path, "rb", opener=lambda file, flags: os.open(file, flags | os.O_NONBLOCK)) as file:
                     is_small = os.fstat(file.fileno()).st_size <= _LARGEST_FILE
-                    self._read[name] = (is_small and file.read()) or b""
+                    self._read[name] = (is_small and file.read(_LARGEST_FILE)) or b""
             except OSError:
                 self._read[name] = b""
         return self._read[name]

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ def read_rows(path: Path, column: Callable[[str], str | None]) -> list[Written]:
     """`column` gives the proper name of a title that it knows. Such titles mark the header."""
     place, header, rows = read_table(read_text(path), shown(path), lambda title: column(title) is not None)
     names = [column(title) or title for title in header]
-    if twice := next((name for name in names if name and names.count(name) > 1), None):
+    if twice := next((name for name, times in Counter(names).items() if name and times > 1), None):
         raise place.error(f"The column `{excerpt(twice, 60)}` is given twice.", "Rename one of them.")
     written = []
     for place, cells in rows:

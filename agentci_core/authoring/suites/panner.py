@@ -32,9 +32,9 @@ def convert(conversion: Conversion, path: Path) -> None:
 
 
 def _request(conversion: Conversion, suite: Written, case: Written) -> dict[str, Any]:
-    base = text(get(suite, "agent_url"))
+    base, own = text(get(suite, "agent_url")), text(get(case, "endpoint"))
     try:
-        url = urlsplit(text(get(case, "endpoint")) or base)
+        url = urlsplit(own or base)
         service = url if url.netloc else urlsplit(base)
     except ValueError:
         raise UnconvertibleError("Its address is no URL.") from None
@@ -43,6 +43,10 @@ def _request(conversion: Conversion, suite: Written, case: Written) -> dict[str,
         conversion.agent = conversion.agent or origin
         if origin != conversion.agent:
             raise UnconvertibleError(f"It calls {origin}, and a suite has one service: {conversion.agent}.")
+        if "@" in service.netloc:
+            source = get(case, "endpoint") if own and url.netloc else get(suite, "agent_url")
+            why = "Send them in `agent_http.headers`, as `Authorization: Basic ${NAME}`."
+            conversion.refuse(source, "user name and password in the address", why)
     method = text(get(case, "method")).upper() or "POST"
     request: dict[str, Any] = {"method": method, "path": (url.path or "/") + (f"?{url.query}" if url.query else "")}
     body = get(case, "body" if has(case, "body") else "payload").value

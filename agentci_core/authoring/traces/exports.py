@@ -12,25 +12,23 @@ from agentci_core.authoring.traces.containers import FORMATS, spans_in
 from agentci_core.authoring.traces.invocations import Invocation, invocations_in
 from agentci_core.authoring.traces.omissions import MISSHAPEN, Omissions
 from agentci_core.authoring.traces.records import records_in
-from agentci_core.authoring.traces.sample import Traits, most_varied_first, traits_of
+from agentci_core.authoring.traces.sample import most_varied, traits_of
 from agentci_core.authoring.traces.shelf import Shelf
 from agentci_core.authoring.traces.spans import TRANSCRIPT, Span, UnknownTimeError, merged
 from agentci_core.errors import InputError
 from agentci_core.suite.readers.source import shown
 
 _MISSHAPEN = "with a field that is not as its format says"
+_LATEST = 2**63 - 1
 _BAD_TIME = "with a time that is neither ISO 8601 nor a number"
 
 
 @dataclass(frozen=True)
 class Found:
     usable: int
-    keys: list[str]
-    """Of the invocations to write, oldest first."""
-    shelf: Shelf
-
-    def __iter__(self) -> Iterator[Invocation]:
-        return (next(self.shelf.values(key)) for key in self.keys)
+    count: int
+    invocations: Iterator[Invocation]
+    """Those to write, oldest first."""
 
 
 def mark_of(key: str) -> str:
@@ -53,30 +51,46 @@ def read_exports(
             with closing(Shelf()) as traces:
                 for file in files:
                     _shelve(file, format, traces, omitted)
-                starts: dict[str, int] = {}
-                traits: list[tuple[Traits, str]] = []
-                unfinished: dict[str, int] = {}
-                resumed: set[int] = set()
-                for invocation in _usable(traces, omitted):
-                    resumed.update(invocation.stage(calls + 1) for calls in range(invocation.resumed))
-                    if invocation.calls[invocation.resumed :] and not invocation.answer:
-                        unfinished[invocation.key] = invocation.stage(len(invocation.calls))
-                    shelf.add(invocation.key, invocation)
-                    starts[invocation.key] = invocation.start
-                    traits += [(traits_of(invocation), invocation.key)] if most else ()
-            for key in (key for key, stage in unfinished.items() if stage in resumed):
-                omitted.add("model call", "that a later trace goes on from, whose scenario has its tool calls", key)
-                del starts[key]
-            traits = [each for each in traits if each[1] in starts]
-            chosen = set(most_varied_first(traits)[:most] if most else starts)
-            marks = {id.rpartition("-")[2] for id in known}
-            keys = [key for key in starts if key in chosen and mark_of(key) not in marks]
-            omitted.add("invocation", "that --max left out", number=len(starts) - len(chosen))
-            omitted.add("invocation", "that had a scenario already", number=len(chosen) - len(keys))
-            yield Found(len(starts), sorted(keys, key=starts.__getitem__), shelf)
+                found = _choose(_usable(traces, omitted), shelf, omitted, most, known)
+            yield found
     except sqlite3.OperationalError as error:
         why = f"The traces cannot be sorted in the temporary folder: {error}."
         raise InputError(why, fix="Set TMPDIR to a folder with room for the export.") from None
+
+
+def _choose(
+    invocations: Iterator[Invocation], shelf: Shelf, omitted: Omissions, most: int | None, known: Collection[str]
+) -> Found:
+    """Keeps only numbers in memory, and none for an ordinary invocation."""
+    marks = {id.rpartition("-")[2] for id in known}
+    traits: list[bytes] = []
+    unfinished: dict[int, int] = {}
+    resumed: set[int] = set()
+    old: set[int] = set()
+    number = 0
+    for invocation in invocations:
+        number = shelf.add(max(0, min(invocation.start, _LATEST)), invocation)
+        resumed.update(invocation.stage(calls + 1) for calls in range(invocation.resumed))
+        if invocation.calls[invocation.resumed :] and not invocation.answer:
+            unfinished[number] = invocation.stage(len(invocation.calls))
+        if marks and mark_of(invocation.key) in marks:
+            old.add(number)
+        if most:
+            traits.append(traits_of(invocation, number))
+    outgrown = {each for each, stage in unfinished.items() if stage in resumed}
+    if outgrown:
+        why = "that a later trace goes on from, whose scenario has its tool calls"
+        omitted.add("model call", why, next(shelf.by_key(outgrown.__contains__)).key, len(outgrown))
+    sample = most_varied(traits, most, outgrown) if most else None
+
+    def is_chosen(each: int) -> bool:
+        return each not in outgrown if sample is None else each in sample
+
+    usable, written_before = number - len(outgrown), sum(map(is_chosen, old))
+    chosen = usable if sample is None else len(sample)
+    omitted.add("invocation", "that --max left out", number=usable - chosen)
+    omitted.add("invocation", "that had a scenario already", number=written_before)
+    return Found(usable, chosen - written_before, shelf.by_key(lambda each: is_chosen(each) and each not in old))
 
 
 def _shelve(file: Path, format: str | None, traces: Shelf, omitted: Omissions) -> None:
@@ -97,15 +111,15 @@ def _shelve(file: Path, format: str | None, traces: Shelf, omitted: Omissions) -
 
 
 def _usable(traces: Shelf, omitted: Omissions) -> Iterator[Invocation]:
-    for trace in traces:
+    for trace, parts in traces.groups():
         try:
-            spans = merged(Span._make(span) for part in traces.values(trace) for span in part)
+            spans = merged(Span._make(span) for part in parts for span in part)
             invocations = invocations_in(spans)
         except MISSHAPEN:
             omitted.add("trace", _MISSHAPEN, trace)
             continue
         if TRANSCRIPT in spans[0].attributes:  # a chat has no id but its content
-            omitted.add("record", "that repeated another", number=sum(1 for _ in traces.values(trace)) - 1)
+            omitted.add("record", "that repeated another", number=len(parts) - 1)
         if not invocations:
             omitted.add("trace", "with no call of an agent or a model", trace)
         for invocation in invocations:

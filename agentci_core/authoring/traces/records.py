@@ -2,13 +2,14 @@
 
 import csv
 import gzip
+import io
 import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydantic_core import from_json
 
@@ -21,6 +22,9 @@ _LONGEST = MAX_FILE_MIB * 2**20
 _OPENING = r'\{\s*"|\[\s*\{'
 _DOCUMENT = re.compile(rf"(?:^|(?<=[}}\]]))(?:{_OPENING})", re.MULTILINE)
 _LINES_TO_TELL = 50
+MAX_GZIP_GROWTH = 500
+MAX_BROKEN = 1000
+_SMALL = 2**20
 _LANGFUSE = ("id", "traceId", "parentObservationId", "type", "startTime", "endTime", "timestamp", "input", "output")
 _COLUMNS = {name.lower(): name for name in (*_LANGFUSE, "name", "metadata", "level", "statusMessage")}
 
@@ -32,15 +36,35 @@ def parsed(text: str) -> Any:
         return json.loads(text)
 
 
+class _Unpacked(gzip.GzipFile):
+    """Refuses a small file that would keep the command busy for hours."""
+
+    def __init__(self, packed: BinaryIO, place: Place) -> None:
+        super().__init__(fileobj=packed)
+        self._packed, self._place, self._given = packed, place, 0
+
+    def read1(self, size: int = -1) -> bytes:
+        data = super().read1(min(size, _SMALL))
+        self._given += len(data)
+        if self._given > _SMALL and self._packed.seekable() and self._given > MAX_GZIP_GROWTH * self._packed.tell():
+            why = f"unpacks past the limit of {MAX_GZIP_GROWTH} times its size."
+            raise self._place.error(why, "If it does hold traces, unpack it first.")
+        return data
+
+
 def records_in(path: Path, omitted: Omissions) -> Records:
     place = Place(shown(path))
     name = path.name.lower()
     try:
-        with (gzip.open if name.endswith(".gz") else open)(path, "rt", encoding="utf-8-sig") as file:
+        with (
+            path.open("rb") as raw,
+            io.TextIOWrapper(_Unpacked(raw, place) if name.endswith(".gz") else raw, encoding="utf-8-sig") as file,
+        ):
             lines = (_within_limit(line, place) for line in iter(lambda: file.readline(_LONGEST + 1), ""))
             head: list[str] = []
             for line in islice(lines, _LINES_TO_TELL):
                 head.append(line)
+                _within_limit(line, place, sum(map(len, head[:-1])))
                 if is_lines := _is_whole(line) and head[0].strip() != "[":
                     break
             if name.removesuffix(".gz").endswith((".csv", ".tsv")):
@@ -48,20 +72,30 @@ def records_in(path: Path, omitted: Omissions) -> Records:
             elif head and is_lines:
                 yield from _lines(chain(head, lines), place, omitted)
             else:
-                yield from _documents(_within_limit("".join(head) + file.read(_LONGEST + 1), place), place, omitted)
+                yield from _documents(_whole(chain(head, iter(lambda: file.read(_SMALL), "")), place), place, omitted)
     except UnicodeDecodeError:
         raise place.error("is not UTF-8 text.", "Export the traces as JSON, JSON Lines or CSV, in UTF-8.") from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise place.error("is not a whole gzip file.", "Download it again.") from None
+    except csv.Error as error:
+        raise place.error(f"is not readable as CSV: {error}.", "Export it again, or as JSON Lines.") from None
     except OSError as error:
         raise place.error(f"cannot be read: {error.strerror}.", "Check the path.") from None
 
 
-def _within_limit(text: str, place: Place) -> str:
-    if len(text) > _LONGEST:
+def _within_limit(text: str, place: Place, before: int = 0) -> str:
+    if before + len(text) > _LONGEST:
         why = f"is over {MAX_FILE_MIB} MiB, which is the limit for anything but JSON Lines and CSV."
         raise place.error(why, "Export JSON Lines, or several files.")
     return text
+
+
+def _whole(pieces: Iterable[str], place: Place) -> str:
+    taken, size = [], 0
+    for piece in pieces:
+        taken.append(_within_limit(piece, place, size))
+        size += len(piece)
+    return "".join(taken)
 
 
 def _is_whole(line: str) -> bool:
@@ -74,23 +108,30 @@ def _is_whole(line: str) -> bool:
 def _lines(lines: Iterable[str], place: Place, omitted: Omissions) -> Records:
     numbered = enumerate(lines, 1)
     for number, line in numbered:
+        if line.isspace():
+            continue
         try:
             record = parsed(line)
         except (ValueError, RecursionError):
-            block = [line]
-            if line.rstrip() == "{":  # an indented span, on a console that also has JSON logs
-                for _, more in numbered:
-                    block.append(more)
-                    if not more[0].isspace():
-                        break
-            yield from _documents("".join(block), place, omitted, number)
+            # An indented span, on a console that also has JSON logs.
+            block = _whole(chain([line], _indented(numbered)), place) if line.rstrip() == "{" else line
+            yield from _documents(block, place, omitted, number)
         else:
             yield Place(place.file, number), record
+
+
+def _indented(numbered: Iterator[tuple[int, str]]) -> Iterator[str]:
+    """With the line that ends them."""
+    for _, line in numbered:
+        yield line
+        if not line[0].isspace():
+            return
 
 
 def _documents(text: str, place: Place, omitted: Omissions, line: int = 1) -> Records:
     """One JSON value, or many between the other lines of a console's log."""
     text, at = re.sub(r"\A\s+", lambda space: "\n" * space[0].count("\n"), text), 0
+    last, broken = len(text.rstrip()), 0
     while True:
         found = _DOCUMENT.search(text, at)
         start = found.start() if found else len(text)
@@ -103,7 +144,10 @@ def _documents(text: str, place: Place, omitted: Omissions, line: int = 1) -> Re
             record, at = json.JSONDecoder().raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             stop = getattr(error, "pos", len(text))
-            where = Place(place.file, line + text.rstrip().count("\n", start, stop))
+            where = Place(place.file, line + text.count("\n", start, min(stop, last)))
+            if (broken := broken + 1) > MAX_BROKEN:  # the json module counts the lines above each one
+                why = f"The file passes the limit of {MAX_BROKEN:,} broken records here."
+                raise where.error(why, "Export it again, or as JSON Lines, where any number are skipped.") from None
             omitted.add("record", "with broken or cut-off JSON", where)
             following = text.find("\n{", max(start, stop - 1))
             at = following if following >= 0 else len(text)

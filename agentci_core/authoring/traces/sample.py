@@ -1,36 +1,48 @@
 """Picks invocations that differ: first in what the agent did, then in what it was asked."""
 
 import re
-from collections.abc import Sequence
-from typing import TypeVar
+import struct
+from collections import deque
+from collections.abc import Iterator
+from heapq import nlargest
+from itertools import groupby, islice
 from zlib import crc32
 
 from agentci_core.authoring.traces.invocations import Invocation
 
-T = TypeVar("T")
-Traits = tuple[int, ...]
-"""From the coarsest to the finest."""
+_TRAITS = struct.Struct(">8I")
+"""Seven, from the coarsest to the finest, and the invocation's number. Packed, since there may be millions."""
 
 
-def traits_of(invocation: Invocation) -> Traits:
+def traits_of(invocation: Invocation, number: int) -> bytes:
     tools = sorted({(call.name, bool(call.error)) for call in invocation.calls})
     did = (tools, bool(invocation.answer), len(invocation.conversation) + len(invocation.later_turns) > 1)
     request = invocation.conversation[-1].text
     # The least hashes of their words: two requests share them about as often as they share words.
     words = sorted({_hash(word) for word in re.findall(r"\b[^\W\d]{3,}\b", request[:1000].casefold())})
-    return _hash(did), *[*words, 0, 0, 0][:3], _hash(words), _hash(request), _hash(invocation.key)
+    return _TRAITS.pack(_hash(did), *[*words, 0, 0, 0][:3], _hash(words), _hash(request), _hash(invocation.key), number)
 
 
-def most_varied_first(items: Sequence[tuple[Traits, T]], level: int = 0) -> list[T]:
-    """Takes one of each group in turn, the largest group first. The order of `items` does not matter."""
-    if len(items) < 2 or level == len(items[0][0]):
-        return [item for _, item in items]
-    groups: dict[int, list[tuple[Traits, T]]] = {}
-    for pair in items:
-        groups.setdefault(pair[0][level], []).append(pair)
-    ordered = [groups[trait] for trait in sorted(groups, key=lambda trait: (-len(groups[trait]), trait))]
-    placed = [(turn, item) for group in ordered for turn, item in enumerate(most_varied_first(group, level + 1))]
-    return [item for _, item in sorted(placed, key=lambda pair: pair[0])]
+def most_varied(traits: list[bytes], most: int, never: set[int]) -> set[int]:
+    """The numbers of those that it picks. The order of `traits` does not matter."""
+    candidates = sorted(each for each in traits if _TRAITS.unpack(each)[-1] not in never)
+    most = min(most, len(candidates))
+    return {_TRAITS.unpack(each)[-1] for each in islice(_in_turn(candidates, most, 4), most)}
+
+
+def _in_turn(traits: list[bytes], most: int, width: int) -> Iterator[bytes]:
+    """Takes one of each group in turn, the largest group first. A group shares its first `width` bytes."""
+    if len(traits) < 2:
+        yield from traits
+        return
+    groups = (list(group) for _, group in groupby(traits, lambda each: each[:width]))
+    turns = deque(_in_turn(group, most, width + 4) for group in nlargest(most, groups, key=len))
+    while turns:
+        if picked := next(turns[0], None):
+            yield picked
+            turns.rotate(-1)
+        else:
+            turns.popleft()
 
 
 def _hash(value: object) -> int:

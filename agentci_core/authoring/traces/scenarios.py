@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from agentci_core.agents.answers import storable
 from agentci_core.authoring.drafts import ANSWERS_AT_ALL, Episode, draft_scenario
 from agentci_core.authoring.scenario_file import Draft
 from agentci_core.authoring.traces.exports import mark_of
@@ -13,8 +14,11 @@ from agentci_core.authoring.traces.invocations import Invocation
 from agentci_core.authoring.traces.messages import Call
 from agentci_core.authoring.traces.omissions import Omissions
 from agentci_core.model.config import Config
+from agentci_core.suite.readers.source import MAX_DEPTH
 
 NO_RESULT = "The trace recorded no result."
+_WRAPPING = 4
+"""The levels that a scenario and its file may put around a value."""
 _HANDOFF = "transfer_to_"
 _NUMBER_OR_NAME = re.compile(r"(?<![^\s(*$€£#])[0-9]+(?:[.,:][0-9]+)*\b(?![.)] +\S)|(?<=[a-z] )[A-Z][A-Za-z]{2,24}\b")
 _WORD = re.compile(r"\b[a-zà-ӿ]{5,24}\b")
@@ -74,9 +78,10 @@ def _exchange(call: Call) -> dict[str, Any]:
 
 
 def _storable(value: dict[str, Any]) -> Any:
-    """Without half emojis and NaN, which no scenario file can hold."""
+    """Without half emojis, NaN and deep nesting, which no scenario file can hold."""
     text = json.dumps(value, ensure_ascii=False).encode(errors="replace")
-    return json.loads(text, parse_constant=lambda _: None)
+    plain = json.loads(text, parse_constant=lambda _: None)
+    return storable(plain, _WRAPPING) if text.count(b"[") + text.count(b"{") > MAX_DEPTH - _WRAPPING else plain
 
 
 def _note_gaps(invocation: Invocation, omitted: Omissions) -> None:

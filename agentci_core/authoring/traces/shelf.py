@@ -2,7 +2,7 @@
 
 import pickle
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 
@@ -16,16 +16,22 @@ class Shelf:
             "PRAGMA cache_size = -65536; CREATE TABLE items (key, value); CREATE INDEX keys ON items (key)"
         )
 
-    def add(self, key: str, value: Any) -> None:
-        self._database.execute("INSERT INTO items VALUES (?, ?)", (key, pickle.dumps(value)))
+    def add(self, key: str | int, value: Any) -> int:
+        """The value's number."""
+        return self._database.execute("INSERT INTO items VALUES (?, ?)", (key, pickle.dumps(value))).lastrowid or 0
 
-    def __iter__(self) -> Iterator[str]:
-        """The keys, in the order in which they first came."""
-        return (key for (key,) in self._database.execute("SELECT key FROM items GROUP BY key ORDER BY min(rowid)"))
+    def groups(self) -> Iterator[tuple[str, list[Any]]]:
+        """Each key with its values, in the order in which the keys first came."""
+        query = "SELECT key, count(*), min(rowid) AS first FROM items GROUP BY key ORDER BY first"
+        for key, count, first in self._database.execute(query):
+            where, which = ("rowid = ?", first) if count == 1 else ("key = ? ORDER BY rowid", key)
+            rows = self._database.execute(f"SELECT value FROM items WHERE {where}", (which,))
+            yield key, [pickle.loads(value) for (value,) in rows]
 
-    def values(self, key: str) -> Iterator[Any]:
-        rows = self._database.execute("SELECT value FROM items WHERE key = ? ORDER BY rowid", (key,))
-        return (pickle.loads(value) for (value,) in rows)
+    def by_key(self, is_wanted: Callable[[int], bool]) -> Iterator[Any]:
+        """The values whose numbers are wanted."""
+        rows = self._database.execute("SELECT rowid, value FROM items ORDER BY key, rowid")
+        return (pickle.loads(value) for number, value in rows if is_wanted(number))
 
     def close(self) -> None:
         self._database.close()

@@ -65,7 +65,7 @@ def nanoseconds(time: Any) -> int:
     if not time:
         return 0
     if isinstance(time, list):  # JavaScript's seconds and nanoseconds
-        return int(time[0] * 10**9 + time[1])
+        return int(time[0]) * 10**9 + int(time[1])
     if isinstance(time, str):
         if not time.replace(".", "", 1).isdecimal():
             try:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from agentci_core.engine.base_side.errors import BaseUnusable
 from agentci_core.engine.base_side.head import Head
+from agentci_core.errors import InputError
+from agentci_core.suite.readers.source import read_text
+from agentci_core.suite.readers.yaml_text import read_yaml
 
 _PYTHON_MANIFEST = re.compile(
     r"(^|/)(pyproject\.toml|uv\.(lock|toml)|setup\.(py|cfg)|(poetry|pdm)\.lock|Pipfile(\.lock)?|pylock[^/]*\.toml"
@@ -52,9 +53,9 @@ def refuse_ci_changes(head: Head, tree: Path) -> None:
 def _only_runs_agentci(file: Path) -> bool:
     """Whether a new workflow, such as the one that adopts AgentCI, can give the agent nothing but secrets."""
     try:
-        workflow = yaml.safe_load(file.read_bytes())
+        [workflow] = (document.value for document in read_yaml(read_text(file), file.name))
         settings = list(_settings(workflow))
-    except (OSError, ValueError, yaml.YAMLError, RecursionError):
+    except (InputError, ValueError):
         return False
     if file.parent.name != "workflows" or not isinstance(workflow, dict):
         return False

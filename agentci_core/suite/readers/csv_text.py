@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -30,6 +31,7 @@ _COLUMNS = (*_TEXT, *_TEXT_OR_JSON, *_JSON, *_CHECKS)
 _CONTEXT = "context."
 _NOTES = "notes"
 _LINES_BEFORE_HEADER = 20
+MAX_COLUMNS = 16_384
 
 
 def read_csv(text: str, file: str) -> Iterator[Written]:
@@ -47,6 +49,8 @@ def read_table(
     lines = io.StringIO(text).readlines()
     rows = _rows(lines, *_find_header(lines, file, is_title), file)
     line, header = next(rows)
+    if len(header) > MAX_COLUMNS:
+        raise Place(file, line).error(f"The header passes the limit of {MAX_COLUMNS:,} columns.", "Remove some.")
     return Place(file, line), header, ((Place(file, n), cells) for n, cells in rows if cells != header and any(cells))
 
 
@@ -65,7 +69,7 @@ def _column(title: str) -> str:
 def _find_header(lines: list[str], file: str, is_title: Callable[[str], bool]) -> tuple[int, str]:
     """How many lines of titles come first, and the delimiter under which the header names most columns."""
     for index, line in enumerate(lines[:_LINES_BEFORE_HEADER]):
-        known = {d: sum(is_title(cell.strip(' "\n')) for cell in line.split(d)) for d in ",;\t|"}
+        known = {d: sum(is_title(cell.strip(' "\n')) for cell in line.split(d, MAX_COLUMNS)) for d in ",;\t|"}
         delimiter = max(known, key=known.__getitem__)
         if known[delimiter]:
             return index, delimiter
@@ -86,11 +90,12 @@ def _rows(lines: list[str], skipped: int, delimiter: str, file: str) -> Iterator
 
 def _read_header(header: list[str], place: Place) -> list[str]:
     columns = [_column(title) for title in header]
-    for index, (title, column) in enumerate(zip(header, columns, strict=True)):
+    times = Counter(columns)
+    for title, column in zip(header, columns, strict=True):
         if column not in ("", _NOTES, *_COLUMNS) and not column.startswith(_CONTEXT):
             otherwise = f"Name a column for the agent `{_CONTEXT}NAME`, and start one to be ignored with `#`."
             raise place.error(f"Unknown column `{excerpt(title, 60)}`.", f"{suggest(column, _COLUMNS)} {otherwise}")
-        if column in columns[:index] and column not in ("", _NOTES, *_CHECKS):
+        if times[column] > 1 and column not in ("", _NOTES, *_CHECKS):
             raise place.error(f"The column `{column}` is given twice.", "Keep one of them.")
     return columns
 

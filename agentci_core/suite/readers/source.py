@@ -1,15 +1,18 @@
 """What all readers share: a value with its place, the limits on input, and reading a file's text."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from agentci_core.errors import InputError
+from agentci_core.redaction import excerpt
 
 MAX_FILE_MIB = 256
 MAX_DEPTH = 64
+MAX_ALTERNATIVES = 1000
 
 Keys = tuple[str | int, ...]
 """The way from a value to one of its parts."""
@@ -58,14 +61,33 @@ def shown(path: Path) -> str:
     return str(absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else absolute)
 
 
+def require_readable(path: Path) -> None:
+    """Refuses what would never end or would fill the memory: a device, a pipe, a file past the limit."""
+    place = Place(shown(path))
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
+        raise place.error("is not a file." if os.path.exists(path) else "does not exist.", "Check the path.")  # noqa: PTH110
+    if path.stat().st_size > MAX_FILE_MIB * 2**20:
+        raise place.error(f"is larger than the limit of {MAX_FILE_MIB} MiB.", "Split it into several files.")
+
+
+def matching_names(pattern: str, root: Path) -> list[str]:
+    """Sorted, and relative to `root` unless the pattern is absolute."""
+    from wcmatch import _wcparse, glob
+
+    try:
+        return sorted(glob.glob(pattern, root_dir=root, flags=glob.GLOBSTAR | glob.BRACE, limit=MAX_ALTERNATIVES))
+    except (_wcparse.PatternLimitException, RecursionError):
+        why = f"The braces in `{excerpt(pattern, 60)}` pass the limit of {MAX_ALTERNATIVES:,} alternatives."
+        raise InputError(why, fix="Use `*` in their place.") from None
+    except (ValueError, re.error):  # such as a NUL
+        return []
+
+
 def read_text(path: Path) -> str:
+    require_readable(path)
     place = Place(shown(path))
     save_as_utf8 = 'Save it as UTF-8 (in Excel: "CSV UTF-8").'
     try:
-        if not path.is_file():
-            raise place.error("is not a file." if path.exists() else "does not exist.", "Check the path.")
-        if path.stat().st_size > MAX_FILE_MIB * 2**20:
-            raise place.error(f"is larger than the limit of {MAX_FILE_MIB} MiB.", "Split it into several files.")
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1

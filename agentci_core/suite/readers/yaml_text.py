@@ -12,6 +12,7 @@ from agentci_core.redaction import excerpt
 from agentci_core.suite.readers.source import MAX_DEPTH, Keys, Place, Written, duplicate_key, too_deep
 
 MAX_ALIAS_GROWTH = 100
+MAX_ALIASED_VALUES = 20_000_000
 _SMALL_FILE = 10_000
 _WORDS = {
     spelling: value
@@ -32,6 +33,7 @@ class _Node(NamedTuple):
     size: int = 1
     """In characters, with aliases expanded."""
     height: int = 0
+    values: int = 1
 
 
 def read_yaml(text: str, file: str) -> list[Written]:
@@ -75,6 +77,8 @@ def _documents(text: str, file: str) -> list[_Node]:
         line = text.count("\n", 0, text.find(chr(error.character))) + 1
         why = f"YAML does not allow the control character U+{error.character:04X}."
         raise Place(file, line).error(why, "Remove it.") from None
+    except UnicodeEncodeError:  # from the command line
+        raise Place(file).error("This is not UTF-8 text.", "Set the terminal's encoding to UTF-8.") from None
     return [node for node in nodes if node.value is not None]
 
 
@@ -93,6 +97,7 @@ class _Builder:
         self.lines = text.split("\n") if _NUMBER_SIGN.search(text) else []
         self.anchors: dict[str, _Node] = {}
         self.alias_room = MAX_ALIAS_GROWTH * max(len(text), _SMALL_FILE)
+        self.aliased_values = 0
 
     def build(self, event: Any, depth: int) -> _Node:
         line = event.start_mark.line + 1
@@ -113,8 +118,10 @@ class _Builder:
             children = self._items(depth + 1) if is_list else self._members(depth + 1)
             nodes = children.values()
             value = [n.value for n in nodes] if is_list else {key: n.value for key, n in children.items()}
-            size, height = sum(n.size for n in nodes), max((n.height for n in nodes), default=0)
-            node = _Node(value, line, None, children, size + 1, height + 1)
+            size, height, values = 1 if is_list else 1 + sum(map(len, children)), 0, 1
+            for n in nodes:
+                size, height, values = size + n.size, max(height, n.height), values + n.values
+            node = _Node(value, line, None, children, size, height + 1, values)
         if event.anchor:
             self.anchors[event.anchor] = node
         return node
@@ -130,9 +137,10 @@ class _Builder:
             why = f"The alias `*{anchor}` has no finished anchor above it."
             raise place.error(why, f"Define `&{anchor}` first, or quote the text if it starts with `*`.")
         self.alias_room -= node.size
-        if self.alias_room < 0:
-            why = f"Aliases expand this file past the limit of {MAX_ALIAS_GROWTH} times its size."
-            raise place.error(why, "Use fewer aliases inside aliases.")
+        self.aliased_values += node.values
+        if self.alias_room < 0 or self.aliased_values > MAX_ALIASED_VALUES:
+            limit = f"{MAX_ALIAS_GROWTH} times its size" if self.alias_room < 0 else f"{MAX_ALIASED_VALUES:,} values"
+            raise place.error(f"Aliases expand this file past the limit of {limit}.", "Use fewer aliases in aliases.")
         if depth + node.height > MAX_DEPTH:
             raise too_deep(place)
         return node._replace(line=place.line or node.line)

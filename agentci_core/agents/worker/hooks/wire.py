@@ -127,7 +127,7 @@ class Exchange:
         if not _is_call(item):
             return
         kind = item["type"]
-        name = item.get("name") or kind.removesuffix("_call")
+        name = str(item.get("name") or kind.removesuffix("_call"))
         arguments = decoded(item.get("arguments") or item.get("input") or item.get("action") or {})
         id, start = item.get("call_id") or item.get("id"), self._step["start"]
         if kind in _BY_THE_AGENT or "call_id" in item:

@@ -4,13 +4,11 @@ import os
 import re
 from pathlib import Path
 
-from wcmatch import glob
-
 from agentci_core.authoring.suites.conversion import Conversion, UnconvertibleError
 from agentci_core.authoring.suites.documents import each, has, holding, read_items
 from agentci_core.redaction import excerpt
 from agentci_core.suite.readers.json_text import read_json
-from agentci_core.suite.readers.source import MAX_DEPTH, Written, read_text, shown
+from agentci_core.suite.readers.source import MAX_DEPTH, Written, matching_names, read_text, shown
 from agentci_core.suite.readers.yaml_text import read_yaml
 
 FILE = "file://"
@@ -37,10 +35,10 @@ class References:
         if "://" in name:
             raise UnconvertibleError("It names an address, which is never read. Save the content in a file.")
         is_plain = os.path.isfile(folder / name)  # noqa: PTH113 - Path.is_file raises on a name that is too long
-        names = [name] if is_plain else glob.glob(name, root_dir=folder, flags=glob.GLOBSTAR | glob.BRACE | glob.NODIR)
+        names = [name] if is_plain else [n for n in matching_names(name, folder) if not (folder / n).is_dir()]
         if not names:
             raise UnconvertibleError(f"{excerpt(shown(folder / name))} matches no file.")
-        return [self._conversion.reading(folder / found) for found in sorted(names)]
+        return [self._conversion.reading(folder / found) for found in names]
 
     def content(self, reference: str, folder: Path | None = None) -> Written:
         """One file's data, or else its text."""

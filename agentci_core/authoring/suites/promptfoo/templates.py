@@ -5,15 +5,20 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from jinja2 import ChainableUndefined, StrictUndefined, Template, Undefined
+from jinja2 import ChainableUndefined, StrictUndefined, Template, Undefined, nodes, pass_context
 from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.visitor import NodeTransformer
 
 from agentci_core.authoring.suites.conversion import UnconvertibleError
 from agentci_core.redaction import excerpt
 
 MAX_CHARACTERS = 10_000_000
-_TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
+MAX_STEPS = 1_000_000
+_SIZE_OF_A_STEP = {"loop": 1, "data": 10, "name": 100}
+_VALUES = (nodes.Name, nodes.List, nodes.Tuple, nodes.Dict)
+_METER = "steps left"  # no template can spell this name
+_TAG = re.compile(r"\{\{(?:(?!\{\{).)*?\}\}|\{%(?:(?!\{%).)*?%\}|\{#(?:(?!\{#).)*?#\}", re.DOTALL)
 _FILTERS = "abs capitalize d default first float int join last length list lower replace reverse safe title trim upper"
 
 
@@ -49,15 +54,41 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return super().call_binop(context, operator, float(left), float(right))
 
 
+class _Metered(NodeTransformer):
+    """Loops, macros and `set` can go on without end and print nothing. All of them go through these nodes."""
+
+    def generic_visit(self, node: nodes.Node, *_: Any, **__: Any) -> nodes.Node:
+        node = super().generic_visit(node)
+        if isinstance(node, nodes.For):
+            node.iter = _metered(node.iter, "loop")
+        elif isinstance(node, _VALUES) and getattr(node, "ctx", "load") == "load":
+            return _metered(node, "name" if isinstance(node, nodes.Name) else "data")
+        return node
+
+
+def _metered(node: nodes.Expr, kind: str) -> nodes.Filter:
+    return nodes.Filter(node, _METER, [nodes.Const(kind)], [], None, None, lineno=node.lineno)
+
+
+@pass_context
+def _meter(context: Context, value: Any, kind: str) -> Any:
+    size = len(repr(value)) if kind == "data" else len(value) if isinstance(value, str | list | tuple | dict) else 0
+    left = context[_METER]
+    left[0] -= 1 + size // _SIZE_OF_A_STEP[kind]
+    if left[0] < 0:
+        raise ValueError(f"it passes the limit of {MAX_STEPS:,} steps")
+    return value
+
+
 _sandbox = _Sandbox(undefined=ChainableUndefined, finalize=as_text, keep_trailing_newline=True)
 _sandbox.filters = {name: _sandbox.filters[name] for name in _FILTERS.split()}
-_sandbox.filters |= {"load": json.loads, "dump": _dump, "string": as_text}
+_sandbox.filters |= {"load": json.loads, "dump": _dump, "string": as_text, _METER: _meter}
 _sandbox.globals = {"null": None, "env": StrictUndefined("the environment is not read, since it may hold secrets")}
 
 
 @lru_cache(maxsize=1024)
 def _compile(template: str) -> Template:
-    return _sandbox.from_string(template)
+    return _sandbox.from_string(_Metered().visit(_sandbox.parse(template)).set_environment(_sandbox))
 
 
 def render(template: Any, variables: dict[str, Any]) -> Any:
@@ -70,7 +101,7 @@ def render(template: Any, variables: dict[str, Any]) -> Any:
         return template
     pieces, size = [], 0
     try:
-        for piece in _compile(template).generate(variables):
+        for piece in _compile(template).generate(variables | {_METER: [MAX_STEPS]}):
             pieces.append(piece)
             if (size := size + len(piece)) > MAX_CHARACTERS:
                 raise ValueError(f"it grows past the limit of {MAX_CHARACTERS:,} characters")
