@@ -22,6 +22,7 @@ class Job:
     event: Event
     sha: str
     repository: str
+    repository_id: str = ""
     server_url: str
     api_url: str
     run_id: str
@@ -72,6 +73,7 @@ def read_job() -> Job:
         event=event,
         sha=_required("GITHUB_SHA"),
         repository=_required("GITHUB_REPOSITORY"),
+        repository_id=os.environ.get("GITHUB_REPOSITORY_ID") or _required("GITHUB_REPOSITORY"),
         server_url=_required("GITHUB_SERVER_URL"),
         api_url=_required("GITHUB_API_URL"),
         run_id=os.environ.get("GITHUB_RUN_ID", ""),

@@ -12,14 +12,18 @@ from agentci_action.compare import cache_folder, compare_with_base
 from agentci_action.container import hand_back
 from agentci_action.job import Job, read_job
 from agentci_action.outcome import Outcome
-from agentci_action.plan import Record, Skip, plan
+from agentci_action.plan import Record, Skip, WatchForDrift, plan
 from agentci_action.publish import publish
 from agentci_action.record import record_baseline
-from agentci_core.engine.interrupt import run_until_interrupted
+from agentci_core.engine.interrupt import Interrupted, run_until_interrupted
 from agentci_core.errors import AgentCIError, EvaluationError
 from agentci_core.github.events import IssueComment, PullRequest
 from agentci_core.redaction import excerpt, redact
 from agentci_core.suite.load import load_suite
+
+
+class _Cancelled(AgentCIError):
+    exit_code = 130
 
 
 def main() -> int:
@@ -34,9 +38,11 @@ def main() -> int:
         with commands_stopped():
             outcome = _attempt(job)
         publish(job, outcome)
+        if isinstance(outcome.error, _Cancelled):  # the App learns of that from GitHub
+            return outcome.exit_code
         return dispatched.report(job, outcome)
     except KeyboardInterrupt:
-        return 130  # cancelled, most often by the newer run that will report
+        return _Cancelled.exit_code
     finally:
         cache = cache_folder(job)
         hand_back(job, job.reports, job.shards, cache and cache.parent)
@@ -45,11 +51,14 @@ def main() -> int:
 def _attempt(job: Job) -> Outcome:
     try:
         return run_until_interrupted(_run(job))
-    except AgentCIError as error:
-        return Outcome(error=error)
-    except Exception as error:  # Python's own exit code, 1, would say that the agent regressed
+    except Interrupted as interrupted:
+        run, error = interrupted.run, _Cancelled("The job was cancelled.", fix="Run it again.")
+        return Outcome(suite=run.suite if run else None, run=run, error=error)
+    except AgentCIError as failure:
+        return Outcome(error=failure)
+    except Exception as fault:  # Python's own exit code, 1, would say that the agent regressed
         print(redact(traceback.format_exc()))
-        return Outcome(error=EvaluationError(f"AgentCI itself failed: {excerpt(repr(error))}", fix="See the log."))
+        return Outcome(error=EvaluationError(f"AgentCI itself failed: {excerpt(repr(fault))}", fix="See the log."))
 
 
 async def _run(job: Job) -> Outcome:
@@ -70,5 +79,9 @@ async def _run(job: Job) -> Outcome:
     suite = load_suite(job.config)
     if isinstance(step, Record):
         return await record_baseline(job, repo, suite)
+    if isinstance(step, WatchForDrift):
+        from agentci_action.drift import watch_for_drift
+
+        return await watch_for_drift(job, repo, suite)
     commit = step.commit or (history.branch_point(repo, head, step.branch) if step.branch else head)
     return await compare_with_base(job, repo, suite, commit)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from agentci_core.errors import InputError
-from agentci_core.github.events import Event, MergeGroup, PullRequest, Push, Unsupported
+from agentci_core.github.events import Event, MergeGroup, PullRequest, Push, Schedule, Unsupported
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,11 @@ class Record:
 
 
 @dataclass(frozen=True)
+class WatchForDrift:
+    pass
+
+
+@dataclass(frozen=True)
 class Compare:
     """With `commit`, or else with the point at which the checkout left `branch`, or else with its own baseline."""
 
@@ -24,7 +29,7 @@ class Compare:
     branch: str | None = None
 
 
-def plan(event: Event, *, sha: str, head: str, parents: list[str]) -> Skip | Record | Compare:
+def plan(event: Event, *, sha: str, head: str, parents: list[str]) -> Skip | Record | WatchForDrift | Compare:
     """`sha` is the commit that GitHub ran the workflow for; `head` is the one checked out, with its `parents`."""
     match event:
         case Unsupported(name):
@@ -51,6 +56,8 @@ def plan(event: Event, *, sha: str, head: str, parents: list[str]) -> Skip | Rec
             if parents[1:] != [event.head_sha]:
                 _expect(head, sha)
             return Compare(commit=parents[0]) if len(parents) == 2 else Compare(branch=event.base_branch)
+        case Schedule() if head == sha:
+            return WatchForDrift()
         case _:
             return Compare(branch=event.default_branch)
 

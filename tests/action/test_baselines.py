@@ -130,14 +130,15 @@ def test_a_push_to_another_branch_is_checked_and_records_nothing(hub, change):
     assert (step.code, statuses(step.run)["refund"], hub.baselines()) == (1, "regressed", ""), step
 
 
-def test_a_scheduled_run_shows_drift_as_red_and_records_nothing(hub, shop):
+def test_a_scheduled_run_shows_drift_as_red_and_records_no_baseline(hub, shop):
     hub.dev.write("agent.py", "import os\ndef run(request): return os.environ.get('DRIFT', 'hello, 30 days')")
     hub.push()
     recorded = hub.baselines()
 
     step = hub.run("schedule", {}, hub.dev.git("rev-parse", "main"), env={"DRIFT": "hello"})
 
-    assert (step.code, statuses(step.run)["refund"], hub.baselines()) == (1, "regressed", recorded), step
+    assert (step.code, statuses(step.run)["refund"]) == (1, "regressed"), step
+    assert recorded in hub.baselines()
 
 
 def test_a_baseline_that_cannot_be_saved_is_an_error_that_names_the_permission(hub, shop):

@@ -19,7 +19,9 @@ ACTIONS_BOT = "github-actions[bot]"
 TOKEN = "ghs_writeWRITEwriteWRITE"
 READ_ONLY_TOKEN = "ghs_readREADreadREAD"
 APP_TOKEN = "ghs_appAPPappAPPapp"
-_LOGINS = {TOKEN: ACTIONS_BOT, READ_ONLY_TOKEN: ACTIONS_BOT, APP_TOKEN: "our-app[bot]"}
+CONTENTS_TOKEN = "ghs_contentsCONTENTS"
+"""It may push, and write nothing else."""
+_LOGINS = {**dict.fromkeys((TOKEN, READ_ONLY_TOKEN, CONTENTS_TOKEN), ACTIONS_BOT), APP_TOKEN: "our-app[bot]"}
 _COMMENT_LIMIT = 65_536
 _REPO = "/repos/{owner}/{repo}"
 
@@ -72,6 +74,15 @@ def violations(template, request):
     return found
 
 
+def answer_violations(template, method, status, answer):
+    """How an answer of the fake departs from the description."""
+    from openapi_schema_validator import OAS30Validator
+
+    response = _description()["paths"][template][method.lower()]["responses"][str(status)]
+    schema = response["content"]["application/json"]["schema"] | {"components": _description()["components"]}
+    return [error.message for error in OAS30Validator(schema).iter_errors(answer)]
+
+
 def match_path(template, path):
     template = template.replace("{path}", "(?P<path>.+)").replace("matching-refs/{ref}", "matching-refs/(?P<ref>.+)")
     match = re.fullmatch(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", template), path)
@@ -88,6 +99,8 @@ class FakeGitHub(Loopback):
         self.heads = {}
         """The head commit of each pull request, by number."""
         self.comments = []
+        self.issues = {}
+        """By number. A deleted one is None."""
         self.now = lambda: datetime.now(UTC) + timedelta(seconds=next(self._ticks))
         """Stamps comments. Each reading is a second later, since GitHub's times have no fractions."""
         self._ticks = itertools.count(2)
@@ -106,6 +119,10 @@ class FakeGitHub(Loopback):
         """How many of the next writes take effect and yet are answered with 502."""
         self._routes = [
             ("GET", _REPO + "/pulls/{pull_number}", self._get_pull),
+            ("GET", _REPO + "/issues", self._list_issues),
+            ("POST", _REPO + "/issues", self._create_issue),
+            ("GET", _REPO + "/issues/{issue_number}", self._get_issue),
+            ("PATCH", _REPO + "/issues/{issue_number}", self._edit_issue),
             ("GET", _REPO + "/issues/{issue_number}/comments", self._list_comments),
             ("POST", _REPO + "/issues/{issue_number}/comments", self._create_comment),
             ("PATCH", _REPO + "/issues/comments/{comment_id}", self._edit_comment),
@@ -137,6 +154,33 @@ class FakeGitHub(Loopback):
             }
         )
         return self.comments[-1]
+
+    def add_issue(self, repository, login, title, body):
+        number = max([100, *self.issues]) + 1
+        home = f"{self.url}/repos/{repository}"
+        links = "avatar events followers following gists html organizations received_events repos starred subscriptions"
+        user = {f"{name}_url": self.url for name in links.split()} | {"url": self.url, "gravatar_id": None}
+        user |= {"id": 1, "node_id": "U", "site_admin": False}
+        self.issues[number] = {
+            "id": 1000 + number,
+            "node_id": f"I{number}",
+            "number": number,
+            "title": title,
+            "body": body,
+            "state": "open",
+            "state_reason": None,
+            "locked": False,
+            "labels": [],
+            "comments": 0,
+            **dict.fromkeys(("assignee", "milestone", "closed_at")),
+            **dict.fromkeys(("created_at", "updated_at"), self.stamp()),
+            **{f"{name}_url": f"{home}/issues/{number}/{name}" for name in ("comments", "events", "labels")},
+            "user": user | {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"},
+            "url": f"{home}/issues/{number}",
+            "repository_url": home,
+            "html_url": f"{self.url}/{repository}/issues/{number}",
+        }
+        return self.issues[number]
 
     def stamp(self):
         return f"{self.now():%Y-%m-%dT%H:%M:%SZ}"
@@ -192,7 +236,7 @@ class FakeGitHub(Loopback):
             return 422, {"message": "Invalid request"}
         if request.method == "GET":
             return handle(request, **names)
-        if request.token == READ_ONLY_TOKEN:
+        if request.token in (READ_ONLY_TOKEN, CONTENTS_TOKEN):
             return 403, {"message": "Resource not accessible by integration"}
         if len((request.body or {}).get("body", "").encode()) > _COMMENT_LIMIT:
             return 422, {"message": f"Body is too long (maximum is {_COMMENT_LIMIT} characters)"}
@@ -252,6 +296,28 @@ class FakeGitHub(Loopback):
 
     def _get_artifact(self, request, artifact_id, **_):
         return 302, None, {"Location": f"{self.url}/blobs/{artifact_id}"}
+
+    def _list_issues(self, request, **_):
+        state, creator = request.query.get("state", "open"), request.query.get("creator")
+        issues = [issue for issue in self.issues.values() if issue and state in ("all", issue["state"])]
+        return self._page(request, [issue for issue in issues[::-1] if creator in (None, issue["user"]["login"])])
+
+    def _create_issue(self, request, owner, repo):
+        login = self.logins[request.token]
+        return 201, self.add_issue(f"{owner}/{repo}", login, request.body["title"], request.body.get("body"))
+
+    def _get_issue(self, request, issue_number, **_):
+        if int(issue_number) not in self.issues:
+            return 404, {"message": "Not Found"}
+        issue = self.issues[int(issue_number)]
+        return (200, issue) if issue else (410, {"message": "This issue was deleted"})
+
+    def _edit_issue(self, request, issue_number, **_):
+        status, issue = self._get_issue(request, issue_number)
+        if status == 200:
+            reopened = (issue["state"], request.body.get("state")) == ("closed", "open")
+            issue.update({"state_reason": "reopened"} if reopened else {}, **request.body, updated_at=self.stamp())
+        return status, issue
 
     def _list_comments(self, request, owner, repo, issue_number):
         comments = [c for c in self.comments if c["issue_url"].endswith(f"/{owner}/{repo}/issues/{issue_number}")]

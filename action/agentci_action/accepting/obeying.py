@@ -22,8 +22,12 @@ _BY_HAND = "If the check is still red, choose “Re-run failed jobs” on its ru
 
 def obey(job: Job, event: IssueComment) -> Outcome:
     commands = commands_in(event.body)
-    if event.action != "created" or event.pull_request is None or not commands:
-        return Outcome(skipped="This is not a new comment with a command on a pull request.")
+    if event.action != "created" or not commands:
+        return Outcome(skipped="This is not a new comment with a command.")
+    if event.pull_request is None:
+        from agentci_action.drift import obey_on_issue
+
+        return obey_on_issue(job, event)
     thread = thread_of(job, event.number)
     pull = thread.rest.get(f"/pulls/{event.number}")
     if pull["state"] != "open":

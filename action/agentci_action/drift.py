@@ -1,0 +1,148 @@
+"""A scheduled run: holds the default branch to the drift watch's reference, and keeps the suite's issue."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from agentci_action import history, sharding
+from agentci_action.accepting.threads import repository
+from agentci_action.compare import compare_with_base
+from agentci_action.container import with_environment
+from agentci_action.defaults import reproduce, store_kind
+from agentci_action.job import Job
+from agentci_action.outcome import Outcome
+from agentci_core.engine.watch import first_reference, watch
+from agentci_core.errors import EvaluationError
+from agentci_core.git import Repo
+from agentci_core.github.drift_issue import DriftIssue, show
+from agentci_core.github.events import IssueComment
+from agentci_core.github.rest import GitHubError, Rest
+from agentci_core.model.acceptance import Acceptance
+from agentci_core.model.baseline import Baseline
+from agentci_core.model.suite import Suite
+from agentci_core.model.verdict import Verdict
+from agentci_core.model.watch import Moment, Watch
+from agentci_core.report.drift import DriftReport
+from agentci_core.report.progress import open_progress
+from agentci_core.store.baselines import open_store
+from agentci_core.store.lookup import look_up
+from agentci_core.store.watches import WatchStore
+
+_OFF = "The drift watch is off, so this run is compared with its baseline alone and keeps no issue."
+_LOCAL = "baselines.store is local, which keeps nothing from run to run."
+_OLD_RUN = "It repeats the run of a commit that the watch has left behind."
+_PERMISSION = "Give this job `permissions: issues: write`, and check that the repository has issues switched on."
+
+
+async def watch_for_drift(job: Job, repo: Repo, suite: Suite) -> Outcome:
+    async def without_watch(why: str) -> Outcome:
+        return _warned(await compare_with_base(job, repo, suite, job.sha), f"{_OFF} {why}")
+
+    if not job.decides:
+        return await compare_with_base(job, repo, suite, job.sha)
+    if (kind := store_kind(suite)) == "local":
+        return await without_watch(_LOCAL)
+    baselines, ancestry = open_store(kind, suite.root, repo), history.ancestry(repo, job.sha)
+    store = WatchStore(baselines, suite.name, job.repository_id if kind.startswith("s3://") else "")
+    now = Moment(at=datetime.now(UTC), commit=job.sha, url=job.run_url)
+    if (reference := store.load()) is None:
+        try:  # first, so that no trial is spent on a reference that cannot be kept
+            store.save(reference := first_reference(suite, now))
+        except EvaluationError as error:
+            return await without_watch(str(error))
+    state = _state(reference)
+    if job.attempt > 1 and state.history.readings and state.history.readings[-1].moment.commit not in ancestry:
+        return await without_watch(_OLD_RUN)
+
+    settings = suite.config.baselines
+    lookup = sharding.pinned(
+        job,
+        suite,
+        lambda: look_up(
+            baselines, suite.name, ancestry, max_age_days=settings.max_age_days, or_latest=settings.use_latest
+        ),
+    )
+    acceptances, unread = _acceptances(repository(job), suite.name, state)
+    async with with_environment(job, suite) as ready, open_progress() as progress:
+        run, reference, complete, unsaved = await watch(
+            ready,
+            reference,
+            lookup,
+            now,
+            acceptances=acceptances,
+            save=store.save,
+            progress=progress,
+            command=reproduce(job, repo, suite),
+            shards=sharding.to_merge(job, suite),
+        )
+    outcome = Outcome(suite=suite.name, run=run)
+    if unsaved:  # the issue would tell of something that the next run does not know
+        return _failed(outcome, unsaved)
+    report = DriftReport(_state(reference).history, run, now, complete, f"{job.server_url}/{job.repository}")
+    return _warned(_keep_issue(job, outcome, report, store, reference), unread)
+
+
+def _state(reference: Baseline) -> Watch:
+    if reference.watch is None:
+        raise EvaluationError(f"The store's `{reference.suite}` holds no drift watch.", fix="Rename that suite.")
+    return reference.watch
+
+
+def _acceptances(rest: Rest, suite: str, state: Watch) -> tuple[list[Acceptance], str]:
+    """With a warning in their place if they cannot be read, which can only leave the run red."""
+    if not (alarm := state.history.alarm):
+        return [], ""
+    try:
+        if (issue := DriftIssue.find(rest, suite, state.issue)) is None:
+            return [], ""
+        issue.answer_all()
+        return issue.acceptances(since=alarm.opened.at), ""
+    except GitHubError as error:
+        return [], f"Acceptances could not be read, so none applies. {error.why}"
+
+
+def _keep_issue(job: Job, outcome: Outcome, report: DriftReport, store: WatchStore, reference: Baseline) -> Outcome:
+    rest, state, alarm = repository(job), _state(reference), report.history.alarm
+    try:
+        number = show(rest, report, DriftIssue.find(rest, report.run.suite, state.issue))
+    except GitHubError as error:
+        fix = _PERMISSION if error.refused else "The next scheduled run tries again."
+        ended_now = report.history.ending and report.history.ending.moment == report.now
+        if not (alarm or ended_now):
+            return _warned(outcome, str(EvaluationError(f"The drift issue is out of reach. {error.why}", fix=fix)))
+        why = "The agent has drifted, but its issue" if alarm else "The drift has ended, but its issue"
+        return _failed(outcome, EvaluationError(f"{why} could not be written. {error.why}", fix=fix))
+    if number != state.issue:
+        with suppress(EvaluationError):  # the issue is then found by its first line
+            store.save(reference.model_copy(update={"watch": state.model_copy(update={"issue": number})}))
+    return _warned(outcome, f"This drift is tracked in {report.repository_url}/issues/{number}" if alarm else "")
+
+
+def _failed(outcome: Outcome, error: EvaluationError) -> Outcome:
+    """A red run stays as it is. Any other must not be green."""
+    assert outcome.run
+    if outcome.run.verdict is Verdict.FAIL:
+        return _warned(outcome, str(error))
+    notes = list(dict.fromkeys([str(error), *outcome.run.notes]))
+    return replace(outcome, run=outcome.run.model_copy(update={"verdict": Verdict.ERROR, "notes": notes}), error=error)
+
+
+def _warned(outcome: Outcome, warning: str) -> Outcome:
+    if not (warning and outcome.run):
+        return outcome
+    run = outcome.run.model_copy(update={"notes": list(dict.fromkeys([warning, *outcome.run.notes]))})
+    return replace(outcome, run=run, warnings=[*outcome.warnings, warning])
+
+
+def obey_on_issue(job: Job, event: IssueComment) -> Outcome:
+    """This job has no checkout and no store. It records the command, and the next scheduled run applies it."""
+    try:
+        if (issue := DriftIssue.at(repository(job), event.number)) is None:
+            return Outcome(skipped="This is not an issue of the drift watch.")
+        if issue.answer(event.comment_id, event.body) is None:
+            return Outcome(skipped="The comment is a bot's or a reader's, so its command does not count.")
+        issue.close_if_all_is_accepted()
+    except GitHubError as error:
+        fix = _PERMISSION if error.refused else "The next scheduled run answers it."
+        raise EvaluationError(f"The command could not be answered. {error.why}", fix=fix) from None
+    return Outcome(pending="The command was answered. The next scheduled run applies what it accepts.")

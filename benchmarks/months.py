@@ -1,0 +1,114 @@
+"""Simulated months of scheduled runs, through the product's own watch and loop."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from random import Random
+from typing import Literal
+
+from agentci_core.gate.watch.concluding import conclude
+from agentci_core.gate.watch.memory import Memory, aligned, watch_standard
+from agentci_core.gate.watch.watching import Watching
+from agentci_core.model.config import Policy
+from agentci_core.model.watch import History, Moment
+from benchmarks import simulation
+from benchmarks.simulation import Agent
+
+_START = datetime(2026, 1, 1, tzinfo=UTC)
+Story = Literal["unchanged", "sudden", "creep", "one broken", "recovers", "half recovers"]
+
+
+@dataclass(frozen=True)
+class Month:
+    """An agent's story. Each day has a commit, named by its number; the baseline is that of day 0."""
+
+    agent: Agent
+    story: Story = "unchanged"
+    points: float = 10
+    begins: int = 8
+    """The first day that is worse. A creep loses one point a day from then on."""
+    days: int = 30
+    """How many days are watched, from the first that is worse."""
+    size: int | None = None
+    """Each month draws a suite of this many of the agent's scenarios."""
+    runs_a_day: int = 1
+    policy: Policy = field(default_factory=Policy)
+
+
+@dataclass
+class Outcome:
+    found: float | None = None
+    """On which day of the story the issue opened. 1 is the first day that is worse."""
+    closed: float | None = None
+    """How many days after that it closed."""
+    range_holds: bool = False
+    """Whether the reported commits include the first that was worse."""
+    runs: float = 0
+    """Agent runs a scenario in each scheduled run, until the issue opened."""
+    later_runs: float = 0
+    """The same, after it opened or, if it never did, from the second week on."""
+
+
+def _story(month: Month, agent: Agent, random: Random) -> Callable[[float, bool], Agent]:
+    """The agent on a day, given whether the issue has opened."""
+    fallen = agent.lower_by(month.points)
+    if month.story == "one broken":
+        fallen = agent.with_rate(random.choice([at for at, rate in enumerate(agent.rates) if rate == 1]), 0)
+    mended = {"recovers": agent, "half recovers": agent.lower_by(month.points / 2)}.get(month.story, fallen)
+
+    def on(day: float, opened: bool) -> Agent:
+        if month.story == "unchanged" or day < month.begins:
+            return agent
+        if month.story == "creep":
+            return agent.lower_by(min(month.points, int(day - month.begins) + 1))
+        return mended if opened else fallen
+
+    return on
+
+
+async def _play(month: Month, random: Random, follow: bool) -> Outcome:
+    agent = month.agent
+    if month.size:
+        picks = random.choices(range(len(agent)), k=month.size)
+        scores = agent.scores and [agent.scores[at] for at in picks]
+        agent = replace(agent, rates=[agent.rates[at] for at in picks], scores=scores)
+    on, subjects = _story(month, agent, random), simulation.subjects(agent, simulation.baseline(agent, random))
+    standard = watch_standard(month.policy, len(agent), 1 / month.runs_a_day)
+    memory = Memory(History(reference=Moment(at=_START, commit="0")), {})
+    begins = 1 if month.story == "unchanged" else month.begins
+    outcome = Outcome()
+    before: list[float] = []
+    after: list[float] = []
+    for run in range(month.runs_a_day, (begins + 2 * month.days) * month.runs_a_day):
+        day = run / month.runs_a_day
+        age = day - begins + 1
+        if age >= (outcome.found or 0) + month.days + 1:
+            break
+        now = Moment(at=_START + timedelta(days=day), commit=str(int(day)))
+        watching = Watching(subjects, aligned(memory, subjects, memory.tracks), standard, now)
+        trials = await simulation.play(watching, {"head": on(day, outcome.found is not None).today(random)}, random)
+        memory = conclude(watching)
+        (before if outcome.found is None else after).append(sum(map(len, trials.values())) / len(agent))
+        if (alarm := memory.history.alarm) and outcome.found is None:
+            if age < 1:
+                return await _play(month, random, follow)  # a false alarm, which other rows count
+            drifts = [alarm.suite] if alarm.suite else alarm.scenarios.values()
+            outcome.found, outcome.range_holds = age, min(int(d.after.commit or 0) for d in drifts) < begins
+            if not follow:
+                break
+        elif not alarm and outcome.found is not None:
+            outcome.closed = age - outcome.found
+            break
+    later = after or before[7 * month.runs_a_day :] or before
+    return replace(outcome, runs=sum(before) / len(before), later_runs=sum(later) / len(later))
+
+
+def simulate(month: Month, times: int, seed: int = 0, *, follow: bool = False) -> list[Outcome]:
+    """With `follow`, an issue is watched for `days` more, or until it closes."""
+
+    async def play_all() -> list[Outcome]:
+        random = Random(seed)
+        return [await _play(month, random, follow) for _ in range(times)]
+
+    return asyncio.run(play_all())
