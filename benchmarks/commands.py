@@ -28,10 +28,10 @@ AGENT = """if True:
     import os, random
     WORDS = "we are sorry that your order came late and will send the money back to the card that you used".split()
     TEXT = " ".join(random.Random(0).choices(WORDS, k=30_000))
-    LENGTH, BROKEN = int(os.environ.get("LENGTH", 1000)), "BROKEN" in os.environ
+    LENGTH, FAILS = int(os.environ.get("LENGTH", 1000)), float(os.environ.get("FAILS", 0))
     def run(request):
         start = 0 if "STEADY" in os.environ else random.randrange(10_000)
-        return ("No. " if BROKEN else "A refund in 30 days. ") + TEXT[start : start + LENGTH]
+        return ("No. " if random.random() < FAILS else "A refund in 30 days. ") + TEXT[start : start + LENGTH]
     async def run_async(request):
         return run(request)
     def run_tools(request):
@@ -126,9 +126,10 @@ def commands(folder: Path, size: int) -> Rows:
     yield "`baseline record`, the next", agentci("baseline record")
     yield "`eval`, local baseline", agentci("eval")
     yield "`eval`, git baseline", agentci("eval --set baselines.store=git")
-    yield "`eval`, everything broken", agentci("eval", code=1, BROKEN="1")
+    yield "`eval`, a third of the answers wrong", agentci("eval --set fail_on=never", FAILS="0.33")
+    yield "`eval`, everything broken", agentci("eval", code=1, FAILS="1")
     yield "`compare`", agentci(f"compare {first} last", code=1)
-    yield "`plan`", agentci("plan -o plan.json")
+    yield "`plan`", agentci("plan plan.json")
     yield "`eval --shard`, one of two", agentci("eval --plan plan.json --shard 1/2 -o 1.json")
     agentci("eval --plan plan.json --shard 2/2 -o 2.json")
     yield "`merge`", agentci("merge 1.json 2.json --plan plan.json")
