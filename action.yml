@@ -54,3 +54,6 @@ outputs:
 runs:
   using: docker
   image: Dockerfile
+  # No shell, which would drop INPUT_GITHUB-TOKEN for its hyphen. -I keeps the workspace off sys.path.
+  entrypoint: /opt/agentci/bin/python
+  args: [-I, -m, agentci_action]

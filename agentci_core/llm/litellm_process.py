@@ -16,7 +16,7 @@ from typing import Any
 from agentci_core.llm.endpoint import Endpoint
 from agentci_core.llm.failures import Failure, Kind, Response, garbled, unreachable
 
-_OFFLINE = {
+OFFLINE = {
     "LITELLM_MODE": "PRODUCTION",  # or it loads .env
     "LITELLM_OFFLINE_MODE": "true",
     "LITELLM_LOCAL_MODEL_COST_MAP": "true",
@@ -83,7 +83,7 @@ class LiteLlm:
                 stdin=PIPE,
                 stdout=PIPE,
                 stderr=DEVNULL,
-                env=os.environ | _OFFLINE,
+                env=os.environ | OFFLINE,
                 limit=_LONGEST_LINE,
             )
             assert self._process.stdout
