@@ -1,7 +1,6 @@
 """Sets up .venv from the lock, then runs one job: demo, test, lint or lock. Needs only Python 3.11+ and git."""
 
 import hashlib
-import os
 import subprocess
 import sys
 import venv
@@ -9,7 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
-BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+BIN = VENV / "bin"
 LOCK = ROOT / "requirements" / "dev.txt"
 COMPILE = "uv pip compile -q pyproject.toml --universal --python-version 3.11 --generate-hashes --no-header"
 JOBS = {
@@ -38,7 +37,7 @@ def set_up() -> None:
         return
     print("Installing into .venv ...", file=sys.stderr)
     if not any(BIN.glob("uv*")):
-        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+        venv.create(VENV, with_pip=True, symlinks=True)
         run("python", "-m", "pip", "install", "-q", "--disable-pip-version-check", "uv")
     run("uv", "pip", "install", "-q", "-p", VENV, "--compile-bytecode", "--require-hashes", "-r", LOCK)
     run("uv", "pip", "install", "-q", "-p", VENV, "--no-deps", "-e", ".")
@@ -48,6 +47,8 @@ def set_up() -> None:
 def main() -> None:
     if sys.version_info[:2] < (3, 11):  # noqa: UP036 - any Python may be the one that starts this
         sys.exit("AgentCI needs Python 3.11 or later.")
+    if sys.platform == "win32":
+        sys.exit("AgentCI needs Linux or macOS. On Windows, clone and run it inside WSL (`wsl --install`).")
     if len(sys.argv) < 2 or sys.argv[1] not in JOBS:
         sys.exit(f"usage: python3 dev.py {' | '.join(JOBS)} [arguments]")
     set_up()

@@ -78,6 +78,9 @@ class Repo:
         """Whether tracked files differ from HEAD."""
         return bool(self.run("--no-optional-locks", "status", "--porcelain", "--untracked-files=no"))
 
+    def is_shallow(self) -> bool:
+        return self.run("rev-parse", "--is-shallow-repository") == "true"
+
     def ancestry(self, commit: str, limit: int = 1000) -> list[str]:
         """`commit` and then its ancestors, nearest first."""
         return self.run("rev-list", "--date-order", f"--max-count={limit}", commit, "--").split()

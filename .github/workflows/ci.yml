@@ -4,6 +4,7 @@ on:
   pull_request:
   push:
     branches: [main]
+  workflow_call:
 
 permissions: {}
 
@@ -24,7 +25,8 @@ jobs:
       - name: Install micromamba
         run: |
           "$CONDA/bin/conda" create -q -y -p "$RUNNER_TEMP/mamba" --override-channels -c conda-forge micromamba
-      - name: Lint and test
+          "$CONDA/bin/conda" create -q -y -p "$RUNNER_TEMP/oldest" --override-channels -c conda-forge python=3.11
+      - name: Lint, and test on the oldest and the newest Python
         run: |
           sudo git config --system safe.directory "$PWD"
-          sudo env "PATH=$PATH:$RUNNER_TEMP/mamba/bin" .ci/run
+          sudo env "PATH=$RUNNER_TEMP/oldest/bin:$PATH:$RUNNER_TEMP/mamba/bin" .ci/run

@@ -2,16 +2,15 @@
 
 import base64
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from agentci_action.job import Job
 from agentci_core.errors import EvaluationError, InputError
 from agentci_core.git import Repo
 from agentci_core.redaction import declare_secret
+from agentci_core.scratch import scratch_folder
 
 DEPTH = 1000
 """How many commits back a baseline is looked for."""
@@ -53,7 +52,7 @@ def parents(repo: Repo) -> list[str]:
 
 def fetch_files(repo: Repo, commit: str) -> None:
     if repo.commit(commit) is None:
-        depth = ["--depth=1"] if _shallow(repo) else []
+        depth = ["--depth=1"] if repo.is_shallow() else []
         repo.run("fetch", "-q", "--no-tags", "--no-recurse-submodules", *depth, "origin", commit)
 
 
@@ -81,13 +80,9 @@ def branch_point(repo: Repo, head: str, branch: str) -> str:
 @contextmanager
 def _graph(repo: Repo, *wanted: str) -> Iterator[Repo]:
     """Commits without their files, in a repository of their own: small, and the job's checkout stays as it was."""
-    with tempfile.TemporaryDirectory(prefix="agentci-") as folder:
-        graph = Repo(Path(folder), {**repo.env, "GIT_DIR": folder})
+    with scratch_folder() as folder:
+        graph = Repo(folder, {**repo.env, "GIT_DIR": str(folder)})
         graph.run("init", "-q", "--bare")
         graph.run("remote", "add", "origin", repo.run("remote", "get-url", "origin"))
         graph.run("fetch", "-q", "--no-tags", "--filter=tree:0", f"--depth={DEPTH}", "origin", *wanted)
         yield graph
-
-
-def _shallow(repo: Repo) -> bool:
-    return repo.run("rev-parse", "--is-shallow-repository") == "true"

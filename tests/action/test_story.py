@@ -11,18 +11,18 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.docs.examples import covers
+from tests.release.gitlab import GitLab, tell_the_gitlab_story
+from tests.release.installation import check_installation
 from tests.support.fake_github import DESCRIPTION
 from tests.support.fake_model import Reply
-from tests.support.parts import ROOT, outside_data, require
-from tests.support.project import AGENTCI, statuses
+from tests.support.images import TRUST, Buildah
+from tests.support.parts import ROOT, copy_source, outside_data, require
+from tests.support.project import AGENTCI, Project, statuses
 
 EXAMPLE = ROOT / "examples" / "support-agent"
-BASE_IMAGE = ROOT / ".tools" / "base.tar"
 RUNNER_UID = 1001
 RULE = "Refund an order only within 30 days of delivery. After that, explain the limit and offer a repair."
-CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
-# So that the image trusts the package index that this machine trusts.
-TRUST = ["-v", f"{CERTIFICATES}:{CERTIFICATES}:ro"]
 MOUNTS = {
     "workspace": "/github/workspace",
     "temp": "/github/runner_temp",
@@ -118,39 +118,18 @@ def test_the_example_notices_a_harmful_prompt_and_with_no_key_is_not_evaluated(e
 
 @pytest.fixture
 def buildah(tmp_path):
-    program = require(shutil.which("buildah"), "buildah")
-    storage = ["--root", tmp_path / "images", "--runroot", tmp_path / "run", "--storage-driver", "vfs"]
-
-    def run(*arguments, check=True):
-        env = os.environ | {"BUILDAH_ISOLATION": "chroot"}
-        done = subprocess.run([program, *storage, *arguments], env=env, stdout=subprocess.PIPE, text=True)
-        assert not (check and done.returncode), done.stdout
-        return done.stdout.strip() if check else done
-
-    yield run
-    shutil.rmtree(tmp_path / "images", ignore_errors=True)  # gigabytes
+    with Buildah(tmp_path / "buildah") as buildah:
+        yield buildah
 
 
 @pytest.mark.heavy
-def test_the_docker_action(example, real_payloads, fake_model, buildah):
-    """Debian with its own Python stands in for the `FROM` image, so that no registry is needed."""
-    require(BASE_IMAGE.exists(), "a Debian base image")
-    base = buildah("from", "scratch")
-    buildah("add", "-q", base, BASE_IMAGE, "/")
-    buildah(
-        "config",
-        "--env",
-        "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-        "--env",
-        f"SSL_CERT_FILE={CERTIFICATES}",
-        "--env",
-        f"PIP_CERT={CERTIFICATES}",
-        base,
-    )
-    buildah("commit", "-q", "--rm", base, "localhost/base")
-    dockerfile = ROOT / yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["image"]
-    buildah("bud", "--pull-never", "--from", "localhost/base", *TRUST, "-t", "localhost/action", "-f", dockerfile, ROOT)
-    image = json.loads(buildah("inspect", "--type", "image", "localhost/action"))
+@covers("other-ci.md", pipeline="# .gitlab-ci.yml")
+def test_the_docker_action_and_the_commands_of_its_image(
+    pipeline, example, real_payloads, fake_model, buildah, minio, tmp_path
+):
+    runs = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]
+    buildah.make_base()
+    buildah.build(ROOT / runs["image"], "localhost/action")
     container = buildah("from", "--pull-never", "localhost/action")
 
     def as_container(job, env):
@@ -161,22 +140,28 @@ def test_the_docker_action(example, real_payloads, fake_model, buildah):
             env = {name: value.replace(str(job / folder), inside) for name, value in env.items()}
         for name, value in (fake_model.env | env).items():
             options += ["--env", f"{name}={value}"]
-        done = buildah("run", *options, container, "--", *image["OCIv1"]["config"]["Entrypoint"], check=False)
+        done = buildah.attempt("run", *options, container, "--", runs["entrypoint"], *runs["args"])
         assert [path for path in job.rglob("*") if path.lstat().st_uid != RUNNER_UID] == []
         return done.returncode, done.stdout
 
     example.launch = as_container
     tell_the_story(example)
 
+    # Other CI systems give the image a shell script, so it can have no entry point.
+    assert not buildah.config("localhost/action").get("Entrypoint")
+    variables = fake_model.env_for("anthropic") | minio.env
+    options = ["-v", f"{tmp_path / 'work'}:{tmp_path / 'work'}", *(f"--env={k}={v}" for k, v in variables.items())]
+    project = Project(tmp_path / "work")
+    inside = ["env", *(f"{k}={v}" for k, v in buildah.env.items()), buildah.program, "run", *options]
+    inside += ["--workingdir", project.root, container, "--"]
+    check_installation([*inside, "agentci"], project, fake_model, minio)
+    tell_the_gitlab_story(GitLab(project.root, pipeline.data, inside))
+
 
 @pytest.mark.heavy
 def test_the_host_action_under_act(example, real_payloads, fake_model, tmp_path):
     act = require(shutil.which("act"), "act")
-    action = tmp_path / "action"
-    listed = subprocess.check_output(["git", "ls-files", "-co", "--exclude-standard"], cwd=ROOT, text=True)
-    for name in listed.splitlines():
-        (action / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, action / name)
+    action = copy_source(tmp_path / "action")
     agents = tmp_path / "agents-python"
     uv = Path(AGENTCI).with_name("uv")
     subprocess.run([uv, "venv", "-q", agents], check=True)

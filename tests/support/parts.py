@@ -1,7 +1,9 @@
 """Real parts and data that a machine may lack."""
 
 import os
+import shutil
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -39,3 +41,13 @@ def outside_data(relative):
     if not path.exists():
         pytest.skip(f"needs the third-party data {relative}; set AGENTCI_TEST_DATA")
     return path
+
+
+def copy_source(folder):
+    """The files of this repository, uncommitted ones too, as a new clone would have them."""
+    listed = subprocess.check_output(["git", "ls-files", "-co", "--exclude-standard"], cwd=ROOT, text=True)
+    for name in listed.splitlines():
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    return folder
