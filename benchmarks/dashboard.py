@@ -106,6 +106,7 @@ def table(project: Project, browser: Browser) -> Iterator[str]:
         for _ in range(2):
             for name, view in views(project).items():
                 times[name].append(seconds_to_appear(browser, f"{dashboard.url}#/{view}"))
+            dashboard.get(f"api/{view}")  # the gate is still at work on the comparison, and would slow the next view
     yield "| View | Just started, with no index | First visit, with an index | Again |\n| --- | --- | --- | --- |"
     yield from (f"| {name} | {' | '.join(f'{each:.2f} s' for each in seconds)} |" for name, seconds in times.items())
     yield f"\nThe index was complete after {indexing:.0f} s."

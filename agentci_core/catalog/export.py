@@ -16,7 +16,7 @@ from agentci_core.report.text import inert
 _OF_THE_RUN = ("run_id", "suite", "kind", "started_at", "commit", "dirty", "pull_request")
 _RESULTS = ("state", "verdict", "score", "pass_rate", "cost_usd", "duration_s", "scenarios")
 _OF_THE_SCENARIO = ("scenario_id", "category", "status", "reason", "score", "baseline", "delta", "p_value")
-RUN_COLUMNS = (*_OF_THE_RUN, *_RESULTS, *map(str, Status), "shard", "source", "problem")
+RUN_COLUMNS = (*_OF_THE_RUN, *_RESULTS, *map(str, Status), "filtered", "shard", "source", "problem")
 SCENARIO_COLUMNS = (*_OF_THE_RUN, *_OF_THE_SCENARIO, "passed", "trials", "latency_ms", "input", "output")
 
 _OUR_OWN = ("run_id", "started_at")

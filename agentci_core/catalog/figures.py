@@ -39,6 +39,8 @@ def figures_of(run: Run) -> Iterator[Figure]:
         if part := _part(result, judging):
             yield part.figure
             categories.setdefault(result.category, []).append(part)
+    if run.filtered:
+        return
     yield from (_together("category", name, parts) for name, parts in categories.items() if name)
     if everything := [part for parts in categories.values() for part in parts]:
         yield _together("suite", "", everything)

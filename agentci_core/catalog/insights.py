@@ -59,7 +59,7 @@ def stats(catalog: Catalog, suite: str) -> dict[str, Any]:
         "verdicts": Counter(row.outcome for row in rows),
         "cost_usd": sum(row.cost_usd or 0 for row in rows if not row.shard),  # a merge has its shards' cost
         "categories": _names(catalog, list(window), "category"),
-        "scenarios": _names(catalog, list(window)[:1], "scenario"),
+        "scenarios": _names(catalog, [name for name, row in window.items() if not row.filtered][:1], "scenario"),
         "window": len(window),
         "flakiest": _flakiest(catalog, window),
         "costliest": _costliest(catalog, ids),

@@ -33,6 +33,7 @@ class Row(Record):
     pull_request: int | None = None
     workflow: Workflow | None = None
     shard: str | None = None
+    filtered: bool = False
     verdict: Verdict | None = None
     score: float | None = None
     pass_rate: float | None = None
@@ -64,6 +65,7 @@ class Row(Record):
             source=source,
             state="finished" if finished else "running" if running else "stopped",
             shard=run.shard and str(run.shard),
+            filtered=run.filtered,
             scenarios=len(results) or None,
             **facts,
         )

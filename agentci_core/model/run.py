@@ -58,6 +58,8 @@ class RunHeader(Record):
     """The values of `Policy` that the gate used."""
     command: list[str] = Field(default_factory=lambda: ["agentci", "eval"])
     """With `--only ID` added, it reproduces one scenario."""
+    filtered: bool = False
+    """Whether `--only` or `--tag` left scenarios out, so that its score is not the suite's."""
     shard: Shard | None = None
     """Set if this is one machine's share of a run. Its verdict is then `error`, whatever its trials gave."""
 

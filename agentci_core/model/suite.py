@@ -17,6 +17,8 @@ class Suite:
     cases: list[Case]
     files: list[Path]
     """The suite's own files, absolute: config, scenarios, schemas and Python checks."""
+    filtered: bool = False
+    """Whether `--only` or `--tag` left cases out."""
 
     @property
     def named_files(self) -> list[Path]:
