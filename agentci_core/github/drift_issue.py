@@ -139,7 +139,7 @@ def show(rest: Rest, report: DriftReport, found: DriftIssue | None) -> int | Non
     elif grew or again:
         found.change(body=body, state="open")
         comment = f"📉 **{'Drifted again' if was.empty or again else 'More has drifted'}.** {report.news()}"
-    elif closed and report.complete:
+    elif closed and report.complete and not _accepted_meanwhile(found, report):
         found.change(body=body, state="open")
         comment = _REOPENED
     else:
@@ -147,6 +147,11 @@ def show(rest: Rest, report: DriftReport, found: DriftIssue | None) -> int | Non
     if comment:  # an edit notifies nobody
         found.thread.write(comment)
     return found.issue.number
+
+
+def _accepted_meanwhile(found: DriftIssue, report: DriftReport) -> bool:
+    """While this run was under way, so the next will apply it."""
+    return any(each.comment_id > report.history.last_acceptance for each in found.acceptances(found.shown.since))
 
 
 def _create(rest: Rest, suite: str, body: str, attempts: int = 3) -> int:

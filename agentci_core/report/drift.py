@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from statistics import fmean
 
 from agentci_core.model.run import Run
 from agentci_core.model.watch import Alarm, Drift, Ending, History, Kind, Moment, Reading, ScenarioDrift, SuiteDrift
@@ -13,7 +14,9 @@ from agentci_core.report.units import count, percent, points
 
 _ROWS = 20
 _RUNS = 14
+_LATELY = 5
 _BAR = 16
+_MARGIN = 1.96
 _SMALLEST_SCALE = 0.1
 _LOST = "⚠️ Edited, removed or judged differently since, so no run can show a recovery."
 
@@ -64,7 +67,15 @@ class DriftReport:
 
     def _warning(self, alarm: Alarm) -> str:
         lead = f"**{prose(one_line(self.run.suite, 60))} is worse than it was.** {self.news()}"
-        return _alert("WARNING", f"{lead} Confirmed on {self._moment(alarm.opened)}.")
+        return _alert("WARNING", f"{lead}\n>\n> Confirmed on {self._moment(alarm.opened)}.{self._since(alarm.suite)}")
+
+    def _since(self, drift: SuiteDrift | None) -> str:
+        """A creep is confirmed early, and may have gone much further."""
+        later = [each.changes for each in self.history.readings if drift and each.number > drift.number][-_LATELY:]
+        if not (sizes := [changes[drift.kind].size for changes in later if drift and drift.kind in changes]):
+            return ""
+        runs = "run" if len(sizes) == 1 else count(len(sizes), "run")
+        return f" In the last {runs}, the suite was at **{points(fmean(sizes))} points** from its reference."
 
     def _not_evaluated(self) -> list[str]:
         if self.complete:
@@ -101,7 +112,7 @@ class DriftReport:
         rows = [self._row(reading, kind, scale, alarm) for reading in reversed(readings)]
         change = "Points" if kind == "pass rate" else "Graded scores, points"
         noise = sorted(reading.changes[kind].noise for reading in readings)[len(readings) // 2]
-        chance = f" One run alone is off by up to {_margin(noise)} points by chance." if noise else ""
+        chance = f" A pale bar is within one run's noise, usually ± {_margin(noise)}." if noise else ""
         return [
             "### Recent runs",
             table(["Run", "Commit", "Pass rate", change, "Below the reference"], rows),
@@ -110,8 +121,9 @@ class DriftReport:
 
     def _row(self, reading: Reading, kind: Kind, scale: float, alarm: Alarm) -> list[str]:
         change = reading.changes[kind].size
-        bar = "█" * round(max(0, -change) / scale * _BAR) + (" ◀ confirmed" if reading.moment == alarm.opened else "")
+        bar = ("█" if -change > _MARGIN * reading.changes[kind].noise else "░") * round(max(0, -change) / scale * _BAR)
         moment = reading.moment
+        bar += " ◀ confirmed" if moment == alarm.opened else ""
         return [_dated(moment), self._commit(moment), percent(reading.pass_rate), points(change), bar.strip()]
 
     def _moment(self, moment: Moment) -> str:
@@ -156,7 +168,7 @@ def _level(drift: SuiteDrift, value: float) -> str:
 
 def _suite_finding(drift: SuiteDrift) -> str:
     margin = f" ± {_margin(drift.noise)}" if drift.noise else ""
-    text = f"{drift.kind} **{points(-drift.size)} points**{margin}"
+    text = f"{drift.kind} **{points(-drift.size)}**{margin} points"
     return f"{text}<br>{_LOST}" if drift.lost else text
 
 
@@ -165,7 +177,7 @@ def _scenario_finding(drift: ScenarioDrift) -> str:
 
 
 def _margin(noise: float) -> str:
-    return points(1.96 * noise).lstrip("+")
+    return points(_MARGIN * noise).lstrip("+")
 
 
 def _alert(kind: str, text: str) -> str:

@@ -168,7 +168,6 @@ class FakeGitHub(Loopback):
             "title": title,
             "body": body,
             "state": "open",
-            "state_reason": None,
             "locked": False,
             "labels": [],
             "comments": 0,
