@@ -32,7 +32,7 @@ class Channel:
         self._turnstile = asyncio.Lock()
         self._healthy = asyncio.Event()
         self._healthy.set()
-        self._has_answered = False
+        self.has_answered = False
         self._failing_since = self._next_try = self._backoff = self._idle_since = 0.0
         self._attempts = 0
         self._given_up: str | None = None
@@ -61,7 +61,7 @@ class Channel:
         finally:
             self._limiter.release()
         self._limiter.answered(sent)
-        self._has_answered = True
+        self.has_answered = True
         self._healthy.set()
         return result
 
@@ -126,7 +126,7 @@ class Channel:
         waited = now - self._failing_since
 
         patience, longest_wait = float(_PATIENCE_S), _LONGEST_WAIT_S
-        if not self._has_answered:
+        if not self.has_answered:
             patience = _PATIENCE_UNTIL_FIRST_ANSWER_S.get(failure.kind, patience)
             longest_wait = _LONGEST_WAIT_UNTIL_FIRST_ANSWER_S
         if self._hopeless(failure.kind):

@@ -1,7 +1,7 @@
 """One model: every request to it is reserved, paced, tried again where that can help, and entered in the ledger."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,11 +18,12 @@ from agentci_core.llm.failures import Failure, Kind, Response, diagnose, garbled
 from agentci_core.llm.ledger import Ledger, Role
 from agentci_core.llm.wire import ChatReply, EmbeddingReply, Reply, Tokens
 
+T = TypeVar("T")
 R = TypeVar("R", bound=Reply)
 Writer = Callable[[set[str]], tuple[dict[str, Any], set[str]]]
 
 _ATTEMPTS = 6
-_FIRST_ROOM, _FIRST_ROOM_TO_REASON = 2048, 8192
+_LEAST_ROOM, _FIRST_ROOM, _FIRST_ROOM_TO_REASON = 16, 2048, 8192
 _MOST_ROOM, _MOST_LOCAL_ROOM = 32_768, 8192
 _TEMPLATE_TOKENS = 1000  # what a provider may add to a prompt
 
@@ -76,6 +77,26 @@ class Client:
                 return exchange
             question = replace(question, room=min(4 * question.room, self._most_room))
 
+    async def sound_out(self) -> None:
+        """A request of a few tokens, for the channel to learn whether the model is there."""
+        greeting = [{"role": "user", "content": "Say OK."}]
+        question = dialect.Question(messages=greeting, temperature=None, room=_LEAST_ROOM, schema=None, insist=False)
+        write = partial(dialect.write, question, self._endpoint)
+
+        async def greet() -> None:
+            try:
+                await self._exchange("chat/completions", ChatReply, "judge", write)
+            except Failure as failure:
+                if failure.kind is not Kind.GARBLED:  # a model that thinks first may have had no room for more
+                    raise
+
+        if not self._budgeted or self._ledger.covers(self._most_usd(write(self._refused)[0])):
+            await self._persist(greet, write)
+
+    @property
+    def has_answered(self) -> bool:
+        return self._channel.has_answered
+
     async def embed(self, texts: list[str]) -> list[list[float]]:
         exchange = await self._send("embeddings", EmbeddingReply, "judge", lambda _: ({"input": texts}, set()))
         vectors = [item.embedding for item in sorted(exchange.reply.data, key=lambda item: item.index)]
@@ -84,12 +105,15 @@ class Client:
         return vectors
 
     async def _send(self, route: str, shape: type[R], role: Role, write: Writer) -> Exchange[R]:
+        return await self._persist(partial(self._exchange, route, shape, role, write), write)
+
+    async def _persist(self, exchange: Callable[[], Awaitable[T]], write: Writer) -> T:
         name, attempts = self._endpoint.name, 0
         most_usd = self._most_usd(write(self._refused)[0]) if self._budgeted else 0
         while True:
             try:
                 async with self._ledger.reserve(most_usd) if self._budgeted else nullcontext():
-                    return await self._channel.attempt(partial(self._exchange, route, shape, role, write))
+                    return await self._channel.attempt(exchange)
             except Failure as failure:
                 if failure.kind in (Kind.GARBLED, Kind.SILENT):
                     self._ledger.add_lost_call(most_usd)
@@ -123,6 +147,8 @@ class Client:
             reply = shape.model_validate_json(response.text)
         except ValidationError:
             raise garbled(response.text or "nothing") from None
+        if isinstance(reply, ChatReply) and reply.choices[0].broken_off:
+            raise garbled("the provider failed in mid-answer")
         usage = reply.usage or Tokens()
         tokens = usage.prompt_tokens or 0, usage.completion_tokens or 0
         if not usage.prompt_tokens:

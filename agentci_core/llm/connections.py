@@ -1,11 +1,14 @@
 """A run's clients, one for each model, with the limiters and transports that they share."""
 
 import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from agentci_core.llm.channel import Channel
 from agentci_core.llm.client import Client, Transport
 from agentci_core.llm.endpoint import Endpoint, locate
+from agentci_core.llm.errors import ModelError
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.limiter import Limiter
 from agentci_core.llm.litellm_process import LiteLlm
@@ -14,9 +17,13 @@ from agentci_core.model.judges import ModelRef
 if TYPE_CHECKING:
     from agentci_core.llm.http import Http
 
+_SUSPICION_S = 15
+
 
 class Connections:
-    def __init__(self, ledger: Ledger, concurrency: int | None) -> None:
+    def __init__(self, ledger: Ledger, concurrency: int | None, judges: Sequence[ModelRef]) -> None:
+        self._judges = judges
+        self._watches: list[asyncio.Task[None]] = []
         self._ledger = ledger
         self._concurrency = concurrency
         self._endpoints: dict[ModelRef, Endpoint] = {}
@@ -38,10 +45,26 @@ class Connections:
             limiter = self._limiters.setdefault(account, Limiter(self._concurrency, local=endpoint.local))
             channel = Channel(model.model, limiter, model.timeout)
             self._clients[model] = Client(endpoint, transport, channel, self._ledger)
+            if model in self._judges:
+                self._watches.append(asyncio.create_task(self._watch(self._clients[model])))
         return self._clients[model]
 
     async def close(self) -> None:
+        for watch in self._watches:
+            watch.cancel()
+        await asyncio.gather(*self._watches, return_exceptions=True)
         await asyncio.gather(*(transport.close() for transport in (self._http, self._litellm) if transport))
+
+    async def _watch(self, client: Client) -> None:
+        """While a judge's fate is open the others are tried, so that dead ones are not waited for in turn."""
+        await asyncio.sleep(_SUSPICION_S)
+        if not client.has_answered:
+            await asyncio.gather(*map(self._sound_out, dict.fromkeys(self._judges)))
+
+    async def _sound_out(self, model: ModelRef) -> None:
+        with suppress(ModelError):
+            if model not in self._clients and not self.endpoint(model).local:  # loading one may evict another
+                await (await self.client(model)).sound_out()
 
     async def _transport(self, endpoint: Endpoint) -> Transport:
         if endpoint.direct:

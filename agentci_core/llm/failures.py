@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -90,12 +91,12 @@ def garbled(cause: object) -> Failure:
 
 
 def _retry_after(response: Response) -> float | None:
-    from email.utils import mktime_tz, parsedate_tz
+    from email.utils import parsedate_to_datetime
 
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"\d+(\.\d+)?", value := response.headers.get(name, "")):
             return float(value) * unit
-    if date := parsedate_tz(value):
-        return max(0, mktime_tz(date) - time.time())
+    with suppress(ValueError, OverflowError):
+        return max(0, parsedate_to_datetime(value).timestamp() - time.time())
     found = _DELAY_IN_BODY.search(response.text)  # Gemini's way
     return float(found[1]) if found else None

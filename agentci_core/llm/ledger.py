@@ -47,13 +47,12 @@ class Ledger:
             return
         async with self._line:
             while True:
-                left = self.budget_usd + _ROUNDING_USD - self.billable_usd
-                if estimate_usd > left:
+                if not self.covers(estimate_usd):
                     why = f"The budget of ${self.budget_usd:g} does not cover the next call. Raise `budget_usd`."
                     self.refusal = why
                     self.note(why)
                     raise BudgetSpent(why)
-                if not self._holders or estimate_usd + self._held_usd <= left:
+                if not self._holders or self.covers(estimate_usd + self._held_usd):
                     break
                 self._released.clear()
                 await self._released.wait()
@@ -65,6 +64,9 @@ class Ledger:
             self._holders -= 1
             self._held_usd -= estimate_usd
             self._released.set()
+
+    def covers(self, usd: float) -> bool:
+        return self.budget_usd is None or usd <= self.budget_usd + _ROUNDING_USD - self.billable_usd
 
     def add_agent_cost(self, usd: float) -> None:
         """For what an agent spent by itself. A bare model's calls are entered as they are made."""

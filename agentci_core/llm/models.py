@@ -39,6 +39,8 @@ class Models:
     def __init__(self, ledger: Ledger, concurrency: int | None, cache_folder: Path | None) -> None:
         self.cache = Cache(cache_folder, ledger.note) if cache_folder else None
         self.ledger = ledger
+        self.judges: list[ModelRef] = []
+        """Add to it the models that may be asked one after another, when one fails."""
         self._concurrency = concurrency
         self._opened: Connections | None = None
 
@@ -119,7 +121,7 @@ class Models:
         if not self._opened:
             from agentci_core.llm.connections import Connections
 
-            self._opened = Connections(self.ledger, self._concurrency)
+            self._opened = Connections(self.ledger, self._concurrency, self.judges)
         return self._opened
 
     def _key(self, model: ModelRef, *request: Any) -> str:

@@ -1,13 +1,15 @@
 """Replies in OpenAI's format, which LiteLLM gives for every provider."""
 
-from pydantic import Field, FiniteFloat, JsonValue, NonNegativeInt
+from pydantic import AliasPath, Field, FiniteFloat, JsonValue
 
 from agentci_core.model.base import Record
 
+_BROKEN_OFF = ("error", "network_error", "insufficient_system_resource")
+
 
 class Tokens(Record):
-    prompt_tokens: NonNegativeInt | None = None
-    completion_tokens: NonNegativeInt | None = None
+    prompt_tokens: int | None = Field(None, ge=0, le=10**9)
+    completion_tokens: int | None = Field(None, ge=0, le=10**9)
 
 
 class Reply(Record):
@@ -42,6 +44,15 @@ class ChatMessage(Record):
 class Choice(Record):
     message: ChatMessage
     finish_reason: str | None = None
+    native_reason: str | None = Field(
+        None, validation_alias=AliasPath("provider_specific_fields", "native_finish_reason")
+    )
+    """LiteLLM turns each reason that OpenAI lacks into `stop`, and keeps the provider's own here."""
+
+    @property
+    def broken_off(self) -> bool:
+        """Whether the provider failed in mid-answer, and sent what it had with a 200."""
+        return any(str(reason).lower() in _BROKEN_OFF for reason in (self.finish_reason, self.native_reason))
 
 
 class ChatReply(Reply):

@@ -102,6 +102,7 @@ class GitStore:
             self._git(*_FETCH.split(), "origin", f"{ref}:{fetched}")
         except GitError as error:
             if f"couldn't find remote ref {ref}" in error.why:
+                self._require_branches()
                 return None
             fix = "Check that `git fetch origin` works here. In a workflow, the job needs `contents: read`."
             raise EvaluationError(f"The baselines could not be fetched from origin: {error.why}", fix=fix) from error
@@ -109,6 +110,15 @@ class GitStore:
             return self._git("rev-parse", "--verify", fetched)
         finally:
             self._git("update-ref", "-d", fetched)
+
+    def _require_branches(self) -> None:
+        """Git takes a proxy's page, or an empty reply, for a repository with no refs at all."""
+        came_from_there = self._git("for-each-ref", "--count=1", "refs/remotes/origin/")
+        if came_from_there and not self._git("ls-remote", "--heads", "origin"):
+            raise EvaluationError(
+                "The baselines could not be fetched from origin: it now lists no branch at all.",
+                fix="Check that `git ls-remote origin` reaches the repository. If that really is empty, push to it.",
+            )
 
     def _entries(self, suite: str, tip: str | None) -> list[_Entry]:
         """Newest first."""

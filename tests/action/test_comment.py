@@ -1,5 +1,7 @@
 """The one comment, against the fake GitHub."""
 
+import time
+
 import pytest
 
 from agentci_core.github.comment import MAX_TEXT_BYTES, SuiteComment
@@ -53,6 +55,34 @@ def test_a_lost_reply_makes_no_second_comment(github, comment):
     assert texts(github) == ["once"]
 
 
+def test_a_page_that_is_not_full_need_not_be_the_last(github, comment):
+    github.largest_page = 2
+    for _ in range(3):
+        github.add_comment(REPOSITORY, 7, "chatter", "Nice.")
+
+    comment().write("first")
+    comment().write("second")
+
+    assert texts(github)[3:] == ["second"]
+
+
+def test_it_is_written_to_a_repository_that_was_renamed_meanwhile(github, comment):
+    github.moved = REPOSITORY, "shop/help"
+
+    assert "/shop/help/" in comment().write("first")
+    comment().write("second")
+    assert texts(github) == ["second"]
+
+
+def test_one_that_is_deleted_while_the_run_goes_on_is_written_anew(github, comment):
+    (same := comment()).write("first")
+    github.comments.clear()
+
+    same.write("second")
+
+    assert texts(github) == ["second"]
+
+
 def test_the_longest_text_fits_with_its_marker_and_a_refusal_is_not_repeated(github, comment):
     comment().write("x" * MAX_TEXT_BYTES)
     with pytest.raises(GitHubError, match="too long"):
@@ -66,13 +96,36 @@ def test_an_unreachable_github_is_one_plain_error(comment):
         comment(url=CLOSED_URL).write("text")
 
 
-def test_not_learning_whose_token_it_is_is_the_same_kind_of_error(github, comment, monkeypatch):
+@pytest.mark.parametrize(
+    "reply", [(502, {}), (429, {}), (200, {"errors": [{"type": "RATE_LIMITED", "message": "API rate limit exceeded"}]})]
+)
+def test_not_learning_whose_token_it_is_is_an_error_and_makes_no_second_comment(github, comment, monkeypatch, reply):
     comment(token=APP_TOKEN).write("first")
     answer = github.answer
-    monkeypatch.setattr(github, "answer", lambda request: (502, {}) if request.path == "/graphql" else answer(request))
+    monkeypatch.setattr(github, "answer", lambda request: reply if request.path == "/graphql" else answer(request))
 
-    with pytest.raises(GitHubError, match="502"):
-        comment(token=APP_TOKEN).thread.is_own(comment().thread.comments[1])
+    with pytest.raises(GitHubError):
+        comment(token=APP_TOKEN).write("second")
+    assert texts(github) == ["first"]
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "headers", "wait_s"),
+    [
+        (403, "You have exceeded a secondary rate limit", {"retry-after": "7"}, 7),
+        (403, "API rate limit exceeded", {"x-ratelimit-remaining": "0", "x-ratelimit-reset": "1800000030"}, 31),
+        (403, "You have exceeded a secondary rate limit", {"x-ratelimit-remaining": "900"}, 60),
+        (429, "Too many requests", {}, 60),
+        (403, "Resource not accessible by integration", {"x-ratelimit-remaining": "900"}, None),
+    ],
+)
+def test_each_form_of_a_rate_limit_says_how_long_it_lasts(github, monkeypatch, status, message, headers, wait_s):
+    monkeypatch.setattr(time, "time", lambda: 1_800_000_000)
+    monkeypatch.setattr(github, "answer", lambda request: (status, {"message": message}, headers))
+
+    with pytest.raises(GitHubError) as raised:
+        Rest(TOKEN, github.url).get("/app")
+    assert raised.value.wait_s == wait_s
 
 
 def test_the_fake_refuses_what_githubs_description_does_not_allow():

@@ -5,7 +5,7 @@ import pytest
 from agentci_core.errors import EvaluationError
 from agentci_core.store.app_client import AppClient
 from agentci_core.store.app_store import AppStore
-from tests.support.relay import STALL, Relay
+from tests.support.relay import DRIP, STALL, Relay
 
 NONE = (200, b'{"baseline": null}')
 
@@ -42,6 +42,20 @@ def test_any_other_answer_is_an_error_and_never_no_baseline(server, fault, messa
     with pytest.raises(EvaluationError, match=message):
         AppStore(AppClient(server.url, timeout_s=0.5 if fault == STALL else 30)).find("support", ["a" * 40])
     assert len(server.requests) == requests
+
+
+def test_a_reply_that_comes_a_byte_at_a_time_is_given_up_on(server, issuer):
+    server.upstream, server.fault = issuer.url, lambda method, path: DRIP
+
+    with pytest.raises(EvaluationError, match="TimeoutError"):
+        AppClient(server.url, timeout_s=0.3).download(f"{server.url}/.well-known/jwks")
+
+
+def test_an_upload_is_not_sent_without_a_form_for_it(server):
+    server.fail("POST", (200, b"{}"))
+
+    with pytest.raises(EvaluationError, match="id: Field required"):
+        AppClient(server.url).send("POST", "/api/v1/baselines", b" " * 1_000_000)
 
 
 def test_outside_a_job_the_message_says_how_a_laptop_reads_the_baselines(project):

@@ -4,18 +4,20 @@ import asyncio
 import json
 import random
 import selectors
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import pytest
 
 from agentci_core.llm.channel import Channel
 from agentci_core.llm.client import Client
+from agentci_core.llm.connections import Connections
 from agentci_core.llm.endpoint import locate
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.failures import Response, unreachable
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.limiter import Limiter
-from tests.llm.helpers import conversation, ref
+from tests.llm.helpers import conversation, opened, ref
 
 OK = Response(200, json.dumps({"choices": [{"message": {"content": "OK"}}], "usage": {"prompt_tokens": 1}}))
 
@@ -222,6 +224,47 @@ def test_a_screen_a_panel_and_a_fallback_on_one_dead_provider_share_two_minutes(
 
     assert len(trial.errors) == 30
     assert trial.seconds < 120
+
+
+def in_turn(monkeypatch, serve):
+    """Asks three judges at three providers, each once the one before has failed."""
+    judges = [ref({"model": f"openai/{name}", "base_url": f"https://{name}.invalid"}) for name in "abc"]
+
+    async def plan(trial):
+        monkeypatch.setattr(Connections, "_transport", lambda *_: after(0, trial))
+        async with opened() as models:
+            models.judges += judges
+            for judge in judges:
+                with suppress(ModelError):
+                    await models.complete(judge, conversation(), temperature=None, role="judge")
+                    trial.answered += 1
+                    return
+
+    return Trial(serve).run(plan)
+
+
+@pytest.mark.parametrize("fallbacks", DEAD)
+@pytest.mark.parametrize("judge", ["hangs", "refuses"])
+def test_a_dead_judge_and_dead_fallbacks_at_other_providers_share_two_minutes(monkeypatch, judge, fallbacks):
+    trial = in_turn(monkeypatch, lambda to, text: DEAD[judge if to.model == "a" else fallbacks][0](to, text))
+
+    assert (trial.answered, trial.seconds < 120) == (0, True)
+
+
+def test_a_slow_fallback_at_another_provider_keeps_its_full_time(monkeypatch):
+    assert in_turn(monkeypatch, lambda endpoint, _: after(1e6 if endpoint.model == "a" else 85)).answered == 1
+
+
+def test_a_fallback_is_not_given_up_for_an_empty_reply_to_its_greeting(monkeypatch):
+    def serve(endpoint, text):
+        return after(1e6) if endpoint.model == "a" else after(1, Response(200, "{}") if text == "Say OK." else OK)
+
+    assert in_turn(monkeypatch, serve).answered == 1
+
+
+@pytest.mark.parametrize(("latency", "requests"), [(14, 1), (40, 3)])
+def test_other_judges_are_tried_only_once_the_first_answer_is_late(monkeypatch, latency, requests):
+    assert len(in_turn(monkeypatch, lambda *_: after(latency)).log) == requests
 
 
 def test_a_slow_fallback_gets_its_time_after_an_overloaded_judge():

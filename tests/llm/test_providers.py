@@ -7,6 +7,7 @@ import psutil
 import pytest
 import pytest_asyncio
 
+from agentci_core.llm.choice import DEFAULT_JUDGES
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.ledger import Ledger
 from tests.llm.helpers import ask, conversation, opened, ref
@@ -25,6 +26,8 @@ EMBEDDING = {
     "gemini": "gemini/gemini-embedding-001",
     "ollama": "ollama/nomic-embed-text",
 }
+OPENAI_LIKE = ["azure/my-deployment", *(DEFAULT_JUDGES[provider] for provider in ("mistral", "xai", "deepseek"))]
+FOR_AN_HOUR = {"retry-after": "3600"}
 
 
 class Wiretap:
@@ -177,6 +180,37 @@ async def test_azure_is_reached_by_its_litellm_name(models, fake_model):
         "/openai/deployments/my-deployment/chat/completions",
         KEY,
     )
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", OPENAI_LIKE)
+async def test_a_provider_in_openais_format_has_its_refusals_read_like_any_other(models, fake_model, name):
+    model = {"model": name, "base_url": fake_model.url, "api_key_env": "OPENAI_API_KEY"}
+    fake_model.replies(Reply(status=429, headers={"retry-after": "1"}), None, Reply(status=503, headers=FOR_AN_HOUR))
+
+    assert await ask(models, model) == 10
+    assert fake_model.requests[1].time - fake_model.requests[0].time >= 1
+    with pytest.raises(ModelError, match=r"is overloaded.*asks to wait 3600 s"):
+        await ask(models, model)
+    with pytest.raises(ModelError, match="could not be reached"):
+        await ask(models, model | {"base_url": CLOSED_URL})
+
+
+@pytest.mark.parametrize(("name", "finish"), [("openai/a", "error"), (OPENAI_LIKE[-1], "insufficient_system_resource")])
+async def test_an_answer_that_the_provider_broke_off_is_not_the_models_answer(models, fake_model, name, finish):
+    model = ref({"model": name, "base_url": fake_model.url, "api_key_env": "OPENAI_API_KEY"})
+    fake_model.replies(Reply(text="Refunds are", finish=finish), "Refunds are possible.")
+
+    assert (await models.complete(model, conversation(), temperature=0, role="agent")).text == "Refunds are possible."
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("body", [b"{}", b"null", b"", b'{"candidates": [{}], "content": null, "message": {}}'])
+@pytest.mark.parametrize("wire", CHAT)
+async def test_a_reply_without_an_answer_is_not_an_empty_answer(models, fake_model, at, wire, body):
+    fake_model.replies(Reply(body=body), "Hello.")
+
+    assert (await models.complete(ref(at(wire)), conversation(), temperature=0, role="agent")).text == "Hello."
 
 
 async def test_missing_credentials_name_their_variable(models, fake_model):

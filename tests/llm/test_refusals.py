@@ -12,7 +12,6 @@ from agentci_core.llm.failures import Response, diagnose
 from tests.llm.helpers import ask, ask_once, judged_suite, opened, ref
 from tests.support.fake_model import KEY, Reply
 from tests.support.parts import CLOSED_URL
-from tests.support.project import statuses
 
 
 @pytest.mark.parametrize(
@@ -39,16 +38,6 @@ async def test_a_hopeless_refusal_stops_at_once_and_says_what_to_set(fake_model,
     assert len(fake_model.requests) <= 2
 
 
-def test_an_auth_error_never_gives_a_green_run(project, fake_model):
-    fake_model.replies(Reply(status=401))
-    judged_suite(project, 3)
-
-    code, run = project.eval()
-
-    assert (code, set(statuses(run).values())) == (3, {"unscored"})
-    assert "OPENAI_API_KEY" in run["scenarios"][0]["reason"]
-
-
 @pytest.mark.parametrize("key", ["", " \n"])
 async def test_a_withheld_key_fails_without_a_request(fake_model, monkeypatch, key):
     monkeypatch.setenv("OPENAI_API_KEY", key)
@@ -73,6 +62,7 @@ async def test_retry_after_is_obeyed(fake_model):
         ({"retry-after": formatdate(1_800_000_030, usegmt=True)}, "", 30),
         ({}, '{"message": "You exceeded your current quota", "details": [{"retryDelay": "30s"}]}', 30),
         ({"retry-after": "soon"}, "", None),
+        ({"retry-after": "Fri, 01 Jan 99999 00:00:00 GMT"}, "", None),
         ({"retry-after": "-1"}, "", None),
     ],
 )
@@ -80,16 +70,6 @@ def test_each_way_to_say_how_long_to_wait_is_read(monkeypatch, headers, body, se
     monkeypatch.setattr(time, "time", lambda: 1_800_000_000)
 
     assert diagnose(Response(429, body, headers), locate(ref("openai/a"))).retry_after == seconds
-
-
-@pytest.mark.parametrize(
-    "reply",
-    [Reply(status=502, body=b"<html>"), Reply(disconnect=True), Reply(body=b"\xff{"), Reply(body={"choices": []})],
-)
-async def test_a_passing_fault_is_tried_again(fake_model, reply):
-    fake_model.replies(reply, None)
-
-    assert await ask_once() == 10
 
 
 async def test_a_request_too_large_for_the_rate_limit_fails_alone(fake_model):

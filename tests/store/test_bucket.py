@@ -6,7 +6,7 @@ import pytest
 
 from agentci_core.store.bucket import Bucket, BucketError
 from tests.support.minio import aws_environment
-from tests.support.relay import LOSE_REPLY, STALL, Relay
+from tests.support.relay import LOSE_REPLY, PAGE, STALL, Relay
 
 CONFLICT = (409, "ConditionalRequestConflict")
 
@@ -31,6 +31,13 @@ def test_only_a_missing_key_is_none(stub):
     for message in ("Check the bucket's name", "s3:ListBucket", "could not be read"):
         with pytest.raises(BucketError, match=f"(?s)s3://bucket/team/key: .*{message}"):
             bucket.get("key")
+
+
+def test_a_proxys_page_is_no_empty_list(stub):
+    stub.fail("GET", PAGE)
+
+    with pytest.raises(BucketError, match="not S3's"):
+        Bucket("bucket").keys()
 
 
 def test_a_server_that_never_answers_is_given_up_on(stub):
