@@ -1,5 +1,7 @@
 """Errors that end a command with a message instead of a traceback."""
 
+import errno
+
 
 class AgentCIError(Exception):
     """Says where, why and how to fix it."""
@@ -29,3 +31,13 @@ class EvaluationError(AgentCIError):
     """Something that the verdict needs is out of reach, such as the baseline store."""
 
     exit_code = 3
+
+
+def shortage(error: Exception) -> EvaluationError | None:
+    """A lack of disk space or memory, which can strike anywhere and is no fault of AgentCI's."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        why = f"{error.filename or 'A file'} cannot be written: {error.strerror}."
+        return EvaluationError(why, fix="Make room on that disk.")
+    if isinstance(error, MemoryError):
+        return EvaluationError("AgentCI ran out of memory.", fix="Give it more, or less input at once.")
+    return None

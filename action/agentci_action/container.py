@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import replace
@@ -11,6 +10,7 @@ from pathlib import Path
 from agentci_action.job import Job
 from agentci_core.agents.environment import install_environment
 from agentci_core.model.suite import Suite
+from agentci_core.scratch import scratch_folder
 
 
 def with_environment(job: Job, suite: Suite) -> AbstractAsyncContextManager[Suite]:
@@ -24,8 +24,8 @@ async def installed(job: Job, suite: Suite) -> AsyncIterator[Suite]:
     if not (job.in_container and _runs_code(suite)):
         yield suite
         return
-    with tempfile.TemporaryDirectory(prefix="agentci-") as folder:
-        python = await install_environment(suite.root, Path(folder) / "env") or Path(sys.executable).resolve()
+    with scratch_folder() as folder:
+        python = await install_environment(suite.root, folder / "env") or Path(sys.executable).resolve()
         yield replace(suite, config=suite.config.model_copy(update={"agent_python": str(python)}))
 
 

@@ -16,7 +16,7 @@ from agentci_action.plan import Record, Skip, WatchForDrift, plan
 from agentci_action.publish import publish
 from agentci_action.record import record_baseline
 from agentci_core.engine.interrupt import Interrupted, run_until_interrupted
-from agentci_core.errors import AgentCIError, EvaluationError
+from agentci_core.errors import AgentCIError, EvaluationError, shortage
 from agentci_core.github.events import IssueComment, PullRequest
 from agentci_core.redaction import excerpt, redact
 from agentci_core.suite.load import load_suite
@@ -57,6 +57,8 @@ def _attempt(job: Job) -> Outcome:
     except AgentCIError as failure:
         return Outcome(error=failure)
     except Exception as fault:  # Python's own exit code, 1, would say that the agent regressed
+        if lack := shortage(fault):
+            return Outcome(error=lack)
         print(redact(traceback.format_exc()))
         return Outcome(error=EvaluationError(f"AgentCI itself failed: {excerpt(repr(fault))}", fix="See the log."))
 

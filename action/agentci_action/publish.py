@@ -38,11 +38,12 @@ def publish(job: Job, outcome: Outcome) -> None:
         append(job.summary_file, markdown_of(job, outcome, _SUMMARY_BYTES))
     with _or_warn("report files"):
         outputs["json-report"] = _write_reports(job, outcome)
-    if isinstance(job.event, PullRequest) and job.decides and not job.check:
-        with _or_warn("comment"):
-            outputs["comment-url"] = _comment(job, job.event, outcome)
     with _or_warn("outputs"):
         set_outputs(job.output_file, outputs | _figures(outcome.run))
+    # Last, since a cancelled job may be killed while it waits for GitHub.
+    if isinstance(job.event, PullRequest) and job.decides and not job.check:
+        with _or_warn("comment"):
+            set_outputs(job.output_file, {"comment-url": _comment(job, job.event, outcome)})
 
 
 def markdown_of(job: Job, outcome: Outcome, max_bytes: int) -> str:

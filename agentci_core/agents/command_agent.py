@@ -11,7 +11,7 @@ from agentci_core.agents.agent import Conversation, request_for
 from agentci_core.agents.answers import TOO_LARGE, answer_from_text, crashed, timed_out
 from agentci_core.agents.failures import Raised
 from agentci_core.agents.processes import Launcher, Process
-from agentci_core.agents.refusals import Refusal, refusal_among
+from agentci_core.agents.refusals import FULL_DISK, Refusal, refusal_among
 from agentci_core.errors import InputError
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer
@@ -56,6 +56,8 @@ class CommandAgent:
         code, stderr, error = process.exit.result(), process.last_words(), f"The agent {process.ending()}"
         if code in (os.EX_TEMPFAIL, os.EX_NOPERM):
             return Refusal(error, passing=code == os.EX_TEMPFAIL)
+        if FULL_DISK.search(stderr):
+            return Refusal(error, passing=False)
         if not self._has_answered and (code in _SHELL_COULD_NOT_RUN or _NOT_STARTED.search(stderr)):
             raise InputError(
                 f"agent_command cannot start: it {process.ending()}",

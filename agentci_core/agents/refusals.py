@@ -1,4 +1,4 @@
-"""Tells a provider that would not serve the agent from an agent that is broken, and says when to try again."""
+"""Tells a provider or a disk that would not serve the agent from a broken agent, and says when to try again."""
 
 import contextlib
 import random
@@ -27,9 +27,11 @@ _LASTING = {"AuthenticationError", "PermissionDeniedError", "NoCredentialsError"
 _PASSING_WORDS = re.compile(
     r"\(Throttling\w*\)|overloaded_error|ECONNREFUSED|<urlopen error (timed out|.*\[Errno (?!2\]|13\]|21\])-?\d+\])"
 )
+FULL_DISK = re.compile("No space left on device|ENOSPC|Disk quota exceeded|database or disk is full")
 _LASTING_WORDS = re.compile(
     r"insufficient_quota|credit balance is too low|API_KEY_INVALID|\((ExpiredToken|UnrecognizedClient)\w*\)"
     r"|api_key client option must be set|Missing credentials|Could not resolve authentication method"
+    rf"|{FULL_DISK.pattern}"
 )
 
 

@@ -11,6 +11,7 @@ from agentci_core.errors import InputError
 
 _POLL_S = 0.02
 _STOP_GRACE_S = 5
+_HURRIED_GRACE_S = 1  # a cancelled job has ten seconds for everything
 
 # With a fixed port, the head's service and the base's take turns. They are never called at the same time.
 _holders: dict[int, "Service"] = {}
@@ -46,7 +47,8 @@ class Service:
         if _holders.get(self._port) is self:
             del _holders[self._port]
         if self._process:
-            await self._process.stop(_STOP_GRACE_S)
+            task = asyncio.current_task()
+            await self._process.stop(_HURRIED_GRACE_S if task and task.cancelling() else _STOP_GRACE_S)
 
     async def _start(self) -> Process:
         if holder := _holders.get(self._port):

@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -17,6 +16,7 @@ from agentci_core.agents.python_agent import locate_entry
 from agentci_core.agents.worker import recorder
 from agentci_core.errors import InputError
 from agentci_core.model.suite import Suite
+from agentci_core.scratch import scratch_folder
 
 Take = dict[str, Any]
 """One call of the agent, as the recorder sends it. Nothing in it is redacted."""
@@ -31,7 +31,7 @@ def run_recorded(suite: Suite, command: Sequence[str]) -> tuple[int, list[Take]]
     if not config.agent_entry:
         why = "Only a Python agent can be recorded, and none is named."
         raise InputError(why, fix="Set `agent_entry`, or pass --agent FILE:FUNCTION.", file=suite.config_file)
-    with tempfile.TemporaryDirectory(prefix="agentci-") as folder:
+    with scratch_folder() as folder:
         pipe, lock = Path(folder, "pipe"), Path(folder, "lock")
         os.mkfifo(pipe)
         lock.touch()

@@ -5,13 +5,13 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
 from agentci_core.errors import EvaluationError, InputError
+from agentci_core.scratch import scratch_folder
 
 _PROJECT = Path(__file__).with_name("demo_project")
 
@@ -21,7 +21,7 @@ _PROJECT = Path(__file__).with_name("demo_project")
 def command(keep: Path | None) -> None:
     """Show the whole loop on a bundled agent. It needs no key."""
     with ExitStack() as stack:
-        folder = keep or Path(stack.enter_context(tempfile.TemporaryDirectory())) / "demo"
+        folder = keep or stack.enter_context(scratch_folder()) / "demo"
         try:
             shutil.copytree(_PROJECT, folder, ignore=shutil.ignore_patterns("__pycache__"))
         except OSError as error:

@@ -2,13 +2,14 @@
 
 import gc
 import io
+import os
 import sys
 from importlib import import_module
 from keyword import iskeyword
 
 import click
 
-from agentci_core.errors import AgentCIError, EvaluationError
+from agentci_core.errors import AgentCIError, EvaluationError, shortage
 
 COMMANDS = (
     "init",
@@ -69,18 +70,17 @@ def agentci() -> None:
 def _say(message: str) -> None:
     from agentci_core.report.text import inert
 
-    click.echo(inert(message), err=True)
+    try:
+        click.echo(inert(message), err=True)
+    except OSError:  # a full or closed log must not change the exit code, now or when the exit tries again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def _unforeseen(error: Exception) -> str:
-    import errno
     import traceback
 
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        why = f"{error.filename or 'The output'} cannot be written: {error.strerror}."
-        return f"Error: {EvaluationError(why, fix='Make room on that disk.')}"
-    if isinstance(error, MemoryError):
-        return f"Error: {EvaluationError('AgentCI ran out of memory.', fix='Give it more, or less input at once.')}"
+    if lack := shortage(error):
+        return f"Error: {lack}"
     return f"{traceback.format_exc()}This is a fault in AgentCI. Please report it with the text above."
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from agentci_core.cli.options import Command
+from agentci_core.engine.interrupt import Interrupted
 from agentci_core.errors import EvaluationError, InputError
 from agentci_core.files import write_atomically
 from agentci_core.model.run import Run
@@ -39,16 +40,20 @@ class Reports:
                 raise InputError("This command reads that file.", file=path, fix="Write to another file.")
 
     def write(self, run: Run) -> None:
-        """The screen comes first, so that a file that cannot be written loses nothing."""
+        """One that cannot be written does not keep the others from it."""
+        failures = []
         for format, path in sorted(self.targets, key=lambda target: target[1] != _SCREEN):
-            if path == _SCREEN:
-                _show(pieces(run, format, terminal=sys.stdout.isatty()))
-                continue
             try:
-                write_atomically(path, pieces(run, format))
+                if path == _SCREEN:
+                    _show(pieces(run, format, terminal=sys.stdout.isatty()))
+                else:
+                    write_atomically(path, pieces(run, format))
             except OSError as error:
+                why, where = f"The report cannot be written: {error.strerror}.", None if path == _SCREEN else path
                 fix = f"Write it elsewhere with `agentci report {run.run_id}`."
-                raise EvaluationError(f"The report cannot be written: {error.strerror}.", file=path, fix=fix) from error
+                failures.append(EvaluationError(why, file=where, fix=fix))
+        if failures:
+            raise failures[0]
 
 
 def _is_among(path: Path, files: Iterable[str | Path]) -> bool:
@@ -69,8 +74,10 @@ def _show(text: Iterable[str]) -> None:
     try:
         sys.stdout.writelines(text)
         sys.stdout.flush()
-    except BrokenPipeError:  # `| head` has seen enough, which must not change the verdict
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit would try again
+        if not isinstance(error, BrokenPipeError):  # `| head` has seen enough, which must not change the verdict
+            raise
 
 
 def _plan(formats: Sequence[str], outputs: Sequence[Path]) -> Reports:
@@ -102,6 +109,12 @@ def report_options(command: Command) -> Command:
     @click.option("--output", "-o", "outputs", multiple=True, type=Path, metavar="FILE", help=_OUTPUT_HELP)
     @wraps(command)
     def with_reports(*arguments: Any, formats: Sequence[str], outputs: Sequence[Path], **others: Any) -> Any:
-        return command(*arguments, reports=_plan(formats, outputs), **others)
+        reports = _plan(formats, outputs)
+        try:
+            return command(*arguments, reports=reports, **others)
+        except Interrupted as interrupted:
+            if interrupted.run:
+                reports.write(interrupted.run)
+            raise
 
     return with_reports

@@ -1,5 +1,6 @@
 """Everything that one run holds open: agent, judges, ledger and log."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
@@ -12,6 +13,7 @@ from agentci_core.agents.agent import Agent
 from agentci_core.agents.connect import open_agent
 from agentci_core.agents.functions import Functions, open_functions
 from agentci_core.agents.mocking import real_tools_notice
+from agentci_core.engine.interrupt import Cancelled
 from agentci_core.engine.loop import Attempt
 from agentci_core.engine.metering import Meter
 from agentci_core.engine.runner import Runner
@@ -28,7 +30,7 @@ from agentci_core.model.usage import Usage
 from agentci_core.redaction import excerpt, redact
 from agentci_core.report.progress import Progress
 from agentci_core.store.baselines import open_remote
-from agentci_core.store.runs import RunLog, new_run_id
+from agentci_core.store.runs import RunLog, new_run_id, read_run
 
 if TYPE_CHECKING:
     from agentci_core.engine.simulated_user import Users
@@ -61,6 +63,7 @@ class Session:
     open_code: Callable[[], Awaitable[Code]]
     started: float
     base_runs: int = 0
+    closed: bool = False
 
     @property
     def base_unusable(self) -> str | None:
@@ -97,6 +100,7 @@ class Session:
     async def close(self, run: Run) -> Run:
         """Ends the log. The run that comes back says so if the store did not get all of it."""
         self.log.close(run)
+        self.closed = True
         notes = await self.upload.finish() if self.upload else []
         return run.model_copy(update={"notes": [*run.notes, *notes]})
 
@@ -194,7 +198,7 @@ async def open_session(
             from agentci_core.store.upload import Upload
 
             upload = stack.enter_context(Upload(open_remote(config.baselines.address)[1], log.path))
-        yield Session(
+        session = Session(
             header=run_header,
             infos=infos,
             log=log,
@@ -213,3 +217,10 @@ async def open_session(
             open_code=open_code,
             started=started,
         )
+        try:
+            yield session
+        except asyncio.CancelledError:
+            from agentci_core.engine.cancelled import cancelled_run
+
+            logged = read_run(suite.root, str(log.path))
+            raise Cancelled(logged if session.closed else cancelled_run(logged, session.closing([], None))) from None

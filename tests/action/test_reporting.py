@@ -71,24 +71,6 @@ def test_an_older_commits_run_never_overwrites_the_comment(hub, change):
     assert (step.code, hub.comment) == (0, red), step
 
 
-def test_a_cancelled_run_leaves_the_comment_to_its_successor(hub, change):
-    hub.dev.write(
-        "agent.py",
-        """
-        import time, psutil
-
-        def run(request):
-            [action] = [parent for parent in psutil.Process().parents()[:2] if "agentci_action" in parent.cmdline()]
-            action.terminate()
-            time.sleep(600)
-        """,
-    )
-
-    step = hub.pull_request()
-
-    assert (step.code, step.outputs, hub.github.comments) == (130, {}, []), step
-
-
 def test_a_huge_report_fits_the_comment_limit_and_the_summary_has_the_rest(hub, change):
     names = [f"{number}-{'語' * 95}" for number in range(300)]
     change.scenarios(*(scenario(name, "absent", input="greeting", critical=True) for name in names))

@@ -1,15 +1,12 @@
 """How trials are spread over processes, and how those end."""
 
 import asyncio
-import signal
-import subprocess
 import sys
 
 import pytest
 
 from agentci_core.agents import pool
-from tests.agents.driving import OK, ask, configure, eventually, opened, scenario, survivors
-from tests.support.project import AGENTCI
+from tests.agents.driving import ask, configure, eventually, opened, scenario, survivors
 
 # Starts a child, one in a session of its own, an orphan in another, and one with no environment. Then hangs.
 SPAWNS = """
@@ -142,17 +139,6 @@ async def test_cancelling_a_call_kills_the_whole_tree(project, kind):
         call.cancel()
         await asyncio.wait([call])
         assert survivors(project) == []
-
-
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill -9"])
-def test_nothing_outlives_agentci(project, ending):
-    project.suite(SPAWNS, OK)
-    with subprocess.Popen([AGENTCI, "eval"], cwd=project.root, stderr=subprocess.PIPE, text=True) as agentci:
-        assert eventually((project.root / "hanging").exists)
-        agentci.send_signal(ending)
-        assert "Traceback" not in agentci.stderr.read()
-
-    assert eventually(lambda: not survivors(project)), survivors(project)
 
 
 async def test_a_worker_runs_its_exit_handlers_and_its_daemon_ends_with_the_run(project):

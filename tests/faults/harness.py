@@ -64,7 +64,7 @@ class WatchedProject(Project):
     def suffer(self, *arguments, exits, **options):
         """Runs the command under the fault. `exits` is the right exit code, so that a pass is never taken on trust."""
         result = self.run(*arguments, **options)
-        assert result.returncode == exits, (result.returncode, result.stdout[-3000:], result.stderr[-3000:])
+        assert result.returncode == exits, (result.returncode, (result.stdout or "")[-3000:], result.stderr)
         return result
 
     def verdict(self, *arguments, exits, **options):

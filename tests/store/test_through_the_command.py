@@ -1,10 +1,8 @@
 """The stores and reports, as a user meets them."""
 
-import json
 import os
 import shlex
 import subprocess
-import time
 
 from tests.support.project import AGENTCI, Project, statuses
 
@@ -42,23 +40,6 @@ def test_a_baseline_recorded_in_one_clone_gates_another_and_the_printed_command_
     stored = project.git("grep", "-h", "", project.git("for-each-ref", "--format=%(refname)", "refs/agentci"))
     assert "lookup_order" in stored
     assert "PRIVATE" not in stored
-
-
-def test_a_killed_run_can_still_be_reported(project):
-    project.suite(AGENT, [scenario("quick"), scenario("stuck", "wait")])
-    with subprocess.Popen([AGENTCI, "eval"], cwd=project.root, stderr=subprocess.DEVNULL) as process:
-        deadline = time.monotonic() + 60
-        while time.monotonic() < deadline:
-            if any('{"trial":' in log.read_text() for log in project.root.glob(".agentci/runs/*")):
-                break
-            time.sleep(0.02)
-        process.kill()
-    project.write("go", "")
-
-    run = json.loads(project.run("report", "last", "--format", "json").stdout)
-
-    assert run["verdict"] == "error"
-    assert [len(result["trials"]) for result in run["scenarios"]] == [1, 0]
 
 
 def test_a_baseline_says_when_it_was_recorded_with_uncommitted_changes(project):

@@ -1,30 +1,29 @@
 """A commit's files in a temporary folder."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from agentci_core.git import Repo
+from agentci_core.scratch import PREFIX, scratch_folder
 
 SUBMODULE, SYMLINK = "160000", "120000"
-_PREFIX = "agentci-base-"
 
 
 @contextmanager
 def checkout(repo: Repo, commit: str) -> Iterator[Path]:
     """Unlike `git worktree`, this runs no hook and records nothing in the repository."""
-    with tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as scratch:
-        tree = _among_neighbours(repo.root.resolve(), Path(scratch).resolve() / "tree")
+    with scratch_folder() as scratch:
+        tree = _among_neighbours(repo.root.resolve(), scratch.resolve() / "tree")
         _export(repo, repo.resolve(commit), tree)
         yield tree
 
 
 def scratch_beside(tree: Path) -> Path:
     """A folder for other files that lasts as long as `tree`."""
-    return next(folder for folder in tree.parents if folder.name.startswith(_PREFIX))
+    return next(folder for folder in tree.parents if folder.name.startswith(PREFIX))
 
 
 def _among_neighbours(root: Path, place: Path) -> Path:
