@@ -9,12 +9,12 @@ from pathlib import Path
 
 import click
 
-from agentci_core.cli.main import COMMANDS, agentci
+from agentci_core.cli.main import agentci
 from tests.support.project import AGENTCI
 
 # Only parsed. Each needs an account, a network or a person, or is too slow; the comment says what runs it instead.
 NOT_RUN = re.compile(
-    r"(docker|sam) "  # tests/action and tests/app, with buildah and an emulator
+    r"(docker|sam|export \w+=\$\(openssl) "  # tests/action and tests/app, with buildah and an emulator
     r"|(\S*/)?(pip|pipx|uv|uvx) |python3? -m (venv|pip) |git (clone|tag) |git push origin v"  # the tests of installing
     r"|python3 dev\.py |\S*python -m benchmarks\."  # .ci/run, and whoever measures
     r"|agentci (app|dashboard|report .*--open)\b"  # tests/app and tests/dashboard
@@ -41,7 +41,7 @@ def agentci_arguments(words):
     if Path(words[0]).name == "agentci":
         return words[1:]
     pairs = enumerate(pairwise(words), 1)
-    return next((words[at:] for at, (word, then) in pairs if "agentci" in word and then in COMMANDS), None)
+    return next((words[at:] for at, (word, then) in pairs if word == "agentci" and then.isalpha()), None)
 
 
 def subcommands(group):

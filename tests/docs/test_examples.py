@@ -157,7 +157,7 @@ def test_shown_output_must_match_in_order():
 
 
 @pytest.mark.parametrize(
-    "line", ["agentci evaluate", "A=1 agentci eval --onyl a | jq", "docker run agentci/action:v1 agentci schema x"]
+    "line", ["agentci evaluate", "A=1 agentci eval --onyl a | jq", "docker run agentci/action:v1 agentci evl"]
 )
 def test_a_wrong_command_line_is_noticed(line):
     with pytest.raises((AssertionError, click.UsageError)):

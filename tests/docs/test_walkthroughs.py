@@ -113,6 +113,13 @@ def test_accepting(comment):
     assert (verb, read_request(rest, ["refund-window"]).target) == ("accept", "refund-window")
 
 
+@covers("drift.md", comment="/agentci accept")
+def test_accepting_a_drift(comment):
+    [(verb, rest)] = commands_in(comment.text)
+
+    assert (verb, read_request(rest, ["refund"])) == ("accept", (None, "We moved to the smaller model."))
+
+
 @covers("forks.md", comment="/agentci approve")
 def test_approving(comment):
     [(verb, rest)] = commands_in(comment.text)
