@@ -5,6 +5,8 @@ python -m benchmarks.commands [--sizes 1 1000] [--tables agents commands suites 
 `s3` needs MinIO, which `.ci/run` installs.
 """
 
+# mypy: allow-untyped-calls
+
 import argparse
 import json
 import os

@@ -183,6 +183,7 @@ async def open_session(
         run_header = RunHeader(
             run_id=new_run_id(),
             suite=suite.name,
+            filtered=suite.filtered,
             started_at=datetime.now(UTC),
             commit=commit,
             dirty=bool(repo and commit and repo.dirty()),
