@@ -54,9 +54,10 @@ def command(
     """Compare judges with your labels, and say which to keep. FILE is by default the dashboard's marks."""
     overrides = from_flags(judges=named, settings=settings)
     suite = load_config(config_file, overrides)
-    if file is None and not (file := suite.root / MARKS_FILE).exists():
+    if file is None and not (suite.root / MARKS_FILE).exists():
         fix = "Name a file of labels, or mark trials right or wrong in `agentci dashboard`."
         raise InputError("There are no labels: no file is given, and no trial is marked.", fix=fix)
+    file = file or suite.root / MARKS_FILE
     notes: list[str] = []
     items = read_items(
         file,

@@ -2,10 +2,13 @@ import csv
 import io
 import json
 import subprocess
+from datetime import datetime
 
 import pytest
 
 from agentci_core.catalog.export import as_csv
+from agentci_core.model.usage import Usage
+from tests.docs.examples import covers
 from tests.history.stored import begin, ids, outcomes, run_id, sample, store
 from tests.report.samples import baseline, result, trial
 from tests.support.project import AGENTCI
@@ -145,3 +148,18 @@ def test_the_apps_runs_need_its_bucket_outside_a_workflow(project):
     done = project.run("history", "--set", "baselines.store=https://app.invalid")
 
     assert done.returncode == 2 and "baselines.app_bucket" in done.stderr
+
+
+@covers("history.md", shown="Run")
+def test_the_list_is_as_the_manual_shows_it(project, shown):
+    def facts(name, commit, **more):
+        started = datetime.strptime(f"{name[:15]}Z", "%Y%m%d-%H%M%S%z")
+        return {"run_id": name, "started_at": started, "commit": commit * 5} | more
+
+    recorded = {"kind": "baseline", "score": 0.96, "usage": Usage(cost_usd=0.31), "duration_s": 25}
+    failed = {"verdict": "fail", "score": 0.6, "usage": Usage(cost_usd=0.12), "duration_s": 12.3, "pull_request": 41}
+    store(project, 1, **facts("20260302-090005-752ed649d", "4be91c07", **recorded))
+    store(project, 3, outcomes("refund_policy", "0"), **facts("20260302-141210-9267a6aa1", "9d2f60aa", **failed))
+
+    with begin(project, sample(2, **facts("20260302-135806-604bf5db7", "4be91c07", dirty=True))):
+        shown.assert_in(project.run("history", env={"TZ": "UTC"}).stdout)

@@ -30,7 +30,7 @@ class Dashboard:
         """Asks until the answer is as wanted."""
         deadline = time.monotonic() + 60
         while not ((reply := self.request("GET", path, params=params)).ok and holds(reply.json())):
-            assert time.monotonic() < deadline, reply.text
+            assert time.monotonic() < deadline, reply.text[:2000]
             time.sleep(0.05)
         return reply.json()
 
