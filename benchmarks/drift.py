@@ -85,6 +85,17 @@ def agents(folder: Path) -> Iterator[Row]:
             yield [name, *_goals(Month(agent), 0.25)]
 
 
+def _middling(month: Month) -> Month:
+    """A recorded 5 in 5 is simulated as "always", which flatters any test. Here every scenario is flaky."""
+    return replace(month, agent=replace(month.agent, rates=[0.1 + 0.8 * rate for rate in month.agent.rates]))
+
+
+def flaky(folder: Path) -> Iterator[Row]:
+    yield ["Rates pulled into 0.1 to 0.9", *GOALS]
+    for name, month in zip(("Terminal-Bench", TAU_BENCH), _both(folder), strict=True):
+        yield [name, *_goals(_middling(month), 0.75)]
+
+
 def stories(folder: Path) -> Iterator[Row]:
     def row(title: str, figure: Figure, share: float = 0.25, follow: bool = False, **changes: object) -> Row:
         return [title, *(Cell(replace(month, **changes), figure, share, follow) for month in _both(folder))]  # type: ignore[arg-type]
@@ -104,13 +115,11 @@ def stories(folder: Path) -> Iterator[Row]:
 
 def elsewhere(folder: Path) -> Iterator[Row]:
     tau = _both(folder)[1]
-    middling = replace(tau.agent, rates=[0.1 + 0.8 * rate for rate in tau.agent.rates])
     yield ["Unchanged agent", *GOALS[:2]]
     for title, month, share in (
         ("tau-bench, suite of 5", replace(tau, size=5), 1),
         ("tau-bench, suite of 20", replace(tau, size=20), 1),
         ("tau-bench, suite of 300", replace(tau, size=300), 0.25),
-        ("tau-bench, rates pulled into 0.1 to 0.9", replace(tau, agent=middling), 0.5),
         ("tau-bench, four runs a day", replace(tau, runs_a_day=4), 0.25),
         ("graded, a noisy judge, suite of 20", Month(rejudged(folder), size=20), 0.25),
         ("graded, noisy answers, suite of 20", Month(varied(folder), size=20), 0.25),
@@ -119,7 +128,7 @@ def elsewhere(folder: Path) -> Iterator[Row]:
         yield [title, Cell(month, false_alarms, share), Cell(month, runs, share)]
 
 
-TABLES = {table.__name__: table for table in (targets, agents, stories, elsewhere)}
+TABLES = {table.__name__: table for table in (targets, agents, flaky, stories, elsewhere)}
 
 
 def main() -> None:

@@ -46,6 +46,7 @@ def test_a_scenario_that_was_flaky_and_then_mended_cannot_break_unseen():
     days.push(WELL)
 
     assert (days.run(broken(1)), list(days.alarm.scenarios)) == ("fail", ["0"])
+    assert {days.run(flaky) for _ in range(5)} == {"fail"}
 
 
 def test_an_accepted_level_is_not_undone_by_an_older_baseline_and_a_further_fall_is_drift():

@@ -88,7 +88,7 @@ def _tracks(watching: Watching) -> dict[str, Track]:
         track = tracks[subject.scenario_id]
         today, reference, recent, good = first(subject.head, planned), track.reference, track.recent, track.good
         if subject in named:
-            recent = subject.head
+            reference, recent = watching.rulings[subject].reference, subject.head  # it may be a mended baseline
         elif proof and subject in members:
             recent = with_window(subject, recent, proof.window, proof.rounds).now
         elif not watching.complete:
