@@ -25,7 +25,7 @@ def select(suite: Suite, only: Sequence[str], tags: Sequence[str]) -> Suite:
         cases = [case for case in cases if any(tag in case.scenario.tags for tag in tags)]
         if not cases:
             raise InputError("No scenario matches both --only and --tag.", fix="Drop one of the two filters.")
-    return replace(suite, cases=cases)
+    return replace(suite, cases=cases, filtered=len(cases) < len(suite.cases))
 
 
 def _matches(pattern: str, ids: set[str]) -> list[str]:

@@ -8,6 +8,8 @@ import pytest
 
 from tests.faults.harness import fault
 
+pytestmark = pytest.mark.heavy
+
 MIB = 2**20
 SCENARIO = {"input": "Hi", "checks": [{"type": "contains", "value": "Hi"}]}
 CONFIG = {"agent_model": "echo", "scenarios_path": "s.yml"}
@@ -46,15 +48,9 @@ def bomb(levels, padding=0):
 
 
 def cases(what, outcome, limit, *rows):
-    """Each row is a command and its files. Only the first is among the quick tests."""
+    """Each row is a command and its files."""
     return [
-        pytest.param(
-            command,
-            files,
-            limit,
-            marks=[fault(what, outcome), *[pytest.mark.heavy] * bool(at)],
-            id=f"{limit}-{command[0]}-{at}",
-        )
+        pytest.param(command, files, limit, marks=fault(what, outcome), id=f"{limit}-{command[0]}-{at}")
         for at, (command, files) in enumerate(rows)
     ]
 
@@ -123,7 +119,13 @@ def packed(path):
             ((*EVAL, "--set", "a." * 5000 + "a=1"), {}),
             (CALIBRATE, {"f.jsonl": '{"a":' * 100_000}),
         ),
-        *cases("YAML aliases stand for a billion values", REFUSED, "100 times its size", *in_each_yaml(bomb(9))),
+        *cases(
+            "YAML aliases stand for a billion values",
+            REFUSED,
+            "100 times its size",
+            *in_each_yaml(bomb(9)),
+            (EVAL, {"s.yml": bomb(5).replace("[0,", f"[{{? {'k' * 100_000} : 0}},")}),
+        ),
         *cases(
             "YAML aliases stand for a billion values",
             REFUSED,
@@ -165,7 +167,6 @@ def test_input_past_a_limit_is_refused_in_little_time_and_memory(project, comman
 
 
 @fault("An imported template loops or doubles without end", LISTED)
-@pytest.mark.heavy
 @pytest.mark.parametrize(
     "template",
     [
@@ -190,7 +191,6 @@ def test_a_template_without_end_is_listed(project, template):
     "A pattern backtracks without end, in a check, a schema or a JSON path",
     "That check is unscored and the run is `error`. Other trials go on meanwhile.",
 )
-@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("check", "answer"),
     [
@@ -211,7 +211,6 @@ def test_a_slow_pattern_in_every_scenario_costs_a_few_seconds(project, check, an
 
 
 @fault("Input within the limits needs more memory than there is", "Says so, and exits with 3.")
-@pytest.mark.heavy
 def test_running_out_of_memory_is_an_error(project):
     set_up(project, {"f.json": '{"context": [' + "[]," * 10 * MIB + "[]]}"})
 
@@ -219,7 +218,6 @@ def test_running_out_of_memory_is_an_error(project):
 
 
 @fault("A repository has huge, endless, deep or explosive files", "`init` passes them over.")
-@pytest.mark.heavy
 def test_init_passes_over_what_it_cannot_read(project):
     project.write("agent.py", "def run(text):\n    return text\n")
     project.write("bot.py", "def run(text):\n    return " + "a." * 50_000 + "a\n")
@@ -234,7 +232,6 @@ def test_init_passes_over_what_it_cannot_read(project):
 
 
 @fault("A suite has 100,000 scenarios, which share checks and text through YAML aliases", "Loads it within 1.5 GiB.")
-@pytest.mark.heavy
 def test_the_limits_leave_room_for_a_very_large_suite(project):
     first = f"- {{input: Hi, checks: &checks [{{type: contains, value: Hi}}], expected: &text {'word ' * 200}}}\n"
     others = (f"- {{scenario_id: s{n}, input: Hi {n}, checks: *checks, expected: *text}}\n" for n in range(99_999))

@@ -1,5 +1,6 @@
 """Cuts a file into JSON values or CSV rows. JSON Lines and CSV are streamed, so their size does not matter."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -36,6 +37,16 @@ def parsed(text: str) -> Any:
         return json.loads(text)
 
 
+def _unless_cut(error: UnicodeError) -> tuple[str, int]:
+    """A file that ends inside a character loses only its last record."""
+    if isinstance(error, UnicodeDecodeError) and error.reason == "unexpected end of data":
+        return "", error.end
+    raise error
+
+
+codecs.register_error("agentci-cut", _unless_cut)
+
+
 class _Unpacked(gzip.GzipFile):
     """Refuses a small file that would keep the command busy for hours."""
 
@@ -58,7 +69,9 @@ def records_in(path: Path, omitted: Omissions) -> Records:
     try:
         with (
             path.open("rb") as raw,
-            io.TextIOWrapper(_Unpacked(raw, place) if name.endswith(".gz") else raw, encoding="utf-8-sig") as file,
+            io.TextIOWrapper(
+                _Unpacked(raw, place) if name.endswith(".gz") else raw, "utf-8-sig", "agentci-cut"
+            ) as file,
         ):
             lines = (_within_limit(line, place) for line in iter(lambda: file.readline(_LONGEST + 1), ""))
             head: list[str] = []

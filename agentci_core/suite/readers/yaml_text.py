@@ -3,6 +3,7 @@
 Bare words follow YAML 1.2 rather than PyYAML's 1.1: `no`, `007`, `12:30` and dates stay text.
 """
 
+import math
 import re
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ _WORDS = {
 }
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,99})")
 _FLOAT = re.compile(r"-?((0|[1-9][0-9]{0,99})(\.[0-9]+)?|\.[0-9]+)([eE][-+][0-9]{1,2})?")
+_EXTREME = re.compile(r"-?[1-9]\.[0-9]+e[-+][0-9]{3}")
 _NUMBER_SIGN = re.compile(r" #[0-9]")
 _PLAIN_TAGS = {None, "tag:yaml.org,2002:str", "tag:yaml.org,2002:seq", "tag:yaml.org,2002:map"}
 
@@ -87,7 +89,7 @@ def _scalar(text: str) -> Any:
         return _WORDS[text]
     if _FLOAT.fullmatch(text):
         return int(text) if _INTEGER.fullmatch(text) else float(text)
-    return text
+    return float(text) if _EXTREME.fullmatch(text) and math.isfinite(float(text)) else text
 
 
 class _Builder:
