@@ -59,7 +59,7 @@ STOPWATCH = """if True:
     print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
     sys.exit(os.waitstatus_to_exitcode(status))
 """
-CHECKS = [
+CHECKS: list[dict[str, Any]] = [
     {"type": "contains", "value": "refund"},
     {"type": "regex", "pattern": r"\d+ days"},
     {"type": "contains", "value": "As an AI", "negate": True},

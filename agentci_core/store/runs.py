@@ -5,6 +5,7 @@ import os
 from codecs import BOM_UTF8
 from contextlib import suppress
 from datetime import UTC, datetime
+from io import BufferedReader
 from pathlib import Path
 from typing import Self
 
@@ -84,7 +85,7 @@ def read_run(root: Path, name: str) -> Run:
     """`name` is an id, a unique prefix, `last`, or the path of a run log or of a `--format json` file."""
     try:
         path = _locate(root, name)
-        with path.open("rb", buffering=2**18) as file:
+        with BufferedReader(path.open("rb", buffering=0), 2**18) as file:
             # A run has no limit on its size, so any other large file must be told from one by its start.
             if file.peek().removeprefix(BOM_UTF8).lstrip()[:1] not in b"{":
                 raise Unreadable("it is not valid JSON that starts with `{`")
