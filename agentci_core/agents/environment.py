@@ -91,8 +91,10 @@ async def _run_uv(arguments: list[str], folder: Path, destination: Path) -> None
     if not uv:
         raise InputError("uv is needed to build the agent's environment.", fix="Run `pip install uv`.")
     environ = {name: value for name, value in os.environ.items() if name not in _MISLEADING}
-    # Compiled once here, or each worker would compile the same libraries at the same time.
-    environ |= {"UV_PROJECT_ENVIRONMENT": str(destination), "UV_COMPILE_BYTECODE": "1", "NO_COLOR": "1"}
+    environ |= {"UV_PROJECT_ENVIRONMENT": str(destination), "NO_COLOR": "1"}
+    # An agent imports a small part of its packages, and Python compiles that part once, unless it may not keep it.
+    if environ.get("PYTHONDONTWRITEBYTECODE"):
+        environ["UV_COMPILE_BYTECODE"] = "1"
     async with open_launcher(folder, environ) as launcher:
         process = launcher.start([uv, *arguments], stdout="log")
         ended = await process.ends_within(_TIMEOUT_S)

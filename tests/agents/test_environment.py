@@ -37,6 +37,16 @@ def test_a_manifest_above_the_suite_is_installed_and_the_checkout_left_alone(pro
     assert word(build(project, "eval")) == "v1"
 
 
+@pytest.mark.parametrize(("forbidden", "compiled"), [("", 0), ("1", 1)])
+def test_packages_are_compiled_beforehand_only_if_python_may_not_keep_bytecode(
+    project, monkeypatch, forbidden, compiled
+):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", forbidden)
+    project.write("requirements.txt", "greeting")
+
+    assert len(list(build(project).parents[1].rglob("greeting.*.pyc"))) == compiled
+
+
 def test_a_workspaces_lock_is_found_and_obeyed(project):
     project.write("pyproject.toml", '[tool.uv.workspace]\nmembers = ["apps/*"]')
     project.write("apps/shop/pyproject.toml", pyproject(dependencies=["greeting"]))
