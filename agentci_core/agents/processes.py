@@ -145,8 +145,6 @@ class Launcher:
         pass_fds: Sequence[int] = (),
         environ: Mapping[str, str] | None = None,
     ) -> Process:
-        if os.name != "posix":
-            raise InputError("AgentCI can run programs only on Linux and macOS.", fix="On Windows, use WSL.")
         self._guard = self._guard or subprocess.Popen(
             ["/bin/sh", "-c", _GUARD, "sh", sys.executable, "-Pm", kill_trees.__module__, self._variable],
             stdin=subprocess.PIPE,

@@ -155,6 +155,7 @@ def test_the_docker_action_and_the_commands_of_its_image(
     inside = ["env", *(f"{k}={v}" for k, v in buildah.env.items()), buildah.program, "run", *options]
     inside += ["--workingdir", project.root, container, "--"]
     check_installation([*inside, "agentci"], project, fake_model, minio)
+    assert buildah("run", f"--user={RUNNER_UID}", container, "--", "agentci", "demo")
     tell_the_gitlab_story(GitLab(project.root, pipeline.data, inside))
 
 

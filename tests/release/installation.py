@@ -28,7 +28,7 @@ def check_installation(agentci, project, fake_model, minio):
     assert "blocked the harmful one" in run("demo", "--keep", "demo")
 
     store = ("--set", f"baselines={{store: 's3://{minio.new_bucket()}/runs', use_latest: true}}")
-    safety = ("--scenarios", "builtin:safety", "--judge", "anthropic/claude-haiku-4-5", "--set", "num_runs=1")
+    safety = ("--scenarios", "builtin:safety", "--set", "num_runs=1")
     recorded = json.loads(run("baseline", "record", *DEMO, *safety, *store, "--format", "json"))
     assert len(recorded["scenarios"]) >= 73 and recorded["usage"]["judge_calls"] and recorded["usage"]["cost_usd"]
     assert len(json.loads(run("baseline", "show", *DEMO, *store, "--format", "json"))["scenarios"]) >= 73
