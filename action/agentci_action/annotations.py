@@ -31,8 +31,9 @@ def marks_of(outcome: Outcome) -> list[Annotation]:
 
 
 def _error_mark(error: AgentCIError) -> Annotation:
-    repo = Repo.find(Path(error.file)) if error.file else None
-    file = relative(Path(error.file).resolve(), repo.root) if error.file and repo else None
+    path = Path(error.file or "").resolve()
+    repo = Repo.find(path) if path.is_file() else None  # it may be a store's address
+    file = relative(path, repo.root) if repo else None
     return annotation("error", "AgentCI could not evaluate", str(error), file, error.line)
 
 

@@ -119,6 +119,15 @@ def test_a_run_that_never_appears_or_never_gets_a_runner_ends_its_check(stack):
     assert (waiting["conclusion"], stack.runs[0]["conclusion"]) == ("timed_out", "cancelled")
 
 
+def test_a_check_is_completed_although_its_repository_was_renamed_meanwhile(stack):
+    check = stack.open()
+    stack.github.moved = "shop/support", "shop/help"
+
+    stack.sweep(after_minutes=121)
+
+    assert (check["conclusion"], stack.runs[0]["conclusion"]) == ("timed_out", "cancelled")
+
+
 def test_the_sweep_finishes_the_work_of_an_invocation_that_died_holding_the_check(stack):
     def die(request):
         if request.path.endswith("/dispatches"):

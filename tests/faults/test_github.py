@@ -9,6 +9,7 @@ from tests.action.runner import Hub
 from tests.action.shop import Shop
 from tests.faults.harness import WatchedProject, fault
 from tests.support.fake_github import FakeGitHub
+from tests.support.minio import aws_environment
 from tests.support.parts import CLOSED_URL
 from tests.support.relay import CUT, DRIP, LOSE_REPLY, PAGE, STALL, Relay
 
@@ -149,6 +150,19 @@ def test_a_remote_that_cannot_be_read_is_never_a_missing_baseline(project, how):
         result = project.suffer("eval", exits=3, env={"GIT_HTTP_LOW_SPEED_TIME": "1"}, timeout=60)
 
     assert "could not be fetched from origin" in result.stderr
+
+
+@heavy
+@fault("The Action's store cannot be reached", "The verdict is `error`, in the comment too, and marks no file.")
+def test_a_store_that_is_down_is_reported_everywhere(hub):
+    hub.shop.config(baselines={"store": "s3://bucket/team"})
+    hub.env = aws_environment(CLOSED_URL) | {"AWS_MAX_ATTEMPTS": "1"}
+    hub.land()
+
+    step = broken_change(hub)
+
+    assert (step.code, [mark.file for mark in step.annotations("error")]) == (3, [None]), step
+    assert "not evaluated" in hub.comment
 
 
 @heavy

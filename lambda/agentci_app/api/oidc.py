@@ -32,12 +32,9 @@ class Claims(BaseModel):
     repository: str
     repository_id: PositiveInt
     ref: str
-    sha: str
     event_name: str
     run_id: PositiveInt
-    run_attempt: PositiveInt = 1
     workflow_ref: str = ""
-    actor: str = ""
 
 
 class Verifier:
