@@ -39,7 +39,7 @@ def test_links_resolve(page):
         if not file.exists() or (anchor and anchor not in anchors(str(file.relative_to(ROOT))))
     ]
 
-    assert broken == []
+    assert not broken, "\n".join(broken)
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -58,7 +58,7 @@ def test_every_command_has_a_row_that_leads_to_each_of_its_flags():
         group = name.rpartition(" ")[0]
         own = [line for line in manual.splitlines() if re.match(rf"\| [^|]*`({name}\b|{group}`)", line)]
         assert own, f"Give `{name}` a row in docs/commands.md"
-        linked = [text_of(page) for page in re.findall(r"\]\(([\w-]+\.md)", "".join(own))]
+        linked = [text_of(page.name) for page in ROOT.glob("docs/*.md") if f"]({page.name}" in "".join(own)]
         short = name.removeprefix("agentci ")
         assert short in "".join(own + linked), f"Describe `{name}` on the page that its row links"
         sections = [each for each in manual.split("\n## ") if f"`{short}`" in each.partition("\n")[0]]
@@ -66,9 +66,7 @@ def test_every_command_has_a_row_that_leads_to_each_of_its_flags():
         options = [{*each.opts, *each.secondary_opts} for each in command.params if isinstance(each, click.Option)]
         missing += [f"{name} {max(flags, key=len)}" for flags in options if not flags & named]
 
-    assert missing == [], (
-        "Name these in the command's row or section of docs/commands.md, or on a page that the row links"
-    )
+    assert not missing, f"Name {missing} in the command's row or section of docs/commands.md, or on a page it links"
 
 
 def test_every_command_and_flag_explains_itself():
