@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, suppress
 from functools import wraps
 from itertools import islice
 from pathlib import Path
@@ -16,13 +16,13 @@ from agentci_core.catalog.connect import open_catalog
 from agentci_core.catalog.listing import describe_runs
 from agentci_core.catalog.prune import plan_pruning
 from agentci_core.catalog.rows import Filter, Kind, Outcome
-from agentci_core.cli.options import Command, config_options, load_settings, stacked
+from agentci_core.cli.options import Command, config_options, load_settings
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.errors import EvaluationError, InputError
 from agentci_core.files import write_atomically
 from agentci_core.report.text import inert
 from agentci_core.report.units import count, listed
-from agentci_core.store.runs import read_run
+from agentci_core.store.runs import UnknownRun, read_run
 
 
 class _ListsByDefault(click.Group):
@@ -36,46 +36,34 @@ def command() -> None:
     """List, show, export or prune runs. Alone, it lists them."""
 
 
-def _chosen_runs(default_limit: int | None) -> Command:
-    """Passes the command a `catalog`, and the `entries` that the options choose."""
+def _chosen_runs(command: Command) -> Command:
+    """Passes the command a `catalog`, and the `entries` that the options and its own `--limit` choose."""
 
-    def decorate(command: Command) -> Command:
-        @stacked(
-            click.option(
-                "--limit", "-n", type=click.IntRange(1), default=default_limit, metavar="N", help="The newest N."
-            ),
-            click.option(
-                "--search", default="", metavar="TEXT", help="In id, suite, commit, #PR or failing scenarios."
-            ),
-            click.option("--suite", default="", metavar="NAME", help="Only this suite's runs."),
-            click.option("--verdict", type=click.Choice(get_args(Outcome)), help="Only runs that ended so."),
-            click.option("--kind", type=click.Choice(get_args(Kind)), help="Only runs of this kind."),
-            config_options,
-        )
-        @wraps(command)
-        def with_runs(limit: int | None, config_file: Path | None, settings: Sequence[str], **options: Any) -> None:
-            words, suite, outcome, kind = (options.pop(name) or "" for name in ("search", "suite", "verdict", "kind"))
-            with _catalog(config_file, settings) as catalog:
-                if words:
-                    catalog.read(catalog.backlog())
-                wanted = Filter(words=words, suite=suite, outcome=outcome, kind=kind)
-                catalog.read(entries := list(islice(catalog.matching(wanted), limit)))
-                command(catalog, entries, **options)
+    @click.option("--search", default="", metavar="TEXT", help="In id, suite, commit, #PR or failing scenarios.")
+    @click.option("--suite", default="", metavar="NAME", help="Only this suite's runs.")
+    @click.option("--verdict", type=click.Choice(get_args(Outcome)), help="Only runs that ended so.")
+    @click.option("--kind", type=click.Choice(get_args(Kind)), help="Only runs of this kind.")
+    @config_options
+    @wraps(command)
+    def with_runs(limit: int | None, config_file: Path | None, settings: Sequence[str], **options: Any) -> None:
+        words, name, outcome, kind = (options.pop(key) or "" for key in ("search", "suite", "verdict", "kind"))
+        suite = load_settings(config_file, settings)
+        if output := options.get("output"):
+            Reports([("json", output)]).spare(suite)
+        with closing(open_catalog(suite)) as catalog:
+            catalog.refresh()
+            if words or outcome == "unreadable":  # a glance shows neither
+                catalog.read(catalog.backlog())
+            wanted = Filter(words=words, suite=name, outcome=outcome, kind=kind)
+            catalog.read(entries := list(islice(catalog.matching(wanted), limit)))
+            command(catalog, entries, **options)
 
-        return with_runs
-
-    return decorate
-
-
-@contextmanager
-def _catalog(config_file: Path | None, settings: Sequence[str]) -> Iterator[Catalog]:
-    with closing(open_catalog(load_settings(config_file, settings))) as catalog:
-        catalog.refresh()
-        yield catalog
+    return with_runs
 
 
 @command.command("list")
-@_chosen_runs(20)
+@click.option("--limit", "-n", type=click.IntRange(1), default=20, show_default=True, metavar="N", help="The newest N.")
+@_chosen_runs
 def list_command(catalog: Catalog, entries: list[Entry]) -> None:
     """List this machine's runs and the store's, newest first."""
     if entries:
@@ -94,21 +82,23 @@ def list_command(catalog: Catalog, entries: list[Entry]) -> None:
 @config_options
 def show_command(name: str, config_file: Path | None, settings: Sequence[str], reports: Reports) -> None:
     """Report on a run. RUN is an id, a file, or `last` for the first of the list."""
-    reports.spare(load_settings(config_file, settings), name)
-    if name != "last" and Path(name).is_file():
-        reports.write(read_run(Path(), name))
-        return
-    with _catalog(config_file, settings) as catalog:
-        if name == "last" and catalog.trouble:
-            raise catalog.trouble
-        reports.write(catalog.open(catalog.find(name)).run)
+    reports.spare(suite := load_settings(config_file, settings), name)
+    if name != "last":
+        with suppress(UnknownRun):
+            reports.write(read_run(suite.root, name))
+            return
+    (catalog := open_catalog(suite)).refresh()
+    if name == "last" and catalog.trouble:
+        raise catalog.trouble
+    reports.write(catalog.open(catalog.find(name)).run)
 
 
 @command.command("export")
 @click.option("--format", "-f", type=click.Choice(["json", "csv"]), help="By default the file's ending, or json.")
 @click.option("--output", "-o", type=Path, metavar="FILE", help="Instead of standard output.")
 @click.option("--scenarios", is_flag=True, help="A record for each scenario of each run.")
-@_chosen_runs(None)
+@click.option("--limit", "-n", type=click.IntRange(1), metavar="N", help="The newest N. By default all.")
+@_chosen_runs
 def export_command(
     catalog: Catalog, entries: list[Entry], format: str | None, output: Path | None, scenarios: bool
 ) -> None:
@@ -117,9 +107,8 @@ def export_command(
         raise catalog.trouble
     is_csv = format == "csv" if format else bool(output and output.suffix.lower() == ".csv")
     records = _scenarios(catalog, entries) if scenarios else (export.run_record(catalog.row(each)) for each in entries)
-    text = (export.as_csv if is_csv else export.as_json)(
-        records, export.SCENARIO_COLUMNS if scenarios else export.RUN_COLUMNS
-    )
+    columns = export.SCENARIO_COLUMNS if scenarios else export.RUN_COLUMNS
+    text = export.as_csv(records, columns) if is_csv else export.as_json(records, columns)
     if output is None or output == Path("-"):
         sys.stdout.buffer.writelines(piece.encode() for piece in text)
         return

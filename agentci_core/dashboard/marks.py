@@ -51,9 +51,8 @@ class Marks:
                 lines = [line for line in self._lines() if not (run.run_id in line and _is_of(line, key))]
                 if right is not None:
                     mark = key | {"label": "pass" if right else "fail", "asked": result.input, "output": trial.output}
-                    lines.append(
-                        json.dumps(mark | trial.model_dump(mode="json", include=_ANSWER, exclude_defaults=True))
-                    )
+                    answer = trial.model_dump(mode="json", include=_ANSWER, exclude_defaults=True)
+                    lines.append(json.dumps(mark | answer))
                 write_atomically(self.path, (f"{line}\n" for line in lines))
         except OSError as error:
             raise self._failure("saved", error) from error

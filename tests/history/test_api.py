@@ -8,6 +8,7 @@ import pytest
 from agentci_core.model.shard import Shard
 from agentci_core.model.usage import Usage
 from tests.history.stored import begin, ids, outcomes, run_id, sample, store
+from tests.judges.helpers import ECHO
 from tests.report.samples import trial
 from tests.support.dashboard import serving
 from tests.support.project import AGENTCI, Project
@@ -173,3 +174,14 @@ def test_a_large_run_and_its_trend_outlive_a_restart_and_the_loss_of_the_index(p
         shutil.rmtree(project.root / ".agentci" / "catalog")
         store(project, 2)
         dashboard.until("api/trends", lambda answer: len(answer["points"]) == 2)
+
+
+@pytest.mark.heavy
+def test_a_run_of_some_scenarios_is_in_their_trends_and_not_in_the_suites(project):
+    checks = [{"type": "contains", "value": "a"}]
+    project.suite(ECHO, [{"scenario_id": name, "input": name, "checks": checks} for name in "ab"])
+    whole, part = (project.eval("--only", pattern)[1]["run_id"] for pattern in "*b")
+
+    with serving(project) as dashboard:
+        assert ids(dashboard.settled("api/trends")["points"]) == [whole]
+        assert ids(dashboard.get("api/trends", scenario="b")["points"]) == [whole, part]

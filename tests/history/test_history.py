@@ -163,3 +163,10 @@ def test_the_list_is_as_the_manual_shows_it(project, shown):
 
     with begin(project, sample(2, **facts("20260302-135806-604bf5db7", "4be91c07", dirty=True))):
         shown.assert_in(project.run("history", env={"TZ": "UTC"}).stdout)
+
+
+def test_an_export_never_replaces_the_suites_own_file(project):
+    config = project.write(".agentci.yml", "name: mine\n")
+
+    assert project.run("history", "export", "-o", config).returncode == 2
+    assert config.read_text() == "name: mine\n"
