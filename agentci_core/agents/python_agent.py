@@ -33,7 +33,11 @@ def locate_entry(suite: Suite, entry: str) -> str:
 
 
 async def call_function(pool: Pool, ledger: Ledger, scenario: Scenario, conversation: Conversation) -> Answer | Refusal:
-    reply = await pool.call([request_for(scenario, conversation.id), not conversation.one_turn], conversation)
+    arguments: list[object] = [request_for(scenario, conversation.id), not conversation.one_turn]
+    if scenario.tool_mocks is not None:  # for the mocks alone; the agent never sees it
+        expected = (scenario.expected_tool_calls, *(turn.expected_tool_calls for turn in scenario.turns))
+        arguments.append([call.name for calls in expected for call in calls or ()])
+    reply = await pool.call(arguments, conversation)
     if reply.uncallable:
         why, fix = reply.uncallable
         raise pool.target.uncallable(f"{why.removesuffix('.')} ({scenario.scenario_id}).", fix)

@@ -54,7 +54,8 @@ class AgentCall(Call):
         self._entry = entry
         self._trace = Trace(self._arguments[0], channel.step_sender(self._conversation))
         if toolbox:
-            toolbox.begin(self._trace, self._trace.request.pop("tool_mocks", None))
+            toolbox.begin(self._trace, self._trace.request.pop("tool_mocks", None), *self._arguments[2:])
+        del self._arguments[2:]
         self._pieces: list[str] = []
         self._length = 0
 

@@ -57,6 +57,7 @@ class Trace:
             _open[0]._overlapped = self._overlapped = True  # any others overlap already
 
     def close(self) -> None:
+        self.tools = None
         for finish in self.at_close:
             finish()
         for helper, kind in list(self._helpers) if self._overlapped else ():
@@ -118,12 +119,15 @@ class Trace:
         if id:
             self._unanswered[layer, id] = step
         if layer != "returned":
-            self.tool_named(name)
+            self.tool_named(name, in_time=layer == "wire")
 
-    def tool_named(self, name: str | None) -> None:
-        """A model has begun to ask for a tool. The agent may run it before the stream ends, so mocks must know now."""
-        if self.tools and name:
-            self.tools.requested(name)
+    def tool_named(self, name: str | None, in_time: bool = True) -> None:
+        """A model has begun to ask for a tool. The agent may run it before the stream ends, so mocks must know now.
+
+        `in_time`: the agent has not yet seen the request, and can still be kept from a tool that has no mock.
+        """
+        if self.tools and name and not self.tools.requested(name) and in_time and "mocks" in self.extras:
+            self.extras["mocks"].stop_unless_allowed(name)
 
     def awaits(self, layer: str, id: Any) -> bool:
         return (layer, id) in self._unanswered

@@ -9,13 +9,13 @@ from contextvars import ContextVar
 
 from .. import traces
 from ..describing import snapshot
-from .choice import choose, why_unmocked
+from .choice import choose, mocks_for, why_unmocked
 from .forks import tell_parent
 from .responses import UnmockedCall, outcome
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Iterator, Sequence
     from typing import Any
 
     from .choice import Mock
@@ -23,17 +23,30 @@ if TYPE_CHECKING:
 _running: ContextVar[str | None] = ContextVar("agentci_tool", default=None)
 
 
+class _Stopped(BaseException):
+    """No Exception, so that neither an SDK's retries nor the agent's own handlers take it."""
+
+
 class Mocks:
     """The mocks of one call of the agent."""
 
     ever_on = False
 
-    def __init__(self, mocks: list[Mock]) -> None:
+    def __init__(self, mocks: list[Mock], expected: Sequence[str] = ()) -> None:
         self.failure: UnmockedCall | None = None
         """It is kept, since the agent may swallow it."""
-        self._mocks = mocks
+        self._mocks, self._expected = mocks, expected
         self._steps = [iter(mock.get("responses", ())) for mock in mocks]
         Mocks.ever_on = True
+
+    def stop_unless_allowed(self, name: str) -> None:
+        """For a tool that no mock can stand in for. One that the scenario expects may be the agent's very answer."""
+        if name not in self._expected and not mocks_for(self._mocks, name):
+            self.failure = self.failure or UnmockedCall(
+                f"The model asked for {name}, which has no mock and is no function of that name, so the agent was "
+                "stopped before it could run it. Make it a function and mock it, or give it `real: true`."
+            )
+            raise _Stopped
 
     def response(self, name: str, arguments: Any) -> dict[str, Any] | None:
         """None lets the tool run."""

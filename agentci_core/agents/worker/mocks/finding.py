@@ -31,6 +31,13 @@ def own_functions() -> list[FunctionType]:
     return _functions_now(len(sys.modules))
 
 
+def lambdas_under(name: str) -> list[FunctionType]:
+    """The project's lambdas that a variable or a dict's key gives this name."""
+    lambdas = [each for each in own_functions() if each.__code__.co_name == "<lambda>"]
+    held = [holder.get(name) for holder in gc.get_referrers(*lambdas) if type(holder) is dict] if lambdas else []
+    return [each for each in lambdas if any(each is value for value in held)]
+
+
 def by_path(path: str, root: str) -> list[FunctionType]:
     """`path` is `module:function`, `file.py:function` or `module.function`, where a function may be `Class.method`."""
     if ":" in path:

@@ -10,12 +10,13 @@ from ..imports import when_imported
 from . import langchain
 from .calls import Mocks
 from .choice import tool_name
-from .finding import by_path, own_functions, own_modules
+from .finding import by_path, lambdas_under, own_functions, own_modules
 from .forks import watch_forks
 from .functions import is_steering, make_tool
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
 
@@ -52,27 +53,32 @@ class Toolbox:
             return {"tool": missing[0], "functions": sorted({function.__name__ for function in own_functions()})}
         return None
 
-    def requested(self, name: str) -> None:
-        """The model asks for a tool. If nobody has named it, the project's function of that name is taken for it."""
+    def requested(self, name: str) -> bool:
+        """The model asks for a tool. If nobody has named it, the project's function of that name is taken for it.
+
+        Returns False if the agent could run it unseen. LangChain may make its tools later, and Pydantic AI's
+        final_result is no tool.
+        """
         if name not in self.names:
             for function in self._by_name(name):
                 make_tool(function, name, declared=False)
                 self.names.add(name)
+        return name in self.names or "langchain_core" in sys.modules or name.startswith("final_result")
 
-    def begin(self, trace: traces.Trace, mocks: list[dict[str, Any]] | None) -> None:
+    def begin(self, trace: traces.Trace, mocks: list[dict[str, Any]] | None, expected: Sequence[str] = ()) -> None:
         watch_forks(trace)
         for name in self.names & self._declared:
             trace.watch(name)
         if mocks is not None:
-            trace.extras["mocks"] = Mocks(mocks)
+            trace.extras["mocks"] = Mocks(mocks, expected)
         if is_steering(trace):
             trace.tools = self
 
     def _by_name(self, name: str) -> list[Any]:
-        """The project's functions of that name. Its methods, if there is no such function and no LangChain tool."""
+        """The project's functions of that name. With none and no LangChain tool, its methods, or else its lambdas."""
         named = [each for each in own_functions() if each.__code__.co_name == name and each is not self._agent]
         functions = [each for each in named if each.__qualname__ == name]
-        return functions if functions or name in traces.WATCHED else named
+        return functions if functions or name in traces.WATCHED else named or lambdas_under(name)
 
 
 def _uses_langchain() -> bool:
