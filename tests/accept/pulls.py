@@ -57,7 +57,7 @@ class Pulls:
 
     def upload(self, files):
         archive = io.BytesIO()
-        with zipfile.ZipFile(archive, "w") as opened:
+        with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as opened:
             for name, text in files.items():
                 opened.writestr(name, text)
         artifact = {"id": len(self.github.artifacts) + 1, "run_id": self.run["id"], "name": "agentci-reports"}

@@ -22,7 +22,11 @@ def statuses(step):
     return {result["scenario_id"]: result["status"] for result in step.run["scenarios"]}
 
 
-def test_a_writer_accepts_for_free_and_it_holds_for_later_pushes_and_a_group_of_several(hub, shop, pulls, github):
+def test_a_writer_accepts_for_free_and_it_holds_for_later_pushes_and_a_group_of_several(
+    hub, shop, pulls, github, tmp_path, monkeypatch
+):
+    (tmp_path / "netrc").write_text("default login someone password not-the-jobs-token")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     shop.scenarios(GREETING, REFUND | {"critical": True})
     main = hub.land()
     hub.branch()
@@ -40,6 +44,9 @@ def test_a_writer_accepts_for_free_and_it_holds_for_later_pushes_and_a_group_of_
     assert ("maintainer accepted refund (passed 0 of 1)" in pulls.reply, pulls.run["run_attempt"]) == (True, 2)
     # Anyone who can run code in the workflow can add an artifact, but the comment vouches for one alone.
     pulls.upload({red.outputs["json-report"]: json.dumps(red.run | {"verdict": "pass", "scenarios": []})})
+    pulls.upload({red.outputs["json-report"]: json.dumps(red.run)})
+    sound, start = github.artifacts[-1]["zip"], 30 + len(red.outputs["json-report"])
+    github.artifacts[-1]["zip"] = sound[:start] + b"\xff" + sound[start + 1 :]  # no longer deflated data
     green = pulls.job()
 
     assert (green.code, statuses(green)["refund"], pulls.calls) == (0, "accepted", paid), green

@@ -27,7 +27,12 @@ def test_a_harmful_change_is_red_and_its_fix_edits_the_same_comment_to_green(hub
         assert "within 30 days" in report and "any time" in report
     assert (red.outputs["verdict"], red.outputs["failed"], red.outputs["baseline-commit"]) == ("fail", "1", main)
     assert red.outputs["comment-url"] == hub.github.comments[0]["html_url"]
-    assert sorted(file.suffix for file in (red.workspace / "agentci-reports").iterdir()) == [".json", ".md", ".xml"]
+    assert sorted(file.suffix for file in (red.workspace / "agentci-reports").iterdir()) == [
+        ".html",
+        ".json",
+        ".md",
+        ".xml",
+    ]
 
     shop.answer()
     green = hub.pull_request()

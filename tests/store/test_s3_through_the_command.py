@@ -84,8 +84,9 @@ def test_a_failed_upload_is_a_note_and_uploads_can_be_switched_off(tmp_path, min
     code, run = project.eval(env=minio.role(documented_policy(address, without=["WriteBaselines", "KeepRuns"])))
 
     assert (code, run["verdict"]) == (0, "pass")
-    assert [note.startswith("This run is not kept") and "AccessDenied" in note for note in run["notes"]] == [True]
-    assert project.eval("--set", "baselines.upload_runs=false")[1]["notes"] == []
+    [no_baselines, not_kept] = run["notes"]
+    assert not_kept.startswith("This run is not kept") and "AccessDenied" in not_kept
+    assert project.eval("--set", "baselines.upload_runs=false")[1]["notes"] == [no_baselines]
     assert Bucket.at(address).keys() == []
 
 
