@@ -7,6 +7,7 @@ with an instant import, as a multiple of one import: 1 is the floor.
 """
 
 import argparse
+import json
 import os
 import subprocess
 import sys
@@ -15,7 +16,7 @@ import time
 from pathlib import Path
 
 from tests.support.parts import CLOSED_URL, ROOT
-from tests.support.project import AGENTCI, Project
+from tests.support.project import AGENTCI
 
 RUN = "def run(request):\n    time.sleep(0.2)\n    return 'good'\n"
 FRAMEWORK = """
@@ -39,11 +40,13 @@ def measure(source: str, python: str, trials: int) -> tuple[float, ...]:
         for n in range(trials)
     ]
     with tempfile.TemporaryDirectory() as folder:
-        project = Project(Path(folder))
-        project.suite(f"import time\n{source}\n{RUN}", scenarios, agent_python=python, concurrency=8, num_runs=1)
+        config = {"agent_entry": "agent.py", "agent_python": python, "scenarios_path": "s.json", "concurrency": 8}
+        Path(folder, ".agentci.yml").write_text(json.dumps(config))
+        Path(folder, "s.json").write_text(json.dumps(scenarios))
+        Path(folder, "agent.py").write_text(f"import time\n{source}\n{RUN}")
         run = [AGENTCI, "eval", "--set"]
         commands = ([python, "agent.py"], [*run, "isolate=false"], [*run, "isolate=true"])
-        return tuple(seconds_of(command, project.root) for command in commands)
+        return tuple(seconds_of(command, Path(folder)) for command in commands)
 
 
 def main() -> None:

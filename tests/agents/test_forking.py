@@ -5,6 +5,7 @@ import os
 import sys
 import textwrap
 
+import psutil
 import pytest
 
 from agentci_core.agents import forking
@@ -127,6 +128,14 @@ async def test_a_file_that_the_import_read_is_read_again_once_it_has_changed(pro
     assert await outputs(project, source) == ["1", "2", "3"]
 
 
+async def test_a_library_that_is_compiled_on_its_first_import_is_shared_too(project, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PYTHONPATH", str(project.write("site-packages/heavy.py", SLOW).parent))
+
+    assert await outputs(project, "import heavy\ndef run(_): return 'good'") == ["good"] * 3
+    assert (imports(project), len(list(project.root.rglob("heavy*.pyc")))) == (1, 1)
+
+
 async def test_where_forks_are_not_safe_each_worker_imports(project, monkeypatch):
     monkeypatch.setattr(forking, "CAN_FORK", False)
 
@@ -160,8 +169,6 @@ async def test_a_fork_fails_like_any_worker_and_takes_only_its_own_processes_wit
 
 
 async def test_without_its_template_a_pool_starts_workers_afresh(project):
-    import psutil
-
     source = f"{SLOW}import os\ndef run(_): return os.getpid()"
     async with opened(configure(project, source, isolate=True, concurrency=1)) as agent:
         await agent.call(scenario())
