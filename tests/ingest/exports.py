@@ -248,6 +248,7 @@ EXPORTS = {
     "langfuse api": [{"data": [{"id": TRACE, "input": None, "observations": _CAMEL}], "meta": {"page": 1}}],
     "langfuse blob storage": [*_SNAKE, {"id": TRACE, "timestamp": "2026-01-01 00:00:00", "input": J({"query": ASKED})}],
     "langfuse.csv": _csv(_CAMEL),
+    "langfuse with padded kinds.csv": _csv([row | {"type": "GENERATION "} for row in _CAMEL]),
     "langfuse with semicolons and capitals.csv": _csv(
         [{key.upper(): cell for key, cell in row.items()} for row in _SNAKE], ";"
     ),

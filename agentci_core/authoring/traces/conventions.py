@@ -118,7 +118,7 @@ def dotted(attributes: dict[str, Any]) -> dict[str, Any]:
 def kind_of(attributes: dict[str, Any]) -> Kind | None:
     for name in _KIND_NAMES:
         if said := attributes.get(name):
-            said = str(said).lower().strip('"')
+            said = str(said).lower().strip('" ')
             if kind := _KINDS.get(said) or _KINDS.get(said.rpartition(".")[2]):
                 return kind
     if "gen_ai.tool.name" in attributes:

@@ -66,7 +66,7 @@ class _Metered(NodeTransformer):
         return node
 
 
-def _metered(node: nodes.Expr, kind: str) -> nodes.Filter:
+def _metered(node: nodes.Node, kind: str) -> nodes.Filter:
     return nodes.Filter(node, _METER, [nodes.Const(kind)], [], None, None, lineno=node.lineno)
 
 
