@@ -2,7 +2,7 @@
 
     python -m benchmarks.drift FOLDER [--months 400] [--tables targets ...]
 
-FOLDER holds the four CSV files that docs/verdict-figures.md describes. `--months 40` takes about a minute.
+FOLDER holds the four CSV files that docs/verdict-figures.md describes. `--months 40` takes about a minute on two cores.
 """
 
 import argparse
@@ -121,8 +121,8 @@ def elsewhere(folder: Path) -> Iterator[Row]:
         ("tau-bench, suite of 20", replace(tau, size=20), 1),
         ("tau-bench, suite of 300", replace(tau, size=300), 0.25),
         ("tau-bench, four runs a day", replace(tau, runs_a_day=4), 0.25),
-        ("graded, a noisy judge, suite of 20", Month(rejudged(folder), size=20), 0.25),
-        ("graded, noisy answers, suite of 20", Month(varied(folder), size=20), 0.25),
+        ("graded, a noisy judge, suite of 20", Month(rejudged(folder), size=20), 1.25),
+        ("graded, noisy answers, suite of 20", Month(varied(folder), size=20), 1.25),
         ("tau-bench, each run up to a fifth worse", replace(tau, agent=replace(tau.agent, mood=0.2)), 0.25),
     ):
         yield [title, Cell(month, false_alarms, share), Cell(month, runs, share)]

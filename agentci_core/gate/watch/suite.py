@@ -17,6 +17,7 @@ KINDS: tuple[Kind, ...] = ("pass rate", "graded scores")
 WINDOWS = (0, 5, 20)
 """How many trials of earlier runs a look adds to today's. They are paid for, and they are what shows a slow creep."""
 _EXTRA_TRIALS = (0, 2, 7)
+_TO_RECOVER = (*_EXTRA_TRIALS, 14)
 _GO_ON_ABOVE = (1.6, 2.1)  # today's z. Giving up costs little: tomorrow's run has these trials too
 _LOOK_SHARE = 0.16  # the looks share most of their trials, so this is measured and no union bound
 _AGREES = 1.0
@@ -107,9 +108,9 @@ def with_window(subject: Subject, recent: Samples, window: int, rounds: int) -> 
     return Sides(subject, subject.stored, recent.newest(window).joined(today) if window and recent.size else today)
 
 
-def _ladder(standard: Standard) -> list[int]:
+def _ladder(standard: Standard, extras: Sequence[int] = _EXTRA_TRIALS) -> list[int]:
     policy = standard.policy
-    return sorted({min(policy.num_runs + extra, policy.max_runs) for extra in _EXTRA_TRIALS})
+    return sorted({min(policy.num_runs + extra, policy.max_runs) for extra in extras})
 
 
 def seek_fall(members: dict[Subject, Samples], standard: Standard) -> Outcome:
@@ -160,7 +161,7 @@ def seek_recovery(drift: SuiteDrift, members: Sequence[Subject], standard: Stand
     members = [subject for subject in members if subject.graded or drift.kind == "pass rate"]
     if drift.lost or not members:
         return [], False
-    for rounds in _ladder(standard):
+    for rounds in _ladder(standard, _TO_RECOVER):
         if wants := [Request(subject, "head", rounds) for subject in members if subject.head.size < rounds]:
             return wants, False
         found = change_of(drift.kind, [Sides(s, s.stored, first(s.head, rounds)) for s in members])
@@ -168,6 +169,6 @@ def seek_recovery(drift: SuiteDrift, members: Sequence[Subject], standard: Stand
         drop, noise = -found[1].size, found[1].noise
         if drop > min(drift.size / 3, max(_AS_GOOD * noise, SMALLEST_DROP / 2)):
             return [], False
-        if rounds > standard.policy.num_runs and drift.size - drop >= _CLEAR * noise:
+        if rounds > standard.policy.num_runs and drift.size / 2 - drop >= _CLEAR * noise:  # nor half of it
             break
     return [], True
