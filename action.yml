@@ -18,7 +18,7 @@ inputs:
     description: Whether the base commit's agent may be run, to excuse failures that it shares.
     default: "true"
   reports:
-    description: The folder that the JSON, JUnit and Markdown reports are written to.
+    description: The folder that the HTML, JSON, JUnit and Markdown reports are written to.
     default: agentci-reports
   shard:
     description: This job's part in a sharded run, which is plan, I/N or merge. By default one job does it all.

@@ -1,4 +1,4 @@
-"""Sets up .venv from the lock, then runs one job: demo, test, lint or lock. Needs only Python 3.11+ and git."""
+"""Sets up .venv from the lock, then runs one job: demo, test, lint, pictures or lock. Needs only Python 3.11+ and git."""
 
 import hashlib
 import subprocess
@@ -15,6 +15,7 @@ JOBS = {
     "demo": ["agentci demo"],
     "test": ["pytest -n auto --dist worksteal"],
     "lint": ["ruff check", "ruff format --check", "mypy", "lint-imports"],
+    "pictures": ["python -m tests.pictures.take"],
     "lock": [
         f"{COMPILE} --extra action --group dev -o requirements/dev.txt",
         f"{COMPILE} --extra action -c requirements/dev.txt --no-annotate -o requirements/action.txt",

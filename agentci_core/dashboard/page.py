@@ -6,4 +6,4 @@ from agentci_core.report.html.page import Page, render_page
 
 
 def dashboard_page() -> Page:
-    return render_page("AgentCI", entry="dashboard", folders=[Path(__file__).with_name("static")])
+    return render_page("AgentCI", entry="dashboard", folders=[Path(__file__).with_name("static")], served=True)

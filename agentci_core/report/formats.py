@@ -1,17 +1,15 @@
 """One run, in any format. Each renderer is imported only when it is asked for."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from agentci_core.errors import InputError
 from agentci_core.model.base import Record
 from agentci_core.model.run import Run
-from agentci_core.report.text import CONTROL
+from agentci_core.report.text import inert_json
 
 FORMATS = ("rich", "json", "markdown", "junit", "html")
 # GitHub refuses a comment of more than 65,536 characters.
 _COMMENT_BYTES = 65_000
-_COMMAND_START = re.compile(r"#(?=[^ -~\n]*#[^ -~\n]*\[)")
 
 
 def render(run: Run, format: str, *, terminal: bool = False) -> str:
@@ -52,8 +50,4 @@ def _json_pieces(run: Run) -> Iterator[str]:
 
 
 def render_json(record: Record) -> str:
-    """JSON's own escapes make it safe in a log, and it decodes to the same text. No line starts inside a string."""
-    text = record.model_dump_json(indent=2)
-    if not text.isascii() or "\x7f" in text:
-        text = CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-    return _COMMAND_START.sub(r"\\u0023", text) + "\n"
+    return inert_json(record.model_dump_json(indent=2)) + "\n"

@@ -13,12 +13,20 @@ CONTROL = re.compile(
 # GitHub's runner obeys `::` after a line's leading spaces and `##[` anywhere. It may skip what has no width,
 # so anything but ASCII counts as a gap here, and the break that we put in is a real space.
 _COMMAND = re.compile(r"(?m)^[^\n!-~]*:(?=[^ -~\n]*:)|#[^ -~\n]*#(?=[^ -~\n]*\[)")
+_COMMAND_START = re.compile(r"#(?=[^ -~\n]*#[^ -~\n]*\[)")
 
 
 def inert(text: str) -> str:
     """`text` with secrets masked, controls spelled out and workflow commands broken by a space."""
     text = CONTROL.sub(lambda match: ascii(match[0])[1:-1], redact(text).replace("\r\n", "\n"))
     return _COMMAND.sub(r"\g<0> ", text)
+
+
+def inert_json(text: str) -> str:
+    """JSON's own escapes make it safe in a log, and it decodes to the same text. No line starts inside a string."""
+    if not text.isascii() or "\x7f" in text:
+        text = CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return _COMMAND_START.sub(r"\\u0023", text)
 
 
 def one_line(text: str, limit: int = 300) -> str:

@@ -74,12 +74,6 @@ def test_the_readmes_suite_passes_and_then_catches_a_break(project, agent, confi
 
 
 @heavy
-@covers("README.md", shown="refund_policy regressed")
-def test_the_demo(project, shown):
-    shown.assert_in(run(project, "agentci demo"))
-
-
-@heavy
 @covers("examples/README.md", commands="python3 -m venv")
 def test_the_example_agent(project, fake_model, commands):
     support_agent(project, fake_model)

@@ -14,7 +14,6 @@ from hypothesis import given
 
 from agentci_core.catalog.export import as_csv
 from agentci_core.report.formats import render
-from agentci_core.report.html.page import render_page
 from agentci_core.report.text import inert
 from tests.properties.values import seeded, texts
 from tests.report.test_text_stays_text import run_saying
@@ -73,11 +72,11 @@ class Elements(HTMLParser):
 @seeded(30)
 @given(texts)
 def test_a_page_has_the_same_elements_whatever_it_says_and_its_data_is_whole(text):
-    page, plain = (Elements(render_page(each, entry="a", data=[{each: each}]).html) for each in (text, "plain"))
+    page, plain = (Elements(render(run_saying(each), "html")) for each in (text, "plain"))
 
     assert page.tags == plain.tags
     assert "<" not in page.texts[-1]
-    assert json.loads(page.texts[-1]) == {text: text}
+    assert json.loads(page.texts[-1].split("\n")[1])["baseline_output"] == text
 
 
 @seeded(40)

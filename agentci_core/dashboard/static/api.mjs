@@ -1,7 +1,7 @@
 // Asking the server, and hearing from it when runs change. Addresses are relative, so a proxy may add a prefix.
 import { useEffect, useState } from "hooks";
 import { html } from "html";
-import { Card, Empty, Notice } from "parts";
+import { Card, Empty, Notice, Sentence } from "parts";
 
 const FIRST_RETRY_MS = 500;
 const LAST_RETRY_MS = 5000;
@@ -81,12 +81,12 @@ export function useLive() {
   return open;
 }
 
-export const Problem = ({ of }) => of && html`<${Notice} tone="warn"><span role="alert">${of.error} ${of.fix}</span><//>`;
+export const Problem = ({ of }) => of && html`<${Notice} tone="warn"><span role="alert"><${Sentence} text="${of.error} ${of.fix ?? ""}" /></span><//>`;
 
 /** Stands in for what an answer will show. */
 export const Awaited = ({ answer }) =>
   answer.problem
-    ? html`<${Card}><div role="alert"><${Empty} title=${answer.problem.error}>${answer.problem.fix}<//></div><//>`
+    ? html`<${Card}><div role="alert"><${Empty} title=${answer.problem.error}><${Sentence} text=${answer.problem.fix ?? ""} /><//></div><//>`
     : html`<div class="loading" role="status" aria-busy="true">Loading…</div>`;
 
 /** Why a list or a chart may be short of runs. */

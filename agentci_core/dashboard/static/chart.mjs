@@ -64,7 +64,7 @@ function plot(element, { points, field, format, height, banded }, onPoint) {
     axes: [
       { ...axis, size: 30, space: 90, incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000], grid: { show: false },
         values: (_, places) => places.map((at) => label(points[at])) },
-      { ...axis, size: 60, space: 32, grid: { stroke: colours.line, width: 1 }, values: (_, values) => values.map(format) },
+      { ...axis, size: 64, space: 24, grid: { stroke: colours.line, width: 1 }, values: (_, values) => values.map(format) },
     ],
     series: [
       {},

@@ -20,7 +20,7 @@ export const SuiteSelect = ({ stats, params, everything, ...rest }) =>
 
 export function summaryOf(run) {
   if (run.state === "unreadable") return run.problem;
-  const size = run.scenarios == null ? "" : count(run.scenarios, "scenario");
+  const size = run.scenarios == null ? "" : count(run.scenarios, run.filtered ? "chosen scenario" : "scenario");
   if (run.shard) return `Shard ${run.shard}`;
   if (run.kind === "baseline") return ["Baseline", size].filter(Boolean).join(" of ");
   const loud = Object.keys(STATUSES).filter((status) => run.state === "finished" && run.statuses?.[status] && !QUIET.includes(status));

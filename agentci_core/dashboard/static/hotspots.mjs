@@ -33,7 +33,7 @@ function Costliest({ rows }) {
   const most = Math.max(...rows.map((row) => row.cost_usd));
   const columns = [
     ["Latency", (row) => milliseconds(row.latency_ms), "figure"],
-    ["Cost", (row) => html`<span class="score">${dollars(row.cost_usd)}<${Meter} value=${row.cost_usd / most || 0} /></span>`, "figure"],
+    ["Cost", (row) => html`<span class="score">${dollars(row.cost_usd)}${row.cost_usd != null && html`<${Meter} value=${row.cost_usd / most || 0} />`}</span>`, "figure"],
   ];
   return html`<${Ranking} title="Costliest" about="for one trial" none="No cost is known" rows=${rows} columns=${columns} />`;
 }

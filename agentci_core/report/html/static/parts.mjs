@@ -26,6 +26,9 @@ export const Card = ({ title, aside, children }) => html`<section class="card">
 export const Tile = ({ label, value, children }) =>
   html`<div class="tile"><dt>${label}</dt><dd class="value">${value}</dd><dd class="note">${children}</dd></div>`;
 
+/** AgentCI's own sentences put keys and commands in backticks. */
+export const Sentence = ({ text }) => text.split(/`([^`\n]+)`/).map((part, at) => html`<${at % 2 ? "code" : "span"}>${part}<//>`);
+
 export const Notice = ({ tone, children }) =>
   html`<div class="notice ${tone}"><${Icon} shape=${tone === "info" ? "info" : "alert"} /><div>${children}</div></div>`;
 

@@ -3,6 +3,7 @@ import { useMemo } from "hooks";
 import { render } from "preact";
 import { parseExactly } from "format";
 import { html } from "html";
+import { Notice } from "parts";
 import { href, useRoute } from "route";
 import { RunView } from "run";
 import { ScenarioView } from "scenario";
@@ -14,8 +15,9 @@ const run = JSON.parse(first);
 function Report() {
   const { view, params } = useRoute();
   const at = view === "scenario" ? run.scenarios.findIndex((row) => row.scenario_id === params.id) : -1;
-  const scenario = useMemo(() => at >= 0 && parseExactly(details[at]), [at]);
+  const scenario = useMemo(() => details[at] && parseExactly(details[at]), [at]);
   return html`<${Shell} home=${href("run")} place="${at} ${params.page}">
+    ${at >= details.length && html`<${Notice} tone="info">The trials of ${params.id} did not fit in this file. The JSON report and the dashboard have them.<//>`}
     ${scenario
       ? html`<${ScenarioView} key=${at} scenario=${scenario} params=${params} above=${html`<a href=${href("run")}>All scenarios</a>`} />`
       : html`<${RunView} run=${run} params=${params} />`}

@@ -2,7 +2,7 @@
 import { useMemo } from "hooks";
 import { commit, count, dollars, milliseconds, moment, number, percent, score, seconds } from "format";
 import { html } from "html";
-import { Card, Change, Heading, Notice, PagedTable, Score, Search, Select, Tile, filter, matching, named } from "parts";
+import { Card, Change, Heading, Notice, PagedTable, Score, Search, Select, Sentence, Tile, filter, matching, named } from "parts";
 import { href } from "route";
 import { Badge, Icon, PROGRESS, STATUSES, Sign, outcome, verdictOf } from "states";
 
@@ -18,14 +18,16 @@ const ORDERS = {
 
 const passes = (results) => results.filter(Boolean).length;
 const searchable = (row) => [row.scenario_id, row.description, row.category, row.input, row.reason, ...row.tags].join(" ");
-const progressOf = (row) => (row.passed.length ? "tried" : "waiting");
+
+/** By name, so that rows hold still as trials come, but for those with a trial that did not pass. */
+const inProgress = (rows) =>
+  rows
+    .map((row) => ({ ...row, status: row.passed.length ? "tried" : "waiting", reason: "" }))
+    .sort((a, b) => a.passed.every(Boolean) - b.passed.every(Boolean) || ORDERS.name[1](a, b));
 
 export function RunView({ run, params, above, actions }) {
   const running = run.state === "running";
-  const rows = useMemo(
-    () => (running ? run.scenarios.map((row) => ({ ...row, status: progressOf(row), reason: "" })) : run.scenarios),
-    [run],
-  );
+  const rows = useMemo(() => (running ? inProgress(run.scenarios) : run.scenarios), [run]);
   const tried = rows.filter((row) => row.passed.length).length;
   const title = running ? `Running: ${number(tried)} of ${count(rows.length, "scenario")} tried` : run.headline;
   return html`<${Heading} title=${title} sign=${verdictOf(run)} above=${above} actions=${actions}>
@@ -35,7 +37,7 @@ export function RunView({ run, params, above, actions }) {
     ${running ? html`<${SoFar} rows=${rows} />` : html`<${Outcome} run=${run} />`}
     <${Scenarios} runId=${run.run_id} rows=${rows} params=${params} />
     ${!running && html`<${Card} title="Figures and cost">
-      <dl class="facts">${run.facts.map(([label, text]) => html`<dt>${label}</dt><dd>${text}</dd>`)}</dl>
+      <dl class="facts">${run.facts.map(([label, text]) => html`<dt>${label}</dt><dd><${Sentence} text=${text} /></dd>`)}</dl>
     <//>`}`;
 }
 
@@ -48,7 +50,7 @@ export const Origin = ({ run }) => html`
 function Outcome({ run }) {
   const { overall, usage } = run;
   const before = overall.baseline_pass_rate;
-  return html`${run.problems.map((text) => html`<${Notice} tone=${run.verdict === "fail" ? "bad" : "warn"}>${text}<//>`)}
+  return html`${run.problems.map((text) => html`<${Notice} tone=${run.verdict === "fail" ? "bad" : "warn"}><${Sentence} text=${text} /><//>`)}
     <dl class="tiles">
       <${Tile} label="Pass rate" value=${percent(overall.pass_rate)}>${before != null && `${percent(before)} before`}<//>
       <${Tile} label="Score" value=${score(run.score)}>over ${count(run.scenarios.length, "scenario")}<//>
@@ -59,7 +61,7 @@ function Outcome({ run }) {
         ${overall.latency_p95_ms != null && `p95 of a trial: ${milliseconds(overall.latency_p95_ms)}`}
       <//>
     </dl>
-    ${run.notes.map((text) => html`<${Notice} tone="info">${text}<//>`)}`;
+    ${run.notes.map((text) => html`<${Notice} tone="info"><${Sentence} text=${text} /><//>`)}`;
 }
 
 function SoFar({ rows }) {
@@ -128,7 +130,7 @@ export const Name = ({ row, to }) => html`<div class="name">
     ${row.critical && html`<span class="tag bad">critical</span>`}
     ${row.category && html`<span class="tag">${row.category}</span>`}
   </div>
-  <div class="under">${(row.status !== "passed" && row.reason) || row.description || row.input}</div>`;
+  <div class="under">${row.status !== "passed" && row.reason ? html`<${Sentence} text=${row.reason} />` : row.description || row.input}</div>`;
 
 export const Trials = ({ results }) =>
   results.length > MOST_SIGNS

@@ -36,7 +36,8 @@ export function Shell({ home, place, links, status, children }) {
   const main = useRef();
   const first = useRef(true);
   useLayoutEffect(() => {
-    if (first.current) return;
+    // A filter also leads back to the first page, and must keep the focus.
+    if (first.current || document.activeElement.matches("main :is(input, select, button)")) return;
     main.current.focus({ preventScroll: true });
     scrollTo(0, 0);
   }, [place]);
