@@ -20,7 +20,9 @@ from tests.docs.examples import PAGES, spans
 from tests.docs.shell import flags_of, resolve, subcommands
 from tests.support.parts import ROOT
 
-OTHER_PROGRAMS_FLAGS = {"--heavy", "--user", "--rubric"}
+OTHER_PROGRAMS_FLAGS = {"--heavy", "--user", "--rubric"} | {
+    flag for file in ROOT.glob("benchmarks/*.py") for flag in re.findall(r'"(--[a-z-]+)"', file.read_text("utf-8"))
+}
 
 
 def text_of(page):
