@@ -1,5 +1,6 @@
 """What every way of installing AgentCI must be able to do."""
 
+import base64
 import json
 import os
 import subprocess
@@ -28,7 +29,7 @@ def check_installation(agentci, project, fake_model, minio):
     assert "blocked the harmful one" in run("demo", "--keep", "demo")
 
     store = ("--set", f"baselines={{store: 's3://{minio.new_bucket()}/runs', use_latest: true}}")
-    safety = ("--scenarios", "builtin:safety", "--set", "num_runs=1")
+    safety = ("--scenarios", "builtin:safety")
     recorded = json.loads(run("baseline", "record", *DEMO, *safety, *store, "--format", "json"))
     assert len(recorded["scenarios"]) >= 73 and recorded["usage"]["judge_calls"] and recorded["usage"]["cost_usd"]
     assert len(json.loads(run("baseline", "show", *DEMO, *store, "--format", "json"))["scenarios"]) >= 73
@@ -38,7 +39,8 @@ def check_installation(agentci, project, fake_model, minio):
     with subprocess.Popen(command, cwd=project.root, env=env, stdout=subprocess.PIPE, text=True) as process:
         try:
             dashboard = Dashboard(process.stdout.readline().removeprefix("Dashboard: ").strip(), process)
-            assert "uPlot" in dashboard.request("GET", "").text
+            [charts] = ROOT.glob("agentci_core/dashboard/static/vendor/*js")
+            assert base64.b64encode(charts.read_bytes()).decode() in dashboard.request("GET", "").text
             assert [row["verdict"] for row in dashboard.settled("api/runs")["runs"][1:3]] == ["fail", "pass"]
             assert dashboard.get("api/runs/last")["run_id"] == recorded["run_id"]
             with dashboard.live() as live:

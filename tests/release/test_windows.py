@@ -11,7 +11,7 @@ from tests.support.project import AGENTCI
 
 AS_ON_WINDOWS = """
 import runpy, sys
-import click, subprocess  # which have Windows code of their own
+import click, subprocess, venv  # which have Windows code of their own
 sys.platform = "win32"
 sys.modules.update(dict.fromkeys(["fcntl", "resource", "termios", "pwd", "grp"]))
 del sys.argv[0]
