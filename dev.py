@@ -1,4 +1,4 @@
-"""Sets up .venv from the lock, then runs one job: demo, test, lint, pictures or lock. Needs only Python 3.11+ and git."""
+"""Sets up .venv from the lock, then runs one of the JOBS below. Needs only Python 3.11+ and git."""
 
 import hashlib
 import subprocess
