@@ -93,7 +93,9 @@ class StandIns:
         if kind in _NUMBERS:  # a country code stays
             made_up = _NUMBERS[kind].format(number)[-length:]
             return _poured(digits_of(value)[: length - len(made_up)] + made_up, value)
-        return str(9 * 10 ** (length - 1) + number) if value.isdigit() else _FORMS[kind].format(number)
+        if re.fullmatch("-?[0-9]+", value):  # it may have to stay an integer
+            return ("-" if value.startswith("-") else "") + str(9 * 10 ** (length - 1) + number)
+        return _FORMS[kind].format(number)
 
 
 def _identity(kind: Kind, value: str) -> str:

@@ -37,6 +37,7 @@ def anonymous(data):
         ("My password is hunter22.", "My password is redacted-secret-1."),
         ("postgres://app:s3cr3t@db.internal/x", "postgres://app:redacted-secret-1@db.internal/x"),
         ([{"apiKey": "opensesame"}, "use opensesame"], [{"apiKey": "redacted-secret-1"}, "use redacted-secret-1"]),
+        ({"birth_date": -86400000, "next_page_token": -1}, {"birth_date": -90000001, "next_page_token": -10}),
         ([{"pin": 4821}, "it is 4821, not 48210"], [{"pin": 9001}, "it is 9001, not 48210"]),
         (
             [{"name": "Jane Roe", "email": "j@x.org"}, "Hi Jane, in Janesville"],
