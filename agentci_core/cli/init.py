@@ -109,10 +109,13 @@ def _advise(plan: Plan) -> None:
         return
     if plan.keys:
         _say(f"Set these here, and as secrets of the repository: {', '.join(plan.keys)}.")
-    ways = ["agentci ingest TRACES"] + ["agentci record -- pytest"] * ("agent_entry" in plan.agent.settings)
+    ways = ["agentci ingest TRACES"]
+    if "agent_entry" in plan.agent.settings:
+        ways.append("agentci record -- pytest")
     if prompt := next((each for each in plan.traits.prompts if ":" not in each), None):
         ways.append(f"agentci generate --prompt {shlex.quote(prompt)}")
     _say(f"For scenarios about what your agent is for: {', '.join(f'`{way}`' for way in ways)}.")
+    _say("After a run, `agentci report --open` shows its answers, and `agentci dashboard` all runs so far.")
     _say("Next: agentci eval")
 
 

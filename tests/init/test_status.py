@@ -14,6 +14,7 @@ from tests.support.fake_model import KEY
 from tests.support.parts import CLOSED_URL, ROOT
 
 WORKFLOW = ".github/workflows/agentci.yml"
+DRIFT = ".github/workflows/agentci-drift.yml"
 AGENT = "def run(request):\n    open('called', 'w')\n    return 'yes'\n"
 SCENARIO = {"scenario_id": "a", "input": "hi", "checks": [{"type": "contains", "value": "yes"}]}
 JUDGED = {"scenario_id": "a", "input": "hi", "rubric": "Is kind"}
@@ -161,6 +162,10 @@ def test_scenarios_that_the_baseline_lacks_are_named(ready):
         ("  pull_request:\n  merge_group:\n", "", "fault", "Add `pull_request`"),
         ("  pull_request:\n", "  pull_request: {paths: [src]}\n", "warning", "Move them to `triggers.paths`"),
         (r"\[main\]", "[master]", "warning", "Put `push: {branches: [main]}`"),
+        (r"\[main\]", "['**', '!main']", "warning", "Put `push: {branches: [main]}`"),
+        ("branches:", "branches-ignore:", "warning", "Put `push: {branches: [main]}`"),
+        ("branches:", "tags:", "warning", "Put `push: {branches: [main]}`"),
+        ("  merge_group:\n", "  schedule: [{cron: 1 1 * * *}]\n", "warning", "Give `schedule` a job of its own"),
         ("OPENAI_API_KEY:", "OTHER:", "fault", "Add `OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}`"),
         ("jobs:", "jobs: [", "fault", ""),
     ],
@@ -173,12 +178,39 @@ def test_a_workflow_that_cannot_do_its_job_is_found(ready, monkeypatch, old, new
     assert re.search(rf"{level} +Workflow +{WORKFLOW}:\d+: .*\n +Fix: {re.escape(fix)}", text), text
 
 
+@pytest.mark.parametrize(
+    ("lost", "level", "fix"),
+    [
+        ("contents: write # the reference", "warning", "Add `contents: write` to its `permissions`."),
+        ("issues: write # the issue", "warning", "Add `issues: write` to its `permissions`."),
+        ("issues: write # the reply", "fault", "Add `issues: write` to its `permissions`."),
+    ],
+)
+def test_a_drift_watch_that_lacks_a_permission_is_found(ready, lost, level, fix):
+    ready.write(DRIFT, (ROOT / "examples/drift" / DRIFT).read_text().replace(lost, lost.replace("write", "read")))
+    assert [(each.level, each.fix) for each in check_workflow(load_suite(None))] == [(level, fix)]
+
+
+def test_a_drift_watch_alone_is_enough_only_for_a_live_endpoint(here):
+    here.fill({"s.json": [SCENARIO], DRIFT: (ROOT / "examples/drift" / DRIFT).read_text(), "agent.py": AGENT})
+    here.write(".agentci.yml", {"agent_http": CLOSED_URL, "scenarios_path": "s.json"})
+    here.init("--yes")
+    assert "Workflow" in parts(here.status()[1], "ok")
+    assert not (here.root / WORKFLOW).exists()
+
+    here.write(".agentci.yml", {"agent_entry": "agent.py", "scenarios_path": "s.json"})
+    assert "Fix: Run `agentci init` to write the gate's workflow." in here.status()[1]
+    here.init("--yes")
+    assert [each.level for each in check_workflow(load_suite(None))] == ["ok"]
+    assert (here.root / WORKFLOW).with_name("agentci-commands.yml").exists()
+
+
 def test_the_apps_store_needs_an_id_token(ready):
     findings = check_workflow(load_suite(None, {"baselines.store": "https://app.example.com"}))
     assert [each.fix for each in findings] == ["Add `id-token: write` to its `permissions`."] * 2
 
 
-@pytest.mark.parametrize("example", ["support-agent", "sharded", "forks", "app"])
+@pytest.mark.parametrize("example", ["support-agent", "sharded", "forks", "app", "drift"])
 def test_the_example_workflows_are_sound(ready, example):
     shutil.copytree(ROOT / "examples" / example / ".github", ready.root / ".github", dirs_exist_ok=True)
     store = "s3://some-bucket" if example == "app" else "git"

@@ -12,8 +12,9 @@ from agentci_core.authoring.init.findings import Candidate, Traits
 from agentci_core.authoring.init.model_keys import model_keys
 from agentci_core.authoring.init.starters import is_untouched, starter_text
 from agentci_core.authoring.init.survey import Survey
-from agentci_core.authoring.init.workflows import FOLDER, default_branch, find_steps
+from agentci_core.authoring.init.workflows import FOLDER, default_branch, find_steps, watch_a_live_endpoint
 from agentci_core.git import Repo
+from agentci_core.model.config import Config
 from agentci_core.model.judges import ModelRef
 from agentci_core.model.suite import Suite
 from agentci_core.suite.config import CONFIG_NAMES, top_folder
@@ -83,7 +84,7 @@ def make_plan(survey: Survey, suite: Suite, chosen: Candidate | None, judges: li
     _ignore(plan, root)
     if agent:  # without one, the workflow would block every pull request
         plan.keys = sorted({*plan.traits.keys, *model_keys(config, judges)})
-        _add_workflows(plan, agent, config_file)
+        _add_workflows(plan, agent, config, config_file)
     plan.notes += _cautions(plan, pinned)
     return plan
 
@@ -126,14 +127,15 @@ def _ignore(plan: Plan, root: Path) -> None:
         plan.write(file, f"{old}{gap}# AgentCI's runs, cache and reports\n" + "".join(f"{rule}\n" for rule in missing))
 
 
-def _add_workflows(plan: Plan, agent: Candidate, config_file: Path) -> None:
+def _add_workflows(plan: Plan, agent: Candidate, settings: Config, config_file: Path) -> None:
     root = config_file.parent
     top = top_folder(root)
     config = config_file.relative_to(top).as_posix()
     steps, _ = find_steps(top)
-    if ours := [step for step in steps if step.runs_agent and step.serves(config)]:
-        for file in dict.fromkeys(step.file for step in ours):
-            plan.write(file, workflow_file.with_keys(read_text(file), [s for s in ours if s.file == file], plan.keys))
+    ours = [step for step in steps if step.runs_agent and step.serves(config)]
+    for file in dict.fromkeys(step.file for step in ours):
+        plan.write(file, workflow_file.with_keys(read_text(file), [s for s in ours if s.file == file], plan.keys))
+    if any(not step.is_for_drift for step in ours) or watch_a_live_endpoint(ours, settings):
         return
     on_host, install = workflow_file.install_step(root, top, is_node="agent_command" in agent.settings)
     text = workflow_file.workflow_text(
@@ -144,7 +146,7 @@ def _add_workflows(plan: Plan, agent: Candidate, config_file: Path) -> None:
         install=install,
     )
     plan.create(top / FOLDER / f"agentci{workflow_file.suffix_for(config)}.yml", text)
-    if not any("issue_comment" in step.events for step in steps):
+    if not any("issue_comment" in step.events and not step.is_for_drift for step in steps):
         plan.create(top / FOLDER / "agentci-commands.yml", workflow_file.template("agentci-commands.yml"))
     has_packages = on_host or any(map(workflow_file.has_manifest, folders_upward(root)))
     if plan.traits.frameworks and not has_packages:

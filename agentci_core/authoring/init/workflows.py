@@ -9,6 +9,7 @@ from typing import Any
 
 from agentci_core.errors import InputError
 from agentci_core.git import GitError, Repo
+from agentci_core.model.config import Config
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.readers.source import Keys, Written, read_text, shown
 from agentci_core.suite.readers.yaml_text import read_yaml
@@ -17,6 +18,7 @@ FOLDER = ".github/workflows"
 
 _ACTION = re.compile(r"agentci/action(/action/host)?@")
 _MATRIX_SLOT = re.compile(r"\$\{\{ *matrix\.([\w-]+) *\}\}")
+_NOT_ON_A_PULL = re.compile(r"! *github\.event\.issue\.pull_request|github\.event\.issue\.pull_request *== *null")
 _USUAL_BRANCHES = ("main", "master", "trunk")
 
 
@@ -58,9 +60,34 @@ class Step:
         return (events & wanted if wanted else events) - unwanted
 
     @property
+    def answers_comments(self) -> bool:
+        return self.events == {"issue_comment"}
+
+    @property
+    def is_for_drift(self) -> bool:
+        """Whether its job serves the drift watch alone: its scheduled runs, or the comments on its issue."""
+        if self.answers_comments:
+            return bool(_NOT_ON_A_PULL.search(str(self.job.get("if", ""))))
+        return self.events - {"workflow_dispatch"} == {"schedule"}
+
+    @property
     def runs_agent(self) -> bool:
         is_clerk = self.inputs.get("fork") in ("approval", "comment") or self.inputs.get("shard") == "plan"
-        return not is_clerk and self.events != {"issue_comment"}
+        return not is_clerk and not self.answers_comments
+
+    @property
+    def decides(self) -> bool:
+        return self.inputs.get("shard") in (None, "", "merge") and self.inputs.get("fork") != "evaluate"
+
+    @property
+    def permissions(self) -> Any:
+        """None if its job has the repository's defaults."""
+        return self.job.get("permissions", self.workflow.value.get("permissions"))
+
+    def may(self, level: str, scope: str) -> bool:
+        given = self.permissions
+        granted = given.get(scope) if isinstance(given, dict) else str(given).removesuffix("-all")
+        return granted in (level, "write")
 
     def serves(self, config: str) -> bool:
         """`config` is relative to the repository. An expression that no plain matrix fills may stand for any."""
@@ -84,6 +111,12 @@ def find_steps(top: Path) -> tuple[list[Step], list[InputError]]:
         except InputError as error:
             errors.append(error)
     return steps, errors
+
+
+def watch_a_live_endpoint(steps: list[Step], config: Config) -> bool:
+    """A pull request cannot change such a service, so its suite needs no gate."""
+    is_live = config.agent_http is not None and not config.agent_http.start
+    return is_live and bool(steps) and all(step.is_for_drift for step in steps)
 
 
 def default_branch(repo: Repo | None) -> str:

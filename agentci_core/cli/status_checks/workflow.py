@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from typing import Any
 
 from agentci_core.authoring.init.model_keys import model_keys
-from agentci_core.authoring.init.workflows import Step, as_mapping, default_branch, find_steps
+from agentci_core.authoring.init.workflows import Step, as_mapping, default_branch, find_steps, watch_a_live_endpoint
 from agentci_core.cli.status_checks.agent import agent_keys, needs_panel
 from agentci_core.cli.status_checks.finding import Finding, Level
 from agentci_core.git import Repo
@@ -12,8 +13,8 @@ from agentci_core.model.suite import Suite
 from agentci_core.suite.config import CONFIG_NAMES, top_folder
 from agentci_core.suite.readers.source import Keys, shown
 
-_LEVELS = ("none", "read", "write")
-_UNTRUSTED = {"pull_request", "pull_request_target", "merge_group"}
+_PULL_REQUEST = {"pull_request", "pull_request_target"}
+_UNTRUSTED = {*_PULL_REQUEST, "merge_group"}
 
 
 def check_workflow(suite: Suite) -> Iterator[Finding]:
@@ -21,17 +22,21 @@ def check_workflow(suite: Suite) -> Iterator[Finding]:
     config = (suite.config_file or suite.root / CONFIG_NAMES[0]).relative_to(top).as_posix()
     steps, errors = find_steps(top)
     yield from map(Finding.of, errors)
-    commands = [step for step in steps if step.events == {"issue_comment"}]
-    steps = [step for step in steps if step.serves(config) and step not in commands]
+    commands = [step for step in steps if step.answers_comments]
+    steps = [step for step in steps if step.serves(config) and not step.answers_comments]
     if not steps:
         if not errors:
             yield Finding("warning", f"None runs the Action on {config}.", "Run `agentci init` to write one.")
         return
     # What the config names is certain, and what the agent's code reads is a guess.
     keys: dict[str, Level] = dict.fromkeys(agent_keys(suite), "warning")
-    keys |= dict.fromkeys(sorted(model_keys(suite.config, suite.config.judges.models * needs_panel(suite))), "fault")
-    findings = [*_triggers(steps, default_branch(Repo.find(top)))]
+    panel = suite.config.judges.models if needs_panel(suite) else []
+    keys |= dict.fromkeys(sorted(model_keys(suite.config, panel)), "fault")
+    findings: list[Finding] = []
+    if not watch_a_live_endpoint(steps, suite.config):
+        findings += _triggers(steps, default_branch(Repo.find(top)))
     findings += (finding for step in (*steps, *commands) for finding in _permissions(step, suite))
+    findings += (finding for step in steps if "schedule" in step.events for finding in _drift_watch(step, suite))
     findings += (finding for step in steps if step.runs_agent for finding in _setting(step, suite, keys))
     yield from dict.fromkeys(findings) or [Finding("ok", ", ".join(dict.fromkeys(shown(s.file) for s in steps)))]
 
@@ -39,57 +44,83 @@ def check_workflow(suite: Suite) -> Iterator[Finding]:
 def _triggers(steps: list[Step], branch: str) -> Iterator[Finding]:
     events = {event: step for step in steps for event in step.events}
     if not (events.keys() & _UNTRUSTED or any("app" in step.inputs for step in steps)):
-        yield _at(steps[0], ("on",), "fault", "No pull request starts it.", "Add `pull_request` under `on`.")
-    if (gate := events.get("pull_request")) and as_mapping(gate.triggers["pull_request"]).keys() & {
-        "paths",
-        "paths-ignore",
-    }:
+        only_watches = all(step.is_for_drift for step in steps)
+        fix = "Run `agentci init` to write the gate's workflow." if only_watches else "Add `pull_request` under `on`."
+        yield _at(steps[0], ("on",), "fault", "No pull request starts it.", fix)
+    gate = events.get("pull_request")
+    if gate and as_mapping(gate.triggers["pull_request"]).keys() & {"paths", "paths-ignore"}:
         why = "With `paths`, a required check may never start, which blocks the merge."
         yield _at(gate, ("on", "pull_request"), "warning", why, "Move them to `triggers.paths` in the config.")
-    recorder = events.get("push")
-    branches = as_mapping(recorder.triggers["push"]).get("branches", "*") if recorder else []
-    if not any(fnmatchcase(branch, str(each)) for each in (branches if isinstance(branches, list) else [branches])):
+    if not any(_admits(as_mapping(step.triggers["push"]), branch) for step in steps if "push" in step.events):
         why = f"A push to {branch} does not start it, so no baseline is recorded."
-        yield _at(recorder or steps[0], ("on",), "warning", why, f"Put `push: {{branches: [{branch}]}}` under `on`.")
+        fix = f"Put `push: {{branches: [{branch}]}}` under `on`."
+        yield _at(events.get("push", steps[0]), ("on",), "warning", why, fix)
+
+
+def _admits(filters: dict[str, Any], branch: str) -> bool:
+    """Whether a push to the branch passes the filters of `on.push`."""
+    if "branches" in filters:
+        return _matches(filters["branches"], branch)
+    if "branches-ignore" in filters:
+        return not _matches(filters["branches-ignore"], branch)
+    return not filters.keys() & {"tags", "tags-ignore"}
+
+
+def _matches(patterns: Any, branch: str) -> bool:
+    """The last pattern that fits decides, and one that starts with `!` excludes."""
+    given = map(str, patterns if isinstance(patterns, list) else [patterns])
+    fitting = [pattern for pattern in given if fnmatchcase(branch, pattern.removeprefix("!"))]
+    return bool(fitting) and not fitting[-1].startswith("!")
 
 
 def _permissions(step: Step, suite: Suite) -> Iterator[Finding]:
-    given = step.job.get("permissions", step.workflow.value.get("permissions"))
     job, needed = step.keys[:2], _needed(step, suite)
-    if given is None:
+    if step.permissions is None:
         wanted = ", ".join(f"{scope}: {level}" for scope, (level, _) in needed.items())
         why = f"The job `{job[1]}` has the repository's default permissions, which are usually read-only."
         yield _at(step, job, "fault", why, f"Give it `permissions: {{{wanted}}}`.")
         return
-
-    def granted(scope: str) -> int:
-        level = given.get(scope) if isinstance(given, dict) else str(given).removesuffix("-all")
-        return _LEVELS.index(level) if level in _LEVELS else 0
-
     for scope, (level, purpose) in needed.items():
-        if granted(scope) < _LEVELS.index(level):
+        if not step.may(level, scope):
             why = f"The job `{job[1]}` cannot {purpose}."
             yield _at(step, job, "fault", why, f"Add `{scope}: {level}` to its `permissions`.")
-    if step.runs_agent and (step.events & _UNTRUSTED or "app" in step.inputs) and granted("contents") == 2:
+    if step.runs_agent and (step.events & _UNTRUSTED or "app" in step.inputs) and step.may("write", "contents"):
         why = f"The job `{job[1]}` runs a pull request's code, and may write to the repository."
-        yield _at(
-            step, job, "warning", why, "Give it `contents: read`, and record baselines in a job for `push` alone."
+        fix = "Give it `contents: read`, and record baselines in a job for `push` alone."
+        yield _at(step, job, "warning", why, fix)
+
+
+def _drift_watch(step: Step, suite: Suite) -> Iterator[Finding]:
+    """Warnings, since a scheduled run still compares with the baseline."""
+    store, job = suite.config.baselines.store or "git", step.keys[:2]
+    if store == "local" or not step.decides:
+        return
+    scopes = ["contents", "issues"] if store == "git" else ["issues"]
+    if lacking := ", ".join(f"`{scope}: write`" for scope in scopes if not step.may("write", scope)):
+        why = f"The job `{job[1]}` runs on a schedule, and cannot keep the drift watch."
+        is_shared = step.events & _UNTRUSTED
+        fix = (
+            f"Give `schedule` a job of its own, with {lacking}."
+            if is_shared
+            else f"Add {lacking} to its `permissions`."
         )
+        yield _at(step, job, "warning", why, fix)
 
 
 def _needed(step: Step, suite: Suite) -> dict[str, tuple[str, str]]:
     """By scope, the level and what it is for."""
     inputs, store = step.inputs, suite.config.baselines.store or "git"
     comment = {"pull-requests": ("write", "write its comment")}
-    if step.events == {"issue_comment"}:
+    if step.answers_comments and step.is_for_drift:
+        return {"issues": ("write", "reply on the drift watch's issue")}
+    if step.answers_comments:
         return comment | {"actions": ("write", "run the gate again after a command")}
     if inputs.get("fork") == "comment":
         return comment
     needed = {"contents": ("read", "fetch the base commit")}
-    decides = inputs.get("shard") in (None, "", "merge") and inputs.get("fork") != "evaluate"
-    if decides and step.events & (_UNTRUSTED - {"merge_group"}) and str(inputs.get("comment")).lower() != "false":
+    if step.decides and step.events & _PULL_REQUEST and str(inputs.get("comment")).lower() != "false":
         needed |= comment
-    if decides and "push" in step.events and store == "git":
+    if step.decides and "push" in step.events and store == "git":
         needed["contents"] = ("write", "save the baseline")
     if "app" in inputs or (store.startswith("http") and inputs.get("fork") != "approval"):
         needed["id-token"] = ("write", "prove to the App who it is")
