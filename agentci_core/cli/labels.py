@@ -1,7 +1,7 @@
 """Reads a file of labelled outputs for `agentci calibrate`."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ def read_items(
     """`scenarios` loads the suite, and is called only for a row that has no input of its own. `notes` is added to."""
     items: list[Item] = []
     outdated = []
-    for example, written in _examples(path):
+    for example, written in read_examples(path):
         if items and isinstance(example, Pair) != isinstance(items[0].example, Pair):
             raise written.error((), "Pairs and single outputs are mixed.", "Put each kind in a file of its own.")
         if isinstance(example, Mark) and not still_applies(example, scenarios().get(example.scenario_id)):
@@ -73,7 +73,7 @@ def read_items(
     return items
 
 
-def _examples(path: Path) -> Iterable[tuple[Single | Pair, Written]]:
+def read_examples(path: Path) -> Collection[tuple[Single | Pair, Written]]:
     """A merge can leave two marks of one trial, and then the later counts."""
     found: dict[object, tuple[Single | Pair, Written]] = {}
     rows = _read_table(path) if path.suffix.lower() in (".csv", ".tsv") else read_scenarios(path)

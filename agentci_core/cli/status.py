@@ -7,9 +7,10 @@ from pathlib import Path
 import click
 
 from agentci_core.cli.options import config_options
-from agentci_core.cli.status_checks.agent import check_agent, check_judges
+from agentci_core.cli.status_checks.agent import check_agent
 from agentci_core.cli.status_checks.baseline import check_baseline, check_store, read_store
 from agentci_core.cli.status_checks.finding import Finding
+from agentci_core.cli.status_checks.judges import check_judges, check_marks
 from agentci_core.cli.status_checks.scenarios import check_scenarios
 from agentci_core.cli.status_checks.workflow import check_workflow
 from agentci_core.engine.interrupt import run_until_interrupted
@@ -81,6 +82,7 @@ async def _examine(report: _Report, config_file: Path | None, settings: Sequence
         await report.check("Scenarios", check_scenarios(suite))
     await report.check("Agent", check_agent(suite))
     await report.check("Judges", check_judges(suite))
+    await report.check("Judges", check_marks(suite))
     try:
         lookup = read_store(suite)
     except AgentCIError as error:

@@ -1,5 +1,6 @@
 """The `judges` section of `.agentci.yml`."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
@@ -46,3 +47,7 @@ class Judges(Settings):
     embedding_model: ModelRef = Field(default_factory=lambda: ModelRef(model="text-embedding-3-small"))
     semantic_cache: bool = False
     semantic_cache_similarity: float = Field(0.99, gt=0, le=1)
+
+    def with_helpers(self, panel: Sequence[ModelRef]) -> list[ModelRef]:
+        """Every model that may be asked for a grade."""
+        return [model for model in (self.screen_model, *panel, self.tiebreaker_model, *self.fallbacks) if model]

@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import sys
@@ -113,6 +114,18 @@ def test_a_missing_key_is_a_fault_where_a_scenario_needs_it(ready, scenario, jud
     _, text = ready.status("--set", f"judges.models={judges}")
     assert "Judges" in parts(text, level)
     assert words in text
+
+
+def test_marks_are_counted_and_a_merge_conflict_in_them_is_found(ready):
+    trial = {"run_id": "1", "scenario_id": "a", "side": "head", "index": 0, "asked": "hi", "output": "yes"}
+    lines = [json.dumps(trial | each) for each in ({"label": "pass"}, {"label": "fail"}, {"index": 1, "label": "pass"})]
+    ready.write(".agentci-marks.jsonl", "\n".join(lines))
+    assert "2 marks in .agentci-marks.jsonl" in ready.status()[1]
+
+    ready.write(".agentci-marks.jsonl", "\n".join([*lines, "<<<<<<< HEAD"]))
+    code, text = ready.status()
+    assert code == 0
+    assert re.search("warning +Judges +.agentci-marks.jsonl:4: ", text), text
 
 
 def test_scenarios_that_an_empty_answer_would_pass_are_flagged(ready):

@@ -10,7 +10,6 @@ from agentci_core.model.judges import ModelRef
 
 
 def model_keys(config: Config, panel: Sequence[ModelRef]) -> set[str]:
-    judges = config.judges
-    judging = [*panel, judges.screen_model, judges.tiebreaker_model, *judges.fallbacks] if panel else []
+    judging = config.judges.with_helpers(panel) if panel else []
     needed = {key_needed_by(model) for model in (*judging, config.agent_model) if model and model.model != ECHO}
     return {*filter(None, needed), *re.findall(r"\$\{(\w+)\}", str(config.agent_http))}

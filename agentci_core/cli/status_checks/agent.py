@@ -1,8 +1,8 @@
-"""Whether the agent starts, and whether the models have their keys."""
+"""Whether the agent starts."""
 
 import os
 import shutil
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 
 from agentci_core.agents.agent import Say
 from agentci_core.agents.connect import open_agent
@@ -12,13 +12,9 @@ from agentci_core.authoring.init.choosing import configured
 from agentci_core.authoring.init.node import SUFFIXES
 from agentci_core.authoring.init.survey import Survey
 from agentci_core.cli.status_checks.finding import Finding
-from agentci_core.cli.status_checks.scenarios import owners_in
-from agentci_core.llm.choice import NO_JUDGE, choose_judges
-from agentci_core.llm.endpoint import locate
-from agentci_core.llm.errors import ModelError
+from agentci_core.cli.status_checks.judges import check_model
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import open_models
-from agentci_core.model.judges import ModelRef
 from agentci_core.model.suite import Suite
 from agentci_core.model.trial import Answer
 
@@ -39,33 +35,7 @@ async def check_agent(suite: Suite) -> AsyncIterator[Finding]:
     elif config.agent_http:
         yield Finding("ok", "The service starts" if config.agent_http.start else "A service, which was not contacted")
     elif config.agent_model:
-        yield Finding("ok", ECHO) if config.agent_model.model == ECHO else _model(config.agent_model)
-
-
-async def check_judges(suite: Suite) -> AsyncIterator[Finding]:
-    judges, scenarios = suite.config.judges, [case.scenario for case in suite.cases]
-    checks = [check for owner in owners_in(scenarios) for check in owner.checks]
-    embeds = judges.semantic_cache or any(check.type == "embedding_similarity" for check in checks)
-    users = [scenario.simulated_user for scenario in scenarios if scenario.simulated_user]
-    needed = needs_panel(suite)
-    panel = await choose_judges(judges) if needed or judges.models else []
-    if not panel:
-        why, _, fix = NO_JUDGE.partition(". ")
-        yield Finding("fault", f"{why}.", fix) if needed else Finding("ok", "No scenario needs one")
-    elif not judges.models:
-        yield Finding("warning", "The panel depends on which keys are set.", "Run `agentci init` to pin it.")
-    judging = [*panel, judges.screen_model, judges.tiebreaker_model, *judges.fallbacks]
-    others = [judges.embedding_model if embeds else None, *(user.model for user in users)]
-    for finding in (*_models(judging, needed), *_models(others, needed=True)):
-        yield finding
-
-
-def needs_panel(suite: Suite) -> bool:
-    scenarios = [case.scenario for case in suite.cases]
-    return any(each.simulated_user and not each.simulated_user.model for each in scenarios) or any(
-        owner.rubric or any(check.judged and check.type != "embedding_similarity" for check in owner.checks)
-        for owner in owners_in(scenarios)
-    )
+        yield Finding("ok", ECHO) if config.agent_model.model == ECHO else check_model(config.agent_model)
 
 
 def agent_keys(suite: Suite) -> list[str]:
@@ -89,16 +59,3 @@ def _command(suite: Suite, words: list[str]) -> Finding:
         if word.endswith((".py", ".sh", *SUFFIXES)) and not set(word) & set(" =") and not (suite.root / word).exists():
             return Finding("fault", f"There is no file {word!r}.", "Build it, or correct `agent_command`.")
     return Finding("ok", f"{words[0]} is installed; the command was not run")
-
-
-def _models(models: list[ModelRef | None], needed: bool) -> Iterator[Finding]:
-    for finding in dict.fromkeys(_model(model) for model in models if model):
-        yield finding._replace(level="warning") if finding.level == "fault" and not needed else finding
-
-
-def _model(model: ModelRef) -> Finding:
-    try:
-        return Finding("ok", f"{model.model} at {locate(model).host}; it was not called")
-    except ModelError as error:
-        why, _, fix = str(error).rpartition(". ")
-        return Finding("fault", f"{why}.", fix)

@@ -21,7 +21,8 @@ def read_store(suite: Suite) -> Lookup:
 
 def check_store(suite: Suite) -> Iterator[Finding]:
     folder = suite.root / ".agentci"
-    if not (folder.is_dir() and os.access(folder, os.W_OK) if folder.exists() else os.access(suite.root, os.W_OK)):
+    nearest = folder if folder.exists() else suite.root
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         yield Finding("fault", f"{folder} cannot be written.", "Make it a folder that you may write to.")
     else:
         yield Finding("ok", f"{suite.config.baselines.store or 'local'} can be read")

@@ -34,7 +34,7 @@ class Judging:
         self._topics: set[str] = set()
         self.notes: list[str] = []
         self.names = [member.model for member in members]
-        models.judges += filter(None, [settings.screen_model, *members, settings.tiebreaker_model, *settings.fallbacks])
+        models.judges += settings.with_helpers(members)
         self._panel = Panel(
             members=seat("panel", members, settings, models),
             tiebreakers=seat("tiebreaker", [settings.tiebreaker_model], settings, models),
