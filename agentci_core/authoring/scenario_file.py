@@ -76,8 +76,7 @@ class ScenarioFile:
             raise self._error("This file is a config, or an input of the command.", "Give --output another file.")
         if path.suffix.lower() not in _FORMATS:
             raise self._error("Scenarios cannot be written in this format.", f"End the name in {', '.join(_FORMATS)}.")
-        place = next(each for each in (path, *path.absolute().parents) if os.path.lexists(each))
-        if (place == path) == place.is_dir() or not os.access(place, os.W_OK):
+        if not _is_writable(path):
             raise self._error("Scenarios cannot be written here.", "Give --output a file that you may write.")
         kept = [each.value for each in read_scenarios(path)] if self._kept_text().strip() else []
         if kept and not any(isinstance(each, dict) and each.keys() & _ASKS for each in kept):
@@ -105,6 +104,13 @@ class ScenarioFile:
         return InputError(why, fix=fix, file=shown(self.path))
 
 
+def _is_writable(path: Path) -> bool:
+    if os.path.lexists(path):
+        return not path.is_dir() and os.access(path, os.W_OK)
+    folder = next(each for each in path.absolute().parents if os.path.lexists(each))
+    return folder.is_dir() and os.access(folder, os.W_OK)
+
+
 def _extend_lines(kept: str, drafts: Iterable[Draft]) -> Iterator[str]:
     yield kept
     yield from (json.dumps(draft, ensure_ascii=False) + "\n" for draft in drafts)
@@ -126,8 +132,11 @@ def _extend_yaml(kept: str, drafts: Iterable[Draft]) -> Iterator[str]:
     last = nodes[-1] if nodes else None
     is_list = isinstance(last, yaml.SequenceNode) and not last.flow_style and last.start_mark.column == 0
     goes_on = last is None or (is_list and not re.search(r"(?m)^\.\.\.", kept))
-    gap = "---\n" if not goes_on else "\n" if kept and not kept.endswith("\n\n") else ""
-    yield kept + gap
+    yield kept
+    if not goes_on:
+        yield "---\n"
+    elif kept and not kept.endswith("\n\n"):
+        yield "\n"
     for index, draft in enumerate(drafts):
         yield "\n" if index else ""
         yield yaml.dump([draft], Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=_WIDTH)

@@ -48,7 +48,8 @@ def command(
     """Have a model write scenarios from a system prompt or policy."""
     policy = read_policy(prompt)
     if list_:
-        return _list(policy, {})
+        _list(policy, {})
+        return
     mode = mode_of(append, replace)
     suite = load_settings(config_file, settings)
     output = output or default_file(suite, "generated.yml")
@@ -62,7 +63,7 @@ def command(
         why = writer.failure or "The model kept repeating itself, or left scenarios out."
         fix = f"Mend that or try another --model, and add the rest with --append --count {wanted - writer.written}."
         raise EvaluationError(f"Only {writer.written} of {count(wanted, 'scenario')} could be written. {why}", fix=fix)
-    return say_next(output, suite, config_file, settings)
+    say_next(output, suite, config_file, settings)
 
 
 async def _generate(writer: Writer, wanted: int, judges: Judges, name: str | None, ledger: Ledger) -> None:
@@ -79,7 +80,8 @@ def _list(policy: Policy, marks: dict[Rule, str]) -> None:
     section = ""
     for rule in policy.rules:
         if rule.section != section:
-            click.echo(inert(f"\n{(section := rule.section)}"))
+            section = rule.section
+            click.echo(inert(f"\n{section}"))
         click.echo(inert(f"{rule.line:>5}  {'rule' if rule.binds else 'fact'}  {marks.get(rule, '')}{rule.text}"))
     binding = sum(rule.binds for rule in policy.rules)
     click.echo(f"\n{count(binding, 'rule')} and {count(len(policy.rules) - binding, 'fact')}.")

@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -36,6 +36,12 @@ config_options = stacked(
 def load_settings(config_file: Path | None, settings: Sequence[str]) -> Suite:
     """The config alone, for commands that run no scenario."""
     return load_config(config_file, from_flags(settings=settings))
+
+
+def eval_command(flags: Iterable[tuple[str, object]]) -> list[str]:
+    """With the flags that have a value, and without their secrets."""
+    words = (word for flag, value in flags if value for word in (flag, without_secrets(flag, str(value))))
+    return ["agentci", "eval", *words]
 
 
 @dataclass(frozen=True)
@@ -84,8 +90,7 @@ def suite_options(command: Command) -> Command:
             "--set": settings,
         }
         suite = load_suite(config_file, overrides)
-        given = [(flag, str(value)) for flag, values in flags.items() for value in values if value]
-        words = [word for flag, value in given for word in (flag, without_secrets(flag, value))]
-        return command(Invocation(suite, ["agentci", "eval", *words], not no_cache), **others)
+        given = [(flag, value) for flag, values in flags.items() for value in values]
+        return command(Invocation(suite, eval_command(given), not no_cache), **others)
 
     return with_suite

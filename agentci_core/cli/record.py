@@ -63,7 +63,8 @@ def command(
     if status:
         say(f"The command {_ending(status)}.")
     drafts, dropped = _draft(suite, takes, pattern, known)
-    dropped.update(["went past --max"] * len(drafts[most:] if most else ()))
+    if most and len(drafts) > most:
+        dropped["went past --max"] = len(drafts) - most
     for why, number in dropped.items():
         say(f"Left out: {count(number, 'call')} that {excerpt(why)}.")
     if drafts := drafts[:most]:
@@ -94,8 +95,10 @@ def _draft(
             skipped.append("did not match --filter")
             continue
         draft = draft_scenario(episode, secrets=secrets, judged=bool(suite.config.judges.models))
-        if draft["scenario_id"] in known or drafts.setdefault(draft["scenario_id"], draft) is not draft:
+        if draft["scenario_id"] in known or draft["scenario_id"] in drafts:
             skipped.append(_KNOWN)
+        else:
+            drafts[draft["scenario_id"]] = draft
     return list(drafts.values()), Counter(skipped)
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 
 from agentci_core.authoring.scenario_file import Mode, files_of
+from agentci_core.cli.options import eval_command
 from agentci_core.errors import InputError
 from agentci_core.model.suite import Suite
 from agentci_core.report.text import inert
 from agentci_core.report.units import count
-from agentci_core.suite.explain import without_secrets
 from agentci_core.suite.readers.source import shown
 
 ANY_AGENT = "YOUR_AGENT.py"
@@ -42,6 +42,6 @@ def say_next(
     if not agent and suite and not suite.config_file and not any(each.startswith("agent_") for each in settings):
         agent = ANY_AGENT
     flags = [("--config", config_file), ("--agent", agent), *(("--set", each) for each in settings)]
-    flags += [] if suite and file.resolve() in files_of(suite) else [("--scenarios", shown(file))]
-    words = [word for flag, value in flags if value for word in (flag, without_secrets(flag, str(value)))]
-    say(f"Next: {shlex.join(['agentci', 'eval', *words])}")
+    if not (suite and file.resolve() in files_of(suite)):
+        flags.append(("--scenarios", shown(file)))
+    say(f"Next: {shlex.join(eval_command(flags))}")

@@ -31,9 +31,8 @@ class Plan:
         self.asked = 0
         self._tries: Counter[str] = Counter()
         self._seen = [_shingles(rule.text) for rule in rules]  # a weak model hands the rule back as the message
-        self._order = _across_sections([r for r in rules if r.binds]) + _across_sections(
-            [r for r in rules if not r.binds]
-        )
+        binding, facts = [rule for rule in rules if rule.binds], [rule for rule in rules if not rule.binds]
+        self._order = _across_sections(binding) + _across_sections(facts)
 
     def next(self, count: int) -> list[Slot]:
         """Every rule gets one before any gets a second. Two misses count as one, so that no rule holds up the rest."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from agentci_core.authoring.generate.blocks import Block, read_blocks
@@ -68,7 +68,8 @@ def read_policy(path: Path) -> Policy:
         raise place.error("is neither Markdown nor plain text.", "Save the prompt's own text as a .md or .txt file.")
     for secret in secrets_by_shape(text):
         text = text.replace(secret, MASK + "\n" * secret.count("\n"))
-    if not (rules := find_rules(text := redact(text))):
+    text = redact(text)
+    if not (rules := find_rules(text)):
         raise place.error("holds no rule.", "Give --prompt a system prompt or a policy. Code blocks are not read.")
     return Policy(place.file, text, rules)
 
@@ -125,7 +126,7 @@ def _sentences(block: Block) -> list[Rule]:
             cuts.add(line.end())
     cuts -= {at for quoted in _QUOTED.finditer(text) for at in range(quoted.start() + 1, quoted.end())}
     number = block.line
-    for start, end in zip(ordered := sorted(cuts), ordered[1:], strict=False):
+    for start, end in pairwise(sorted(cuts)):
         sentence = " ".join(text[start:end].split())
         if rules and _GOES_ON.match(sentence):
             rules[-1] = replace(rules[-1], text=f"{rules[-1].text} {sentence}")

@@ -37,12 +37,9 @@ def named(survey: Survey, text: str) -> Candidate:
         return fitting[0]
     if file.endswith(".py") and function and function.split(".")[0] in survey.sources.text(file):
         return Candidate(file=file, function=function, settings={"agent_entry": file, "agent_function": function})
-    fix = (
-        f"Name one of {', '.join(map(str, found[:5]))}." if found else "Name a function that takes the user's message."
-    )
-    raise InputError(
-        f"No agent {f'called {excerpt(function)!r} ' * bool(function)}was found in it.", fix=fix, file=file
-    )
+    wanted = f"agent called {excerpt(function)!r}" if function else "agent"
+    options = f"one of {', '.join(map(str, found[:5]))}" if found else "a function that takes the user's message"
+    raise InputError(f"No {wanted} was found in it.", fix=f"Name {options}.", file=file)
 
 
 def _as_found(survey: Survey, file: str, settings: dict[str, Any]) -> Candidate:

@@ -41,9 +41,12 @@ class Traits:
     frameworks: set[Framework] = field(default_factory=set)
     keys: list[str] = field(default_factory=list)
     tools: list[Tool] = field(default_factory=list)
-    shows_calls: bool = False
-    """Whether a tool call is sure to be observed, so that a check on calls is never unscored."""
     prompts: list[str] = field(default_factory=list)
     """Files, and `file:NAME` for those in code."""
     passage: str = ""
     """The first words of a document that it searches."""
+
+    @property
+    def shows_calls(self) -> bool:
+        """Whether a tool call is sure to be observed, so that a check on calls is never unscored."""
+        return any(tool.mockable for tool in self.tools)

@@ -52,7 +52,8 @@ def closure(sources: Sources, file: str) -> dict[str, str]:
             stem = posixpath.normpath(posixpath.join(posixpath.dirname(each), path.removesuffix(".js")))
             options = (stem + middle + suffix for middle in ("", "/index") for suffix in ("", *SUFFIXES))
             found = next((name for name in options if name in sources.names), None)
-            files += [found] if path.startswith(".") and found and found not in files else []
+            if path.startswith(".") and found and found not in files:
+                files.append(found)
     return {each: sources.text(each) for each in files}
 
 

@@ -93,7 +93,10 @@ def _add_adapter(plan: Plan, file: Path, text: str) -> None:
     """One that imports this agent already keeps the user's edits."""
     old = _text_of(file) or ""
     is_for_it = all(line in old for line in text.splitlines() if "import" in line or "exported[" in line)
-    (plan.create if is_for_it else plan.write)(file, text)
+    if is_for_it:
+        plan.create(file, text)
+    else:
+        plan.write(file, text)
 
 
 def _traits(survey: Survey, agent: Candidate | None) -> Traits:
@@ -107,11 +110,11 @@ def _text_of(path: Path) -> str | None:
 def _free_folder(root: Path) -> str:
     """Another tool's files would be read as scenarios."""
     names = ("evals", "agentci-evals", *(f"agentci-evals-{number}" for number in range(2, 100)))
-    return next(name for name in names if not any(each.name != _STARTERS for each in _content(root / name)))
+    return next(name for name in names if _is_free(root / name))
 
 
-def _content(path: Path) -> list[Path]:
-    return list(path.iterdir()) if path.is_dir() else [path] * os.path.lexists(path)
+def _is_free(folder: Path) -> bool:
+    return all(each.name == _STARTERS for each in folder.iterdir()) if folder.is_dir() else not os.path.lexists(folder)
 
 
 def _wants_scenarios(pattern: str, root: Path) -> bool:

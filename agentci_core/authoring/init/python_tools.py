@@ -66,8 +66,8 @@ def _dispatched(function: Function, tools: set[str]) -> set[str]:
     parameters = {each.arg for each in function.args.args}
     for node in ast.walk(function) if tools else ():
         match node:
-            case ast.Compare(left=ast.Name(id=subject)) | ast.Match(subject=ast.Name(id=subject)):
-                found |= tools.intersection(map(text_of, ast.walk(node))) if subject in parameters else set()
+            case ast.Compare(left=ast.Name(id=name)) | ast.Match(subject=ast.Name(id=name)) if name in parameters:
+                found |= tools.intersection(map(text_of, ast.walk(node)))
     return found and found - set(names_in(function))
 
 

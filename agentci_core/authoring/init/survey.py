@@ -63,13 +63,12 @@ class Survey:
         if file.endswith(node.SUFFIXES):
             texts = node.closure(self.sources, file)
             strings, used, tools = node.strings_in(texts), node.frameworks_in(texts), node.find_tools(texts)
-            shows_calls, in_code = any(tool.mockable for tool in tools), []
+            in_code = []
         else:
             modules = self._modules.closure(file)
             strings = [text for module in modules for text in module.strings]
             used = frameworks.mentioned(strings).union(*(module.frameworks for module in modules))
             tools = find_tools(modules)
-            shows_calls = any(tool.mockable for tool in tools)
             in_code = [place for module in modules for place in _prompts_in(module)]
         named = {posixpath.basename(text) for text in strings if text.endswith(_TEXT_FILES)}
         files = [name for name in self.sources.ending_in(*_TEXT_FILES) if posixpath.basename(name) in named]
@@ -79,7 +78,6 @@ class Survey:
             frameworks=used,
             keys=frameworks.keys_for(used, strings),
             tools=tools,
-            shows_calls=shows_calls,
             prompts=[*filter(_PROMPT.search, files), *dict.fromkeys(in_code)],
             passage=_first_sentence(self.sources.text(corpus[0])) if searches else "",
         )

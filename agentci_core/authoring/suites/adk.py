@@ -5,9 +5,9 @@ from typing import Any
 
 from agentci_core.authoring.drafts import AGREES
 from agentci_core.authoring.scenario_file import Draft
-from agentci_core.authoring.suites.common import NEVER_FAILS, NO_EQUIVALENT
+from agentci_core.authoring.suites.common import NO_EQUIVALENT, least_score
 from agentci_core.authoring.suites.conversion import Check, Conversion, UnconvertibleError
-from agentci_core.authoring.suites.documents import each, get, has, holding, mapping, number, read_items, text
+from agentci_core.authoring.suites.documents import each, get, has, holding, mapping, read_items, text
 from agentci_core.suite.readers.source import Place, Written, shown
 
 SET_KEYS = ("eval_cases", "evalCases")
@@ -86,8 +86,7 @@ def _rubrics(conversion: Conversion, owner: Written) -> list[Check]:
 
 def _apply(conversion: Conversion, name: str, criterion: Written, draft: Draft, invocations: list[Written]) -> None:
     settings = criterion if isinstance(criterion.value, dict) else holding(criterion, {"threshold": criterion.value})
-    if (least := number(get(settings, "threshold"))) <= 0:
-        raise UnconvertibleError(f"Its threshold is {least:g}. {NEVER_FAILS}")
+    least = least_score(get(settings, "threshold"))
     turns = draft["turns"]
     votes = len(turns)
     if name == _TRAJECTORY and turns:

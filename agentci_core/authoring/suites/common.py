@@ -38,14 +38,14 @@ def is_conversation(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(m, dict) and "role" in m for m in value)
 
 
-def literal(text: str) -> str:
+def escaped(text: str) -> str:
     """A pattern that stays readable, which `re.escape`'s does not."""
     return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", text)
 
 
 def verbatim(text: str) -> Check:
     """Unlike `exact`, it heeds the space around the answer."""
-    return {"type": "regex", "pattern": rf"\A{literal(text)}\Z"}
+    return {"type": "regex", "pattern": rf"\A{escaped(text)}\Z"}
 
 
 def equals(value: Any) -> Check:
@@ -65,6 +65,14 @@ def threshold(given: Written, default: float | None = None) -> Check:
     """A graded check's setting. With none, `baselines.min_score` applies."""
     if given.value is None and default is None:
         return {}
+    return {"threshold": least_score(given, default)}
+
+
+def least_score(given: Written, default: float | None = None) -> float:
     if (least := number(given, default)) <= 0:
         raise UnconvertibleError(f"Its threshold is {least:g}. {NEVER_FAILS}")
-    return {"threshold": least}
+    return least
+
+
+def weighted(check: Check, weight: float) -> Check:
+    return check if weight == 1 else check | {"weight": weight}

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from agentci_core.authoring.drafts import AGREES
-from agentci_core.authoring.suites.common import NO_EQUIVALENT, asking
+from agentci_core.authoring.suites.common import NO_EQUIVALENT, asking, weighted
 from agentci_core.authoring.suites.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.suites.documents import each, get, holding, mapping, number, read_items, text
 from agentci_core.suite.readers.source import Written
@@ -60,4 +60,4 @@ def _check(conversion: Conversion, metric: Written) -> Check:
         raise UnconvertibleError(NO_EQUIVALENT)
     least, weight = number(get(metric, "threshold"), 0), number(get(metric, "weight"), 1)
     conversion.note("Each example must reach a metric's threshold. There is no threshold on their mean.")
-    return _CHECKS[name] | ({"threshold": least} if least else {}) | ({} if weight == 1 else {"weight": weight})
+    return weighted(_CHECKS[name] | ({"threshold": least} if least else {}), weight)

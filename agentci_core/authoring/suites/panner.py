@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from agentci_core.authoring.suites.common import NO_EQUIVALENT, fits, threshold
+from agentci_core.authoring.suites.common import NO_EQUIVALENT, fits, threshold, weighted
 from agentci_core.authoring.suites.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.suites.documents import each, get, has, number, read_items, text
 from agentci_core.suite.readers.source import Written
@@ -22,7 +22,7 @@ def convert(conversion: Conversion, path: Path) -> None:
                 for assertion in each(get(case, "assertions")):
                     with conversion.attempt(assertion, f"assertion {text(get(assertion, 'type'))}"):
                         weight = number(get(assertion, "weight"), 1)
-                        checks += conversion.valid([_check(assertion) | ({} if weight == 1 else {"weight": weight})])
+                        checks += conversion.valid([weighted(_check(assertion), weight)])
                 if checks and has(case, "timeout_ms"):
                     checks.append({"type": "latency", "name": "timeout", "max_ms": number(get(case, "timeout_ms"))})
                 if has(case, "headers"):
@@ -56,9 +56,8 @@ def _request(conversion: Conversion, suite: Written, case: Written) -> dict[str,
 
 def _check(assertion: Written) -> Check:
     kind = text(get(assertion, "type"))
-    value = get(
-        assertion, _SETTING[kind] if has(assertion, _SETTING.get(kind, "")) and kind in _SETTING else "expected"
-    )
+    key = _SETTING.get(kind, "expected")
+    value = get(assertion, key if has(assertion, key) else "expected")
     if get(assertion, "tolerance").value:
         raise UnconvertibleError("panner-ai does not say what its `tolerance` means.")
     match kind:

@@ -21,7 +21,8 @@ def calls_of(models: list[Step], tools: list[Step], heads: list[Step]) -> list[C
         if (asked := _take(waiting, ran)) is None:
             timed.append((step.span.start, ran))
         else:
-            asked.result, asked.error = asked.result if ran.result is None else ran.result, ran.error
+            asked.error = ran.error
+            asked.result = asked.result if ran.result is None else ran.result
             asked.arguments = ran.arguments if asked.arguments is None else asked.arguments
     calls = _real(call for _, call in sorted(timed, key=lambda pair: pair[0]))
     if not (calls or models):  # only the agent was traced

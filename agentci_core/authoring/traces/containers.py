@@ -25,7 +25,9 @@ def langfuse(record: dict[str, Any]) -> Span | None:
         return None
     metadata = unpacked(record.get("metadata"))
     attributes = unpacked(metadata.get("attributes")) if isinstance(metadata, dict) else None
-    own = {"langfuse.observation.type": kind, INPUT: record.get("input"), OUTPUT: record.get("output")}
+    fields = {"langfuse.observation.type": kind, INPUT: record.get("input"), OUTPUT: record.get("output")}
+    own = {key: value for key, value in fields.items() if value is not None}
+    has_failed = record.get("level") == "ERROR"
     return Span(
         trace=str(trace or record["id"]),
         id=str(record["id"]) if trace else "trace",
@@ -33,12 +35,9 @@ def langfuse(record: dict[str, Any]) -> Span | None:
         name=str(record.get("name") or ""),
         start=nanoseconds(first(record, "startTime", "start_time", "timestamp")),
         end=nanoseconds(first(record, "endTime", "end_time")),
-        attributes=(attributes if isinstance(attributes, dict) else {})
-        | {k: v for k, v in own.items() if v is not None},
+        attributes=attributes | own if isinstance(attributes, dict) else own,
         events=[],
-        error=str(first(record, "statusMessage", "status_message") or "failed")
-        if record.get("level") == "ERROR"
-        else "",
+        error=str(first(record, "statusMessage", "status_message") or "failed") if has_failed else "",
     )
 
 

@@ -18,7 +18,7 @@ from agentci_core.authoring.traces.spans import TRANSCRIPT, Span, UnknownTimeErr
 from agentci_core.errors import InputError
 from agentci_core.suite.readers.source import shown
 
-_MISSHAPEN = "with a field that is not as its format says"
+_BAD_FIELD = "with a field that is not as its format says"
 _LATEST = 2**63 - 1
 _BAD_TIME = "with a time that is neither ISO 8601 nor a number"
 
@@ -102,12 +102,13 @@ def _shelve(file: Path, format: str | None, traces: Shelf, omitted: Omissions) -
             for trace, together in groupby(spans, lambda span: span.trace):
                 traces.add(trace, [tuple(span) for span in together])
         except MISSHAPEN as error:
-            omitted.add("record", _BAD_TIME if isinstance(error, UnknownTimeError) else _MISSHAPEN, place)
+            omitted.add("record", _BAD_TIME if isinstance(error, UnknownTimeError) else _BAD_FIELD, place)
             continue
         has_spans |= bool(spans)
         if not spans:
             omitted.add("record", f"not in the format {format}" if format else "in no known format", place)
-    omitted.add("file", "with no trace", shown(file), not has_spans)
+    if not has_spans:
+        omitted.add("file", "with no trace", shown(file))
 
 
 def _usable(traces: Shelf, omitted: Omissions) -> Iterator[Invocation]:
@@ -116,7 +117,7 @@ def _usable(traces: Shelf, omitted: Omissions) -> Iterator[Invocation]:
             spans = merged(Span._make(span) for part in parts for span in part)
             invocations = invocations_in(spans)
         except MISSHAPEN:
-            omitted.add("trace", _MISSHAPEN, trace)
+            omitted.add("trace", _BAD_FIELD, trace)
             continue
         if TRANSCRIPT in spans[0].attributes:  # a chat has no id but its content
             omitted.add("record", "that repeated another", number=len(parts) - 1)

@@ -120,7 +120,9 @@ def messages_in(value: Any, role: str) -> list[Message]:
         if key in value and (found := messages_in(value[key], role)):
             if key == "args" and isinstance(value[key], list):  # the first argument of a traced function
                 found = messages_in(value[key][0], role) or found
-            return [*_history(value), *found] if role == "user" else found[:1] if key == "choices" else found
+            if role == "user":
+                return [*_history(value), *found]
+            return found[:1] if key == "choices" else found
     return []
 
 
@@ -166,7 +168,8 @@ def _add(message: Message, block: Any, *, calls_only: bool = False) -> None:
     if isinstance(block, str) and _BLOCKS.match(block):
         block = unpacked(block)
     if isinstance(block, str):
-        message.text += "" if block in _HIDDEN else f"\n{block}" if message.text and block else block
+        if block and block not in _HIDDEN:
+            message.text += f"\n{block}" if message.text else block
     elif isinstance(block, list):
         for each in block:
             _add(message, each)

@@ -13,12 +13,15 @@ def otel(record: dict[str, Any]) -> Span | None:
     if not trace:
         return None
     id = first(ids, "spanId", "span_id", "context.span_id", "SpanId")
-    if not (id := id or (("attributes" in record or "localEndpoint" in record) and record.get("id"))):
+    if not id and ("attributes" in record or "localEndpoint" in record):
+        id = record.get("id")
+    if not id:
         return None
     trace, id = hex_id(trace, 32), hex_id(id, 16)
     attributes = _fields(first(record, "attributes", "span_attributes", "SpanAttributes", "tags"))
     if "context.span_id" in record:  # a row of Phoenix's data frame
-        attributes |= {key[11:]: value for key, value in record.items() if key.startswith("attributes.") and value}
+        columns = ((key, value) for key, value in record.items() if key.startswith("attributes.") and value)
+        attributes |= {key.removeprefix("attributes."): value for key, value in columns}
     start = first(record, "startTimeUnixNano", "start_time", "startTime", "start_time_unix_nano", "start_timestamp")
     if not start and ("body" in record or "eventName" in record):
         return _log_record(trace, id, record, attributes)

@@ -149,7 +149,8 @@ def _documents(text: str, place: Place, omitted: Omissions, line: int = 1) -> Re
         found = _DOCUMENT.search(text, at)
         start = found.start() if found else len(text)
         others = [number for number, each in enumerate(text[at:start].split("\n"), line) if each.strip(" \t,[]")]
-        omitted.add("line", "that held no JSON", others and Place(place.file, others[0]), len(others))
+        if others:
+            omitted.add("line", "that held no JSON", Place(place.file, others[0]), len(others))
         if not found:
             return
         line += text.count("\n", at, start)
@@ -183,6 +184,7 @@ def _rows(lines: Iterator[str], place: Place, omitted: Omissions) -> Records:
     for row in reader:
         where = Place(place.file, above + reader.line_num)
         if len(row) < len(names) or any(row[len(names) :]):
-            omitted.add("row", "that did not fit the header", where, any(map(str.strip, row)))
+            if any(map(str.strip, row)):
+                omitted.add("row", "that did not fit the header", where)
         elif any(row):
             yield where, dict(zip(names, row, strict=False))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from agentci_core.authoring.suites.common import NEVER_FAILS
+from agentci_core.authoring.suites.common import NEVER_FAILS, weighted
 from agentci_core.authoring.suites.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.suites.documents import each, get, has, holding, number, text
 from agentci_core.authoring.suites.promptfoo.kinds import CODE, Assertion, checks_for
@@ -72,8 +72,7 @@ class Assertions:
             if kind == _SET and not nested and each(members := get(source, "assert")):
                 checks = self.combine(self.convert(members, nested=True), get(source, "threshold"))
             else:
-                weighted = {"weight": weight} if weight != 1 else {}
-                checks = self.conversion.valid([check | weighted for check in self._checks(source, kind)])
+                checks = self.conversion.valid([weighted(check, weight) for check in self._checks(source, kind)])
         return _Converted(source, max(weight, 0), checks)
 
     def _checks(self, source: Written, kind: str) -> list[Check]:

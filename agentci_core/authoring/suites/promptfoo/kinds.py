@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from agentci_core.authoring.suites.common import NO_EQUIVALENT, equals, fits, literal, threshold
+from agentci_core.authoring.suites.common import NO_EQUIVALENT, equals, escaped, fits, threshold
 from agentci_core.authoring.suites.conversion import Check, UnconvertibleError
 from agentci_core.authoring.suites.documents import each, get, mapping, number, text
 from agentci_core.authoring.suites.promptfoo.patterns import JSON_OBJECT, from_javascript
@@ -162,7 +162,7 @@ _KINDS: dict[str, Callable[[Assertion], list[Check]]] = {
     **dict.fromkeys(("similar", "similar:cosine"), _similar),
     "equals": _equals,
     "regex": lambda it: it.check({"type": "regex", "pattern": from_javascript(it.text)}),
-    "starts-with": lambda it: it.check({"type": "regex", "pattern": rf"\A{literal(it.text)}"}),
+    "starts-with": lambda it: it.check({"type": "regex", "pattern": rf"\A{escaped(it.text)}"}),
     "is-json": _is_json,
     "contains-json": _contains_json,
     "word-count": _word_count,
