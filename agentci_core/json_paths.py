@@ -1,31 +1,44 @@
 """JSON paths as in RFC 9535, whose filters keep to the time limit on patterns."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
-from iregexp_check import check
+from iregexp_check import check as is_iregexp
 from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError, JSONPathQuery
 from jsonpath_rfc9535.function_extensions import Search
-from jsonpath_rfc9535.function_extensions._pattern import map_re
 
 from agentci_core.matching import keep_time, search
 
+_ESCAPE_SET_OR_DOT = re.compile(r"\\.|\[(?:\\.|[^]\\])*+]|\.")
 
-class _Timed(Search):
-    def __init__(self, shape: str) -> None:
-        self._shape = shape
+
+class _TimedFilter(Search):
+    """`frame` is a regular expression with `%s` where the user's pattern goes."""
+
+    def __init__(self, frame: str) -> None:
+        self._frame = frame
 
     def __call__(self, string: str, pattern: object) -> bool:
-        if not (isinstance(string, str) and isinstance(pattern, str) and check(pattern)):
+        if not (isinstance(string, str) and isinstance(pattern, str) and is_iregexp(pattern)):
             return False
+        # RFC 9485, 5.3: a dot matches neither kind of line end.
+        translated = _ESCAPE_SET_OR_DOT.sub(lambda token: r"[^\r\n]" if token[0] == "." else token[0], pattern)
         try:
-            return search(self._shape % map_re(pattern), string) is not None
+            return search(self._frame % translated, string) is not None
         except ValueError:
             return False
 
 
 _environment = JSONPathEnvironment()
-_environment.function_extensions |= {"match": _Timed(r"\A(?:%s)\Z"), "search": _Timed("(?V1)%s")}
+_environment.function_extensions |= {"match": _TimedFilter(r"\A(?:%s)\Z"), "search": _TimedFilter("(?V1)%s")}
+
+
+def rooted(path: str) -> str:
+    """Users may leave out the `$`, or the `$.`."""
+    if path.startswith("$"):
+        return path
+    return f"${path}" if path.startswith((".", "[")) else f"$.{path}"
 
 
 @lru_cache(maxsize=4096)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from time import thread_time
@@ -20,8 +20,10 @@ PATTERNS_S = 1.0
 WORK_S = 10.0
 MAX_PATTERN_SIZE = 100_000
 _ON_THE_LOOP_S = 0.005
-_FULL_TRIES = 3
-_LATER_SHARE = 0.02
+_QUICK_SEARCH_S = 0.0001
+"""Such searches count only as work: a harmless pattern may be tried on each value of a long answer."""
+_OVERRUNS_IN_FULL = 3
+_SHARE_AFTER_THOSE = 0.02
 
 
 class TooSlowError(Exception):
@@ -49,9 +51,8 @@ async def in_time(work: Callable[[], T], owner: object) -> T:
         return _within(_ON_THE_LOOP_S, _ON_THE_LOOP_S, work)
     except TooSlowError:
         import asyncio
-        from contextvars import copy_context
 
-    return await asyncio.wrap_future(_thread().submit(copy_context().run, _patiently, work, repr(owner)))
+        return await asyncio.wrap_future(_thread().submit(copy_context().run, _patiently, work, repr(owner)))
 
 
 @cache
@@ -63,7 +64,7 @@ def _thread() -> "Executor":
 
 
 def _patiently(work: Callable[[], T], owner: str) -> T:
-    share = 1 if _overruns[owner] < _FULL_TRIES else _LATER_SHARE
+    share = 1 if _overruns[owner] < _OVERRUNS_IN_FULL else _SHARE_AFTER_THOSE
     try:
         return _within(PATTERNS_S * share, WORK_S * share, work)
     except TooSlowError:
@@ -79,25 +80,38 @@ def _within(patterns_s: float, work_s: float, work: Callable[[], T]) -> T:
         _budget.reset(token)
 
 
+def is_timed() -> bool:
+    """Whether the caller runs inside `in_time`."""
+    return _budget.get() is not None
+
+
 def keep_time(what: str) -> None:
-    """For work that can multiply by itself to call at each step."""
+    """Raises TooSlowError once the time is up. Work that can multiply calls it at each step."""
     if (budget := _budget.get()) and thread_time() - budget.start > budget.work_s:
         raise TooSlowError(f"{what} took over {budget.work_s:g} s on this answer. Simplify it.")
 
 
 def search(pattern: str, text: str, flags: str = "") -> Any:
     """The first match, or None. Raises TooSlowError."""
+    keep_time("Matching")
     budget = _budget.get() or _Budget(PATTERNS_S, WORK_S)
-    compiled, start = compile_pattern(pattern, flags), thread_time()
-    try:
+    compiled = compile_pattern(pattern, flags)
+    # The package's clock counts every thread, so others' work can end a search early. The second try lets none run.
+    for others_may_run in (True, False):
         if (left := budget.patterns_s - budget.matched_s) <= 0:
-            raise TimeoutError
-        return compiled.search(text, timeout=left, concurrent=True)
-    except (TimeoutError, MemoryError):  # the package caps what a pattern that calls itself may take
-        why = f"/{excerpt(pattern)}/ took over {budget.patterns_s:g} s on this answer. Simplify its nested repeats."
-        raise TooSlowError(why) from None
-    finally:
-        budget.matched_s += thread_time() - start
+            break
+        start = thread_time()
+        try:
+            return compiled.search(text, timeout=left, concurrent=others_may_run)
+        except TimeoutError:
+            continue
+        except MemoryError:  # the package caps what a pattern that calls itself may take
+            break
+        finally:
+            if (spent := thread_time() - start) > _QUICK_SEARCH_S:
+                budget.matched_s += spent
+    why = f"/{excerpt(pattern)}/ took over {budget.patterns_s:g} s on this answer."
+    raise TooSlowError(f"{why} Simplify its nested repeats.")
 
 
 @lru_cache(maxsize=4096)

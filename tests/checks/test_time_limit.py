@@ -1,7 +1,9 @@
 import asyncio
 import json
+import re
 from collections import Counter
 
+import jsonschema
 import pytest
 
 from agentci_core import matching
@@ -64,6 +66,9 @@ async def test_matching_that_takes_too_long_is_unscored(score, check, answer):
         ({"type": "json_path", "path": "$[?match(@, 'a|ab')]"}, ["ab"], True),
         ({"type": "json_path", "path": "$[?search(@, 'b.')]"}, ["abc"], True),
         ({"type": "json_path", "path": "$[?search(@, '(')]"}, ["("], False),
+        ({"type": "json_path", "path": "$[?match(@, 'a.b')]"}, ["a\rb", "a\nb"], False),
+        ({"type": "json_path", "path": r"$[?match(@, '[.]\\..')]"}, ["..😀"], True),
+        ({"type": "json_path", "path": r"$[?match(@, '[.]\\.')]"}, ["a.", ".a"], False),
     ],
 )
 async def test_timed_patterns_mean_what_their_standards_say(score, check, answer, passed):
@@ -88,3 +93,48 @@ async def test_a_check_that_ran_out_of_time_three_times_gets_less_and_still_scor
 
     assert ["over 0.03 s" in reason for reason in reasons] == [True, True, True, False]
     assert (await score(check, "aa")).passed is True
+
+
+async def test_other_trials_work_does_not_use_up_a_harmless_patterns_time(monkeypatch):
+    monkeypatch.setattr(matching, "PATTERNS_S", 0.3)
+    monkeypatch.setattr(matching, "WORK_S", 10)
+    text = "We are sorry that your order came late. " * 5000
+    harmless = asyncio.create_task(matching.in_time(lambda: matching.search("^(?:(?!As an AI).)*$", text), "owner"))
+
+    while not harmless.done():
+        sum(number for number in range(200_000))
+        await asyncio.sleep(0)
+
+    assert harmless.result()[0] == text
+
+
+async def test_quick_searches_do_not_add_up_to_the_limit_on_patterns(score, monkeypatch):
+    monkeypatch.setattr(matching, "WORK_S", 10)
+    orders = [f"A-{number}" for number in range(40_000)]
+
+    assert (await score(fits({"items": {"pattern": r"^A-\d+$"}}), json.dumps(orders))).passed is True
+
+
+@pytest.mark.parametrize(
+    ("items", "unique"),
+    [
+        ([1, True, "1", [1], [True], 0, False, None, [], {}], True),
+        ([1, 1.0], False),
+        ([{"a": 1, "b": [2]}, {"b": [2], "a": 1}], False),
+        ([{"a": 1}, {"a": True}], True),
+        ([[1], [True], [1]], False),
+        ([{"order": number} for number in range(20_000)], True),
+    ],
+)
+async def test_unique_items_are_told_apart_as_json_values_however_many(score, monkeypatch, items, unique):
+    monkeypatch.setattr(matching, "WORK_S", 10)
+
+    assert (await score(fits({"uniqueItems": True}), json.dumps(items))).passed is unique
+    assert (await score(fits({"uniqueItems": False, "type": "array"}), json.dumps(items))).passed is True
+
+
+async def test_other_code_that_uses_jsonschema_keeps_pythons_patterns(score):
+    await score(fits(KEYED), "{}")
+
+    with pytest.raises(re.error):
+        jsonschema.Draft202012Validator({"pattern": r"\p{Lu}"}).validate("A")

@@ -25,7 +25,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
         ("Braces", f"{source.MAX_ALTERNATIVES:,} alternatives"),
         ("Characters", f"{matching.MAX_PATTERN_SIZE:,} |"),
         ("All of a check's", f"{matching.PATTERNS_S:g} s"),
-        ("Following", f"{matching.WORK_S:g} s"),
+        ("All of its work", f"{matching.WORK_S:g} s"),
         ("An agent's answer", f"{MAX_ANSWER_BYTES // 10**6} MB"),
         ("A model's reply", f"{MAX_REPLY_BYTES // 2**20} MiB"),
         ("Gzip", f"{records.MAX_GZIP_GROWTH} times"),

@@ -1,42 +1,25 @@
 """A JSON Schema with all that it refers to, read once from the suite's files and never from the network."""
 
-from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from jsonschema import Draft202012Validator, FormatChecker, SchemaError, _keywords, _legacy_keywords, _utils, validators
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError, validators
 from jsonschema.exceptions import best_match
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
 from agentci_core.errors import InputError
-from agentci_core.matching import compile_pattern, keep_time, search
+from agentci_core.matching import compile_pattern
 from agentci_core.redaction import excerpt, redact
 from agentci_core.scoring.checks.base import Files, never_fails, quote
+from agentci_core.scoring.checks.schema_keywords import timed_validator
 
 # Named one by one, so that a result does not depend on which optional packages are installed.
 _FORMATS = FormatChecker(["date", "date-time", "email", "ipv4", "ipv6", "uuid"])
-_BRANCHING = ("$ref", "$dynamicRef", "$recursiveRef", "items")
 _PATTERNS = FormatChecker(())
 _PATTERNS.checks("regex", raises=ValueError)(lambda value: not isinstance(value, str) or bool(compile_pattern(value)))
-
-
-# jsonschema matches with `re`, which has no time limit, in five keywords and the helpers behind them.
-for _module in (_keywords, _legacy_keywords, _utils):
-    vars(_module)["re"] = SimpleNamespace(search=search)
-
-
-def _timed(keyword: Callable[..., Any]) -> Callable[..., Any]:
-    """Alternatives that refer to each other take exponential time on a deep answer."""
-
-    def check(*arguments: Any) -> Any:
-        keep_time("The schema")
-        return keyword(*arguments)
-
-    return check
 
 
 class Schema:
@@ -62,10 +45,8 @@ class Schema:
         self._resolve_references(resource, resolver)
         if not self._constrains(resource.contents, resolver.in_subresource(resource), ()):
             raise never_fails("check's schema allows any JSON", "Give it a `type`, `required` or another keyword.")
-        timed = {name: _timed(keyword) for name, keyword in self._draft.VALIDATORS.items() if name in _BRANCHING}
-        kind = validators.extend(self._draft, timed)  # type: ignore[no-untyped-call]
         offline = Registry().with_resources(self._resources.items()).crawl()
-        self._validator = kind({"$ref": uri}, registry=offline, format_checker=_FORMATS)
+        self._validator = timed_validator(self._draft)({"$ref": uri}, registry=offline, format_checker=_FORMATS)
 
     def violation(self, value: Any) -> str | None:
         """Where and how `value` breaks the schema."""

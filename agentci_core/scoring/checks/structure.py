@@ -68,9 +68,9 @@ class JsonPath(MatchingCheck):
     @field_validator("path")
     @classmethod
     def _is_a_path(cls, path: str) -> str:
-        from agentci_core.json_paths import compile_path
+        from agentci_core.json_paths import compile_path, rooted
 
-        path = path if path.startswith("$") else f"${path}" if path[0] in ".[" else f"$.{path}"
+        path = rooted(path)
         try:
             compile_path(path)
         except ValueError as error:
