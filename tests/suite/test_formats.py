@@ -102,6 +102,15 @@ def test_yaml_aliases_and_merges_work_and_a_repair_does_not_leak_through_them(lo
     assert (second.scenario.tags, second.scenario.context) == (["1", "2"], {"sizes": [1, 2]})
 
 
+def test_many_scenarios_can_share_data_that_is_mostly_keys(loader):
+    stock = ", ".join(f"items_left_in_warehouse_{number}: 1" for number in range(300))
+    others = "".join(f"- {{<<: *first, input: Hi {number}}}\n" for number in range(400))
+
+    suite = loader.suite(f"- &first {{input: Hi, rubric: Polite, context: {{{stock}}}}}\n{others}")
+
+    assert [len(case.scenario.context) for case in suite.cases] == [300] * 401
+
+
 def test_csv_has_plain_columns_for_common_checks_and_json_cells_for_the_rest(loader):
     cells = {
         "input": "Hi",

@@ -15,6 +15,8 @@ from agentci_core.suite.readers.source import MAX_DEPTH, Keys, Place, Written, d
 MAX_ALIAS_GROWTH = 100
 MAX_ALIASED_VALUES = 20_000_000
 _SMALL_FILE = 10_000
+_LONGEST_FREE_KEY = 64
+"""Ordinary keys add nothing to an alias's size: a schema that many scenarios share is mostly keys."""
 _WORDS = {
     spelling: value
     for word, value in {"true": True, "false": False, "null": None, "~": None, "": None}.items()
@@ -92,6 +94,18 @@ def _scalar(text: str) -> Any:
     return float(text) if _EXTREME.fullmatch(text) and math.isfinite(float(text)) else text
 
 
+def _collection(children: dict[Any, _Node], line: int, *, is_list: bool) -> _Node:
+    size, height, values = 1, 0, 1
+    for child in children.values():
+        size += child.size
+        height = max(height, child.height)
+        values += child.values
+    if is_list:
+        return _Node([child.value for child in children.values()], line, None, children, size, height + 1, values)
+    size += sum(len(key) for key in children if len(key) > _LONGEST_FREE_KEY)
+    return _Node({key: child.value for key, child in children.items()}, line, None, children, size, height + 1, values)
+
+
 class _Builder:
     def __init__(self, text: str, file: str) -> None:
         self.events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
@@ -117,13 +131,7 @@ class _Builder:
             raise too_deep(Place(self.file, line))
         else:
             is_list = isinstance(event, yaml.SequenceStartEvent)
-            children = self._items(depth + 1) if is_list else self._members(depth + 1)
-            nodes = children.values()
-            value = [n.value for n in nodes] if is_list else {key: n.value for key, n in children.items()}
-            size, height, values = 1 if is_list else 1 + sum(map(len, children)), 0, 1
-            for n in nodes:
-                size, height, values = size + n.size, max(height, n.height), values + n.values
-            node = _Node(value, line, None, children, size, height + 1, values)
+            node = _collection(self._items(depth + 1) if is_list else self._members(depth + 1), line, is_list=is_list)
         if event.anchor:
             self.anchors[event.anchor] = node
         return node
