@@ -187,6 +187,15 @@ def test_a_template_without_end_is_listed(project, template):
     assert "1,000,000 steps" in project.suffer(*IMPORT, "p.yml", exits=1, **capped(cpu_s=30)).stderr
 
 
+@fault("An imported template loops or doubles without end", LISTED)
+@pytest.mark.parametrize("template", ["{{ b | replace('0', b) }}", "{{ b | join(b) }}"], ids=["replace", "join"])
+def test_a_filter_that_would_square_a_text_is_listed(project, template):
+    test = {"vars": {"question": template, "b": "0" * 100_000}, "assert": [{"type": "contains", "value": "a"}]}
+    project.write("p.yml", {"prompts": ["{{question}}"], "tests": [test]})
+
+    assert "10,000,000 characters" in project.suffer(*IMPORT, "p.yml", exits=1, **capped()).stderr
+
+
 @fault(
     "A pattern backtracks without end, in a check, a schema or a JSON path",
     "That check is unscored and the run is `error`. Other trials go on meanwhile.",

@@ -154,6 +154,8 @@ def test_tests_that_share_a_conversation_become_turns(imported):
     [
         ("{{ yes }} {{ numbers }} {{ numbers.length }} {{ nothing.deep }}.", "true 1,2 2 ."),
         ("{{ (json | load).items }} {{ order.items }} {{ numbers | dump }}", "a b [1,2]"),
+        ("{{ numbers | join('--') | replace('-', '+', 1) }} {{ [order] | join(',', 'items') }}", "1+-2 b"),
+        ("{{ numbers | dump(1000000000) | length }}", "28"),
         ("{% for n in numbers %}{{ loop.index }}:{{ n }}{% if not loop.last %} {% endif %}{% endfor %}", "1:1 2:2"),
         ("{{ json.__class__ }}{{ json['__class__'] }}{{ self._TemplateReference__context }}.", "."),
         ("{{ json.toUpperCase() }}", None),

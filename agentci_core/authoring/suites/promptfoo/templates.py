@@ -2,10 +2,12 @@
 
 import json
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 from jinja2 import ChainableUndefined, StrictUndefined, Template, Undefined, nodes, pass_context
+from jinja2.filters import make_attrgetter
 from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
@@ -15,11 +17,12 @@ from agentci_core.redaction import excerpt
 
 MAX_CHARACTERS = 10_000_000
 MAX_STEPS = 1_000_000
+_WIDEST_INDENT = 10  # as in JSON.stringify
 _SIZE_OF_A_STEP = {"loop": 1, "data": 10, "name": 100}
 _VALUES = (nodes.Name, nodes.List, nodes.Tuple, nodes.Dict)
 _METER = "steps left"  # no template can spell this name
 _TAG = re.compile(r"\{\{(?:(?!\{\{).)*?\}\}|\{%(?:(?!\{%).)*?%\}|\{#(?:(?!\{#).)*?#\}", re.DOTALL)
-_FILTERS = "abs capitalize d default first float int join last length list lower replace reverse safe title trim upper"
+_FILTERS = "abs capitalize d default first float int last length list lower reverse safe title trim upper"
 
 
 def as_text(value: Any) -> str:
@@ -31,8 +34,28 @@ def as_text(value: Any) -> str:
     return _dump(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _dump(value: Any, spaces: int | None = None) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=spaces, separators=None if spaces else (",", ":"))
+def _dump(value: Any, spaces: int | str | None = None) -> str:
+    indent = spaces[:_WIDEST_INDENT] if isinstance(spaces, str) else spaces and min(spaces, _WIDEST_INDENT)
+    return json.dumps(value, ensure_ascii=False, indent=indent, separators=None if spaces else (",", ":"))
+
+
+def _replace(value: Any, old: Any, new: Any, count: int = -1) -> str:
+    text, old, new = str(value), str(old), str(new)
+    times = text.count(old) if count < 0 else min(count, text.count(old))
+    _refuse_past_limit(len(text) + times * (len(new) - len(old)))
+    return text.replace(old, new, count)
+
+
+def _join(value: Any, d: Any = "", attribute: str | None = None) -> str:
+    parts = [str(part) for part in (value if attribute is None else map(make_attrgetter(_sandbox, attribute), value))]
+    _refuse_past_limit(sum(map(len, parts)) + (len(parts) - 1) * len(str(d)))
+    return str(d).join(parts)
+
+
+def _refuse_past_limit(size: int) -> None:
+    """Asked before a text is built, since one step can square its size."""
+    if size > MAX_CHARACTERS:
+        raise ValueError(f"it grows past the limit of {MAX_CHARACTERS:,} characters")
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
@@ -82,7 +105,14 @@ def _meter(context: Context, value: Any, kind: str) -> Any:
 
 _sandbox = _Sandbox(undefined=ChainableUndefined, finalize=as_text, keep_trailing_newline=True)
 _sandbox.filters = {name: _sandbox.filters[name] for name in _FILTERS.split()}
-_sandbox.filters |= {"load": json.loads, "dump": _dump, "string": as_text, _METER: _meter}
+_sandbox.filters |= {
+    "load": json.loads,
+    "dump": _dump,
+    "join": _join,
+    "replace": _replace,
+    "string": as_text,
+    _METER: _meter,
+}
 _sandbox.globals = {"null": None, "env": StrictUndefined("the environment is not read, since it may hold secrets")}
 
 
@@ -93,18 +123,26 @@ def _compile(template: str) -> Template:
 
 def render(template: Any, variables: dict[str, Any]) -> Any:
     """Every text in `template`, at any depth."""
-    if isinstance(template, dict):
-        return {key: render(part, variables) for key, part in template.items()}
-    if isinstance(template, list):
-        return [render(part, variables) for part in template]
-    if not isinstance(template, str) or not _TAG.search(template):
+    return map_texts(template, lambda text: _render_text(text, variables))
+
+
+def map_texts(value: Any, change: Callable[[str], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: map_texts(part, change) for key, part in value.items()}
+    if isinstance(value, list):
+        return [map_texts(part, change) for part in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _render_text(template: str, variables: dict[str, Any]) -> str:
+    if not _TAG.search(template):
         return template
     pieces, size = [], 0
     try:
         for piece in _compile(template).generate(variables | {_METER: [MAX_STEPS]}):
             pieces.append(piece)
-            if (size := size + len(piece)) > MAX_CHARACTERS:
-                raise ValueError(f"it grows past the limit of {MAX_CHARACTERS:,} characters")
+            size += len(piece)
+            _refuse_past_limit(size)
         rendered = "".join(pieces)
         rendered.encode()  # `load` may have made half of a character
     except Exception as error:  # a template's expressions can raise anything
