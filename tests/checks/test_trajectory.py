@@ -122,6 +122,7 @@ def test_no_pairing_is_larger_than_the_one_found():
         ({"type": "no_loop"}, "a1 a2 a3 a1", True, "No call was made more than 2 times"),
         ({"type": "no_loop", "max": 1}, "a a", False, "called a 2 times"),
         ({"type": "no_loop", "ignore": "a"}, "a a a", True, ""),
+        ({"type": "no_loop", "ignore": "shop.tools.a"}, "a a a", True, ""),
         (
             {"type": "valid_arguments", "name": "a", "schema": {"required": ["id"]}},
             "a1 b a",

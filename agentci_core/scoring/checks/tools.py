@@ -104,7 +104,7 @@ class NoLoop(LocalCheck):
         return "any" if self.negate else "every"
 
     async def observe(self, evidence: Evidence) -> Observation:
-        calls = [call for call in observed(evidence) if call.name not in self.ignore]
+        calls = [call for call in observed(evidence) if not any(is_named(call, name) for name in self.ignore)]
         keys = [(call.name, json.dumps(call.arguments, sort_keys=True)) for call in calls]
         times, uses = Counter(keys), Counter(call.name for call in calls)
         for call, key in zip(calls, keys, strict=True):
