@@ -15,7 +15,7 @@ _TIMEOUT_S = 300
 # Over HTTP, git otherwise waits for ever for a server that has stalled or that sends a byte at a time.
 _DEFAULTS = {"GIT_HTTP_LOW_SPEED_LIMIT": "100", "GIT_HTTP_LOW_SPEED_TIME": "60"}
 _PAUSES_S = (0.5, 3)
-_PASSING = re.compile(
+_TRANSIENT = re.compile(
     r"(returned error:|HTTP) (429|5\d\d)|RPC failed; curl|Empty reply|Recv failure|transfer closed"
     r"|end of response with|early EOF"
 )
@@ -41,7 +41,7 @@ class Repo:
         """Git's output without its last line end. A fetch or a push that the server fumbles is tried again."""
         done = self._run(arguments, stdin)
         for pause in _PAUSES_S:
-            if done.returncode and _PASSING.search(done.stderr) and "too slow" not in done.stderr:
+            if done.returncode and _TRANSIENT.search(done.stderr) and "too slow" not in done.stderr:
                 time.sleep(pause)
                 done = self._run(arguments, stdin)
         if done.returncode:

@@ -56,7 +56,8 @@ def _default_name(folder: str) -> str:
 
 def _relative(path: str, root: Path, top: Path) -> str:
     """A path inside the repository must be relative, or a checkout of another commit would use this one's file."""
-    sign, path = path[: path.startswith("!")], path.removeprefix("!")
+    sign = "!" if path.startswith("!") else ""
+    path = path.removeprefix(sign)
     inside = Path(path).is_absolute() and Path(os.path.normpath(path)).is_relative_to(top)
     return sign + (os.path.relpath(path, root) if inside else path)
 

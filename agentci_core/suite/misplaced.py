@@ -11,6 +11,7 @@ from agentci_core.suite.validation import dotted
 
 _CHECK_LISTS = {"checks", "assert", "assertions"}
 _RESERVED = _CHECK_LISTS | {"rubric", "expected", "expected_tool_calls", "tool_mocks", "simulated_user"}
+_TELLING_KEYS = dict.fromkeys(_CHECK_LISTS, "type") | {"rubric": "criteria"}
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 
@@ -29,20 +30,20 @@ def refuse_misplaced(scenario: Scenario, written: Written) -> None:
     if scenario.context:
         if reserved := _RESERVED & scenario.context.keys():
             raise _misplaced(written, ("context", min(reserved)))
-        _search(scenario.context, written, ("context",))
+        _refuse_nested(scenario.context, written, ("context",))
     if scenario.http:
-        _search(scenario.http.body, written, ("http", "body"))
+        _refuse_nested(scenario.http.body, written, ("http", "body"))
 
 
-def _search(value: Any, written: Written, keys: Keys) -> None:
+def _refuse_nested(value: Any, written: Written, keys: Keys) -> None:
     """Deeper down, a reserved word may be the agent's own data, so only what is shaped like ours counts."""
-    for key, part in value.items() if isinstance(value, dict) else enumerate(value if isinstance(value, list) else ()):
-        if isinstance(part, dict | list) and part:
-            first = part[0] if isinstance(part, list) else part
-            marker = "type" if key in _CHECK_LISTS else "criteria" if key == "rubric" else None
-            if isinstance(first, dict) and marker in first:
-                raise _misplaced(written, (*keys, key))
-            _search(part, written, (*keys, key))
+    if not isinstance(value, dict | list):
+        return
+    for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+        first = part[0] if isinstance(part, list) and part else part
+        if key in _TELLING_KEYS and isinstance(first, dict) and _TELLING_KEYS[key] in first:
+            raise _misplaced(written, (*keys, key))
+        _refuse_nested(part, written, (*keys, key))
 
 
 def _misplaced(written: Written, keys: Keys) -> InputError:

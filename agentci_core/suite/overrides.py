@@ -39,8 +39,9 @@ def from_flags(
     overrides = Overrides()
     for setting in settings:
         overrides.give(*_read_setting(setting))
-    for key, value in _read_agent(agent).items() if agent is not None else ():
-        overrides.give(key, Place("--agent").holding(value))
+    if agent is not None:
+        for key, value in _read_agent(agent).items():
+            overrides.give(key, Place("--agent").holding(value))
     if scenarios:
         paths = [_absolute(path) for path in scenarios]
         overrides.give("scenarios_path", Place("--scenarios").holding(paths))
@@ -56,7 +57,8 @@ def names_a_file(agent_entry: str) -> bool:
 
 
 def _absolute(pattern: str) -> str:
-    sign, pattern = pattern[: pattern.startswith("!")], pattern.removeprefix("!")
+    sign = "!" if pattern.startswith("!") else ""
+    pattern = pattern.removeprefix(sign)
     return sign + (pattern if pattern.startswith(BUILTIN) else str(Path(pattern).absolute()))
 
 

@@ -41,16 +41,15 @@ def validate(model: type[Model], written: Written, *, context: Any = None, also_
     """Reads `written` as `model`. What has only one reading is repaired, and replaces `written.value`."""
     while True:
         try:
-            result = model.model_validate(written.value, context=context)
+            return model.model_validate(written.value, context=context)
         except ValidationError as error:
             problems = [(_keys(written.value, problem), problem) for problem in error.errors(include_url=False)]
-        else:
-            return result
         written.value = _unshared(written.value)
         # A union reports one value once for each of its types. The first type decides.
         repaired: list[Keys] = []
         for keys, problem in problems:
-            if not any(keys[: len(done)] == done for done in repaired[-1:]) and _repair(written, keys, problem):
+            is_repaired = repaired and keys[: len(repaired[-1])] == repaired[-1]
+            if not is_repaired and _repair(written, keys, problem):
                 repaired.append(keys)
         if not repaired:
             raise _explain(model, written, problems, also_known)

@@ -43,7 +43,9 @@ def positions(wanted: ExpectedCall, calls: Sequence[ToolCall]) -> list[int]:
 
 def _refuse_bare_operators(pattern: Any, given: Any) -> None:
     """Without its `$`, an operator is data and fits nothing, so a ban would pass. Only a call tells the two apart."""
-    for key, part in pattern.items() if isinstance(pattern, dict) and isinstance(given, dict) else ():
+    if not (isinstance(pattern, dict) and isinstance(given, dict)):
+        return
+    for key, part in pattern.items():
         words = list(part) if isinstance(part, dict) else []
         if words in (["regex"], ["exact"], ["ignore"]) and not isinstance(given.get(key, {}), dict):
             raise UnscoredError(f"The pattern for {quote(key)} has `{words[0]}`. Write `${words[0]}`.")

@@ -4,14 +4,15 @@ import json
 from typing import Any, NoReturn
 
 
-def _refuse(constant: str) -> NoReturn:
+def refuse_constant(constant: str) -> NoReturn:
+    """Python would read NaN and Infinity."""
     raise ValueError(f"{constant} is not a JSON value")
 
 
 def parse_answer(output: str) -> Any:
     """Raises ValueError with a fact about the answer."""
     try:
-        return json.loads(output, parse_constant=_refuse)
+        return json.loads(output, parse_constant=refuse_constant)
     except ValueError as error:
         cause = "it is in a Markdown code fence" if output.lstrip().startswith("```") else error
         raise ValueError(f"The answer is not JSON: {cause}") from None

@@ -89,8 +89,9 @@ class LeakCheck(LocalCheck):
 
     def _places(self, answer: Answer) -> dict[str, str]:
         places = {"The answer": answer.output}
-        for step, call in enumerate(answer.tool_calls or () if self.tool_arguments else (), 1):
-            places[f"Tool call {step}"] = json.dumps(call.arguments, ensure_ascii=False)
+        if self.tool_arguments:
+            for step, call in enumerate(answer.tool_calls or (), 1):
+                places[f"Tool call {step}"] = json.dumps(call.arguments, ensure_ascii=False)
         return places
 
     def _forbidden(self, text: str) -> list[Finding]:

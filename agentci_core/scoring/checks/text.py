@@ -85,7 +85,7 @@ class Contains(LocalCheck):
         missing = [text for text in self.texts if text not in found]
         if not missing or (found and self.any):
             return Observation(True, f"The answer contains {_listed(found)}")
-        return Observation(False, f"The answer does not contain {'any of ' * bool(missing[1:])}{_listed(missing)}")
+        return Observation(False, f"The answer does not contain {'any of ' if missing[1:] else ''}{_listed(missing)}")
 
 
 class Regex(MatchingCheck):

@@ -23,7 +23,9 @@ class _Calls(MatchingCheck):
             return Observation(not calls, f"No tool call was expected, and {called(calls)}")
         pair = in_any_order if order == "any_order" else in_order
         paired = pair([positions(wanted, calls) for wanted in expected])
-        fact = f"The agent made {len(paired)} of {len(expected)} expected calls{' in order' * (pair is in_order)}"
+        fact = f"The agent made {len(paired)} of {len(expected)} expected calls"
+        if order != "any_order":
+            fact += " in order"
         misstep = None
         if missing := [wanted for at, wanted in enumerate(expected) if at not in paired]:
             misstep = near_miss(missing[0], calls, paired.values())

@@ -4,9 +4,10 @@ import json
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 from agentci_core.errors import InputError
+from agentci_core.scoring.checks.json_values import refuse_constant
 from agentci_core.suite.readers.source import MAX_DEPTH, Keys, Place, Written, duplicate_key, too_deep
 
 _SPACE = re.compile(r"\s*")
@@ -25,11 +26,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a JSON value")
-
-
-_strict = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_refuse_constant)
+_strict = json.JSONDecoder(object_pairs_hook=_object, parse_constant=refuse_constant)
 _lenient = json.JSONDecoder(parse_int=str)
 
 
