@@ -10,17 +10,14 @@ import json
 import statistics
 import tempfile
 import time
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from benchmarks.app_faults import deliver_with_faults
-
-# The tests' servers have no type annotations.
-built: Any = import_module("tests.app.built")
-stacks: Any = import_module("tests.app.stack")
-aws: Any = import_module("tests.support.fake_aws")
+from tests.app import built
+from tests.app.stack import running_stack
+from tests.support.fake_aws import url_event
 
 COLD_STARTS = 5
 WARM_CALLS = 500
@@ -29,12 +26,12 @@ PAYLOAD_BYTES = 25_000
 
 
 def time_webhooks(function: Path, log: Path) -> None:
-    with stacks.running_stack() as stack:
+    with running_stack() as stack:
         payload = stack.push() | {"padding": [f"field {number:014}" for number in range(PAYLOAD_BYTES // 24)]}
 
         def seconds(invoke: Any) -> float:
             body, headers = stack.signed("pull_request.opened", payload)
-            event = aws.url_event("POST", urlsplit("/webhook"), headers, body)
+            event = url_event("POST", urlsplit("/webhook"), headers, body)
             start = time.perf_counter()
             reply = invoke(event)
             assert reply["statusCode"] == 202, json.dumps(reply)

@@ -9,12 +9,11 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
-from importlib import import_module
 from random import Random
 from typing import Any
 
-stacks: Any = import_module("tests.app.stack")
-aws: Any = import_module("tests.support.fake_aws")
+from tests.app import stack as stacks
+from tests.support.fake_aws import LOSE_REPLY, REFUSE
 
 REPEATS = 0.1
 FAULTS = 0.05
@@ -86,8 +85,8 @@ class Traffic:
 
     def _send(self, name: str, payload: dict[str, Any]) -> None:
         delivery = self.stack.signed(name, payload)
-        repeated = self.sent["repeats"] < REPEATS * self.sent.total() - 1 and name.endswith(("ed", "ize"))
-        for kind in ["first", "repeats"][: 1 + repeated]:
+        repeated = self.sent["repeats"] < REPEATS * self.sent.total() - 1 and name != "workflow_run.in_progress"
+        for kind in ("first", "repeats") if repeated else ("first",):
             self.sent[kind] += 1
             assert self.stack.post(*delivery).ok
 
@@ -107,7 +106,7 @@ class Traffic:
         if self.random.random() >= FAULTS:
             return None
         self.faults[where] += 1
-        return str(self.random.choice([aws.REFUSE, aws.LOSE_REPLY]))
+        return str(self.random.choice([REFUSE, LOSE_REPLY]))
 
 
 def deliver_with_faults(deliveries: int, seed: int) -> bool:

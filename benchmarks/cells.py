@@ -58,8 +58,7 @@ def _textbook_welch(before: Values, now: Values) -> bool:
     return bool(ttest_ind(now, before, equal_var=False, alternative="less").pvalue < 0.05)
 
 
-def _simple_rule(cell: Cell, head: Agent, stored: Sequence[Samples], random: Random) -> list[bool]:
-    runs = 1 if cell.rule == "any scenario worse" else 3
+def _simple_rule(runs: int, head: Agent, stored: Sequence[Samples], random: Random) -> list[bool]:
     flagged = []
     for at, samples in enumerate(stored):
         before, now = tuple(sorted(samples.measures[PASS])), tuple(sorted(head.score(at, random) for _ in range(runs)))
@@ -68,22 +67,18 @@ def _simple_rule(cell: Cell, head: Agent, stored: Sequence[Samples], random: Ran
 
 
 async def _one(cell: Cell, random: Random) -> Rates:
-    agent = cell.agent
-    if cell.size:
-        picks = random.choices(range(len(agent)), k=cell.size)
-        agent = replace(
-            agent, rates=[agent.rates[at] for at in picks], scores=agent.scores and [agent.scores[at] for at in picks]
-        )
+    agent = cell.agent.drawn(cell.size, random) if cell.size else cell.agent
     head, broken = agent.lower_by(cell.points_lower) if cell.points_lower else agent, None
     if cell.scores_lower and agent.scores:
         head = replace(head, scores=[[max(0, score - cell.scores_lower) for score in each] for each in agent.scores])
     if cell.reliable_falls_to is not None:
-        broken = random.choice([at for at, rate in enumerate(agent.rates) if rate == 1])
+        broken = agent.a_reliable_scenario(random)
         agent, head = agent.with_rate(broken, cell.reliable_from), head.with_rate(broken, cell.reliable_falls_to)
     stored = simulation.baseline(agent, random, cell.baseline_trials)
     if cell.rule != "AgentCI":
-        flagged = _simple_rule(cell, head, stored, random)
-        return Rates(any(flagged), any(flagged), broken is not None and flagged[broken], 3 if "3" in cell.rule else 1)
+        runs = 1 if cell.rule == "any scenario worse" else 3
+        flagged = _simple_rule(runs, head, stored, random)
+        return Rates(any(flagged), any(flagged), broken is not None and flagged[broken], runs)
 
     push_runs = 0.0
     if cell.merged:

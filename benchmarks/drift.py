@@ -85,15 +85,10 @@ def agents(folder: Path) -> Iterator[Row]:
             yield [name, *_goals(Month(agent), 0.25)]
 
 
-def _middling(month: Month) -> Month:
-    """A recorded 5 in 5 is simulated as "always", which flatters any test. Here every scenario is flaky."""
-    return replace(month, agent=replace(month.agent, rates=[0.1 + 0.8 * rate for rate in month.agent.rates]))
-
-
 def flaky(folder: Path) -> Iterator[Row]:
     yield ["Rates pulled into 0.1 to 0.9", *GOALS]
     for name, month in zip(("Terminal-Bench", TAU_BENCH), _both(folder), strict=True):
-        yield [name, *_goals(_middling(month), 0.75)]
+        yield [name, *_goals(replace(month, agent=month.agent.flaky()), 0.75)]
 
 
 def stories(folder: Path) -> Iterator[Row]:

@@ -14,6 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from tests.support.project import AGENTCI
+
 _WORDS = random.Random(0).choices("abcdefghijklmnopqrstuvwxyz", k=6 * 5000)
 _VOCABULARY = ["".join(_WORDS[at : at + 2 + at % 5]) for at in range(0, len(_WORDS), 6)]
 _TOOLS = ["lookup_order", "search_help", "start_refund", "track_parcel", "open_ticket"]
@@ -93,8 +95,7 @@ def main(megabytes: str = "1000", kind: str = "agent", *flags: str) -> None:
         parsing = time.process_time() - started
 
         started = time.monotonic()
-        agentci = Path(sys.executable).with_name("agentci")
-        process = subprocess.Popen([agentci, "ingest", export, "--output", output, *flags], cwd=folder)
+        process = subprocess.Popen([AGENTCI, "ingest", export, "--output", output, *flags], cwd=folder)
         _, status, usage = os.wait4(process.pid, 0)
         wall, cpu = time.monotonic() - started, usage.ru_utime + usage.ru_stime
         if status:

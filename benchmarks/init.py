@@ -8,12 +8,13 @@ Each time is also given as a multiple of parsing every file once, which carries 
 import argparse
 import ast
 import os
-import resource
 import subprocess
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
+from benchmarks.timing import timed
 from tests.support.project import AGENTCI
 
 AGENT = "services/helpdesk/src/helpdesk/agent.py"
@@ -47,14 +48,10 @@ def write_repository(root: Path, files: int, one_in: int) -> list[str]:
     return list(texts.values())
 
 
-def time_init(root: Path) -> tuple[float, float]:
-    """Seconds of wall time and of CPU."""
-    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+def run_init(root: Path) -> None:
     environ = os.environ | {"OPENAI_API_KEY": "unused"}  # or it would look for an Ollama
     done = subprocess.run([AGENTCI, "init", "--dry-run"], cwd=root, env=environ, check=True, capture_output=True)
-    wall, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
     assert f"+agent_entry: {AGENT}".encode() in done.stdout, done.stdout
-    return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def main() -> None:
@@ -65,7 +62,7 @@ def main() -> None:
     for title, one_in in CASES.items():
         with tempfile.TemporaryDirectory() as folder:
             sample = write_repository(Path(folder), files, one_in)[:200]
-            wall, cpu = min(time_init(Path(folder)) for _ in range(3))
+            wall, cpu = min(timed(partial(run_init, Path(folder))) for _ in range(3))
         started = time.process_time()
         for text in sample:
             ast.parse(text)

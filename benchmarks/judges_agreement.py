@@ -1,6 +1,6 @@
 """Agreement with LLMBar's human labels, from its recorded verdicts, through `agentci calibrate`.
 
-    .venv/bin/python benchmarks/judges_agreement.py DATA_FOLDER
+    python -m benchmarks.judges_agreement DATA_FOLDER
 
 DATA_FOLDER holds judged/llmbar.jsonl. No model is called.
 """
@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from agentci_core.model.config import Baselines
+from benchmarks.recorded import llmbar
+from tests.support.project import AGENTCI
 
 TOP_RATING = 9
 SPLITS = 20
@@ -21,7 +23,7 @@ SPLITS = 20
 def calibrate(rows: list[dict[str, Any]]) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "labels.json").write_text(json.dumps(rows))
-        command = [str(Path(sys.executable).with_name("agentci")), "calibrate", "labels.json", "--format", "json"]
+        command = [AGENTCI, "calibrate", "labels.json", "--format", "json"]
         return json.loads(subprocess.check_output(command, cwd=folder))
 
 
@@ -62,6 +64,5 @@ def print_screens(rows: list[dict[str, Any]]) -> None:
 
 
 if __name__ == "__main__":
-    lines = Path(sys.argv[1], "judged/llmbar.jsonl").read_text(encoding="utf-8").splitlines()
     for section in (print_agreement, print_other_splits, print_screens):
-        section([json.loads(line) for line in lines])
+        section(llmbar(Path(sys.argv[1])))

@@ -1,6 +1,6 @@
 """What a screen saves, and how often a weak one is caught.
 
-    .venv/bin/python -m benchmarks.judges_screen DATA_FOLDER
+    python -m benchmarks.judges_screen DATA_FOLDER
 
 DATA_FOLDER holds judged/llmbar.jsonl, which gives the texts and the weak screen's ratings.
 """
@@ -13,7 +13,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
 
@@ -23,6 +22,9 @@ from agentci_core.model.judges import ModelRef
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer
 from agentci_core.scoring.judges.judging import Judging
+from benchmarks.recorded import llmbar
+from tests.support.fake_model import FakeModel
+from tests.support.project import AGENTCI
 
 Row = dict[str, Any]
 Prices = dict[str, tuple[float, float]]
@@ -63,14 +65,14 @@ def cost(rows: list[Row], size: int, judges: Row, environment: dict[str, str]) -
         Path(folder, "agent.py").write_text(f"ANSWERS = {answers!a}\n{AGENT}")
         Path(folder, "s.json").write_text(json.dumps(scenarios))
         Path(folder, ".agentci.yml").write_text(json.dumps(config))
-        command = [str(Path(sys.executable).with_name("agentci")), "eval", "--format", "json"]
+        command = [AGENTCI, "eval", "--format", "json"]
         done = subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, check=True)
     return float(json.loads(done.stdout)["usage"]["cost_usd"])
 
 
 def print_costs(rows: list[Row]) -> None:
     print("| Scenarios | Panel alone | With the screen and its audit | Share |\n" + "| --- " * 4 + "|")
-    with import_module("tests.support.fake_model").FakeModel() as server:
+    with FakeModel() as server:
         server.script = sound_judge
         for size in (10, 20, 40, 50, 60, 100, 200, 1000):
             alone = cost(rows, size, {"models": entries(PANEL)}, server.env)
@@ -115,7 +117,6 @@ async def print_catches(rows: list[Row]) -> None:
 
 
 if __name__ == "__main__":
-    lines = Path(sys.argv[1], "judged/llmbar.jsonl").read_text(encoding="utf-8").splitlines()
-    llmbar = [json.loads(line) for line in lines]
-    print_costs(llmbar)
-    asyncio.run(print_catches(llmbar))
+    pairs = llmbar(Path(sys.argv[1]))
+    print_costs(pairs)
+    asyncio.run(print_catches(pairs))

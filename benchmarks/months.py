@@ -54,7 +54,7 @@ def _story(month: Month, agent: Agent, random: Random) -> Callable[[float, bool]
     """The agent on a day, given whether the issue has opened."""
     fallen = agent.lower_by(month.points)
     if month.story == "one broken":
-        fallen = agent.with_rate(random.choice([at for at, rate in enumerate(agent.rates) if rate == 1]), 0)
+        fallen = agent.with_rate(agent.a_reliable_scenario(random), 0)
     mended = {"recovers": agent, "half recovers": agent.lower_by(month.points / 2)}.get(month.story, fallen)
 
     def on(day: float, opened: bool) -> Agent:
@@ -68,11 +68,7 @@ def _story(month: Month, agent: Agent, random: Random) -> Callable[[float, bool]
 
 
 async def _play(month: Month, random: Random, follow: bool) -> Outcome:
-    agent = month.agent
-    if month.size:
-        picks = random.choices(range(len(agent)), k=month.size)
-        scores = agent.scores and [agent.scores[at] for at in picks]
-        agent = replace(agent, rates=[agent.rates[at] for at in picks], scores=scores)
+    agent = month.agent.drawn(month.size, random) if month.size else month.agent
     on, subjects = _story(month, agent, random), simulation.subjects(agent, simulation.baseline(agent, random))
     standard = watch_standard(month.policy, len(agent), 1 / month.runs_a_day)
     memory = Memory(History(reference=Moment(at=_START, commit="0")), {})

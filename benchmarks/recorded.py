@@ -1,9 +1,11 @@
-"""Recorded trials of real agents and judges, as simulated agents. docs/verdict.md names the files' sources."""
+"""Recorded trials of real agents and judges, as simulated agents. docs/verdict-figures.md names the files' sources."""
 
 import csv
+import json
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from benchmarks.simulation import Agent
 
@@ -46,3 +48,8 @@ def varied(folder: Path) -> Agent:
         for task, scores in tasks.items():
             pooled[task] += scores
     return _graded(pooled, 10)
+
+
+def llmbar(folder: Path) -> list[dict[str, Any]]:
+    """Pairs of outputs, each with the better one's label and some judges' ratings."""
+    return [json.loads(line) for line in (folder / "judged/llmbar.jsonl").read_text(encoding="utf-8").splitlines()]

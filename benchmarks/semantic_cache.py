@@ -1,13 +1,12 @@
 """How often the semantic cache would reuse a judgement wrongly, with a real embedding model.
 
     uv run --no-project -p .venv --with onnxruntime,tokenizers,huggingface_hub \\
-        python benchmarks/semantic_cache.py DATA_FOLDER
+        python -m benchmarks.semantic_cache DATA_FOLDER
 
 DATA_FOLDER holds judged/llmbar.jsonl. The model is downloaded from Hugging Face.
 """
 
 import asyncio
-import json
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -20,6 +19,7 @@ from agentci_core.llm.models import Models
 from agentci_core.model.judges import Judges, ModelRef
 from agentci_core.scoring.judges.semantic_cache import load_bearing
 from agentci_core.scoring.judges.similarity import cosine, embed_whole
+from benchmarks.recorded import llmbar
 
 MODEL = ModelRef(model="Xenova/all-MiniLM-L6-v2")
 SIMILARITIES = (0.95, 0.97, Judges().semantic_cache_similarity)
@@ -54,7 +54,7 @@ def edited_pairs() -> dict[str, list[tuple[str, str]]]:
 
 
 async def main(data: Path) -> None:
-    rows = [json.loads(line) for line in (data / "judged/llmbar.jsonl").read_text(encoding="utf-8").splitlines()]
+    rows = llmbar(data)
     sets = {"LLMBar: the better and the worse output": [(row["output_1"], row["output_2"]) for row in rows]}
     sets |= edited_pairs()
     models = cast(Models, MiniLM())

@@ -10,23 +10,20 @@ import argparse
 import asyncio
 import json
 import os
-import resource
 import subprocess
 import sys
 import tarfile
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from agentci_core.agents.environment import install_environment
 from agentci_core.llm.litellm_process import OFFLINE
+from benchmarks.timing import timed
+from tests.support import images
+from tests.support.parts import ROOT
 
-ROOT = Path(__file__).resolve().parents[1]
-images: Any = import_module("tests.support.images")
 AGENTS = {
     "support": "from openai import OpenAI; OpenAI(api_key='none').chat",
     "langgraph": "import langchain_openai, langgraph.graph, langgraph.prebuilt",
@@ -36,14 +33,6 @@ AGENTS = {
 
 def run(*command: str | Path) -> None:
     subprocess.run(command, check=True, capture_output=True)
-
-
-def timed(work: Callable[[], object]) -> tuple[float, float]:
-    """Seconds, and seconds of the children's CPU."""
-    started, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
-    work()
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.perf_counter() - started, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def megabytes(folder: Path) -> str:

@@ -41,6 +41,19 @@ class Agent:
     def with_rate(self, scenario: int, rate: float) -> "Agent":
         return replace(self, rates=[rate if at == scenario else each for at, each in enumerate(self.rates)])
 
+    def drawn(self, size: int, random: Random) -> "Agent":
+        """A suite of `size` of its scenarios, drawn with replacement."""
+        picks = random.choices(range(len(self)), k=size)
+        scores = self.scores and [self.scores[at] for at in picks]
+        return replace(self, rates=[self.rates[at] for at in picks], scores=scores)
+
+    def flaky(self) -> "Agent":
+        """A recorded 5 in 5 is simulated as "always", which flatters any test. Here all rates lie in 0.1 to 0.9."""
+        return replace(self, rates=[0.1 + 0.8 * rate for rate in self.rates])
+
+    def a_reliable_scenario(self, random: Random) -> int:
+        return random.choice([at for at, rate in enumerate(self.rates) if rate == 1])
+
     def today(self, random: Random) -> "Agent":
         return self.scaled(1 - random.uniform(0, self.mood)) if self.mood else self
 

@@ -56,7 +56,7 @@ def agents(folder: Path) -> Iterator[Row]:
 
 def bound(folder: Path) -> Iterator[Row]:
     def halfway(cell: Cell) -> Cell:
-        return replace(cell, agent=Agent([0.1 + 0.8 * rate for rate in cell.agent.rates]))
+        return replace(cell, agent=cell.agent.flaky())
 
     yield ["Unchanged agent: not green (runs a scenario)", "Terminal-Bench", TAU_BENCH]
     template = f"{NOT_GREEN} ({RUNS})"
