@@ -11,7 +11,7 @@ from agentci_core.authoring.suites.common import is_conversation
 from agentci_core.authoring.suites.conversion import Conversion, UnconvertibleError
 from agentci_core.authoring.suites.documents import TABLES, each, get, has, holding, read_rows, text
 from agentci_core.authoring.suites.promptfoo.references import DATA, References, is_code, is_file
-from agentci_core.authoring.suites.promptfoo.templates import names_in, render
+from agentci_core.authoring.suites.promptfoo.templates import map_texts, names_in, render
 from agentci_core.errors import InputError
 from agentci_core.suite.readers.json_text import read_json
 from agentci_core.suite.readers.source import Written, read_text
@@ -78,18 +78,11 @@ def _read(path: Path, references: References) -> list[Any]:
         return [_parsed(row.value["prompt"]) for row in rows]
     if ending in DATA:
         with suppress(InputError):  # a template need not be valid until it is rendered
-            return [_with_files(references.content(str(path.absolute())).value, references)]
+            data = references.content(str(path.absolute())).value
+            return [map_texts(data, lambda part: references.content(part).value if is_file(part) else part)]
     separator = {".txt": r"(?m)^[ \t]*---[ \t]*$", ".jsonl": r"\n"}.get(ending)
     parts = [part.strip() for part in re.split(separator, content)] if separator else [content]
     return [_parsed(part) for part in parts if part]
-
-
-def _with_files(value: Any, references: References) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_files(part, references) for key, part in value.items()}
-    if isinstance(value, list):
-        return [_with_files(part, references) for part in value]
-    return references.content(value).value if is_file(value) else value
 
 
 def _parsed(template: str) -> Any:
