@@ -32,6 +32,13 @@ OWN = {
     "a secret": ("import secrets; session = secrets.token_hex()", "session"),
     "its process id": ("pid = os.getpid()", "pid"),
     "an id from the clock": ("session = f'run-{time.time()}'", "session"),
+    "such an id in an object": (
+        "class Bot:\n def __init__(self): self.config = {'ids': {'thread': f'run-{time.time()}'}}\nbot = Bot()",
+        "bot.config",
+    ),
+    "such an id in a class": ("class Settings: session = time.time_ns()", "Settings.session"),
+    "a datetime": ("import datetime; started = datetime.datetime.now()", "started"),
+    "a uuid from the clock": ("import uuid; session = uuid.uuid1().hex", "session"),
 }
 SAME = {
     "a thread": (
@@ -52,6 +59,20 @@ SAME = {
         "open('state', 'w').close()",
         "open('state', 'a').write('x') and open('state').read() == 'x'",
     ),
+    "a file that is removed if it is there": (
+        "if os.path.exists('state'): os.remove('state')",
+        "open('state', 'x').writable()",
+    ),
+    "files that are removed": (
+        "import glob; [os.remove(name) for name in glob.glob('*.note')]",
+        "open('a.note', 'x').writable()",
+    ),
+    "a folder that is removed": ("import shutil; shutil.rmtree('cache', ignore_errors=True)", "not os.mkdir('cache')"),
+    "a library's handle on the process": ("import psutil; me = psutil.Process()", "me.pid == os.getpid()"),
+    "a process to start later": (
+        "import multiprocessing; child = multiprocessing.Process(target=int)",
+        "child.start() or child.join() or child.exitcode == 0",
+    ),
     "a database that is reset": (
         "import sqlite3; db = sqlite3.connect('db', isolation_level=None); "
         "db.executescript('drop table if exists t; create table t(x)')",
@@ -61,6 +82,7 @@ SAME = {
     "a child": ("import subprocess; child = subprocess.Popen(['sh', '-c', 'exit 7'])", "child.wait() == 7"),
     "a timer": ("import signal; signal.alarm(99)", "signal.alarm(0) > 0"),
 }
+LOOKS_FOR_FILES = ("a file that is removed if it is there", "files that are removed")
 
 
 def imports(project):
@@ -118,7 +140,41 @@ async def test_each_worker_makes_its_own(project, made):
 @pytest.mark.parametrize("made", SAME)
 async def test_a_worker_finds_what_its_import_set_up(project, made):
     assert await outputs(project, around(*SAME[made])) == ["True"] * 3
+    assert imports(project) == (3 if made in LOOKS_FOR_FILES else 1)
+
+
+async def test_an_id_from_the_clock_in_another_module_is_each_workers_own(project):
+    project.write("settings.py", "import time\nSESSION = f'run-{time.time()}'")
+
+    assert len(set(await outputs(project, around("import settings", "settings.SESSION")))) == 3
+
+
+async def test_logging_and_an_agent_that_writes_files_do_not_cost_the_copy(project):
+    source = f"""import importlib.metadata, logging, os, shutil
+logging.warning(importlib.metadata.version("psutil"))
+os.path.isdir(".")
+{SLOW}def run(_): return str(open(f"{{os.getpid()}}.log", "w").writable() and shutil.rmtree.avoids_symlink_attacks)"""
+
+    assert await outputs(project, source) == ["True"] * 3
     assert imports(project) == 1
+
+
+async def test_the_first_workers_crash_spares_a_program_that_a_fork_started_with_the_imports_environment(project):
+    source = f"""import os, subprocess
+ENVIRON = dict(os.environ)
+{SLOW}def run(question):
+    if question == "crash":
+        while not os.path.exists("started"):
+            time.sleep(0.01)
+        os._exit(1)
+    return subprocess.call("touch started; until test -e crashed; do sleep 0.01; done", shell=True, env=ENVIRON)
+"""
+    async with opened(configure(project, source, concurrency=2)) as agent:
+        first, fork = (asyncio.create_task(agent.call(scenario(text))) for text in ("crash", "wait"))
+        assert (await first).outcome == "crashed"
+        project.write("crashed", "")
+
+        assert (await fork).output == "0"
 
 
 async def test_a_file_that_the_import_read_is_read_again_once_it_has_changed(project):

@@ -26,19 +26,23 @@ _IMPORT_MACHINERY = ("<frozen importlib", os.path.dirname(os.__file__) + "/impor
 
 class Template:
     def __init__(self, channel: Channel, descriptor: int, variable: str, mark: str) -> None:
-        """AgentCI asks for forks on `descriptor`. It knows each process by the value of `variable`."""
+        """AgentCI asks for forks on `descriptor`. It knows each process by `variable`, which is `mark` in a copy."""
         os.set_inheritable(descriptor, False)
         self._channel, self._descriptor, self._variable, self._mark = channel, descriptor, variable, mark
+        # The import may keep the environment for its subprocesses. Those of a fork must not end with this worker.
+        self._own_mark, os.environ[variable] = os.environ[variable], mark
+        self._modules: dict[int, dict[str, Any]] = {}
         self._copy: int | None = None
         self._since = time.monotonic()
         self._purity = Purity(self.finish)
 
     def between_statements(self, names: dict[str, Any]) -> None:
+        self._modules[id(names)] = names
         if not self._purity.watching or time.monotonic() - self._since < _WORTH_A_COPY_S or _is_inside_a_library():
             return
         self._purity.watching = False
         try:
-            is_pure = self._purity.holds(names)
+            is_pure = self._purity.holds(self._modules.values())
             if is_pure and self._make_copy():
                 self._purity.stop()
                 self._purity.renew()
@@ -53,6 +57,7 @@ class Template:
         """The latest copy, if there is one, is the template."""
         if self._purity.watching:
             self._purity.stop()
+            os.environ[self._variable] = self._own_mark
             os.close(self._descriptor)
             self._channel.send(type="template", made=bool(self._copy))
 
@@ -101,7 +106,7 @@ class Template:
         while True:
             mark, [(_, _, rights)], _, _ = requests.recvmsg(100, _socket.CMSG_SPACE(12))  # raises once AgentCI is gone
             channel, log, status = descriptors = memoryview(rights).cast("i")
-            if not self._purity.is_current():
+            if not self._purity.readings.are_current():
                 os._exit(0)
             if not os.fork():
                 break
