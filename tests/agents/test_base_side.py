@@ -274,6 +274,23 @@ async def test_a_job_that_may_have_set_up_the_head_elsewhere_gets_no_base(projec
     assert await base_says(project, {"baselines.trust_earlier_steps": True}) == "old"
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["[" * 5000 + "]" * 5000, "[&a0 [x], " + ", ".join(f"&a{n + 1} [*a{n}, *a{n}]" for n in range(30)) + "]"],
+    ids=["nesting", "aliases"],
+)
+@pytest.mark.parametrize(("step", "says"), [("agentci eval", "unusable: A workflow that may"), ("make lint", "old")])
+async def test_a_workflow_past_the_limits_costs_the_base_only_if_it_may_run_agentci(
+    project, monkeypatch, name, step, says
+):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    configure(project, READS.format("word.txt"))
+    project.write(".github/workflows/ci.yml", f"name: {name}\njobs: {{gate: {{steps: [run: {step}]}}}}")
+    propose(project)
+
+    assert (await base_says(project)).startswith(says)
+
+
 @pytest.mark.parametrize(("file", "says"), [("../data/p.txt", "there"), ("p.txt", "unusable: The base needs p.txt")])
 async def test_the_base_never_quietly_lacks_a_file_that_the_head_has(project, file, says):
     configure(project, f"import os\ndef run(_): return open({file!r}).read() if os.path.exists({file!r}) else 'sorry'")

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from agentci_core.engine.base_side.errors import BaseUnusable
+from agentci_core.errors import InputError
+from agentci_core.suite.readers.source import read_text
+from agentci_core.suite.readers.yaml_text import read_yaml
 
 _RUNS_AGENTCI = re.compile(r"agentci/action|\bagentci (eval|merge)\b|(^|/)action/host\b|^\./$")
 _PREPARING_ACTION = re.compile(
@@ -18,19 +19,27 @@ _INSTALLING_COMMAND = re.compile(
     r"|uv (sync|venv|python|tool)|(poetry|pdm|pipenv|bundle|composer|pnpm|yarn|bun) install|npm (ci|install)"
     r"|corepack|apt(-get)?|git|echo|exit|mkdir|cd|set|(source|\.) \S*/activate|agentci)\b"
 )
+_TRUST = "If the agent calls nothing that it sets up, set `baselines.trust_earlier_steps`."
 
 
 def refuse_earlier_steps(root: Path) -> None:
     for file in sorted((root / ".github/workflows").glob("*.y*ml")):
-        try:
-            suspect = next(_suspects(yaml.safe_load(file.read_bytes())["jobs"]), None)
-        except (OSError, yaml.YAMLError, LookupError, TypeError, AttributeError):
-            continue  # GitHub does not run it either
-        if suspect:
-            raise BaseUnusable(
-                f"{file.name} runs `{suspect}` before AgentCI, which may set up something from the head's code. If the "
-                "agent calls nothing that it sets up, set `baselines.trust_earlier_steps`."
-            )
+        if suspect := _first_suspect(file):
+            why = f"{file.name} runs `{suspect}` before AgentCI, which may set up something from the head's code."
+            raise BaseUnusable(f"{why} {_TRUST}")
+
+
+def _first_suspect(file: Path) -> str | None:
+    text = None
+    try:
+        text = read_text(file)
+        return next(_suspects(read_yaml(text, file.name)[0].value["jobs"]), None)
+    except (LookupError, TypeError, AttributeError):
+        return None  # GitHub does not run it either
+    except InputError as error:  # GitHub reads some files that AgentCI does not
+        if text is None or "agentci" in text.lower():
+            raise BaseUnusable(f"A workflow that may run AgentCI cannot be read. {error}\n  {_TRUST}") from error
+        return None
 
 
 def _prepares(step: dict[str, Any]) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from agentci_core.engine.base_side.errors import BaseUnusable
 from agentci_core.engine.base_side.head import Head
 from agentci_core.errors import InputError
-from agentci_core.suite.readers.source import read_text
+from agentci_core.suite.readers.source import read_text, require_readable
 from agentci_core.suite.readers.yaml_text import read_yaml
 
 _PYTHON_MANIFEST = re.compile(
@@ -41,13 +41,18 @@ def refuse_other_dependencies(head: Head) -> None:
 
 def refuse_ci_changes(head: Head, tree: Path) -> None:
     """A pull request can switch the model through `env:`. The base would then be just as bad, and excuse it."""
-    workflows = "".join(file.read_text(errors="replace") for file in (tree / ".github/workflows").glob("*.y*ml"))
+    workflows = "".join(map(_text_of, (tree / ".github/workflows").glob("*.y*ml")))
     scripts = {Path(name).name for match in _SCRIPT.findall(workflows) for name in match}
     for path in sorted(head.changed):
         run_by_ci = Path(path).name in scripts
         harmless = not (tree / path).exists() and _only_runs_agentci(head.root / path)
         if (run_by_ci or _CI_SETTINGS.search(path)) and not harmless:
             raise BaseUnusable(f"{path} changed, and the base would inherit whatever CI sets up with it. {_SEPARATELY}")
+
+
+def _text_of(workflow: Path) -> str:
+    require_readable(workflow)
+    return workflow.read_text(errors="replace")
 
 
 def _only_runs_agentci(file: Path) -> bool:
