@@ -9,8 +9,9 @@ import click
 from agentci_core.cli.options import config_options, load_settings
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.stores import find_run
-from agentci_core.engine.compare import compare
+from agentci_core.engine.compare import compare_with
 from agentci_core.engine.interrupt import run_until_interrupted
+from agentci_core.engine.pools import baseline_of_run
 from agentci_core.files import cache_folder
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import open_models
@@ -35,11 +36,15 @@ def command(
     """Give the verdict on run B, with run A as its baseline. Each is an id, `last` or a file."""
     suite = load_settings(config_file, settings)
     reports.spare(suite, earlier, later)
-    before, after = whole(find_run(suite, earlier)), whole(find_run(suite, later))
+    before: Run | None = whole(find_run(suite, earlier))
+    assert before
+    baseline, earlier_ids = baseline_of_run(before), [result.scenario_id for result in before.scenarios]
+    before = before if explain else None  # frees it for the later run
+    after = whole(find_run(suite, later))
 
     async def work() -> Run:
-        run = await compare(before, after)
-        return await _explained(suite, before, run) if explain else run
+        run = await compare_with(baseline, earlier_ids, after)
+        return await _explained(suite, before, run) if before else run
 
     run = run_until_interrupted(work())
     reports.write(run)

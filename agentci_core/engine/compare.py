@@ -7,7 +7,7 @@ from agentci_core.engine.pools import baseline_of_run, comparable_pools, subject
 from agentci_core.engine.results import judged_run
 from agentci_core.errors import InputError
 from agentci_core.gate.gate import Gate
-from agentci_core.model.baseline import BaselineOrigin
+from agentci_core.model.baseline import Baseline, BaselineOrigin
 from agentci_core.model.config import Policy
 from agentci_core.model.run import Run, RunHeader, ScenarioInfo
 from agentci_core.model.shelf import Kept, kept_of
@@ -18,11 +18,15 @@ _TOO_SMALL = "these runs are too small to tell. Run again with a higher `num_run
 
 
 async def compare(before: Run, after: Run) -> Run:
+    return await compare_with(baseline_of_run(before), [result.scenario_id for result in before.scenarios], after)
+
+
+async def compare_with(baseline: Baseline, earlier_ids: list[str], after: Run) -> Run:
+    """Takes only what it needs of the earlier run, so that two large runs need not be in memory together."""
     infos = [ScenarioInfo.model_validate(vars(result)) for result in after.scenarios]
-    baseline = baseline_of_run(before)
     if not (pools := comparable_pools(infos, baseline)):
         fix = "Compare two runs of the same scenarios, checks and judges."
-        raise InputError(f"Runs {before.run_id} and {after.run_id} have no scored scenario in common.", fix=fix)
+        raise InputError(f"Runs {baseline.run_id} and {after.run_id} have no scored scenario in common.", fix=fix)
     stored = {result.scenario_id: kept_of(result.trials) for result in after.scenarios}
 
     async def replay(attempts: list[Attempt]) -> list[Kept]:
@@ -35,15 +39,15 @@ async def compare(before: Run, after: Run) -> Run:
 
     gate = Gate(subjects_of(infos, pools), _policy(after))
     await run_until_settled(gate, replay)
-    unusable = {result.scenario_id for result in before.scenarios} - set(baseline.scenarios)
+    unusable = set(earlier_ids) - set(baseline.scenarios)
     notes = unlike_notes([info for info in infos if info.scenario_id not in unusable], baseline, pools)
     if unusable:
         notes.append(
             f"Not compared, since the panel did not score them in the earlier run: {listed(sorted(unusable))}."
         )
-    if gone := [result.scenario_id for result in before.scenarios if result.scenario_id not in stored]:
+    if gone := [name for name in earlier_ids if name not in stored]:
         notes.append(f"Only in the earlier run: {listed(gone)}.")
-    origin = BaselineOrigin(commit=before.commit, recorded_at=before.started_at, run_id=before.run_id)
+    origin = BaselineOrigin(commit=baseline.commit, recorded_at=baseline.recorded_at, run_id=baseline.run_id)
     fields = {name: getattr(after, name) for name in RunHeader.model_fields}
     fields |= {"kind": "compare", "against": None, "compared_with": origin, "notes": notes}
     return judged_run(gate, infos, {(name, "head"): [*some] for name, some in stored.items()}, pools, fields)
