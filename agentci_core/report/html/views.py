@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic_core import to_json
+
 from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.verdict import Status, Tally
 from agentci_core.redaction import excerpt
@@ -15,9 +17,15 @@ _OUTCOME = {"verdict", "score", "duration_s", "overall", "usage"}
 _INPUT_START = 200
 
 
+def encode(view: object) -> bytes:
+    """JSON that a browser can parse, which has no NaN."""
+    return to_json(view, inf_nan_mode="null")
+
+
 def run_view(run: Run) -> dict[str, Any]:
     stale = summary.stale(run)
     return run.model_dump(mode="json", include=_HEADER | _OUTCOME) | {
+        "shard": run.shard and str(run.shard),
         "headline": summary.headline(run),
         "compared": summary.compared_with(run),
         "problems": list(filter(None, [summary.suite_finding(run), *summary.not_evaluated(run)])),
@@ -42,13 +50,14 @@ def _row(result: ScenarioResult) -> dict[str, Any]:
         "baseline": result.baseline,
         "delta": result.delta,
         "before": _tally(result.before),
+        "now": _tally(result.now),
         "passed": [trial.passed for trial in trials],
         "latency_ms": sum([trial.latency_ms for trial in trials]) / len(trials) if trials else None,
     }
 
 
 def _tally(tally: Tally | None) -> dict[str, int] | None:
-    return tally and {"passed": tally.passed, "trials": tally.trials}
+    return {"passed": tally.passed, "trials": tally.trials} if tally else None
 
 
 def scenario_view(run: Run, result: ScenarioResult) -> dict[str, Any]:
@@ -59,6 +68,7 @@ def scenario_view(run: Run, result: ScenarioResult) -> dict[str, Any]:
     return result.model_dump(mode="json") | {
         "run_id": run.run_id,
         "suite": run.suite,
+        "shard": run.shard and str(run.shard),
         "telling_trial": shown and shown.index,
         "reference": {
             "output": output,
