@@ -1,19 +1,16 @@
 """From checks as they are written to checks that are ready to run, each with a name of its own."""
 
-import os
 import re
 from collections import Counter
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from agentci_core.model.scenario import ANSWERED, PASS, RUBRIC, Check
 from agentci_core.model.suite import Suite
 from agentci_core.redaction import excerpt
 from agentci_core.scoring.checks import registry
+from agentci_core.suite.check_files import SuiteFiles
 from agentci_core.suite.fingerprint import check_fingerprint
-from agentci_core.suite.readers.json_text import read_json
-from agentci_core.suite.readers.source import Written, read_text, require_readable, shown
-from agentci_core.suite.readers.yaml_text import read_yaml
+from agentci_core.suite.readers.source import Written
 from agentci_core.suite.suggest import suggest
 from agentci_core.suite.validation import describe, validate
 
@@ -28,38 +25,6 @@ class Parsed(NamedTuple):
 
 
 Checks = list[tuple[Parsed, Written]]
-
-
-class SuiteFiles:
-    """The files that checks refer to. See `scoring.checks.base.Files`."""
-
-    def __init__(self, suite: Suite) -> None:
-        self.root = suite.root
-        self.used: dict[Path, None] = {}
-        config = suite.config
-        self._agent_words = [config.agent_entry or "", *(config.agent_command or ())]
-        self._agent_words += (config.agent_http and config.agent_http.start) or ()
-
-    def find(self, name: str) -> Path:
-        path = Path(os.path.normpath(self.root / name))
-        if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
-            fix = "Check the path. It is relative to the config's folder."
-            raise ValueError(f"names {excerpt(shown(path))}, which is not a file. Fix: {fix}")
-        require_readable(path)
-        self.used[path] = None
-        return path
-
-    def read_data(self, path: Path) -> Any:
-        if path.suffix.lower() == ".json":
-            return read_json(read_text(path), shown(path)).value
-        return next((document.value for document in read_yaml(read_text(path), shown(path))), None)
-
-    def is_agent(self, path: Path) -> bool:
-        module = f".{'.'.join(path.with_suffix('').parts)}".removesuffix(".__init__")
-        return any(
-            os.path.realpath(self.root / word) == str(path.resolve()) or module.endswith(f".{word.partition(':')[0]}")
-            for word in self._agent_words
-        )
 
 
 class CheckParser:
@@ -84,7 +49,7 @@ class CheckParser:
         name = " ".join(check.name.split())
         if name.lower() in _RESERVED_NAMES or re.match(r"turn \d+: ", name):
             raise written.error(("name",), f"The name `{check.name}` is kept for AgentCI's own score.", "Rename it.")
-        label = " ".join(excerpt(f"{'not ' * check.negate}{check.label()}", _LONGEST_NAME).split())
+        label = " ".join(excerpt(f"{'not ' if check.negate else ''}{check.label()}", _LONGEST_NAME).split())
         parsed = self._named(check, name or label, bool(name))
         self._parsed[repr(written.value)] = parsed
         return parsed
