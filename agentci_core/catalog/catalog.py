@@ -109,8 +109,13 @@ class Catalog:
         except Unreadable as error:
             raise UnreadableRun(f"Run {entry.run_id} cannot be read: {_why(error)}.", fix=error.fix) from None
 
-    def view(self, entry: Entry) -> bytes:
-        return self.index.view(entry.run_id, _stamp(entry.source, entry.version)) or self.open(entry).view
+    def view(self, entry: Entry, *, needs_trials: bool = True) -> bytes:
+        if stored := self.index.view(entry.run_id, _stamp(entry.source, entry.version)):
+            return stored
+        if not needs_trials and entry.source is self.local and self.row(entry).state == "finished":
+            with suppress(Unreadable):  # opening it says why
+                return OpenRun(*self.local.without_trials(entry.run_id), entry.version).view
+        return self.open(entry).view
 
     def row(self, entry: Entry) -> Row:
         """As much as is known without a wait."""

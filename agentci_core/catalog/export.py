@@ -53,7 +53,8 @@ def as_json(records: Iterable[dict[str, Any]], columns: Sequence[str]) -> Iterat
 
 
 def as_csv(records: Iterable[dict[str, Any]], columns: Sequence[str]) -> Iterator[str]:
-    yield ",".join(columns) + "\r\n"
+    """Without the byte order mark, a spreadsheet does not read it as UTF-8."""
+    yield "\ufeff" + ",".join(columns) + "\r\n"
     for record in records:
         line = io.StringIO()
         csv.writer(line).writerow(record[name] if name in _OUR_OWN else _cell(record[name]) for name in columns)

@@ -1,14 +1,13 @@
 """What trends and rankings need of a run: figures for the suite, each category and each scenario."""
 
 from collections.abc import Iterator, Sequence
-from math import sqrt
 from typing import Literal, NamedTuple
 
 from agentci_core.engine.pools import judging_cost_per_trial
 from agentci_core.model.run import Run, ScenarioResult
+from agentci_core.scoring.wilson import wilson
 
 Scope = Literal["suite", "category", "scenario"]
-_Z = 1.96
 
 
 class Figure(NamedTuple):
@@ -52,13 +51,7 @@ def interval(mean: float, size: float) -> tuple[float, float]:
     No score between 0 and 1 varies more than a coin with the same mean, so it errs wide for graded scores, and for
     scenarios of unlike difficulty. Unlike Student's, it does not shrink to nothing when a few trials agree.
     """
-
-    def lower(share: float) -> float:
-        share = min(max(share - 0.5 / size, 0.0), 1.0)
-        reach = _Z * sqrt(share * (1 - share) / size + (_Z / size) ** 2 / 4)
-        return round(max(0.0, (share + _Z**2 / size / 2 - reach) / (1 + _Z**2 / size)), 6)
-
-    return lower(mean), 1 - lower(1 - mean)
+    return wilson(max(0.0, mean - 0.5 / size), size)[0], wilson(min(1.0, mean + 0.5 / size), size)[1]
 
 
 def _part(result: ScenarioResult, judging: float) -> _Part | None:

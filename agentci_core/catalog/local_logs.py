@@ -4,19 +4,20 @@ import fcntl
 import os
 import re
 import time
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from agentci_core.catalog.rows import Origin, Row
-from agentci_core.catalog.source import Follower, Version, follow_log
+from agentci_core.catalog.source import Content, Follower, Version, follow_log
 from agentci_core.errors import EvaluationError
 from agentci_core.model.run import Run, RunHeader
 from agentci_core.store.documents import Unreadable, check_version, decode, validate
 
 _LOG_NAME = re.compile(r"([\w.-]+)\.jsonl", re.ASCII)
-_BLOCK = 16_384
+_BLOCK, _LARGE_BLOCK = 16_384, 2**18
 _FULL_SCAN_S = 30
 _COARSEST_CLOCK_S = 2
 
@@ -70,11 +71,16 @@ class LocalLogs:
 
     def follow(self, run_id: str) -> Follower:
         def lines_from(offset: int) -> Iterator[bytes]:
-            with self._opened(run_id) as file:
+            with self._opened(run_id, _LARGE_BLOCK) as file:
                 file.seek(offset)
                 yield from file
 
         return follow_log(lines_from)
+
+    def without_trials(self, run_id: str) -> Content:
+        """Less than half of the work of reading it all. Raises Unreadable."""
+        with self._opened(run_id, _LARGE_BLOCK) as file:
+            return follow_log(lambda _: filter(None, [file.readline(), _last_line(file)]))()
 
     def _version(self, run_id: str) -> Version | None:
         """None for a log that has no header yet. Its writer locks it before that, and until it ends or dies."""
@@ -87,9 +93,9 @@ class LocalLogs:
         return Version(_stamp(path), running)
 
     @contextmanager
-    def _opened(self, run_id: str) -> Iterator[BinaryIO]:
+    def _opened(self, run_id: str, block: int = _BLOCK) -> Iterator[BinaryIO]:
         try:
-            with open(self.path(run_id), "rb") as file:  # noqa: PTH123
+            with open(self.path(run_id), "rb", block) as file:  # noqa: PTH123
                 yield file
         except OSError as error:
             raise Unreadable(f"it cannot be opened ({error.strerror})") from error
@@ -115,7 +121,7 @@ def _without_scenarios(line: bytes, rest: BinaryIO) -> Any:
     with suppress(Unreadable):
         if found:
             return decode(start + b"}}")
-    return decode((line if line.endswith(b"\n") else line + rest.readline()).removeprefix(b"\xef\xbb\xbf"))
+    return decode((line if line.endswith(b"\n") else line + rest.readline()).removeprefix(BOM_UTF8))
 
 
 def _last_line(file: BinaryIO) -> bytes:

@@ -4,11 +4,9 @@ import threading
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from pydantic_core import to_json
-
 from agentci_core.catalog.source import Follower, Source, Version
 from agentci_core.model.run import Run, ScenarioResult
-from agentci_core.report.html.views import run_view
+from agentci_core.report.html.views import encode, run_view
 
 _ROOM = 60_000  # scenarios and trials, at about 4 kB each
 _MOST_RUNS = 16
@@ -34,7 +32,7 @@ class OpenRun:
     @cached_property
     def view(self) -> bytes:
         """What the page shows of it, as a JSON object."""
-        return to_json(run_view(self.run) | {"state": self.state}, inf_nan_mode="null")
+        return encode(run_view(self.run) | {"state": self.state})
 
     @cached_property
     def results(self) -> dict[str, ScenarioResult]:

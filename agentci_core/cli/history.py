@@ -87,7 +87,8 @@ def show_command(name: str, config_file: Path | None, settings: Sequence[str], r
         with suppress(UnknownRun):
             reports.write(read_run(suite.root, name))
             return
-    (catalog := open_catalog(suite)).refresh()
+    catalog = open_catalog(suite)
+    catalog.refresh()
     if name == "last" and catalog.trouble:
         raise catalog.trouble
     reports.write(catalog.open(catalog.find(name)).run)

@@ -6,7 +6,6 @@ from itertools import islice
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, StrictBool, StrictInt
-from pydantic_core import to_json
 from starlette.responses import Response
 
 from agentci_core.catalog import insights
@@ -23,7 +22,7 @@ from agentci_core.model.verdict import Status
 from agentci_core.redaction import excerpt
 from agentci_core.report import summary
 from agentci_core.report.formats import render
-from agentci_core.report.html.views import scenario_view
+from agentci_core.report.html.views import encode, scenario_view
 from agentci_core.store.runs import whole
 
 _GLANCE_PATIENCE_S, _READ_PATIENCE_S = 0.4, 0.15
@@ -48,6 +47,10 @@ class RunsQuery(OfSuite):
 
 class OfRun(BaseModel):
     run: str
+
+
+class RunQuery(OfRun):
+    trials: bool = True
 
 
 class ScenarioQuery(OfRun):
@@ -77,10 +80,6 @@ class TrendsQuery(OfSuite):
     pull_requests: bool = False
 
 
-def encode(data: object) -> bytes:
-    return to_json(data, inf_nan_mode="null")
-
-
 @dataclass(frozen=True)
 class Api:
     """Each method runs in a thread."""
@@ -101,9 +100,10 @@ class Api:
         rows = [catalog.row(entry).shown() for entry in page]
         return {"runs": rows, "next": page[-1].run_id if more else None, "total": len(matches)}
 
-    def run(self, query: OfRun) -> bytes:
+    def run(self, query: RunQuery) -> bytes:
         row = self.catalog.row(entry := self.catalog.find(query.run))
-        return encode({"workflow": row.workflow, "source": row.source})[:-1] + b"," + self.catalog.view(entry)[1:]
+        view = self.catalog.view(entry, needs_trials=query.trials)
+        return encode({"workflow": row.workflow, "source": row.source})[:-1] + b"," + view[1:]
 
     def scenario(self, query: ScenarioQuery) -> dict[str, Any]:
         opened = self.catalog.open(entry := self.catalog.find(query.run))

@@ -15,12 +15,13 @@ from starlette.types import ASGIApp
 
 from agentci_core.catalog.catalog import UnreadableRun
 from agentci_core.dashboard import api as shapes
-from agentci_core.dashboard.api import Api, NotFound, encode
+from agentci_core.dashboard.api import Api, NotFound
 from agentci_core.dashboard.entrance import entrance, small_body
 from agentci_core.dashboard.guard import Guard, Token, refusal
 from agentci_core.dashboard.watch import Watch
 from agentci_core.errors import AgentCIError, InputError
 from agentci_core.redaction import excerpt, redact
+from agentci_core.report.html.views import encode
 from agentci_core.store.documents import Unreadable, decode
 from agentci_core.store.runs import UnknownRun
 
@@ -67,7 +68,7 @@ def build_app(api: Api, watch: Watch, token: Token | None) -> ASGIApp:
         entrance(token),
         Route("/health", health),
         route("/runs", shapes.RunsQuery, overview(api.runs)),
-        route("/runs/{run}", shapes.OfRun, api.run),
+        route("/runs/{run}", shapes.RunQuery, api.run),
         route("/runs/{run}/scenario", shapes.ScenarioQuery, api.scenario),
         route("/runs/{run}/report", shapes.ReportQuery, api.report),
         route("/runs/{run}/marks", shapes.MarkRequest, api.mark, "PUT"),

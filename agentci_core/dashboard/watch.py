@@ -17,7 +17,7 @@ _TICK_S = 0.35
 _STORE_PATIENCE_S = 0.4
 _FIRST_VISIT_S = 0.5
 _READ_AT_ONCE = 24
-_QUIET_S, _LONGEST_WAIT_S = 0.1, 0.3
+_QUIET_S, _WAIT_FOR_QUIET_S, _WAIT_FOR_ANSWERS_S = 0.1, 0.3, 3
 _COLLECTION_PERIOD_S = 30
 _FIGURES_PERIOD_S = 1.5
 _MOST_IDS = 200
@@ -105,8 +105,12 @@ class Watch:
 
     async def _lull(self) -> None:
         """Returns when no request has come for a moment, or when none such is in sight."""
-        deadline = time.monotonic() + _LONGEST_WAIT_S
-        while (now := time.monotonic()) < deadline and (self._requests or now < self._last_request + _QUIET_S):
+        began = time.monotonic()
+        while time.monotonic() < (
+            began + _WAIT_FOR_ANSWERS_S
+            if self._requests
+            else min(self._last_request + _QUIET_S, began + _WAIT_FOR_QUIET_S)
+        ):
             await asyncio.sleep(_QUIET_S / 4)
 
     async def _freshen(self, patience_s: float) -> None:

@@ -175,3 +175,21 @@ def test_the_script_takes_every_picture_that_the_docs_hold(tmp_path):
 
     held = (ROOT / "docs" / "pictures").glob("*.png")
     assert {file.name for file in tmp_path.iterdir()} == {file.name for file in held}
+
+
+def test_back_returns_to_the_same_row_and_a_finished_run_is_fetched_once(page, project):
+    store(project, 1, *(outcomes(f"s{n:03}", "1") for n in range(90)))
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    with serving(project) as dashboard:
+        page.goto(f"{dashboard.url}#/run?id={run_id(1)}")
+        expect(page.locator(".live")).to_have_text("Live")
+        (row := page.get_by_role("link", name="s070")).click()
+        expect(page.locator("h1")).to_have_text("s070")
+        expect(page.locator("h1")).to_be_in_viewport()
+        assert sum(f"api/runs/{run_id(1)}?" in url for url in asked) == 1
+
+        page.go_back()
+        expect(row).to_be_in_viewport()
+        page.go_forward()
+        expect(page.locator("h1")).to_have_text("s070")

@@ -71,6 +71,15 @@ def test_a_run_opens_down_to_its_trials_and_downloads(dashboard):
     assert download.headers["Content-Disposition"] == f'attachment; filename="agentci-{run_id(2)}.json"'
 
 
+def test_a_run_without_its_trials_has_the_same_findings(dashboard):
+    whole, brief = (dashboard.get(f"api/runs/{run_id(2)}", trials=flag) for flag in (1, 0))
+
+    assert [row["passed"] for row in brief["scenarios"]] == [[], [], []]
+    assert brief | {"scenarios": []} == whole | {"scenarios": []}
+    assert brief["scenarios"] == [row | {"passed": [], "latency_ms": None} for row in whole["scenarios"]]
+    assert "not valid JSON" in dashboard.get("api/runs/2020", 422, trials=0)["error"]
+
+
 def test_a_comparison_is_the_gates(dashboard):
     found = dashboard.get("api/compare", before=run_id(1), after=run_id(2))
 

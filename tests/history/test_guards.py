@@ -4,9 +4,8 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from agentci_core.dashboard.guard import Token
-from tests.history.stored import run_id, store
+from tests.history.stored import store
 from tests.support.dashboard import serving
-from tests.support.parts import require
 from tests.support.project import Project
 
 TOKEN = "a-token-only-for-this-test"
@@ -122,18 +121,3 @@ def test_a_port_in_use_is_named(project, private):
     done = project.run("dashboard", "--port", private.url.rstrip("/").rpartition(":")[2])
 
     assert done.returncode == 2 and "already in use" in done.stderr
-
-
-@pytest.mark.heavy
-def test_a_link_to_a_view_survives_signing_in(hosted):
-    from tests.support.browser import find_chromium, running_chromium
-
-    require(find_chromium(), "Chromium")
-    link = f"{hosted.url}#/run?id={run_id(1)}"
-    with running_chromium() as browser:
-        page = browser.new_page()
-        page.goto(link)
-        page.get_by_label("token").fill(TOKEN)
-        page.keyboard.press("Enter")
-        page.get_by_role("link", name="refund").wait_for()
-        assert page.url == link

@@ -69,7 +69,8 @@ def test_scenarios_are_exported_to_a_spreadsheet_as_text_and_to_json_as_they_are
 
     assert project.run("history", "export", "--scenarios", "-o", "out.csv").returncode == 0
 
-    [row] = csv.DictReader(io.StringIO((project.root / "out.csv").read_text()))
+    assert (project.root / "out.csv").read_bytes().startswith(b"\xef\xbb\xbfrun_id,")
+    [row] = csv.DictReader(io.StringIO((project.root / "out.csv").read_text("utf-8-sig")))
     assert (row["run_id"], row["scenario_id"], row["output"], row["delta"]) == (
         run_id(1),
         "'@sum",
@@ -91,7 +92,7 @@ def test_scenarios_are_exported_to_a_spreadsheet_as_text_and_to_json_as_they_are
     ],
 )
 def test_a_cell_stays_text(text, cell):
-    [row] = csv.DictReader(io.StringIO("".join(as_csv([{"text": text}], ["text"]))))
+    [row] = csv.DictReader(io.StringIO("".join(as_csv([{"text": text}], ["text"])).removeprefix("\ufeff")))
     assert row["text"] == cell
 
 

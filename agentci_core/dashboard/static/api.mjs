@@ -1,11 +1,15 @@
 // Asking the server, and hearing from it when runs change. Addresses are relative, so a proxy may add a prefix.
-import { useEffect, useState } from "hooks";
+import { useEffect, useLayoutEffect, useState } from "hooks";
+import { count } from "format";
 import { html } from "html";
 import { Card, Empty, Notice, Sentence } from "parts";
 
 const FIRST_RETRY_MS = 500;
 const LAST_RETRY_MS = 5000;
+const REMEMBERED = 12;
+const SILENCE = { error: "The dashboard's server does not answer.", fix: "Is `agentci dashboard` still running?" };
 const listeners = new Set();
+const remembered = new Map();
 
 export function address(path, params = {}) {
   return `api/${path}?${new URLSearchParams(Object.entries(params).filter(([, value]) => value))}`;
@@ -13,40 +17,46 @@ export function address(path, params = {}) {
 
 export const runPath = (id, rest = "") => `runs/${encodeURIComponent(id || "last")}${rest}`;
 
-/** Rejects with {error, fix}. */
-export async function ask(url, options = {}, parse = JSON.parse) {
-  let response, body;
-  try {
-    response = await fetch(url, options);
-    if (response.status === 401) location.reload();
-    body = parse(await response.text());
-  } catch {
-    throw { error: "The dashboard's server gave no answer that can be read.", fix: "Is `agentci dashboard` still running?" };
-  }
-  if (!response.ok) throw body;
-  return body;
+/** The answer's text. Rejects with {error, fix}. */
+export async function ask(url, options) {
+  const response = await fetch(url, options).catch(() => Promise.reject(SILENCE));
+  if (response.status === 401) location.reload();
+  if (!response.headers.get("Content-Type")?.startsWith("application/json")) throw SILENCE; // a proxy's own page
+  const text = await response.text().catch(() => Promise.reject(SILENCE));
+  if (!response.ok) throw JSON.parse(text);
+  return text;
+}
+
+/** Keeps the last few answers, so that Back is instant and one that has not changed redraws nothing. */
+function remember(url, text, parse) {
+  const known = remembered.get(url);
+  remembered.delete(url);
+  remembered.set(url, text === known?.text ? known : { text, data: parse(text) });
+  if (remembered.size > REMEMBERED) remembered.delete(remembered.keys().next().value);
+  return remembered.get(url).data;
 }
 
 /**
  * The answer at `url`, asked for again whenever runs change: any run, or with `about`, a run whose id starts so.
  * `stale` says that `data` is still that of an earlier address.
  */
-export function useAnswer(url, { about, parse } = {}) {
+export function useAnswer(url, { about, parse = JSON.parse } = {}) {
   const [answer, setAnswer] = useState({});
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (!url) return;
-    let wanted = true, busy = false, outdated = false;
+    const follows = !about || about.includes("last");
+    let wanted = true, busy = false, outdated = false, final = false;
     async function load() {
-      if ((outdated = busy)) return;
+      if (final || (outdated = busy)) return;
       busy = true;
-      const next = await ask(url, {}, parse).then((data) => ({ data }), (problem) => ({ problem }));
+      const next = await ask(url).then((text) => ({ data: remember(url, text, parse) }), (problem) => ({ problem }));
       busy = false;
       if (!wanted) return;
+      final = !follows && next.data?.state === "finished";
       setAnswer((last) => ({ data: last.url === url ? last.data : undefined, url, ...next }));
       if (outdated) load();
     }
-    const concerns = (ids) => !ids || !about || about.some((name) => name === "last" || ids.some((id) => id.startsWith(name)));
-    const listener = (ids) => concerns(ids) && load();
+    const listener = (ids) => (!ids || follows || about.some((name) => ids.some((id) => id.startsWith(name)))) && load();
     listeners.add(listener);
     load();
     return () => {
@@ -54,7 +64,8 @@ export function useAnswer(url, { about, parse } = {}) {
       listeners.delete(listener);
     };
   }, [url]);
-  return { data: answer.data, problem: answer.url === url && answer.problem, stale: answer.url !== url };
+  if (answer.url === url) return { ...answer, stale: false };
+  return remembered.has(url) ? { data: remembered.get(url).data, stale: false } : { data: answer.data, stale: true };
 }
 
 /** Keeps the socket open, and says whether it is: null until the first try. */
@@ -92,4 +103,4 @@ export const Awaited = ({ answer }) =>
 /** Why a list or a chart may be short of runs. */
 export const Gaps = ({ answer: { data, problem } }) => html`
   <${Problem} of=${data && (problem || data.store_error)} />
-  ${data?.indexing > 0 && html`<${Notice} tone="info">Still reading ${data.indexing.toLocaleString("en")} runs. The page fills in as they come.<//>`}`;
+  ${data?.indexing > 0 && html`<${Notice} tone="info">Still reading ${count(data.indexing, "run")}. The page fills in as they come.<//>`}`;

@@ -1,13 +1,14 @@
 // A figure over runs, drawn by uPlot. Runs are evenly spaced, since ten may fall in one minute and none in a week.
 import { useEffect, useLayoutEffect, useRef, useState } from "hooks";
-import { commit, moment, score } from "format";
+import { commit, count, moment, score } from "format";
 import { html } from "html";
 import { Card } from "parts";
 import { href } from "route";
 import { Sign, VERDICTS } from "states";
 
 const DOTS_UP_TO = 80;
-const day = (time) => new Date(time).toLocaleDateString("en", { month: "short", day: "numeric" });
+const DAY = new Intl.DateTimeFormat("en", { month: "short", day: "numeric" });
+const day = (time) => DAY.format(new Date(time));
 
 /** A canvas needs colours as values, and they depend on the theme. */
 function palette(element) {
@@ -68,7 +69,7 @@ function plot(element, { points, field, format, height, banded }, onPoint) {
     ],
     series: [
       {},
-      { stroke: colours.accent, width: 2, points: { show: points.length <= DOTS_UP_TO, size: 6, width: 1.5, fill: colours.card } },
+      { stroke: colours.accent, width: 2, spanGaps: true, points: { show: points.length <= DOTS_UP_TO, size: 6, width: 1.5, fill: colours.card } },
       ...(banded ? [edge, edge] : []),
     ],
     bands: banded ? [{ series: [2, 3], fill: colours.accent.replace(")", ", 0.13)") }] : [],
@@ -98,6 +99,7 @@ export function Chart(props) {
     <p class="reading">
       <b>${format(point[field])}</b>
       ${banded && point.low != null && html`<span>95% interval ${format(point.low)} to ${format(point.high)}</span>`}
+      ${banded && point.scenarios > 1 && html`<span>${count(point.scenarios, "scored scenario")}</span>`}
       <span class="when">${point.verdict && html`<${Sign} of=${VERDICTS[point.verdict]} />`}
         ${[point.pull_request && `#${point.pull_request}`, point.commit && commit(point.commit), moment(point.started_at)].filter(Boolean).join(" · ")}
       </span>

@@ -1,12 +1,12 @@
 // Any two runs side by side. The table needs only their rows; the gate's conclusion follows when it is ready.
 import { useMemo } from "hooks";
 import { Awaited, Problem, address, runPath, useAnswer } from "api";
-import { commit, dollars, moment, percent, score, seconds } from "format";
+import { commit, moment, percent, score, seconds, spent, tally } from "format";
 import { summaryOf } from "history";
 import { html } from "html";
 import { Card, Change, Empty, Heading, Notice, PagedTable, Search, Select, Tile, matching } from "parts";
 import { href, refine } from "route";
-import { Name, Trials } from "run";
+import { Name } from "run";
 import { Badge, STATUSES, VERDICTS } from "states";
 
 const SHOWN = [["", "Those that differ"], ["all", "All scenarios"]];
@@ -14,21 +14,22 @@ const RANKS = Object.keys(STATUSES);
 const FIGURES = [
   ["Pass rate", (run) => percent(run.overall.pass_rate)],
   ["Score", (run) => score(run.score)],
-  ["Cost", (run) => dollars(run.usage.cost_usd)],
+  ["Cost", (run) => spent(run.usage.cost_usd)],
   ["Time", (run) => seconds(run.duration_s || null)],
 ];
 
-const useRun = (id) => useAnswer(id && address(runPath(id)), { about: [id] });
+const useRun = (id) => useAnswer(id && address(runPath(id), { trials: "0" }), { about: [id] });
 const describe = (run) => [moment(run.started_at), run.pull_request && `#${run.pull_request}`, run.commit && commit(run.commit), summaryOf(run)].filter(Boolean).join(" · ");
 
 export function ComparePage({ params }) {
   const { before, after } = params;
-  const recent = useAnswer(address("runs", { limit: 100 })).data?.runs ?? [];
   const sides = [useRun(before), useRun(after)];
   const waiting = sides.find((side) => !side.data || side.stale);
   const gate = useAnswer(before && after && !waiting && address("compare", { before, after }), { about: [before, after] });
+  // Reading a hundred runs would hold up the two that were asked for.
+  const recent = useAnswer((!(before && after) || waiting?.problem || !gate.stale) && address("runs", { limit: 100 })).data?.runs ?? [];
   const conclusion = !gate.stale && gate.data;
-  const options = [["", "Choose a run"], ...recent.filter((run) => run.state === "finished").map((run) => [run.run_id, describe(run)])];
+  const options = [["", "Choose a run"], ...recent.filter((run) => run.state === "finished" && !run.shard).map((run) => [run.run_id, describe(run)])];
   return html`<${Heading} title=${conclusion?.headline ?? "Compare two runs"} sign=${VERDICTS[conclusion?.verdict]}>
       ${before && after && !waiting && gate.stale && html`<span role="status">Working out which differences are real…</span>`}
     <//>
@@ -46,7 +47,7 @@ export function ComparePage({ params }) {
         : html`<${Comparison} before=${sides[0].data} after=${sides[1].data} findings=${conclusion?.scenarios} params=${params} />`}`;
 }
 
-const rate = ({ passed }) => passed.filter(Boolean).length / passed.length;
+const rate = ({ now }) => now && now.passed / now.trials;
 
 function pair(before, after, findings = {}) {
   const [olds, news] = [before, after].map((run) => new Map(run.scenarios.map((row) => [row.scenario_id, row])));
@@ -55,33 +56,33 @@ function pair(before, after, findings = {}) {
     const change = old?.score == null || now?.score == null ? null : now.score - old.score;
     const finding = Object.hasOwn(findings, id) ? findings[id] : null;
     const reason = !old ? "Only in the later run" : !now ? "Only in the earlier run" : finding?.reason;
-    const differs = change == null || Math.abs(change) >= 0.005 || rate(old) !== rate(now) || RANKS.indexOf(finding?.status ?? "passed") < RANKS.indexOf("known_failing");
-    return { ...row, old, now, change, differs, reason, status: finding?.status };
+    const rank = RANKS.indexOf(finding?.status ?? "passed");
+    const differs = change == null || Math.abs(change) >= 0.005 || rate(old) !== rate(now) || rank < RANKS.indexOf("known_failing");
+    return { row, old, now, change, differs, reason, rank, status: finding?.status };
   });
-  const rank = (row) => RANKS.indexOf(row.status ?? "passed");
-  return rows.sort((a, b) => rank(a) - rank(b) || (a.change ?? 0) - (b.change ?? 0));
+  return rows.sort((a, b) => a.rank - b.rank || (a.change ?? 0) - (b.change ?? 0));
 }
 
 function Comparison({ before, after, findings, params }) {
   const all = useMemo(() => pair(before, after, findings), [before, after, findings]);
-  const rows = matching(all.filter((row) => params.show || row.differs), params.q, (row) => `${row.scenario_id} ${row.category} ${row.input}`);
-  const target = ({ scenario_id: id, old, now }) => href("scenario", { run: (now ? after : before).run_id, id, beside: old && now && before.run_id });
-  const side = (row) => (row ? html`<span class="score">${score(row.score)}<${Trials} results=${row.passed} /></span>` : "–");
+  const rows = matching(all.filter((row) => params.show || row.differs), params.q, ({ row }) => `${row.scenario_id} ${row.category} ${row.input}`);
+  const target = ({ row: { scenario_id: id }, old, now }) => href("scenario", { run: (now ? after : before).run_id, id, beside: old && now && before.run_id });
+  const side = (row) => html`<span class="score">${score(row?.score)}<span class="muted">${row?.now && `${tally(row.now)} passed`}</span></span>`;
   const columns = [
     ["Finding", (row) => row.status && html`<${Badge} of=${STATUSES[row.status]} />`, "fit"],
-    ["Scenario", (row) => html`<${Name} row=${row} to=${target(row)} />`, "lead"],
+    ["Scenario", (each) => html`<${Name} row=${{ ...each.row, status: each.status, reason: each.reason }} to=${target(each)} />`, "lead"],
     ["Before", (row) => side(row.old), "fit labelled"],
     ["After", (row) => side(row.now), "fit labelled"],
     ["Change", (row) => html`<${Change} value=${row.change} />`, "figure"],
   ];
-  return html`<dl class="tiles">${FIGURES.map(([label, of]) => html`<${Tile} label=${label} value=${of(after)}>${of(before)} before<//>`)}</dl>
+  return html`<dl class="tiles">${FIGURES.map(([label, of]) => html`<${Tile} label=${label} value=${of(after)}>before: ${of(before)}<//>`)}</dl>
     <${Card}>
       <div class="filters">
         <${Search} label="Search scenarios" params=${params} />
         <${Select} label="Shown" name="show" params=${params} options=${SHOWN} />
       </div>
       ${rows.length || params.q
-        ? html`<${PagedTable} label="Scenarios" columns=${columns} rows=${rows} page=${params.page} keyOf=${(row) => row.scenario_id} />`
+        ? html`<${PagedTable} label="Scenarios" columns=${columns} rows=${rows} page=${params.page} keyOf=${({ row }) => row.scenario_id} />`
         : html`<${Empty} title="No scenario differs">Each has the same score and pass rate in both runs.<//>`}
     <//>`;
 }

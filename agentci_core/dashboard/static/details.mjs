@@ -5,7 +5,7 @@ import { count, parseExactly } from "format";
 import { html } from "html";
 import { href } from "route";
 import { RunView } from "run";
-import { ScenarioView } from "scenario";
+import { ScenarioView, hasOnlyASample } from "scenario";
 import { Icon } from "states";
 
 const MARKS = [[true, "Right", "good", "tick"], [false, "Wrong", "bad", "cross"]];
@@ -16,7 +16,7 @@ export function RunPage({ params }) {
   if (!run) return html`<${Awaited} answer=${answer} />`;
   const above = html`<a href=${href("runs")}>Runs</a><span class="muted">${run.run_id}</span>`;
   const actions = run.state === "finished" && html`
-    <a class="button" href=${href("compare", { after: run.run_id })}>Compare</a>
+    ${!run.shard && html`<a class="button" href=${href("compare", { after: run.run_id })}>Compare</a>`}
     <a class="button" download href=${address(runPath(run.run_id, "/report"), { format: "html" })}>Download</a>`;
   return html`<${Problem} of=${answer.problem} /><${RunView} run=${run} params=${params} above=${above} actions=${actions} />`;
 }
@@ -25,23 +25,25 @@ const useScenario = (run, id) => useAnswer(run && address(runPath(run, "/scenari
 
 /** With `beside`, another run's trial takes the baseline's place. */
 export function ScenarioPage({ params }) {
-  const { run = "last", id, beside } = params;
-  const answer = useScenario(run, id);
+  const { id, beside } = params;
+  const answer = useScenario(params.run || "last", id);
   const other = useScenario(beside, id);
   const waiting = [answer, ...(beside ? [other] : [])].find((each) => !each.data);
   if (waiting) return html`<${Awaited} answer=${waiting} />`;
   const scenario = answer.data;
+  const run = scenario.run_id;
   const above = html`<a href=${href("runs")}>Runs</a><a href=${href("run", { id: run })}>${run}</a>
     ${beside && html`<a href=${href("compare", { before: beside, after: run })}>Compared with ${beside}</a>`}`;
   return html`<${Problem} of=${answer.problem} />
-    <${ScenarioView} scenario=${scenario} params=${params} running=${scenario.state === "running"} above=${above}
+    <${ScenarioView} scenario=${scenario} params=${params} above=${above}
       reference=${beside && referenceFrom(other.data)}
       actions=${html`<a class="button" href=${href("trends", { suite: scenario.suite, scenario: id })}>Trend</a>`}
       review=${(trial) => html`<${Mark} scenario=${scenario} trial=${trial} />`} />`;
 }
 
-function referenceFrom({ trials, telling_trial: index }) {
-  const trial = trials.find((each) => each.index === index);
+function referenceFrom(scenario) {
+  if (hasOnlyASample(scenario)) return { ...scenario.reference, label: "Other run" };
+  const trial = scenario.trials.find((each) => each.index === scenario.telling_trial);
   return {
     label: "Other run",
     output: trial?.output,
@@ -57,9 +59,9 @@ function Mark({ scenario, trial: { side, index } }) {
   function save(next) {
     const body = JSON.stringify({ scenario_id: scenario.scenario_id, side, index, right: next });
     ask(address(runPath(scenario.run_id, "/marks")), { method: "PUT", headers: { "Content-Type": "application/json" }, body }).then(
-      (kept) => {
+      (text) => {
         scenario.marks = [{ side, index, right: next }, ...scenario.marks];
-        setSaved({ right: next, kept });
+        setSaved({ right: next, kept: JSON.parse(text) });
       },
       (problem) => setSaved({ right, problem }),
     );

@@ -2,7 +2,7 @@
 import { useState } from "hooks";
 import { Awaited, Gaps, address, useAnswer } from "api";
 import { ScoreChart } from "chart";
-import { ago, count, dollars, moment, number, seconds } from "format";
+import { ago, count, moment, number, seconds, spent } from "format";
 import { html } from "html";
 import { Card, Empty, Heading, Score, Search, Select, Table, named } from "parts";
 import { amended, href } from "route";
@@ -21,7 +21,7 @@ export const SuiteSelect = ({ stats, params, everything, ...rest }) =>
 export function summaryOf(run) {
   if (run.state === "unreadable") return run.problem;
   const size = run.scenarios == null ? "" : count(run.scenarios, run.filtered ? "chosen scenario" : "scenario");
-  if (run.shard) return `Shard ${run.shard}`;
+  if (run.shard) return [`Shard ${run.shard}`, size].filter(Boolean).join(": ");
   if (run.kind === "baseline") return ["Baseline", size].filter(Boolean).join(" of ");
   const loud = Object.keys(STATUSES).filter((status) => run.state === "finished" && run.statuses?.[status] && !QUIET.includes(status));
   const counts = loud.map((status) => `${number(run.statuses[status])} ${STATUSES[status].label.toLowerCase()}`);
@@ -40,9 +40,11 @@ export function HistoryPage({ params }) {
   const compare = after
     ? html`<a class="button primary" href=${href("compare", { before, after })}>Compare these two</a>`
     : before && html`<span class="muted">Pick one more to compare</span>`;
-  const filtered = q || suite || verdict || kind || older;
+  const filtered = q || suite || verdict || kind;
   return html`<${Heading} title="Runs">
-      ${stats && html`<span>${count(stats.runs, "run")}</span><span>${dollars(stats.cost_usd)} spent</span><span>Store: ${stats.store}</span>`}
+      ${data && html`<span>${count(data.total, filtered ? "matching run" : "run")}</span>`}
+      ${stats?.cost_usd > 0 && html`<span>${spent(stats.cost_usd)} spent${stats.suites.length > 1 && ` on ${stats.suite}`}</span>`}
+      ${stats && html`<span>Store: ${stats.store}</span>`}
     <//>
     <${Gaps} answer=${answer} />
     ${trend.data?.points.length > 1 && html`<${ScoreChart} title="Score of ${trend.data.suite}" points=${trend.data.points} height=${150}
@@ -58,7 +60,7 @@ export function HistoryPage({ params }) {
       ${data && html`<div aria-busy=${answer.stale}>
         ${data.runs.length
           ? html`<${Runs} runs=${data.runs} picked=${picked} setPicked=${setPicked} />`
-          : filtered
+          : filtered || older
             ? html`<${Empty} title="Nothing matches">Try another search, or clear the filters.<//>`
             : html`<${Empty} title="No run yet">Start <code>agentci eval</code> in any terminal, and it appears here as it goes.<//>`}
         ${(older || data.next) && html`<nav class="pager" aria-label="Pages">
@@ -81,7 +83,7 @@ function Runs({ runs, picked, setPicked }) {
       <div class="under">${[run.suite, run.failing?.join(", ") || run.run_id].filter(Boolean).join(" · ")}</div>`, "lead"],
     ["Commit", (run) => html`<span class="origin"><${Origin} run=${run} /></span>`, "fit"],
     ["Score", (run) => html`<${Score} value=${run.score} />`, "fit"],
-    ["Cost", (run) => dollars(run.cost_usd), "figure"],
+    ["Cost", (run) => spent(run.cost_usd), "figure"],
     ["Time", (run) => seconds(run.duration_s), "figure"],
     ["Started", (run) => html`<time dateTime=${run.started_at} title=${moment(run.started_at)}>${ago(run.started_at)}</time>`, "figure"],
   ];

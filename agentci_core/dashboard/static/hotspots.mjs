@@ -1,6 +1,6 @@
 // The flakiest and the costliest scenarios of recent runs.
 import { Awaited, Gaps, address, useAnswer } from "api";
-import { count, dollars, milliseconds, number } from "format";
+import { count, dollars, milliseconds, tally } from "format";
 import { SuiteSelect } from "history";
 import { html } from "html";
 import { Card, Empty, Heading, Meter, Table } from "parts";
@@ -25,7 +25,7 @@ const Ranking = ({ title, about, none, rows, columns }) => html`<${Card} title=$
 <//>`;
 
 function Flakiest({ rows }) {
-  const passed = (row) => html`<span class="score">${number(row.passed)} of ${number(row.trials)}<${Meter} value=${row.passed / row.trials} tone="warn" /></span>`;
+  const passed = (row) => html`<span class="score">${tally(row)}<${Meter} value=${row.passed / row.trials} tone="warn" /></span>`;
   return html`<${Ranking} title="Flakiest" about="pass and fail with nothing changed" none="No scenario is flaky" rows=${rows} columns=${[["Passed", passed, "figure"]]} />`;
 }
 

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-from pydantic_core import to_json
-
 from agentci_core.model.run import Run
 from agentci_core.report.html.page import render_page
-from agentci_core.report.html.views import run_view, scenario_view
+from agentci_core.report.html.views import encode, run_view, scenario_view
 from agentci_core.report.text import inert_json, one_line
 
 # A browser takes seconds over more, and gives up on a text of 512 MB.
@@ -30,4 +28,4 @@ def html_pieces(run: Run, room: int = ROOM_FOR_TRIALS) -> Iterator[str]:
 
 def _line(value: object) -> str:
     """With no `<` left in it, no text can end the element."""
-    return inert_json(to_json(value, inf_nan_mode="null").decode()).replace("<", "\\u003c") + "\n"
+    return inert_json(encode(value).decode()).replace("<", "\\u003c") + "\n"

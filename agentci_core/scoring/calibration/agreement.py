@@ -10,8 +10,7 @@ from agentci_core.model.base import Record
 from agentci_core.scoring.calibration.examples import Pair
 from agentci_core.scoring.calibration.readings import Item
 from agentci_core.scoring.judges.measures import median_range
-
-_Z_95 = 1.959964
+from agentci_core.scoring.wilson import wilson
 
 
 class Agreement(Record):
@@ -70,7 +69,7 @@ def measure_agreement(examples: Sequence[Graded], threshold: float | None = None
     return Agreement(
         examples=len(examples),
         agreement=round(observed, 6),
-        interval=_wilson(observed, len(examples)),
+        interval=wilson(observed, len(examples)),
         kappa=round((observed - chance) / (1 - chance), 6) if chance < 1 - 1e-9 else None,
         false_passes=round(table[False, True] / labelled[False], 6) if has_failures else None,
         no_verdict=round(table[True, None] + table[False, None], 6),
@@ -89,10 +88,3 @@ def noise(examples: Sequence[Graded]) -> float | None:
     repeats = ([low for low, high in e.ranges if low == high] for e in examples if e.threshold is not None)
     variances = [variance(scores) for scores in repeats if len(scores) > 1]
     return round(sqrt(fmean(variances)), 6) if variances else None
-
-
-def _wilson(share: float, count: int) -> tuple[float, float]:
-    pull = _Z_95**2 / count
-    half_width = sqrt(pull * (share * (1 - share) + pull / 4))
-    low, high = ((share + pull / 2 + sign * half_width) / (1 + pull) for sign in (-1, 1))
-    return round(low, 6), round(high, 6)

@@ -22,13 +22,24 @@ export function Conversation({ scenario, trial, reference }) {
       <${Said} by=${whole ? "User" : `User, turn ${at + 1}`} text=${input} />
       ${answer.tool_calls?.map((call, _, calls) => html`<${Call} call=${call} open=${calls.length <= OPEN_CALLS} />`)}
       ${answer.retrieved?.length > 0 && html`<${Retrieved} passages=${answer.retrieved} />`}
-      ${before(at) == null || before(at) === answer.output
-        ? html`<${Said} by="Agent" note=${before(at) != null && `same as ${reference.label}`} text=${answer.output} agent />`
-        : html`<${Answers} labels=${[reference.label, label]} before=${before(at)} now=${answer.output} />`}`)}
+      ${answer.error && !answer.output
+        ? before(at) != null && html`<${Said} by=${reference.label} text=${before(at)} earlier />`
+        : html`<${Reply} labels=${[reference.label, label]} before=${before(at)} now=${answer.output} />`}`)}
     ${reference.tools && trial.tool_calls && html`<${Trajectories} labels=${[reference.label, label]}
       before=${reference.tools} now=${trial.tool_calls.map((call) => call.name)} />`}
   </div>`;
 }
+
+export const Sample = ({ text, reference }) => html`<div class="conversation">
+  ${text == null
+    ? html`<p class="muted">None is kept for this scenario.</p>`
+    : html`<${Reply} labels=${[reference?.label, "This run"]} before=${reference?.output} now=${text} />`}
+</div>`;
+
+const Reply = ({ labels, before, now }) =>
+  before == null || before === now
+    ? html`<${Said} by="Agent" note=${before != null && `same as the ${labels[0].toLowerCase()}`} text=${now} agent />`
+    : html`<${Answers} labels=${labels} before=${before} now=${now} />`;
 
 const Said = ({ by, note, text, agent, earlier }) => html`<div class="said ${agent ? "agent" : ""} ${earlier ? "earlier" : ""}">
   <h3>${by}${note && html` <span class="muted">· ${note}</span>`}</h3><${Text}>${text}<//>

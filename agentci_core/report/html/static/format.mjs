@@ -2,14 +2,16 @@
 
 const NONE = "–";
 const known = (format) => (value) => (value == null ? NONE : format(value));
+const MOMENT = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeStyle: "short" });
 const AGES = [["day", 86400], ["hour", 3600], ["minute", 60]];
 
-export const number = known((value) => value.toLocaleString("en"));
+export const number = known(new Intl.NumberFormat("en").format);
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const score = known((value) => value.toFixed(2));
 export const signed = known((value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`);
+export const tally = known(({ passed, trials }) => `${number(passed)} of ${number(trials)}`);
 export const commit = known((value) => value.slice(0, 7));
-export const moment = known((value) => new Date(value).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" }));
+export const moment = known((value) => MOMENT.format(new Date(value)));
 
 /** Only all is 100%, and only none is 0%. */
 export const percent = known((value) => {
@@ -19,8 +21,11 @@ export const percent = known((value) => {
 
 export const dollars = known((value) => `$${value >= 0.1 || !value ? value.toFixed(2) : +value.toPrecision(2)}`);
 
+/** A run whose cost is 0 may have called models that have no known price. */
+export const spent = (value) => dollars(value || null);
+
 export const milliseconds = known((value) => {
-  if (value < 1000) return `${value < 10 ? +value.toFixed(1) : Math.round(value)} ms`;
+  if (value < 1000) return `${value < 10 ? +value.toPrecision(2) : Math.round(value)} ms`;
   const whole = Math.round(value / 1000);
   return whole < 60 ? `${(value / 1000).toFixed(1)} s` : `${Math.floor(whole / 60)} min ${whole % 60} s`;
 });

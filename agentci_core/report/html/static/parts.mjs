@@ -35,9 +35,9 @@ export const Notice = ({ tone, children }) =>
 export const Empty = ({ title, children }) => html`<div class="empty"><strong>${title}</strong><p>${children}</p></div>`;
 
 export const Meter = ({ value, tone = "" }) =>
-  html`<span class="meter ${tone}" aria-hidden="true"><i style=${{ width: `${100 * (value ?? 0)}%` }} /></span>`;
+  html`<span class="meter ${tone}" aria-hidden="true"><i style=${{ width: `${100 * value}%` }} /></span>`;
 
-export const Score = ({ value }) => html`<span class="score">${score(value)}<${Meter} value=${value} /></span>`;
+export const Score = ({ value }) => html`<span class="score">${score(value)}${value != null && html`<${Meter} value=${value} />`}</span>`;
 
 export const Change = ({ value }) =>
   Math.abs(value ?? 0) >= 0.005 && html`<span class="change ${value < 0 ? "bad" : "good"}">${signed(value)}</span>`;

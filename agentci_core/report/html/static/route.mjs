@@ -23,6 +23,10 @@ export function refine(changes) {
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
+// A view is drawn anew after Back, too late for the browser to restore its place.
+history.scrollRestoration = "manual";
+addEventListener("click", (event) => event.target.closest("a") && history.replaceState({ top: scrollY }, ""));
+
 export function useRoute() {
   const [route, setRoute] = useState(current);
   useEffect(() => {

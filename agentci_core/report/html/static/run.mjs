@@ -1,12 +1,14 @@
 // One run: its verdict, its figures and a row for each scenario.
 import { useMemo } from "hooks";
-import { commit, count, dollars, milliseconds, moment, number, percent, score, seconds } from "format";
+import { commit, count, milliseconds, moment, number, percent, score, seconds, spent, tally } from "format";
 import { html } from "html";
 import { Card, Change, Heading, Notice, PagedTable, Score, Search, Select, Sentence, Tile, filter, matching, named } from "parts";
 import { href } from "route";
-import { Badge, Icon, PROGRESS, STATUSES, Sign, outcome, verdictOf } from "states";
+import { Badge, Icon, PROGRESS, STATUSES, Sign, outcome, undecided, verdictOf } from "states";
 
 const MOST_SIGNS = 8;
+const STOPPED = "This run ended before its verdict, so no scenario has a status, and what it spent is not known.";
+const MERGE_DECIDES = "A shard only runs trials. `agentci merge` decides, and is a run of its own.";
 const STATES = { ...STATUSES, ...PROGRESS };
 const ORDERS = {
   "": ["Most alarming first"],
@@ -15,26 +17,31 @@ const ORDERS = {
   latency: ["Slowest first", (a, b) => b.latency_ms - a.latency_ms],
   name: ["By name", (a, b) => (a.scenario_id < b.scenario_id ? -1 : 1)],
 };
+const BEFORE = ["Before", (row) => tally(row.before), "figure"];
 
 const passes = (results) => results.filter(Boolean).length;
 const searchable = (row) => [row.scenario_id, row.description, row.category, row.input, row.reason, ...row.tags].join(" ");
 
 /** By name, so that rows hold still as trials come, but for those with a trial that did not pass. */
-const inProgress = (rows) =>
+const inProgress = (rows, untried) =>
   rows
-    .map((row) => ({ ...row, status: row.passed.length ? "tried" : "waiting", reason: "" }))
+    .map((row) => ({ ...row, status: row.passed.length ? "tried" : untried, reason: "" }))
     .sort((a, b) => a.passed.every(Boolean) - b.passed.every(Boolean) || ORDERS.name[1](a, b));
 
 export function RunView({ run, params, above, actions }) {
   const running = run.state === "running";
-  const rows = useMemo(() => (running ? inProgress(run.scenarios) : run.scenarios), [run]);
+  const open = undecided(run);
+  const rows = useMemo(() => (open ? inProgress(run.scenarios, running ? "waiting" : "untried") : run.scenarios), [run]);
   const tried = rows.filter((row) => row.passed.length).length;
-  const title = running ? `Running: ${number(tried)} of ${count(rows.length, "scenario")} tried` : run.headline;
+  const stage = run.shard ? `Shard ${run.shard}` : open?.label;
+  const title = open ? `${stage}: ${number(tried)} of ${count(rows.length, "scenario")} tried` : run.headline;
+  const notes = run.state === "stopped" ? [STOPPED] : [...(run.shard ? [MERGE_DECIDES] : []), ...run.notes];
   return html`<${Heading} title=${title} sign=${verdictOf(run)} above=${above} actions=${actions}>
       <span>${run.suite}</span><${Origin} run=${run} /><span>${moment(run.started_at)}</span>
       ${run.compared && html`<span>${run.compared}</span>`}
     <//>
-    ${running ? html`<${SoFar} rows=${rows} />` : html`<${Outcome} run=${run} />`}
+    ${open ? html`<${SoFar} rows=${rows} running=${running} />` : html`<${Outcome} run=${run} />`}
+    ${!running && notes.map((text) => html`<${Notice} tone="info"><${Sentence} text=${text} /><//>`)}
     <${Scenarios} runId=${run.run_id} rows=${rows} params=${params} />
     ${!running && html`<${Card} title="Figures and cost">
       <dl class="facts">${run.facts.map(([label, text]) => html`<dt>${label}</dt><dd><${Sentence} text=${text} /></dd>`)}</dl>
@@ -54,21 +61,20 @@ function Outcome({ run }) {
     <dl class="tiles">
       <${Tile} label="Pass rate" value=${percent(overall.pass_rate)}>${before != null && `${percent(before)} before`}<//>
       <${Tile} label="Score" value=${score(run.score)}>over ${count(run.scenarios.length, "scenario")}<//>
-      <${Tile} label=${usage.unpriced.length ? "Cost, at least" : "Cost"} value=${dollars(usage.cost_usd)}>
+      <${Tile} label=${usage.cost_usd && usage.unpriced.length ? "Cost, at least" : "Cost"} value=${spent(usage.cost_usd)}>
         ${count(usage.agent_runs, "agent run")}, ${count(usage.judge_calls, "judge call")}
       <//>
       <${Tile} label="Time" value=${seconds(run.duration_s || null)}>
         ${overall.latency_p95_ms != null && `p95 of a trial: ${milliseconds(overall.latency_p95_ms)}`}
       <//>
-    </dl>
-    ${run.notes.map((text) => html`<${Notice} tone="info"><${Sentence} text=${text} /><//>`)}`;
+    </dl>`;
 }
 
-function SoFar({ rows }) {
+function SoFar({ rows, running }) {
   const results = rows.flatMap((row) => row.passed);
   const having = (wanted) => number(results.filter((passed) => passed === wanted).length);
   return html`<dl class="tiles">
-    <${Tile} label="Trials so far" value=${number(results.length)}>more follow where there is doubt<//>
+    <${Tile} label=${running ? "Trials so far" : "Trials"} value=${number(results.length)}>${running && "more follow where there is doubt"}<//>
     <${Tile} label="Passed" value=${having(true)} />
     <${Tile} label="Failed" value=${having(false)} />
     <${Tile} label="Not evaluated" value=${having(null)} />
@@ -89,7 +95,7 @@ function Scenarios({ runId, rows, params }) {
   const columns = [
     ["Status", (row) => html`<${Badge} of=${STATES[row.status]} />`, "fit"],
     ["Scenario", (row) => html`<${Name} row=${row} to=${href("scenario", { run: runId, id: row.scenario_id })} />`, "lead"],
-    ["Before", ({ before }) => (before ? `${before.passed} of ${before.trials}` : "–"), "figure"],
+    ...(rows.some((row) => row.before) ? [BEFORE] : []),
     ["Trials", (row) => html`<${Trials} results=${row.passed} />`, "fit"],
     ["Score", (row) => html`<${Score} value=${row.score} /><${Change} value=${row.delta} />`, "fit"],
     ["Latency", (row) => milliseconds(row.latency_ms), "figure"],
@@ -130,9 +136,11 @@ export const Name = ({ row, to }) => html`<div class="name">
     ${row.critical && html`<span class="tag bad">critical</span>`}
     ${row.category && html`<span class="tag">${row.category}</span>`}
   </div>
-  <div class="under">${row.status !== "passed" && row.reason ? html`<${Sentence} text=${row.reason} />` : row.description || row.input}</div>`;
+  ${row.status !== "passed" && row.reason
+    ? html`<div class="under reason"><${Sentence} text=${row.reason} /></div>`
+    : html`<div class="under">${row.description || row.input}</div>`}`;
 
-export const Trials = ({ results }) =>
+const Trials = ({ results }) =>
   results.length > MOST_SIGNS
     ? html`<span>${passes(results)} of ${results.length} passed</span>`
     : html`<span class="signs" role="img" aria-label="${passes(results)} of ${results.length} passed">

@@ -1,33 +1,41 @@
 // One scenario: what the gate found, and any one of its trials.
 import { useState } from "hooks";
-import { Conversation } from "conversation";
+import { Conversation, Sample } from "conversation";
 import { dollars, milliseconds, number, score } from "format";
 import { html } from "html";
 import { Card, Empty, Heading, Notice, Text } from "parts";
 import { refine } from "route";
 import { Checks, Judgement } from "scores";
-import { Badge, STATUSES, Sign, VERDICTS, outcome } from "states";
+import { Badge, STATUSES, Sign, outcome, undecided } from "states";
 
-export const trialName = (trial) => `${trial.side}-${trial.index}`;
+const trialName = (trial) => `${trial.side}-${trial.index}`;
+
+/** A baseline of the git store does not even know where its scenarios are defined. */
+export const hasOnlyASample = (scenario) => !scenario.file;
 
 /** `reference` is what the trial is shown beside, by default the baseline. `review` adds to the trial's card. */
-export function ScenarioView({ scenario, params, running, above, actions, reference, review }) {
+export function ScenarioView({ scenario, params, above, actions, reference, review }) {
   const trials = [...scenario.trials, ...scenario.base_trials];
   const called = (name) => trials.find((each) => trialName(each) === name);
   const trial = called(params.trial) ?? called(`head-${scenario.telling_trial}`) ?? trials[0];
-  const status = running ? VERDICTS.running : STATUSES[scenario.status];
+  const open = undecided(scenario);
+  const status = open || STATUSES[scenario.status];
   return html`<${Heading} title=${scenario.scenario_id} sign=${status} above=${above} actions=${actions}>
       ${scenario.description && html`<span>${scenario.description}</span>`}
       ${scenario.critical && html`<span class="tag bad">critical</span>`}
       ${[scenario.category, ...scenario.tags].filter(Boolean).map((tag) => html`<span class="tag">${tag}</span>`)}
-      <code>${scenario.file}:${scenario.line}</code>
+      ${scenario.file && html`<code>${scenario.file}:${scenario.line}</code>`}
     <//>
-    ${!running && html`<${Finding} scenario=${scenario} status=${status} />`}
-    ${trial
-      ? html`<${TrialPicker} scenario=${scenario} chosen=${trial} />
-          <${Trial} key=${trialName(trial)} scenario=${scenario} trial=${trial} review=${review}
-            reference=${reference ?? { label: "Baseline", ...scenario.reference }} />`
-      : html`<${Card}><${Empty} title="No trial">The agent has not been run on this scenario.<//><//>`}
+    ${!open && html`<${Finding} scenario=${scenario} status=${status} />`}
+    ${hasOnlyASample(scenario)
+      ? html`<${Card} title="A sample answer" aside=${html`<span class="muted">The git store keeps no inputs, checks or reasons</span>`}>
+          <${Sample} text=${scenario.reference.output} reference=${reference} />
+        <//>`
+      : trial
+        ? html`<${TrialPicker} scenario=${scenario} chosen=${trial} />
+            <${Trial} key="${scenario.run_id} ${trialName(trial)}" scenario=${scenario} trial=${trial} review=${review}
+              reference=${reference ?? { label: "Baseline", ...scenario.reference }} />`
+        : html`<${Card}><${Empty} title="No trial">The agent has not been run on this scenario.<//><//>`}
     <${Command} text=${scenario.command} />`;
 }
 
@@ -63,7 +71,7 @@ function Trial({ scenario, trial, reference, review }) {
   return html`<${Card} title="Conversation" aside=${html`<span class="muted">${figures.filter(Boolean).join(" · ")}</span>`}>
       <${Conversation} scenario=${scenario} trial=${trial} reference=${reference} />
       ${trial.error && html`<div class="body"><${Notice} tone=${outcome(trial.passed).tone}><pre><${Text}>${trial.error}<//></pre><//></div>`}
-      ${review?.(trial)}
+      ${trial.outcome === "answered" && review?.(trial)}
     <//>
     ${trial.scores.length > 0 && html`<${Checks} scores=${trial.scores} />`}
     ${judged.map((each) => html`<${Judgement} of=${each} />`)}`;

@@ -13,7 +13,6 @@ export const Checks = ({ scores }) => html`<${Card} title="Checks"
     <${Sign} of=${outcome(each.passed)} />
     <div>
       <div class="name"><code>${each.name}</code>
-        ${each.turn && html`<span class="tag">turn ${each.turn}</span>`}
         ${each.stand_in && html`<span class="tag warn">${STAND_INS[each.stand_in]}</span>`}
       </div>
       ${each.reason && !each.criteria.length && html`<${Text}>${each.reason}<//>`}

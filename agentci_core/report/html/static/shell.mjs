@@ -25,13 +25,13 @@ root.dataset.theme = remembered((storage) => storage.getItem(THEME)) ?? "";
 
 addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");
-  if (event.key === "/" && search && !event.target.closest("input, select")) {
+  if (event.key === "/" && search && !event.target.closest("input:not([type=checkbox]), select")) {
     event.preventDefault();
     search.focus();
   }
 });
 
-/** `place` changes when the reader has moved to another page, which then starts at its top. */
+/** `place` changes when the reader has moved to another page, which starts at its top or where it was left. */
 export function Shell({ home, place, links, status, children }) {
   const main = useRef();
   const first = useRef(true);
@@ -39,7 +39,7 @@ export function Shell({ home, place, links, status, children }) {
     // A filter also leads back to the first page, and must keep the focus.
     if (first.current || document.activeElement.matches("main :is(input, select, button)")) return;
     main.current.focus({ preventScroll: true });
-    scrollTo(0, 0);
+    scrollTo(0, history.state?.top ?? 0);
   }, [place]);
   useEffect(() => void (first.current = false), []);
   return html`<button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>

@@ -47,14 +47,23 @@ export const VERDICTS = {
 };
 
 /** A scenario has no status before the run's verdict. */
-export const PROGRESS = { tried: state("Tried", "info", "dash"), waiting: state("Waiting", "plain", "clock") };
+export const PROGRESS = {
+  tried: state("Tried", "info", "dash"),
+  waiting: state("Waiting", "plain", "clock"),
+  untried: state("Not tried", "plain", "stop"),
+};
 
 export const outcome = (passed) => (passed == null ? STATUSES.unscored : passed ? STATUSES.passed : STATUSES.failed);
 
-export const verdictOf = (run) => VERDICTS[run.state] ?? VERDICTS[run.verdict];
+const SHARD = state("Shard", "plain", "dash");
+
+/** What stands for the verdict while a run has none. */
+export const undecided = (run) => VERDICTS[run.state] ?? (run.shard && SHARD);
+
+export const verdictOf = (run) => undecided(run) || VERDICTS[run.verdict];
 
 export const Icon = ({ shape }) =>
-  html`<svg class="icon ${shape}" viewBox="0 0 16 16" aria-hidden="true"><path d=${SHAPES[shape]} /></svg>`;
+  html`<svg class="icon" data-shape=${shape} viewBox="0 0 16 16" aria-hidden="true"><path d=${SHAPES[shape]} /></svg>`;
 
 export const Badge = ({ of }) => html`<span class="badge ${of.tone}"><${Icon} shape=${of.shape} />${of.label}</span>`;
 
