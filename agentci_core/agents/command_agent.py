@@ -55,9 +55,9 @@ class CommandAgent:
     def _failure(self, process: Process, latency_ms: float) -> Answer | Refusal:
         code, stderr, error = process.exit.result(), process.last_words(), f"The agent {process.ending()}"
         if code in (os.EX_TEMPFAIL, os.EX_NOPERM):
-            return Refusal(error, passing=code == os.EX_TEMPFAIL)
+            return Refusal(error, transient=code == os.EX_TEMPFAIL)
         if FULL_DISK.search(stderr):
-            return Refusal(error, passing=False)
+            return Refusal(error, transient=False)
         if not self._has_answered and (code in _SHELL_COULD_NOT_RUN or _NOT_STARTED.search(stderr)):
             raise InputError(
                 f"agent_command cannot start: it {process.ending()}",

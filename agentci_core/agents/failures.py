@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from agentci_core.agents.worker.mocks.choice import tool_name
 from agentci_core.errors import InputError
 from agentci_core.redaction import excerpt
 
@@ -71,7 +72,7 @@ class Target:
             return self.uncallable(*message["uncallable"])
         if "tool" in message:
             tool = message["tool"]
-            near = difflib.get_close_matches(tool.replace(":", ".").rpartition(".")[2], message["functions"], n=1)
+            near = difflib.get_close_matches(tool_name(tool), message["functions"], n=1)
             return InputError(
                 f"`tools` or a mock names `{excerpt(tool)}`, and the agent has no such function.",
                 fix=f"{f'Did you mean `{near[0]}`? ' if near else ''}Name it like `shop.tools:lookup_order`.",

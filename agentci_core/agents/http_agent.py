@@ -84,7 +84,7 @@ class WebAgent:
         except aiohttp.ClientError as error:
             if process and await process.ends_within(_EXIT_SHOWS_WITHIN_S):
                 raise Lost(f"The service {process.ending()}") from error
-            return Refusal(f"No response from the agent: {type(error).__name__}: {excerpt(str(error))}", passing=True)
+            return Refusal(f"No response from the agent: {type(error).__name__}: {excerpt(str(error))}", transient=True)
         except TimeoutError:
             return crashed(f"The agent {timed_out(self._timeout)}.", self._timeout * 1000)
         except ValueError as error:  # a method or header that HTTP does not allow

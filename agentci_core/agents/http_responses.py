@@ -17,10 +17,10 @@ class ResponseReader:
     def __init__(self, response_path: str | None, file: object) -> None:
         self._path, self._file = response_path, file
         if response_path:
-            from agentci_core.json_paths import compile_path
+            from agentci_core.json_paths import compile_path, rooted
 
             try:
-                compile_path(_rooted(response_path))
+                compile_path(rooted(response_path))
             except ValueError as error:
                 why = f"agent_http.response_path is not a JSON path: {error}."
                 raise InputError(why, fix="Write it like $.choices[0].message.content", file=file) from error
@@ -40,17 +40,17 @@ class ResponseReader:
                 return crashed(reason, latency_ms, status)
         elif self._path:
             document = decoded(text)
-            if found := await self._find(_rooted(self._path), document):
+            if found := await self._find(self._path, document):
                 return _selected(document, found[0] if len(found) == 1 else found, latency_ms, status)
             if not checks:
                 return crashed(f"The response has nothing at {self._path}: {excerpt(text, 600)}", latency_ms, status)
         return answer_from_text(text, latency_ms, status)
 
     async def _find(self, path: str, document: object) -> list[object]:
-        from agentci_core.json_paths import find
+        from agentci_core.json_paths import find, rooted
 
         try:
-            return await in_time(lambda: find(path, document), path)
+            return await in_time(lambda: find(rooted(path), document), path)
         except TooSlowError as error:
             raise InputError(f"agent_http.response_path: {error}", file=self._file) from None
 
@@ -63,10 +63,6 @@ def _text(body: bytearray, charset: str | None) -> str:
     return cast(str, storable(text.removeprefix("\ufeff")))
 
 
-def _rooted(path: str) -> str:
-    return path if path.startswith("$") else f"${path}" if path.startswith("[") else f"$.{path}"
-
-
 def _expects(check: Check, status: int) -> bool:
     """A key that is refused, or a rate limit, must not pass for the `4xx` that a scenario wants of a bad request."""
     wanted: list[str] = getattr(check, "value", [])
@@ -77,7 +73,5 @@ def _selected(document: object, part: object, latency_ms: float, status: int) ->
     """The selected part is the answer. Tool calls, passages and usage may still lie at the document's top."""
     top = document if isinstance(document, dict) else {}
     beside = {key: top[key] for key in ("tool_calls", "retrieved", "usage") if key in top}
-    is_message = isinstance(part, dict) and ("response" in part or "content" in part)
-    return answer_from(
-        beside | (part if isinstance(part, dict) and is_message else {"response": part}), latency_ms, status
-    )
+    message = part if isinstance(part, dict) and ("response" in part or "content" in part) else {"response": part}
+    return answer_from(beside | message, latency_ms, status)

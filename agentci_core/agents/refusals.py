@@ -17,14 +17,14 @@ _RETRIES_WHILE_OTHERS_GET_THROUGH = 10
 _PATIENCE = 8
 
 # Names of classes or their bases in the standard library, openai, anthropic, httpx, requests, aiohttp and botocore.
-_PASSING = {
+_TRANSIENT = {
     *("ConnectionError", "ConnectionRefusedError", "ConnectionResetError", "gaierror", "IncompleteRead"),
     *("APIConnectionError", "APITimeoutError", "RateLimitError", "InternalServerError", "OverloadedError"),
     *("NetworkError", "ConnectError", "TimeoutException", "RemoteProtocolError", "ProxyError"),
     *("ConnectTimeout", "ReadTimeout", "ChunkedEncodingError", "ClientConnectionError", "HTTPClientError"),
 }
 _LASTING = {"AuthenticationError", "PermissionDeniedError", "NoCredentialsError"}
-_PASSING_WORDS = re.compile(
+_TRANSIENT_WORDS = re.compile(
     r"\(Throttling\w*\)|overloaded_error|ECONNREFUSED|<urlopen error (timed out|.*\[Errno (?!2\]|13\]|21\])-?\d+\])"
 )
 FULL_DISK = re.compile("No space left on device|ENOSPC|Disk quota exceeded|database or disk is full")
@@ -38,7 +38,7 @@ _LASTING_WORDS = re.compile(
 @dataclass(frozen=True)
 class Refusal:
     reason: str
-    passing: bool
+    transient: bool
     """Whether trying again can help."""
     status: int | None = None
     retry_after: str = ""
@@ -61,7 +61,7 @@ def refusal_among(chain: Sequence[Raised], reason: str) -> Refusal | None:
             return refusal
         if "BrokenPipeError" in error.classes:  # a ConnectionError by descent, but usually the agent's own child
             continue
-        if _PASSING.intersection(error.classes) or _PASSING_WORDS.search(error.message):
+        if _TRANSIENT.intersection(error.classes) or _TRANSIENT_WORDS.search(error.message):
             return Refusal(reason, True)
     return None
 
@@ -79,7 +79,7 @@ class Patience:
         merely_crowded = refusal.status == 429 and self.served > served_before
         delay = _delay(refusal, retries)
         allowed = _RETRIES_WHILE_OTHERS_GET_THROUGH if merely_crowded else _RETRIES
-        if refusal.passing and self._left >= 1 and delay <= _LONGEST_RETRY_AFTER_S and retries < allowed:
+        if refusal.transient and self._left >= 1 and delay <= _LONGEST_RETRY_AFTER_S and retries < allowed:
             return delay
         self._left = max(0, self._left - bool(retries))
         return None

@@ -12,21 +12,21 @@ NAMES = ("input", "messages", "context", "conversation_id", "tool_mocks", "port"
 _SLOT = re.compile(r"\$\{(?P<variable>\w+)\}|\{\{\s*(?P<name>[\w.-]+)\s*\}\}")
 
 
-def strings_in(template: Any) -> Iterator[str]:
+def _slots_in(template: Any) -> Iterator[re.Match[str]]:
     if isinstance(template, str):
-        yield template
+        yield from _SLOT.finditer(template)
     elif isinstance(template, list | dict):
         for item in template.values() if isinstance(template, dict) else template:
-            yield from strings_in(item)
+            yield from _slots_in(item)
 
 
 def names_in(template: Any) -> set[str]:
-    return {slot["name"] for text in strings_in(template) for slot in _SLOT.finditer(text) if slot["name"]}
+    return {slot["name"] for slot in _slots_in(template) if slot["name"]}
 
 
 def check_template(template: Any, environ: Mapping[str, str], file: object) -> None:
     """Refuses a slot that cannot be filled, and declares the variables' values secret."""
-    for slot in (slot for text in strings_in(template) for slot in _SLOT.finditer(text)):
+    for slot in _slots_in(template):
         if variable := slot["variable"]:
             if not environ.get(variable):  # GitHub makes a secret that is not there an empty string
                 raise InputError(

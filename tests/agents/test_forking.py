@@ -268,6 +268,9 @@ async def test_python_3_9_forks_too(project):
         ("import numpy.random as r; r.seed(1)", "r.rand()", 1),
         ("import numpy.random as r; own = r.RandomState()", "own.rand()", 3),
         ("import numpy.random as r; own = r.default_rng(time.time_ns())", "own.random()", 3),
+        ("from langchain_core.utils.uuid import uuid7; thread = uuid7()", "thread", 3),
+        ("from langchain_core.utils.uuid import uuid7; config = {'thread_id': str(uuid7())}", "config", 3),
+        ("import uuid_utils; uuid_utils.uuid4()", "uuid_utils.uuid4()", 3),
         ("import numpy; m = numpy.ones((400, 400)); m @ m", "(m @ m)[0, 0]", 1),
         (
             "import grpc, concurrent.futures as f; server = grpc.server(f.ThreadPoolExecutor()); "
@@ -279,7 +282,7 @@ async def test_python_3_9_forks_too(project):
     ],
 )
 async def test_native_libraries_work_in_every_worker(project, monkeypatch, making, value, distinct):
-    python = agents_python(monkeypatch) if "grpc" in making else sys.executable
+    python = agents_python(monkeypatch) if "numpy" not in making else sys.executable
 
     assert len(set(await outputs(project, around(making, value), agent_python=python))) == distinct
     assert imports(project) == 1

@@ -93,6 +93,12 @@ async def test_response_path_selects_the_answer(project, url):
     assert "nothing at choices[0].text" in missing.error
 
 
+async def test_a_response_path_that_starts_with_a_dot_starts_at_the_top(project, url):
+    [answer] = await ask(configure(project, agent_http={"url": f"{url}/nested", "response_path": ".text"}))
+
+    assert "nothing at .text" in answer.error
+
+
 async def test_what_each_status_means(project, url):
     cases = {
         (404, None): "crashed",

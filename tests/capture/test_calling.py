@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from agentci_core.agents.worker.calling import request_of, signature_of
+from agentci_core.agents.worker.calling import signature_of
+from agentci_core.agents.worker.recorder.requests import request_of
 from agentci_core.errors import InputError
 from tests.agents.driving import ask, configure, opened, scenario
 from tests.capture.playing import play

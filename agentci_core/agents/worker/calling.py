@@ -1,14 +1,13 @@
-"""Calls the user's function in the way that its signature asks for, and reads such a call back into a request."""
+"""Calls the user's function in the way that its signature asks for."""
 
 from __future__ import annotations
 
 from types import FunctionType
 
-from .describing import JSON_TYPES, field, snapshot, text_of
+from .describing import text_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
     Request = dict[str, Any]
@@ -22,8 +21,7 @@ _ROLES = {
     "context": "context",
     "request": "request",
 }
-_WHOLE_INPUT = {"request", "text", "messages"}
-_SPEAKERS = {"human": "user", "ai": "assistant"}
+WHOLE_INPUT = {"request", "text", "messages"}
 _HOW = "Name it in the scenario's `context`, give it a default, or set `agent_input`."
 
 
@@ -36,7 +34,7 @@ class Parameter:
         self.name, self.kind, self.required, self.by_position = name, kind, required, by_position
         self.role = _ROLES.get(name)
         """Which part of the request it gets. With none, it gets the context's key of its name."""
-        if self.role in _WHOLE_INPUT and kind:  # an annotation says more than a name
+        if self.role in WHOLE_INPUT and kind:  # an annotation says more than a name
             self.role = {"str": "text", "list": "messages"}.get(kind, "request")
 
 
@@ -44,7 +42,7 @@ class Signature:
     def __init__(self, parameters: list[Parameter], open_ended: bool, style: str) -> None:
         self.parameters, self.open_ended = parameters, open_ended
         self._style = style
-        if style in _WHOLE_INPUT:
+        if style in WHOLE_INPUT:
             if not parameters:
                 raise Uncallable(f"takes no argument for the {style}.", "Add one, or change `agent_input`.")
             parameters[0].role = style
@@ -53,7 +51,7 @@ class Signature:
 
     def roles(self, context: dict[str, Any]) -> dict[str, str | None]:
         roles = {each.name: each.role for each in self.parameters}
-        if not _WHOLE_INPUT.intersection(roles.values()):
+        if not WHOLE_INPUT.intersection(roles.values()):
             free = [each for each in self.parameters if each.role is None and each.name not in context]
             alone = not any(each.required and not each.role for each in self.parameters[1:])
             first = self.parameters[0] if self.parameters else None
@@ -72,7 +70,7 @@ class Signature:
         args, kwargs = [], {}
         for each in self.parameters:
             role = roles[each.name]
-            if role not in _WHOLE_INPUT and each.name in context:
+            if role not in WHOLE_INPUT and each.name in context:
                 value = context[each.name]
             elif role:
                 value = _part(role, request)
@@ -85,7 +83,7 @@ class Signature:
             else:
                 kwargs[each.name] = value
         if self.open_ended and "request" not in roles.values():
-            rest = {} if _WHOLE_INPUT.intersection(roles.values()) else {"messages": messages}
+            rest = {} if WHOLE_INPUT.intersection(roles.values()) else {"messages": messages}
             kwargs = {**{key: value for key, value in {**context, **rest}.items() if key not in roles}, **kwargs}
         return args, kwargs
 
@@ -132,64 +130,6 @@ def kind_of(annotation: Any) -> str:
     if head in ("int", "float", "bool"):
         return "other"
     return {"_empty": "", "any": "", "object": "", "str": "str", "list": "list", "sequence": "list"}.get(head, "dict")
-
-
-def request_of(function: Callable[..., Any], args: Any, kwargs: dict[str, Any], style: str = "auto") -> Request:
-    """The request that makes the worker repeat this call. It has an `agent_input` if that takes another `style`."""
-    import inspect
-
-    given = dict(inspect.signature(function).bind(*args, **kwargs).arguments)
-    unbound = next(iter(given), None) in ("self", "cls")
-    owner = args[0] if unbound else getattr(function, "__self__", None)
-    if is_runnable(owner):
-        value = given["input"]
-        given = dict(value) if isinstance(value, dict) else {"text" if isinstance(value, str) else "messages": value}
-        signature = Signature([Parameter(name, kind_of(type(each))) for name, each in given.items()], True, "keywords")
-    else:
-        signature = signature_of(function, style, unbound)
-        for name, each in inspect.signature(function).parameters.items():
-            if each.kind is each.VAR_KEYWORD:
-                given.update(given.pop(name, {}))
-            elif each.kind is each.VAR_POSITIONAL and (rest := given.pop(name, None)):
-                given.setdefault("request", rest[0])
-        given = {name: value for name, value in given.items() if name not in ("self", "cls")}
-    roles, messages = signature.roles({}), []
-    context: dict[str, Any] = {}
-    needs = {}
-    for name, value in sorted(given.items(), key=lambda item: roles.get(item[0]) != "history"):
-        role = roles.get(name, "messages" if name == "messages" else None)
-        if role == "request" and isinstance(value, dict):
-            messages += _messages(value.get("messages") or [])
-            context.update(value.get("context") or {})
-        elif role in (*_WHOLE_INPUT, "history"):
-            messages += _messages(value or [])
-            if role == "request" and isinstance(value, (str, list)):
-                needs["agent_input"] = "text" if isinstance(value, str) else "messages"
-        elif role == "context" and isinstance(value, dict):
-            context.update(value)
-        elif role != "conversation_id":
-            if not (is_runnable(owner) or isinstance(value, JSON_TYPES) or type(value).__name__ == "UUID"):
-                raise Uncallable(f"had an argument that a scenario cannot hold, {name} ({type(value).__name__})")
-            context[name] = value
-    if context and not messages and not is_runnable(owner):  # keywords alone, and a scenario needs an input
-        called = f"{function.__name__}({', '.join(context)})"
-        for name, each in inspect.signature(function).parameters.items():
-            if signature.roles(context).get(name) in _WHOLE_INPUT and each.default is not each.empty:
-                context[name] = each.default  # or the replay would pass the input there
-        messages = [] if _WHOLE_INPUT.intersection(signature.roles(context).values()) else _messages(called)
-    return {"messages": snapshot(messages), "context": snapshot(context), **needs}
-
-
-def _messages(value: Any) -> list[dict[str, Any]]:
-    messages = []
-    for each in value if isinstance(value, (list, tuple)) else [value]:
-        if isinstance(each, (str, tuple)):
-            role, content = ("user", each) if isinstance(each, str) else each
-        else:
-            role, content = field(each, "role") or field(each, "type"), field(each, "content")
-        own = each if isinstance(each, dict) and "role" in each else {}
-        messages.append({**own, "role": _SPEAKERS.get(role, role), "content": text_of(content)})
-    return messages
 
 
 def is_runnable(owner: Any) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import re
+import sys
 import time
 from types import BuiltinFunctionType, FunctionType, ModuleType
 
@@ -23,15 +24,22 @@ def holds_the_time(modules: Collection[dict[str, Any]]) -> bool:
     """`modules` are the variables of each. `datetime.now` cannot be watched, so this looks for what it leaves."""
     now = time.time()
     days = (time.strftime(r"%Y\D?%m\D?%d\D?\d\d", time.gmtime(now + shift)) for shift in (-_DAY_S, 0, _DAY_S))
-    spelled = re.compile("|".join([rf"{int(now) // 10_000}\d{{4}}", *days]))
+    seconds, uuid7 = rf"{int(now) // 10_000}\d{{4}}", rf"^{int(now * 1000) >> 24:06x}\w\w-?\w{{4}}-?7"
+    spelled = re.compile("|".join([seconds, uuid7, *days]))
 
     def is_now(value: Any) -> bool:
         if type(value) in (int, float):
             return any((now - _DAY_S) * unit < value < (now + _DAY_S) * unit for unit in (1, 1e3, 1e6, 1e9))
-        text = str(value) if type(value).__name__ == "datetime" else value
+        text = (
+            str(value) if _is_standard(value, "datetime", "datetime") or _is_standard(value, "uuid", "UUID") else value
+        )
         return type(text) is str and len(text) <= _LONGEST_ID and bool(spelled.search(text))
 
     return any(map(is_now, _values_in(modules)))
+
+
+def _is_standard(value: object, module: str, name: str) -> bool:
+    return type(value) is getattr(sys.modules.get(module), name, None)
 
 
 def _values_in(modules: Collection[dict[str, Any]]) -> Iterator[object]:

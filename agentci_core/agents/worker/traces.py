@@ -71,9 +71,6 @@ class Trace:
         self.closed = True
         _open.remove(self)
 
-    def resumed(self) -> _Resumed:
-        return _Resumed(self)
-
     def __enter__(self) -> Trace:
         self.open()
         self._token = ACTIVE.set(self)
@@ -136,17 +133,6 @@ class Trace:
         """The agent showed a model this result. One that no model of this trace asked for is mere history."""
         if step := self._unanswered.pop((layer, id), None):
             self.update(step, **{"error" if failed else "result": snapshot(result)})
-
-
-class _Resumed:
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
-
-    def __enter__(self) -> None:
-        self._token = ACTIVE.set(self._trace)
-
-    def __exit__(self, *_: object) -> None:
-        ACTIVE.reset(self._token)
 
 
 def origin() -> Trace | None:

@@ -67,9 +67,5 @@ def is_python_environment(folder: Path) -> bool:
     return any(os.path.exists(folder / sign) for sign in ("pyvenv.cfg", "conda-meta"))  # noqa: PTH110 - never raises
 
 
-def is_env_file(name: str) -> bool:
-    return name == ".env" or name.startswith(".env.")
-
-
 def _is_borrowed(path: Path) -> bool:
-    return path.name == "node_modules" or is_env_file(path.name) or is_python_environment(path)
+    return path.name in ("node_modules", ".env") or path.name.startswith(".env.") or is_python_environment(path)

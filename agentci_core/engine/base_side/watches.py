@@ -29,11 +29,10 @@ class KernelWatch:
         self._flags = flags
         self._paths: dict[int, Path] = {}
         self._kernel = INotify()
+        uses = flags.OPEN | flags.MODIFY | flags.MOVED_TO | flags.DELETE
         try:
             for path in paths:
-                self._paths[self._kernel.add_watch(path, flags.OPEN | flags.MODIFY | flags.MOVED_TO | flags.DELETE)] = (
-                    path
-                )
+                self._paths[self._kernel.add_watch(path, uses)] = path
         except OSError as error:
             self.close()
             raise BaseUnusable(

@@ -7,12 +7,13 @@ import os
 import time
 from contextlib import contextmanager, suppress
 
-from ..calling import Uncallable, is_runnable, request_of
+from ..calling import Uncallable, is_runnable
 from ..describing import encode
 from ..returns import piece, understood
 from ..summary import summarize
-from ..traces import Trace
+from ..traces import ACTIVE, Trace
 from .memory import memory_of
+from .requests import request_of
 from .tape import Tape
 
 TYPE_CHECKING = False
@@ -49,8 +50,12 @@ class Take:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with self.paused(), self._trace.resumed():
-            yield
+        with self.paused():
+            token = ACTIVE.set(self._trace)
+            try:
+                yield
+            finally:
+                ACTIVE.reset(token)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
