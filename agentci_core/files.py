@@ -1,9 +1,13 @@
 """Writing files so that no reader ever sees half of one."""
 
 import os
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+
+_DRAFT = ".agentci.tmp"
+_ABANDONED_S = 3600
 
 
 def write_atomically(path: Path, text: str | Iterable[str]) -> None:
@@ -14,13 +18,22 @@ def write_atomically(path: Path, text: str | Iterable[str]) -> None:
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    _sweep_drafts(path.parent)
+    draft = path.with_name(f".{os.urandom(8).hex()}{_DRAFT}")
     try:
         with draft.open("w", encoding="utf-8") as file:
             file.writelines(pieces)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _sweep_drafts(folder: Path) -> None:
+    """Removes those of commands that were killed in mid-write."""
+    for draft in folder.glob(f".*{_DRAFT}"):
+        with suppress(OSError):
+            if draft.lstat().st_mtime < time.time() - _ABANDONED_S:
+                draft.unlink()
 
 
 def state_folder(root: Path) -> Path:

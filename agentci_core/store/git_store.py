@@ -9,6 +9,7 @@ import random
 import re
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -22,6 +23,8 @@ KEPT_BYTES = 50_000_000
 _ATTEMPTS = 60
 _STALLS = 3
 _PAUSE_S = 0.15
+_FETCHED = "refs/agentci/fetched/"
+_ABANDONED_S = 3600
 _IDENTITY = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -97,7 +100,7 @@ class GitStore:
                 return self._git("rev-parse", "--verify", ref)
             return None
         # A name of its own, so that two commands in one clone never wait for each other's lock.
-        fetched = f"refs/agentci/fetched/{os.urandom(8).hex()}"
+        fetched = f"{_FETCHED}{int(time.time())}-{os.urandom(8).hex()}"
         try:
             self._git(*_FETCH.split(), "origin", f"{ref}:{fetched}")
         except GitError as error:
@@ -110,6 +113,15 @@ class GitStore:
             return self._git("rev-parse", "--verify", fetched)
         finally:
             self._git("update-ref", "-d", fetched)
+            self._sweep_fetched()
+
+    def _sweep_fetched(self) -> None:
+        """Removes the refs of commands that were killed in mid-fetch."""
+        for ref in self._git("for-each-ref", "--format=%(refname)", _FETCHED).split():
+            made = re.fullmatch(rf"{_FETCHED}(\d+)-\w+", ref)
+            if not made or int(made[1]) < time.time() - _ABANDONED_S:
+                with suppress(GitError):  # another command is at it
+                    self._git("update-ref", "-d", ref)
 
     def _require_branches(self) -> None:
         """Git takes a proxy's page, or an empty reply, for a repository with no refs at all."""

@@ -1,4 +1,5 @@
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -50,6 +51,17 @@ def test_eight_racing_pushes_from_shallow_clones_lose_nothing(clone):
 
     reader = store_of(clone("reader", "--depth=1"))
     assert [reader.find("support", [commit]).commit for commit in commits] == commits
+
+
+def test_a_killed_commands_ref_is_removed_and_a_running_ones_is_not(clone):
+    mine = clone("mine")
+    store_of(mine).save(baseline(A))
+    running = f"refs/agentci/fetched/{int(time.time())}-ab"
+    for ref in (running, "refs/agentci/fetched/1700000000-ab", "refs/agentci/fetched/0123456789abcdef"):
+        mine.git("update-ref", ref, "HEAD")
+
+    assert store_of(mine).latest("support").commit == A
+    assert mine.git("for-each-ref", "--format=%(refname)", "refs/agentci/") == running
 
 
 def test_a_clone_gains_objects_and_nothing_else(origin, clone, monkeypatch):
