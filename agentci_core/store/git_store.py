@@ -102,11 +102,9 @@ class GitStore:
         # A name of its own, so that two commands in one clone never wait for each other's lock.
         fetched = f"{_FETCHED}{int(time.time())}-{os.urandom(8).hex()}"
         try:
-            self._git(*_FETCH.split(), "origin", f"{ref}:{fetched}")
-        except GitError as error:
-            if f"couldn't find remote ref {ref}" in error.why:
-                self._require_branches()
+            if not self._fetch(ref, fetched):
                 return None
+        except GitError as error:
             fix = "Check that `git fetch origin` works here. In a workflow, the job needs `contents: read`."
             raise EvaluationError(f"The baselines could not be fetched from origin: {error.why}", fix=fix) from error
         try:
@@ -123,14 +121,31 @@ class GitStore:
                 with suppress(GitError):  # another command is at it
                     self._git("update-ref", "-d", ref)
 
-    def _require_branches(self) -> None:
-        """Git takes a proxy's page, or an empty reply, for a repository with no refs at all."""
-        came_from_there = self._git("for-each-ref", "--count=1", "refs/remotes/origin/")
-        if came_from_there and not self._git("ls-remote", "--heads", "origin"):
+    def _fetch(self, ref: str, to: str) -> bool:
+        """False if origin has no such ref."""
+        fetch = partial(self._git, *_FETCH.split(), "origin", f"{ref}:{to}")
+        try:
+            fetch()
+        except GitError as error:
+            if f"couldn't find remote ref {ref}" not in error.why:
+                raise
+            if not self._is_listed(ref):
+                return False
+            fetch()
+        return True
+
+    def _is_listed(self, ref: str) -> bool:
+        """Git takes a proxy's page, or an empty reply, for a repository with no refs.
+
+        So a ref is missing only if one and the same reply has a branch and lacks it.
+        """
+        listed = self._git("ls-remote", "origin", ref, "refs/heads/*").split()
+        if not listed and self._git("ls-remote", "--get-url", "origin").startswith("http"):
             raise EvaluationError(
-                "The baselines could not be fetched from origin: it now lists no branch at all.",
+                "The baselines could not be fetched from origin: it lists no branch at all.",
                 fix="Check that `git ls-remote origin` reaches the repository. If that really is empty, push to it.",
             )
+        return ref in listed
 
     def _entries(self, suite: str, tip: str | None) -> list[_Entry]:
         """Newest first."""

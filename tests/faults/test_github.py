@@ -2,6 +2,7 @@
 
 import sys
 import time
+from itertools import count
 
 import pytest
 
@@ -142,7 +143,6 @@ def test_a_passing_fault_of_the_remote_loses_no_baseline(hub, faults):
 def test_a_remote_that_cannot_be_read_is_never_a_missing_baseline(project, how):
     Shop(project).config(baselines={"store": "git"})
     project.commit()
-    project.git("update-ref", "refs/remotes/origin/main", "HEAD")
     with FakeGitHub() as github, Relay(github.url) as remote:
         remote.fault = lambda method, path: how
         project.git("remote", "add", "origin", f"{remote.url}/shop/support.git")
@@ -150,6 +150,29 @@ def test_a_remote_that_cannot_be_read_is_never_a_missing_baseline(project, how):
         result = project.suffer("eval", exits=3, env={"GIT_HTTP_LOW_SPEED_TIME": "1"}, timeout=60)
 
     assert "could not be fetched from origin" in result.stderr
+
+
+def only_request(number, how):
+    seen = count(1)
+    return lambda method, path: how if next(seen) == number else None
+
+
+@heavy
+@GIT_LASTING
+@pytest.mark.parametrize("how", [PAGE, (200, b"")], ids=["page", "empty"])
+def test_garbage_in_place_of_any_one_reply_of_the_remote_passes_no_regression(hub, how):
+    hub.push()
+    hub.remote.requests.clear()
+    assert broken_change(hub).code == 1
+    event = hub.update_pull()
+    # The first reply of each conversation is the one that git cannot tell from a repository's.
+    openings = [at for at, (method, _) in enumerate(hub.remote.requests, 1) if method == "GET"]
+
+    for number in openings:
+        hub.remote.fault = only_request(number, how)
+        step = hub.run("pull_request", *event, inputs={"run-base": "false"})
+
+        assert step.code == 3 or (step.code, bool(step.outputs["baseline-commit"])) == (1, True), step
 
 
 @heavy
