@@ -1,4 +1,4 @@
-"""What the App's API and its client say to each other. No key has a default, so `{}` never means "none"."""
+"""What the App's API and its client say to each other. Each needs a key, so `{}` never means "none"."""
 
 from agentci_core.model.base import Record
 from agentci_core.store.kept_runs import RunSummary
@@ -33,3 +33,5 @@ class Summaries(Record):
 class Parts(Record):
     links: dict[int, str]
     """By where each part starts in the log."""
+    more: bool = False
+    """Whether later parts were left out. An App that never leaves any out does not say."""

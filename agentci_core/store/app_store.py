@@ -39,5 +39,10 @@ class AppRuns:
         return self._client.ask(Summaries, "GET", "/api/v1/runs", params={"limit": limit, "before": before}).runs
 
     def log(self, run_id: str, offset: int = 0) -> bytes:
-        links = self._client.ask(Parts, "GET", f"/api/v1/runs/{run_id}/{offset}").links
-        return join_parts(links, offset, self._client.download, self._client.url)
+        pages = []
+        while True:
+            parts = self._client.ask(Parts, "GET", f"/api/v1/runs/{run_id}/{offset}")
+            pages.append(page := join_parts(parts.links, offset, self._client.download, self._client.url))
+            if not (parts.more and page):
+                return b"".join(pages)
+            offset += len(page)

@@ -115,6 +115,19 @@ def test_a_pull_request_or_a_dispatched_run_has_its_own_run_and_no_other(api, cl
     assert (workflow.event_name, workflow.run_id) == (claims["event_name"], "2")
 
 
+def test_a_run_of_more_parts_than_one_reply_can_list_is_read_whole(api, monkeypatch):
+    monkeypatch.setattr("agentci_app.api.runs._MOST_LINKS", 2)
+    _, runs = api.become()
+    header, trial, end = lines()
+    log = b""
+    for part in (header, trial, trial, trial, end):
+        runs.append(RUN_ID, len(log), part)
+        log += part
+
+    assert len(AppClient(api.url).call("GET", f"/api/v1/runs/{RUN_ID}/0")["links"]) == 2
+    assert (runs.log(RUN_ID), runs.log(RUN_ID, len(header))) == (log, log[len(header) :])
+
+
 def test_a_large_baseline_goes_by_way_of_the_bucket_and_keeps_keys_that_the_app_does_not_know(api):
     store, _ = api.become()
     large = baseline(A, judges=["x" * 15 * INLINE_BYTES])

@@ -13,6 +13,7 @@ from agentci_core.store.s3_runs import Rewritten, S3Runs
 _WRITER = "writer"
 _LONGEST_LOG = 2_000_000_000
 _LONGEST_SUMMARY = 4000
+_MOST_LINKS = 2000  # each is about 2 kB with its session token, and Lambda sends 6 MB at most
 
 
 class Place(Record):
@@ -56,7 +57,9 @@ def parts(caller: Caller, place: Place) -> Parts:
         caller.must_be_trusted("read another workflow run's trials")
     runs = S3Runs(caller.bucket)
     folder, keys = runs.folder(place.run_id), runs.parts(place.run_id)
-    return Parts(links={start: folder.download_link(key) for start, key in keys.items() if start >= place.offset})
+    starts = sorted(start for start in keys if start >= place.offset)
+    links = {start: folder.download_link(keys[start]) for start in starts[:_MOST_LINKS]}
+    return Parts(links=links, more=len(starts) > _MOST_LINKS)
 
 
 def _owns(caller: Caller, run_id: str) -> bool:
