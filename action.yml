@@ -17,6 +17,9 @@ inputs:
   run-base:
     description: Whether the base commit's agent may be run, to excuse failures that it shares.
     default: "true"
+  drift:
+    description: Whether a scheduled or dispatched run of the default branch keeps the drift watch. By default only a scheduled one.
+    default: ""
   reports:
     description: The folder that the HTML, JSON, JUnit and Markdown reports are written to.
     default: agentci-reports

@@ -33,7 +33,7 @@ Row = list[str | Cell]
 
 def _how_soon(days: list[float | None]) -> str:
     known = [day for day in days if day is not None]
-    return f"{len(known) / len(days):.0%}" + (f" (day {median_high(known):.0f})" if known else "")
+    return f"{len(known) / max(1, len(days)):.0%}" + (f" (day {median_high(known):.0f})" if known else "")
 
 
 def false_alarms(months: list[Outcome]) -> str:
@@ -57,7 +57,12 @@ def closed(months: list[Outcome]) -> str:
 
 
 def range_holds(months: list[Outcome]) -> str:
-    return f"{fmean(month.range_holds for month in months if month.found):.0%}"
+    spare = [month.spare for month in months if month.found]
+    return f"{fmean(each >= 0 for each in spare):.0%} ({median_high(spare)} too many)"
+
+
+def guessed(months: list[Outcome]) -> str:
+    return f"{fmean(month.guessed for month in months if month.found):.0%}"
 
 
 def _both(folder: Path) -> list[Month]:
@@ -102,14 +107,20 @@ def stories(folder: Path) -> Iterator[Row]:
     yield row("10 points before the watch's first day: found", found, story="sudden", begins=1)
     yield row("creep: the commits include its first", range_holds, story="creep")
     yield row("sudden: the commits include it", range_holds, story="sudden")
+    yield row("sudden: the likely commits begin with it", guessed, story="sudden")
     yield row("10 points, then mended: closed", closed, follow=True, story="recovers")
     yield row("10 points, never mended: closed in a month", closed, follow=True, story="sudden")
     yield row("the same: runs a scenario meanwhile", later_runs, follow=True, story="sudden")
     yield row("20 points, half mended: closed in a month", closed, 0.1, follow=True, story="half recovers", points=20)
+    yield ["opened by a bad day: closed in a month", *(Cell(_moody(m), closed, follow=True) for m in _both(folder))]
+
+
+def _moody(month: Month) -> Month:
+    return replace(month, agent=replace(month.agent, mood=0.2))
 
 
 def elsewhere(folder: Path) -> Iterator[Row]:
-    tau = _both(folder)[1]
+    terminal, tau = _both(folder)
     yield ["Unchanged agent", *GOALS[:2]]
     for title, month, share in (
         ("tau-bench, suite of 5", replace(tau, size=5), 1),
@@ -118,7 +129,8 @@ def elsewhere(folder: Path) -> Iterator[Row]:
         ("tau-bench, four runs a day", replace(tau, runs_a_day=4), 0.25),
         ("graded, a noisy judge, suite of 20", Month(rejudged(folder), size=20), 1.25),
         ("graded, noisy answers, suite of 20", Month(varied(folder), size=20), 1.25),
-        ("tau-bench, each run up to a fifth worse", replace(tau, agent=replace(tau.agent, mood=0.2)), 0.25),
+        ("tau-bench, each run up to a fifth worse", _moody(tau), 0.25),
+        ("Terminal-Bench, each run up to a fifth worse", _moody(terminal), 0.25),
     ):
         yield [title, Cell(month, false_alarms, share), Cell(month, runs, share)]
 

@@ -42,8 +42,10 @@ class Outcome:
     """On which day of the story the issue opened. 1 is the first day that is worse."""
     closed: float | None = None
     """How many days after that it closed."""
-    range_holds: bool = False
-    """Whether the reported commits include the first that was worse."""
+    spare: int = -1
+    """How many of the reported commits came before the first that was worse. Negative if they leave that one out."""
+    guessed: bool = False
+    """Whether the likely commits begin with that one."""
     runs: float = 0
     """Agent runs a scenario in each scheduled run, until the issue opened."""
     later_runs: float = 0
@@ -90,7 +92,8 @@ async def _play(month: Month, random: Random, follow: bool) -> Outcome:
             if age < 1:
                 return await _play(month, random, follow)  # a false alarm, which other rows count
             drifts = [alarm.suite] if alarm.suite else alarm.scenarios.values()
-            outcome.found, outcome.range_holds = age, min(int(d.after.commit or 0) for d in drifts) < begins
+            outcome.found, outcome.spare = age, begins - 1 - min(int(d.after.commit or 0) for d in drifts)
+            outcome.guessed = min(int((d.likely_after or d.after).commit or 0) for d in drifts) == begins - 1
             if not follow:
                 break
         elif not alarm and outcome.found is not None:

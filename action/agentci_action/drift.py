@@ -10,19 +10,19 @@ from agentci_action.compare import compare_with_base
 from agentci_action.container import with_environment
 from agentci_action.defaults import reproduce, store_kind
 from agentci_action.job import Job
-from agentci_action.outcome import Outcome
+from agentci_action.outcome import Outcome, noted
 from agentci_core.engine.watch import first_reference, watch
 from agentci_core.errors import EvaluationError
 from agentci_core.git import Repo
 from agentci_core.github.drift_issue import DriftIssue, show
-from agentci_core.github.events import IssueComment
+from agentci_core.github.events import IssueComment, Schedule
 from agentci_core.github.rest import GitHubError, Rest
 from agentci_core.model.acceptance import Acceptance
 from agentci_core.model.baseline import Baseline
 from agentci_core.model.suite import Suite
 from agentci_core.model.verdict import Verdict
 from agentci_core.model.watch import Moment, Watch
-from agentci_core.report.drift import DriftReport
+from agentci_core.report.drift import DriftReport, tallies_of
 from agentci_core.report.progress import open_progress
 from agentci_core.store.baselines import open_store
 from agentci_core.store.lookup import look_up
@@ -30,6 +30,8 @@ from agentci_core.store.watches import WatchStore
 
 _OFF = "The drift watch is off, so this run is compared with its baseline alone and keeps no issue."
 _LOCAL = "baselines.store is local, which keeps nothing from run to run."
+_DISPATCHED = "The App's store takes a reference from a scheduled run, but not from a dispatched one."
+_BEGUN = "The drift watch begins with this run. It opens an issue once a fall is proved."
 _OLD_RUN = "It repeats the run of a commit that the watch has left behind."
 _PERMISSION = "Give this job `permissions: issues: write`, and check that the repository has issues switched on."
 
@@ -42,6 +44,8 @@ async def watch_for_drift(job: Job, repo: Repo, suite: Suite) -> Outcome:
         return await compare_with_base(job, repo, suite, job.sha)
     if (kind := store_kind(suite)) == "local":
         return await without_watch(_LOCAL)
+    if kind.startswith("http") and not isinstance(job.event, Schedule):
+        return await without_watch(_DISPATCHED)
     baselines, ancestry = open_store(kind, suite.root, repo), history.ancestry(repo, job.sha)
     store = WatchStore(baselines, suite.name, job.repository_id if kind.startswith("s3://") else "")
     now = Moment(at=datetime.now(UTC), commit=job.sha, url=job.run_url)
@@ -78,7 +82,10 @@ async def watch_for_drift(job: Job, repo: Repo, suite: Suite) -> Outcome:
     outcome = Outcome(suite=suite.name, run=run)
     if unsaved:  # the issue would tell of something that the next run does not know
         return _failed(outcome, unsaved)
-    report = DriftReport(_state(reference).history, run, now, complete, f"{job.server_url}/{job.repository}")
+    after = _state(reference).history
+    if complete and not (state.history.readings or after.alarm):
+        outcome = replace(outcome, run=noted(run, last=[_BEGUN]))
+    report = DriftReport(after, run, now, complete, f"{job.server_url}/{job.repository}", tallies_of(reference))
     return _warned(_keep_issue(job, outcome, report, store, reference), unread)
 
 
@@ -123,15 +130,14 @@ def _failed(outcome: Outcome, error: EvaluationError) -> Outcome:
     assert outcome.run
     if outcome.run.verdict is Verdict.FAIL:
         return _warned(outcome, str(error))
-    notes = list(dict.fromkeys([str(error), *outcome.run.notes]))
-    return replace(outcome, run=outcome.run.model_copy(update={"verdict": Verdict.ERROR, "notes": notes}), error=error)
+    run = noted(outcome.run, first=[str(error)]).model_copy(update={"verdict": Verdict.ERROR})
+    return replace(outcome, run=run, error=error)
 
 
 def _warned(outcome: Outcome, warning: str) -> Outcome:
     if not (warning and outcome.run):
         return outcome
-    run = outcome.run.model_copy(update={"notes": list(dict.fromkeys([warning, *outcome.run.notes]))})
-    return replace(outcome, run=run, warnings=[*outcome.warnings, warning])
+    return replace(outcome, run=noted(outcome.run, first=[warning]), warnings=[*outcome.warnings, warning])
 
 
 def obey_on_issue(job: Job, event: IssueComment) -> Outcome:

@@ -33,6 +33,8 @@ class Job:
     token: str = field(repr=False)
     comment: bool
     run_base: bool
+    drift: bool = False
+    """Whether a scheduled or dispatched run of the default branch keeps the drift watch."""
     reports: Path
     shard: Shard | Literal["plan", "merge"] | None
     shards: Path
@@ -83,6 +85,7 @@ def read_job() -> Job:
         token=token,
         comment=_switch("comment"),
         run_base=_switch("run-base"),
+        drift=_switch("drift", default=name == "schedule"),
         reports=Path(_input("reports") or "agentci-reports"),
         shard=_shard(),
         shards=Path(_input("shards-folder") or "agentci-shards"),
@@ -125,8 +128,8 @@ def _input(name: str) -> str:
     return os.environ.get(f"INPUT_{name.upper()}", "").strip()
 
 
-def _switch(name: str) -> bool:
-    value = _input(name).lower() or "true"
-    if value not in ("true", "false"):
+def _switch(name: str, *, default: bool = True) -> bool:
+    value = _input(name).lower()
+    if value not in ("", "true", "false"):
         raise InputError(f"The input `{name}` is {value!r}.", fix="Set it to true or false.")
-    return value == "true"
+    return value == "true" if value else default

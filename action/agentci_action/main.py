@@ -75,7 +75,7 @@ async def _run(job: Job) -> Outcome:
     if isinstance(event, PullRequest) and job.fork:
         fork.require_approved_checkout(job, event, repo)
     head = repo.resolve("HEAD")
-    step = plan(job.event, sha=job.sha, head=head, parents=history.parents(repo))
+    step = plan(event, sha=job.sha, head=head, parents=history.parents(repo), drift=job.drift)
     if isinstance(step, Skip):
         return Outcome(skipped=step.reason)
     suite = load_suite(job.config)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from agentci_core.errors import InputError
-from agentci_core.github.events import Event, MergeGroup, PullRequest, Push, Schedule, Unsupported
+from agentci_core.github.events import Event, MergeGroup, OnDemand, PullRequest, Push, Schedule, Unsupported
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,9 @@ class Compare:
     branch: str | None = None
 
 
-def plan(event: Event, *, sha: str, head: str, parents: list[str]) -> Skip | Record | WatchForDrift | Compare:
+def plan(
+    event: Event, *, sha: str, head: str, parents: list[str], drift: bool = False
+) -> Skip | Record | WatchForDrift | Compare:
     """`sha` is the commit that GitHub ran the workflow for; `head` is the one checked out, with its `parents`."""
     match event:
         case Unsupported(name):
@@ -56,7 +58,7 @@ def plan(event: Event, *, sha: str, head: str, parents: list[str]) -> Skip | Rec
             if parents[1:] != [event.head_sha]:
                 _expect(head, sha)
             return Compare(commit=parents[0]) if len(parents) == 2 else Compare(branch=event.base_branch)
-        case Schedule() if head == sha:
+        case OnDemand() if drift and head == sha and (isinstance(event, Schedule) or event.on_default_branch):
             return WatchForDrift()
         case _:
             return Compare(branch=event.default_branch)

@@ -22,6 +22,7 @@ from agentci_core.report.text import one_line, passage
 from agentci_core.store.entries import suite_key
 
 _SUMMARY_BYTES = 1_000_000  # the runner drops a summary of more than 1 MiB whole
+_WITHOUT_A_RUN = {"error": ("⚠️", "not evaluated"), "pending": ("⏳", "has no verdict yet"), "skipped": ("⏭️", "skipped")}
 
 
 def publish(job: Job, outcome: Outcome) -> None:
@@ -49,13 +50,7 @@ def publish(job: Job, outcome: Outcome) -> None:
 def markdown_of(job: Job, outcome: Outcome, max_bytes: int) -> str:
     if outcome.run:
         return render_markdown(outcome.run, max_bytes=max_bytes)
-    sign, state = (
-        ("⚠️", "not evaluated")
-        if outcome.error
-        else ("⏳", "has no verdict yet")
-        if outcome.pending
-        else ("⏭️", "skipped")
-    )
+    sign, state = _WITHOUT_A_RUN[outcome.verdict]
     why = passage(str(outcome.error or outcome.pending or outcome.skipped), 3000, 40)
     return f"### {sign} AgentCI ({prose(one_line(_name(job, outcome), 60))}) {state}\n\n{prose(why)}\n"
 

@@ -14,6 +14,9 @@ inputs:
   run-base:
     description: Whether the base commit's agent may be run, to excuse failures that it shares.
     default: "true"
+  drift:
+    description: Whether a scheduled or dispatched run of the default branch keeps the drift watch. By default only a scheduled one.
+    default: ""
   reports:
     description: The folder that the HTML, JSON, JUnit and Markdown reports are written to.
     default: agentci-reports
@@ -70,6 +73,7 @@ runs:
         INPUT_GITHUB-TOKEN: ${{ inputs.github-token }}
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_RUN-BASE: ${{ inputs.run-base }}
+        INPUT_DRIFT: ${{ inputs.drift }}
         INPUT_REPORTS: ${{ inputs.reports }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_SHARDS-FOLDER: ${{ inputs.shards-folder }}

@@ -53,6 +53,11 @@ class OnDemand(_Payload):
     """A scheduled or dispatched run: a branch, with no change under review."""
 
     inputs: dict[str, object] | None = None
+    ref: str = ""
+
+    @property
+    def on_default_branch(self) -> bool:
+        return self.ref == f"refs/heads/{self.default_branch}"
 
 
 class Schedule(OnDemand):

@@ -34,6 +34,8 @@ class Drift(Record):
     size: float
     after: Moment
     found: Moment
+    likely_after: Moment | None = None
+    """A best guess, where `after` is a bound."""
 
 
 class ScenarioDrift(Drift):

@@ -1,5 +1,6 @@
 """Scheduled runs of the real Action, against the fake GitHub."""
 
+import re
 import shutil
 
 import pytest
@@ -30,7 +31,7 @@ def test_one_issue_is_opened_kept_closed_and_opened_again(hub, github, watched):
 
     assert (step.code, statuses(step)) == (1, {"greeting": "passed", "refund": "regressed"}), step
     assert (watched.issue["state"], watched.said) == ("open", [])
-    for words in ("`refund`", "passed 10 of 10 before, 0 of", "None: look at the model", "Ask again later."):
+    for words in ("`refund`", "passed 10 of 10 before, 0 of", "none: look at the model", "Ask again later."):
         assert words in watched.issue["body"]
     assert f"/issues/{watched.issue['number']}" in warnings(step)
 
@@ -223,6 +224,42 @@ def test_running_an_old_commits_run_again_closes_nothing(hub, watched):
     step = hub.run("schedule", {}, old, env={"GITHUB_RUN_ATTEMPT": 2})
 
     assert (step.code, watched.issue["state"], "left behind" in warnings(step)) == (0, "open", True), step
+
+
+def test_a_dispatched_run_keeps_the_watch_only_if_asked_and_only_on_the_default_branch(hub, github, watched):
+    hub.push()
+    recorded, head = hub.baselines(), hub.dev.git("rev-parse", "main")
+
+    def dispatch(branch, down, **inputs):
+        return hub.run("workflow_dispatch", {"ref": f"refs/heads/{branch}"}, head, inputs=inputs, env={"DOWN": down})
+
+    others = [dispatch("main", "refund"), dispatch("copy", "refund", drift="true")]
+    others.append(watched.day("refund", inputs={"drift": "false"}))
+    assert ([step.code for step in others], hub.baselines(), github.issues) == ([1, 1, 1], recorded, {})
+
+    assert "The drift watch begins with this run" in dispatch("main", "", drift="true").summary
+    assert (dispatch("main", "refund", drift="true").code, watched.issue["state"]) == (1, "open")
+    assert 'x-axis ["run 1", "run 2"]' in watched.issue["body"]
+
+
+def test_a_dispatched_run_asks_no_write_of_the_apps_store(hub, shop, api):
+    api.become(event_name="workflow_dispatch")
+    shop.config(baselines={"store": api.url})
+
+    step = hub.run("workflow_dispatch", {"ref": "refs/heads/main"}, hub.land(), inputs={"drift": "true"})
+
+    assert (step.code, "not from a dispatched one" in warnings(step)) == (0, True), step
+
+
+def test_a_broad_fall_says_which_scenarios_fell_most(hub, shop, watched):
+    names = [f"case{number:02}" for number in range(30)]
+    shop.scenarios(*(scenario(name, "hello") for name in names))
+    hub.push()
+
+    watched.day(" ".join(names[:20]))
+
+    leads = re.findall(r"\| `(case\d+)` \| 5 of 5 \| 0 of \d+ \|", watched.issue["body"])
+    assert len(leads) == 5 and set(leads) < set(names[:20])
 
 
 def test_the_merge_of_a_sharded_run_keeps_the_issue(hub, watched, tmp_path):

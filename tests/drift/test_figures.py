@@ -26,7 +26,7 @@ def test_an_unchanged_agent_has_few_false_alarms_and_costs_little(month):
 def test_a_creep_is_found_and_its_issue_stays_open(month):
     months = simulate(replace(month, story="creep", days=20), 20, seed=2, follow=True)
 
-    assert sum(each.found is not None and each.range_holds for each in months) >= 18
+    assert sum(each.found is not None and each.spare >= 0 for each in months) >= 18
     assert sum(each.closed is not None for each in months) <= 3
 
 

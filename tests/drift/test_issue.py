@@ -7,6 +7,7 @@ from agentci_core.github.rest import Rest
 from agentci_core.github.thread import LONGEST_BODY
 from agentci_core.model.run import Run
 from agentci_core.report.drift import DriftReport
+from benchmarks.simulation import Agent
 from tests.action.runner import REPOSITORY
 from tests.drift.days import Days, broken
 from tests.support.fake_github import ACTIONS_BOT, APP_TOKEN, DESCRIPTION, TOKEN, answer_violations
@@ -85,8 +86,23 @@ def test_the_body_gives_the_fall_its_commits_and_how_far_it_has_gone_since():
 
     assert "The suite's pass rate fell from 100% to 85%." in body
     assert f"[`0303030...0404040`](https://github.test/{REPOSITORY}/compare/{'03' * 20}...{'04' * 20})" in body
-    assert "In the last 2 runs, the suite was at **-50 points**" in body
-    assert f"| 50% | -50 | {'█' * 16} |" in body
+    assert "In the last 2 runs, the suite was **-50 points**" in body
+    assert "| 50% | **-50** ± " in body
+    assert '  x-axis ["2 Mar", "3 Mar", "4 Mar", "5 Mar", "6 Mar", "7 Mar"]' in body
+    assert "  line [0, 0, 0, -15.0, -50.0, -50.0]" in body
+
+
+def test_a_start_that_noise_blurs_is_given_with_its_earlier_bound():
+    days = Days(agent := Agent([0.8] * 60))
+    days.run(agent, times=8)
+    while not days.alarm and days.day < 20:
+        days.run(agent.lower_by(10))
+    drift = days.alarm.suite
+
+    row, bound = report_of(days.memory.history).body(LONGEST_BODY).split("Noise allows")
+
+    assert drift.after.at < drift.likely_after.at
+    assert f"/compare/{drift.likely_after.commit}..." in row and f"/compare/{drift.after.commit}..." in bound
 
 
 def test_the_fakes_issues_are_as_github_describes_them(github):

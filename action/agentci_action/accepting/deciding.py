@@ -6,6 +6,7 @@ from agentci_action import history
 from agentci_action.accepting.shown import finished_run
 from agentci_action.accepting.threads import pull_numbers, thread_of
 from agentci_action.job import Job
+from agentci_action.outcome import noted
 from agentci_core.errors import EvaluationError
 from agentci_core.gate.acceptance.apply import accept
 from agentci_core.git import Repo
@@ -30,7 +31,7 @@ async def decide(job: Job, repo: Repo, suite: str, base: str, evaluate: Evaluate
         if needs_trials:
             notes = [_RESUMED]
         elif run != finished or job.rerun_by_a_bot:
-            return _noted(run, [_AGAIN, *unread])
+            return noted(run, last=[_AGAIN, *unread])
         else:
             finished = None  # a person who presses Re-run with nothing new to apply wants new trials
     run = await evaluate(acceptances, finished)
@@ -38,7 +39,7 @@ async def decide(job: Job, repo: Repo, suite: str, base: str, evaluate: Evaluate
         acceptances, unread = _read(job, repo, suite)
         later = accept(run, acceptances)
         run = run if unread or later.needs_trials else later.run
-    return _noted(run, notes + (unread if run.verdict is Verdict.FAIL else []))
+    return noted(run, last=notes + (unread if run.verdict is Verdict.FAIL else []))
 
 
 def _read(job: Job, repo: Repo, suite: str) -> tuple[list[Acceptance], list[str]]:
@@ -65,7 +66,3 @@ def _finished(job: Job, repo: Repo, suite: str, base: str) -> tuple[Run | None, 
 def _why(error: EvaluationError, permission: str) -> str:
     refused = isinstance(error, GitHubError) and error.refused
     return f"The job needs `{permission}`. {error.why}" if refused else error.why
-
-
-def _noted(run: Run, notes: Sequence[str]) -> Run:
-    return run.model_copy(update={"notes": list(dict.fromkeys([*run.notes, *notes]))})

@@ -69,10 +69,12 @@ def _suite_drift(watching: Watching, proof: Proof, history: History) -> SuiteDri
     before, change = found
     calm_since = max(history.reference.at, history.ending.moment.at if history.ending else history.reference.at)
     readings = [each for each in history.readings if proof.kind in each.changes and each.moment.at >= calm_since]
-    start = last_unchanged([reading.changes[proof.kind] for reading in readings]) if readings else -1
+    starts = last_unchanged([reading.changes[proof.kind] for reading in readings])
+    surely, likely = (readings[start].moment if start >= 0 else history.reference for start in starts)
     return SuiteDrift(
         size=-change.size,
-        after=readings[start].moment if start >= 0 else history.reference,
+        after=surely,
+        likely_after=likely,
         found=watching.now,
         kind=proof.kind,
         noise=change.noise,

@@ -4,6 +4,7 @@ name: AgentCI drift
 on: # zizmor: ignore[dangerous-triggers]
   schedule:
     - cron: "17 5 * * *" # not on the hour, when GitHub delays and drops the most runs
+  workflow_dispatch: # "Run workflow" looks now
   issue_comment:
     types: [created]
 
@@ -11,7 +12,7 @@ permissions: {}
 
 jobs:
   watch:
-    if: github.event_name == 'schedule'
+    if: github.event_name != 'issue_comment'
     runs-on: ubuntu-latest
     timeout-minutes: 60
     concurrency: agentci-drift # each run continues the one before
@@ -24,6 +25,8 @@ jobs:
           persist-credentials: false
 
       - uses: agentci/action@v1 # zizmor: ignore[unpinned-uses]
+        with:
+          drift: true
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
 
