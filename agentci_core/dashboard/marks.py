@@ -59,7 +59,11 @@ class Marks:
         return len(lines)
 
     def _lines(self) -> list[str]:
-        return [line for line in read_text(self.path).split("\n") if line.strip()] if self.path.exists() else []
+        text = read_text(self.path) if self.path.exists() else ""
+        if text.lstrip().startswith("["):  # `calibrate` reads that, but not with a line added
+            fix = "Write one mark on each line, as `jq -c '.[]'` does."
+            raise InputError("The marks have been rewritten as one JSON array.", fix=fix, file=self.path)
+        return [line for line in text.split("\n") if line.strip()]
 
     def _failure(self, done: str, error: OSError) -> EvaluationError:
         why = f"The marks cannot be {done}: {error.strerror or 'another process holds their lock'}."

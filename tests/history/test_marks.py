@@ -42,7 +42,11 @@ def test_a_mark_is_set_changed_and_cleared_and_other_lines_stay(project):
         mark(dashboard, "crash", False, status=400)
         assert dashboard.request("PUT", "api/runs/last/marks", data=b"[").status_code == 400
 
-    assert file.read_text() == own + "\n"
+        assert file.read_text() == own + "\n"
+
+        file.write_text("[]")
+        assert "one JSON array" in mark(dashboard, "refund", True, status=400)["error"]
+        assert file.read_text() == "[]"
 
 
 @pytest.mark.heavy

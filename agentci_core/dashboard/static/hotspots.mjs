@@ -35,5 +35,5 @@ function Costliest({ rows }) {
     ["Latency", (row) => milliseconds(row.latency_ms), "figure"],
     ["Cost", (row) => html`<span class="score">${dollars(row.cost_usd)}${row.cost_usd != null && html`<${Meter} value=${row.cost_usd / most || 0} />`}</span>`, "figure"],
   ];
-  return html`<${Ranking} title="Costliest" about="for one trial" none="No cost is known" rows=${rows} columns=${columns} />`;
+  return html`<${Ranking} title="Costliest" about="for one trial" none="No run has finished" rows=${rows} columns=${columns} />`;
 }
