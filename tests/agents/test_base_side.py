@@ -244,6 +244,16 @@ async def test_a_change_that_the_base_would_inherit_makes_it_unusable(project, f
     assert (await base_says(project)).startswith(f"unusable: {file} changed")
 
 
+async def test_a_new_file_that_ci_does_not_use_is_not_parsed(project, monkeypatch):
+    configure(project, "def run(_): return 'same'")
+    project.commit()
+    project.write("report.json", {"large": True})
+    monkeypatch.setattr("agentci_core.engine.base_side.inherited.read_text", lambda file: pytest.fail(f"read {file}"))
+    project.commit()
+
+    assert await base_says(project) == "same"
+
+
 @pytest.mark.parametrize(("step", "file"), [("python ci/ingest.py", "ci/ingest.py"), (". ./env.sh", "env.sh")])
 async def test_a_changed_script_that_ci_runs_beforehand_makes_the_base_unusable(project, step, file):
     configure(project, "def run(_): return 'same'")

@@ -44,9 +44,8 @@ def refuse_ci_changes(head: Head, tree: Path) -> None:
     workflows = "".join(map(_text_of, (tree / ".github/workflows").glob("*.y*ml")))
     scripts = {Path(name).name for match in _SCRIPT.findall(workflows) for name in match}
     for path in sorted(head.changed):
-        run_by_ci = Path(path).name in scripts
-        harmless = not (tree / path).exists() and _only_runs_agentci(head.root / path)
-        if (run_by_ci or _CI_SETTINGS.search(path)) and not harmless:
+        used_by_ci = Path(path).name in scripts or _CI_SETTINGS.search(path)
+        if used_by_ci and ((tree / path).exists() or not _only_runs_agentci(head.root / path)):
             raise BaseUnusable(f"{path} changed, and the base would inherit whatever CI sets up with it. {_SEPARATELY}")
 
 
