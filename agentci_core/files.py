@@ -10,18 +10,18 @@ _DRAFT = ".agentci.tmp"
 _ABANDONED_S = 3600
 
 
-def write_atomically(path: Path, text: str | Iterable[str]) -> None:
+def write_atomically(path: Path, text: str | bytes | Iterable[str]) -> None:
     """Replaces `path` in one step, creating its folder. Raises OSError."""
-    pieces = [text] if isinstance(text, str) else text
+    pieces = [text] if isinstance(text, bytes) else map(str.encode, [text] if isinstance(text, str) else text)
     if path.exists() and not path.is_file():  # /dev/stdout or a pipe, which must not be replaced
-        path.write_text("".join(pieces), encoding="utf-8")
+        path.write_bytes(b"".join(pieces))
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     _sweep_drafts(path.parent)
     draft = path.with_name(f".{os.urandom(8).hex()}{_DRAFT}")
     try:
-        with draft.open("w", encoding="utf-8") as file:
+        with draft.open("wb") as file:
             file.writelines(pieces)
         draft.replace(path)
     finally:

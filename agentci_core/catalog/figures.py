@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from agentci_core.engine.pools import judging_cost_per_trial
+from agentci_core.engine.new_baseline import judging_cost_per_trial
 from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.scoring.wilson import wilson
 

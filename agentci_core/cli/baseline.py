@@ -12,7 +12,7 @@ from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import shard_command, shard_options
 from agentci_core.cli.stores import SuiteStore, find_run
 from agentci_core.engine.interrupt import run_until_interrupted
-from agentci_core.engine.pools import baseline_of_run, refusal
+from agentci_core.engine.new_baseline import baseline_of_run, refusal
 from agentci_core.engine.record import record
 from agentci_core.errors import EvaluationError, InputError
 from agentci_core.model.baseline import Baseline

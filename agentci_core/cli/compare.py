@@ -11,7 +11,7 @@ from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.stores import find_run
 from agentci_core.engine.compare import compare_with
 from agentci_core.engine.interrupt import run_until_interrupted
-from agentci_core.engine.pools import baseline_of_run
+from agentci_core.engine.new_baseline import baseline_of_run
 from agentci_core.files import cache_folder
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import open_models

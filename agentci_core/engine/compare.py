@@ -3,7 +3,8 @@
 from pydantic import ValidationError
 
 from agentci_core.engine.loop import Attempt, run_until_settled
-from agentci_core.engine.pools import baseline_of_run, comparable_pools, subjects_of, unlike_notes
+from agentci_core.engine.new_baseline import baseline_of_run
+from agentci_core.engine.pools import comparable_pools, subjects_of, unlike_notes
 from agentci_core.engine.results import judged_run
 from agentci_core.errors import InputError
 from agentci_core.gate.gate import Gate

@@ -52,11 +52,10 @@ async def run_until_settled(
     while requests := planner.next_trials():
         attempts = attempts_for(requests, trials, first_index or {})
         assert attempts, "the gate asked for trials that it already has"
-        changed = set()
-        for trial in sorted(await run_round(attempts), key=lambda trial: trial.index):
+        finished = sorted(await run_round(attempts), key=lambda trial: trial.index)
+        for trial in finished:
             trials.setdefault((trial.scenario_id, trial.side), []).append(trial)
-            changed.add((trial.scenario_id, trial.side))
-        for name, side in changed:
+        for name, side in dict.fromkeys((trial.scenario_id, trial.side) for trial in finished):
             setattr(subjects[name], side, Samples.of_trials(map(fetch, trials[name, side]), subjects[name].measures))
     return trials
 

@@ -1,22 +1,13 @@
-"""From a baseline to the gate's samples, and from trials to a baseline."""
+"""From a baseline to the gate's samples."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
 
-from agentci_core.errors import EvaluationError
 from agentci_core.gate.pooling import Pooling
-from agentci_core.gate.samples import NO_SAMPLES, Samples, Subject, mean
+from agentci_core.gate.samples import NO_SAMPLES, Samples, Subject
 from agentci_core.model.baseline import Baseline, Pool
 from agentci_core.model.config import Policy
-from agentci_core.model.run import Run, RunHeader, ScenarioInfo, ScenarioResult
-from agentci_core.model.scenario import ANSWERED, PASS
-from agentci_core.model.trial import Trial
-from agentci_core.redaction import excerpt
+from agentci_core.model.run import ScenarioInfo
 from agentci_core.report.units import listed
-
-_LONGEST_ANSWER = 2000
-_ALL_ANSWERS = 20_000_000  # characters in one baseline: GitHub takes no file over 100 MB, and the App none over 50
 
 
 def comparable_pools(infos: Sequence[ScenarioInfo], baseline: Baseline | None) -> dict[str, Pool]:
@@ -70,111 +61,3 @@ def pooling_for(
 
 def next_serial(previous: Baseline | None) -> int:
     return previous.serial + 1 if previous else 1
-
-
-def grow_pool(
-    result: ScenarioResult, old: Pool | None, kept: int, trials: Sequence[Trial], serial: int, judging_cost: float
-) -> Pool:
-    """The newest `kept` trials of `old`, then `trials`, which are some of the result's."""
-    samples = Samples.of_trials(trials, result.measures)
-    runs = [serial] * len(samples)
-    if old and kept:
-        samples, runs = Samples.of_pool(old).newest(kept).joined(samples), old.runs[-kept:] + runs
-    usually_passes = 2 * samples.passes >= len(samples)
-    typical = max(trials, key=lambda trial: (trial.outcome == "answered", trial.passed == usually_passes))
-    sample = _sample(result, typical)
-    if old and kept and typical.passed != usually_passes:
-        sample = {key: getattr(old, key) for key in sample}
-    costs = [trial.cost_usd for trial in trials if trial.cost_usd is not None]
-    judging_cost = judging_cost if result.judges or result.user_model else 0
-    return Pool(
-        fingerprint=result.fingerprint,
-        judges=result.judges,
-        user_model=result.user_model,
-        runs=runs,
-        passed=[int(value) for value in samples.measures[PASS]],
-        crashed=[at for at, answered in enumerate(samples.measures[ANSWERED]) if not answered],
-        score=list(samples.scores),
-        measures={name: list(samples.measures[name]) for name in result.measures},
-        next_index=result.trials[-1].index + 1,
-        **sample,
-        latency_ms=round(mean([trial.latency_ms for trial in trials]), 1),
-        cost_usd=(mean(costs) if costs else 0) + judging_cost if costs or judging_cost else None,
-    )
-
-
-def _sample(result: ScenarioResult, trial: Trial) -> dict[str, Any]:
-    """What a report shows of the baseline."""
-    from agentci_core.report.trajectory import steady_arguments
-
-    scripted = [] if result.user_model else trial.transcript
-    return {
-        "answer": excerpt(trial.output, _LONGEST_ANSWER),
-        "replies": [excerpt(exchange.answer.output, _LONGEST_ANSWER) for exchange in scripted],
-        "tools": trial.tool_names,
-        "arguments": steady_arguments(trial, result.trials, result.input) or None,
-    }
-
-
-def judging_cost_per_trial(run: Run) -> float:
-    """Simulated users count as judging."""
-    if not any(result.judges or result.user_model for result in run.scenarios):
-        return 0.0
-    judged, agent_cost = 0, 0.0
-    for result in run.scenarios:
-        for trial in (*result.trials, *result.base_trials):
-            judged += bool(result.judges or result.user_model) and trial.outcome == "answered"
-            agent_cost += trial.cost_usd or 0
-    return max(0.0, run.usage.cost_usd - agent_cost) / judged if judged else 0.0
-
-
-def _within_size(pools: dict[str, Pool]) -> dict[str, Pool]:
-    """Cuts the sample answers of a very large suite shorter. They are only shown, and decide nothing."""
-    lengths = [len(text) for pool in pools.values() for text in (pool.answer, *pool.replies)]
-    if sum(lengths) > _ALL_ANSWERS:
-        cut = partial(excerpt, limit=_ALL_ANSWERS // len(lengths))
-        for name, pool in pools.items():
-            pools[name] = pool.model_copy(update={"answer": cut(pool.answer), "replies": [*map(cut, pool.replies)]})
-    return pools
-
-
-def new_baseline(run: RunHeader, pools: dict[str, Pool], serial: int) -> Baseline:
-    return Baseline(
-        suite=run.suite,
-        commit=run.commit,
-        dirty=run.dirty,
-        recorded_at=run.started_at,
-        run_id=run.run_id,
-        serial=serial,
-        judges=run.judges,
-        scenarios=_within_size(pools),
-    )
-
-
-def baseline_of_run(run: Run, previous: Baseline | None = None) -> Baseline:
-    """A stored run's planned trials. Repeats were made only where a trial failed, and would tilt the pool.
-
-    Scenarios that a filter kept out of the run keep their pools from `previous`.
-    """
-    cost, serial = judging_cost_per_trial(run), next_serial(previous)
-    pools = dict(previous.scenarios) if previous else {}
-    for result in run.scenarios:
-        if trials := [trial for trial in result.trials if not trial.repeat and trial.is_reference]:
-            pools[result.scenario_id] = grow_pool(result, None, 0, trials, serial, cost)
-    return new_baseline(run, pools, serial)
-
-
-def refusal(trials: Mapping[str, Sequence[Trial]]) -> EvaluationError | None:
-    """Why these trials, by scenario, must not become a baseline."""
-    unfit = {name: some for name, some in trials.items() if not (some and all(t.is_reference for t in some))}
-    if unscored := [name for name, some in unfit.items() if not some or any(t.score is None for t in some)]:
-        return EvaluationError(f"No baseline was recorded: {listed(unscored)} could not be evaluated.")
-    if all(trial.outcome == "crashed" for some in trials.values() for trial in some):
-        error = excerpt(next(iter(trials.values()))[0].error or "", 400)
-        return EvaluationError(f"No baseline was recorded: every trial crashed. The first: {error}")
-    if unfit:
-        return EvaluationError(
-            "No baseline was recorded: a screen or a fallback judge gave some of this run's scores.",
-            fix="Use `agentci baseline record`, which asks the panel.",
-        )
-    return None

@@ -5,16 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentci_core.engine.estimate import announce_estimate
-from agentci_core.engine.loop import planned_trials, run_until_settled
-from agentci_core.engine.pools import (
-    comparable_pools,
-    grow_pool,
-    judging_cost_per_trial,
-    new_baseline,
-    next_serial,
-    pooling_for,
-    refusal,
-)
+from agentci_core.engine.loop import Trials, planned_trials, run_until_settled
+from agentci_core.engine.new_baseline import grow_pool, judging_cost_per_trial, new_baseline, refusal
+from agentci_core.engine.pools import comparable_pools, next_serial, pooling_for
 from agentci_core.engine.results import crash_notes, scenario_results, suite_score
 from agentci_core.engine.session import open_session
 from agentci_core.errors import EvaluationError
@@ -59,7 +52,7 @@ async def record(
         first_index = {name: pool.next_index for name, pool in pools.items()}
         trials = await run_until_settled(pooling, source.run_round, first_index)
 
-        refused = refusal({name: trials_of(some) for (name, _), some in trials.items()})
+        refused = _refusal(pooling, trials)
         findings, overall = pooling.findings(planned_trials(trials))
         results = scenario_results(session.infos, findings, trials, pools)
         notes = [str(refused)] if refused else _restart_notes(pooling) + crash_notes(results)
@@ -78,6 +71,14 @@ async def record(
             unsaved = error
             run = run.model_copy(update={"verdict": Verdict.ERROR, "notes": [redact(str(error)), *run.notes]})
         return await session.close(run), unsaved
+
+
+def _refusal(pooling: Pooling, trials: Trials) -> EvaluationError | None:
+    """Reads the trials again only if the samples show a crash, a stand-in or a missing score."""
+    sides = ((subject.head, trials[subject.scenario_id, "head"]) for subject in pooling.subjects)
+    if not any(head.crashed or head.stand_in or len(head.scores) < len(some) for head, some in sides):
+        return None
+    return refusal({name: trials_of(some) for (name, _), some in trials.items()})
 
 
 def _grown(run: Run, pooling: Pooling, pools: dict[str, Pool], serial: int) -> Baseline:

@@ -10,6 +10,7 @@ from agentci_core.gate.samples import mean
 from agentci_core.model.baseline import Pool
 from agentci_core.model.run import Run, ScenarioInfo, ScenarioResult
 from agentci_core.model.shelf import trials_of
+from agentci_core.model.trial import best_answered
 from agentci_core.model.verdict import Finding, Status
 from agentci_core.redaction import excerpt
 from agentci_core.report.units import listed
@@ -24,8 +25,7 @@ def scenario_results(
         output, tools = None, None
         if pool := pools.get(info.scenario_id):
             output, tools = pool.answer, pool.tools
-        elif answers := [trial for trial in base_trials if trial.outcome == "answered"]:
-            best = max(answers, key=lambda trial: trial.score or 0)
+        elif best := best_answered(base_trials):
             output, tools = best.output, best.tool_names
         results.append(
             ScenarioResult(

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from agentci_core.engine.estimate import announce_estimate
 from agentci_core.engine.loop import Attempt, planned_trials, run_until_settled
-from agentci_core.engine.pools import comparable_pools, grow_pool, judging_cost_per_trial, subjects_of, unlike_notes
+from agentci_core.engine.new_baseline import grow_pool, judging_cost_per_trial
+from agentci_core.engine.pools import comparable_pools, subjects_of, unlike_notes
 from agentci_core.engine.results import crash_notes, scenario_results, suite_score
 from agentci_core.engine.session import open_session
 from agentci_core.errors import EvaluationError

@@ -6,7 +6,7 @@ from dataclasses import replace
 from agentci_core.gate.comparison import Fall, falls, trials_wanted
 from agentci_core.gate.finding import describe_change, scenario_finding
 from agentci_core.gate.overall import suite_finding
-from agentci_core.gate.samples import Request, Samples, Subject
+from agentci_core.gate.samples import Request, Subject
 from agentci_core.gate.scenario import Ruling
 from agentci_core.gate.standard import Standard
 from agentci_core.gate.suite import SuiteRuling, SuiteTest
@@ -18,11 +18,6 @@ from agentci_core.model.verdict import Finding, Status, SuiteFinding
 _SCENARIO_LEVEL = 0.035
 _SUITE_LEVEL = 0.1
 _GO_ON_ABOVE = (1.0, 1.2, 1.3, 1.4, 1.4)
-
-
-def _mirrored(samples: Samples) -> Samples:
-    """Turns a rise into a fall, so that the same tests find it."""
-    return Samples({name: tuple([1 - value for value in column]) for name, column in samples.measures.items()})
 
 
 class Pooling:
@@ -65,7 +60,7 @@ class Pooling:
 
     def _confirming(self) -> list[Request]:
         pooled = [subject for subject in self.subjects if subject.stored and subject not in self.restarted]
-        mirrors = {s: replace(s, stored=_mirrored(s.stored), head=_mirrored(s.head)) for s in pooled}
+        mirrors = {s: replace(s, stored=s.stored.mirrored(), head=s.head.mirrored()) for s in pooled}
         wants = []
         for subject, mirror in mirrors.items():
             found = [fall for side in (subject, mirror) for fall in falls(side, side.stored, self._standard)]

@@ -18,6 +18,15 @@ def _shared(column: Values) -> Values:
     return column
 
 
+@lru_cache(maxsize=4096)
+def _shared_mapping(names: tuple[str, ...], *columns: Values) -> Mapping[str, Values]:
+    return dict(zip(names, map(_shared, columns), strict=True))
+
+
+def _shared_measures(columns: Mapping[str, Iterable[float]]) -> Mapping[str, Values]:
+    return _shared_mapping(tuple(columns), *map(tuple, columns.values()))
+
+
 @dataclass(slots=True, eq=False)
 class Samples:
     """The trials of one scenario on one side, in the order in which they were asked for. Never changed once made."""
@@ -73,15 +82,14 @@ class Samples:
                 crashed = True
             elif not trial.passed and all(score.stand_in for score in trial.scores if score.passed is False):
                 failed_on_fallback = True
-        measures = {name: _shared(tuple(column)) for name, column in columns.items()}
-        own = _shared(tuple(scores))
+        measures, own = _shared_measures(columns), _shared(tuple(scores))
         return cls(measures, own, crashed, stand_in, unscored, ended, failed_on_fallback, tuple(by_fallback))
 
     @classmethod
     def of_pool(cls, pool: Pool) -> Self:
         answered = [float(at not in pool.crashed) for at in range(len(pool.passed))]
         columns = {PASS: map(float, pool.passed), ANSWERED: answered, **pool.measures}
-        return cls({name: _shared(tuple(column)) for name, column in columns.items()}, _shared(tuple(pool.score)))
+        return cls(_shared_measures(columns), _shared(tuple(pool.score)))
 
     def newest(self, count: int) -> "Samples":
         return Samples({name: column[-count:] for name, column in self.measures.items()}, self.scores[-count:])
@@ -91,7 +99,12 @@ class Samples:
         if not later or count == 0:
             return self
         measures = {name: self.measures.get(name, ()) + column[:count] for name, column in later.measures.items()}
-        return Samples(measures, self.scores + later.scores[:count])
+        return Samples(_shared_measures(measures), self.scores + later.scores[:count])
+
+    def mirrored(self) -> "Samples":
+        """Turns a rise into a fall, so that the same tests find it."""
+        mirror = {name: [1 - value for value in column] for name, column in self.measures.items()}
+        return Samples(_shared_measures(mirror))
 
 
 NO_SAMPLES = Samples()

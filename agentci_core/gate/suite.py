@@ -6,7 +6,7 @@ from math import inf
 
 from agentci_core.gate.evidence import EPSILON
 from agentci_core.gate.look import Look, Pair
-from agentci_core.gate.samples import Request, Samples, Subject
+from agentci_core.gate.samples import NO_SAMPLES, Request, Samples, Subject
 from agentci_core.gate.standard import Standard
 from agentci_core.model.scenario import PASS
 from agentci_core.model.verdict import Status
@@ -118,11 +118,11 @@ def _can_fall(subject: Subject) -> bool:
 
 
 def _old(subject: Subject, rounds: int) -> Samples:
-    return subject.stored or Samples().joined(subject.base, rounds)
+    return subject.stored or NO_SAMPLES.joined(subject.base, rounds)
 
 
 def _answers_today(subject: Subject, rounds: int) -> Samples:
     """The base's trials; where either side crashed, full marks, which excuse nothing."""
     if subject.base_spoiled or subject.head.crashed:
         return Samples(dict.fromkeys(subject.head.measures, (1.0,) * rounds))
-    return Samples().joined(subject.base, rounds)
+    return NO_SAMPLES.joined(subject.base, rounds)

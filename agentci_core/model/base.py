@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -34,6 +34,11 @@ class Numerous(Record):
     def model_post_init(self, _: object) -> None:
         # A set of its own would be more than half of a record's memory.
         object.__setattr__(self, "__pydantic_fields_set__", _fields_of(type(self)))
+
+    def __copy__(self) -> Self:
+        copied = super().__copy__()
+        object.__setattr__(copied, "__pydantic_fields_set__", self.__pydantic_fields_set__)
+        return copied
 
 
 @cache

@@ -1,6 +1,6 @@
 """Keeps a large run's trials in a temporary file, so that memory does not grow with their number and length."""
 
-import threading
+import os
 import weakref
 from array import array
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from pydantic_core import CoreSchema, core_schema
 from agentci_core.model.trial import Side, Trial
 
 IN_MEMORY_BYTES = 64 * 2**20
-_PART_BYTES = 1000  # about what a score, a tool call or a turn takes
+_PART_BYTES = 1000  # about what a score, a tool call or a turn takes beside its text
 
 
 @dataclass(slots=True, eq=False)
@@ -38,7 +38,6 @@ class Shelf:
         self._room: float = IN_MEMORY_BYTES
         self._file: BinaryIO | None = None
         self._ends = array("Q", [0])
-        self._lock = threading.Lock()
 
     def put(self, trial: Trial) -> Kept:
         if self._room > 0:
@@ -46,22 +45,19 @@ class Shelf:
             return trial
         text = trial.to_json()
         try:
-            with self._lock:
-                file = self._file or self._open()
-                file.seek(self._ends[-1])
-                if file.write(text) == len(text):
-                    self._ends.append(self._ends[-1] + len(text))
-                    return Shelved(trial.scenario_id, trial.side, trial.index, self, len(self._ends) - 1)
+            if (self._file or self._open()).write(text) == len(text):
+                self._ends.append(self._ends[-1] + len(text))
+                return Shelved(trial.scenario_id, trial.side, trial.index, self, len(self._ends) - 1)
         except OSError:
             pass
         self._room = float("inf")  # a full disk costs memory, and no trial
         return trial
 
     def read(self, place: int) -> bytes:
+        """From any thread."""
         assert self._file
-        with self._lock:
-            self._file.seek(start := self._ends[place - 1])
-            return self._file.read(self._ends[place] - start)
+        start = self._ends[place - 1]
+        return os.pread(self._file.fileno(), self._ends[place] - start, start)
 
     def _open(self) -> BinaryIO:
         from tempfile import TemporaryFile
@@ -72,8 +68,9 @@ class Shelf:
 
 
 def _weight(trial: Trial) -> int:
-    parts = len(trial.scores) + len(trial.tool_calls or ()) + len(trial.retrieved or ()) + 2 * len(trial.transcript)
-    return len(trial.output) + _PART_BYTES * (1 + parts)
+    traced = len(trial.tool_calls or ()) + len(trial.retrieved or ()) + 2 * len(trial.transcript)
+    text = len(trial.to_json()) if traced or trial.error else len(trial.output)
+    return text + _PART_BYTES * (1 + len(trial.scores) + traced)
 
 
 def fetch(kept: Kept) -> Trial:

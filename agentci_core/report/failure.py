@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.scenario import RUBRIC
-from agentci_core.model.trial import Answer, Exchange, Score, Trial
+from agentci_core.model.trial import Answer, Exchange, Score, Trial, best_answered
 from agentci_core.model.verdict import Status
 from agentci_core.report.facts import STAND_INS, Fact
 from agentci_core.report.summary import LABELS
@@ -114,14 +114,9 @@ def telling_trial(result: ScenarioResult) -> Trial | None:
 
 
 def answer_before(result: ScenarioResult) -> tuple[str | None, list[str] | None]:
-    if result.baseline_output is not None or not (best := _best_base(result)):
+    if result.baseline_output is not None or not (best := best_answered(result.base_trials)):
         return result.baseline_output, result.baseline_tools
     return best.output, best.tool_names
-
-
-def _best_base(result: ScenarioResult) -> Trial | None:
-    answered = [trial for trial in result.base_trials if trial.outcome == "answered"]
-    return max(answered, key=lambda trial: trial.score or 0, default=None)
 
 
 def _failing_turn(trial: Trial, measure: str | None) -> int:
@@ -139,7 +134,7 @@ def _earlier(exchanges: list[Exchange]) -> list[Fact]:
 def reply_before(result: ScenarioResult, number: int) -> str | None:
     """A simulated user says something else in every trial, so its turns have no counterpart."""
     replies = result.baseline_replies
-    if not (replies or result.user_model) and (best := _best_base(result)):
+    if not (replies or result.user_model) and (best := best_answered(result.base_trials)):
         replies = [exchange.answer.output for exchange in best.transcript]
     return next(iter(replies[number - 1 :]), None)
 

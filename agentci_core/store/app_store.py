@@ -13,7 +13,7 @@ class AppStore:
         self._client = client
 
     def save(self, baseline: Baseline) -> None:
-        self._client.send("POST", "/api/v1/baselines", baseline.model_dump_json().encode())
+        self._client.send("POST", "/api/v1/baselines", baseline.to_json())
 
     def find(self, suite: str, commits: Sequence[str]) -> Baseline | None:
         return self._look_up(Lookup(suite=suite, commits=list(commits)))

@@ -4,17 +4,17 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
 from typing import Protocol
 
 from pydantic import AwareDatetime
 
 from agentci_core.errors import EvaluationError, InputError
 from agentci_core.model.run import Run, RunHeader
-from agentci_core.model.trial import Trial
 from agentci_core.model.verdict import Verdict
 from agentci_core.store.documents import Unreadable, check_version, decode, validate
 from agentci_core.store.indexes import Indexed
-from agentci_core.store.run_reader import Opening, parse_run
+from agentci_core.store.run_reader import Opening, parse_run, read_line
 
 RUN_ID = re.compile(r"[0-9]{8}-[0-9]{6}-[0-9a-f]{9}")
 _READERS = 8
@@ -104,21 +104,17 @@ def join_parts(parts: Mapping[int, str], offset: int, fetch: Callable[[str], byt
 
 def check_part(run_id: str, offset: int, content: bytes) -> RunHeader | None:
     """Returns the part's closing line, or else its header, if it has one. Raises Unreadable."""
-    *lines, torn = content.split(b"\n")
-    if torn or not lines:
+    if not content.endswith(b"\n"):
         raise Unreadable("it is not made of whole lines")
     found: RunHeader | None = None
-    for number, line in enumerate(lines, 1):
-        record = decode(line, number)
-        if not isinstance(record, dict) or isinstance(found, Run):
+    for number, line in enumerate(BytesIO(content), 1):
+        if line.isspace() or isinstance(found, Run):
             raise Unreadable("it has a line that is no object, or that follows the closing line", line=number)
         if offset == 0 and number == 1:
-            check_version(record)
+            check_version(record := decode(line, number))
             found = validate(Opening, record.get("header"), number)
-        elif "trial" in record:
-            validate(Trial, record["trial"], number)
-        elif "end" in record:
-            found = validate(Run, record["end"], number)
+        elif isinstance(closing := read_line(line, number), Run):
+            found = closing
         if found and found.run_id != run_id:
             raise Unreadable("it belongs to another run", line=number)
     return found

@@ -21,7 +21,7 @@ class LocalStore:
         folder, name = self._folder(baseline.suite), entry_name(baseline.commit)
         try:
             state_folder(self._root)
-            write_atomically(folder / name, baseline.model_dump_json(context=STAYS_LOCAL))
+            write_atomically(folder / name, baseline.to_json(context=STAYS_LOCAL))
             write_atomically(folder / _LATEST, name)
         except OSError as error:
             why = f"The baseline cannot be written: {error.strerror}."

@@ -23,6 +23,10 @@ from agentci_core.store.documents import Unreadable, check_version, decode, vali
 
 UNFINISHED = "the run has no verdict: it was stopped, or is still going"
 OPENING = b'{"schema_version":1,"header":'
+CLOSING = b'{"end":'
+SCENARIOS = b',"scenarios":['
+_NEXT_SCENARIO = b',{"scenario_id":'
+_BATCH_BYTES = 2**20
 
 
 class Opening(RunHeader):
@@ -33,15 +37,19 @@ class _Closing(Record):
     end: Run
 
 
+class _Batch(Record):
+    scenarios: list[ScenarioResult]
+
+
 class RunReader:
     """Follows a log as it grows. Both methods may be called again and again, and raise Unreadable."""
 
-    def __init__(self) -> None:
+    def __init__(self, shelf: Shelf | None = None) -> None:
         self._lines = 0
         self._opening: bytes | Opening = b""
         """Parsed only if need be, since the closing line repeats all of it."""
         self._closing: Run | None = None
-        self._shelf = Shelf()
+        self._shelf = shelf or Shelf()
         self._trials: dict[tuple[str, Side], dict[int, Kept]] = defaultdict(dict)
 
     @property
@@ -58,7 +66,7 @@ class RunReader:
                 if not line.startswith(OPENING):
                     check_version(decode(line))
                 continue
-            match _record(line, self._lines):
+            match read_line(line, self._lines):
                 case Trial() as trial if not self._closing:  # nothing that is added later changes a finished run
                     self._trials[trial.scenario_id, trial.side][trial.index] = self._shelf.put(trial)
                 case Run() as run if not self._closing:
@@ -80,29 +88,30 @@ class RunReader:
         return run
 
 
-def parse_run(content: bytes | Iterator[bytes]) -> Run:
-    """`content` may be an open file. Raises Unreadable."""
+def parse_run(content: bytes | Iterator[bytes], shelf: Shelf | None = None) -> Run:
+    """`content` may be an open file. Runs that are held together should share a `shelf`. Raises Unreadable."""
     rest = BytesIO(content) if isinstance(content, bytes) else content
     first = next(rest, b"").removeprefix(BOM_UTF8)
     if not first.startswith(OPENING):
         try:
             record = decode(first)
         except Unreadable:
-            return _read_report(chain([first], rest))
+            return _read_report(chain([first], rest), shelf or Shelf())
         check_version(record)
         if "header" not in record:
             return validate(Run, record)
-    reader = RunReader()
+    reader = RunReader(shelf)
     reader.feed(chain([first], rest))
     return reader.run()
 
 
-def _record(line: bytes, number: int) -> Trial | Run | None:
+def read_line(line: bytes, number: int) -> Trial | Run | None:
+    """Any of a log's lines but the first. None for one that is blank, torn or of an unknown kind."""
     with suppress(ValidationError):
         if line.startswith(b'{"trial":') and line.endswith(b"}\n"):
             return Trial.model_validate_json(line[9:-2])
-        if line.startswith(b'{"end":'):
-            return _Closing.model_validate_json(line).end
+        if line.startswith(CLOSING):
+            return _closing(line)
     # The slower way, which takes any layout and says what is wrong.
     try:
         record = decode(line, number)
@@ -117,10 +126,21 @@ def _record(line: bytes, number: int) -> Trial | Run | None:
     return validate(Run, record["end"], number) if "end" in record else None
 
 
+def _closing(line: bytes) -> Run:
+    """In batches, since parsing takes three times a line's size. A cut in the wrong place gives no valid JSON."""
+    start = at = line.find(SCENARIOS) + len(SCENARIOS)
+    results = []
+    while (end := line.find(_NEXT_SCENARIO, at + _BATCH_BYTES)) > 0:
+        results += _Batch.model_validate_json(b'{"scenarios":[%b]}' % line[at:end]).scenarios
+        at = end + 1
+    run = _Closing.model_validate_json(line[:start] + line[at:]).end
+    run.scenarios[:0] = results
+    return run
+
+
 @uncollected()
-def _read_report(lines: Iterator[bytes]) -> Run:
+def _read_report(lines: Iterator[bytes], shelf: Shelf) -> Run:
     """One JSON document. Where it is indented as AgentCI writes it, the scenarios are taken out one at a time."""
-    shelf = Shelf()
     results: list[ScenarioResult] = []
     rest = bytearray()
     for line in lines:

@@ -3,6 +3,7 @@
 import fcntl
 import os
 from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from io import BufferedReader
@@ -12,11 +13,12 @@ from typing import Self
 from agentci_core.errors import EvaluationError, InputError
 from agentci_core.files import state_folder
 from agentci_core.model.run import Run, RunHeader, ScenarioInfo
+from agentci_core.model.shelf import Shelf
 from agentci_core.model.trial import Trial
 from agentci_core.store.documents import Unreadable
-from agentci_core.store.run_reader import OPENING, Opening, parse_run
+from agentci_core.store.run_reader import CLOSING, OPENING, SCENARIOS, Opening, parse_run
 
-_WITHOUT_TRIALS = {"scenarios": {"__all__": {"trials", "base_trials"}}}
+_TRIALS = {"trials", "base_trials"}
 
 
 class UnknownRun(InputError):
@@ -35,7 +37,7 @@ class RunLog:
     def __init__(self, root: Path, header: RunHeader, scenarios: list[ScenarioInfo]) -> None:
         self._has_trials = False
         self.path = _folder(root) / f"{header.run_id}.jsonl"
-        opening = Opening(**dict(header) | {"scenarios": scenarios}).to_json()
+        opening = Opening(**dict(header) | {"scenarios": scenarios})
         try:
             state_folder(root)
             self.path.parent.mkdir(exist_ok=True)
@@ -45,7 +47,7 @@ class RunLog:
         with suppress(OSError):  # The lock tells readers that the run is going. Not every file system has them.
             fcntl.flock(self._file, fcntl.LOCK_EX)
         try:
-            self._write(OPENING, opening, b"}\n")
+            self._write(_long_line(OPENING, opening))
         except EvaluationError:
             self.__exit__()
             self.path.unlink()
@@ -63,13 +65,13 @@ class RunLog:
     def append(self, trial: Trial) -> None:
         """A later trial with the same scenario, side and index replaces the earlier."""
         self._has_trials = True
-        self._write(b'{"trial":%b}\n' % trial.to_json())
+        self._write([b'{"trial":%b}\n' % trial.to_json()])
 
     def close(self, run: Run) -> None:
-        self._write(b'{"end":', run.to_json(exclude=_WITHOUT_TRIALS), b"}\n")
+        self._write(_long_line(CLOSING, run))
         self.__exit__()
 
-    def _write(self, *pieces: bytes) -> None:
+    def _write(self, pieces: Iterable[bytes]) -> None:
         try:
             self._file.writelines(pieces)
             self._file.flush()
@@ -81,7 +83,16 @@ class RunLog:
         return EvaluationError(why, file=self.path.parent, fix="Make this folder writable, or free some disk space.")
 
 
-def read_run(root: Path, name: str) -> Run:
+def _long_line(start: bytes, record: Opening | Run) -> Iterator[bytes]:
+    """A scenario at a time, since the whole line would take as much memory as the run."""
+    before, _, after = record.model_copy(update={"scenarios": []}).to_json().partition(SCENARIOS)
+    yield start + before + SCENARIOS
+    for at, scenario in enumerate(record.scenarios):
+        yield (b"," if at else b"") + scenario.to_json(exclude=_TRIALS)
+    yield after + b"}\n"
+
+
+def read_run(root: Path, name: str, shelf: Shelf | None = None) -> Run:
     """`name` is an id, a unique prefix, `last`, or the path of a run log or of a `--format json` file."""
     try:
         path = _locate(root, name)
@@ -89,7 +100,7 @@ def read_run(root: Path, name: str) -> Run:
             # A run has no limit on its size, so any other large file must be told from one by its start.
             if file.peek().removeprefix(BOM_UTF8).lstrip()[:1] not in b"{":
                 raise Unreadable("it is not valid JSON that starts with `{`")
-            return parse_run(file)
+            return parse_run(file, shelf)
     except OSError as error:
         why = f"This run cannot be read: {error.strerror}."
         raise InputError(why, file=name, fix="Check the path and its permissions.") from error

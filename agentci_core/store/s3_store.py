@@ -40,7 +40,7 @@ class S3Store:
         self._bucket = bucket
 
     def save(self, baseline: Baseline) -> None:
-        self.save_content(baseline.suite, baseline.commit, baseline.model_dump_json().encode())
+        self.save_content(baseline.suite, baseline.commit, baseline.to_json())
 
     def find(self, suite: str, commits: Sequence[str]) -> Baseline | None:
         return self._read(suite, self.locate(suite, commits))

@@ -274,3 +274,10 @@ def test_a_fall_of_the_whole_suite_stays_red_when_no_repeat_can_be_scored():
 
     assert (played.verdict, played.overall.status) == ("fail", "regressed")
     assert played.runs == 230
+
+
+@pytest.mark.parametrize("first_trials", [[DOWN], [0, 1, 1, 1, 1], [0, 1, 1, DOWN, 1]])
+def test_an_outage_is_no_regression_however_many_suspects_it_leaves_open(first_trials):
+    played = Played(*(Script([1] * 8 + [0] * 2, [first, DOWN]) for first in first_trials * 60))
+
+    assert played.verdict != "fail" and not played.overall.status.fails

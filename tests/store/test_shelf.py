@@ -7,8 +7,11 @@ import sys
 
 import pytest
 
-from agentci_core.engine import pools
+from agentci_core.engine import new_baseline
+from agentci_core.engine.shards.gather import gather
 from agentci_core.model import shelf
+from agentci_core.model.shard import Handover, Plan, Shard
+from agentci_core.model.trial import ToolCall
 from agentci_core.report.formats import FORMATS, render, render_json
 from agentci_core.store.run_reader import RunReader
 from agentci_core.store.runs import read_run
@@ -63,6 +66,26 @@ def test_a_full_disk_costs_memory_and_no_trial(no_room):
     assert list(shelf.trials_of(kept)) == trials
 
 
+@pytest.mark.parametrize(
+    "long", [{"retrieved": ["x" * 50_000]}, {"tool_calls": [ToolCall(name="search", result="x" * 50_000)]}]
+)
+def test_passages_and_tool_results_count_toward_what_stays_in_memory(monkeypatch, long):
+    monkeypatch.setattr(shelf, "IN_MEMORY_BYTES", 50_000)
+    keeper = shelf.Shelf()
+
+    assert [type(keeper.put(trial(**long))) is shelf.Shelved for _ in range(2)] == [False, True]
+
+
+def test_the_shards_of_a_merge_share_the_room_in_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(shelf, "IN_MEMORY_BYTES", 1)
+    handover = Handover(plan=Plan(plan_id=None, suite="support", commit=None), terms={})
+    shards = [run(result(), run_id=str(n), shard=Shard(number=n, of=3), handover=handover) for n in (1, 2, 3)]
+
+    parts = gather(tmp_path, [str(write_log(tmp_path, each)) for each in shards])
+
+    assert [type(part.run.scenarios[0].trials) is shelf.ShelvedTrials for part in parts] == [False, True, True]
+
+
 def test_a_growing_log_is_followed_line_by_line(tmp_path):
     whole = run(result(trials=[trial(index=0), trial(index=1)]))
     reader, seen = RunReader(), []
@@ -106,10 +129,10 @@ def test_the_commands_conclude_the_same_from_the_shelf(tmp_path, monkeypatch):
 
 
 def test_the_samples_of_a_very_large_baseline_are_cut_to_fit_a_store(monkeypatch):
-    monkeypatch.setattr(pools, "_ALL_ANSWERS", 1000)
+    monkeypatch.setattr(new_baseline, "_ALL_ANSWERS", 1000)
     results = [result(name, trials=[trial(name, output="word " * 100)]) for name in "abcd"]
 
     def lengths(some):
-        return [len(pool.answer) for pool in pools.baseline_of_run(run(*some)).scenarios.values()]
+        return [len(pool.answer) for pool in new_baseline.baseline_of_run(run(*some)).scenarios.values()]
 
     assert (lengths(results[:2]), lengths(results)) == ([500] * 2, [250] * 4)

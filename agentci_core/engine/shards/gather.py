@@ -9,6 +9,7 @@ from agentci_core.engine.shards.terms import Terms, plan_terms
 from agentci_core.errors import EvaluationError, InputError
 from agentci_core.model.run import Run
 from agentci_core.model.shard import Handover, Plan, Shard
+from agentci_core.model.shelf import Shelf
 from agentci_core.report.text import shell_command
 from agentci_core.report.units import listed
 from agentci_core.store.runs import read_run
@@ -37,10 +38,10 @@ class Part:
 
 def gather(root: Path, names: Sequence[str], plan: Plan | None = None) -> list[Part]:
     """Each name is a file or a run's id. With a `plan`, the shards must have been run with it."""
-    parts, faults = [], []
+    parts, faults, shelf = [], [], Shelf()
     for name in names:
         try:
-            run = read_run(root, name)
+            run = read_run(root, name, shelf)
         except InputError as error:
             faults.append(f"{name}: {error.why}")
             continue

@@ -35,7 +35,7 @@ def lookup_of(plan: Plan) -> Lookup:
 
 def write_plan(plan: Plan, path: Path) -> None:
     try:
-        write_atomically(path, plan.model_dump_json())
+        write_atomically(path, plan.to_json())
     except OSError as error:
         raise EvaluationError(f"The plan cannot be written: {error.strerror}.", file=path) from error
 
