@@ -1,7 +1,8 @@
 """AgentCI's own time and memory through the command line and the Action, with an agent that answers at once.
 
-python -m benchmarks.commands [--sizes 1 1000] [--tables agents commands suites s3 action] [--cpu]
+python -m benchmarks.commands [--sizes 1 1000] [--tables agents commands suites s3 action] [--rows TEXT...] [--cpu]
 
+`--rows` keeps the rows whose names hold one of these texts, and runs whatever they need without showing it.
 `s3` needs MinIO, which `.ci/run` installs.
 """
 
@@ -14,7 +15,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,7 +74,9 @@ class Cost(NamedTuple):
     """The peak of the largest process."""
 
 
-Rows = Iterator[tuple[str, Cost]]
+Step = Callable[[], Cost]
+"""Runs when it is first called."""
+Rows = Iterator[tuple[str, Step]]
 
 
 def timed(command: Sequence[str], folder: Path, code: int = 0, env: Mapping[str, str] = {}) -> Cost:
@@ -92,14 +95,20 @@ def scenarios(size: int, **fields: Any) -> list[dict[str, Any]]:
     return [{"input": question(number), "checks": CHECKS, **fields} for number in range(size)]
 
 
-def shop(project: Project, size: int, **config: Any) -> Callable[..., Cost]:
-    """Commits a suite, and gives what times `agentci` there. Its keywords are variables for the agent."""
+def shop(project: Project, size: int, **config: Any) -> Callable[..., Step]:
+    """Commits a suite, and gives what times `agentci` there. Its other keywords are variables for the agent."""
     project.suite(AGENT, scenarios(size), **config)
     project.write("service.py", SERVICE)
     project.commit()
 
-    def agentci(words: str, *more: str, code: int = 0, **env: str) -> Cost:
-        return timed([AGENTCI, *words.split(), *more], project.root, code, env)
+    def agentci(words: str, *more: str, code: int = 0, after: Sequence[Step] = (), **env: str) -> Step:
+        @cache
+        def step() -> Cost:
+            for earlier in after:
+                earlier()
+            return timed([AGENTCI, *words.split(), *more], project.root, code, env)
+
+        return step
 
     return agentci
 
@@ -119,29 +128,39 @@ def commands(folder: Path, size: int) -> Rows:
     yield "`status`", agentci("status")
     yield "`eval`, no baseline", agentci("eval")
     yield "`eval --against`", agentci("eval --against HEAD")
-    yield "`baseline record`, the first", agentci("baseline record")
-    first = max(folder.glob(".agentci/runs/*.jsonl")).stem
-    for name, ending in ("terminal", "txt"), ("Markdown", "md"), ("JUnit", "xml"), ("JSON", "json"), ("HTML", "html"):
-        yield f"`report` on that, {name}", agentci(f"report -o report.{ending}")
-    yield "`baseline set`, from the JSON, to git", agentci("baseline set report.json --set baselines.store=git")
-    yield "`baseline show`", agentci("baseline show")
-    yield "`baseline record`, the next", agentci("baseline record")
-    yield "`eval`, local baseline", agentci("eval")
-    yield "`eval`, git baseline", agentci("eval --set baselines.store=git")
-    yield "`eval`, a third of the answers wrong", agentci("eval --set fail_on=never", FAILS="0.33")
-    yield "`eval`, everything broken", agentci("eval", code=1, FAILS="1")
-    yield "`compare`", agentci(f"compare {first} last", code=1)
-    yield "`plan`", agentci("plan plan.json")
-    yield "`eval --shard`, one of two", agentci("eval --plan plan.json --shard 1/2 -o 1.json")
-    agentci("eval --plan plan.json --shard 2/2 -o 2.json")
-    yield "`merge`", agentci("merge 1.json 2.json --plan plan.json")
+
+    @cache
+    def recorded() -> Cost:
+        cost: Cost = agentci("baseline record")()
+        (folder / "first.jsonl").hardlink_to(max(folder.glob(".agentci/runs/*.jsonl")))
+        return cost
+
+    yield "`baseline record`, the first", recorded
+    later = partial(agentci, after=[recorded])
+    endings = {"terminal": "txt", "Markdown": "md", "JUnit": "xml", "JSON": "json", "HTML": "html"}
+    reports = {name: later(f"report first.jsonl -o report.{ending}") for name, ending in endings.items()}
+    for name, report in reports.items():
+        yield f"`report` on that, {name}", report
+    in_git = agentci("baseline set report.json --set baselines.store=git", after=[reports["JSON"]])
+    yield "`baseline set`, from the JSON, to git", in_git
+    yield "`baseline show`", later("baseline show")
+    yield "`baseline record`, the next", later("baseline record")
+    yield "`eval`, local baseline", later("eval")
+    yield "`eval`, git baseline", agentci("eval --set baselines.store=git", after=[in_git])
+    yield "`eval`, a third of the answers wrong", later("eval --set fail_on=never", FAILS="0.33")
+    yield "`eval`, everything broken", (broken := later("eval", code=1, FAILS="1"))
+    yield "`compare`", agentci("compare first.jsonl last", code=1, after=[broken])
+    yield "`plan`", (plan := later("plan plan.json"))
+    shards = [agentci(f"eval --plan plan.json --shard {n}/2 -o {n}.json", after=[plan]) for n in (1, 2)]
+    yield "`eval --shard`, one of two", shards[0]
+    yield "`merge`", agentci("merge 1.json 2.json --plan plan.json", after=shards)
 
 
 def suites(folder: Path, size: int) -> Rows:
     project = Project(folder)
     agentci = shop(project, size)
 
-    def evaluated(files: Iterable[tuple[str, Any]], words: str = "", **env: str) -> Cost:
+    def evaluated(files: Iterable[tuple[str, Any]], words: str = "", **env: str) -> Step:
         name = tempfile.mkdtemp(dir=folder)
         for file, content in files:
             project.write(f"{name}/{file}", content)
@@ -167,18 +186,16 @@ def suites(folder: Path, size: int) -> Rows:
     yield "Three turns", evaluated([("all.json", talks)])
     yield "Five tool calls", evaluated([("all.json", calls)], "--set agent_function=run_tools")
     project.write("judged.json", scenarios(size, rubric={"criteria": [{"name": name} for name in "abcd"]}))
-    for cache in "cold", "warm":
-        yield (
-            f"Judged, {cache} cache",
-            agentci("eval --scenarios judged.json --set judges.models=[openai/judge]", STEADY="1"),
-        )
+    judged = partial(agentci, "eval --scenarios judged.json --set judges.models=[openai/judge]", STEADY="1")
+    yield "Judged, cold cache", (cold := judged())
+    yield "Judged, warm cache", judged(after=[cold])
 
 
 def s3(folder: Path, size: int) -> Rows:
     with running_minio(folder) as minio:
         agentci = shop(Project(folder / "shop"), size, baselines={"store": f"s3://{minio.new_bucket()}"})
-        yield "`baseline record`, the first", agentci("baseline record", **minio.env)
-        yield "`eval`", agentci("eval", **minio.env)
+        yield "`baseline record`, the first", (recorded := agentci("baseline record", **minio.env))
+        yield "`eval`", agentci("eval", after=[recorded], **minio.env)
 
 
 def action(folder: Path, size: int) -> Rows:
@@ -188,16 +205,24 @@ def action(folder: Path, size: int) -> Rows:
         costs.append(timed([sys.executable, "-I", "-m", "agentci_action"], job / "workspace", 0, env))
         return 0, ""
 
+    @cache
+    def push() -> Cost:
+        hub.push()
+        return costs[-1]
+
+    def pull_request() -> Cost:
+        push()
+        hub.branch()
+        hub.dev.write("agent.py", f"{AGENT}\n# changed\n")
+        hub.pull_request()
+        return costs[-1]
+
     with FakeGitHub(folder / "github") as github:
         hub = Hub(folder, github)
         hub.launch = launch
         shop(hub.dev, size)
-        hub.push()
-        yield "The first push", costs[-1]
-        hub.branch()
-        hub.dev.write("agent.py", f"{AGENT}\n# changed\n")
-        hub.pull_request()
-        yield "A pull request", costs[-1]
+        yield "The first push", push
+        yield "A pull request", pull_request
 
 
 TABLES = {table.__name__: table for table in (agents, commands, suites, s3, action)}
@@ -208,17 +233,21 @@ def column(table: Callable[[Path, int], Rows], size: int) -> Rows:
         yield from table(Path(folder), size)
 
 
-def print_table(name: str, sizes: Sequence[int], cpu: bool) -> None:
+def print_table(name: str, sizes: Sequence[int], chosen: Sequence[str], cpu: bool) -> None:
     print(f"\n| {name.capitalize()} |", " | ".join(f"{size:,}" for size in sizes), "|\n|" + " --- |" * (len(sizes) + 1))
     for row in zip(*map(partial(column, TABLES[name]), sizes), strict=True):
-        cells = (f"{cost.cpu_seconds if cpu else cost.seconds:.2f} s, {cost.mebibytes:.0f} MiB" for _, cost in row)
-        print("|", row[0][0], "|", " | ".join(cells), "|", flush=True)
+        label = row[0][0]
+        if any(text in label for text in chosen):
+            costs = [step() for _, step in row]
+            cells = (f"{cost.cpu_seconds if cpu else cost.seconds:.2f} s, {cost.mebibytes:.0f} MiB" for cost in costs)
+            print("|", label, "|", " | ".join(cells), "|", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--sizes", nargs="+", type=int, default=[1, 1000])
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=["agents", "commands", "suites", "action"])
+    parser.add_argument("--rows", nargs="+", metavar="TEXT", default=[""])
     parser.add_argument("--cpu", action="store_true", help="give CPU time, which a busy machine sways less")
     options = parser.parse_args()
     for role in "AUTHOR", "COMMITTER":
@@ -228,7 +257,7 @@ def main() -> None:
     with FakeModel() as judge:
         os.environ |= judge.env
         for name in options.tables:
-            print_table(name, options.sizes, options.cpu)
+            print_table(name, options.sizes, options.rows, options.cpu)
 
 
 if __name__ == "__main__":
