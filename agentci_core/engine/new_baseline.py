@@ -1,7 +1,6 @@
 """From a run's trials to a baseline."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from agentci_core.engine.pools import next_serial
@@ -74,14 +73,23 @@ def judging_cost_per_trial(run: Run) -> float:
     return max(0.0, run.usage.cost_usd - agent_cost) / judged if judged else 0.0
 
 
-def _within_size(pools: dict[str, Pool]) -> dict[str, Pool]:
+def within_size(pools: Iterable[tuple[str, Pool]], count: int) -> dict[str, Pool]:
     """Cuts the sample answers of a very large suite shorter. They are only shown, and decide nothing."""
-    lengths = [len(text) for pool in pools.values() for text in (pool.answer, *pool.replies)]
-    if sum(lengths) > _ALL_ANSWERS:
-        cut = partial(excerpt, limit=_ALL_ANSWERS // len(lengths))
-        for name, pool in pools.items():
-            pools[name] = pool.model_copy(update={"answer": cut(pool.answer), "replies": [*map(cut, pool.replies)]})
-    return pools
+    kept, texts, length = {}, 0, 0
+    for name, pool in pools:
+        texts += 1 + len(pool.replies)
+        length += len(pool.answer) + sum(map(len, pool.replies))
+        # Roughly at once, so that the long ones are never all in memory.
+        kept[name] = _cut(pool, _ALL_ANSWERS // count) if length > _ALL_ANSWERS else pool
+    if length > _ALL_ANSWERS:
+        for name, pool in kept.items():
+            kept[name] = _cut(pool, _ALL_ANSWERS // texts)
+    return kept
+
+
+def _cut(pool: Pool, limit: int) -> Pool:
+    replies = [excerpt(reply, limit) for reply in pool.replies]
+    return pool.model_copy(update={"answer": excerpt(pool.answer, limit), "replies": replies})
 
 
 def new_baseline(run: RunHeader, pools: dict[str, Pool], serial: int) -> Baseline:
@@ -93,7 +101,7 @@ def new_baseline(run: RunHeader, pools: dict[str, Pool], serial: int) -> Baselin
         run_id=run.run_id,
         serial=serial,
         judges=run.judges,
-        scenarios=_within_size(pools),
+        scenarios=pools,
     )
 
 
@@ -107,7 +115,7 @@ def baseline_of_run(run: Run, previous: Baseline | None = None) -> Baseline:
     for result in run.scenarios:
         if trials := [trial for trial in result.trials if not trial.repeat and trial.is_reference]:
             pools[result.scenario_id] = grow_pool(result, None, 0, trials, serial, cost)
-    return new_baseline(run, pools, serial)
+    return new_baseline(run, within_size(pools.items(), len(pools)), serial)
 
 
 def refusal(trials: Mapping[str, Sequence[Trial]]) -> EvaluationError | None:

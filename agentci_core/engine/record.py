@@ -1,12 +1,12 @@
 """Runs a suite on trusted code, and pools the result with the previous baseline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentci_core.engine.estimate import announce_estimate
 from agentci_core.engine.loop import Trials, planned_trials, run_until_settled
-from agentci_core.engine.new_baseline import grow_pool, judging_cost_per_trial, new_baseline, refusal
+from agentci_core.engine.new_baseline import grow_pool, judging_cost_per_trial, new_baseline, refusal, within_size
 from agentci_core.engine.pools import comparable_pools, next_serial, pooling_for
 from agentci_core.engine.results import crash_notes, scenario_results, suite_score
 from agentci_core.engine.session import open_session
@@ -66,7 +66,8 @@ async def record(
         unsaved = None
         try:
             if not refused:
-                save(_grown(run, pooling, pools, next_serial(previous)))
+                serial = next_serial(previous)
+                save(new_baseline(run, within_size(_grown(run, pooling, pools, serial), len(results)), serial))
         except EvaluationError as error:
             unsaved = error
             run = run.model_copy(update={"verdict": Verdict.ERROR, "notes": [redact(str(error)), *run.notes]})
@@ -81,13 +82,12 @@ def _refusal(pooling: Pooling, trials: Trials) -> EvaluationError | None:
     return refusal({name: trials_of(some) for (name, _), some in trials.items()})
 
 
-def _grown(run: Run, pooling: Pooling, pools: dict[str, Pool], serial: int) -> Baseline:
-    cost, grown = judging_cost_per_trial(run), {}
+def _grown(run: Run, pooling: Pooling, pools: dict[str, Pool], serial: int) -> Iterator[tuple[str, Pool]]:
+    cost = judging_cost_per_trial(run)
     for result, (subject, span) in zip(run.scenarios, pooling.joining.items(), strict=True):
         name = result.scenario_id
         keep = 0 if subject in pooling.restarted else pooling.kept.get(name, 0)
-        grown[name] = grow_pool(result, pools.get(name), keep, result.trials[span.start : span.stop], serial, cost)
-    return new_baseline(run, grown, serial)
+        yield name, grow_pool(result, pools.get(name), keep, result.trials[span.start : span.stop], serial, cost)
 
 
 def _restart_notes(pooling: Pooling) -> list[str]:

@@ -1,5 +1,6 @@
 """All trials of one evaluation, with its verdict."""
 
+from functools import lru_cache
 from typing import Literal
 
 from pydantic import AwareDatetime, Field, FiniteFloat, JsonValue
@@ -15,6 +16,11 @@ from agentci_core.model.verdict import Finding, SuiteFinding, Verdict
 class Said(Record):
     role: str
     content: str
+
+
+@lru_cache(maxsize=1024)
+def _measures(*items: tuple[str, bool]) -> dict[str, bool]:
+    return dict(items)
 
 
 class ScenarioInfo(Numerous):
@@ -37,6 +43,11 @@ class ScenarioInfo(Numerous):
     """The judges' fingerprint, if the scenario is judged."""
     user_model: str | None = None
     """Who played the simulated user."""
+
+    def model_post_init(self, context: object) -> None:
+        """Scenarios with the same checks share one `measures`, so never change it in place."""
+        super().model_post_init(context)
+        vars(self)["measures"] = _measures(*self.measures.items())
 
 
 class RunHeader(Record):
