@@ -98,7 +98,7 @@ def test_a_changed_argument_is_found_in_the_local_store_or_on_the_base_commit(pr
 def test_the_first_step_that_differs(before, now, step):
     trial = Trial(scenario_id="s", tool_calls=[{"name": name} for name in now])
 
-    found = compare_calls(ScenarioResult.model_construct(input=""), list(before), trial)
+    found = compare_calls(ScenarioResult.model_construct(input="", measures={}), list(before), trial)
 
     assert found.step == step
     assert len(found.before) < 40
