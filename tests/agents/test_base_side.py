@@ -18,6 +18,8 @@ from tests.agents.driving import OK, SERVICE, configure, eventually, models, sce
 from tests.agents.packages import pyproject, uv
 from tests.support.project import AGENTCI, Project, statuses
 
+pytestmark = pytest.mark.heavy
+
 READS = "def run(_): return open({!r}).read()"
 IMPORTS = "import {0}\ndef run(_): return {0}.WORD"
 WORKFLOW = "on: pull_request\njobs: {gate: {steps: [{uses: agentci/action@v1, env: {MODEL: '%s'}}]}}"

@@ -252,7 +252,6 @@ async def test_mocks_apply_in_a_fork(project):
     assert imports(project) == 1
 
 
-@pytest.mark.heavy
 async def test_python_3_9_forks_too(project):
     python = require(os.environ.get("AGENTCI_TEST_PYTHON39"), "Python 3.9")
 
@@ -260,7 +259,6 @@ async def test_python_3_9_forks_too(project):
     assert imports(project) == 1
 
 
-@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("making", "value", "distinct"),
     [
@@ -288,7 +286,6 @@ async def test_native_libraries_work_in_every_worker(project, monkeypatch, makin
     assert imports(project) == 1
 
 
-@pytest.mark.heavy
 async def test_the_real_frameworks_are_imported_once_and_captured_in_every_fork(project, monkeypatch, fake_model):
     source = f"""import agents, anthropic, chromadb, openai, pydantic_ai
 from langchain.agents import create_agent

@@ -46,6 +46,7 @@ def test_the_command_in_a_report_reproduces_the_failure(shop):
     assert (code, statuses(run), run["policy"]["num_runs"]) == (1, {"b": "failed"}, 2)
 
 
+@pytest.mark.heavy
 def test_credentials_in_flags_are_neither_stored_nor_shown(shop):
     project = shop("a")
     url = CLOSED_URL.replace("//", "//me:hunter-one@") + "/?api_key=hunter-two"

@@ -25,6 +25,7 @@ def host(request):
     return Reply(tool_calls=[plan[len(results)]]) if plan[len(results) :] else f"You are booked: {results[-1]}"
 
 
+@pytest.mark.heavy
 def test_the_node_example_goes_red_at_the_step_that_broke(project, fake_model):
     require(shutil.which("node"), "Node.js")
     shutil.copytree(ROOT / "examples" / "node-agent", project.root, dirs_exist_ok=True)
@@ -98,7 +99,7 @@ def test_a_changed_argument_is_found_in_the_local_store_or_on_the_base_commit(pr
 def test_the_first_step_that_differs(before, now, step):
     trial = Trial(scenario_id="s", tool_calls=[{"name": name} for name in now])
 
-    found = compare_calls(ScenarioResult.model_construct(input="", measures={}), list(before), trial)
+    found = compare_calls(ScenarioResult.model_construct(measures={}, input=""), list(before), trial)
 
     assert found.step == step
     assert len(found.before) < 40
@@ -109,7 +110,7 @@ def test_an_argument_that_quotes_a_result_is_named_and_not_shown():
         {"name": "read", "result": {"text": "The salary is 91,000"}},
         {"name": "send", "arguments": {"body": "x salary is 91,000"}},
     ]
-    result = ScenarioResult.model_construct(input="", baseline_arguments=[{}, {"body": "Hello"}])
+    result = ScenarioResult.model_construct(measures={}, input="", baseline_arguments=[{}, {"body": "Hello"}])
 
     found = compare_calls(result, ["read", "send"], Trial(scenario_id="s", tool_calls=calls))
 

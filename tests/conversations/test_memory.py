@@ -136,6 +136,7 @@ async def test_a_bare_model_gets_its_own_replies_back(play, fake_model):
     assert (await play("", [scenario], agent_model="gpt-4o-mini")).verdict == "pass"
 
 
+@pytest.mark.heavy
 async def test_timeout_is_for_each_turn(play):
     source = (
         "import time\ndef run(request):\n    time.sleep(float(request['messages'][-1]['content']))\n    return 'ok'"

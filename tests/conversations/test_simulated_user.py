@@ -85,6 +85,7 @@ async def test_it_is_held_to_the_budget(play, fake_model):
     assert "budget" in run.scenarios[0].reason
 
 
+@pytest.mark.heavy
 def test_a_baseline_is_comparable_only_under_the_same_user_model(project, fake_model):
     fake_model.replies({"message": "bye", "done": True})
     project.suite(AGENT, [scenario()], judges={"models": ["gpt-4o-mini"]})

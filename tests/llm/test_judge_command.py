@@ -57,6 +57,7 @@ def test_it_takes_exactly_one_job(project, arguments):
     assert project.run("judge", *arguments).returncode == 2
 
 
+@pytest.mark.heavy
 def test_litellm_reads_no_dotenv_runs_no_code_of_the_project_and_prints_nothing(project, fake_model):
     project.write(".env", "GROQ_API_KEY=from-the-dotenv-file\n")
     project.write("dotenv.py", "raise SystemExit")

@@ -240,6 +240,7 @@ def test_nothing_recorded_is_an_error(project, words, said):
     assert said in result.stderr
 
 
+@pytest.mark.heavy
 def test_a_tool_that_only_the_model_names_is_recorded_and_guarded(project, fake_model):
     agent = """
         import json, openai, pathlib
