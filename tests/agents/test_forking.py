@@ -14,7 +14,7 @@ from tests.agents.driving import ask, configure, eventually, opened, scenario, s
 from tests.agents.test_workers import SPAWNS
 from tests.support.parts import agents_python, require
 
-pytestmark = pytest.mark.skipif(not forking.CAN_FORK, reason="workers are forked only on Linux")
+pytestmark = [pytest.mark.heavy, pytest.mark.skipif(not forking.CAN_FORK, reason="workers are forked only on Linux")]
 SLOW = 'import time\nwith open("imports", "a") as log: log.write("x")\ntime.sleep(0.11)\n'
 # What the import makes, and a value that is true only in a process that made its own, or differs only between such.
 OWN = {
