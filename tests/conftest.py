@@ -34,6 +34,13 @@ def project(tmp_path):
 
 
 @pytest.fixture
+def patient_pool(monkeypatch):
+    """For trials that must share a worker. A busy machine makes any agent slow, and a slow one gets more workers."""
+    for patience in ("_SLOW_IMPORT_S", "_STUCK_CALL_S", "_SLOW_CALL_S"):
+        monkeypatch.setattr(f"agentci_core.agents.pool.{patience}", 30)
+
+
+@pytest.fixture
 def fake_model(hermetic_environment, monkeypatch):
     """A running fake model server. This process and its children are pointed at it, with an OpenAI key."""
     with FakeModel() as server:

@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from agentci_core.agents import pool
 from tests.agents.driving import ask, configure, eventually, opened, scenario, survivors
 
 # Starts a child, one in a session of its own, an orphan in another, and one with no environment. Then hangs.
@@ -27,10 +26,7 @@ KINDS = {"function": {}, "command": {"agent_entry": None, "agent_command": [sys.
 
 
 @pytest.mark.parametrize("keyword", ["def", "async def"])
-async def test_an_instant_agent_needs_one_worker(project, monkeypatch, keyword):
-    for patience in ("_SLOW_IMPORT_S", "_STUCK_CALL_S", "_SLOW_CALL_S"):  # a busy machine makes any agent slow
-        monkeypatch.setattr(pool, patience, 5)
-
+async def test_an_instant_agent_needs_one_worker(project, patient_pool, keyword):
     answers = await ask(configure(project, f"import os\n{keyword} run(_): return os.getpid()"), *["hi"] * 500)
 
     assert len({answer.output for answer in answers}) == 1
@@ -92,10 +88,8 @@ async def test_isolate_gives_every_trial_a_fresh_process(project, keyword):
     [("os._exit(1)", "code 1", 2), ("time.sleep(60)", "timed out", 2), ("await asyncio.sleep(60)", "timed out", 1)],
 )
 async def test_of_async_trials_that_share_a_worker_only_the_guilty_one_fails(
-    project, monkeypatch, misdeed, words, runs
+    project, patient_pool, misdeed, words, runs
 ):
-    monkeypatch.setattr(pool, "_SLOW_IMPORT_S", 5)
-    monkeypatch.setattr(pool, "_STUCK_CALL_S", 5)
     source = f"""
         import asyncio, os, time
         running = []

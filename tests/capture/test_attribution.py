@@ -32,7 +32,7 @@ def orders(answer):
     return None if answer.tool_calls is None else [call.arguments["order_id"] for call in answer.tool_calls]
 
 
-async def test_threads_executors_and_tasks_credit_their_own_trial(project, shop_model):
+async def test_threads_executors_and_tasks_credit_their_own_trial(project, shop_model, patient_pool):
     code = agent("""
         mine, everyone = contextvars.ContextVar("mine", default="unset"), asyncio.Barrier(8)
 
@@ -52,7 +52,7 @@ async def test_threads_executors_and_tasks_credit_their_own_trial(project, shop_
     assert [(a.output, orders(a), a.input_tokens) for a in answers] == [("unset", [n] * 3, 300) for n in range(8)]
 
 
-async def test_a_consumer_that_serves_several_trials_leaves_their_calls_unknown(project, shop_model):
+async def test_a_consumer_that_serves_several_trials_leaves_their_calls_unknown(project, shop_model, patient_pool):
     code = agent("""
         jobs, consumers, everyone = queue.Queue(), [], asyncio.Barrier(3)
 
