@@ -10,23 +10,26 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from math import inf
 
 from pydantic import ValidationError
 
 from agentci_core.catalog.figures import figures_of
 from agentci_core.catalog.index import Index
-from agentci_core.catalog.local_logs import LocalLogs
+from agentci_core.catalog.local_logs import LocalLogs, is_long
 from agentci_core.catalog.opened import OpenRun, OpenRuns
 from agentci_core.catalog.rows import Filter, Row
 from agentci_core.catalog.source import Source, Version
 from agentci_core.errors import AgentCIError, InputError
 from agentci_core.redaction import excerpt
+from agentci_core.report.html.views import encode, run_view
 from agentci_core.store.documents import Unreadable
 from agentci_core.store.runs import UnknownRun
 
 FETCHED_AHEAD = 1000
 """Older runs of a store are downloaded only when they are asked for."""
+_FIRST_ROWS = 200
 
 
 class UnreadableRun(InputError):
@@ -112,9 +115,10 @@ class Catalog:
     def view(self, entry: Entry, *, needs_trials: bool = True) -> bytes:
         if stored := self.index.view(entry.run_id, _stamp(entry.source, entry.version)):
             return stored
-        if not needs_trials and entry.source is self.local and self.row(entry).state == "finished":
+        if not needs_trials and entry.source is self.local and is_long(entry.version) and self.row(entry).is_whole:
             with suppress(Unreadable):  # opening it says why
-                return OpenRun(*self.local.without_trials(entry.run_id), entry.version).view
+                run, _ = self.local.without_trials(entry.run_id)
+                return encode(run_view(run) | {"state": "finished", "partial": True})
         return self.open(entry).view
 
     def row(self, entry: Entry) -> Row:
@@ -153,6 +157,12 @@ class Catalog:
                 if entry.reading is None or entry.reading.done():
                     entry.reading = self._readers[entry.source].submit(self._read, entry)
         wait([entry.reading for entry in unread if entry.reading], patience_s)
+
+    def warm_up(self) -> None:
+        """The first rows are slow to make, and a first page needs them."""
+        with suppress(Exception):  # a request meets the same fault, and reports it
+            for entry in islice(self.entries.values(), _FIRST_ROWS):
+                self.row(entry)
 
     def backlog(self) -> list[Entry]:
         """The runs that are worth reading before anyone asks, newest first."""

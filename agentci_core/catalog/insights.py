@@ -14,7 +14,7 @@ from agentci_core.catalog.rows import Filter, Row
 
 _WINDOW_RUNS, _WINDOW_SCENARIOS = 50, 50_000
 _RANKED, _MOST_NAMES = 10, 1000
-_PATIENCE_S = 0.35
+_PATIENCE_S = 0.25
 _OF_RUNS = "FROM figures WHERE run_id IN (SELECT value FROM json_each(?)) AND scope = ?"
 _POINT = ("run_id", "score", "low", "high", "cost_usd", "latency_ms", "scenarios", "trials")
 _ABOUT_A_POINT = {"started_at", "commit", "pull_request", "kind", "verdict"}

@@ -18,6 +18,7 @@ from agentci_core.store.documents import Unreadable, check_version, decode, vali
 
 _LOG_NAME = re.compile(r"([\w.-]+)\.jsonl", re.ASCII)
 _BLOCK, _LARGE_BLOCK = 16_384, 2**18
+_LONG_LOG = 4_000_000
 _FULL_SCAN_S = 30
 _COARSEST_CLOCK_S = 2
 
@@ -99,6 +100,11 @@ class LocalLogs:
                 yield file
         except OSError as error:
             raise Unreadable(f"it cannot be opened ({error.strerror})") from error
+
+
+def is_long(version: Version) -> bool:
+    """Whether reading all of the log is a wait that one would notice."""
+    return int(version.stamp.partition(":")[0] or 0) > _LONG_LOG
 
 
 def _stamp(path: str) -> str:

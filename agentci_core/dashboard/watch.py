@@ -70,7 +70,7 @@ class Watch:
             telling.cancel()
 
     async def run(self) -> None:
-        await asyncio.gather(self._announce(), self._read_ahead(), self._collect_garbage(), self._freshen(0))
+        await asyncio.gather(self._announce(), self._read_ahead(), self._collect_garbage())
 
     async def _announce(self) -> None:
         held, told_at = False, -inf
@@ -87,6 +87,8 @@ class Watch:
 
     async def _read_ahead(self) -> None:
         """Python runs one thread at a time, so this gives way to requests."""
+        await self._freshen(0)
+        await asyncio.to_thread(self._catalog.warm_up)
         await asyncio.sleep(_FIRST_VISIT_S)
         while True:
             backlog = self._catalog.backlog()[: 20 * _READ_AT_ONCE]

@@ -36,6 +36,20 @@ def test_a_killed_run_and_a_shard_show_what_was_tried_and_claim_no_status(page, 
         expect(page.locator(".finding")).to_have_count(0)
 
 
+def test_a_long_run_shows_its_findings_before_its_trials_are_read(page, project):
+    store(project, 1, outcomes("broken", "00", {"output": "x" * 3_000_000}), verdict="fail")
+    held = []
+    page.route(f"**/api/runs/{run_id(1)}?", lambda route: held.append(route))
+    with serving(project) as dashboard:
+        with page.expect_request(lambda request: request.url.endswith(f"{run_id(1)}?")):
+            page.goto(f"{dashboard.url}#/run?id=last")
+        expect(page.locator("tbody .badge")).to_have_text(["Regressed"])
+        expect(page.locator("tbody .signs")).to_have_count(0)
+
+        held[0].continue_()
+        expect(page.locator("tbody .signs")).to_have_accessible_name("0 of 2 passed")
+
+
 def test_a_baseline_of_the_git_store_shows_its_sample_and_no_empty_trial(page, project):
     scenarios = [{"scenario_id": "a", "input": "Well?", "checks": [{"type": "contains", "value": "yes"}]}]
     project.commit()

@@ -71,13 +71,21 @@ def test_a_run_opens_down_to_its_trials_and_downloads(dashboard):
     assert download.headers["Content-Disposition"] == f'attachment; filename="agentci-{run_id(2)}.json"'
 
 
-def test_a_run_without_its_trials_has_the_same_findings(dashboard):
-    whole, brief = (dashboard.get(f"api/runs/{run_id(2)}", trials=flag) for flag in (1, 0))
+def test_only_a_long_run_comes_without_its_trials_and_has_the_same_findings(project):
+    long = outcomes("broken", "00", {"output": "x" * 3_000_000})
+    store(project, 1, long, verdict="fail")
+    store(project, 2, long, shard=Shard(number=1, of=2), verdict="error")
+    store(project, 3, outcomes("broken", "00"))
+    project.write(".agentci/runs/20200101-damaged.jsonl", "nonsense\n" * 500_000)
 
-    assert [row["passed"] for row in brief["scenarios"]] == [[], [], []]
-    assert brief | {"scenarios": []} == whole | {"scenarios": []}
-    assert brief["scenarios"] == [row | {"passed": [], "latency_ms": None} for row in whole["scenarios"]]
-    assert "not valid JSON" in dashboard.get("api/runs/2020", 422, trials=0)["error"]
+    with serving(project) as dashboard:
+        whole, brief = (dashboard.get(f"api/runs/{run_id(1)}", trials=flag) for flag in (1, 0))
+        shard, short = (dashboard.get(f"api/runs/{run_id(number)}", trials=0) for number in (2, 3))
+        assert "not valid JSON" in dashboard.get("api/runs/2020", 422, trials=0)["error"]
+
+    rows = [row | {"passed": [], "latency_ms": None} for row in whole["scenarios"]]
+    assert brief == whole | {"partial": True, "scenarios": rows}
+    assert [view["scenarios"][0]["passed"] for view in (whole, shard, short)] == [[False, False]] * 3
 
 
 def test_a_comparison_is_the_gates(dashboard):

@@ -143,6 +143,6 @@ export const Name = ({ row, to }) => html`<div class="name">
 const Trials = ({ results }) =>
   results.length > MOST_SIGNS
     ? html`<span>${passes(results)} of ${results.length} passed</span>`
-    : html`<span class="signs" role="img" aria-label="${passes(results)} of ${results.length} passed">
+    : results.length > 0 && html`<span class="signs" role="img" aria-label="${passes(results)} of ${results.length} passed">
         ${results.map((passed) => html`<${Sign} of=${outcome(passed)} />`)}
       </span>`;
