@@ -112,10 +112,19 @@ class Catalog:
         except Unreadable as error:
             raise UnreadableRun(f"Run {entry.run_id} cannot be read: {_why(error)}.", fix=error.fix) from None
 
+    def open_for(self, entry: Entry, scenario_id: str) -> OpenRun:
+        """It may lack the other scenarios."""
+        if self._is_worth_skimming(entry):
+            with suppress(Unreadable):
+                opened = OpenRun(*self.local.with_only(entry.run_id, scenario_id), entry.version)
+                if opened.finished and scenario_id in opened.results and opened.results[scenario_id].trials:
+                    return opened
+        return self.open(entry)
+
     def view(self, entry: Entry, *, needs_trials: bool = True) -> bytes:
         if stored := self.index.view(entry.run_id, _stamp(entry.source, entry.version)):
             return stored
-        if not needs_trials and entry.source is self.local and is_long(entry.version) and self.row(entry).is_whole:
+        if not needs_trials and self._is_worth_skimming(entry):
             with suppress(Unreadable):  # opening it says why
                 run, _ = self.local.without_trials(entry.run_id)
                 return encode(run_view(run) | {"state": "finished", "partial": True})
@@ -175,6 +184,9 @@ class Catalog:
     def close(self) -> None:
         for readers in self._readers.values():
             readers.shutdown(wait=False, cancel_futures=True)
+
+    def _is_worth_skimming(self, entry: Entry) -> bool:
+        return entry.source is self.local and is_long(entry.version) and self.row(entry).is_whole
 
     def _can_read(self, entry: Entry) -> bool:
         return not (entry.read or entry.version.running or entry.source in self.troubles)

@@ -15,6 +15,7 @@ from agentci_core.catalog.source import Content, Follower, Version, follow_log
 from agentci_core.errors import EvaluationError
 from agentci_core.model.run import Run, RunHeader
 from agentci_core.store.documents import Unreadable, check_version, decode, validate
+from agentci_core.store.run_reader import lines_about
 
 _LOG_NAME = re.compile(r"([\w.-]+)\.jsonl", re.ASCII)
 _BLOCK, _LARGE_BLOCK = 16_384, 2**18
@@ -82,6 +83,11 @@ class LocalLogs:
         """Less than half of the work of reading it all. Raises Unreadable."""
         with self._opened(run_id, _LARGE_BLOCK) as file:
             return follow_log(lambda _: filter(None, [file.readline(), _last_line(file)]))()
+
+    def with_only(self, run_id: str, scenario_id: str) -> Content:
+        """Raises Unreadable."""
+        with self._opened(run_id, _LARGE_BLOCK) as file:
+            return follow_log(lambda _: lines_about(scenario_id, file))()
 
     def _version(self, run_id: str) -> Version | None:
         """None for a log that has no header yet. Its writer locks it before that, and until it ends or dies."""

@@ -106,7 +106,7 @@ class Api:
         return encode({"workflow": row.workflow, "source": row.source})[:-1] + b"," + view[1:]
 
     def scenario(self, query: ScenarioQuery) -> dict[str, Any]:
-        opened = self.catalog.open(entry := self.catalog.find(query.run))
+        opened = self.catalog.open_for(entry := self.catalog.find(query.run), query.id)
         view = scenario_view(opened.run, _result(opened, query.id))
         return view | {
             "state": opened.state,

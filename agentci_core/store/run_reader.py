@@ -12,6 +12,7 @@ from itertools import chain
 from statistics import fmean
 
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from agentci_core.model.base import Record, uncollected
 from agentci_core.model.run import Run, RunHeader, ScenarioInfo, ScenarioResult
@@ -25,6 +26,7 @@ UNFINISHED = "the run has no verdict: it was stopped, or is still going"
 OPENING = b'{"schema_version":1,"header":'
 CLOSING = b'{"end":'
 SCENARIOS = b',"scenarios":['
+_TRIAL = b'{"trial":'
 _NEXT_SCENARIO = b',{"scenario_id":'
 _BATCH_BYTES = 2**20
 
@@ -108,8 +110,8 @@ def parse_run(content: bytes | Iterator[bytes], shelf: Shelf | None = None) -> R
 def read_line(line: bytes, number: int) -> Trial | Run | None:
     """Any of a log's lines but the first. None for one that is blank, torn or of an unknown kind."""
     with suppress(ValidationError):
-        if line.startswith(b'{"trial":') and line.endswith(b"}\n"):
-            return Trial.model_validate_json(line[9:-2])
+        if line.startswith(_TRIAL) and line.endswith(b"}\n"):
+            return Trial.model_validate_json(line[len(_TRIAL) : -2])
         if line.startswith(CLOSING):
             return _closing(line)
     # The slower way, which takes any layout and says what is wrong.
@@ -124,6 +126,18 @@ def read_line(line: bytes, number: int) -> Trial | Run | None:
     if "trial" in record:
         return validate(Trial, record["trial"], number)
     return validate(Run, record["end"], number) if "end" in record else None
+
+
+def lines_about(scenario_id: str, lines: Iterable[bytes]) -> Iterator[bytes]:
+    """A finished log, cut down to one scenario unparsed. Another layout gives no trials, or no valid run."""
+    named = b'"scenario_id":%b,' % to_json(scenario_id)
+    for line in lines:
+        if line.startswith(CLOSING):
+            start = line.find(SCENARIOS) + len(SCENARIOS)
+            end = line.find(_NEXT_SCENARIO, at := line.find(b"{" + named, start))
+            yield line[:start] + (line[at:end] + b"]}}\n" if end > 0 else line[at:])
+        elif named in line or not line.startswith(_TRIAL):
+            yield line
 
 
 def _closing(line: bytes) -> Run:

@@ -88,6 +88,24 @@ def test_only_a_long_run_comes_without_its_trials_and_has_the_same_findings(proj
     assert [view["scenarios"][0]["passed"] for view in (whole, shard, short)] == [[False, False]] * 3
 
 
+@pytest.mark.parametrize("layout", [{"ensure_ascii": False, "separators": (",", ":")}, {"separators": (",", ":")}, {}])
+def test_a_scenario_of_a_long_run_is_as_in_a_short_one(project, layout):
+    names = ["a", 'ü"', "ab", "last"]
+    decoys = [{"scenario_id": name, "status": "passed"} for name in names]
+    calls = {"tool_calls": [{"name": "find", "arguments": decoy} for decoy in decoys]}
+    results = [outcomes(name, "01"[: 1 + at % 2], calls) for at, name in enumerate(names)]
+    results[0] = outcomes("a", "0", calls, baseline_arguments=decoys[2:], base_trials=[trial("a", side="base")])
+    store(project, 1, *results)
+    log = store(project, 2, outcomes("padding", "1", {"output": "x" * 5_000_000}), *results)
+    log.write_text("".join(json.dumps(json.loads(line), **layout) + "\n" for line in log.read_text().splitlines()))
+
+    with serving(project) as dashboard:
+        for name in names:
+            short, long = (dashboard.get(f"api/runs/{run_id(number)}/scenario", id=name) for number in (1, 2))
+            assert long == short | {"run_id": run_id(2)}
+        assert "has no scenario" in dashboard.get("api/runs/last/scenario", 404, id="b")["error"]
+
+
 def test_a_comparison_is_the_gates(dashboard):
     found = dashboard.get("api/compare", before=run_id(1), after=run_id(2))
 
