@@ -20,6 +20,7 @@ from agentci_core.store.entries import entry_name, read_entry, suite_key
 
 KEPT = 50
 KEPT_BYTES = 50_000_000
+GITHUB_FILE_BYTES = 100 * 2**20
 _ATTEMPTS = 60
 _STALLS = 3
 _PAUSE_S = 0.15
@@ -75,6 +76,8 @@ class GitStore:
             if stalls == _STALLS:
                 break
         fix = "Allow pushes to refs/agentci/ on origin. In a workflow, give the job `permissions: contents: write`."
+        if new.size > GITHUB_FILE_BYTES:
+            fix = f"It has {new.size / 2**20:.0f} MiB, and GitHub takes 100. Set baselines.store to s3://BUCKET/PREFIX."
         raise EvaluationError(
             f"The baseline could not be saved to {_ref(suite)}: {refusal}",
             fix=fix if self._shared else "Make the .git folder writable, or free some disk space.",

@@ -1,3 +1,4 @@
+import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ from agentci_core.store import git_store
 from agentci_core.store.entries import suite_key
 from agentci_core.store.git_store import GitStore
 from tests.report.samples import baseline
+from tests.support.fake_github import TOKEN, FakeGitHub
 from tests.support.parts import CLOSED_URL
 from tests.support.project import Project
 
@@ -138,6 +140,25 @@ def test_a_refused_push_names_the_permission(origin, clone):
 
     with pytest.raises(EvaluationError, match=r"(?s)read-only token.*contents: write"):
         store_of(clone("mine")).save(baseline(A))
+
+
+def test_a_baseline_too_large_for_github_names_the_store_that_takes_it(origin, clone, monkeypatch):
+    origin.write(".git/hooks/pre-receive", "#!/bin/sh\necho GH001: Large files detected >&2\nexit 1\n").chmod(0o755)
+    monkeypatch.setattr(git_store, "GITHUB_FILE_BYTES", 100)
+
+    with pytest.raises(EvaluationError, match=r"(?s)GH001.*baselines.store.*s3://"):
+        store_of(clone("mine")).save(baseline(A))
+
+
+def test_a_baseline_of_megabytes_which_git_sends_in_chunks_comes_back_over_http(origin, tmp_path):
+    large = baseline(A).model_copy(update={"judges": [os.urandom(2_000_000).hex()]})
+    with FakeGitHub(tmp_path / "github") as github:
+        origin.git("clone", "-q", "--bare", ".", str(tmp_path / "github/shop.git"))
+        origin.git("remote", "add", "origin", github.url.replace("//", f"//x:{TOKEN}@") + "/shop.git")
+
+        store_of(origin).save(large)
+
+        assert store_of(origin).latest("support") == large
 
 
 def test_a_ref_that_holds_something_else_is_left_alone_and_the_fix_works(origin, clone):

@@ -340,9 +340,19 @@ class FakeGitHub(Loopback):
 
 
 class _Handler(Handler):
+    def _body(self):
+        """Git sends a push of over 1 MB in chunks."""
+        if self.headers["Transfer-Encoding"] != "chunked":
+            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        chunks = []
+        while size := int(self.rfile.readline(), 16):
+            chunks.append(self.rfile.read(size + 2)[:size])
+        self.rfile.readline()
+        return b"".join(chunks)
+
     def _serve(self):
         github, url = self.server.owner, urlsplit(self.path)
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self._body()
         if ".git/" in url.path:
             status, data, fields = github.serve_git(self.command, url, self.headers, body)
         elif url.path.startswith("/blobs/"):
