@@ -18,6 +18,8 @@ from tests.support.fake_github import TOKEN
 from tests.support.fake_github_app import BOT, REPOSITORY
 from tests.support.project import statuses
 
+pytestmark = pytest.mark.heavy
+
 COMMAND = "/agentci accept s0 as intended"
 
 
@@ -168,7 +170,6 @@ def test_what_the_gate_left_open_starts_one_run_and_no_more(app):
     assert (app.checks[-1]["conclusion"], len(app.runs)) == ("failure", 2)
 
 
-@pytest.mark.heavy
 def test_only_the_trials_that_the_kept_run_left_out_are_paid_for_and_it_holds_in_the_queue(app, tmp_path):
     story = Story(app, tmp_path)
     agent = Pulls(story.hub, tmp_path / "calls")

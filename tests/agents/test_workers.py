@@ -87,6 +87,7 @@ async def test_isolate_gives_every_trial_a_fresh_process(project, keyword):
     ("misdeed", "words", "runs"),
     [("os._exit(1)", "code 1", 2), ("time.sleep(60)", "timed out", 2), ("await asyncio.sleep(60)", "timed out", 1)],
 )
+@pytest.mark.heavy
 async def test_of_async_trials_that_share_a_worker_only_the_guilty_one_fails(
     project, patient_pool, misdeed, words, runs
 ):

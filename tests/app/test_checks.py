@@ -9,6 +9,8 @@ from tests.app.stack import CONFIG, FILES, report
 from tests.support.fake_aws import LOSE_REPLY, REFUSE
 from tests.support.fake_github_app import BOT
 
+pytestmark = pytest.mark.heavy
+
 FORK = {"id": 9, "full_name": "stranger/support"}
 
 

@@ -58,6 +58,7 @@ def test_a_run_that_says_nothing_of_the_agent_is_refused(project, agent, scenari
     assert project.run("baseline", "show").returncode == 2
 
 
+@pytest.mark.heavy
 def test_set_makes_a_stored_run_the_baseline_even_from_a_later_commit(shop):
     project = shop()
     project.commit()
@@ -183,6 +184,7 @@ def test_a_changed_provider_is_drift_but_a_dead_one_excuses_nothing(project, tmp
     assert (found, statuses(run)["a"]) == (code, status)
 
 
+@pytest.mark.heavy
 def test_each_judgement_joins_a_pool_once_and_repeats_are_judged_afresh(project, fake_model):
     scenarios = [{"scenario_id": name, "input": name, "rubric": {"criteria": [{"name": "kind"}]}} for name in "abc"]
     project.suite("def run(_): return 'same'", scenarios, judges={"models": ["gpt-4o-mini"]})

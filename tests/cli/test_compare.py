@@ -2,7 +2,11 @@
 
 import json
 
+import pytest
+
 from tests.support.project import statuses
+
+pytestmark = pytest.mark.heavy
 
 
 def compare(project, *arguments):

@@ -64,6 +64,7 @@ def run(request):
 
 
 @pytest.mark.parametrize("store", ["local", "git"])
+@pytest.mark.heavy
 def test_a_changed_argument_is_found_in_the_local_store_or_on_the_base_commit(project, store):
     turns = ["Refund me", {"input": "The last", "checks": [{"type": "contains", "value": "Refunded"}]}, "Thanks"]
     project.suite(SHOP.replace("AMOUNT", "1999"), [{"turns": turns}], baselines={"store": store})

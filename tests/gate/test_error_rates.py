@@ -51,6 +51,7 @@ def test_the_reported_sensitivity_and_interval_are_honest():
 
 
 @pytest.mark.parametrize(("name", "caught"), [(TERMINAL_BENCH, 0.93), (TAU_BENCH, 0.6)])
+@pytest.mark.heavy
 def test_the_targets_hold_on_recorded_agents(name, caught):
     cell = Cell(pass_fail_agents(outside_data("trials"))[name])
     unchanged = measure(cell, 400)

@@ -11,6 +11,8 @@ from agentci_core.scoring.calibration.calibrate import halves
 from tests.judges.helpers import DOWN, ECHO, grade, rubric, votes
 from tests.support.parts import outside_data
 
+pytestmark = pytest.mark.heavy
+
 
 def labelled(number, good, **fields):
     output = f"{'Good' if good else 'Bad'} answer {number}"

@@ -76,6 +76,7 @@ def at(fake_model, monkeypatch):
 
 
 @pytest.mark.parametrize("wire", CHAT)
+@pytest.mark.heavy
 async def test_a_structured_reply_is_asked_for_natively_and_counted(models, ledger, fake_model, at, wire):
     fake_model.replies(Reply(json={"reason": "Fair.", "score": 7}, tokens=(1000, 100)))
     before = ledger.usage().cost_usd

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.project import statuses
 
+pytestmark = pytest.mark.heavy
+
 TOOLS = """
     import dataclasses, functools, pathlib
 

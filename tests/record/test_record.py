@@ -11,6 +11,8 @@ import yaml
 from tests.support.fake_model import Reply
 from tests.support.project import AGENTCI
 
+pytestmark = pytest.mark.heavy
+
 SHOP = """
     import dataclasses, json, pathlib, re, uuid
 
@@ -240,7 +242,6 @@ def test_nothing_recorded_is_an_error(project, words, said):
     assert said in result.stderr
 
 
-@pytest.mark.heavy
 def test_a_tool_that_only_the_model_names_is_recorded_and_guarded(project, fake_model):
     agent = """
         import json, openai, pathlib

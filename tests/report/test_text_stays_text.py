@@ -94,6 +94,7 @@ def assert_safe_in_a_log(text):
 @given(hostile)
 @example(":")
 @example("word " * 21 + "::error::wrapped")
+@pytest.mark.heavy
 def test_no_format_can_command_a_log_or_a_terminal(text):
     said = run_saying(text)
 

@@ -8,6 +8,8 @@ import pytest
 from tests.shards.machines import conclusions, read
 from tests.support.project import Project, statuses
 
+pytestmark = pytest.mark.heavy
+
 RECORD = ("baseline", "record")
 real_command = pytest.mark.parametrize("project", [Project], indirect=True)
 
