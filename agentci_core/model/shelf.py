@@ -24,6 +24,8 @@ class Shelved:
     scenario_id: str
     side: Side
     index: int
+    latency_ms: float
+    is_reference: bool
     shelf: "Shelf"
     place: int
 
@@ -47,7 +49,8 @@ class Shelf:
         try:
             if (self._file or self._open()).write(text) == len(text):
                 self._ends.append(self._ends[-1] + len(text))
-                return Shelved(trial.scenario_id, trial.side, trial.index, self, len(self._ends) - 1)
+                known = trial.scenario_id, trial.side, trial.index, trial.latency_ms, trial.is_reference
+                return Shelved(*known, self, len(self._ends) - 1)
         except OSError:
             pass
         self._room = float("inf")  # a full disk costs memory, and no trial

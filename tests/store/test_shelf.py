@@ -48,9 +48,25 @@ def test_every_report_is_the_same_from_the_shelf(tmp_path, no_room, source):
         assert without_nonce(render(shelved, format)) == without_nonce(render(full_run(), format))
 
 
+def test_junit_gives_times_without_reading_trials_back(tmp_path, no_room, monkeypatch):
+    trials = [trial(index=index, latency_ms=750) for index in range(2)]
+    shelved = read_run(tmp_path, str(write_log(tmp_path, run(result(trials=trials)))))
+    monkeypatch.delattr(shelf.Shelf, "read")
+
+    assert re.search(r'<testcase name="refund"[^>]* time="1.500"', render(shelved, "junit"))
+
+
 @pytest.mark.parametrize("of", [full_run(), run()], ids=["full", "no scenario"])
 def test_json_written_in_pieces_is_the_whole_document(of):
     assert render(of, "json") == render_json(of)
+
+
+def test_a_shelved_trial_without_a_score_keeps_its_run_from_becoming_a_baseline(no_room):
+    def refusal(*trials):
+        return new_baseline.refusal({"refund": shelf.trials_of([*map(shelf.Shelf().put, trials)])})
+
+    assert refusal(trial(), trial(passed=False)) is None
+    assert "could not be evaluated" in str(refusal(trial(), trial(passed=None)))
 
 
 def test_a_full_disk_costs_memory_and_no_trial(no_room):
