@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 
 import pytest
 
@@ -82,6 +83,13 @@ def api(minio, issuer, monkeypatch):
 
 def pytest_addoption(parser):
     parser.addoption("--heavy", action="store_true", help="also run the tests that are slow or need real parts")
+
+
+def pytest_configure():
+    """`nohup` and `&` leave signals ignored, also in children. A handler that does nothing is not passed on."""
+    for number in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_runtest_setup(item):
