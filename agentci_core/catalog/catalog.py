@@ -17,19 +17,19 @@ from pydantic import ValidationError
 
 from agentci_core.catalog.figures import figures_of
 from agentci_core.catalog.index import Index
-from agentci_core.catalog.local_logs import LocalLogs, is_long
+from agentci_core.catalog.local_logs import LocalLogs
 from agentci_core.catalog.opened import OpenRun, OpenRuns
 from agentci_core.catalog.rows import Filter, Row
 from agentci_core.catalog.source import Source, Version
 from agentci_core.errors import AgentCIError, InputError
 from agentci_core.redaction import excerpt
-from agentci_core.report.html.views import encode, run_view
 from agentci_core.store.documents import Unreadable
 from agentci_core.store.runs import UnknownRun
 
 FETCHED_AHEAD = 1000
 """Older runs of a store are downloaded only when they are asked for."""
 _FIRST_ROWS = 200
+_LONG_LOG = 4_000_000  # bytes: reading more is a wait that one would notice
 
 
 class UnreadableRun(InputError):
@@ -114,7 +114,7 @@ class Catalog:
 
     def open_for(self, entry: Entry, scenario_id: str) -> OpenRun:
         """It may lack the other scenarios."""
-        if self._is_worth_skimming(entry):
+        if self._is_worth_skimming(entry) and not self._opened.holds(entry.source, entry.run_id, entry.version):
             with suppress(Unreadable):
                 opened = OpenRun(*self.local.with_only(entry.run_id, scenario_id), entry.version)
                 if opened.finished and scenario_id in opened.results and opened.results[scenario_id].trials:
@@ -126,8 +126,7 @@ class Catalog:
             return stored
         if not needs_trials and self._is_worth_skimming(entry):
             with suppress(Unreadable):  # opening it says why
-                run, _ = self.local.without_trials(entry.run_id)
-                return encode(run_view(run) | {"state": "finished", "partial": True})
+                return OpenRun(*self.local.without_trials(entry.run_id), entry.version, partial=True).view
         return self.open(entry).view
 
     def row(self, entry: Entry) -> Row:
@@ -186,7 +185,7 @@ class Catalog:
             readers.shutdown(wait=False, cancel_futures=True)
 
     def _is_worth_skimming(self, entry: Entry) -> bool:
-        return entry.source is self.local and is_long(entry.version) and self.row(entry).is_whole
+        return entry.source is self.local and entry.version.size > _LONG_LOG and self.row(entry).is_whole
 
     def _can_read(self, entry: Entry) -> bool:
         return not (entry.read or entry.version.running or entry.source in self.troubles)

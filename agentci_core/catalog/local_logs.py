@@ -15,11 +15,10 @@ from agentci_core.catalog.source import Content, Follower, Version, follow_log
 from agentci_core.errors import EvaluationError
 from agentci_core.model.run import Run, RunHeader
 from agentci_core.store.documents import Unreadable, check_version, decode, validate
-from agentci_core.store.run_reader import lines_about
+from agentci_core.store.run_reader import CLOSING, SCENARIOS, lines_about
 
 _LOG_NAME = re.compile(r"([\w.-]+)\.jsonl", re.ASCII)
 _BLOCK, _LARGE_BLOCK = 16_384, 2**18
-_LONG_LOG = 4_000_000
 _FULL_SCAN_S = 30
 _COARSEST_CLOCK_S = 2
 
@@ -66,7 +65,7 @@ class LocalLogs:
             first = _without_scenarios(file.readline(_BLOCK), file)
             check_version(first)
             header = validate(RunHeader, first.get("header"), 1)
-            if finished := (last := _last_line(file)).startswith(b'{"end":'):
+            if finished := (last := _last_line(file)).startswith(CLOSING):
                 end = _without_scenarios(last, file)["end"]
                 header = validate(Run, {"scenarios": []} | end if isinstance(end, dict) else end)
         return Row.of(run_id, self.origin, header, finished=finished, running=version.running)
@@ -92,12 +91,11 @@ class LocalLogs:
     def _version(self, run_id: str) -> Version | None:
         """None for a log that has no header yet. Its writer locks it before that, and until it ends or dies."""
         path = self.path(run_id)
-        if not (stamp := _stamp(path)):
+        if not (at_rest := _version_of(path)).size:
             return None
-        if (known := self._known.get(run_id)) == Version(stamp):
-            return known
-        running = _is_locked(path)
-        return Version(_stamp(path), running)
+        if self._known.get(run_id) == at_rest:
+            return at_rest
+        return _version_of(path, running=_is_locked(path))
 
     @contextmanager
     def _opened(self, run_id: str, block: int = _BLOCK) -> Iterator[BinaryIO]:
@@ -108,14 +106,9 @@ class LocalLogs:
             raise Unreadable(f"it cannot be opened ({error.strerror})") from error
 
 
-def is_long(version: Version) -> bool:
-    """Whether reading all of the log is a wait that one would notice."""
-    return int(version.stamp.partition(":")[0] or 0) > _LONG_LOG
-
-
-def _stamp(path: str) -> str:
+def _version_of(path: str, *, running: bool = False) -> Version:
     status = os.stat(path)  # noqa: PTH116 - a Path costs more than the call
-    return f"{status.st_size}:{status.st_mtime_ns}" if status.st_size else ""
+    return Version(f"{status.st_size}:{status.st_mtime_ns}", running, status.st_size)
 
 
 def _is_locked(path: str) -> bool:
@@ -129,7 +122,7 @@ def _is_locked(path: str) -> bool:
 
 def _without_scenarios(line: bytes, rest: BinaryIO) -> Any:
     """The scenarios come last, and are nearly all of a header or a closing line."""
-    start, found, _ = line.partition(b',"scenarios":[')
+    start, found, _ = line.partition(SCENARIOS)
     with suppress(Unreadable):
         if found:
             return decode(start + b"}}")

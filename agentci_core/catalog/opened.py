@@ -18,6 +18,8 @@ class OpenRun:
     run: Run
     finished: bool
     version: Version
+    partial: bool = False
+    """Whether it was read without its trials."""
     memo: dict[object, bytes] = field(default_factory=dict)
     """For whatever a caller makes of exactly this run."""
 
@@ -32,7 +34,7 @@ class OpenRun:
     @cached_property
     def view(self) -> bytes:
         """What the page shows of it, as a JSON object."""
-        return encode(run_view(self.run) | {"state": self.state})
+        return encode(run_view(self.run) | {"state": self.state} | ({"partial": True} if self.partial else {}))
 
     @cached_property
     def results(self) -> dict[str, ScenarioResult]:
@@ -73,6 +75,10 @@ class OpenRuns:
                 slot.follower = follower if version.running else None
         self._make_room(key, slot, opened.size)
         return opened
+
+    def holds(self, source: Source, run_id: str, version: Version) -> bool:
+        slot = self._slots.get((source.origin, run_id))
+        return bool(slot and slot.opened and slot.opened.version == version)
 
     def _make_room(self, key: tuple[str, str], slot: _Slot, size: int) -> None:
         with self._lock:

@@ -15,6 +15,8 @@ class Version(NamedTuple):
     stamp: str
     """Changes whenever the run does."""
     running: bool = False
+    size: int = 0
+    """In bytes, if the source knows."""
 
 
 class Content(NamedTuple):

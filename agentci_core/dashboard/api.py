@@ -121,7 +121,7 @@ class Api:
 
     def mark(self, request: MarkRequest) -> dict[str, Any]:
         entry = self.catalog.find(request.run)
-        opened = self.catalog.open(entry)
+        opened = self.catalog.open_for(entry, request.scenario_id)
         result = _result(opened, request.scenario_id)
         trials = result.trials if request.side == "head" else result.base_trials
         if (trial := next((each for each in trials if each.index == request.index), None)) is None:

@@ -26,7 +26,7 @@ UNFINISHED = "the run has no verdict: it was stopped, or is still going"
 OPENING = b'{"schema_version":1,"header":'
 CLOSING = b'{"end":'
 SCENARIOS = b',"scenarios":['
-_TRIAL = b'{"trial":'
+TRIAL = b'{"trial":'
 _NEXT_SCENARIO = b',{"scenario_id":'
 _BATCH_BYTES = 2**20
 
@@ -110,8 +110,8 @@ def parse_run(content: bytes | Iterator[bytes], shelf: Shelf | None = None) -> R
 def read_line(line: bytes, number: int) -> Trial | Run | None:
     """Any of a log's lines but the first. None for one that is blank, torn or of an unknown kind."""
     with suppress(ValidationError):
-        if line.startswith(_TRIAL) and line.endswith(b"}\n"):
-            return Trial.model_validate_json(line[len(_TRIAL) : -2])
+        if line.startswith(TRIAL) and line.endswith(b"}\n"):
+            return Trial.model_validate_json(line[len(TRIAL) : -2])
         if line.startswith(CLOSING):
             return _closing(line)
     # The slower way, which takes any layout and says what is wrong.
@@ -136,7 +136,7 @@ def lines_about(scenario_id: str, lines: Iterable[bytes]) -> Iterator[bytes]:
             start = line.find(SCENARIOS) + len(SCENARIOS)
             end = line.find(_NEXT_SCENARIO, at := line.find(b"{" + named, start))
             yield line[:start] + (line[at:end] + b"]}}\n" if end > 0 else line[at:])
-        elif named in line or not line.startswith(_TRIAL):
+        elif named in line or not line.startswith(TRIAL):
             yield line
 
 

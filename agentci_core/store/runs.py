@@ -16,7 +16,7 @@ from agentci_core.model.run import Run, RunHeader, ScenarioInfo
 from agentci_core.model.shelf import Shelf
 from agentci_core.model.trial import Trial
 from agentci_core.store.documents import Unreadable
-from agentci_core.store.run_reader import CLOSING, OPENING, SCENARIOS, Opening, parse_run
+from agentci_core.store.run_reader import CLOSING, OPENING, SCENARIOS, TRIAL, Opening, parse_run
 
 _TRIALS = {"trials", "base_trials"}
 
@@ -65,7 +65,7 @@ class RunLog:
     def append(self, trial: Trial) -> None:
         """A later trial with the same scenario, side and index replaces the earlier."""
         self._has_trials = True
-        self._write([b'{"trial":%b}\n' % trial.to_json()])
+        self._write([b"%b%b}\n" % (TRIAL, trial.to_json())])
 
     def close(self, run: Run) -> None:
         self._write(_long_line(CLOSING, run))

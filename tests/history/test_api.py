@@ -104,6 +104,7 @@ def test_a_scenario_of_a_long_run_is_as_in_a_short_one(project, layout):
             short, long = (dashboard.get(f"api/runs/{run_id(number)}/scenario", id=name) for number in (1, 2))
             assert long == short | {"run_id": run_id(2)}
         assert "has no scenario" in dashboard.get("api/runs/last/scenario", 404, id="b")["error"]
+        assert dashboard.get("api/runs/last/scenario", id=name) == long  # now from the whole run, which that opened
 
 
 def test_a_comparison_is_the_gates(dashboard):

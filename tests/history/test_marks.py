@@ -50,6 +50,17 @@ def test_a_mark_is_set_changed_and_cleared_and_other_lines_stay(project):
 
 
 @pytest.mark.heavy
+def test_a_trial_of_a_long_run_is_marked_with_its_own_answer(project):
+    store(project, 1, outcomes("padding", "1", {"output": "x" * 5_000_000}), outcomes("a", "10", {"output": "Mine"}))
+
+    with serving(project) as dashboard:
+        mark(dashboard, "a", False, index=1)
+        mark(dashboard, "b", False, status=404)
+
+    saved = json.loads((project.root / FILE).read_text())
+    assert (saved["run_id"], saved["scenario_id"], saved["index"], saved["output"]) == (run_id(1), "a", 1, "Mine")
+
+
 def test_two_dashboards_lose_no_mark_and_a_kill_loses_none_that_was_confirmed(project):
     store(project, 1, outcomes("refund", "1" * 60))
 
