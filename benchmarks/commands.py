@@ -1,6 +1,6 @@
 """AgentCI's own time and memory through the command line and the Action, with an agent that answers at once.
 
-python -m benchmarks.commands [--sizes 1 1000] [--tables agents commands suites s3 action] [--rows TEXT...] [--cpu]
+python -m benchmarks.commands [--sizes 1 1000] [--tables NAME...] [--rows TEXT...] [--cpu]
 
 `--rows` keeps the rows whose names hold one of these texts, and runs whatever they need without showing it.
 `s3` needs MinIO, which `.ci/run` installs.
@@ -22,6 +22,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from tests.action.runner import Hub
+from tests.generate.test_command import POLICY, inventive
 from tests.support.fake_github import FakeGitHub
 from tests.support.fake_model import FakeModel
 from tests.support.minio import running_minio
@@ -156,6 +157,39 @@ def commands(folder: Path, size: int) -> Rows:
     yield "`merge`", agentci("merge 1.json 2.json --plan plan.json", after=shards)
 
 
+def others(folder: Path, size: int) -> Rows:
+    """The size is that of the one stored run, or the number of tests, calls or labels that are read."""
+    project = Project(folder)
+    agentci = shop(project, size)
+    later = partial(agentci, after=[agentci("eval")])
+    yield "`history list`, the first", (listed := later("history list"))
+    yield "`history list`, again", agentci("history list", after=[listed])
+    yield "`history show`", later("history show last")
+    yield "`history export --scenarios`", later("history export --scenarios -o history.csv")
+    yield "`history prune`", later("history prune --keep 0")
+    tests = [{"vars": {"q": question(n)}, "assert": [{"type": "contains", "value": "refund"}]} for n in range(size)]
+    project.write("promptfooconfig.json", {"prompts": ["{{q}}"], "providers": ["echo"], "tests": tests})
+    yield "`import`", agentci("import promptfooconfig.json -o imported.json")
+    ask = "agent.run({'messages': [{'role': 'user', 'content': f'Where is order {n}?'}]})"
+    project.write("calls.py", f"import agent\nfor n in range({size}): {ask}")
+    yield "`record`", agentci("record -o recorded.json --", sys.executable, "calls.py")
+    labels = (
+        {"input": question(n), "output": "Yes.", "label": n % 2 == 0, "judge_ratings": {"a": n % 2, "b": n % 3 / 2}}
+        for n in range(max(size, 8))
+    )
+    project.write("labels.jsonl", "\n".join(map(json.dumps, labels)))
+    yield "`calibrate`, recorded ratings", agentci("calibrate labels.jsonl")
+    with FakeModel() as writer:
+        writer.script = inventive
+        project.write("policy.md", POLICY)
+        words = f"generate --prompt policy.md --count {min(size, 500)} --model openai/writer -o generated.json"
+        yield "`generate`, at most 500", agentci(words, **writer.env)
+    yield "`judge --list`", agentci("judge --list")
+    yield "`config`", agentci("config")
+    yield "`schema`", agentci("schema config")
+    yield "`demo`", agentci("demo")
+
+
 def suites(folder: Path, size: int) -> Rows:
     project = Project(folder)
     agentci = shop(project, size)
@@ -225,7 +259,7 @@ def action(folder: Path, size: int) -> Rows:
         yield "A pull request", pull_request
 
 
-TABLES = {table.__name__: table for table in (agents, commands, suites, s3, action)}
+TABLES = {table.__name__: table for table in (agents, commands, others, suites, s3, action)}
 
 
 def column(table: Callable[[Path, int], Rows], size: int) -> Rows:
@@ -246,7 +280,7 @@ def print_table(name: str, sizes: Sequence[int], chosen: Sequence[str], cpu: boo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--sizes", nargs="+", type=int, default=[1, 1000])
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=["agents", "commands", "suites", "action"])
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=[name for name in TABLES if name != "s3"])
     parser.add_argument("--rows", nargs="+", metavar="TEXT", default=[""])
     parser.add_argument("--cpu", action="store_true", help="give CPU time, which a busy machine sways less")
     options = parser.parse_args()
