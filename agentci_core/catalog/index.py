@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from agentci_core.catalog.figures import Figure
+from agentci_core.database import FAULTS, Database
 from agentci_core.files import state_folder
 
 T = TypeVar("T")
-_SCHEMA = f"""
-    PRAGMA synchronous = OFF;
+_TABLES = f"""
     CREATE TABLE IF NOT EXISTS runs (run_id TEXT PRIMARY KEY, stamp TEXT, row TEXT) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS views (run_id TEXT PRIMARY KEY, stamp TEXT, view BLOB);
     CREATE TABLE IF NOT EXISTS figures (
@@ -28,16 +28,18 @@ class Index:
 
     def __init__(self, root: Path | None, store: str) -> None:
         """Without a `root` that can be written, it lives in memory."""
-        self.generation = 0
-        """Rises whenever what was put in may have been lost."""
         self._lock = threading.Lock()
-        self._connection: sqlite3.Connection | None = None
-        self._path: Path | None = None
+        self._database = Database(None, _TABLES)
         name = f"{version('agentci-core')} {store!r}"  # another version may work things out differently
         with suppress(OSError):
             if root:
-                (folder := state_folder(root) / "catalog").mkdir(exist_ok=True)
-                self._path = folder / f"{hashlib.sha256(name.encode()).hexdigest()[:12]}.sqlite"
+                file = f"{hashlib.sha256(name.encode()).hexdigest()[:12]}.sqlite"
+                self._database.path = state_folder(root) / "catalog" / file
+
+    @property
+    def generation(self) -> int:
+        """Rises whenever what was put in may have been lost."""
+        return self._database.faults
 
     def rows(self) -> dict[str, tuple[str, str]]:
         """Each run's stamp, and its row as JSON."""
@@ -61,7 +63,7 @@ class Index:
         return found[0][0] if found else None
 
     def put_view(self, run_id: str, stamp: str, view: bytes) -> None:
-        if self._path:
+        if self._database.path:
             self.select("REPLACE INTO views VALUES (?, ?, ?)", run_id, stamp, view)
 
     def forget(self, run_ids: Sequence[str]) -> None:
@@ -73,25 +75,8 @@ class Index:
             self._use(delete)
 
     def _use(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """After a fault the file is opened anew, which mends a damaged or deleted one. After a second it is left."""
         with self._lock:
-            for last_try in (False, True):
-                try:
-                    return self._transact(work)
-                except sqlite3.DatabaseError as error:
-                    if self._path is None:
-                        raise
-                    self._connection, self.generation = None, self.generation + 1
-                    if last_try:
-                        self._path = None
-                    elif not isinstance(error, sqlite3.OperationalError):
-                        with suppress(OSError):
-                            self._path.unlink()
-            return self._transact(work)
-
-    def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        if self._connection is None:
-            self._connection = sqlite3.connect(self._path or ":memory:", check_same_thread=False)
-            self._connection.executescript(_SCHEMA)
-        with self._connection:
-            return work(self._connection)
+            with suppress(*FAULTS):
+                return self._database.use(work)
+            self._database.path = None  # the file is left, for memory
+            return self._database.use(work)

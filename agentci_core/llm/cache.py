@@ -1,82 +1,87 @@
-"""Replies on disk, one file each.
-
-A file is a checksum and JSON. The checksum covers the key too, so a torn, damaged or misplaced file is a miss, and
-processes need no lock. The cache is only ever an economy: no failure of it fails a run.
-"""
+"""Replies on disk. The cache is only ever an economy: no failure of it fails a run."""
 
 import hashlib
 import json
-import os
-import random
+import sqlite3
+import time
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from agentci_core.database import FAULTS, Database
+
 MAX_BYTES = 256 * 2**20
 _FORMAT = 1
-_SHELVES = 256
-_BLOCK_BYTES = 4096
-_DIGEST_LENGTH = 64
+_ROW_BYTES = 100
+_TABLES = "CREATE TABLE IF NOT EXISTS replies (key BLOB UNIQUE, used REAL, checksum INTEGER, reply BLOB);"
+_SIZE = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+_DROP_OLDEST = """
+    DELETE FROM replies WHERE rowid IN (
+        SELECT rowid FROM replies ORDER BY used LIMIT (SELECT count(*) / 10 + 1 FROM replies)
+    )
+"""
 
 
-def key_of(*request: Any) -> str:
+def key_of(*request: Any) -> bytes:
     # Keys are not sorted: the order of a schema's properties is the order in which a model writes them.
-    return hashlib.sha256(json.dumps([_FORMAT, *request]).encode()).hexdigest()
+    return hashlib.sha256(json.dumps([_FORMAT, *request]).encode()).digest()
 
 
 class Cache:
+    """One run's use of it. Nothing is dropped until `tidy`, or a large run would push out what it needs next."""
+
     def __init__(self, folder: Path, note: Callable[[str], None], max_bytes: int = MAX_BYTES) -> None:
-        self._folder = folder
+        self._database = Database(folder / f"replies-{_FORMAT}.sqlite", _TABLES)
         self._note = note
-        self._shelf_bytes = max_bytes // _SHELVES
+        self._max_bytes = max_bytes
+        self._read: set[int] = set()
+        self._bytes_used = 0
 
-    def get(self, key: str) -> Any:
+    def get(self, key: bytes) -> Any:
         """The value, or None."""
-        path = self._path(key)
-        try:
-            with path.open("rb") as file:
-                checksum, payload = file.read(_DIGEST_LENGTH), file.read(self._shelf_bytes)
-            value = json.loads(payload) if checksum == _checksum(key, payload) else None
-        except (OSError, ValueError, RecursionError):
-            return None
-        with suppress(OSError):
-            os.utime(path)
-        return value
+        with suppress(*FAULTS, ValueError, RecursionError):
+            query = "SELECT rowid, checksum, reply FROM replies WHERE key = ?"
+            for row, checksum, reply in self._database.use(lambda file: file.execute(query, [key]).fetchall()):
+                if isinstance(reply, bytes) and checksum == _checksum(key, reply):
+                    self._bytes_used += 0 if row in self._read else len(reply) + _ROW_BYTES
+                    self._read.add(row)
+                    return json.loads(reply)
+        return None
 
-    def put(self, key: str, value: Any) -> None:
-        payload = json.dumps(value).encode()
-        if len(payload) > self._shelf_bytes:
+    def put(self, key: bytes, value: Any) -> None:
+        reply = json.dumps(value).encode()
+        self._bytes_used += len(reply) + _ROW_BYTES
+        if self._bytes_used > self._max_bytes:
+            size = f"{self._max_bytes / 2**20:.0f} MiB"
+            self._note(f"This run's replies outgrew the cache's {size}, so the next run pays for the rest again.")
             return
-        path = self._path(key)
+        row = (key, time.time(), _checksum(key, reply), reply)
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(_checksum(key, payload) + payload)
-            # A shelf is tidied about once for each tenth of it that is written, so no run pays for the whole cache.
-            if random.random() * self._shelf_bytes < 10 * _on_disk(len(payload)):
-                self._tidy(path.parent)
-        except OSError as error:
-            self._note(
-                f"The cache could not be written ({error.strerror}), so the next run pays for these calls again."
-            )
+            self._database.use(lambda file: file.execute("REPLACE INTO replies VALUES (?, ?, ?, ?)", row))
+        except FAULTS as error:
+            why = getattr(error, "strerror", error)
+            self._note(f"The cache could not be written ({why}), so the next run pays for these calls again.")
 
-    def _path(self, key: str) -> Path:
-        return self._folder.joinpath(key[:2], f"{key}.reply")
+    def tidy(self) -> None:
+        """Marks what this run has read, and drops the least recently used replies until the rest fit."""
+        if not self._bytes_used:
+            return
+        marks = [(time.time(), row) for row in sorted(self._read)]
+        with suppress(*FAULTS):
+            self._database.use(lambda file: file.executemany("UPDATE replies SET used = ? WHERE rowid = ?", marks))
+            while self._database.use(self._drop_if_too_large):
+                pass
 
-    def _tidy(self, shelf: Path) -> None:
-        """Removes the least recently used replies."""
-        room = self._shelf_bytes * 0.9
-        with suppress(FileNotFoundError):  # another process is at it
-            entries = [(entry.stat(), entry) for entry in os.scandir(shelf) if entry.name.endswith(".reply")]
-            for stat, entry in sorted(entries, key=lambda pair: -pair[0].st_mtime):
-                room -= _on_disk(stat.st_size)
-                if room < 0:
-                    Path(entry).unlink()
+    def close(self) -> None:
+        self._database.close()
 
-
-def _checksum(key: str, payload: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + payload).hexdigest().encode()
+    def _drop_if_too_large(self, file: sqlite3.Connection) -> bool:
+        [(size,)] = file.execute(_SIZE)
+        return size > self._max_bytes and file.execute(_DROP_OLDEST).rowcount > 0
 
 
-def _on_disk(size: int) -> int:
-    return (size // _BLOCK_BYTES + 1) * _BLOCK_BYTES
+def _checksum(key: bytes, reply: bytes) -> int:
+    """SQLite does not notice a changed byte in a value, which here could be a score."""
+    return zlib.crc32(key + reply)

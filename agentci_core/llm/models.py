@@ -58,7 +58,7 @@ class Models:
         """A JSON object that fits `schema`, through `parse`, which raises ValueError to have it asked for again."""
         turns = [dict(message) for message in messages]
         cache = self.cache if cache_key is not None else None
-        key = self._key(model, turns, schema, temperature, cache_key) if cache else ""
+        key = self._key(model, turns, schema, temperature, cache_key) if cache else b""
         if cache and (stored := cache.get(key)) is not None:
             with suppress(ValueError):
                 result = parse(stored)
@@ -113,6 +113,8 @@ class Models:
         return [vectors[text] for text in texts]
 
     async def close(self) -> None:
+        if self.cache:
+            self.cache.close()
         if self._opened:
             await self._opened.close()
 
@@ -124,7 +126,7 @@ class Models:
             self._opened = Connections(self.ledger, self._concurrency, self.judges)
         return self._opened
 
-    def _key(self, model: ModelRef, *request: Any) -> str:
+    def _key(self, model: ModelRef, *request: Any) -> bytes:
         endpoint = self._connections.endpoint(model)
         return key_of(endpoint.provider, endpoint.url, endpoint.model, *request)
 
@@ -135,6 +137,8 @@ async def open_models(ledger: Ledger, *, concurrency: int | None, cache_folder: 
     models = Models(ledger, concurrency, cache_folder)
     try:
         yield models
+        if models.cache:
+            models.cache.tidy()  # not in a cancelled run, which has only seconds to report
     finally:
         await models.close()
 

@@ -79,9 +79,25 @@ def test_a_full_cache_changes_no_verdict(project, fill, fake_model):
     project.suite(AGENT, scenarios, judges={"models": ["gpt-4o-mini"]})
     make_room = fill(project.root / ".agentci/cache")
 
-    assert any(FULL in note for note in project.verdict(exits=0)["notes"])
+    assert any("disk is full" in note for note in project.verdict(exits=0)["notes"])
     make_room()
-    assert not any(FULL in note for note in project.verdict(exits=0)["notes"])
+    assert not any("cache" in note for note in project.verdict(exits=0)["notes"])
+
+
+@fault("The judges' cache is on a full or read-only disk, and holds the replies", "They are used, and no call is made.")
+@pytest.mark.heavy
+@pytest.mark.parametrize("options", ["rw", "ro"])
+def test_a_cache_that_takes_no_more_is_still_read(project, fill, fake_model, options):
+    scenarios = [{"input": "hi", "rubric": {"criteria": [{"name": "kind"}]}}]
+    project.suite(AGENT, scenarios, judges={"models": ["gpt-4o-mini"]})
+    project.verdict(exits=0)
+    fill(project.root / ".agentci/cache")
+    subprocess.run(["mount", "-o", f"remount,{options}", project.root / ".agentci/cache"], check=True)
+
+    run = project.verdict(exits=0)
+
+    assert (run["usage"]["cache_hits"], len(fake_model.requests)) == (1, 1)
+    assert not any("cache" in note for note in run["notes"])
 
 
 REPORT = fault(
