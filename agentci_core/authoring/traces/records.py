@@ -26,6 +26,7 @@ _LINES_TO_TELL = 50
 MAX_GZIP_GROWTH = 500
 MAX_BROKEN = 1000
 _SMALL = 2**20
+_SIP = 4096
 _LANGFUSE = ("id", "traceId", "parentObservationId", "type", "startTime", "endTime", "timestamp", "input", "output")
 _COLUMNS = {name.lower(): name for name in (*_LANGFUSE, "name", "metadata", "level", "statusMessage")}
 
@@ -47,17 +48,29 @@ def _unless_cut(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("agentci-cut", _unless_cut)
 
 
+class _Packed(io.BufferedIOBase):
+    """Gives little at a time, so that what gzip has read is close to what it has used."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.taken = file, 0
+
+    def read(self, size: int | None = _SIP) -> bytes:
+        data = self._file.read(min(size or 0, _SIP))
+        self.taken += len(data)
+        return data
+
+
 class _Unpacked(gzip.GzipFile):
     """Refuses a small file that would keep the command busy for hours."""
 
-    def __init__(self, packed: BinaryIO, place: Place) -> None:
-        super().__init__(fileobj=packed)
-        self._packed, self._place, self._given = packed, place, 0
+    def __init__(self, file: BinaryIO, place: Place) -> None:
+        self._packed, self._place, self._given = _Packed(file), place, 0
+        super().__init__(fileobj=self._packed)
 
     def read1(self, size: int = -1) -> bytes:
         data = super().read1(min(size, _SMALL))
         self._given += len(data)
-        if self._given > _SMALL and self._packed.seekable() and self._given > MAX_GZIP_GROWTH * self._packed.tell():
+        if self._given > _SMALL and self._given > MAX_GZIP_GROWTH * self._packed.taken:
             why = f"unpacks past the limit of {MAX_GZIP_GROWTH} times its size."
             raise self._place.error(why, "If it does hold traces, unpack it first.")
         return data
