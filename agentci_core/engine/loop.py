@@ -62,5 +62,5 @@ async def run_until_settled(
 
 def planned_trials(trials: Trials) -> Iterator[Trial]:
     """The head's trials that are no repeats."""
-    head = (fetch(kept) for (_, side), some in trials.items() if side == "head" for kept in some)
-    return (trial for trial in head if not trial.repeat)
+    head = (kept for (_, side), some in trials.items() if side == "head" for kept in some)
+    return (fetch(kept) for kept in head if not kept.repeat)

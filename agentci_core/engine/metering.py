@@ -49,11 +49,14 @@ class Meter:
             return await agent.converse(lambda say: metered(say)(scenario))
         return await metered(agent.call)(scenario)
 
-    def expect(self, answer: Answer) -> None:
-        """Learns the price of a call from one that another machine made."""
-        for each in [exchange.answer for exchange in answer.transcript] or [answer]:
-            if each.cost_usd is not None:
-                self._dearest = max(self._dearest or 0, each.cost_usd)
+    def expect(self, answers: Iterable[Answer]) -> None:
+        """Learns the price of a call from those that other machines made, if there is a budget to keep."""
+        if not self._capped:
+            return
+        for answer in answers:
+            for each in [exchange.answer for exchange in answer.transcript] or [answer]:
+                if each.cost_usd is not None:
+                    self._dearest = max(self._dearest or 0, each.cost_usd)
 
     async def _in_turn(self, say: Say, scenario: Scenario) -> Answer:
         if self._dearest is None:

@@ -24,7 +24,7 @@ def resuming(finished: Run, session: Session, run_round: RunRound) -> RunRound:
         found = {attempt: held.get((attempt.scenario_id, attempt.side, attempt.index)) for attempt in attempts}
         trials = [trial for trial in found.values() if trial]
         for trial in trials:
-            session.log.append(fetch(trial))
+            session.log.append(trial)
         return [*trials, *await run_round([attempt for attempt, trial in found.items() if not trial])]
 
     return resumed

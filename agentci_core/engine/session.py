@@ -24,7 +24,7 @@ from agentci_core.llm.models import open_models
 from agentci_core.model.config import Policy
 from agentci_core.model.run import Run, RunHeader, Said, ScenarioInfo
 from agentci_core.model.scenario import Case
-from agentci_core.model.shelf import Kept, fetch
+from agentci_core.model.shelf import Kept
 from agentci_core.model.suite import Suite
 from agentci_core.model.usage import Usage
 from agentci_core.redaction import excerpt, redact
@@ -94,7 +94,7 @@ class Session:
             code.base.unusable = doubt
             return []
         for kept in trials:
-            self.log.append(fetch(kept))
+            self.log.append(kept)
         return trials
 
     async def close(self, run: Run) -> Run:

@@ -1,12 +1,13 @@
-"""Keeps a large run's trials in a temporary file, so that memory does not grow with their number and length."""
+"""Keeps a large run's trials in a file, so that memory does not grow with their number and length."""
 
 import os
 import weakref
 from array import array
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Annotated, Any, BinaryIO, overload
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, overload
 
 from pydantic import GetCoreSchemaHandler, GetPydanticSchema
 from pydantic_core import CoreSchema, core_schema
@@ -24,50 +25,62 @@ class Shelved:
     scenario_id: str
     side: Side
     index: int
+    repeat: bool
     latency_ms: float
     is_reference: bool
-    shelf: "Shelf"
+    file: "Spans"
     place: int
 
 
 Kept = Trial | Shelved
 
 
-class Shelf:
-    """A run's first trials stay as they are, so that a run of a usual size never touches the file."""
+class Spans:
+    """Stretches of a file that only grows. It keeps the file open for as long as a trial is in it."""
 
-    def __init__(self) -> None:
-        self._room: float = IN_MEMORY_BYTES
-        self._file: BinaryIO | None = None
-        self._ends = array("Q", [0])
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = os.dup(descriptor)
+        self._bounds = array("Q")
+        weakref.finalize(self, os.close, self.descriptor)
 
-    def put(self, trial: Trial) -> Kept:
-        if self._room > 0:
-            self._room -= _weight(trial)
-            return trial
-        text = trial.to_json()
-        try:
-            if (self._file or self._open()).write(text) == len(text):
-                self._ends.append(self._ends[-1] + len(text))
-                known = trial.scenario_id, trial.side, trial.index, trial.latency_ms, trial.is_reference
-                return Shelved(*known, self, len(self._ends) - 1)
-        except OSError:
-            pass
-        self._room = float("inf")  # a full disk costs memory, and no trial
-        return trial
+    def add(self, trial: Trial, start: int, size: int) -> Shelved:
+        self._bounds.extend((size, start))
+        known = trial.scenario_id, trial.side, trial.index, trial.repeat, trial.latency_ms, trial.is_reference
+        return Shelved(*known, self, len(self._bounds) - 2)
 
     def read(self, place: int) -> bytes:
         """From any thread."""
-        assert self._file
-        start = self._ends[place - 1]
-        return os.pread(self._file.fileno(), self._ends[place] - start, start)
+        return os.pread(self.descriptor, *self._bounds[place : place + 2])
 
-    def _open(self) -> BinaryIO:
+
+class Shelf:
+    """A run's first trials stay as they are, so that a run of a usual size never touches a file."""
+
+    def __init__(self) -> None:
+        self._room: float = IN_MEMORY_BYTES
+        self._size = 0
+
+    def put(self, trial: Trial, text: bytes | None = None, log: Spans | None = None, start: int = 0) -> Kept:
+        """`text` is the line of JSON that the trial was read from. If that is at `start` in `log`, it stays there."""
+        if self._room > 0:
+            self._room -= _weight(trial)
+            return trial
+        if text and log:
+            return log.add(trial, start, len(text))
+        text = text or trial.to_json()
+        with suppress(OSError):
+            if os.write(self._file.descriptor, text) == len(text):
+                self._size += len(text)
+                return self._file.add(trial, self._size - len(text), len(text))
+        self._room = float("inf")  # a full disk costs memory, and no trial
+        return trial
+
+    @cached_property
+    def _file(self) -> Spans:
         from tempfile import TemporaryFile
 
-        self._file = TemporaryFile(buffering=0)  # noqa: SIM115 - it lives as long as the shelf
-        weakref.finalize(self, self._file.close)
-        return self._file
+        with TemporaryFile() as file:
+            return Spans(file.fileno())
 
 
 def _weight(trial: Trial) -> int:
@@ -77,7 +90,11 @@ def _weight(trial: Trial) -> int:
 
 
 def fetch(kept: Kept) -> Trial:
-    return Trial.model_validate_json(kept.shelf.read(kept.place)) if isinstance(kept, Shelved) else kept
+    return Trial.model_validate_json(kept.file.read(kept.place)) if isinstance(kept, Shelved) else kept
+
+
+def json_of(kept: Kept) -> bytes:
+    return kept.file.read(kept.place) if isinstance(kept, Shelved) else kept.to_json()
 
 
 class ShelvedTrials(Sequence[Trial]):

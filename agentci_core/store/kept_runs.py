@@ -113,7 +113,7 @@ def check_part(run_id: str, offset: int, content: bytes) -> RunHeader | None:
         if offset == 0 and number == 1:
             check_version(record := decode(line, number))
             found = validate(Opening, record.get("header"), number)
-        elif isinstance(closing := read_line(line, number), Run):
+        elif isinstance(closing := read_line(line, number)[0], Run):
             found = closing
         if found and found.run_id != run_id:
             raise Unreadable("it belongs to another run", line=number)

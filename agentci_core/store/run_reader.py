@@ -16,7 +16,7 @@ from pydantic_core import to_json
 
 from agentci_core.model.base import Record, uncollected
 from agentci_core.model.run import Run, RunHeader, ScenarioInfo, ScenarioResult
-from agentci_core.model.shelf import Kept, Shelf, fetch, trials_of
+from agentci_core.model.shelf import Kept, Shelf, Spans, fetch, trials_of
 from agentci_core.model.trial import Side, Trial
 from agentci_core.model.usage import Usage
 from agentci_core.model.verdict import Status, Tally, Verdict
@@ -46,8 +46,10 @@ class _Batch(Record):
 class RunReader:
     """Follows a log as it grows. Both methods may be called again and again, and raise Unreadable."""
 
-    def __init__(self, shelf: Shelf | None = None) -> None:
-        self._lines = 0
+    def __init__(self, shelf: Shelf | None = None, log: Spans | None = None) -> None:
+        """`log` is the file that the lines come from, if trials may be read back from it."""
+        self._lines = self._bytes = 0
+        self._log = log
         self._opening: bytes | Opening = b""
         """Parsed only if need be, since the closing line repeats all of it."""
         self._closing: Run | None = None
@@ -62,16 +64,18 @@ class RunReader:
     def feed(self, lines: Iterable[bytes]) -> None:
         """The next lines, with their line ends. Only the log's very last may be torn."""
         for line in lines:
+            start, self._bytes = self._bytes, self._bytes + len(line)
             self._lines += 1
             if self._lines == 1:
-                self._opening = line
-                if not line.startswith(OPENING):
-                    check_version(decode(line))
+                self._opening = line.removeprefix(BOM_UTF8)
+                if not self._opening.startswith(OPENING):
+                    check_version(decode(self._opening))
                 continue
             match read_line(line, self._lines):
-                case Trial() as trial if not self._closing:  # nothing that is added later changes a finished run
-                    self._trials[trial.scenario_id, trial.side][trial.index] = self._shelf.put(trial)
-                case Run() as run if not self._closing:
+                case Trial() as trial, text if not self._closing:  # nothing that is added later changes a finished run
+                    kept = self._shelf.put(trial, text, self._log, start + len(TRIAL))
+                    self._trials[trial.scenario_id, trial.side][trial.index] = kept
+                case Run() as run, _ if not self._closing:
                     self._closing, self._opening = self._with_trials(run), b""
                     self._trials.clear()
 
@@ -90,10 +94,10 @@ class RunReader:
         return run
 
 
-def parse_run(content: bytes | Iterator[bytes], shelf: Shelf | None = None) -> Run:
-    """`content` may be an open file. Runs that are held together should share a `shelf`. Raises Unreadable."""
+def parse_run(content: bytes | Iterator[bytes], shelf: Shelf | None = None, log: Spans | None = None) -> Run:
+    """`content` may be an open file, which `log` reads back. Runs held together share a `shelf`. Raises Unreadable."""
     rest = BytesIO(content) if isinstance(content, bytes) else content
-    first = next(rest, b"").removeprefix(BOM_UTF8)
+    first = (as_saved := next(rest, b"")).removeprefix(BOM_UTF8)
     if not first.startswith(OPENING):
         try:
             record = decode(first)
@@ -102,19 +106,26 @@ def parse_run(content: bytes | Iterator[bytes], shelf: Shelf | None = None) -> R
         check_version(record)
         if "header" not in record:
             return validate(Run, record)
-    reader = RunReader(shelf)
-    reader.feed(chain([first], rest))
+    reader = RunReader(shelf, log)
+    reader.feed(chain([as_saved], rest))
     return reader.run()
 
 
-def read_line(line: bytes, number: int) -> Trial | Run | None:
-    """Any of a log's lines but the first. None for one that is blank, torn or of an unknown kind."""
+def read_line(line: bytes, number: int) -> tuple[Trial | Run | None, bytes | None]:
+    """Any of a log's lines but the first, and a trial's own JSON if that is at hand.
+
+    None for a line that is blank, torn or of an unknown kind.
+    """
     with suppress(ValidationError):
         if line.startswith(TRIAL) and line.endswith(b"}\n"):
-            return Trial.model_validate_json(line[len(TRIAL) : -2])
+            return Trial.model_validate_json(text := line[len(TRIAL) : -2]), text
         if line.startswith(CLOSING):
-            return _closing(line)
-    # The slower way, which takes any layout and says what is wrong.
+            return _closing(line), None
+    return _in_any_layout(line, number), None
+
+
+def _in_any_layout(line: bytes, number: int) -> Trial | Run | None:
+    """Slower, and says what is wrong."""
     try:
         record = decode(line, number)
     except Unreadable:

@@ -13,8 +13,7 @@ from typing import Self
 from agentci_core.errors import EvaluationError, InputError
 from agentci_core.files import state_folder
 from agentci_core.model.run import Run, RunHeader, ScenarioInfo
-from agentci_core.model.shelf import Shelf
-from agentci_core.model.trial import Trial
+from agentci_core.model.shelf import Kept, Shelf, Spans, json_of
 from agentci_core.store.documents import Unreadable
 from agentci_core.store.run_reader import CLOSING, OPENING, SCENARIOS, TRIAL, Opening, parse_run
 
@@ -62,10 +61,10 @@ class RunLog:
         with suppress(OSError):  # Only a line whose failure was already raised can be left to flush.
             self._file.close()
 
-    def append(self, trial: Trial) -> None:
+    def append(self, trial: Kept) -> None:
         """A later trial with the same scenario, side and index replaces the earlier."""
         self._has_trials = True
-        self._write([b"%b%b}\n" % (TRIAL, trial.to_json())])
+        self._write([b"%b%b}\n" % (TRIAL, json_of(trial))])
 
     def close(self, run: Run) -> None:
         self._write(_long_line(CLOSING, run))
@@ -100,7 +99,7 @@ def read_run(root: Path, name: str, shelf: Shelf | None = None) -> Run:
             # A run has no limit on its size, so any other large file must be told from one by its start.
             if file.peek().removeprefix(BOM_UTF8).lstrip()[:1] not in b"{":
                 raise Unreadable("it is not valid JSON that starts with `{`")
-            return parse_run(file, shelf)
+            return parse_run(file, shelf, Spans(file.fileno()) if file.seekable() else None)
     except OSError as error:
         why = f"This run cannot be read: {error.strerror}."
         raise InputError(why, file=name, fix="Check the path and its permissions.") from error

@@ -1,20 +1,23 @@
-"""A run whose trials are in a temporary file gives what one in memory gives."""
+"""A run whose trials are in a file gives what one in memory gives."""
 
 import json
 import re
 import resource
+import subprocess
 import sys
+from codecs import BOM_UTF8
 
 import pytest
 
 from agentci_core.engine import new_baseline
 from agentci_core.engine.shards.gather import gather
 from agentci_core.model import shelf
+from agentci_core.model.run import RunHeader
 from agentci_core.model.shard import Handover, Plan, Shard
 from agentci_core.model.trial import ToolCall
 from agentci_core.report.formats import FORMATS, render, render_json
 from agentci_core.store.run_reader import RunReader
-from agentci_core.store.runs import read_run
+from agentci_core.store.runs import RunLog, read_run
 from tests.report.samples import full_run, result, run, trial
 from tests.store.test_run_log import write_log
 from tests.support import project as driver
@@ -48,10 +51,43 @@ def test_every_report_is_the_same_from_the_shelf(tmp_path, no_room, source):
         assert without_nonce(render(shelved, format)) == without_nonce(render(full_run(), format))
 
 
+@pytest.mark.parametrize("ending", [b"}\n", b"}\r\n", b',"later":{}}\n'], ids=["as written", "CRLF", "another key"])
+def test_a_shelved_trial_goes_into_another_log_whole(tmp_path, no_room, ending):
+    path = write_log(tmp_path, whole := run(result(trials=[trial(output="Grüße\n}")])))
+    opening, line, closing = path.read_bytes().splitlines(keepends=True)
+    path.write_bytes(opening + line.removesuffix(b"}\n") + ending + closing)
+    [kept] = shelf.kept_of(read_run(tmp_path, str(path)).scenarios[0].trials)
+
+    with RunLog(tmp_path / "other", RunHeader(**dict(whole)), []) as log:
+        log.append(kept)
+
+    assert log.path.read_bytes().splitlines(keepends=True)[1] == line
+
+
+@pytest.mark.parametrize("mark", [b"", BOM_UTF8], ids=["plain", "byte order mark"])
+def test_a_log_is_not_copied_and_may_be_pruned_while_its_run_is_held(tmp_path, no_room, monkeypatch, mark):
+    path = write_log(tmp_path, full_run())
+    path.write_bytes(mark + path.read_bytes())
+    monkeypatch.delattr("tempfile.TemporaryFile")
+
+    shelved = read_run(tmp_path, str(path))
+    path.unlink()
+
+    assert isinstance(shelved.scenarios[0].trials, shelf.ShelvedTrials)
+    assert render(shelved, "json") == render(full_run(), "json")
+
+
+def test_a_log_from_a_pipe_is_shelved_too(tmp_path, no_room):
+    with subprocess.Popen(["cat", write_log(tmp_path, full_run())], stdout=subprocess.PIPE) as cat:
+        shelved = read_run(tmp_path, f"/dev/fd/{cat.stdout.fileno()}")
+
+    assert render(shelved, "json") == render(full_run(), "json")
+
+
 def test_junit_gives_times_without_reading_trials_back(tmp_path, no_room, monkeypatch):
     trials = [trial(index=index, latency_ms=750) for index in range(2)]
     shelved = read_run(tmp_path, str(write_log(tmp_path, run(result(trials=trials)))))
-    monkeypatch.delattr(shelf.Shelf, "read")
+    monkeypatch.delattr(shelf.Spans, "read")
 
     assert re.search(r'<testcase name="refund"[^>]* time="1.500"', render(shelved, "junit"))
 

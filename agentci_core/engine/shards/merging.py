@@ -36,10 +36,11 @@ class Shards:
         for part in self.parts:
             session.ledger.withhold(part.handover.billable_usd)
             unaffordable = set(part.handover.unaffordable)
-            for kept in (kept for result in part.run.scenarios for kept in kept_of(result.trials)):
-                session.runner.meter.expect(trial := fetch(kept))
+            trials = [kept for result in part.run.scenarios for kept in kept_of(result.trials)]
+            session.runner.meter.expect(map(fetch, trials))
+            for trial in trials:
                 if (trial.scenario_id, trial.index) not in unaffordable:
-                    merging.held[Attempt(trial.scenario_id, trial.side, trial.index, trial.repeat)] = kept
+                    merging.held[Attempt(trial.scenario_id, trial.side, trial.index, trial.repeat)] = trial
         return merging
 
 
@@ -63,7 +64,7 @@ class Merging:
             )
             trials = dict(zip(trials, by_panel, strict=True))
         for kept in trials.values():
-            self.session.log.append(fetch(kept))
+            self.session.log.append(kept)
         return [*trials.values(), *await self.session.run_round(lacking)]
 
     def closing(self, notes: Sequence[str], estimate: float | None) -> dict[str, Any]:
