@@ -56,6 +56,15 @@ def ids_in(files: Iterable[Path]) -> set[str]:
     return _ids_of(each.value for file in files for each in read_scenarios(file))
 
 
+def ids_beside(targets: list[Path], suite: Suite, default: Path) -> set[str]:
+    """Those in the suite's other files, if the new scenarios join the suite. An id may be in it only once."""
+    own, others = {path.resolve() for path in targets}, set(files_of(suite))
+    folder = default.parent.resolve()
+    is_inside = folder != suite.root.resolve() and folder in targets[0].resolve().parents
+    joins = default in targets or own & others or is_inside
+    return ids_in(others - own) if joins else set()
+
+
 def _ids_of(values: Iterable[Any]) -> set[str]:
     """Both the given and the derived ones, so that a renamed scenario is still known."""
     ids = set()

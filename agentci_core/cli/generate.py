@@ -7,7 +7,7 @@ import click
 
 from agentci_core.authoring.generate.rules import Policy, Rule, read_policy
 from agentci_core.authoring.generate.writer import Writer
-from agentci_core.authoring.scenario_file import ScenarioFile, default_file
+from agentci_core.authoring.scenario_file import ScenarioFile, default_file, ids_beside
 from agentci_core.cli.options import config_options, load_settings
 from agentci_core.cli.writing import mode_of, say, say_next, say_written
 from agentci_core.engine.interrupt import run_until_interrupted
@@ -52,8 +52,10 @@ def command(
         return
     mode = mode_of(append, replace)
     suite = load_settings(config_file, settings)
-    output = output or default_file(suite, "generated.yml")
-    writer = Writer(policy, ScenarioFile(output, mode, [prompt, suite.config_file]))
+    default = default_file(suite, "generated.yml")
+    output = output or default
+    file = ScenarioFile(output, mode, [prompt, suite.config_file])
+    writer = Writer(policy, file, file.ids | ids_beside([output], suite, default))
     ledger = Ledger(suite.config.budget_usd)
     try:
         run_until_interrupted(_generate(writer, wanted, suite.config.judges, model, ledger))

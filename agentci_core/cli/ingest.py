@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from agentci_core.authoring.drafts import ANSWERS_AT_ALL
-from agentci_core.authoring.scenario_file import Draft, ScenarioFile, default_file, files_of, ids_in
+from agentci_core.authoring.scenario_file import Draft, ScenarioFile, default_file, ids_beside
 from agentci_core.authoring.traces.containers import FORMATS
 from agentci_core.authoring.traces.exports import read_exports
 from agentci_core.authoring.traces.omissions import Omissions
@@ -15,7 +15,6 @@ from agentci_core.authoring.traces.scenarios import scenario_of
 from agentci_core.cli.options import config_options, load_settings
 from agentci_core.cli.writing import mode_of, say, say_next, say_written
 from agentci_core.errors import InputError
-from agentci_core.model.suite import Suite
 from agentci_core.redaction import excerpt, secrets_in
 from agentci_core.report.units import count
 from agentci_core.suite.readers.source import MAX_FILE_MIB
@@ -52,7 +51,7 @@ def command(
     if replace:
         targets = [path for path in targets if path.exists()][-1:] or targets
     opened = [ScenarioFile(path, mode, [*files, suite.config_file]) for path in targets]
-    known = {id for file in opened for id in file.ids} | _ids_beside(targets, suite, default)
+    known = {id for file in opened for id in file.ids} | ids_beside(targets, suite, default)
     omitted, secrets, weak = Omissions(), secrets_in(os.environ), 0
 
     with read_exports(files, omitted, format=format, most=most, known=known) as found:
@@ -85,12 +84,3 @@ def command(
         say(f"`agentci eval` reads no file over {MAX_FILE_MIB} MiB. Pass --replace and --max for a sample.")
     say_next(file.path, suite, config_file, settings)
     return 0
-
-
-def _ids_beside(targets: list[Path], suite: Suite, default: Path) -> set[str]:
-    """Those in the suite's other files, if the new scenarios join the suite. An id may be in it only once."""
-    own, others = {path.resolve() for path in targets}, set(files_of(suite))
-    folder = default.parent.resolve()
-    is_inside = folder != suite.root.resolve() and folder in targets[0].resolve().parents
-    joins = default in targets or own & others or is_inside
-    return ids_in(others - own) if joins else set()

@@ -91,6 +91,19 @@ def test_near_duplicates_and_unusable_scenarios_are_made_up_for(generate, projec
     assert len({each["description"] for each in written(project)}) == 4
 
 
+def test_a_question_that_the_suite_asks_in_another_file_is_not_written_again(generate, project, fake_model):
+    project.write(".agentci.yml", {"agent_model": "echo", "scenarios_path": "scenarios"})
+    project.write(
+        "scenarios/mine.yml", {"input": "Can I have cash?", "checks": [{"type": "contains", "value": "cash"}]}
+    )
+    first = {"scenario_1": {"user_says": "Can I have cash?", "criteria": ["Is right"]}}
+    fake_model.script = lambda request: inventive(request) if fake_model.requests[1:] else first
+
+    assert "Dropped 1 near-duplicate" in generate(1, output="scenarios/out.json").stderr
+    fake_model.replies(None)
+    assert len(project.eval()[1]["scenarios"]) == 2
+
+
 def test_a_model_that_repeats_itself_is_not_paid_for_ever(generate, project, fake_model):
     fake_model.replies(None)
 

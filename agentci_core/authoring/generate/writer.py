@@ -25,6 +25,7 @@ _TEMPERATURE = 0.9
 class Writer:
     policy: Policy
     file: ScenarioFile
+    taken_ids: set[str]
     plan: Plan = field(init=False)
     written: int = 0
     duplicates: int = 0
@@ -77,7 +78,7 @@ class Writer:
         drafts = []
         for slot in sorted(ideas, key=lambda slot: (slot.rule.line, slot.number)):
             draft = draft_of(self.policy, slot, idea := ideas[slot])
-            if draft["scenario_id"] in self.file.ids or not self.plan.is_new(idea.message):
+            if draft["scenario_id"] in self.taken_ids or not self.plan.is_new(idea.message):
                 self.duplicates += 1
                 continue
             self.plan.add(slot.rule.id, slot.kind, idea.message)
