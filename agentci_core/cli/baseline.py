@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agentci_core.cli.options import Invocation, config_options, load_settings, suite_options
+from agentci_core.cli.options import Invocation, config_options, load_settings, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import shard_command, shard_options
 from agentci_core.cli.stores import SuiteStore, find_run
@@ -34,6 +34,7 @@ def command() -> None:
 @command.command("record")
 @shard_options
 @report_options
+@running_options
 @suite_options
 def record_command(invocation: Invocation, shard: str | None, plan_file: Path | None, reports: Reports) -> int:
     """Run the suite and pool the result into the baseline. Failing scenarios are recorded as they are."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agentci_core.cli.options import Invocation, suite_options
+from agentci_core.cli.options import Invocation, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import shard_command, shard_options
 from agentci_core.cli.stores import SuiteStore
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 @click.option("--against", metavar="REF", help="Run this commit too, and compare with it.")
 @shard_options
 @report_options
+@running_options
 @suite_options
 def command(
     invocation: Invocation,

@@ -7,7 +7,7 @@ import click
 
 from agentci_core.cli.baseline import record_and_save
 from agentci_core.cli.eval import evaluate_and_report
-from agentci_core.cli.options import Invocation, suite_options
+from agentci_core.cli.options import Invocation, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import plan_option
 from agentci_core.cli.stores import SuiteStore
@@ -22,6 +22,7 @@ from agentci_core.suite.select import select
 @click.argument("files", metavar="FILE...", nargs=-1)
 @plan_option
 @report_options
+@running_options
 @suite_options
 def command(invocation: Invocation, files: Sequence[str], plan_file: Path | None, reports: Reports) -> int:
     """Finish a sharded run.

@@ -31,6 +31,10 @@ config_options = stacked(
     click.option("--config", "-c", "config_file", type=Path, metavar="FILE", help="Instead of ./.agentci.yml."),
     click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a key of the config."),
 )
+running_options = stacked(
+    click.option("--concurrency", type=int, metavar="N", help="Agent calls at once."),
+    click.option("--no-cache", is_flag=True, help="Neither read nor write the judges' cache."),
+)
 
 
 def load_settings(config_file: Path | None, settings: Sequence[str]) -> Suite:
@@ -58,23 +62,21 @@ class Invocation:
 
 
 def suite_options(command: Command) -> Command:
-    """Passes the command an `Invocation`."""
+    """Passes the command an `Invocation`. One that runs trials puts `running_options` above it."""
 
     @click.option("--agent", "-a", help="A Python FILE or MODULE, with :FUNCTION if it is not `run`; a URL; or echo.")
     @click.option("--scenarios", "-s", multiple=True, metavar="PATH", help="A file, folder or glob. May be repeated.")
     @click.option("--judge", "judges", multiple=True, metavar="MODEL", help="A judge; repeat it for a panel.")
-    @click.option("--concurrency", type=int, metavar="N", help="Agent calls at once.")
-    @click.option("--no-cache", is_flag=True, help="Neither read nor write the judges' cache.")
     @config_options
     @wraps(command)
     def with_suite(
         agent: str | None,
         scenarios: Sequence[str],
         judges: Sequence[str],
-        concurrency: int | None,
-        no_cache: bool,
         config_file: Path | None,
         settings: Sequence[str],
+        concurrency: int | None = None,
+        no_cache: bool = False,
         **others: Any,
     ) -> Any:
         if "" in scenarios:  # as from a shell variable that is not set; it would mean the whole folder
