@@ -7,17 +7,21 @@ It needs the parts that .ci/run installs. Without --build it runs `sam build` fi
 
 import argparse
 import json
+import os
 import statistics
+import subprocess
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from benchmarks.app_faults import deliver_with_faults
 from tests.app import built
 from tests.app.stack import running_stack
 from tests.support.fake_aws import url_event
+from tests.support.project import AGENTCI
 
 COLD_STARTS = 5
 WARM_CALLS = 500
@@ -48,12 +52,31 @@ def time_webhooks(function: Path, log: Path) -> None:
     print(f"Warm answer: median {statistics.median(warm):.1f} ms, p99 {statistics.quantiles(warm, n=100)[98]:.1f} ms")
 
 
+def time_commands() -> None:
+    def seconds(*words: str) -> float:
+        start = time.perf_counter()
+        with subprocess.Popen([AGENTCI, "app", *words], stdout=subprocess.PIPE) as process:
+            assert process.stdout and process.stdout.readline()
+            if "create" in words:
+                process.kill()  # from here on it waits for a person
+            else:
+                process.communicate()
+                assert process.returncode == 0
+        return time.perf_counter() - start
+
+    with running_stack() as stack, patch.dict(os.environ, stack.env):
+        stack.show_as_deployed()
+        for words in ("create", "--replace", "--no-browser"), ("verify",):
+            print(f"agentci app {words[0]}: median {statistics.median(seconds(*words) for _ in range(5)):.2f} s")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path)
     parser.add_argument("--deliveries", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    time_commands()
     with tempfile.TemporaryDirectory() as folder:
         time_webhooks(arguments.build or built.build(Path(folder)), Path(folder) / "log")
     return 0 if deliver_with_faults(arguments.deliveries, arguments.seed) else 1

@@ -69,6 +69,11 @@ class Stack:
         self.wait(minutes=6)  # for the App to forget what it has cached
         self.land(FILES)
 
+    def show_as_deployed(self):
+        """To `agentci app`, which asks CloudFormation and GitHub."""
+        self.aws.outputs = {"Url": f"{self.url}/", "SecretName": "agentci", "GitHubApiUrl": self.github.url}
+        self.github.hook["url"] = f"{self.url}/webhook"
+
     def invoke(self, event):
         """As Lambda calls the function. The heavy tests put the emulator here."""
         if "requestContext" not in event:

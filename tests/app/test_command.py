@@ -19,11 +19,11 @@ from tests.support.project import AGENTCI
 
 @pytest.fixture
 def deployed(stack):
-    stack.aws.outputs = {"Url": f"{stack.url}/", "SecretName": "agentci", "GitHubApiUrl": stack.github.url}
-    stack.github.hook["url"] = f"{stack.url}/webhook"
+    stack.show_as_deployed()
     return stack
 
 
+@pytest.mark.heavy
 def test_create_registers_the_app_by_its_manifest_and_verify_then_passes(deployed, project):
     deployed.aws.secret = "a generated password"
     command = [AGENTCI, "app", "create", "--org", "shop", "--name", 'Gate "<1>"', "--no-browser"]
