@@ -96,6 +96,7 @@ def tell_the_story(hub):
     assert hub.baselines() == recorded
 
 
+@pytest.mark.heavy
 def test_the_example_notices_a_harmful_prompt_and_with_no_key_is_not_evaluated(example):
     config = yaml.safe_load((EXAMPLE / ".agentci.yml").read_text())
     example.dev.write(".agentci.yml", config | {"agent_python": sys.executable, "concurrency": 1})

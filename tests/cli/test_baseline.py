@@ -18,6 +18,7 @@ def pools(project):
     return {name: pool["passed"] for name, pool in shown["scenarios"].items()}
 
 
+@pytest.mark.heavy
 def test_later_runs_add_one_trial_fill_what_is_lacking_and_push_old_ones_out(shop):
     project = shop("a", baselines={"comparison": "last_2_runs", "min_samples": 4})
 
@@ -26,6 +27,7 @@ def test_later_runs_add_one_trial_fill_what_is_lacking_and_push_old_ones_out(sho
     assert costs_and_sizes == [(4, 4), (1, 5), (3, 4)]
 
 
+@pytest.mark.heavy
 def test_a_pool_restarts_after_a_merged_regression_and_after_an_improvement(shop):
     project = shop()
     project.write("answers.txt", "b=wrong")
@@ -48,6 +50,7 @@ def test_a_pool_restarts_after_a_merged_regression_and_after_an_improvement(shop
         ("def run(_): return 'ok'", {"rubric": {"criteria": [{"name": "kind"}]}}, "could not be evaluated"),
     ],
 )
+@pytest.mark.heavy
 def test_a_run_that_says_nothing_of_the_agent_is_refused(project, agent, scenario, why):
     project.suite(agent, [{"input": "x", **scenario}])
 
@@ -73,6 +76,7 @@ def test_set_makes_a_stored_run_the_baseline_even_from_a_later_commit(shop):
     assert project.run("baseline", "set", good, "--set", "name=other").returncode == 2
 
 
+@pytest.mark.heavy
 def test_setting_a_filtered_run_keeps_the_other_pools(shop):
     project = shop()
     record(project)
@@ -169,6 +173,7 @@ def test_against_needs_no_baseline_and_lets_a_test_for_a_known_bug_in(shop):
 
 
 @pytest.mark.parametrize(("today", "code", "status"), [("wrong", 0, "drifted"), (None, 1, "regressed")])
+@pytest.mark.heavy
 def test_a_changed_provider_is_drift_but_a_dead_one_excuses_nothing(project, tmp_path, today, code, status):
     (provider := tmp_path / "provider.txt").write_text("ok")
     scenarios = [{"scenario_id": "a", "input": "a", "checks": [{"type": "exact", "value": "ok"}]}]

@@ -161,6 +161,7 @@ def test_wrong_usage_exits_2_before_any_trial(shop, arguments, message):
     assert not (project.root / ".agentci").exists()
 
 
+@pytest.mark.heavy
 def test_a_stored_runs_report_overwrites_no_scenario_and_no_input(shop):
     project = shop(scenarios_path=".")
     project.run("eval", "-o", "run.JSON")
@@ -212,6 +213,7 @@ def test_the_budget_stops_an_agent_that_reports_its_cost(project):
         ({"cost_per_trial_usd": 0.1}, {}, 3, "could not be checked"),
     ],
 )
+@pytest.mark.heavy
 def test_limits_gate_the_suites_latency_and_cost(project, limits, usage, code, reason):
     agent = f"import time\ndef run(_):\n    time.sleep(0.02)\n    return {{'response': 'ok', 'usage': {usage}}}"
     project.suite(agent, [{"input": "x", "checks": CHECK}], limits=limits)

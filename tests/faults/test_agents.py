@@ -98,6 +98,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("kind", "code", "words"), CASES)
+@pytest.mark.heavy
 def test_only_the_trial_that_misbehaves_can_fail(project, kind, code, words):
     checks = [{"type": "contains", "value": "good"}]
     inputs = {"faulty": code, "next": "'good'"}

@@ -27,6 +27,7 @@ GRADED = Agent([1] * 20, [[0.6, 0.75, 0.9, 0.95, 1.0]] * 20)
     ],
     ids=["mixed", "one scenario", "five", "coin tosses", "welch", "graded", "no baseline"],
 )
+@pytest.mark.heavy
 def test_an_unchanged_agent_is_rarely_blocked(cell):
     assert measure(cell, 300).not_green <= 0.02
 

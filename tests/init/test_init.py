@@ -302,6 +302,7 @@ def test_the_generated_workflows_pass_zizmor(here):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+@pytest.mark.heavy
 def test_the_starters_fail_an_agent_that_answers_with_its_error(here):
     answers = {
         "Error: no key": 1,

@@ -30,6 +30,7 @@ def test_the_pipeline_fits_gitlabs_schema(pipeline, project):
     assert not fits(pipeline.text.replace("  rules:", "  rule:"))
 
 
+@pytest.mark.heavy
 def test_a_clone_too_shallow_to_reach_a_baseline_says_so(project, tmp_path):
     Shop(project).config(baselines={"store": "git"}, num_runs=1)
     project.commit()

@@ -74,6 +74,7 @@ def pull_requests(project, monkeypatch):
     return lambda rates, count: asyncio.run(simulate(rates, count))
 
 
+@pytest.mark.heavy
 def test_sharding_keeps_the_false_alarm_bound(pull_requests):
     runs = pull_requests(RATES, 40)
 
