@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from agentci_action.history import DEPTH
-from agentci_core.github.paths import matching
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.suite import Suite
+from agentci_core.suite.paths import matching
 
 
 def own_files(suite: Suite, root: Path) -> set[str]:

@@ -18,6 +18,7 @@ from agentci_core.model.suite import Suite
 from agentci_core.suite.cases import derive_id
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.discovery import expand, find_files, read_scenarios
+from agentci_core.suite.paths import matching
 from agentci_core.suite.readers.source import Place, Written, read_text, shown
 
 Mode = Literal["create", "append", "replace"]
@@ -56,13 +57,12 @@ def ids_in(files: Iterable[Path]) -> set[str]:
     return _ids_of(each.value for file in files for each in read_scenarios(file))
 
 
-def ids_beside(targets: list[Path], suite: Suite, default: Path) -> set[str]:
+def ids_beside(targets: list[Path], suite: Suite, default: Path | None = None, inputs: Iterable[Path] = ()) -> set[str]:
     """Those in the suite's other files, if the new scenarios join the suite. An id may be in it only once."""
     own, others = {path.resolve() for path in targets}, set(files_of(suite))
-    folder = default.parent.resolve()
-    is_inside = folder != suite.root.resolve() and folder in targets[0].resolve().parents
-    joins = default in targets or own & others or is_inside
-    return ids_in(others - own) if joins else set()
+    patterns = [os.path.relpath(suite.root / each, suite.root) for each in suite.config.scenarios_path]
+    joins = default in targets or own & others or matching(patterns, str(suite.root), map(os.path.abspath, targets))
+    return ids_in(others - own - {path.resolve() for path in inputs}) if joins else set()
 
 
 def _ids_of(values: Iterable[Any]) -> set[str]:

@@ -1,13 +1,16 @@
 """`agentci import`"""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from agentci_core.authoring.scenario_file import Draft, ScenarioFile
+from agentci_core.authoring.scenario_file import Draft, ScenarioFile, ids_beside
 from agentci_core.authoring.suites.formats import FORMATS, convert
+from agentci_core.cli.options import load_settings
 from agentci_core.cli.writing import ANY_AGENT, mode_of, say, say_next
+from agentci_core.errors import InputError
 from agentci_core.redaction import redact
 from agentci_core.report.units import count, listed
 from agentci_core.shapes import secrets_by_shape
@@ -27,6 +30,8 @@ def command(source: Path, output: Path, name: str | None, rubric: str | None, ap
     mode = mode_of(append, replace)
     name, conversion = convert(source, name, rubric=rubric)
     file = ScenarioFile(output, mode, conversion.files)
+    with suppress(InputError):  # an import needs no suite, and `eval` will say what is wrong with this one
+        conversion.avoid(ids_beside([output], load_settings(None, ()), inputs=conversion.files) - file.ids)
     new = [draft for scenario_id, draft in conversion.drafts.items() if scenario_id not in file.ids]
     if new:
         file.write(new)

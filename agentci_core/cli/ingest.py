@@ -51,7 +51,7 @@ def command(
     if replace:
         targets = [path for path in targets if path.exists()][-1:] or targets
     opened = [ScenarioFile(path, mode, [*files, suite.config_file]) for path in targets]
-    known = {id for file in opened for id in file.ids} | ids_beside(targets, suite, default)
+    known = {id for file in opened for id in file.ids} | ids_beside(targets, suite, default, files)
     omitted, secrets, weak = Omissions(), secrets_in(os.environ), 0
 
     with read_exports(files, omitted, format=format, most=most, known=known) as found:

@@ -49,6 +49,15 @@ def test_a_second_export_adds_only_what_is_new_and_keeps_edits(ingest, project):
     assert ingest([HOURS], "--replace").scenarios == [old]
 
 
+@pytest.mark.parametrize("scenarios_path", [".", "*.json", ["evals", "{old,out}.json"]], ids=str)
+def test_what_another_file_of_the_suite_has_is_not_added_again(ingest, project, scenarios_path):
+    ingest([HOURS])
+    (project.root / "out.json").rename(project.root / "old.json")
+    project.write(".agentci.yml", {"scenarios_path": scenarios_path})
+
+    assert [each["scenario_id"][:3] for each in ingest([chat("Hi"), HOURS]).scenarios] == ["hi-"]
+
+
 def test_the_same_request_in_two_traces_makes_two_scenarios(ingest):
     scenarios = ingest([span(1, model(ASKED, ANSWER), trace=digit * 32) for digit in "12"]).scenarios
     assert len({scenario["scenario_id"] for scenario in scenarios}) == 2

@@ -7,8 +7,8 @@ from agentci_core.agents.answers import MAX_ANSWER_BYTES
 from agentci_core.authoring.generate import rules
 from agentci_core.authoring.suites.promptfoo import cases, templates
 from agentci_core.authoring.traces import records
-from agentci_core.github import paths
 from agentci_core.llm.http import MAX_REPLY_BYTES
+from agentci_core.suite import paths
 from agentci_core.suite.readers import csv_text, source, yaml_text
 
 PAGE = Path(__file__).parents[2] / "docs" / "limits.md"

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -100,8 +100,17 @@ class Conversion:
             slug = "-".join(re.findall(r"\w+", excerpt(words).lower())[:6])[:50]
             is_secret = any(secrets_by_shape(words or str(draft)))  # an id is shown in every report
             wanted = f"{'test' if is_secret else slug or start}-{mark}"
+        self._keep(wanted, draft)
+
+    def avoid(self, taken: Container[str]) -> None:
+        """Renames the scenarios that have one of these ids."""
+        drafts, self.drafts = self.drafts, {}
+        for draft in drafts.values():
+            self._keep(draft.pop("scenario_id"), draft, taken)
+
+    def _keep(self, wanted: str, draft: Draft, taken: Container[str] = ()) -> None:
         unique, copies = wanted, 0
-        while unique in self.drafts:  # by content, so that a test between two namesakes renames neither
+        while unique in self.drafts or unique in taken:  # by content, so that a test between namesakes renames neither
             unique, copies = f"{wanted}-{digest([draft, copies])[:6]}", copies + 1
         self.drafts[unique] = {"scenario_id": unique, **draft}
 

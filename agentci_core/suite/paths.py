@@ -1,4 +1,4 @@
-"""A config's path patterns, against the names of a repository's files."""
+"""A config's path patterns, against the names of files that need not be on disk."""
 
 import posixpath
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,7 @@ _FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.NEGATE | glob.NEGATEAL
 
 
 def matching(paths: Sequence[str], folder: str, names: Iterable[str]) -> set[str]:
-    """`paths` are relative to `folder`, which like `names` is relative to the repository's root."""
+    """`paths` are relative to `folder`. That and `names` are both absolute, or both relative to one folder."""
     patterns = []
     for path in paths:
         sign = "!" if path.startswith("!") else ""
