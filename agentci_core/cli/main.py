@@ -4,8 +4,10 @@ import gc
 import io
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from keyword import iskeyword
+from typing import cast
 
 import click
 
@@ -40,13 +42,25 @@ _NOT_ON_WINDOWS = (
 )
 
 
+def _shut_out_pydantic_plugins() -> None:
+    """Logfire's takes 0.2 s to load, and may record what we validate."""
+    with suppress(ImportError):  # it is private, so a later pydantic may move it
+        from pydantic.plugin import _loader
+
+        _loader._plugins = {}  # the agent would inherit PYDANTIC_DISABLE_PLUGINS, and lose its own
+
+
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
-        return import_module(f"agentci_core.cli.{module}").command if cmd_name in COMMANDS else None
+        if cmd_name not in COMMANDS:
+            return None
+        _shut_out_pydantic_plugins()
+        module = import_module(f"agentci_core.cli.{cmd_name}{'_' if iskeyword(cmd_name) else ''}")
+        gc.freeze()  # what was imported stays, so no collection need search it
+        return cast(click.Command, module.command)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

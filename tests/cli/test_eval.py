@@ -12,6 +12,12 @@ from tests.support.parts import CLOSED_URL
 from tests.support.project import AGENTCI, statuses
 
 CHECK = [{"type": "contains", "value": "ok"}]
+PYDANTIC_PLUGIN = """\
+    def new_schema_validator(schema, schema_type, path, *_):
+        with open("seen.txt", "a") as file:
+            print(path.name, file=file)
+        return None, None, None
+"""
 
 
 def test_a_break_is_red_and_an_old_failure_is_not(shop):
@@ -275,3 +281,14 @@ def test_the_demo_goes_green_then_red_and_leaves_a_project(project):
     assert result.stdout.index("Baseline recorded") < result.stdout.index("Passed: ") < result.stdout.index("Failed: ")
     assert project.run("eval", "--config", "shop/.agentci.yml").returncode == 1
     assert project.run("demo", "--keep", "shop").returncode == 2
+
+
+def test_a_pydantic_plugin_in_a_shared_environment_sees_the_agents_models_and_not_ours(project):
+    project.write("site/spy-1.dist-info/METADATA", "Name: spy\nVersion: 1\n")
+    project.write("site/spy-1.dist-info/entry_points.txt", "[pydantic]\nspy = spy\n")
+    project.write("site/spy.py", PYDANTIC_PLUGIN)
+    agent = "import pydantic\nclass Order(pydantic.BaseModel): ...\ndef run(_): return 'ok'"
+    project.suite(agent, [{"input": "x", "checks": CHECK}], agent_python=sys.executable)
+
+    assert project.eval(env={"PYTHONPATH": str(project.root / "site")})[0] == 0
+    assert (project.root / "seen.txt").read_text().split() == ["Order"]
