@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import signal
@@ -19,6 +20,7 @@ def hermetic_environment(monkeypatch):
     for name in filter(_FOREIGN.search, list(os.environ)):
         monkeypatch.delenv(name)
     known_secrets.cache_clear()  # or a test in this process masks an earlier test's keys, and not its own
+    gc.unfreeze()  # loading a command freezes, and Hypothesis then warns that its generator has no owner
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     for name in ("OLLAMA_API_BASE", "OPENAI_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL", "GEMINI_API_BASE"):
         monkeypatch.setenv(name, CLOSED_URL)
