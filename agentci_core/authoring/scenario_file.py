@@ -18,7 +18,6 @@ from agentci_core.model.suite import Suite
 from agentci_core.suite.cases import derive_id
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.discovery import expand, find_files, read_scenarios
-from agentci_core.suite.paths import matching
 from agentci_core.suite.readers.source import Place, Written, read_text, shown
 
 Mode = Literal["create", "append", "replace"]
@@ -53,16 +52,20 @@ def default_file(suite: Suite, name: str) -> Path:
     return next((path for path in plain if path.is_dir() or not path.suffix), suite.root) / name
 
 
-def ids_in(files: Iterable[Path]) -> set[str]:
-    return _ids_of(each.value for file in files for each in read_scenarios(file))
+def ids_beside(targets: list[Path], suite: Suite, *, joins: bool = False, inputs: Iterable[Path] = ()) -> set[str]:
+    """Those in the suite's other files, if the targets are in the suite or `joins` counts them in: no id may repeat."""
+    own, files = {path.resolve() for path in targets}, set(files_of(suite))
+    if not (joins or own & files or _would_find(suite, targets)):
+        return set()
+    others = files - own - {path.resolve() for path in inputs}
+    return _ids_of(each.value for file in others for each in read_scenarios(file))
 
 
-def ids_beside(targets: list[Path], suite: Suite, default: Path | None = None, inputs: Iterable[Path] = ()) -> set[str]:
-    """Those in the suite's other files, if the new scenarios join the suite. An id may be in it only once."""
-    own, others = {path.resolve() for path in targets}, set(files_of(suite))
+def _would_find(suite: Suite, targets: list[Path]) -> bool:
+    from agentci_core.suite.paths import matching
+
     patterns = [os.path.relpath(suite.root / each, suite.root) for each in suite.config.scenarios_path]
-    joins = default in targets or own & others or matching(patterns, str(suite.root), map(os.path.abspath, targets))
-    return ids_in(others - own - {path.resolve() for path in inputs}) if joins else set()
+    return bool(matching(patterns, str(suite.root), map(os.path.abspath, targets)))
 
 
 def _ids_of(values: Iterable[Any]) -> set[str]:

@@ -55,7 +55,7 @@ def command(
     default = default_file(suite, "generated.yml")
     output = output or default
     file = ScenarioFile(output, mode, [prompt, suite.config_file])
-    writer = Writer(policy, file, file.ids | ids_beside([output], suite, default))
+    writer = Writer(policy, file, file.ids | ids_beside([output], suite, joins=output == default))
     ledger = Ledger(suite.config.budget_usd)
     try:
         run_until_interrupted(_generate(writer, wanted, suite.config.judges, model, ledger))

@@ -51,7 +51,8 @@ def command(
     if replace:
         targets = [path for path in targets if path.exists()][-1:] or targets
     opened = [ScenarioFile(path, mode, [*files, suite.config_file]) for path in targets]
-    known = {id for file in opened for id in file.ids} | ids_beside(targets, suite, default, files)
+    known = {id for file in opened for id in file.ids}
+    known |= ids_beside(targets, suite, joins=default in targets, inputs=files)
     omitted, secrets, weak = Omissions(), secrets_in(os.environ), 0
 
     with read_exports(files, omitted, format=format, most=most, known=known) as found:

@@ -12,7 +12,7 @@ import click
 
 from agentci_core.authoring.drafts import ANSWERS_AT_ALL, draft_scenario
 from agentci_core.authoring.recording import Take, run_recorded
-from agentci_core.authoring.scenario_file import Draft, ScenarioFile, default_file, files_of, ids_in
+from agentci_core.authoring.scenario_file import Draft, ScenarioFile, default_file, ids_beside
 from agentci_core.authoring.takes import episodes_of, unreplayable_tools
 from agentci_core.cli.options import config_options
 from agentci_core.cli.writing import mode_of, say, say_next, say_written
@@ -57,7 +57,7 @@ def command(
         raise InputError(f"--filter is no regex: {error}.", fix="Put a backslash before ( ) [ ] * + ?.") from None
     suite = load_config(config_file, from_flags(agent=agent, settings=settings))
     file = ScenarioFile(output or default_file(suite, "recorded.yml"), mode, [suite.config_file])
-    known = file.ids | ids_in(each for each in files_of(suite) if each != file.path.resolve())
+    known = file.ids | ids_beside([file.path], suite, joins=True)
 
     status, takes = run_recorded(suite, words)
     if status:
