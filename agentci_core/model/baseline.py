@@ -30,6 +30,12 @@ class Pool(Numerous):
     passed: list[int]
     crashed: list[int] = Field(default_factory=list)
     """Not a column: the positions of the trials that crashed."""
+    crashes: list[list[str]] = Field(default_factory=list)
+    """The signature of each distinct crash among them. Older baselines have none."""
+    calls_model: bool = False
+    """Whether a trial was seen to call a model. A repeat that calls none then came from a cache."""
+    marked: bool = False
+    """Whether the scenario had `known_failing` when its newest trial joined."""
     score: list[FiniteFloat]
     measures: dict[str, list[FiniteFloat]]
     next_index: int
@@ -60,6 +66,16 @@ class Pool(Numerous):
         return arguments if info.context == STAYS_LOCAL else None
 
 
+class AcceptedLevel(Record):
+    """How good the default branch is meant to be. A confirmed gain raises it, and only a person lowers it."""
+
+    commit: str | None
+    scenarios: dict[str, Pool] = Field(default_factory=dict)
+    """The level's trials. A scenario that is not here has them in its own pool."""
+    below: list[str] = Field(default_factory=list)
+    """The scenarios in which the default branch fell from the level, and nobody has accepted that."""
+
+
 class Baseline(Record):
     schema_version: Literal[1] = 1
     suite: str
@@ -72,6 +88,8 @@ class Baseline(Record):
     """How many runs have led to this baseline."""
     judges: list[str] = Field(default_factory=list)
     scenarios: dict[str, Pool]
+    level: AcceptedLevel | None = None
+    """Without one, the baseline itself is the accepted level."""
     watch: Watch | None = None
     """Set if this is the drift watch's reference, which a store keeps as the baseline of a suite of its own."""
 
@@ -86,3 +104,5 @@ class BaselineOrigin(Record):
     """How far `commit` lies behind the commit asked for; None when it is not known to be an ancestor."""
     dirty: bool = False
     drift_reference: bool = False
+    blocks_only: str = ""
+    """Why it may block and may not excuse, as a clause: "it is 91 days old". Empty if it may do both."""

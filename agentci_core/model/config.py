@@ -75,6 +75,10 @@ class Baselines(Settings):
     statistical_test: Literal["auto", "welch_t_test"] = "auto"
     significance_level: float = Field(0.02, gt=0, le=0.5)
     max_age_days: PositiveFloat = 90
+    run_base: bool | None = None
+    """Whether an older commit may be run without `--against`. By default only the Action does so."""
+    trust_base: bool = False
+    """Vouches that the base runs none of the head's code, where AgentCI cannot see which files it opens."""
     trust_earlier_steps: bool = False
     """Vouches that the agent calls nothing that a GitHub job set up from the head before AgentCI ran."""
 

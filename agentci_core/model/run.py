@@ -36,6 +36,10 @@ class ScenarioInfo(Numerous):
     earlier: tuple[Said, ...] = ()
     """The messages that the scenario puts before `input`."""
     critical: bool = False
+    known_failing: str | None = None
+    """The reason that the scenario gives for it."""
+    num_runs: int | None = None
+    """Its own, if it sets one."""
     measures: dict[str, bool]
     """The name of each score, and whether it is graded."""
     fingerprint: str
@@ -71,6 +75,8 @@ class RunHeader(Record):
     """With `--only ID` added, it reproduces one scenario."""
     filtered: bool = False
     """Whether `--only` or `--tag` left scenarios out, so that its score is not the suite's."""
+    skipped: dict[str, str] = Field(default_factory=dict)
+    """The id and the reason of each scenario with `skip`. They are not among the run's scenarios."""
     shard: Shard | None = None
     """Set if this is one machine's share of a run. Its verdict is then `error`, whatever its trials gave."""
 

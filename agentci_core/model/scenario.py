@@ -1,9 +1,18 @@
 """An input for the agent, with what a good answer must satisfy."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import ConfigDict, Field, JsonValue, PositiveFloat, SerializeAsAny, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    JsonValue,
+    PositiveFloat,
+    PositiveInt,
+    SerializeAsAny,
+    StringConstraints,
+    model_validator,
+)
 
 from agentci_core.model.arguments import Arguments
 from agentci_core.model.base import Settings
@@ -16,6 +25,8 @@ BUILTIN = "builtin:"
 """Starts the name of scenarios that come with AgentCI, and so of a file that is in no repository."""
 PASS, ANSWERED = "pass", "answered"
 """What the gate measures beside the scores: whether a trial passed as a whole, and whether it did not crash."""
+
+Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
 
 
 class Message(Settings):
@@ -158,6 +169,12 @@ class Scenario(Settings):
     """With a list, even an empty one, a call that has no mock fails the trial."""
     http: HttpRequest | None = None
     critical: bool = False
+    known_failing: Reason | None = None
+    """Why it is expected to fail. It still runs, and never blocks."""
+    skip: Reason | None = None
+    """Why it is not run."""
+    num_runs: PositiveInt | None = None
+    timeout: PositiveFloat | None = None
     checks: list[SerializeAsAny[Check]] = Field(default_factory=list)
     rubric: Rubric | None = None
 

@@ -20,6 +20,7 @@ class Plan(Record):
     baseline: Baseline | None = None
     origin: BaselineOrigin | None = None
     notes: list[str] = Field(default_factory=list)
+    missing: str = ""
 
 
 class Shard(Record):

@@ -1,5 +1,6 @@
 """A loaded configuration with its scenarios."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,8 +18,10 @@ class Suite:
     cases: list[Case]
     files: list[Path]
     """The suite's own files, absolute: config, scenarios, schemas and Python checks."""
+    skipped: Sequence[Case] = ()
+    """The cases with `skip`. They are not in `cases`."""
     filtered: bool = False
-    """Whether `--only` or `--tag` left cases out."""
+    """Whether `--only`, `--tag` or `--scenarios` left cases out."""
 
     @property
     def named_files(self) -> list[Path]:

@@ -28,6 +28,10 @@ class Answer(Record):
     cost_usd: float | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    model_calls: int | None = None
+    """How many requests the agent sent to a model. None when its traffic was not seen, which is not the same as 0."""
+    retries: int = 0
+    """How often the trial was started again because a provider failed."""
     outcome: Literal["answered", "crashed", "unavailable"] = "answered"
     """`crashed` (raised, exited, timed out) fails the trial. `unavailable` (provider refused) leaves it unscored."""
     error: str | None = None
@@ -93,6 +97,8 @@ class Trial(Answer):
     index: int = 0
     repeat: bool = False
     """Asked for because of earlier results, so it is no fair sample of the scenario."""
+    paired: bool = False
+    """Run side by side with a trial of the other commit, so that a provider's bad minute hit both."""
     scores: list[Score] = Field(default_factory=list)
     passed: bool | None = None
     """False once anything failed; None when nothing failed but something is unscored."""

@@ -18,6 +18,8 @@ class Usage(Record):
     agent_runs: int = 0
     """Trials of both sides."""
     base_runs: int = 0
+    retries: int = 0
+    """How often a trial was started again because the agent's provider failed."""
     judge_calls: int = 0
     cache_hits: int = 0
     cost_usd: float = 0

@@ -20,6 +20,8 @@ class Lookup:
     baseline: Baseline | None = None
     origin: BaselineOrigin | None = None
     notes: list[str] = field(default_factory=list)
+    missing: str = ""
+    """Set if a shared store should have had a baseline and has none: what happened, and what to do next."""
 
 
 def look_up(

@@ -30,7 +30,7 @@ def describe_plan(plan: Plan) -> str:
 
 
 def lookup_of(plan: Plan) -> Lookup:
-    return Lookup(plan.baseline, plan.origin, plan.notes)
+    return Lookup(plan.baseline, plan.origin, plan.notes, plan.missing)
 
 
 def write_plan(plan: Plan, path: Path) -> None:
