@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 from agentci_core.agents.answers import storable
 from agentci_core.agents.interpreter import activated, find_python
 from agentci_core.agents.python_agent import locate_entry
+from agentci_core.agents.shim import with_shim
 from agentci_core.agents.worker import recorder
 from agentci_core.errors import InputError
 from agentci_core.model.suite import Suite
@@ -21,7 +22,6 @@ from agentci_core.scratch import scratch_folder
 Take = dict[str, Any]
 """One call of the agent, as the recorder sends it. Nothing in it is redacted."""
 
-_SITE = str(Path(recorder.__file__).with_name("site"))
 _END = b"end\n"
 
 
@@ -42,10 +42,8 @@ def run_recorded(suite: Suite, command: Sequence[str]) -> tuple[int, list[Take]]
             "pipe": str(pipe),
             "lock": str(lock),
         }
-        environ = activated(find_python(suite), os.environ) | {
-            recorder.SETTINGS_VARIABLE: json.dumps(settings),
-            "PYTHONPATH": os.pathsep.join(filter(None, [_SITE, os.environ.get("PYTHONPATH")])),
-        }
+        environ = with_shim(activated(find_python(suite), os.environ))
+        environ[recorder.SETTINGS_VARIABLE] = json.dumps(settings)
         environ.pop("PYTEST_CURRENT_TEST", None)  # only the command's own tests name a take
         # Open for writing too, so that the pipe does not end whenever one of the command's processes closes it.
         with os.fdopen(os.open(pipe, os.O_RDWR), "rb") as lines, ThreadPoolExecutor(1) as reader:

@@ -11,9 +11,13 @@ if TYPE_CHECKING:
     from typing import Any
 
 _STARTS_A_PROGRAM = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn")
+_logs: set[str] = set()
 
 
 def log_opens(log: str) -> None:
+    if log in _logs:  # the shim came first
+        return
+    _logs.add(log)
     descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:

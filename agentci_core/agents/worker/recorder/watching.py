@@ -17,8 +17,6 @@ if TYPE_CHECKING:
 
 
 def watch() -> None:
-    if SETTINGS_VARIABLE not in os.environ:
-        return
     settings = json.loads(os.environ[SETTINGS_VARIABLE])
     settings["environ"] = dict(os.environ)
     hooks.install(libraries=settings["capture"])
