@@ -1,6 +1,6 @@
 """What every kind of agent has in common."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 from uuid import uuid4
@@ -21,6 +21,8 @@ class Conversation:
     one_turn: bool
     alone: bool
     """Whether it must have the agent's process to itself."""
+    scenario_id: str | None = None
+    """The scenario that this is a trial of, so that a repeat can be given a process that has not run it."""
     id: str = field(default_factory=lambda: str(uuid4()))
     turns: int = 0
     """How many have been answered."""
@@ -33,10 +35,13 @@ class Lost(Exception):
 
 
 class Agent(Protocol):
+    async def begin_round(self, scenario_ids: Sequence[str]) -> None:
+        """Announces a round's trials, one id for each, so that repeats get a fresh process. No call is in flight."""
+
     async def call(self, scenario: Scenario) -> Answer:
         """Raises only InputError: the agent cannot be imported or started."""
 
-    async def converse(self, talk: Talk) -> Answer:
+    async def converse(self, talk: Talk, scenario_id: str | None = None) -> Answer:
         """Likewise for several turns. `talk` may be started again, with an agent that knows nothing of the last try."""
 
 

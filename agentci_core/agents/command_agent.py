@@ -32,13 +32,14 @@ class CommandAgent:
         self._has_answered = False
 
     async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Refusal:
+        timeout = scenario.timeout or self._timeout
         with tempfile.TemporaryFile() as request:  # a file, so that a program that never reads it blocks nothing
             request.write(json.dumps(request_for(scenario, conversation.id)).encode() + b"\n")
             request.seek(0)
             started = time.perf_counter()
             process = self._launcher.start(self._command, stdin=request, stdout="keep")
         try:
-            ended = await process.ends_within(self._timeout)
+            ended = await process.ends_within(timeout)
             latency_ms = (time.perf_counter() - started) * 1000
         finally:
             if not process.exit.done():
@@ -46,7 +47,7 @@ class CommandAgent:
         if process.overflowed:
             return crashed(f"The agent {TOO_LARGE}.", latency_ms)
         if not ended:
-            return crashed(f"The agent {timed_out(self._timeout)}.\n{process.last_words()}".strip(), latency_ms)
+            return crashed(f"The agent {timed_out(timeout)}.\n{process.last_words()}".strip(), latency_ms)
         if process.exit.result():
             return self._failure(process, latency_ms)
         self._has_answered = True

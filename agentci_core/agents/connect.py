@@ -52,7 +52,8 @@ async def _connect(
         target = Target(locate_entry(suite, config.agent_entry), config.agent_function, python, root, options)
         pool = Pool(target, launcher, size=config.concurrency, timeout=config.timeout, isolate=config.isolate)
         cleanup.push_async_callback(pool.close)
-        return Retrying(with_mocks(partial(call_function, pool, models.ledger), enforced=True), pool.hold)
+        attempt = with_mocks(partial(call_function, pool, models.ledger), enforced=True)
+        return Retrying(attempt, pool.hold, pool.begin_round)
     if config.agent_command:
         from agentci_core.agents.command_agent import CommandAgent
 
@@ -64,5 +65,5 @@ async def _connect(
         if config.agent_http.start:
             drop_stale_bytecode(root)
         web = await cleanup.enter_async_context(open_web_agent(suite, config.agent_http, launcher))
-        return Retrying(with_mocks(web.attempt), web.hold)
+        return Retrying(with_mocks(web.attempt), web.hold, web.begin_round)
     raise InputError("No agent is named.", fix="Set `agent_entry`, or pass --agent.", file=suite.config_file)

@@ -1,7 +1,7 @@
 """One trial's turns with an agent. A turn is never sent twice: after a mishap, the whole conversation starts anew."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 
@@ -13,6 +13,7 @@ from agentci_core.model.trial import Answer
 
 Attempt = Callable[[Scenario, Conversation], Awaitable[Answer | Refusal]]
 Hold = Callable[[Conversation], AbstractAsyncContextManager[object]]
+BeginRound = Callable[[Sequence[str]], Awaitable[None]]
 
 
 class _Refused(Exception):
@@ -23,20 +24,24 @@ class _Refused(Exception):
 class Retrying:
     """An agent that gives `unavailable` only once waiting has not helped. `hold` keeps a conversation's place."""
 
-    def __init__(self, attempt: Attempt, hold: Hold = nullcontext) -> None:
-        self._attempt, self._hold = attempt, hold
+    def __init__(self, attempt: Attempt, hold: Hold = nullcontext, begin_round: BeginRound | None = None) -> None:
+        self._attempt, self._hold, self._begin_round = attempt, hold, begin_round
         self._patience = Patience()
 
+    async def begin_round(self, scenario_ids: Sequence[str]) -> None:
+        if self._begin_round:
+            await self._begin_round(scenario_ids)
+
     async def call(self, scenario: Scenario) -> Answer:
-        return await self._persist(lambda say: say(scenario), one_turn=True)
+        return await self._persist(lambda say: say(scenario), scenario.scenario_id, one_turn=True)
 
-    async def converse(self, talk: Talk) -> Answer:
-        return await self._persist(talk, one_turn=False)
+    async def converse(self, talk: Talk, scenario_id: str | None = None) -> Answer:
+        return await self._persist(talk, scenario_id, one_turn=False)
 
-    async def _persist(self, talk: Talk, *, one_turn: bool) -> Answer:
+    async def _persist(self, talk: Talk, scenario_id: str | None, *, one_turn: bool) -> Answer:
         retries, served_before, alone = 0, self._patience.served, False
         while True:
-            conversation = Conversation(one_turn=one_turn, alone=alone)
+            conversation = Conversation(one_turn=one_turn, alone=alone, scenario_id=scenario_id)
             try:
                 async with self._hold(conversation):
                     answer = await talk(partial(self._say, conversation))

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from http.cookies import SimpleCookie
@@ -18,7 +18,7 @@ from agentci_core.agents.answers import MAX_ANSWER_BYTES, TOO_LARGE, crashed, ti
 from agentci_core.agents.http_responses import ResponseReader
 from agentci_core.agents.processes import Launcher, Process, start_limit
 from agentci_core.agents.refusals import Refusal
-from agentci_core.agents.service import Service, free_port
+from agentci_core.agents.service import Service
 from agentci_core.agents.templates import check_template, fill, fill_text, names_in
 from agentci_core.errors import InputError
 from agentci_core.model.config import HttpAgent
@@ -29,6 +29,7 @@ from agentci_core.redaction import excerpt
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 _EXIT_SHOWS_WITHIN_S = 0.5
+_ANY_PORT = 1  # fills {{port}} while the URL is checked; the service chooses the real one at each start
 
 
 class _Visit(NamedTuple):
@@ -39,8 +40,8 @@ class _Visit(NamedTuple):
 
 
 class WebAgent:
-    def __init__(self, suite: Suite, settings: HttpAgent, launcher: Launcher, session: aiohttp.ClientSession) -> None:
-        self._settings, self._session, self._environ = settings, session, launcher.environ
+    def __init__(self, suite: Suite, settings: HttpAgent, launcher: Launcher) -> None:
+        self._settings, self._environ = settings, launcher.environ
         self._timeout, self._file = suite.config.timeout, suite.config_file
         self._concurrency = suite.config.concurrency
         self._places, self._taking_all_places = asyncio.Semaphore(self._concurrency), asyncio.Lock()
@@ -49,12 +50,26 @@ class WebAgent:
         wants_port = "port" in names_in(settings.url)
         if wants_port and not settings.start:
             raise InputError("agent_http.url uses {{port}} with no `start`.", fix="Add `start`.", file=self._file)
-        url = self._url({"port": free_port() if wants_port else None})
+        url = self._url({"port": _ANY_PORT if wants_port else None})
         host, self._port = url.host or "", url.port or 0
         self._proxy = None if host in _LOOPBACK or proxy_bypass(host) else getproxies().get(url.scheme)
         self._reader = ResponseReader(settings.response_path, self._file)
-        command = [fill_text(word, {"port": self._port}, self._environ) for word in settings.start or ()]
-        self.service = Service(command, host, self._port, launcher, start_limit(self._timeout)) if command else None
+        self._service: Service | None = None
+        if settings.start:
+            fixed_port = None if wants_port else self._port
+            self._service = Service(settings.start, host, fixed_port, launcher, start_limit(self._timeout))
+        self._session = self._new_session()
+
+    async def begin_round(self, scenario_ids: Sequence[str]) -> None:
+        """Stops a service that has served one of these scenarios, so that the round's first trial starts a new one."""
+        if self._service and not self._service.served.isdisjoint(scenario_ids):
+            await self.close()
+            self._session = self._new_session()
+
+    async def close(self) -> None:
+        await self._session.close()  # first, or a service that drains its connections would wait for ours
+        if self._service:
+            await self._service.stop()
 
     @asynccontextmanager
     async def hold(self, conversation: Conversation) -> AsyncIterator[None]:
@@ -64,7 +79,8 @@ class WebAgent:
                 await places.enter_async_context(self._taking_all_places)
             for _ in range(self._concurrency if conversation.alone else 1):
                 await places.enter_async_context(self._places)
-            self._visits[conversation] = _Visit(await self.service.running() if self.service else None, SimpleCookie())
+            process = await self._service.running(conversation.scenario_id) if self._service else None
+            self._visits[conversation] = _Visit(process, SimpleCookie())
             places.callback(self._visits.pop, conversation)
             yield
 
@@ -73,9 +89,9 @@ class WebAgent:
         if process and process.exit.done():  # one that was started again would have forgotten the earlier turns
             raise Lost(f"The service {process.ending()}")
         request = self._request(scenario, conversation.id)
-        started = time.perf_counter()
+        timeout, started = scenario.timeout or self._timeout, time.perf_counter()
         try:
-            async with asyncio.timeout(self._timeout), self._session.request(**request, cookies=cookies) as response:
+            async with asyncio.timeout(timeout), self._session.request(**request, cookies=cookies) as response:
                 body = bytearray()
                 async for chunk in response.content.iter_any():
                     body += chunk
@@ -86,16 +102,21 @@ class WebAgent:
                 raise Lost(f"The service {process.ending()}") from error
             return Refusal(f"No response from the agent: {type(error).__name__}: {excerpt(str(error))}", transient=True)
         except TimeoutError:
-            return crashed(f"The agent {timed_out(self._timeout)}.", self._timeout * 1000)
+            return crashed(f"The agent {timed_out(timeout)}.", timeout * 1000)
         except ValueError as error:  # a method or header that HTTP does not allow
             why = f"The request for {scenario.scenario_id!r} cannot be sent: {excerpt(str(error))}"
             raise InputError(why, fix="Check its method and `agent_http.headers`.", file=self._file) from error
         cookies.update(response.cookies)
         return await self._reader.read(scenario, response, body, (time.perf_counter() - started) * 1000)
 
+    @staticmethod
+    def _new_session() -> aiohttp.ClientSession:
+        no_cookies = aiohttp.DummyCookieJar()  # trials are independent
+        return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=no_cookies)
+
     def _request(self, scenario: Scenario, conversation_id: str) -> dict[str, Any]:
         settings, own, request = self._settings, scenario.http or HttpRequest(), request_for(scenario, conversation_id)
-        values = request | {"input": scenario.prompt, "port": self._port}
+        values = request | {"input": scenario.prompt, "port": self._service.port if self._service else self._port}
         method = (own.method or settings.method).upper()
         if own.body is not None:
             body = own.body
@@ -110,6 +131,8 @@ class WebAgent:
             "data" if isinstance(body, str) else "json": body,
             "allow_redirects": False,  # the headers hold keys
             "proxy": self._proxy,
+            # A host that cannot be reached must show as that, before the trial's own time is up.
+            "timeout": aiohttp.ClientTimeout(connect=min((scenario.timeout or self._timeout) * 0.9, 15)),
         }
 
     def _url(self, values: dict[str, Any], path: str | None = None) -> URL:
@@ -129,16 +152,8 @@ class WebAgent:
 
 @asynccontextmanager
 async def open_web_agent(suite: Suite, settings: HttpAgent, launcher: Launcher) -> AsyncIterator[WebAgent]:
-    async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
-        cookie_jar=aiohttp.DummyCookieJar(),  # trials are independent
-        # A host that cannot be reached must show as that, before the trial's own time is up.
-        timeout=aiohttp.ClientTimeout(connect=min(suite.config.timeout * 0.9, 15)),
-    ) as session:
-        agent = WebAgent(suite, settings, launcher, session)
-        try:
-            yield agent
-        finally:
-            await session.close()  # first, or a service that drains its connections would wait for ours
-            if agent.service:
-                await agent.service.stop()
+    agent = WebAgent(suite, settings, launcher)
+    try:
+        yield agent
+    finally:
+        await agent.close()

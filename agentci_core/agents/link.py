@@ -37,6 +37,7 @@ class Reply:
 class Job:
     conversation: str
     arguments: Sequence[Any]
+    timeout: float
     alone: bool
     reply: asyncio.Future[Reply | None]
     """None: its worker was lost, perhaps through another job's fault."""
@@ -67,6 +68,7 @@ class Link(asyncio.Protocol):
     def __init__(self, target: Target, forker: Forker, timeout: float, changed: Callable[["Link"], None]) -> None:
         self.ready = False
         self.used = False
+        self.served: set[str | None] = set()
         self.closing = False
         self.failure: InputError | None = None
         self.jobs: dict[str, Job] = {}
@@ -83,7 +85,7 @@ class Link(asyncio.Protocol):
         self._transport: asyncio.Transport | None = None
 
         ours, theirs = socket.socketpair()
-        settings = {"entry": target.entry, "function": target.function, "timeout": timeout}
+        settings: dict[str, Any] = {"entry": target.entry, "function": target.function}
         settings |= {"descriptor": theirs.fileno(), "max_bytes": MAX_ANSWER_BYTES} | target.options
         with ours, theirs:
             self.process = forker.start(
@@ -120,8 +122,8 @@ class Link(asyncio.Protocol):
         for other in self.jobs.values():
             other.shared = job.shared = True
         self.jobs[job.conversation] = self.held_by = job
-        job.deadline = self._loop.call_later(self._timeout, self._expire, job)
-        call = {"type": "call", "conversation": job.conversation, "arguments": job.arguments}
+        job.deadline = self._loop.call_later(job.timeout, self._expire, job)
+        call = {"type": "call", "conversation": job.conversation, "arguments": job.arguments, "timeout": job.timeout}
         self._transport.write(json.dumps(call).encode() + b"\n")
 
     def retire(self) -> None:
@@ -186,13 +188,13 @@ class Link(asyncio.Protocol):
 
     def _expire(self, job: Job) -> None:
         if job.shared:  # The worker is about to say `overdue`, unless some job is blocking all of them.
-            job.deadline = self._loop.call_later(0.2 + self._timeout / 20, self.kill)
+            job.deadline = self._loop.call_later(0.2 + job.timeout / 20, self.kill)
         else:
             self._time_out(job)
 
     def _time_out(self, job: Job) -> None:
         self.kill()
-        self._settle(job, Reply(self._timeout, problem=f"{timed_out(self._timeout)}."))
+        self._settle(job, Reply(job.timeout, problem=f"{timed_out(job.timeout)}."))
 
     def _import_hung(self) -> None:
         self.failure = self._target.unloadable(

@@ -1,5 +1,6 @@
 """An agent that is a bare model with a system prompt."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from agentci_core.agents.agent import Talk
@@ -25,7 +26,10 @@ class BareModel:
         self._models = models
         self._prompt = _read_prompt(suite, model.system_prompt) if model.system_prompt else ""
 
-    async def converse(self, talk: Talk) -> Answer:
+    async def begin_round(self, scenario_ids: Sequence[str]) -> None:
+        """Does nothing: no process of the user's runs, so none can remember an answer."""
+
+    async def converse(self, talk: Talk, scenario_id: str | None = None) -> Answer:
         return await talk(self.call)
 
     async def call(self, scenario: Scenario) -> Answer:
@@ -35,10 +39,9 @@ class BareModel:
         system = "\n\n".join(filter(None, [self._prompt, context]))
         messages = [{"role": "system", "content": system}] if system else []
         messages += [message.model_dump(exclude_unset=True) for message in scenario.conversation]
+        model = self._model.model_copy(update={"timeout": scenario.timeout or self._model.timeout})
         try:
-            reply = await self._models.complete(
-                self._model, messages, temperature=self._model.temperature, role="agent"
-            )
+            reply = await self._models.complete(model, messages, temperature=model.temperature, role="agent")
         except ModelError as error:  # none of the user's code ran, so even a timeout is the provider's
             return Answer(outcome="unavailable", error=str(error))
         return Answer(

@@ -41,7 +41,15 @@ class Pool:
         self._review: asyncio.TimerHandle | None = None
         self._failure: InputError | None = None
 
-    async def call(self, arguments: Sequence[Any], conversation: Conversation | None = None) -> Reply:
+    async def begin_round(self, scenario_ids: Sequence[str]) -> None:
+        """Retires the workers that have already run every one of these scenarios."""
+        for link in list(self._links):
+            if link.served.issuperset(scenario_ids):
+                link.retire()
+
+    async def call(
+        self, arguments: Sequence[Any], conversation: Conversation | None = None, *, timeout: float | None = None
+    ) -> Reply:
         """Raises InputError if the function cannot be imported. A conversation can be Lost; other calls run again."""
         if conversation is None:
             try:
@@ -49,11 +57,12 @@ class Pool:
             except Lost:
                 return await self.call(arguments, Conversation(one_turn=True, alone=True))
         link = self._seated.get(conversation)
-        job = Job(
-            conversation.id, arguments, conversation.alone or self._isolate, self._loop.create_future(), bool(link)
-        )
+        alone, reply_future = conversation.alone or self._isolate, self._loop.create_future()
+        job = Job(conversation.id, arguments, timeout or self._timeout, alone, reply_future, bool(link))
         if not (link and link.closing):
             await self._submit(job)
+            assert job.link or link
+            (job.link or link).served.add(conversation.scenario_id)  # type: ignore[union-attr]
             if reply := job.reply.result():
                 return reply
         lost = link or job.link

@@ -37,7 +37,7 @@ async def call_function(pool: Pool, ledger: Ledger, scenario: Scenario, conversa
     if scenario.tool_mocks is not None:  # for the mocks alone; the agent never sees it
         expected = (scenario.expected_tool_calls, *(turn.expected_tool_calls for turn in scenario.turns))
         arguments.append([call.name for calls in expected for call in calls or ()])
-    reply = await pool.call(arguments, conversation)
+    reply = await pool.call(arguments, conversation, timeout=scenario.timeout)
     if reply.uncallable:
         why, fix = reply.uncallable
         raise pool.target.uncallable(f"{why.removesuffix('.')} ({scenario.scenario_id}).", fix)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from agentci_core.agents.answers import timed_out
 from agentci_core.agents.processes import Launcher, Process
+from agentci_core.agents.templates import fill_text
 from agentci_core.errors import InputError
 
 _POLL_S = 0.02
@@ -24,44 +25,50 @@ def free_port() -> int:
 
 
 class Service:
-    def __init__(self, command: Sequence[str], host: str, port: int, launcher: Launcher, limit_s: float) -> None:
-        self._command, self._host, self._port, self._launcher, self._limit_s = command, host, port, launcher, limit_s
+    def __init__(
+        self, command: Sequence[str], host: str, fixed_port: int | None, launcher: Launcher, limit_s: float
+    ) -> None:
+        """Without a fixed port, each start gets a free one: the last may be unusable for a minute after a stop."""
+        self.port = fixed_port or 0
+        self.served: set[str | None] = set()
+        """The scenarios that the latest process has been given."""
+        self._command, self._host, self._launcher, self._limit_s = command, host, launcher, limit_s
+        self._has_fixed_port = fixed_port is not None
         self._process: Process | None = None
         self._failure: InputError | None = None
         self._lock = asyncio.Lock()
 
-    async def running(self) -> Process:
-        """Starts it, or starts it again after a crash."""
+    async def running(self, scenario_id: str | None) -> Process:
+        """Returns the process that will serve this scenario. Starts one at first, and after a crash or a stop."""
         async with self._lock:
             if self._failure:
                 raise self._failure
             if self._process is None or self._process.exit.done():
+                self.served.clear()
                 try:
                     self._process = await self._start()
                 except InputError as failure:
                     self._failure = failure
                     raise
+            self.served.add(scenario_id)
             return self._process
 
     async def stop(self) -> None:
-        if _holders.get(self._port) is self:
-            del _holders[self._port]
+        if _holders.get(self.port) is self:
+            del _holders[self.port]
         if self._process:
             task = asyncio.current_task()
             await self._process.stop(_HURRIED_GRACE_S if task and task.cancelling() else _STOP_GRACE_S)
 
     async def _start(self) -> Process:
-        if holder := _holders.get(self._port):
-            await holder.stop()
-        if await self._is_listening():
-            raise InputError(
-                f"agent_http.start: something else is already listening on port {self._port}.",
-                fix="Stop it, or write {{port}} in `url` and `start` to get a free port.",
-            )
-        process = self._launcher.start(self._command, stdout="log", environ={"PORT": str(self._port)})
-        _holders[self._port] = self
+        if self._has_fixed_port:
+            await self._take_fixed_port()
+        else:
+            self.port = free_port()
+        command = [fill_text(word, {"port": self.port}, self._launcher.environ) for word in self._command]
+        process = self._launcher.start(command, stdout="log", environ={"PORT": str(self.port)})
         deadline = time.monotonic() + self._limit_s
-        fix = f"Make the command serve {self._host}:{self._port} and stay in the foreground."
+        fix = f"Make the command serve {self._host}:{self.port} and stay in the foreground."
         try:
             while not await process.ends_within(_POLL_S):
                 if await self._is_listening():
@@ -74,9 +81,29 @@ class Service:
             process.kill()
             raise
 
+    async def _take_fixed_port(self) -> None:
+        if holder := _holders.get(self.port):
+            await holder.stop()
+        was_ours = bool(holder or self._process)
+        deadline = time.monotonic() + _STOP_GRACE_S  # a container may close its port after its command has ended
+        while await self._is_listening():
+            if not was_ours:
+                raise InputError(
+                    f"agent_http.start: something else is already listening on port {self.port}.",
+                    fix="Stop it, or write {{port}} in `url` and `start` to get a free port.",
+                )
+            if time.monotonic() > deadline:
+                raise InputError(
+                    f"agent_http.start: the service cannot be started again, since port {self.port} is still served "
+                    "after its command was stopped.",
+                    fix="Make the server end when the command gets SIGTERM. With `docker run`, add `--init`.",
+                )
+            await asyncio.sleep(_POLL_S)
+        _holders[self.port] = self
+
     async def _is_listening(self) -> bool:
         try:
-            _, writer = await asyncio.wait_for(asyncio.open_connection(self._host, self._port), 2)
+            _, writer = await asyncio.wait_for(asyncio.open_connection(self._host, self.port), 2)
         except OSError:
             return False
         writer.close()

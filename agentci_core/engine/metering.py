@@ -44,9 +44,9 @@ class Meter:
             return partial(self._in_turn, partial(charged, say)) if self._capped else partial(charged, say)
 
         if scenario.has_turns:
-            return await agent.converse(lambda say: talk(scenario, self._users, metered(say)))
+            return await agent.converse(lambda say: talk(scenario, self._users, metered(say)), scenario.scenario_id)
         if self._worker_first:
-            return await agent.converse(lambda say: metered(say)(scenario))
+            return await agent.converse(lambda say: metered(say)(scenario), scenario.scenario_id)
         return await metered(agent.call)(scenario)
 
     def expect(self, answers: Iterable[Answer]) -> None:

@@ -1,6 +1,7 @@
 """Runs and scores the trials of one round."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -33,6 +34,16 @@ def _answer_of(trial: Trial) -> Answer:
 
 def _rescored(trial: Trial, scores: list[Score]) -> tuple[Answer, list[Score]]:
     return _answer_of(trial), list({score.name: score for score in (*trial.scores, *scores)}.values())
+
+
+def _in_passes(attempts: list[Attempt]) -> list[Attempt]:
+    """Orders every scenario's first trial before any second one, so that one worker process can run a whole pass."""
+    earlier: Counter[tuple[str, str]] = Counter()
+    passes = {}
+    for attempt in attempts:
+        passes[attempt] = earlier[attempt.scenario_id, attempt.side]
+        earlier[attempt.scenario_id, attempt.side] += 1
+    return sorted(attempts, key=passes.__getitem__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,6 +108,8 @@ class Runner:
             else:
                 finish(attempt, redacted(answer), checked)
 
+        attempts = _in_passes(attempts)
+        await agent.begin_round([attempt.scenario_id for attempt in attempts])
         if attempts[0].side == "base":  # a check opens the head's files, which must stay untouched while the base runs
             await self._work_through(attempts, answer_next)
         await self._work_through(attempts, score_next)

@@ -30,6 +30,9 @@ class Noisy:
     def start(self, rates, seed):
         self._rates, self._draws = rates, {name: Random(f"{seed} {name}") for name in rates}
 
+    async def begin_round(self, scenario_ids):
+        pass
+
     async def call(self, scenario):
         name = int(scenario.scenario_id)
         return Answer(output="y" if self._draws[name].random() < self._rates[name] else "n")

@@ -44,7 +44,7 @@ def main(users_path: list[str]) -> None:
         channel.receive()
     function, new_call = loaded
     if getattr(getattr(function, "__code__", None), "co_flags", 0) & _ASYNC_FLAGS:
-        _serve_together(channel, new_call, settings["timeout"])
+        _serve_together(channel, new_call)
     else:
         _serve_in_turn(channel, new_call)
 
@@ -110,7 +110,7 @@ def _serve_in_turn(channel: Channel, new_call: NewCall) -> None:
                     _event_loop().run_until_complete(call.finish())
 
 
-def _serve_together(channel: Channel, new_call: NewCall, timeout: float) -> None:
+def _serve_together(channel: Channel, new_call: NewCall) -> None:
     loop = _event_loop()
     tasks: dict[str, Task[None]] = {}  # the loop holds them only weakly
     timers: dict[str, Handle] = {}
@@ -122,19 +122,19 @@ def _serve_together(channel: Channel, new_call: NewCall, timeout: float) -> None
         del tasks[message["conversation"]]
         timers.pop(message["conversation"]).cancel()
 
-    def tick(conversation: str, ticks: int) -> None:
+    def tick(conversation: str, timeout: float, ticks: int) -> None:
         # Ticks come late while any call blocks the loop, so `overdue` is never said of a call that was kept waiting.
         if ticks == 0:  # the call has reached its first `await`
             channel.send(type="free", conversation=conversation)
         if ticks == _TICKS:
             channel.send(type="overdue", conversation=conversation)
         else:
-            timers[conversation] = loop.call_later(timeout / _TICKS, tick, conversation, ticks + 1)
+            timers[conversation] = loop.call_later(timeout / _TICKS, tick, conversation, timeout, ticks + 1)
 
     def accept() -> None:
         for message in channel.receive():
             tasks[message["conversation"]] = loop.create_task(answer(message))
-            timers[message["conversation"]] = loop.call_soon(tick, message["conversation"], 0)
+            timers[message["conversation"]] = loop.call_soon(tick, message["conversation"], message["timeout"], 0)
 
     loop.add_reader(channel.descriptor, accept)
     channel.send(type="ready", protocol=PROTOCOL)

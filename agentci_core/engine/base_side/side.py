@@ -3,7 +3,7 @@
 import asyncio
 import os
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import replace
 from functools import partial
@@ -46,11 +46,14 @@ class BaseAgent:
         self._has_answered = False
         self._failure: str | None = None
 
+    async def begin_round(self, scenario_ids: Sequence[str]) -> None:
+        await self._agent.begin_round(scenario_ids)
+
     async def call(self, scenario: Scenario) -> Answer:
         return await self._watched(partial(self._agent.call, scenario))
 
-    async def converse(self, talk: Talk) -> Answer:
-        return await self._watched(partial(self._agent.converse, talk))
+    async def converse(self, talk: Talk, scenario_id: str | None = None) -> Answer:
+        return await self._watched(partial(self._agent.converse, talk, scenario_id))
 
     async def _watched(self, trial: Callable[[], Awaitable[Answer]]) -> Answer:
         """Never raises: a base that cannot start is no fault of the head's."""
