@@ -64,9 +64,9 @@ class Agent:
 
 
 @cache
-def trial(scenario_id: str, side: Side, value: float) -> Trial:
+def trial(scenario_id: str, side: Side, value: float, paired: bool = False) -> Trial:
     score = Score(name=CHECK, value=value, passed=value >= THRESHOLD)
-    return make_trial(Answer(), [score], scenario_id=scenario_id, side=side)
+    return make_trial(Answer(), [score], scenario_id=scenario_id, side=side, paired=paired)
 
 
 @cache
@@ -92,7 +92,7 @@ async def play(planner: Planner, sides: dict[Side, Agent], random: Random, cache
         return sides[attempt.side].score(at, random)
 
     async def run_round(attempts: list[Attempt]) -> list[Trial]:
-        return [trial(attempt.scenario_id, attempt.side, score(attempt)) for attempt in attempts]
+        return [trial(attempt.scenario_id, attempt.side, score(attempt), attempt.paired) for attempt in attempts]
 
     return await run_until_settled(planner, run_round)
 

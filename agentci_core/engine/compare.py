@@ -29,16 +29,17 @@ async def compare_with(baseline: Baseline, earlier_ids: list[str], after: Run) -
         fix = "Compare two runs of the same scenarios, checks and judges."
         raise InputError(f"Runs {baseline.run_id} and {after.run_id} have no scored scenario in common.", fix=fix)
     stored = {result.scenario_id: kept_of(result.trials) for result in after.scenarios}
+    unpaired = {name: [kept for kept in some if not kept.paired] for name, some in stored.items()}
 
     async def replay(attempts: list[Attempt]) -> list[Kept]:
         return [
-            stored[attempt.scenario_id][attempt.index]
-            if attempt.index < len(stored[attempt.scenario_id])
+            unpaired[attempt.scenario_id][attempt.index]
+            if attempt.index < len(unpaired[attempt.scenario_id])
             else Trial(outcome="unavailable", error=_TOO_SMALL, **attempt.fields)
             for attempt in attempts
         ]
 
-    gate = Gate(subjects_of(infos, pools), _policy(after))
+    gate = Gate(subjects_of(infos, pools), _policy(after), live=False, whole=not after.filtered)
     await run_until_settled(gate, replay)
     unusable = set(earlier_ids) - set(baseline.scenarios)
     notes = unlike_notes([info for info in infos if info.scenario_id not in unusable], baseline, pools)

@@ -65,6 +65,8 @@ async def evaluate(
             done = await source.run_round(attempts)
             if session.base_unusable:
                 gate.base = BaseUse.NEVER
+            elif session.base_doubt:
+                gate.base = BaseUse.UNPROVEN
             return done
 
         trials = await run_until_settled(gate, resuming(finished, session, run_round) if finished else run_round)

@@ -2,11 +2,14 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 from typing import Any, Protocol
 
 from agentci_core.gate.samples import Request, Samples, Subject
 from agentci_core.model.shelf import Kept, fetch
 from agentci_core.model.trial import Side, Trial
+
+_SIDES: tuple[Side, ...] = ("head", "base")
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,10 +20,17 @@ class Attempt:
     side: Side
     index: int
     repeat: bool
+    paired: bool = False
 
     @property
     def fields(self) -> dict[str, Any]:
-        return {"scenario_id": self.scenario_id, "side": self.side, "index": self.index, "repeat": self.repeat}
+        return {
+            "scenario_id": self.scenario_id,
+            "side": self.side,
+            "index": self.index,
+            "repeat": self.repeat,
+            "paired": self.paired,
+        }
 
 
 class Planner(Protocol):
@@ -35,11 +45,17 @@ Trials = dict[tuple[str, Side], list[Kept]]
 
 
 def attempts_for(requests: Iterable[Request], trials: Trials, first_index: Mapping[str, int]) -> list[Attempt]:
-    attempts = []
-    for request in requests:
-        name = request.subject.scenario_id
-        start, done = first_index.get(name, 0), len(trials.get((name, request.side), ()))
-        attempts += [Attempt(name, request.side, start + at, request.repeat) for at in range(done, request.total)]
+    """Lists the trials that the requests still lack. The two trials of a pair are next to each other."""
+    attempts: list[Attempt] = []
+    for subject, side, total, repeat in requests:
+        name, paired = subject.scenario_id, side == "both"
+        by_side = []
+        for each in _SIDES if side == "both" else (side,):
+            done = trials.get((name, each), ())
+            start = first_index.get(name, 0) + len(done)
+            lacking = total - sum(trial.paired == paired for trial in done)
+            by_side.append([Attempt(name, each, start + at, repeat, paired) for at in range(lacking)])
+        attempts += filter(None, chain.from_iterable(zip_longest(*by_side))) if paired else by_side[0]
     return attempts
 
 
@@ -55,8 +71,10 @@ async def run_until_settled(
         finished = sorted(await run_round(attempts), key=lambda trial: trial.index)
         for trial in finished:
             trials.setdefault((trial.scenario_id, trial.side), []).append(trial)
-        for name, side in dict.fromkeys((trial.scenario_id, trial.side) for trial in finished):
-            setattr(subjects[name], side, Samples.of_trials(map(fetch, trials[name, side]), subjects[name].measures))
+        for name, side, paired in dict.fromkeys((trial.scenario_id, trial.side, trial.paired) for trial in finished):
+            subject, alike = subjects[name], (fetch(kept) for kept in trials[name, side] if kept.paired == paired)
+            samples = Samples.of_trials(alike, subject.measures, calls_model=subject.calls_model)
+            setattr(subject, f"paired_{side}" if paired else side, samples)
     return trials
 
 

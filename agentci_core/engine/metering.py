@@ -11,7 +11,7 @@ from agentci_core.llm.errors import BudgetSpent
 from agentci_core.llm.ledger import Ledger
 from agentci_core.model.config import Config
 from agentci_core.model.scenario import Scenario
-from agentci_core.model.trial import Answer
+from agentci_core.model.trial import Answer, Side
 
 if TYPE_CHECKING:
     from agentci_core.engine.simulated_user import Users
@@ -28,15 +28,17 @@ class Meter:
         self._first_call = asyncio.Lock()
         self.calls = 0
         """Trials that reached the agent, however many turns they had."""
+        self.base_calls = 0
         self.unreported = False
         """Whether the agent answered without saying what that cost."""
 
-    async def call(self, agent: Agent, scenario: Scenario) -> Answer:
+    async def call(self, agent: Agent, scenario: Scenario, side: Side = "head") -> Answer:
         counted = False
 
         async def charged(say: Say, turn: Scenario) -> Answer:
             nonlocal counted
             self.calls += not counted
+            self.base_calls += not counted and side == "base"
             counted = True
             return self._charge(await say(turn))
 

@@ -45,6 +45,9 @@ def subjects_of(
             Samples.of_pool(pools[info.scenario_id]) if info.scenario_id in pools else NO_SAMPLES,
             critical=info.critical,
             outdated=outdated,
+            num_runs=info.num_runs,
+            marked=info.known_failing or "",
+            calls_model=info.scenario_id in pools and pools[info.scenario_id].calls_model,
             run_first=any(tag in run_first for tag in info.tags),
         )
         for info in infos

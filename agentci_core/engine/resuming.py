@@ -13,7 +13,7 @@ def resuming(finished: Run, session: Session, run_round: RunRound) -> RunRound:
     """Answers from the finished run's scored trials first."""
     now = {info.scenario_id: definition(info) for info in session.infos}
     held = {
-        (trial.scenario_id, trial.side, trial.index): trial
+        (trial.scenario_id, trial.side, trial.index, trial.paired): trial
         for result in finished.scenarios
         if now.get(result.scenario_id) == definition(result)
         for trial in (*kept_of(result.trials), *kept_of(result.base_trials))
@@ -21,7 +21,10 @@ def resuming(finished: Run, session: Session, run_round: RunRound) -> RunRound:
     }
 
     async def resumed(attempts: list[Attempt]) -> Sequence[Kept]:
-        found = {attempt: held.get((attempt.scenario_id, attempt.side, attempt.index)) for attempt in attempts}
+        found = {
+            attempt: held.get((attempt.scenario_id, attempt.side, attempt.index, attempt.paired))
+            for attempt in attempts
+        }
         trials = [trial for trial in found.values() if trial]
         for trial in trials:
             session.log.append(trial)

@@ -2,18 +2,19 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from agentci_core.agents.agent import Agent
 from agentci_core.agents.functions import Functions
+from agentci_core.engine.latency import timed_alone, too_slow
 from agentci_core.engine.loop import Attempt
 from agentci_core.engine.metering import Meter
 from agentci_core.model.config import Config
 from agentci_core.model.scenario import Scenario, Turn
 from agentci_core.model.shelf import Kept, Shelf, fetch
-from agentci_core.model.trial import Answer, Exchange, Score, Trial
+from agentci_core.model.trial import Answer, Exchange, Score, Side, Trial
 from agentci_core.redaction import masking
 from agentci_core.report.progress import Progress
 from agentci_core.scoring.checks.run import leaked, score_checks
@@ -46,6 +47,12 @@ def _in_passes(attempts: list[Attempt]) -> list[Attempt]:
     return sorted(attempts, key=passes.__getitem__)
 
 
+async def _begin_round(agents: Mapping[Side, Agent], attempts: list[Attempt]) -> None:
+    for side, agent in agents.items():
+        if scenario_ids := [attempt.scenario_id for attempt in attempts if attempt.side == side]:
+            await agent.begin_round(scenario_ids)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Runner:
     config: Config
@@ -58,19 +65,19 @@ class Runner:
 
     async def run(
         self,
-        agent: Agent,
+        agents: Mapping[Side, Agent],
         functions: Functions,
         attempts: list[Attempt],
-        commit: str | None,
+        commits: Mapping[Side, str | None],
         finished: Callable[[Trial], None],
     ) -> list[Kept]:
-        """`finished` sees each trial at once, and again if the screen's audit changes its scores."""
+        """`finished` sees each trial at once, and again if the screen's audit or a second timing changes its scores."""
         trials: dict[Attempt, Kept] = {}
-        answers: dict[Attempt, Answer] = {}
+        slow: list[Attempt] = []
         unjudged = asyncio.Semaphore(_MOST_UNJUDGED)
 
         def finish(attempt: Attempt, answer: Answer, scores: list[Score]) -> None:
-            trial = make_trial(answer, scores, commit=commit, **attempt.fields)
+            trial = make_trial(answer, scores, commit=commits[attempt.side], **attempt.fields)
             if attempt not in trials:
                 self.progress.finished(trial)
             trials[attempt] = self.shelf.put(trial)
@@ -84,35 +91,44 @@ class Runner:
             finish(attempt, answer, checked + await self._judge(attempt, scenario, answer))
             unjudged.release()
 
-        async def answer_next(waiting: Iterator[Attempt], _: Spawn) -> None:
-            for attempt in waiting:
-                answers[attempt] = await self.meter.call(agent, self.scenarios[attempt.scenario_id])
+        async def call(attempt: Attempt) -> Answer:
+            return await self.meter.call(agents[attempt.side], self.scenarios[attempt.scenario_id], attempt.side)
+
+        async def check(scenario: Scenario, answer: Answer) -> list[Score]:
+            """Checks see the answer as it is, so that one can catch a leaked secret. Judges do not."""
+            if answer.outcome != "answered":
+                return []
+            return await score_checks(scenario, answer, functions=functions, min_score=self.config.baselines.min_score)
+
+        async def time_again(attempt: Attempt) -> tuple[Answer, list[Score]]:
+            answer = await call(attempt)
+            return answer, await check(self.scenarios[attempt.scenario_id], answer)
 
         async def score_next(waiting: Iterator[Attempt], spawn: Spawn) -> None:
             for attempt in waiting:
                 scenario = self.scenarios[attempt.scenario_id]
-                answer = answers.pop(attempt) if answers else await self.meter.call(agent, scenario)
+                answer = await call(attempt)
                 with masking(leaked(scenario, answer)):
                     await score(attempt, scenario, answer, spawn)
 
         async def score(attempt: Attempt, scenario: Scenario, answer: Answer, spawn: Spawn) -> None:
-            if answer.outcome != "answered":
-                finish(attempt, redacted(answer), [])
-                return
-            # Checks see the answer as it is, so that one can catch a leaked secret. Judges do not.
-            min_score = self.config.baselines.min_score
-            checked = await score_checks(scenario, answer, functions=functions, min_score=min_score)
-            if scenario.judged:
+            checked = await check(scenario, answer)
+            if too_slow(scenario, checked):
+                slow.append(attempt)
+            if scenario.judged and answer.outcome == "answered":
                 await unjudged.acquire()
                 spawn(judge(attempt, redacted(answer), checked))  # a slow judge must not hold an agent's place
             else:
                 finish(attempt, redacted(answer), checked)
 
         attempts = _in_passes(attempts)
-        await agent.begin_round([attempt.scenario_id for attempt in attempts])
-        if attempts[0].side == "base":  # a check opens the head's files, which must stay untouched while the base runs
-            await self._work_through(attempts, answer_next)
+        await _begin_round(agents, attempts)
         await self._work_through(attempts, score_next)
+        if slow and min(self.config.concurrency, len(attempts)) > 1:
+            await _begin_round(agents, slow)
+            loaded = {attempt: fetch(trials[attempt]) for attempt in slow}
+            for attempt, (latency_ms, scores) in (await timed_alone(loaded, self.scenarios, time_again)).items():
+                finish(attempt, *_rescored(loaded[attempt].model_copy(update={"latency_ms": latency_ms}), scores))
         if self.judging:
             for ticket, scores in (await self.judging.audit()).items():
                 assert isinstance(ticket, Attempt)

@@ -13,6 +13,7 @@ from agentci_core.agents.agent import Agent
 from agentci_core.agents.connect import open_agent
 from agentci_core.agents.functions import Functions, open_functions
 from agentci_core.agents.mocking import real_tools_notice
+from agentci_core.agents.templates import names_in
 from agentci_core.engine.interrupt import Cancelled
 from agentci_core.engine.loop import Attempt
 from agentci_core.engine.metering import Meter
@@ -21,11 +22,12 @@ from agentci_core.engine.sides import Base, LazyBase
 from agentci_core.git import Repo
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import open_models
-from agentci_core.model.config import Policy
+from agentci_core.model.config import Config, Policy
 from agentci_core.model.run import Run, RunHeader, Said, ScenarioInfo
 from agentci_core.model.scenario import Case
-from agentci_core.model.shelf import Kept
+from agentci_core.model.shelf import Kept, fetch
 from agentci_core.model.suite import Suite
+from agentci_core.model.trial import Side, Trial
 from agentci_core.model.usage import Usage
 from agentci_core.redaction import excerpt, redact
 from agentci_core.report.progress import Progress
@@ -62,40 +64,50 @@ class Session:
     code: Code | None
     open_code: Callable[[], Awaitable[Code]]
     started: float
-    base_runs: int = 0
+    obstacle: str | None = None
+    """Why the run is certain to end without a verdict, so that no trial is worth paying for."""
+    base_doubt: str | None = None
+    """Why the base may have used the head's code, so that its failures excuse nothing."""
+    base_failed: bool = False
     closed: bool = False
 
     @property
     def base_unusable(self) -> str | None:
+        """Why the base commit cannot be run at all."""
         return self.code.base.unusable if self.code and self.code.base else None
 
     async def run_round(self, attempts: list[Attempt]) -> list[Kept]:
-        """One side after the other, so that whatever touches the head's files while the base runs is the base."""
+        """Runs the head's and the base's trials side by side. Those of a base that cannot be run are left out."""
         if not attempts:
             return []
+        if self.obstacle:
+            return [self._not_run(attempt, self.obstacle) for attempt in attempts]
         code = self.code = self.code or await self.open_code()
+        agents: dict[Side, Agent] = {"head": code.agent}
+        base = None
+        if any(attempt.side == "base" for attempt in attempts):
+            assert code.base
+            if base := await code.base.agent():
+                agents["base"] = base
+            else:
+                attempts = [attempt for attempt in attempts if attempt.side == "head" and not attempt.paired]
+        if not attempts:
+            return []
+        stage = "trying the base commit" if base else "confirming" if attempts[0].repeat else "running scenarios"
+        self.progress.expect(len(attempts), stage)
+        commits: dict[Side, str | None] = {"head": self.header.commit, "base": code.base.commit if code.base else None}
         trials = []
-        if head := [attempt for attempt in attempts if attempt.side == "head"]:
-            self.progress.expect(len(head), "confirming" if head[0].repeat else "running scenarios")
-            trials += await self.runner.run(code.agent, code.functions, head, self.header.commit, self.log.append)
-        if base := [attempt for attempt in attempts if attempt.side == "base"]:
-            trials += await self._run_base(code, base)
+        for batch in _batches(attempts, self.runner.config):
+            trials += await self.runner.run(agents, code.functions, batch, commits, self.log.append)
+        if base:
+            self.base_doubt = self.base_doubt or base.doubt()
+            self.base_failed |= any(kept.side == "base" and not fetch(kept).passed for kept in trials)
         return trials
 
-    async def _run_base(self, code: Code, attempts: list[Attempt]) -> list[Kept]:
-        assert code.base
-        if (agent := await code.base.agent()) is None:
-            return []
-        self.progress.expect(len(attempts), "trying the base commit")
-        calls = self.runner.meter.calls
-        trials = await self.runner.run(agent, code.functions, attempts, code.base.commit, lambda _: None)
-        self.base_runs += self.runner.meter.calls - calls
-        if doubt := agent.doubt():
-            code.base.unusable = doubt
-            return []
-        for kept in trials:
-            self.log.append(kept)
-        return trials
+    def _not_run(self, attempt: Attempt, why: str) -> Trial:
+        trial = Trial(outcome="unavailable", error=redact(why), commit=self.header.commit, **attempt.fields)
+        self.log.append(trial)
+        return trial
 
     async def close(self, run: Run) -> Run:
         """Ends the log. The run that comes back says so if the store did not get all of it."""
@@ -108,15 +120,23 @@ class Session:
         """The fields of a `Run` that tell what the session did."""
         spent = self.ledger.usage()
         unpriced = [*spent.unpriced, *(["the agent"] if self.runner.meter.unreported else [])]
-        counts = {"agent_runs": self.runner.meter.calls, "base_runs": self.base_runs}
+        counts = {"agent_runs": self.runner.meter.calls, "base_runs": self.runner.meter.base_calls}
         notes = [*notes, *(self.runner.judging.notes if self.runner.judging else ()), *self.ledger.notes]
-        if self.base_unusable:
-            notes.append(f"The base commit could excuse nothing. {self.base_unusable}")
+        if why := self.base_unusable or (self.base_failed and self.base_doubt):
+            notes.append(f"The base commit could excuse nothing. {why}")
         return dict(self.header) | {
             "usage": Usage(**dict(spent) | counts | {"unpriced": unpriced, "estimated_cost_usd": estimate}),
             "notes": [redact(note) for note in notes],
             "duration_s": time.monotonic() - self.started,
         }
+
+
+def _batches(attempts: list[Attempt], config: Config) -> list[list[Attempt]]:
+    """Two services on one fixed port cannot be up together, so their sides take turns."""
+    service = config.agent_http
+    if not (service and service.start) or "port" in names_in(service.url):
+        return [attempts]
+    return [batch for side in ("head", "base") if (batch := [each for each in attempts if each.side == side])]
 
 
 def _describe(case: Case, judges: str | None, users: "Users | None") -> ScenarioInfo:
@@ -132,6 +152,8 @@ def _describe(case: Case, judges: str | None, users: "Users | None") -> Scenario
         input=excerpt(scenario.opening or request or "", _LONGEST_INPUT),
         earlier=tuple(Said(role=each.role, content=excerpt(each.text, _LONGEST_INPUT)) for each in scenario.history),
         critical=scenario.critical,
+        known_failing=scenario.known_failing and redact(scenario.known_failing),
+        num_runs=scenario.num_runs,
         measures=scenario.measures,
         fingerprint=case.fingerprint,
         judges=judges if scenario.judged else None,
@@ -184,6 +206,7 @@ async def open_session(
             run_id=new_run_id(),
             suite=suite.name,
             filtered=suite.filtered,
+            skipped={case.scenario.scenario_id: redact(case.scenario.skip or "") for case in suite.skipped},
             started_at=datetime.now(UTC),
             commit=commit,
             dirty=bool(repo and commit and repo.dirty()),

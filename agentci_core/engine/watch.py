@@ -83,7 +83,7 @@ async def watch(
             done = await source.run_round(attempts)
             for at, kept in enumerate(done if shards and session.runner.judging else ()):
                 trial = fetch(kept)  # a shard does not know that it runs for the watch, and may have used the screen
-                attempt = Attempt(trial.scenario_id, trial.side, trial.index, trial.repeat)
+                attempt = Attempt(trial.scenario_id, trial.side, trial.index, trial.repeat, trial.paired)
                 if (by_panel := await session.runner.without_screen(attempt, trial)) is not trial:
                     session.log.append(by_panel)
                     done[at] = by_panel

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from agentci_core.gate.excuses import too_many_excuses
 from agentci_core.gate.finding import scenario_finding
 from agentci_core.gate.gate import Gate
 from agentci_core.gate.overall import suite_finding
@@ -22,7 +23,8 @@ def decide(gate: Gate, planned: Iterable[Trial] = ()) -> Decision:
     """`planned` are the head's trials that are no repeats: the fair sample of latency and cost."""
     rulings, suite, _ = gate.assess()
     findings = [scenario_finding(subject, ruling) for subject, ruling in rulings.items()]
-    overall = suite_finding(rulings, suite, gate.standard, planned)
+    limited = gate.whole and gate.standard.policy.fail_on != "never"
+    overall = suite_finding(rulings, suite, gate.standard, planned, too_many_excuses(rulings) if limited else None)
     if suite.wants or suite.status is Status.REGRESSED:
         # What accepting the failing scenarios would leave, worked out now: whoever accepts has no baseline at hand.
         rest = gate.test_suite([subject for subject, ruling in rulings.items() if not ruling.status.fails])

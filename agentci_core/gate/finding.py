@@ -4,7 +4,7 @@ from functools import lru_cache
 from math import dist, sqrt
 
 from agentci_core.gate.evidence import EPSILON
-from agentci_core.gate.samples import Subject, Values, mean
+from agentci_core.gate.samples import Samples, Subject, Values, mean
 from agentci_core.gate.scenario import Ruling
 from agentci_core.model.scenario import ANSWERED, PASS
 from agentci_core.model.verdict import Finding, Status, Tally
@@ -28,29 +28,33 @@ def describe_change(name: str, graded: bool, before: Values, now: Values) -> str
     return f"{did} {sum(before):.0f} of {len(before)} before, {sum(now):.0f} of {len(now)} now"
 
 
+def _all_head_trials(subject: Subject) -> Samples:
+    return subject.head.joined(subject.paired_head)
+
+
 def _reason(subject: Subject, ruling: Ruling) -> str:
-    head, fall = subject.head, ruling.fall
+    head, fall = _all_head_trials(subject), ruling.fall
     if ruling.status is Status.UNSCORED and not fall:
         return ruling.remark
     if fall:
-        words = describe_change(fall.measure.name, fall.measure.graded, fall.before, fall.now)
+        words = describe_change(fall.measure.name, fall.measure.graded, fall.before, head.measures[fall.measure.name])
     elif ruling.reference:
         words = describe_change(PASS, False, ruling.reference.measures[PASS], head.measures[PASS])
     else:
         words = f"passed {head.passes} of {len(head)}"
-    if fall and ruling.status is Status.DRIFTED:
-        today = subject.base.measures[fall.measure.name]
+    if fall and ruling.by_base:
+        today = subject.paired_base.measures[fall.measure.name]
         result = f"averages {mean(today):.2f} over" if fall.measure.graded else f"passes {sum(today):.0f} of"
         return f"{words}; the base commit {result} {len(today)} today"
     return f"{words}; {ruling.remark}" if ruling.remark else words
 
 
 def scenario_finding(subject: Subject, ruling: Ruling) -> Finding:
-    head, reference, fall = subject.head, ruling.reference, ruling.fall
+    head, reference, fall = _all_head_trials(subject), ruling.reference, ruling.fall
     score = mean(head.scores) if head.scores else None
     baseline = mean(reference.scores) if reference.scores else None
     delta = effect = p_value = None
-    if score is not None and baseline is not None and not head.stand_in:
+    if score is not None and baseline is not None and not subject.head.stand_in:
         delta, effect, p_value = score - baseline, cohens_d(reference.scores, head.scores), 1.0
     if fall:
         effect, p_value = cohens_d(fall.before, fall.now), fall.p_value

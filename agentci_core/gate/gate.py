@@ -28,13 +28,20 @@ class Gate:
         policy: Policy,
         base: BaseUse = BaseUse.NEVER,
         waivers: "Waivers | None" = None,
+        *,
+        live: bool = True,
+        whole: bool = True,
+        fell_before: bool = False,
     ) -> None:
+        """`live` is false for stored trials, and `whole` for a filtered suite. With `fell_before`, the suite as a whole
+        blocked an earlier run of this pull request."""
         self.subjects = subjects
         self.base = base
         self._waivers = waivers
-        self.standard = Standard.for_suite(policy, len(subjects))
-        self._suite_test = SuiteTest(self.standard)
-        self._rulings: dict[tuple[BaseUse, bool], dict[Subject, tuple[Samples, Samples, Ruling]]] = {}
+        self.whole = whole
+        self.standard = Standard.for_suite(policy, len(subjects), live=live)
+        self._suite_test = SuiteTest(self.standard, fell_before=fell_before)
+        self._rulings: dict[tuple[BaseUse, bool], dict[Subject, tuple[tuple[Samples, ...], Ruling]]] = {}
 
     def next_trials(self) -> list[Request]:
         return self.assess()[2]
@@ -52,7 +59,7 @@ class Gate:
         if wants := [ruling.wants for ruling in rulings.values() if ruling.wants and not ruling.wants.repeat]:
             return rulings, suite, wants
         suite = self.test_suite(self.subjects)
-        if suite.status is Status.REGRESSED and suite.wants:
+        if suite.wants and (suite.status is Status.REGRESSED or suite.urgent):
             return rulings, suite, suite.wants
         if suite.status is Status.DRIFTED:
             rulings = self._rule(self.subjects, suite_drifted=True)
@@ -64,24 +71,33 @@ class Gate:
 
     def test_suite(self, subjects: Sequence[Subject]) -> SuiteRuling:
         """Accepted scenarios are set apart before the first trial, so the test keeps its level."""
-        planned = self.standard.policy.num_runs
-        scored = [s for s in subjects if s.head.size >= planned and not (s.head.unscored or s.head.failed_on_fallback)]
+        scored = [
+            subject
+            for subject in subjects
+            if (head := subject.head).size >= self._planned(subject)
+            and not (head.unscored or head.failed_on_fallback or subject.marked)
+        ]
         members = [s for s in scored if not (self._waivers and self._waivers.sets_apart(s.scenario_id))]
-        return self._suite_test.rule(members, base=self.base is not BaseUse.NEVER)
+        return self._suite_test.rule(
+            members, base=self.base is not BaseUse.NEVER, base_excuses=self.base is not BaseUse.UNPROVEN
+        )
+
+    def _planned(self, subject: Subject) -> int:
+        return subject.num_runs or self.standard.policy.num_runs
 
     def _held_back(self, subject: Subject) -> Ruling:
-        wants = Request(subject, "head", self.standard.policy.num_runs, repeat=False)
+        wants = Request(subject, "head", self._planned(subject), repeat=False)
         return Ruling(Status.UNSCORED, wants, subject.stored, remark="not run, since a `run_first` scenario blocks")
 
     def _rule(self, subjects: Sequence[Subject], *, suite_drifted: bool = False) -> dict[Subject, Ruling]:
         cache = self._rulings.setdefault((self.base, suite_drifted), {})
         for subject in subjects:
-            known = cache.get(subject)
-            if not (known and known[0] is subject.head and known[1] is subject.base):
+            known, samples = cache.get(subject), (subject.head, subject.base, subject.paired_head, subject.paired_base)
+            if not (known and known[0] == samples):
                 ruling = rule(subject, self.standard, self.base, suite_drifted=suite_drifted)
                 ruling = self._waivers.review(subject, ruling, self.standard) if self._waivers else ruling
-                cache[subject] = (subject.head, subject.base, ruling)
-        return {subject: cache[subject][2] for subject in subjects}
+                cache[subject] = (samples, ruling)
+        return {subject: cache[subject][1] for subject in subjects}
 
     def _worth_running(self, rulings: dict[Subject, Ruling], red: bool, rounds: int) -> list[Request]:
         open_rulings = [(ruling, ruling.wants) for ruling in rulings.values() if ruling.wants]
@@ -89,13 +105,19 @@ class Gate:
             return [wants for _, wants in open_rulings]
         needed = [wants for ruling, wants in open_rulings if ruling.status is not Status.SUSPECT]
         suspects = [(ruling, wants) for ruling, wants in open_rulings if ruling.status is Status.SUSPECT]
-        given_to_all = max(rounds, self.standard.policy.num_runs)
+        extra = max(0, rounds - self.standard.policy.num_runs)  # what the suite's test gave to all
         # A repeat that could not be scored counts, or with the budget spent every suspect would be tried in turn.
-        pursued = [ruling for s, ruling in rulings.items() if s.head.size + s.head.ended > given_to_all]
-        pursued = [ruling for ruling in pursued if ruling.reference.size and not ruling.waived]
+        pursued = [
+            (s, ruling) for s, ruling in rulings.items() if s.head.size + s.head.ended > self._planned(s) + extra
+        ]
+        pursued = [(s, ruling) for s, ruling in pursued if (ruling.reference.size or s.new) and not ruling.waived]
         if len(pursued) >= _PURSUED:
-            suspects = [(ruling, wants) for ruling, wants in suspects if wants.subject.head.size > given_to_all]
-        places = NAMED - sum(ruling.status is Status.REGRESSED for ruling in pursued)
+            suspects = [
+                (ruling, wants)
+                for ruling, wants in suspects
+                if wants.subject.head.size > self._planned(wants.subject) + extra
+            ]
+        places = NAMED - sum(ruling.status.fails for _, ruling in pursued)
         return needed + [wants for _, wants in nlargest(places, suspects, key=lambda suspect: _alarm(*suspect))]
 
 

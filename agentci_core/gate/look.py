@@ -1,12 +1,14 @@
 """One look at the suite as a whole: are the new trials worse than the old, over all scenarios?"""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from agentci_core.gate.evidence import EPSILON
-from agentci_core.gate.samples import Values
+from agentci_core.gate.samples import Samples, Subject, Values
+from agentci_core.gate.standard import Standard
+from agentci_core.model.scenario import PASS
 
 if TYPE_CHECKING:
     from agentci_core.gate.permutation import PermutationTest
@@ -79,3 +81,22 @@ class Look:
     @cached_property
     def p_value(self) -> float:
         return self._test.p_value() if self._strata else 1.0
+
+
+def look_at(
+    sides: Iterable[tuple[Subject, Samples, Samples]], standard: Standard, *, graded: bool, selected: bool = False
+) -> Look:
+    """Compares each scenario's old and new samples, in their passes or in their graded scores.
+
+    `selected` says that scenarios were left out because their stored trials never passed, which the test allows for.
+    """
+    pairs = [
+        Pair(
+            tuple([old.measures[name] for name in names]),
+            tuple([now.measures[name] for name in names]),
+            old_has_a_pass=selected and bool(subject.earlier.size or (subject.stored.size and not subject.graded)),
+        )
+        for subject, old, now in sides
+        if (names := ([] if subject.earlier else subject.graded) if graded else [PASS])
+    ]
+    return Look(pairs, graded=graded, min_effect=standard.policy.baselines.min_effect)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from heapq import nlargest
 from math import comb, sqrt
 
+from agentci_core.gate.excuses import Unseen
 from agentci_core.gate.limits import check_limits, measure_load
 from agentci_core.gate.look import Look
 from agentci_core.gate.samples import Subject, Values, mean
@@ -81,11 +82,18 @@ def _describe_fall(suite: SuiteRuling, look: Look, before: float | None, change:
 
 
 def suite_finding(
-    rulings: Mapping[Subject, Ruling], suite: SuiteRuling, standard: Standard, planned: Iterable[Trial]
+    rulings: Mapping[Subject, Ruling],
+    suite: SuiteRuling,
+    standard: Standard,
+    planned: Iterable[Trial],
+    unseen: Unseen | None = None,
 ) -> SuiteFinding:
     num_runs, members = standard.policy.num_runs, set(suite.members)
     # Repeats of suspects would tilt the figures, so each scenario counts with the trials that all were given.
-    fair = {s: s.head.measures[PASS][: suite.rounds if s in members else num_runs] for s in rulings if s.head.size}
+    extra = suite.rounds - num_runs
+    fair = {
+        s: s.head.measures[PASS][: (s.num_runs or num_runs) + extra * (s in members)] for s in rulings if s.head.size
+    }
     references = {s: reference for s in fair if (reference := rulings[s].reference).size}
     differences = [mean(fair[s]) - mean(reference.measures[PASS]) for s, reference in references.items()]
     before = mean([mean(reference.measures[PASS]) for reference in references.values()]) if references else None
@@ -95,6 +103,8 @@ def suite_finding(
     faults = check_limits(load, standard.policy.limits)
     if suite.look and suite.status in (Status.REGRESSED, Status.DRIFTED):
         faults.insert(0, (suite.status, _describe_fall(suite, suite.look, before, change)))
+    if unseen:
+        faults.append((Status.UNSCORED, unseen.why))
     trials = {s.scenario_id: _all_trials(s, rulings[s]) for s in fair}
     head_only = num_runs > 1 or suite.status is not Status.PASSED
     any_graded = any(subject.graded for subject in references)
@@ -110,6 +120,7 @@ def suite_finding(
         flakiest=_flakiest(trials),
         detectable_drop=detectable_drop(list(references.values()), standard, any_graded=any_graded),
         advice="Raise `num_runs` or `baselines.min_samples`, or add scenarios, to see less." if references else "",
+        excused=unseen.scenario_ids if unseen else [],
         latency_p50_ms=load["latency_p50_ms"],
         latency_p95_ms=load["latency_p95_ms"],
         cost_per_trial_usd=load["cost_per_trial_usd"],

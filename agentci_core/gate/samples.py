@@ -3,13 +3,19 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
+from agentci_core.gate.crashes import Crash, signature, unmatched
 from agentci_core.model.baseline import Pool
 from agentci_core.model.scenario import ANSWERED, PASS
 from agentci_core.model.trial import Side, Trial
 
 Values = tuple[float, ...]
+
+_CACHED = (
+    "a repeat made no model call where earlier trials did, so it came from a cache and is no new sample. Switch off "
+    "the agent's response cache while AgentCI runs it"
+)
 
 
 @lru_cache(maxsize=4096)
@@ -35,7 +41,8 @@ class Samples:
     """A column for PASS, for ANSWERED, and for each check's or the rubric's score."""
     scores: Values = ()
     """Trials' own scores, for reports. Unscored ones are left out."""
-    crashed: bool = False
+    crashes: tuple[Crash, ...] = ()
+    """One signature for each trial that crashed. A stored pool has each distinct one, unless it is too old for that."""
     stand_in: bool = False
     """Whether a screen or a fallback judge gave a score."""
     unscored: str | None = None
@@ -44,6 +51,8 @@ class Samples:
     failed_on_fallback: bool = False
     by_fallback: tuple[tuple[str, float], ...] = ()
     """Scores that can neither prove a fall nor rule one out."""
+    cached: bool = False
+    """Whether they ended at a repeat that came from a cache, and so was no new sample."""
     size: int = field(init=False)
     passes: int = field(init=False)
     failures: int = field(init=False)
@@ -56,17 +65,27 @@ class Samples:
     def __len__(self) -> int:
         return self.size
 
+    @property
+    def crashed(self) -> bool:
+        return not all(self.measures.get(ANSWERED, ()))
+
     @classmethod
-    def of_trials(cls, trials: Iterable[Trial], names: Iterable[str]) -> Self:
+    def of_trials(cls, trials: Iterable[Trial], names: Iterable[str], *, calls_model: bool | None = None) -> Self:
+        """`calls_model` says whether other trials of the scenario called a model. Without it no cache is looked for."""
         columns: dict[str, list[float]] = {name: [] for name in (PASS, ANSWERED, *names)}
-        scores, by_fallback = [], []
-        crashed = stand_in = ended = failed_on_fallback = False
+        scores, by_fallback, crashes = [], [], []
+        stand_in = ended = failed_on_fallback = cached = False
         unscored = None
         for trial in trials:
             unscored = unscored or trial.unscored_reason
             if trial.passed is None:
                 ended = True
                 break
+            if calls_model and trial.repeat and trial.model_calls == 0 and trial.outcome == "answered":
+                unscored, ended, cached = unscored or _CACHED, True, True
+                break
+            if trial.model_calls and calls_model is not None:
+                calls_model = True
             if trial.score is not None:
                 scores.append(trial.score)
             values = {PASS: float(trial.passed), ANSWERED: float(trial.outcome == "answered")}
@@ -79,27 +98,38 @@ class Samples:
             for name, column in columns.items():
                 column.append(values.get(name, 0.0))  # a crash has no scores, and fails every one
             if trial.outcome == "crashed":
-                crashed = True
+                crashes.append(signature(trial.error or ""))
             elif not trial.passed and all(score.stand_in for score in trial.scores if score.passed is False):
                 failed_on_fallback = True
         measures, own = _shared_measures(columns), _shared(tuple(scores))
-        return cls(measures, own, crashed, stand_in, unscored, ended, failed_on_fallback, tuple(by_fallback))
+        return cls(
+            measures, own, tuple(crashes), stand_in, unscored, ended, failed_on_fallback, tuple(by_fallback), cached
+        )
 
     @classmethod
     def of_pool(cls, pool: Pool) -> Self:
         answered = [float(at not in pool.crashed) for at in range(len(pool.passed))]
         columns = {PASS: map(float, pool.passed), ANSWERED: answered, **pool.measures}
-        return cls(_shared_measures(columns), _shared(tuple(pool.score)))
+        return cls(_shared_measures(columns), _shared(tuple(pool.score)), tuple(map(frozenset, pool.crashes)))
 
     def newest(self, count: int) -> "Samples":
-        return Samples({name: column[-count:] for name, column in self.measures.items()}, self.scores[-count:])
+        return self._part(slice(-count, None))
+
+    def first(self, count: int) -> "Samples":
+        return self if self.size <= count else self._part(slice(count))
+
+    def after(self, count: int) -> "Samples":
+        return self._part(slice(count, None)) if count else self
+
+    def _part(self, part: slice) -> "Samples":
+        return Samples({name: column[part] for name, column in self.measures.items()}, self.scores[part], self.crashes)
 
     def joined(self, later: "Samples", count: int | None = None) -> "Samples":
         """These trials, then the first `count` of `later`."""
         if not later or count == 0:
             return self
         measures = {name: self.measures.get(name, ()) + column[:count] for name, column in later.measures.items()}
-        return Samples(_shared_measures(measures), self.scores + later.scores[:count])
+        return Samples(_shared_measures(measures), self.scores + later.scores[:count], self.crashes + later.crashes)
 
     def mirrored(self) -> "Samples":
         """Turns a rise into a fall, so that the same tests find it."""
@@ -112,7 +142,7 @@ NO_SAMPLES = Samples()
 
 @dataclass(slots=True, eq=False)
 class Subject:
-    """A scenario before the gate. The loop replaces `head` and `base` as trials finish."""
+    """A scenario before the gate. The loop replaces its samples of this run as trials finish."""
 
     scenario_id: str
     measures: Mapping[str, bool]
@@ -122,8 +152,38 @@ class Subject:
     run_first: bool = False
     outdated: bool = False
     """Whether `stored` is from before the base commit, so that the scenario may have been fixed since."""
+    num_runs: int | None = None
+    """Its own, if it sets one."""
+    marked: str = ""
+    """The reason that it gives for `known_failing`."""
+    calls_model: bool = False
+    """Whether the baseline's trials were seen to call a model."""
+
+    passes_at_level: bool = False
+    """Whether it usually passes at the accepted level, in this version or an earlier one."""
+    below_level: bool = False
+    """Whether the default branch fell below the accepted level here. `stored` then holds the level's trials."""
+    since_fall: Samples = NO_SAMPLES
+    """The default branch's own trials, while it is below the level."""
+    blocks_only: str = ""
+    """Why `stored` may block and may not excuse."""
+    missing_baseline: str = ""
+    """Set if a shared store has no baseline, where it should: what to tell the user."""
+
+    new: bool = False
+    """Whether the change asks for it, and there are no trials of an earlier version."""
+    earlier: Samples = NO_SAMPLES
+    """The stored trials of the version that the change edits. Only their passes can be compared."""
+    adopted: bool = False
+    """Whether the change adds the whole suite, so that there is no level to keep yet."""
+    blocked_before: Mapping[str, float] | None = None
+    """Set if it blocked an earlier run of this pull request: the means of its measures then."""
+
     head: Samples = NO_SAMPLES
     base: Samples = NO_SAMPLES
+    paired_head: Samples = NO_SAMPLES
+    paired_base: Samples = NO_SAMPLES
+    """Trials that ran side by side. They are not in `head` and `base`."""
     graded: list[str] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -131,15 +191,18 @@ class Subject:
 
     @property
     def base_spoiled(self) -> bool:
-        """Only the base's answers may excuse anything: an expired key makes both sides crash alike."""
-        return self.base.crashed or self.base.stand_in or self.base.unscored is not None
+        """Whether the base's trials are unfit for a reference. Its crash is fit only where the head has it too."""
+        base = self.base
+        if base.stand_in or base.unscored is not None:
+            return True
+        return bool(base.crashes and unmatched(base.crashes, self.head.crashes))
 
 
 class Request(NamedTuple):
-    """Asks that `side` have `total` trials of this scenario in all."""
+    """Asks that `side` have `total` trials of this scenario in all. `both` asks for so many pairs, side by side."""
 
     subject: Subject
-    side: Side
+    side: Side | Literal["both"]
     total: int
     repeat: bool = True
 

@@ -7,8 +7,10 @@ from math import ceil
 from typing import NamedTuple
 
 from agentci_core.gate.comparison import Fall, falls, trials_wanted, unbroken
-from agentci_core.gate.drift import base_is_as_bad, base_trials_wanted
+from agentci_core.gate.crashes import unmatched
+from agentci_core.gate.retest import FEWEST_TRIALS, not_recovered
 from agentci_core.gate.samples import NO_SAMPLES, Request, Samples, Subject, mean
+from agentci_core.gate.side_by_side import Cause, crash_alike, scenario_cause
 from agentci_core.gate.standard import Standard
 from agentci_core.model.scenario import PASS
 from agentci_core.model.verdict import Status
@@ -17,6 +19,13 @@ _SHARPENED = 15  # trials to which a reference may grow, for a reliable scenario
 _RELIABLE = 0.8
 _OTHER_JUDGE = "a fallback judge scored it lower than the baseline's judges did, and only they can say if it fell"
 _NOTABLE_P = 0.85
+_NEW_TRIALS = 10  # in which a new scenario must pass once
+_CRASH_TRIALS = 4  # after the first round, which show that a new crash is no accident
+_MARK = "If it is meant to fail for now, give it `known_failing: REASON`"
+_BELOW_LEVEL = (
+    "the default branch is below its accepted level here too. To accept that, run `agentci baseline record --accept "
+    "REASON` on it, or comment `/agentci accept` on the pull request"
+)
 
 
 class BaseUse(Enum):
@@ -25,6 +34,8 @@ class BaseUse(Enum):
     NEVER = auto()
     ON_DOUBT = auto()
     ALWAYS = auto()
+    UNPROVEN = auto()
+    """It may have used the head's code. Its passes still sharpen a comparison, and its failures excuse nothing."""
 
 
 class Ruling(NamedTuple):
@@ -36,13 +47,21 @@ class Ruling(NamedTuple):
     remark: str = ""
     waived: bool = False
     """Whether it is no worse than someone accepted, so that it settles nothing and gets no more trials."""
+    by_base: bool = False
+    """Whether it is excused by the base's paired trials, and not by the reference."""
 
 
 def rule(subject: Subject, standard: Standard, base: BaseUse, *, suite_drifted: bool = False) -> Ruling:
-    head = subject.head
-    ruling = _rule(subject, standard, BaseUse.NEVER if subject.base_spoiled else base, suite_drifted)
+    head, standard = subject.head, standard.of(subject)
+    if subject.base_spoiled or (base is BaseUse.UNPROVEN and subject.base.failures):
+        base = BaseUse.NEVER
+    ruling = _rule(subject, standard, base, suite_drifted)
+    if head.crashes and ruling.reference and ruling.status in (Status.KNOWN_FAILING, Status.SUSPECT):
+        ruling = ruling if ruling.wants or ruling.by_base else _new_crash(subject, ruling, standard, base)
     if ruling.wants and ruling.wants.side == "head" and head.ended:
         ruling = ruling._replace(wants=None)
+    if head.cached and not (ruling.fall or head.failures):  # no suspect: it was repeated only with the whole suite
+        return ruling
     if head.unscored and not ruling.status.fails:
         return ruling._replace(status=Status.UNSCORED, remark=head.unscored)
     if head.by_fallback and ruling.reference and not (ruling.status.fails or ruling.wants):
@@ -66,13 +85,22 @@ def _rule(subject: Subject, standard: Standard, base: BaseUse, suite_drifted: bo
             # It never passed then. If the base now always does, the base is the reference.
             reference, lacking, sharp_size = NO_SAMPLES.joined(subject.base, wanted), wanted, 0
 
-    if subject.critical and head.failures:
+    if subject.critical and head.failures and not subject.marked:
         return Ruling(Status.FAILED, reference=reference, remark="it is critical, so one failure blocks")
     if head.size < policy.num_runs:
         return Ruling(Status.UNSCORED, Request(subject, "head", policy.num_runs, repeat=False), reference)
-    inexcusable = head.failures and (policy.fail_on == "absolute" or not (reference or lacking))
-    if inexcusable and (ruling := _must_pass(subject, reference, standard)):
-        return ruling
+    if subject.marked:
+        status = Status.KNOWN_FAILING if head.failures else Status.PASSED
+        return Ruling(status, remark=f"it is marked as known to fail: {subject.marked}")
+    if subject.blocked_before is not None and head.size < (total := min(FEWEST_TRIALS, policy.max_runs)):
+        return Ruling(Status.SUSPECT, Request(subject, "head", total), reference)
+    if head.failures:
+        has_excuse = lacking or (reference and not (subject.blocks_only and base is BaseUse.NEVER))
+        inexcusable = policy.fail_on == "absolute" or not has_excuse
+        if inexcusable and (ruling := _without_excuse(subject, reference, standard)):
+            return ruling
+        if ruling := _asked_for(subject, standard, base):
+            return ruling
     if lacking > subject.base.size and (total := _reference_wanted(subject, reference, lacking, standard, base)):
         return Ruling(Status.SUSPECT, Request(subject, "base", total), reference)
     if not reference.size:
@@ -82,15 +110,15 @@ def _rule(subject: Subject, standard: Standard, base: BaseUse, suite_drifted: bo
     found = falls(subject, reference, standard) if head.failures or subject.graded else []
     if not found:
         return Ruling(_no_worse(subject, reference, standard), reference=reference)
-
-    proved = found[0].p_value <= standard.scenario_level
-    if (proved or suite_drifted) and base is not BaseUse.NEVER and subject.stored and not head.crashed:
-        if total := base_trials_wanted(subject, found, standard):
-            return Ruling(Status.REGRESSED if proved else Status.SUSPECT, Request(subject, "base", total), reference)
-        if base_is_as_bad(subject, found, standard):
-            return Ruling(Status.DRIFTED, None, reference, found[0])
-    if proved:
-        return Ruling(Status.REGRESSED, None, reference, found[0])
+    proof = _proof(subject, reference, found, standard)
+    if proof and proof.wants:
+        return proof
+    # Without a baseline, the base is the reference already. It still has to be tried beside the head.
+    ask_base = (proof or (suite_drifted and subject.stored)) and base is not BaseUse.NEVER
+    if ask_base and (ruling := _beside_the_base(subject, reference, found, standard, base, proved=bool(proof))):
+        return ruling
+    if proof:
+        return proof
     if total := trials_wanted(found, standard):
         return Ruling(Status.SUSPECT, Request(subject, "head", total), reference, found[0])
     if reference.size < sharp_size and (wants := _sharpening_wanted(subject, found, sharp_size, standard)):
@@ -98,20 +126,105 @@ def _rule(subject: Subject, standard: Standard, base: BaseUse, suite_drifted: bo
     return _unproved(subject, reference, found, standard)
 
 
-def _must_pass(subject: Subject, reference: Samples, standard: Standard) -> Ruling | None:
-    """The k-of-n rule, for a failure that no baseline may excuse. None if the scenario meets it."""
+def _proof(subject: Subject, reference: Samples, found: list[Fall], standard: Standard) -> Ruling | None:
+    """`regressed` if a fall is proved, or blocked before and is still there. The latter may first want more trials."""
+    if found[0].p_value <= standard.scenario_level:
+        return Ruling(Status.REGRESSED, None, reference, found[0], _BELOW_LEVEL if subject.below_level else "")
+    if subject.head.size < (most := standard.policy.max_runs):
+        fall = not_recovered(subject, found, standard, share=0.25)
+        return fall and Ruling(Status.SUSPECT, Request(subject, "head", most), reference, fall)
+    fall = not_recovered(subject, found, standard, share=0.5)
+    return fall and Ruling(Status.REGRESSED, None, reference, fall, "it blocked before, and has not recovered")
+
+
+def _beside_the_base(
+    subject: Subject, reference: Samples, found: list[Fall], standard: Standard, base: BaseUse, *, proved: bool
+) -> Ruling | None:
+    """Tries the head beside the base before the change is blamed. None if that does not clear it."""
+    cause = scenario_cause(subject, found, standard)
+    if isinstance(cause, Request):
+        return Ruling(Status.REGRESSED if proved else Status.SUSPECT, cause, reference)
+    if cause is Cause.DRIFT and base is not BaseUse.UNPROVEN:
+        drifted = subject.stored and not subject.below_level
+        return Ruling(Status.DRIFTED if drifted else Status.KNOWN_FAILING, None, reference, found[0], by_base=True)
+    if cause is Cause.BAD_SPELL:
+        return Ruling(Status.SUSPECT, None, reference, found[0], "later it did as well as the base commit beside it")
+    return None
+
+
+def _asked_for(subject: Subject, standard: Standard, base: BaseUse) -> Ruling | None:
+    """Holds a failing scenario that the change adds or edits to a standard of its own. None if it meets that.
+
+    The base commit was never meant to pass it, so the base's failure is no excuse.
+    """
+    head, most = subject.head, standard.policy.max_runs
+    if earlier := subject.earlier:
+        found = falls(replace(subject, measures={}), earlier, standard)
+        if found and (proof := _proof(subject, earlier, found, standard)):
+            return proof._replace(remark=f"those were trials of its version before the edit. {_MARK}")
+        total = trials_wanted(found, standard)
+        return Ruling(Status.SUSPECT, Request(subject, "head", total), earlier, found[0]) if total else None
+    if not subject.new or base is BaseUse.NEVER:
+        return None
+    trials = max(min(_NEW_TRIALS, most), standard.policy.num_runs) if subject.blocked_before is None else most
+    if head.passes >= (1 if subject.blocked_before is None else ceil(most / 4)):
+        return None
+    if head.size < trials:
+        return Ruling(Status.SUSPECT, Request(subject, "head", min(2 * head.size, trials)))
+    return Ruling(Status.FAILED, remark=f"this change asks for it, so the base commit cannot excuse it. {_MARK}")
+
+
+def _without_excuse(subject: Subject, reference: Samples, standard: Standard) -> Ruling | None:
+    """Rules on a failure that neither a baseline nor the base commit may excuse. None if the scenario passes."""
+    if standard.policy.fail_on == "absolute":
+        return _must_pass(subject, reference, standard, "`fail_on` is absolute")
+    if subject.adopted and not subject.head.crashed:
+        return Ruling(
+            Status.KNOWN_FAILING, remark="this change adds the suite, and the base commit could not be compared"
+        )
+    if subject.missing_baseline and not subject.adopted:
+        return Ruling(
+            Status.UNSCORED, remark=f"a trial failed, and nothing can say if that is new. {subject.missing_baseline}"
+        )
+    if subject.blocks_only:
+        why = f"the baseline cannot excuse it, since {subject.blocks_only}. Record a new one on the default branch"
+        return _must_pass(subject, reference, standard, why)
+    return _must_pass(subject, reference, standard, "no comparable baseline excuses it")
+
+
+def _must_pass(subject: Subject, reference: Samples, standard: Standard, remark: str) -> Ruling | None:
+    """The k-of-n rule. None if the scenario meets it."""
     head, policy = subject.head, standard.policy
-    trials = min(max(policy.must_pass.of, policy.num_runs), policy.max_runs)
+    retested = 0 if subject.blocked_before is None else FEWEST_TRIALS
+    trials = min(max(policy.must_pass.of, policy.num_runs, retested), policy.max_runs)
     needed = ceil(trials * policy.must_pass.runs / policy.must_pass.of)
     passes = int(sum(head.measures[PASS][:trials]))
     failures = min(head.size, trials) - passes
     if failures > trials - needed:
-        remark = "`fail_on` is absolute" if policy.fail_on == "absolute" else "no comparable baseline excuses it"
         return Ruling(Status.FAILED, reference=reference, remark=remark)
     if passes >= needed:
         return None
     decisive = min(needed - passes, trials - needed + 1 - failures)
     return Ruling(Status.UNSCORED, Request(subject, "head", head.size + decisive), reference)
+
+
+def _new_crash(subject: Subject, ruling: Ruling, standard: Standard, base: BaseUse) -> Ruling:
+    """Blocks a scenario that was failing already, if every trial now crashes in a way that the reference never did."""
+    head, reference = subject.head, ruling.reference
+    if unmatched(head.crashes, reference.crashes) < head.size:
+        return ruling
+    if head.size < (total := min(standard.policy.num_runs + _CRASH_TRIALS, standard.policy.max_runs)):
+        return Ruling(Status.SUSPECT, Request(subject, "head", min(2 * head.size, total)), reference)
+    if base in (BaseUse.ON_DOUBT, BaseUse.ALWAYS):
+        today = subject.paired_base
+        if not (today or today.ended):
+            return Ruling(Status.REGRESSED, Request(subject, "both", 2), reference)
+        if today.crashes and crash_alike(head, today):
+            return Ruling(Status.KNOWN_FAILING, None, reference, remark="the base commit crashes alike", by_base=True)
+    if reference.crashed and not reference.crashes:
+        why = "it crashes, and the baseline is too old to say if that is the same crash. Run `agentci baseline record`"
+        return Ruling(Status.UNSCORED, reference=reference, remark=f"{why} on the default branch")
+    return Ruling(Status.REGRESSED, reference=reference, remark="it now crashes in a way that it did not before")
 
 
 def _reference_wanted(subject: Subject, reference: Samples, lacking: int, standard: Standard, base: BaseUse) -> int:
@@ -170,7 +283,8 @@ def _too_thin(subject: Subject, reference: Samples, standard: Standard) -> str:
 def _no_worse(subject: Subject, reference: Samples, standard: Standard) -> Status:
     head = subject.head
     if head.failures:
-        return Status.KNOWN_FAILING if reference.failures else Status.PASSED
+        excused = reference.failures and not (subject.blocks_only and subject.stored.failures)
+        return Status.KNOWN_FAILING if excused else Status.PASSED
     gains = (min(head.measures[name]) - max(reference.measures[name]) for name in subject.graded)
     if not reference.passes or (not head.stand_in and any(map(standard.matters, gains))):
         return Status.IMPROVED

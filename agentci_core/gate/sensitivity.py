@@ -23,7 +23,7 @@ def detectable_drop(references: Sequence[Samples], standard: Standard, *, any_gr
     baseline_variance = sum(each / reference.size for each, reference in zip(spreads, references, strict=True))
     baseline_size = sum(reference.size for reference in references) / len(references)
     sizes = look_sizes(standard)
-    needed = -NormalDist().inv_cdf(look_level(standard, sizes[-1], graded=False, any_graded=any_graded))
+    needed = -NormalDist().inv_cdf(look_level(standard, sizes, sizes[-1], graded=False, any_graded=any_graded))
 
     def chance(lost: float, rounds: int, z: float) -> float:
         def variance_at(kept: float) -> float:

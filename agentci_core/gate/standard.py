@@ -1,11 +1,11 @@
 """The standard of proof: how `significance_level` is shared out, and how many trials can meet it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from agentci_core.gate.evidence import EPSILON, pass_evidence, score_evidence, wipe_out_chance
-from agentci_core.gate.samples import Values
+from agentci_core.gate.samples import Subject, Values
 from agentci_core.model.config import Policy
 from agentci_core.model.scenario import ANSWERED, PASS
 
@@ -52,33 +52,47 @@ class Standard:
     scenario_level: float
     """The chance of a false alarm that each scenario is allowed."""
     suite_level: float
-    _tests: dict[tuple[tuple[str, bool], ...], Tests] = field(default_factory=dict)
+    set_aside: int = 0
+    """How many of a scenario's first trials only raise suspicion. Proof rests on those that follow them."""
+    _tests: dict[tuple[tuple[str, bool], ...], Tests] = field(default_factory=dict, init=False)
+    _by_num_runs: dict[int, "Standard"] = field(default_factory=dict, init=False)
 
     @classmethod
-    def for_suite(cls, policy: Policy, size: int) -> "Standard":
+    def for_suite(cls, policy: Policy, size: int, *, live: bool = True) -> "Standard":
+        """The first round counts as proof only where as many later trials cannot be had: the run is not `live`, or
+        `max_runs` leaves no room."""
         level = policy.baselines.significance_level
-        return cls(policy, level * SCENARIO_SHARE / size, level * (1 - SCENARIO_SHARE))
+        set_aside = policy.num_runs if live and policy.max_runs >= 2 * policy.num_runs else 0
+        return cls(policy, level * SCENARIO_SHARE / size, level * (1 - SCENARIO_SHARE), set_aside)
+
+    def of(self, subject: Subject) -> "Standard":
+        """This standard, adjusted to a scenario that sets its own `num_runs`."""
+        if (runs := subject.num_runs) is None or runs == self.policy.num_runs:
+            return self
+        if runs not in self._by_num_runs:
+            policy = self.policy.model_copy(update={"num_runs": runs, "max_runs": max(self.policy.max_runs, 2 * runs)})
+            self._by_num_runs[runs] = replace(self, policy=policy, set_aside=runs if self.set_aside else 0)
+        return self._by_num_runs[runs]
 
     def matters(self, drop: float) -> bool:
         return drop > EPSILON and drop >= self.policy.baselines.min_effect - EPSILON
 
     def p_value(self, measure: Measure, before: Values, now: Values, horizon: int | None = None) -> float:
         """Valid whenever the gate stopped, and allows for the scenario's other measures but not for other scenarios."""
-        last = horizon or self.policy.max_runs
+        last, later = (horizon or self.policy.max_runs) - self.set_aside, now[self.set_aside :]
         if self.policy.baselines.statistical_test == "auto":
             p_value = self.sequential_p_value(measure, before, now)
-            if len(now) == last and measure.name == PASS and len(before) <= _SMALL_BASELINE and not any(now):
+            if len(later) == last and measure.name == PASS and len(before) <= _SMALL_BASELINE and not any(later):
                 return min(p_value, wipe_out_chance(int(sum(before)), len(before), last) / _WIPE_OUT_SHARE)
             return p_value
         from agentci_core.gate.welch import welch_p_value
 
         looks = {last, max(self.policy.num_runs, (last + 1) // 2)}
-        best = min((welch_p_value(before, now[:look]) for look in looks if look <= len(now)), default=1.0)
+        best = min((welch_p_value(before, later[:look]) for look in looks if look <= len(later)), default=1.0)
         return min(1.0, best * len(looks) / measure.share)
 
-    @staticmethod
-    def sequential_p_value(measure: Measure, before: Values, now: Values) -> float:
-        evidence = (score_evidence if measure.graded else pass_evidence)(before, now)
+    def sequential_p_value(self, measure: Measure, before: Values, now: Values) -> float:
+        evidence = (score_evidence if measure.graded else pass_evidence)(before, now[self.set_aside :])
         return 1 / max(1.0, evidence * measure.share * (1 - _WIPE_OUT_SHARE))
 
     def tests(self, scores: Mapping[str, bool]) -> Tests:

@@ -143,7 +143,7 @@ class Policy(Settings):
     """The keys that decide what blocks. On a pull request they come from the base commit."""
 
     num_runs: PositiveInt = 1
-    max_runs: PositiveInt = Field(default_factory=lambda keys: max(30, keys.get("num_runs", 1)))
+    max_runs: PositiveInt = Field(default_factory=lambda keys: max(30, 2 * keys.get("num_runs", 1)))
     fail_on: Literal["regression", "absolute", "never"] = "regression"
     must_pass: MustPass = Field(default_factory=MustPass)
     limits: Limits = Field(default_factory=Limits)

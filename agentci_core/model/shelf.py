@@ -26,6 +26,7 @@ class Shelved:
     side: Side
     index: int
     repeat: bool
+    paired: bool
     latency_ms: float
     is_reference: bool
     file: "Spans"
@@ -45,8 +46,8 @@ class Spans:
 
     def add(self, trial: Trial, start: int, size: int) -> Shelved:
         self._bounds.extend((size, start))
-        known = trial.scenario_id, trial.side, trial.index, trial.repeat, trial.latency_ms, trial.is_reference
-        return Shelved(*known, self, len(self._bounds) - 2)
+        known = trial.scenario_id, trial.side, trial.index, trial.repeat, trial.paired
+        return Shelved(*known, trial.latency_ms, trial.is_reference, self, len(self._bounds) - 2)
 
     def read(self, place: int) -> bytes:
         """From any thread."""

@@ -36,6 +36,7 @@ class Status(StrEnum):
 
 
 FAILING = frozenset({Status.REGRESSED, Status.FAILED})
+EXCUSED = frozenset({Status.KNOWN_FAILING, Status.DRIFTED})
 UNCHANGED = frozenset({Status.PASSED, Status.KNOWN_FAILING})
 
 
@@ -99,6 +100,8 @@ class SuiteFinding(Record):
     latency_p50_ms: FiniteFloat | None = None
     latency_p95_ms: FiniteFloat | None = None
     cost_per_trial_usd: float | None = None
+    excused: list[str] = Field(default_factory=list)
+    """Set if so much was excused that the run checked too little: the scenarios in question."""
     unconfirmed: bool = False
     rest: Status | None = None
     """The suite test without the failing scenarios: `passed`, `regressed`, or None if it would need more trials."""

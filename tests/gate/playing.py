@@ -16,9 +16,9 @@ from agentci_core.scoring.scorer import make_trial
 CRASH, DOWN = "crash", "down"
 
 
-def trial(result, scenario_id="", side="head", index=0):
+def trial(result, scenario_id="", side="head", index=0, paired=False):
     """A result is CRASH, DOWN, a Score, one check's value, or a tuple with a value for each check."""
-    identity = {"scenario_id": scenario_id, "side": side, "index": index}
+    identity = {"scenario_id": scenario_id, "side": side, "index": index, "paired": paired}
     if result in (CRASH, DOWN):
         return make_trial(Answer(outcome="crashed" if result == CRASH else "unavailable", error=result), [], **identity)
     scores = [
@@ -68,7 +68,7 @@ class Played:
             for attempt in attempts:
                 results = getattr(scripts[int(attempt.scenario_id)], attempt.side)
                 result = results[min(attempt.index, len(results) - 1)]
-                made.append(trial(result, attempt.scenario_id, attempt.side, attempt.index))
+                made.append(trial(result, attempt.scenario_id, attempt.side, attempt.index, attempt.paired))
             return made
 
         self.trials = asyncio.run(run_until_settled(gate, run_round))

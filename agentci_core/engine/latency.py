@@ -1,0 +1,46 @@
+"""Confirms failed `latency` checks with nothing else running, since AgentCI's parallel trials slow an agent down."""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+
+from agentci_core.engine.loop import Attempt
+from agentci_core.model.scenario import Scenario, turn_measure
+from agentci_core.model.trial import Answer, Score, Trial
+
+_ENOUGH = 10  # trials in a row that are as slow alone, and so show that the load is not the cause
+_AS_SLOW = 0.8
+
+TimeAgain = Callable[[Attempt], Awaitable[tuple[Answer, list[Score]]]]
+
+
+def too_slow(scenario: Scenario, scores: list[Score]) -> bool:
+    failed = {score.name for score in scores if score.passed is False}
+    return bool(failed) and not failed.isdisjoint(_latency_checks(scenario))
+
+
+async def timed_alone(
+    slow: Mapping[Attempt, Trial], scenarios: Mapping[str, Scenario], time_again: TimeAgain
+) -> dict[Attempt, tuple[float, list[Score]]]:
+    """Runs slow trials again one at a time, and gives each one's new latency with the scores of its latency checks.
+
+    The other scores are not taken, or a slow trial would get a second chance at those checks too.
+    """
+    timings, as_slow = {}, 0
+    for attempt, trial in sorted(slow.items(), key=lambda item: item[1].latency_ms):
+        scenario = scenarios[attempt.scenario_id]
+        if as_slow >= _ENOUGH and not scenario.critical:
+            continue
+        answer, scores = await time_again(attempt)
+        from_a_cache = trial.model_calls and answer.model_calls == 0
+        if answer.outcome == "answered" and not from_a_cache:
+            names = set(_latency_checks(scenario))
+            timings[attempt] = answer.latency_ms, [score for score in scores if score.name in names]
+            as_slow = (
+                as_slow + 1 if too_slow(scenario, scores) and answer.latency_ms >= _AS_SLOW * trial.latency_ms else 0
+            )
+    return timings
+
+
+def _latency_checks(scenario: Scenario) -> Iterator[str]:
+    yield from (check.name for check in scenario.checks if check.type == "latency")
+    for number, turn in enumerate(scenario.turns, 1):
+        yield from (turn_measure(number, check.name) for check in turn.checks if check.type == "latency")
