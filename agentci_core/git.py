@@ -84,3 +84,26 @@ class Repo:
     def ancestry(self, commit: str, limit: int = 1000) -> list[str]:
         """`commit` and then its ancestors, nearest first."""
         return self.run("rev-list", "--date-order", f"--max-count={limit}", commit, "--").split()
+
+    def default_branch(self) -> str | None:
+        """The ref of origin's default branch, or else of a local `main` or `master`."""
+        wanted = ("refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master", "refs/remotes/origin/main")
+        listing = self.run("for-each-ref", "--format=%(refname) %(symref)", *wanted)
+        targets = {line.split()[0]: line.split()[-1] for line in listing.splitlines()}
+        return next((targets[ref] for ref in wanted if ref in targets), None)
+
+    def feature_branch(self) -> str | None:
+        """The name of the branch that is checked out, unless that is the default one."""
+        try:
+            branch, default = self.run("branch", "--show-current"), self.default_branch()
+        except GitError:
+            return None
+        is_default = default in (None, f"refs/heads/{branch}", f"refs/remotes/origin/{branch}")
+        return None if is_default else branch or None
+
+    def branch_point(self) -> str | None:
+        """The commit at which HEAD left the default branch."""
+        try:
+            return (default := self.default_branch()) and self.run("merge-base", "HEAD", default)
+        except GitError:  # no common history, as in a shallow clone
+            return None

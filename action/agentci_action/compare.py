@@ -5,23 +5,24 @@ from pathlib import Path
 
 from agentci_action import history, policy, sharding, triggers
 from agentci_action.accepting.deciding import decide
-from agentci_action.base_suite import find_base_suite
 from agentci_action.container import with_environment
 from agentci_action.defaults import reproduce, store_kind
 from agentci_action.job import Job
 from agentci_action.outcome import Outcome
 from agentci_core.engine.base_side import checkout
+from agentci_core.engine.change import change_from_base, keep_critical
 from agentci_core.engine.evaluate import evaluate
 from agentci_core.engine.sides import Base
 from agentci_core.git import Repo
 from agentci_core.github.events import MergeGroup, PullRequest
-from agentci_core.model.acceptance import Acceptance
+from agentci_core.model.acceptance import Acceptance, Blocked
 from agentci_core.model.run import Run
 from agentci_core.model.suite import Suite
 from agentci_core.model.verdict import Verdict
 from agentci_core.report.progress import open_progress
 from agentci_core.store.baselines import open_store
 from agentci_core.store.lookup import Lookup, look_up
+from agentci_core.suite.base_suite import BaseSuite, find_base_suite
 from agentci_core.suite.load import load_suite
 
 _MERGED_SINCE = (
@@ -34,12 +35,13 @@ async def compare_with_base(job: Job, repo: Repo, head: Suite, commit: str) -> O
     changed = history.changed_files(repo, commit)
     # The tree outlives the run, because a critical scenario's schema or Python check is read from it.
     with checkout(repo, commit) as tree:
-        base, warnings = find_base_suite(head, repo.root, tree, changed, job.moved_from)
-        suite = head
+        found = find_base_suite(head, repo.root, tree, changed, job.moved_from)
+        base, warnings = found.suite, _what_is_missing(found)
+        suite = load_suite(head.config_file, policy.overrides(base)) if base else head
+        change = change_from_base(suite, found)
         if base is not None:
-            suite = load_suite(head.config_file, policy.overrides(base))
-            warnings += policy.config_changes(head, base) + policy.scenario_changes(suite, base)
-            suite = policy.keep_critical(suite, base)
+            warnings += [*policy.config_changes(head, base), *(change.notes if change else ())]
+            suite = keep_critical(suite, base)
             skippable = isinstance(job.event, PullRequest | MergeGroup) and not warnings
             if skippable and not triggers.triggered(suite, repo.root, changed, triggers.own_files(base, tree)):
                 return Outcome(suite=suite.name, skipped=triggers.not_triggered(suite))
@@ -49,9 +51,9 @@ async def compare_with_base(job: Job, repo: Repo, head: Suite, commit: str) -> O
         if not job.decides:
             return await sharding.contribute(job, suite, "eval", cache_folder(job), reproduce(job, repo, suite))
         # A commit is no witness for itself: it would excuse every failure as drift.
-        may_run_base = job.run_base and commit != repo.commit()
+        may_run_base = job.run_base and suite.config.baselines.run_base is not False and commit != repo.commit()
 
-        async def run_trials(acceptances: Sequence[Acceptance], finished: Run | None) -> Run:
+        async def run_trials(acceptances: Sequence[Acceptance], blocked: Blocked | None, finished: Run | None) -> Run:
             async with with_environment(job, suite) as ready, open_progress() as progress:
                 return await evaluate(
                     ready,
@@ -63,7 +65,9 @@ async def compare_with_base(job: Job, repo: Repo, head: Suite, commit: str) -> O
                     notes=warnings,
                     pull_request=job.event.number if isinstance(job.event, PullRequest) else None,
                     shards=sharding.to_merge(job, suite),
+                    change=change,
                     acceptances=acceptances,
+                    blocked=blocked,
                     finished=finished,
                 )
 
@@ -73,6 +77,15 @@ async def compare_with_base(job: Job, repo: Repo, head: Suite, commit: str) -> O
     if run.verdict is Verdict.FAIL and not base_was_tried and lookup.origin and lookup.origin.commits_behind:
         notes.append(_MERGED_SINCE)
     return Outcome(suite=suite.name, run=run.model_copy(update={"notes": notes}), warnings=warnings)
+
+
+def _what_is_missing(base: BaseSuite) -> list[str]:
+    if base.absent:
+        return ["This suite is new, so it uses its own policy."]
+    if base.suite is None:
+        return [f"The base commit's config cannot be read, so this change uses its own policy. {base.problem}"]
+    unread = "The base commit's scenarios cannot be read, so changes to them are worked out from the baseline."
+    return [f"{unread} {base.problem}"] if base.problem else []
 
 
 def cache_folder(job: Job) -> Path | None:

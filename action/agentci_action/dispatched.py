@@ -14,6 +14,7 @@ from agentci_action.outcome import Outcome
 from agentci_action.publish import markdown_of
 from agentci_action.triggers import relative
 from agentci_core.errors import AgentCIError, InputError
+from agentci_core.gate.acceptance.blockers import can_be_accepted
 from agentci_core.github.dispatch import MAX_ANNOTATIONS, MAX_MARKDOWN_BYTES, Assignment, SuiteReport
 from agentci_core.github.events import Event, parse_event
 from agentci_core.model.run import Run
@@ -59,7 +60,7 @@ def report(job: Job, outcome: Outcome) -> int:
     if job.check and job.decides:
         try:
             app = AppClient(job.app)
-            if outcome.run and outcome.verdict == "fail":
+            if outcome.run and not outcome.error and can_be_accepted(outcome.run):
                 with suppress(AppError):  # without it, accepting the failure costs a new run
                     app.send("POST", f"/checks/{job.check}/run", outcome.run.model_dump_json().encode())
             app.call("POST", f"/checks/{job.check}/report", _report(job, outcome).model_dump(mode="json"))

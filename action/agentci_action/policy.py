@@ -1,10 +1,8 @@
 """Keeps a pull request from loosening its own gate: what blocks comes from the base, and the rest is listed."""
 
-from dataclasses import replace
 from typing import Any
 
 from agentci_core.model.config import Policy
-from agentci_core.model.scenario import Case
 from agentci_core.model.suite import Suite
 from agentci_core.report.units import listed
 
@@ -27,44 +25,6 @@ def config_changes(head: Suite, base: Suite) -> list[str]:
     if applied:
         notes.append(f"This change alters how it is itself evaluated, and the run used its {listed(list(applied))}.")
     return notes
-
-
-def keep_critical(head: Suite, base: Suite) -> Suite:
-    """The head's suite, with each of the base's critical scenarios as the base defines it."""
-    cases = _by_id(head)
-    for name, old in _by_id(base).items():
-        if old.scenario.critical:
-            new = cases.get(name, old)
-            if new.fingerprint != old.fingerprint:
-                cases[name] = replace(old, file=new.file, line=new.line)
-            else:
-                cases[name] = replace(new, scenario=new.scenario.model_copy(update={"critical": True}))
-    return replace(head, cases=list(cases.values()))
-
-
-def scenario_changes(head: Suite, base: Suite) -> list[str]:
-    cases = _by_id(head)
-    removed, edited, held = [], [], []
-    for name, old in _by_id(base).items():
-        new = cases.get(name)
-        if new is None:
-            removed.append(name)
-        elif new.fingerprint != old.fingerprint or (old.scenario.critical and not new.scenario.critical):
-            edited.append(name)
-        else:
-            continue
-        if old.scenario.critical:
-            held.append(name)
-    lists = {
-        "Scenarios that this change removes": removed,
-        "Scenarios that this change edits": edited,
-        "Critical, so still run as the base commit defines them": held,
-    }
-    return [f"{title}: {listed(names)}." for title, names in lists.items() if names]
-
-
-def _by_id(suite: Suite) -> dict[str, Case]:
-    return {case.scenario.scenario_id: case for case in suite.cases}
 
 
 def _flat(values: dict[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from agentci_action.job import Job
 from agentci_action.outcome import Outcome
 from agentci_action.triggers import relative
 from agentci_core.files import write_atomically
+from agentci_core.gate.acceptance.blockers import blocked_by
 from agentci_core.github.comment import MAX_TEXT_BYTES, ReadOnlyToken, SuiteComment, Superseded
 from agentci_core.github.events import PullRequest
 from agentci_core.model.run import Run
@@ -71,7 +72,9 @@ def _comment(job: Job, pull: PullRequest, outcome: Outcome) -> str | None:
     if not (job.comment and job.token) or pull.closed or outcome.pending or job.fork == "evaluate":
         return None
     keys = [f"config {_config(job)}", *([f"suite {outcome.suite}"] if outcome.suite else [])]
-    comment = SuiteComment(thread_of(job, pull.number), pull.head_sha, keys)
+    comment = SuiteComment(
+        thread_of(job, pull.number), pull.head_sha, keys, blocked_by(outcome.run) if outcome.run else None
+    )
     footer = f"\n<sub>For {pull.head_sha[:7]} · [Full report]({job.run_url})</sub>\n"
     try:
         # A skip is no news, unless an earlier commit's verdict is still on show.

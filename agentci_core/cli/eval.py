@@ -6,15 +6,21 @@ from typing import TYPE_CHECKING
 
 import click
 
+from agentci_core.cli.base_commit import base_commit, changed_since
 from agentci_core.cli.options import Invocation, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import shard_command, shard_options
 from agentci_core.cli.stores import SuiteStore
+from agentci_core.engine.change import Change
 from agentci_core.engine.evaluate import evaluate
 from agentci_core.engine.interrupt import run_until_interrupted
 from agentci_core.engine.sides import Base
+from agentci_core.git import Repo
 from agentci_core.model.run import Run
+from agentci_core.model.suite import Suite
+from agentci_core.model.verdict import Verdict
 from agentci_core.report.progress import open_progress
+from agentci_core.store.blocked import BlockedFile
 from agentci_core.store.lookup import Lookup
 from agentci_core.suite.select import select
 
@@ -44,36 +50,58 @@ def command(
     It compares with the baseline, and never writes one. Exits with 0 for pass, 1 for fail and 3 if something could not
     be evaluated.
     """
-    suite = select(invocation.suite, only, tags)
-    reports.spare(suite, plan_file)
-    store = SuiteStore.open(suite)
+    reports.spare(select(invocation.suite, only, tags), plan_file)
+    store = SuiteStore.open(invocation.suite)
     if shard is not None or plan_file:
         return shard_command(
             invocation, store, "eval", reports, shard=shard, plan_file=plan_file, against=against, only=only, tags=tags
         )
-    return evaluate_and_report(invocation, store, *store.reference(against), reports, ref=against)
+    lookup, commit = store.reference(against)
+    return evaluate_and_report(invocation, store.repo, lookup, commit, reports, only=only, tags=tags, ref=against)
 
 
 def evaluate_and_report(
     invocation: Invocation,
-    store: SuiteStore,
+    repo: Repo | None,
     lookup: Lookup,
     against: str | None,
     reports: Reports,
+    *,
+    only: Sequence[str],
+    tags: Sequence[str],
     shards: "Shards | None" = None,
     ref: str | None = None,
 ) -> int:
     """`against` is a commit, and `ref` what the user called it."""
-    base = Base(store.repo, store.repo.resolve(against), always=True) if store.repo and against else None
+    commit = base_commit(invocation.suite, lookup.origin, against)
+    base = Base(repo, repo.resolve(commit), always=bool(against)) if repo and commit else None
     words = [*invocation.command, *(("--against", ref or against) if against else ())]
+    memory = None
+    if repo and (branch := repo.feature_branch()):
+        suite = invocation.suite
+        memory = BlockedFile(suite.root, suite.name, branch, lookup.origin.run_id if lookup.origin else "")
+    blocked = memory.read() if memory else None
 
-    async def work() -> Run:
+    async def work(suite: Suite, change: Change | None) -> Run:
         async with open_progress() as progress:
-            cache = invocation.cache_folder()
             return await evaluate(
-                store.suite, lookup, base=base, progress=progress, cache_folder=cache, command=words, shards=shards
+                suite,
+                lookup,
+                base=base,
+                progress=progress,
+                cache_folder=invocation.cache_folder(),
+                command=words,
+                shards=shards,
+                change=change,
+                blocked=blocked,
             )
 
-    run = run_until_interrupted(work())
+    with changed_since(invocation, commit) as (suite, change):
+        run = run_until_interrupted(work(select(suite, only, tags), change))
+    if memory and run.verdict is Verdict.FAIL:
+        from agentci_core.gate.acceptance.blockers import blocked_by
+
+        if now := blocked_by(run):
+            memory.write(now.after(blocked))
     reports.write(run)
     return run.verdict.exit_code

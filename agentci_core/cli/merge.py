@@ -41,4 +41,13 @@ def command(invocation: Invocation, files: Sequence[str], plan_file: Path | None
         raise EvaluationError(f"{parts[0]} is foreign: its filter does not fit this suite. {error.why}") from None
     if parts[0].run.kind == "baseline":
         return record_and_save(invocation, store, plan.baseline, reports, Shards(parts))
-    return evaluate_and_report(invocation, store, lookup_of(plan), plan.against, reports, Shards(parts))
+    return evaluate_and_report(
+        invocation,
+        store.repo,
+        lookup_of(plan),
+        plan.against,
+        reports,
+        only=handover.only,
+        tags=handover.tags,
+        shards=Shards(parts),
+    )

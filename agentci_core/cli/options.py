@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -56,6 +56,7 @@ class Invocation:
     command: list[str]
     """Evaluates the same suite again."""
     cached: bool
+    overrides: Mapping[str, Any]
 
     def cache_folder(self) -> Path | None:
         return cache_folder(self.suite.root) if self.cached else None
@@ -92,7 +93,11 @@ def suite_options(command: Command) -> Command:
             "--set": settings,
         }
         suite = load_suite(config_file, overrides)
+        if "scenarios_path" in overrides and suite.config_file:
+            others = {key: value for key, value in overrides.items() if key != "scenarios_path"}
+            configured = load_config(config_file, others).config.scenarios_path
+            suite = replace(suite, filtered=bool(configured) and configured != suite.config.scenarios_path)
         given = [(flag, value) for flag, values in flags.items() for value in values]
-        return command(Invocation(suite, eval_command(given), not no_cache), **others)
+        return command(Invocation(suite, eval_command(given), not no_cache, overrides), **others)
 
     return with_suite

@@ -6,13 +6,16 @@ from typing import Literal
 
 import click
 
+from agentci_core.cli.base_commit import base_commit, changed_since
 from agentci_core.cli.options import Invocation, stacked
 from agentci_core.cli.output import Reports
 from agentci_core.cli.stores import SuiteStore
 from agentci_core.engine.interrupt import run_until_interrupted
 from agentci_core.errors import InputError
 from agentci_core.model.run import Run
+from agentci_core.model.suite import Suite
 from agentci_core.report.progress import open_progress
+from agentci_core.suite.select import select
 
 plan_option = click.option("--plan", "plan_file", type=Path, metavar="FILE", help="Written by `agentci plan`.")
 shard_options = stacked(
@@ -32,7 +35,6 @@ def shard_command(
     only: Sequence[str] = (),
     tags: Sequence[str] = (),
 ) -> int:
-    """The store's suite is the filtered one."""
     from agentci_core.engine.shards.plan import make_plan, read_plan
     from agentci_core.engine.shards.share import run_shard, shortfall
     from agentci_core.engine.shards.split import parse_shard
@@ -46,14 +48,17 @@ def shard_command(
     if plan.against and kind == "baseline":
         raise InputError("This plan is for a comparison.", file=plan_file, fix="Make it without --against.")
 
-    async def work() -> Run:
+    async def work(suite: Suite) -> Run:
         async with open_progress() as progress:
             cache, words = invocation.cache_folder(), invocation.command
             return await run_shard(
                 suite, which, plan, kind, progress=progress, cache_folder=cache, command=words, only=only, tags=tags
             )
 
-    run = run_until_interrupted(work())
+    # The merge keeps the base's critical scenarios too, and must find the same ones here.
+    commit = base_commit(suite, plan.origin, plan.against) if kind == "eval" else None
+    with changed_since(invocation, commit) as (whole, _):
+        run = run_until_interrupted(work(select(whole, only, tags)))
     reports.write(run)
     if error := shortfall(run):
         raise error

@@ -4,23 +4,26 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from agentci_core.engine.change import Change, change_from_baseline
 from agentci_core.engine.estimate import announce_estimate
 from agentci_core.engine.loop import Attempt, run_until_settled
 from agentci_core.engine.pools import comparable_pools, subjects_of, unlike_notes
 from agentci_core.engine.results import judged_run
 from agentci_core.engine.session import open_session
 from agentci_core.engine.sides import Base
+from agentci_core.engine.subjects import hold_to_baseline
 from agentci_core.gate.gate import Gate
 from agentci_core.gate.scenario import BaseUse
 from agentci_core.model.run import Run
 from agentci_core.model.shelf import Kept
 from agentci_core.model.suite import Suite
 from agentci_core.report.progress import Progress
+from agentci_core.report.units import at_commit, listed
 from agentci_core.store.lookup import Lookup
 
 if TYPE_CHECKING:
     from agentci_core.engine.shards.merging import Shards
-    from agentci_core.model.acceptance import Acceptance
+    from agentci_core.model.acceptance import Acceptance, Blocked
 
 
 async def evaluate(
@@ -34,10 +37,16 @@ async def evaluate(
     notes: Sequence[str] = (),
     pull_request: int | None = None,
     shards: "Shards | None" = None,
+    change: Change | None = None,
     acceptances: "Sequence[Acceptance]" = (),
+    blocked: "Blocked | None" = None,
     finished: Run | None = None,
 ) -> Run:
-    """`acceptances` are this suite's. `finished` is an earlier run of this commit and base, whose trials count."""
+    """Runs the trials that the gate asks for, and gives the decided run.
+
+    `change` compares the suite with the base commit's; without it, the baseline is used for that. `acceptances` and
+    `blocked` come from this pull request's earlier runs. `finished` is one of this commit and base, whose trials count.
+    """
     if acceptances or finished:  # other runs do not pay for the imports
         from agentci_core.engine.resuming import resuming
         from agentci_core.gate.acceptance.apply import accept
@@ -55,11 +64,15 @@ async def evaluate(
     ) as session:
         source = shards.resume(suite, session, finished) if shards else session
         pools = comparable_pools(session.infos, lookup.baseline)
-        estimate = announce_estimate(progress, pools, {info.scenario_id: config.num_runs for info in session.infos})
+        estimate = announce_estimate(
+            progress, pools, {info.scenario_id: info.num_runs or config.num_runs for info in session.infos}
+        )
         base_use = BaseUse.NEVER if base is None else BaseUse.ALWAYS if base.always else BaseUse.ON_DOUBT
-        outdated = bool(lookup.origin and lookup.origin.commits_behind)
-        subjects = subjects_of(session.infos, pools, config.run_first, outdated=outdated)
-        gate = Gate(subjects, config, base_use, Waivers.of(acceptances, session.infos) if acceptances else None)
+        change = change or change_from_baseline(suite, lookup.baseline)
+        subjects = subjects_of(session.infos, pools, config.run_first)
+        hold_to_baseline(subjects, lookup, change, with_base=base is not None)
+        waivers = Waivers.of(acceptances, session.infos) if acceptances else None
+        gate = Gate(subjects, config, base_use, waivers, whole=not suite.filtered, blocked=blocked)
 
         async def run_round(attempts: list[Attempt]) -> list[Kept]:
             done = await source.run_round(attempts)
@@ -70,6 +83,17 @@ async def evaluate(
             return done
 
         trials = await run_until_settled(gate, resuming(finished, session, run_round) if finished else run_round)
-        notes = [*notes, *lookup.notes, *unlike_notes(session.infos, lookup.baseline, pools)]
+        unlike = unlike_notes(session.infos, lookup.baseline, pools)
+        notes = list(dict.fromkeys([*_was_red(blocked), *notes, *change.notes, *lookup.notes, *unlike]))
         run = judged_run(gate, session.infos, trials, pools, source.closing(notes, estimate))
         return await session.close(accept(run, acceptances).run if acceptances else run)
+
+
+def _was_red(blocked: "Blocked | None") -> list[str]:
+    if blocked is None:
+        return []
+    what = listed([*(["the suite as a whole"] if blocked.fall else []), *blocked.scenarios]) or "a limit"
+    return [
+        f"An earlier run of this change was red{at_commit(blocked.commit, False)}, for {what}. What blocked is "
+        "retested in full, unless it was accepted."
+    ]

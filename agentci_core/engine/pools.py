@@ -35,20 +35,17 @@ def unlike_notes(infos: Sequence[ScenarioInfo], baseline: Baseline | None, pools
     return [f"Not compared with the stored baseline ({why}): {listed(names)}." for why, names in unlike.items()]
 
 
-def subjects_of(
-    infos: Sequence[ScenarioInfo], pools: dict[str, Pool], run_first: Sequence[str] = (), *, outdated: bool = False
-) -> list[Subject]:
+def subjects_of(infos: Sequence[ScenarioInfo], pools: dict[str, Pool], run_first: Sequence[str] = ()) -> list[Subject]:
     return [
         Subject(
             info.scenario_id,
             info.measures,
-            Samples.of_pool(pools[info.scenario_id]) if info.scenario_id in pools else NO_SAMPLES,
+            Samples.of_pool(pool) if (pool := pools.get(info.scenario_id)) else NO_SAMPLES,
             critical=info.critical,
-            outdated=outdated,
+            run_first=any(tag in run_first for tag in info.tags),
             num_runs=info.num_runs,
             marked=info.known_failing or "",
-            calls_model=info.scenario_id in pools and pools[info.scenario_id].calls_model,
-            run_first=any(tag in run_first for tag in info.tags),
+            calls_model=bool(pool and pool.calls_model),
         )
         for info in infos
     ]

@@ -187,6 +187,7 @@ async def open_session(
             from agentci_core.scoring.judges.judging import start_judging
 
             judging = await start_judging(suite, models)
+        obstacle = judging.obstacle(scenarios.values()) if judging else None
         users = None
         if any(scenario.simulated_user for scenario in scenarios.values()):
             from agentci_core.engine.simulated_user import cast_users
@@ -240,6 +241,7 @@ async def open_session(
             code=code,
             open_code=open_code,
             started=started,
+            obstacle=obstacle and f"{obstacle} The agent was not run, since its answers could not be scored.",
         )
         try:
             yield session

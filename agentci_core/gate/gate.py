@@ -13,6 +13,7 @@ from agentci_core.model.verdict import FAILING, Status
 
 if TYPE_CHECKING:
     from agentci_core.gate.acceptance.waivers import Waivers
+    from agentci_core.model.acceptance import Blocked
 
 NAMED = 10
 """Once the verdict is red, this many of the worst scenarios are still confirmed."""
@@ -31,15 +32,20 @@ class Gate:
         *,
         live: bool = True,
         whole: bool = True,
-        fell_before: bool = False,
+        blocked: "Blocked | None" = None,
     ) -> None:
-        """`live` is false for stored trials, and `whole` for a filtered suite. With `fell_before`, the suite as a whole
-        blocked an earlier run of this pull request."""
+        """`live` is false for stored trials, and `whole` for a filtered suite. `blocked` is what earlier runs of
+        this change were red for."""
         self.subjects = subjects
         self.base = base
         self._waivers = waivers
         self.whole = whole
         self.standard = Standard.for_suite(policy, len(subjects), live=live)
+        if blocked:
+            for subject in subjects:
+                if not (waivers and subject.scenario_id in waivers.scenarios):
+                    subject.blocked_before = blocked.scenarios.get(subject.scenario_id)
+        fell_before = bool(blocked and blocked.fall and not (waivers and waivers.fall))
         self._suite_test = SuiteTest(self.standard, fell_before=fell_before)
         self._rulings: dict[tuple[BaseUse, bool], dict[Subject, tuple[tuple[Samples, ...], Ruling]]] = {}
 

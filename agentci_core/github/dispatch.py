@@ -6,8 +6,10 @@ from typing import Literal, Self
 
 from pydantic import Field
 
+from agentci_core.gate.acceptance.blockers import blocked_by
 from agentci_core.github.annotations import Annotation, annotations_of
 from agentci_core.github.events import Sha
+from agentci_core.model.acceptance import Blocked
 from agentci_core.model.base import Record
 from agentci_core.model.run import Run
 from agentci_core.report.markdown import render_markdown
@@ -52,6 +54,12 @@ class SuiteReport(Record):
     annotations: list[Annotation] = Field(default_factory=list, max_length=MAX_ANNOTATIONS)
     comment: bool = True
     run_id: str | None = Field(None, max_length=200)
+    excuses_too_much: bool = False
+    blocked: Blocked | None = None
+
+    @property
+    def can_be_accepted(self) -> bool:
+        return self.verdict == "fail" or (self.verdict == "error" and self.excuses_too_much)
 
     @classmethod
     def of(cls, run: Run, config: str, first: Sequence[Annotation] = ()) -> Self:
@@ -63,4 +71,6 @@ class SuiteReport(Record):
             markdown=render_markdown(run, max_bytes=MAX_MARKDOWN_BYTES),
             annotations=[*first, *annotations_of(run, MAX_ANNOTATIONS)][:MAX_ANNOTATIONS],
             run_id=run.run_id,
+            excuses_too_much=bool(run.overall.excused),
+            blocked=blocked_by(run),
         )

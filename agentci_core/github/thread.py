@@ -40,7 +40,7 @@ def _comment(answer: dict[str, object]) -> Comment:
 
 
 def hide(record: Record) -> str:
-    """A line that GitHub does not show. It counts only at the very top of a comment, or below a suite's marker."""
+    """A line that GitHub does not show. It counts only at a comment's very top, or just below a suite's marker."""
     packed = base64.b64encode(zlib.compress(record.model_dump_json(exclude_defaults=True).encode(), 9)).decode()
     return f"<!-- agentci:{type(record).__name__} {packed} -->\n"
 
@@ -76,7 +76,7 @@ class Thread:
                 yield comment, record
 
     def record_in(self, comment: Comment, kind: type[R], *, in_reports: bool = False) -> R | None:
-        marker = rf"{SUITE_MARKER}\r?\n" if in_reports else ""
+        marker = rf"{SUITE_MARKER}\r?\n(?:<!-- agentci:\w+ \S+ -->\r?\n)??" if in_reports else ""
         found = re.match(rf"{marker}<!-- agentci:{kind.__name__} (?P<packed>\S+) -->", comment.body)
         if not (found and self.is_own(comment)):
             return None

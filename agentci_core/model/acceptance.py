@@ -1,8 +1,12 @@
 """What blocked a run, and someone's word that so much is intended."""
 
+from itertools import islice
+
 from pydantic import Field
 
 from agentci_core.model.base import Record
+
+MOST_RETESTED = 30
 
 
 class Level(Record):
@@ -39,10 +43,13 @@ class Blockers(Record):
     """Set if the suite as a whole regressed."""
     limits: dict[str, float] = Field(default_factory=dict)
     """The figures that were over their limits."""
+    excused: list[str] = Field(default_factory=list)
+    """Set if the run excused too much: the scenarios in question, or as many of them as a comment has room for."""
+    excused_count: int = 0
 
     @property
     def empty(self) -> bool:
-        return not self.scenarios and self.fall is None and not self.limits
+        return not self.scenarios and self.fall is None and not (self.limits or self.excused)
 
 
 class Acceptance(Record):
@@ -53,3 +60,21 @@ class Acceptance(Record):
     """The scenario that the command named, or None for the suite."""
     seen: Blockers
     """The part of the report that it accepts."""
+
+
+class Blocked(Record):
+    """What has blocked a pull request or a branch so far. Later runs retest it in full."""
+
+    suite: str
+    commit: str | None = None
+    """Of the newest red run."""
+    scenarios: dict[str, dict[str, float]] = Field(default_factory=dict)
+    """For each scenario, the mean that its pass rate, and any other measure that fell, had then."""
+    fall: bool = False
+    """Whether the suite as a whole regressed."""
+
+    def after(self, earlier: "Blocked | None") -> "Blocked":
+        """Adds what an earlier record holds. The newest scenarios come first, and only `MOST_RETESTED` are kept."""
+        older = {n: means for n, means in earlier.scenarios.items() if n not in self.scenarios} if earlier else {}
+        scenarios = dict(islice((self.scenarios | older).items(), MOST_RETESTED))
+        return self.model_copy(update={"scenarios": scenarios, "fall": self.fall or bool(earlier and earlier.fall)})

@@ -65,6 +65,8 @@ def _judging(run: Run) -> Iterator[Fact]:
 def _spending(run: Run) -> Iterator[Fact]:
     usage = run.usage
     work = [count(usage.agent_runs, "agent run") + (f" ({usage.base_runs:,} on the base)" if usage.base_runs else "")]
+    if usage.retries:
+        work.append(f"{usage.retries:,} {'retry' if usage.retries == 1 else 'retries'} after the provider failed")
     if usage.judge_calls or usage.cache_hits:
         work += [count(usage.judge_calls, "judge call"), count(usage.cache_hits, "cache hit")]
     if usage.agent_runs:

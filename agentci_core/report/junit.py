@@ -24,6 +24,9 @@ def render_junit(run: Run) -> str:
         if tag := _outcome(result.status, run.verdict):
             SubElement(case, tag, message=finding(result), type=result.status.value).text = describe(run, result)
 
+    for scenario_id, reason in run.skipped.items():
+        case = SubElement(suite, "testcase", name=inert(scenario_id), classname=name, time="0")
+        SubElement(case, "skipped", message=inert(reason), type="skipped")
     headline, whole = summary.headline(run), summary.suite_finding(run)
     context = [summary.compared_with(run), *summary.notes(run), *(summary.stale(run) or ())]
     details = "\n".join(filter(None, [headline, whole, *context, *(f"{label}: {text}" for label, text in facts(run))]))

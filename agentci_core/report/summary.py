@@ -6,7 +6,7 @@ from datetime import timedelta
 from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.verdict import Status, Verdict
 from agentci_core.report.text import one_line, passage, shell_command
-from agentci_core.report.units import age, count
+from agentci_core.report.units import age, count, listed
 
 STALE_AFTER = timedelta(days=14)
 LABELS = {status: status.value for status in Status} | {
@@ -32,6 +32,8 @@ def headline(run: Run) -> str:
     whole = run.overall.status
     if whole is Status.FAILED:
         problems.append("the suite is over a limit")
+    elif whole is Status.UNSCORED and run.overall.excused:
+        problems.append(f"too much was excused ({count(len(run.overall.excused), 'scenario')})")
     elif whole in _WHOLE_SUITE and not with_status(run, whole):
         problems.append(f"the suite as a whole {_WHOLE_SUITE[whole]}")
     verdict = {Verdict.PASS: "passed", Verdict.FAIL: "failed", Verdict.ERROR: "incomplete"}[run.verdict]
@@ -44,14 +46,19 @@ def headline(run: Run) -> str:
 
 
 def tally(run: Run) -> str:
-    return ", ".join(_counted(run, *reversed(Status))) or "no scenarios"
+    return ", ".join([*_counted(run, *reversed(Status)), *_skipped(run)]) or "no scenarios"
+
+
+def _skipped(run: Run) -> list[str]:
+    return [f"{len(run.skipped):,} skipped"] if run.skipped else []
 
 
 def breakdown(run: Run) -> str | None:
     """The tally, unless the headline has said it."""
     if run.shard or tally(run) in headline(run):
         return None
-    return f"{count(len(run.scenarios), 'scenario')}: {by_status(run.scenarios)}"
+    total = count(len(run.scenarios) + len(run.skipped), "scenario")
+    return f"{total}: {', '.join([by_status(run.scenarios), *_skipped(run)])}"
 
 
 def by_status(results: list[ScenarioResult]) -> str:
@@ -129,6 +136,8 @@ def compared_with(run: Run) -> str | None:
             facts.insert(0, f"the nearest ancestor with one, {count(origin.commits_behind, 'commit')} behind")
         elif origin.commits_behind is None and origin.commit:
             facts.insert(0, "the latest recorded, not a known ancestor")
+        if origin.blocks_only:
+            facts.append("which may block but not excuse")
         if origin.dirty:
             facts.append("recorded with uncommitted changes")
         which = f"the baseline of {origin.commit[:7]}" if origin.commit else "the latest baseline"
@@ -156,7 +165,24 @@ def stale(run: Run) -> tuple[str, str] | None:
 
 
 def notes(run: Run) -> list[str]:
-    return [passage(note, 2000, 40) for note in dict.fromkeys([*_acceptances(run), *run.notes])]
+    return [passage(note, 2000, 40) for note in dict.fromkeys([*_acceptances(run), *run.notes, *_set_aside(run)])]
+
+
+def _set_aside(run: Run) -> list[str]:
+    """Counts the scenarios that cannot block, since they are marked or skipped."""
+    marked = {result.scenario_id: result.known_failing for result in run.scenarios if result.known_failing}
+    lines = [
+        f"{count(len(reasons), 'scenario')} {what}: "
+        + listed([f"{one_line(name, 60)} ({one_line(reason, 100)})" for name, reason in reasons.items()], _GROUPS)
+        + "."
+        for what, reasons in (("marked `known_failing`", marked), ("skipped", run.skipped))
+        if reasons
+    ]
+    if mended := [r.scenario_id for r in run.scenarios if r.known_failing and r.status is Status.PASSED]:
+        lines.append(
+            f"Marked, but passed: {_some(mended)}. If it is fixed, remove `known_failing` so that it can block."
+        )
+    return lines
 
 
 def _acceptances(run: Run) -> list[str]:

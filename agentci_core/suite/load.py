@@ -45,7 +45,12 @@ def load_suite(config_file: Path | None, overrides: Mapping[str, Any] = {}, *, n
                 ("run_first", index), f"`run_first` names the tag `{tag}`, which no scenario has.", fix
             )
     cases = _in_category(cases, suite.config.triggers.eval_suite, settings)
-    return replace(suite, cases=cases, files=[*suite.files, *files, *builder.checks.files.used])
+    run, skipped = [c for c in cases if not c.scenario.skip], [c for c in cases if c.scenario.skip]
+    if not run:
+        raise settings.error(
+            ("scenarios_path",), "Every scenario has `skip`, so the suite could never fail.", "Remove one."
+        )
+    return replace(suite, cases=run, skipped=skipped, files=[*suite.files, *files, *builder.checks.files.used])
 
 
 def _in_category(cases: list[Case], category: str, settings: Written) -> list[Case]:

@@ -11,13 +11,13 @@ from agentci_core.suite.suggest import suggest
 
 def select(suite: Suite, only: Sequence[str], tags: Sequence[str]) -> Suite:
     """The scenarios that match one of `only`, by id or wildcard, and have one of `tags`. Each value must match."""
-    cases = suite.cases
+    every = cases = [*suite.cases, *suite.skipped]
     if only:
-        ids = {case.scenario.scenario_id for case in suite.cases}
+        ids = {case.scenario.scenario_id for case in every}
         wanted = {scenario_id for pattern in only for scenario_id in _matches(pattern, ids)}
         cases = [case for case in cases if case.scenario.scenario_id in wanted]
     if tags:
-        known = {tag for case in suite.cases for tag in case.scenario.tags}
+        known = {tag for case in every for tag in case.scenario.tags}
         for tag in tags:
             if tag not in known:
                 fix = suggest(tag, known) if known else "Give some scenarios `tags`."
@@ -25,7 +25,10 @@ def select(suite: Suite, only: Sequence[str], tags: Sequence[str]) -> Suite:
         cases = [case for case in cases if any(tag in case.scenario.tags for tag in tags)]
         if not cases:
             raise InputError("No scenario matches both --only and --tag.", fix="Drop one of the two filters.")
-    return replace(suite, cases=cases, filtered=len(cases) < len(suite.cases))
+    run, skipped = [c for c in cases if not c.scenario.skip], [c for c in cases if c.scenario.skip]
+    if not run:
+        raise InputError("Every scenario that was chosen has `skip`.", fix="Remove that key to run one.")
+    return replace(suite, cases=run, skipped=skipped, filtered=suite.filtered or len(run) < len(suite.cases))
 
 
 def _matches(pattern: str, ids: set[str]) -> list[str]:

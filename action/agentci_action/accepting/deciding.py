@@ -9,22 +9,22 @@ from agentci_action.job import Job
 from agentci_action.outcome import noted
 from agentci_core.errors import EvaluationError
 from agentci_core.gate.acceptance.apply import accept
+from agentci_core.gate.acceptance.blockers import can_be_accepted
 from agentci_core.git import Repo
 from agentci_core.github.accepting.replies import acceptances_in
 from agentci_core.github.events import PullRequest
 from agentci_core.github.rest import GitHubError
-from agentci_core.model.acceptance import Acceptance
+from agentci_core.model.acceptance import Acceptance, Blocked
 from agentci_core.model.run import Run
-from agentci_core.model.verdict import Verdict
 
-Evaluate = Callable[[Sequence[Acceptance], Run | None], Awaitable[Run]]
+Evaluate = Callable[[Sequence[Acceptance], Blocked | None, Run | None], Awaitable[Run]]
 
 _AGAIN = "Decided again from the same trials. Nothing was run."
 _RESUMED = "The earlier attempt's trials were kept, and only those that it had left out were run and are counted here."
 
 
 async def decide(job: Job, repo: Repo, suite: str, base: str, evaluate: Evaluate) -> Run:
-    acceptances, unread = _read(job, repo, suite)
+    acceptances, blocked, unread = _read(job, repo, suite)
     finished, notes = _finished(job, repo, suite, base) if acceptances or job.rerun_by_a_bot else (None, [])
     if finished:
         run, needs_trials = accept(finished, acceptances)
@@ -34,21 +34,26 @@ async def decide(job: Job, repo: Repo, suite: str, base: str, evaluate: Evaluate
             return noted(run, last=[_AGAIN, *unread])
         else:
             finished = None  # a person who presses Re-run with nothing new to apply wants new trials
-    run = await evaluate(acceptances, finished)
-    if run.verdict is Verdict.FAIL:  # someone may have accepted it meanwhile
-        acceptances, unread = _read(job, repo, suite)
+    run = await evaluate(acceptances, blocked, finished)
+    if can_be_accepted(run):  # someone may have accepted it meanwhile
+        acceptances, _, unread = _read(job, repo, suite)
         later = accept(run, acceptances)
         run = run if unread or later.needs_trials else later.run
-    return noted(run, last=notes + (unread if run.verdict is Verdict.FAIL else []))
+    return noted(run, last=notes + (unread if can_be_accepted(run) else []))
 
 
-def _read(job: Job, repo: Repo, suite: str) -> tuple[list[Acceptance], list[str]]:
-    """With a note in their place if they cannot be read, which can only leave a run red."""
+def _read(job: Job, repo: Repo, suite: str) -> tuple[list[Acceptance], Blocked | None, list[str]]:
+    """Reads what was accepted and what has blocked. A note takes their place if the comments cannot be read."""
     try:
         threads = [thread_of(job, number) for number in pull_numbers(job, repo)] if job.token else []
-        return [each for thread in threads for each in acceptances_in(thread) if each.seen.suite == suite], []
+        acceptances = [each for thread in threads for each in acceptances_in(thread) if each.seen.suite == suite]
+        blocked = None
+        for thread in threads:
+            for _, record in thread.records(Blocked, in_reports=True):
+                blocked = record.after(blocked) if record.suite == suite else blocked
+        return acceptances, blocked, []
     except EvaluationError as error:
-        return [], [f"Acceptances could not be read, so none applies. {_why(error, 'pull-requests: read')}"]
+        return [], None, [f"Acceptances could not be read, so none applies. {_why(error, 'pull-requests: read')}"]
 
 
 def _finished(job: Job, repo: Repo, suite: str, base: str) -> tuple[Run | None, list[str]]:

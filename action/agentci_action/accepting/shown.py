@@ -15,14 +15,13 @@ from agentci_action.accepting.threads import repository, thread_of
 from agentci_action.job import Job
 from agentci_action.outcome import Outcome
 from agentci_core.deadlines import in_time
-from agentci_core.gate.acceptance.blockers import blockers_of
+from agentci_core.gate.acceptance.blockers import blockers_of, can_be_accepted
 from agentci_core.github.events import PullRequest
 from agentci_core.github.rest import GitHubError
 from agentci_core.github.thread import hide
 from agentci_core.model.acceptance import Blockers
 from agentci_core.model.base import Record
 from agentci_core.model.run import Run
-from agentci_core.model.verdict import Verdict
 from agentci_core.store.app_client import bearer
 from agentci_core.store.entries import suite_key
 
@@ -46,7 +45,7 @@ class Shown(Record):
 def record_line(job: Job, pull: PullRequest, outcome: Outcome) -> str:
     """Empty unless a command could change the outcome."""
     shown, run = Shown(head_sha=pull.head_sha, workflow_run=job.run_id), outcome.run
-    if not (run and run.verdict is Verdict.FAIL):
+    if not (run and can_be_accepted(run)):
         return hide(shown) if job.fork == "approval" else ""
     earlier = _earlier(job, pull, run.suite) if job.attempt > 1 else None
     since = earlier.since if earlier and earlier.run_id == run.run_id else None

@@ -92,7 +92,7 @@ def _total(usages: Sequence[Usage]) -> Usage:
         accounts = [usage.models[model] for usage in usages if model in usage.models]
         columns = {name: [getattr(account, name) for account in accounts] for name in ModelUsage.model_fields}
         models[model] = ModelUsage.model_validate({n: None if None in c else sum(c) for n, c in columns.items()})
-    counted = ("agent_runs", "base_runs", "judge_calls", "cache_hits", "cost_usd")
+    counted = ("agent_runs", "base_runs", "retries", "judge_calls", "cache_hits", "cost_usd")
     return Usage(
         **{name: sum(getattr(usage, name) for usage in usages) for name in counted},
         unpriced=list(dict.fromkeys(name for usage in usages for name in usage.unpriced)),

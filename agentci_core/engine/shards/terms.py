@@ -28,7 +28,12 @@ def local_terms(suite: Suite, session: Session) -> Terms:
     root = json.dumps(str(suite.root))[1:-1]
     terms |= {f"`{key}`": digest(json.dumps(value).replace(root, "")) for key, value in settings.items()}
     return terms | {
-        "set of scenarios": digest(sorted((i.scenario_id, i.fingerprint, i.critical, i.tags) for i in infos)),
+        "set of scenarios": digest(
+            sorted(
+                (i.scenario_id, i.fingerprint, i.critical, i.tags, i.known_failing or "", i.num_runs or 0)
+                for i in infos
+            )
+        ),
         "panel of judges": digest(sorted({(i.judges or "", i.user_model or "") for i in infos})),
         "uncommitted code": _uncommitted(suite, session),
     }

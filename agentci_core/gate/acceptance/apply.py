@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from agentci_core.gate.acceptance.blockers import changes, head_samples, load, over_limits
-from agentci_core.gate.acceptance.cover import Cover, cover_fall, cover_limit, cover_scenario
+from agentci_core.gate.acceptance.cover import Cover, cover_excuses, cover_fall, cover_limit, cover_scenario
 from agentci_core.gate.acceptance.waivers import Waivers
 from agentci_core.gate.decision import verdict_of
 from agentci_core.gate.standard import Standard
@@ -81,9 +81,13 @@ def _whole(run: Run, acceptances: Sequence[Acceptance], failing: list[Cover]) ->
         covers += [cover] if cover else []
         if cover is None or cover.shortfall:
             blocking, is_open = [*blocking, Status.FAILED], False
-    if not overall.status.fails:
+    if not (overall.status.fails or overall.excused):
         return overall, is_open
     unchecked = [Status.UNSCORED] if None in load(run).values() else []
+    if overall.excused:
+        cover = _best([cover_excuses(each, overall.excused) for each in acceptances if each.seen.excused])
+        covers += [cover] if cover else []
+        unchecked += [Status.UNSCORED] if cover is None or cover.shortfall else []
     return _marked(overall, covers, (*blocking, *unchecked, Status.ACCEPTED)[0]), is_open
 
 

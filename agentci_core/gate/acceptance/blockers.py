@@ -1,19 +1,40 @@
 """Measures what blocks a run, so that a later one can be held to it."""
 
 import hashlib
+from itertools import islice
 from math import sqrt
 from statistics import pstdev
 
 from agentci_core.gate.samples import Samples, Values, mean
-from agentci_core.model.acceptance import Blocker, Blockers, Change, Level
+from agentci_core.model.acceptance import MOST_RETESTED, Blocked, Blocker, Blockers, Change, Level
 from agentci_core.model.config import Limits
 from agentci_core.model.run import Run, ScenarioInfo, ScenarioResult
+from agentci_core.model.scenario import PASS
 from agentci_core.model.verdict import Status, Verdict
+
+_MOST_EXCUSED = 200  # ids, which a comment must have room for
+
+
+def can_be_accepted(run: Run) -> bool:
+    """Whether the run blocks for something that a person may accept. What was not evaluated is no such thing."""
+    return run.verdict is Verdict.FAIL or (run.verdict is Verdict.ERROR and bool(run.overall.excused))
+
+
+def blocked_by(run: Run) -> Blocked | None:
+    """What later runs of the same change must retest, if this one is red."""
+    if run.verdict is not Verdict.FAIL or run.kind != "eval":
+        return None
+    scenarios = {}
+    for result in islice((result for result in run.scenarios if result.status.fails), MOST_RETESTED):
+        columns = head_samples(result).measures
+        names = dict.fromkeys([PASS, result.measure or PASS])
+        scenarios[result.scenario_id] = {name: round(mean(columns[name]), 2) for name in names}
+    return Blocked(suite=run.suite, commit=run.commit, scenarios=scenarios, fall=run.overall.status is Status.REGRESSED)
 
 
 def blockers_of(run: Run) -> Blockers:
     """What someone who reads this run's report may accept. Failing scenarios come before suspects."""
-    if run.verdict is not Verdict.FAIL:
+    if not can_be_accepted(run):
         return Blockers(suite=run.suite)
     fell = run.overall.status is Status.REGRESSED
     results = [result for result in run.scenarios if result.status.fails]
@@ -29,7 +50,14 @@ def blockers_of(run: Run) -> Blockers:
         if (samples := head_samples(result)) and not samples.unscored
     }
     limits = over_limits(run) if run.overall.status.fails else {}
-    return Blockers(suite=run.suite, scenarios=scenarios, fall=changes(run) if fell else None, limits=limits)
+    return Blockers(
+        suite=run.suite,
+        scenarios=scenarios,
+        fall=changes(run) if fell else None,
+        limits=limits,
+        excused=run.overall.excused[:_MOST_EXCUSED],
+        excused_count=len(run.overall.excused),
+    )
 
 
 def definition(info: ScenarioInfo) -> str:

@@ -1,6 +1,6 @@
 """Whether what blocks now is no worse than what was accepted, give or take noise."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from math import sqrt
 from typing import NamedTuple
 
@@ -80,3 +80,10 @@ def cover_fall(acceptance: Acceptance, changes: Mapping[str, Change]) -> Cover:
 def cover_limit(acceptance: Acceptance, key: str, now: float) -> Cover:
     then = acceptance.seen.limits[key]
     return Cover(acceptance, f"{key} was {then:.6g} then, and is {now:.6g} now" if now > then * _OVER_FIGURE else "")
+
+
+def cover_excuses(acceptance: Acceptance, excused: Sequence[str]) -> Cover:
+    """A tenth more may be excused than was accepted, since a flaky scenario is excused only in some runs."""
+    seen, named = acceptance.seen, set(acceptance.seen.excused)
+    further = sum(name not in named for name in excused) - (seen.excused_count - len(named))
+    return Cover(acceptance, f"{further:,} more are excused now" if further > seen.excused_count // 10 else "")

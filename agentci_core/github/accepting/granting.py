@@ -9,7 +9,7 @@ from agentci_core.github.thread import Comment
 from agentci_core.model.acceptance import Acceptance, Blockers
 from agentci_core.model.scenario import PASS
 from agentci_core.redaction import excerpt
-from agentci_core.report.units import listed
+from agentci_core.report.units import count, listed
 from agentci_core.suite.suggest import suggest
 
 USAGE = "Write `/agentci accept SCENARIO reason` or `/agentci accept suite reason` in a new comment."
@@ -70,6 +70,7 @@ def _critical(sightings: Sequence[Sighting]) -> str:
 def _describe(part: Blockers) -> str:
     things = ["the fall of the whole suite"] if part.fall is not None else []
     things += [f"{key} of {figure:.6g}" for key, figure in part.limits.items()]
+    things += [f"the excuse of {count(part.excused_count, 'scenario')}"] if part.excused else []
     for name, blocker in part.scenarios.items():
         level = blocker.levels[PASS]
         things.append(f"{name} (passed {round(level.mean * level.trials)} of {level.trials})")

@@ -84,5 +84,6 @@ def _asks_for(comment: Comment, acceptance: Acceptance) -> bool:
     names = [acceptance.target] if acceptance.target else []
     requests = [read_request(rest, names) for verb, rest in commands_in(comment.body) if verb == "accept"]
     asked = [(comment.author, *request) for request in requests]
-    in_scope = not names or (list(acceptance.seen.scenarios) == names and acceptance.seen.fall is None)
+    seen = acceptance.seen
+    in_scope = not names or (list(seen.scenarios) == names and seen.fall is None and not seen.excused)
     return in_scope and (acceptance.by, acceptance.target, acceptance.reason) in asked

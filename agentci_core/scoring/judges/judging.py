@@ -1,14 +1,15 @@
 """Scores a trial's rubric and judged checks."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import partial
 
 from agentci_core.llm.choice import NO_JUDGE, choose_judges
+from agentci_core.llm.endpoint import locate
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.models import Models
 from agentci_core.model.config import Config
 from agentci_core.model.judges import ModelRef
-from agentci_core.model.scenario import Scenario
+from agentci_core.model.scenario import Scenario, Turn
 from agentci_core.model.suite import Suite
 from agentci_core.model.trial import Answer, Score
 from agentci_core.scoring.judges import prompts
@@ -92,6 +93,19 @@ class Judging:
             self._screened[ticket] = scores
         return list(scores.values())
 
+    def obstacle(self, scenarios: Collection[Scenario]) -> str | None:
+        """Says why some scenario is certain to stay unscored, such as a missing key. It sends no request."""
+        owners: list[Scenario | Turn] = [*scenarios, *(turn for scenario in scenarios for turn in scenario.turns)]
+        checks = [check for owner in owners for check in owner.checks]
+        if any(owner.rubric for owner in owners) or any(isinstance(check, PanelCheck) for check in checks):
+            judges = [judge.model for judge in (*self._panel.members, *self._panel.fallbacks)]
+            if why := _unreachable(judges) if self.names else NO_JUDGE:
+                return why
+        if any(isinstance(check, EmbeddingSimilarity) for check in checks):
+            why = _unreachable([self._settings.embedding_model])
+            return why and f"{why} (A check uses `judges.embedding_model`.)"
+        return None
+
     @property
     def screen_doubted(self) -> bool:
         return bool(self._screen and self._screen.doubted)
@@ -146,6 +160,19 @@ class Judging:
         if topic not in self._topics:
             self._topics.add(topic)
             self.notes.append(text)
+
+
+def _unreachable(models: Sequence[ModelRef]) -> str | None:
+    """Says why none of the models can be asked, or gives None if one may answer."""
+    reasons = []
+    for model in models:
+        try:
+            locate(model)
+        except ModelError as error:
+            reasons.append(str(error))
+        else:
+            return None
+    return " ".join(dict.fromkeys(reasons))
 
 
 def _by_name(scores: Sequence[Score]) -> dict[str, Score]:

@@ -13,7 +13,8 @@ from agentci_core.suite.readers.json_text import read_json
 from agentci_core.suite.readers.source import Place, Written
 from agentci_core.suite.suggest import suggest
 
-_TEXT = ("scenario_id", "description", "category", "difficulty", "input", "expected", "critical")
+_TEXT = ("scenario_id", "description", "category", "difficulty", "input", "expected")
+_GATE = ("critical", "known_failing", "skip", "num_runs", "timeout")
 _JSON = ("conversation", "turns", "context", "checks", "expected_tool_calls", "tool_mocks", "http")
 _TEXT_OR_JSON = ("tags", "rubric", "simulated_user")
 _CHECKS: dict[str, tuple[dict[str, Any], str]] = {
@@ -27,7 +28,7 @@ _CHECKS: dict[str, tuple[dict[str, Any], str]] = {
     "max_latency_ms": ({"type": "latency"}, "max_ms"),
     "max_cost_usd": ({"type": "cost"}, "max_usd"),
 }
-_COLUMNS = (*_TEXT, *_TEXT_OR_JSON, *_JSON, *_CHECKS)
+_COLUMNS = (*_TEXT, *_GATE, *_TEXT_OR_JSON, *_JSON, *_CHECKS)
 _CONTEXT = "context."
 _NOTES = "notes"
 _LINES_BEFORE_HEADER = 20

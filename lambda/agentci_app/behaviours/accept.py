@@ -49,13 +49,13 @@ def obey(app: App, event: CommentEvent) -> None:
 
 def decide_again(app: App, check: Check) -> None:
     """Also called when a run has ended, since a command may have come too late for it to read."""
-    failed = any(report.verdict == "fail" for report in check.reports.values())
+    failed = any(report.can_be_accepted for report in check.reports.values())
     if not (check.subject.pull and failed) or check.awaited:
         return
     acceptances = acceptances_in(app.thread(check.subject.repository, check.subject.pull))
     reports = dict(check.reports)
     for config, report in check.reports.items():
-        if report.verdict != "fail" or not any(each.seen.suite == report.suite for each in acceptances):
+        if not report.can_be_accepted or not any(each.seen.suite == report.suite for each in acceptances):
             continue
         finished = records.read_run(app, check, report)
         decided = accept(finished, acceptances) if finished else None
@@ -81,5 +81,5 @@ def _sightings(app: App, event: CommentEvent, written_at: datetime) -> Sequence[
     if not shown:
         return []
     since, check = [shown[0], *(pair for pair in shown if pair[0] < written_at)][-1]
-    runs = [records.read_run(app, check, report) for report in check.reports.values() if report.verdict == "fail"]
+    runs = [records.read_run(app, check, report) for report in check.reports.values() if report.can_be_accepted]
     return [Sighting(blockers_of(run), since) for run in runs if run]

@@ -47,7 +47,7 @@ def keep_run(app: App, check: Check, run: Run) -> None:
 
 
 def read_run(app: App, check: Check, report: SuiteReport) -> Run | None:
-    """The run behind a report, as its job sent it. Only one whose verdict was `fail` is kept."""
+    """The run behind a report, as its job sent it. Only one that can be accepted is kept."""
     stored = app.bucket.get(_run_key(check, report.run_id)) if report.run_id else None
     return Run.model_validate_json(stored.content) if stored else None
 

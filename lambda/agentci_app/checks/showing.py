@@ -49,7 +49,7 @@ def comment(thread: Thread, check: Check) -> None:
         own = endings.NOT_TRIGGERED if check.assignment and config not in check.assignment.suites else ending
         text = report.markdown if report else f"### AgentCI ({prose(config)}): {prose(own.title)}\n\n{own.why}\n"
         with suppress(Superseded):
-            SuiteComment(thread, subject.head_sha, keys).write(
+            SuiteComment(thread, subject.head_sha, keys, report.blocked if report else None).write(
                 f"{text}\n<sub>For {subject.head_sha[:7]}{link}</sub>\n",
                 create=report is not None and report.verdict != "skipped",
             )

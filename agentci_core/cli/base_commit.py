@@ -1,0 +1,46 @@
+"""The older commit that the command line may run, and what the working tree changes in that commit's suite."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from agentci_core.cli.options import Invocation
+from agentci_core.engine.change import Change, change_from_base, keep_critical
+from agentci_core.git import Repo
+from agentci_core.model.baseline import BaselineOrigin
+from agentci_core.model.suite import Suite
+from agentci_core.suite.base_suite import find_base_suite
+
+
+@contextmanager
+def changed_since(invocation: Invocation, commit: str | None) -> Iterator[tuple[Suite, Change | None]]:
+    """Gives the suite with `commit`'s critical scenarios kept, and how it differs from that commit's.
+
+    The commit's files last as long as the block, since such a scenario's schema or Python check is read from them.
+    """
+    suite, repo = invocation.suite, Repo.find(invocation.suite.root)
+    if commit is None or repo is None:
+        yield suite, None
+        return
+    from agentci_core.engine.base_side import checkout
+
+    overrides = dict(invocation.overrides)
+    if "scenarios_path" in overrides:  # as flags give them, they lead into the working tree
+        overrides["scenarios_path"] = suite.config.scenarios_path
+    changed = repo.run("diff", "-z", "--name-only", "--no-renames", "--no-relative", commit, "--").split("\0")
+    with checkout(repo, commit) as tree:
+        base = find_base_suite(suite, repo.root, tree, changed, overrides=overrides)
+        yield keep_critical(suite, base.suite) if base.suite else suite, change_from_base(suite, base)
+
+
+def base_commit(suite: Suite, origin: BaselineOrigin | None, against: str | None) -> str | None:
+    """Gives `against`, or under `baselines.run_base` the nearer of the baseline's commit and the branch point.
+
+    A commit is never chosen as its own base, or it would excuse every failure as drift.
+    """
+    if against or not suite.config.baselines.run_base:
+        return against
+    repo = Repo.find(suite.root)
+    if repo is None or (head := repo.commit()) is None:
+        return None
+    candidates = {origin and origin.commit, repo.branch_point()} - (set() if repo.dirty() else {head})
+    return next((commit for commit in repo.ancestry(head) if commit in candidates), None)
