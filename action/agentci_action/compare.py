@@ -100,7 +100,4 @@ def cache_folder(job: Job) -> Path | None:
 
 def _look_up(repo: Repo, suite: Suite, commit: str, base_root: Path) -> Lookup:
     """A local store is the one committed in the base, never the change's own."""
-    kind, max_age_days = store_kind(suite), suite.config.baselines.max_age_days
-    store, ancestry = open_store(kind, base_root, repo), history.ancestry(repo, commit)
-    or_latest = kind == "local" or suite.config.baselines.use_latest
-    return look_up(store, suite.name, ancestry, max_age_days=max_age_days, or_latest=or_latest)
+    return look_up(open_store(store_kind(suite), base_root, repo), suite, history.ancestry(repo, commit))

@@ -25,7 +25,7 @@ from agentci_core.model.watch import Moment, Watch
 from agentci_core.report.drift import DriftReport, tallies_of
 from agentci_core.report.progress import open_progress
 from agentci_core.store.baselines import open_store
-from agentci_core.store.lookup import look_up
+from agentci_core.store.lookup import Lookup, look_up
 from agentci_core.store.watches import WatchStore
 
 _OFF = "The drift watch is off, so this run is compared with its baseline alone and keeps no issue."
@@ -58,14 +58,9 @@ async def watch_for_drift(job: Job, repo: Repo, suite: Suite) -> Outcome:
     if job.attempt > 1 and state.history.readings and state.history.readings[-1].moment.commit not in ancestry:
         return await without_watch(_OLD_RUN)
 
-    settings = suite.config.baselines
-    lookup = sharding.pinned(
-        job,
-        suite,
-        lambda: look_up(
-            baselines, suite.name, ancestry, max_age_days=settings.max_age_days, or_latest=settings.use_latest
-        ),
-    )
+    lookup = sharding.pinned(job, suite, lambda: look_up(baselines, suite, ancestry))
+    if lookup.origin and lookup.origin.blocks_only:  # as the reference, its failures would excuse
+        lookup = Lookup(notes=[f"The baseline was not used: {lookup.origin.blocks_only}."])
     acceptances, unread = _acceptances(repository(job), suite.name, state)
     async with with_environment(job, suite) as ready, open_progress() as progress:
         run, reference, complete, unsaved = await watch(

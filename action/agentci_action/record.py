@@ -1,7 +1,7 @@
 """A push to the default branch: records the baseline."""
 
-import math
 from datetime import UTC, datetime
+from functools import partial
 
 from agentci_action import history, sharding, triggers
 from agentci_action.container import with_environment
@@ -16,6 +16,7 @@ from agentci_core.model.verdict import Verdict
 from agentci_core.report.progress import open_progress
 from agentci_core.store.baselines import open_store
 from agentci_core.store.lookup import look_up
+from agentci_core.store.saving import save_baseline
 
 _LOCAL = "baselines.store is local, so this baseline ends with the job. Remove that key to keep it in the repository."
 
@@ -23,11 +24,7 @@ _LOCAL = "baselines.store is local, so this baseline ends with the job. Remove t
 async def record_baseline(job: Job, repo: Repo, suite: Suite) -> Outcome:
     kind = store_kind(suite)
     store = open_store(kind, suite.root, repo)
-    previous = sharding.pinned(
-        job,
-        suite,
-        lambda: look_up(store, suite.name, history.ancestry(repo, job.sha), max_age_days=math.inf, or_latest=False),
-    )
+    previous = sharding.pinned(job, suite, lambda: look_up(store, suite, history.ancestry(repo, job.sha)))
     if previous.origin and _still_serves(previous.origin, repo, suite):
         return Outcome(suite=suite.name, skipped=f"{triggers.not_triggered(suite)} The last baseline still serves.")
     if not job.decides:
@@ -37,7 +34,7 @@ async def record_baseline(job: Job, repo: Repo, suite: Suite) -> Outcome:
         run, unsaved = await record(
             ready,
             previous.baseline,
-            save=store.save,
+            save=partial(save_baseline, store, suite),
             progress=progress,
             cache_folder=None,
             command=reproduce(job, repo, suite),

@@ -1,7 +1,6 @@
 """`agentci baseline`"""
 
 from collections.abc import Sequence
-from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -86,7 +85,7 @@ def set_command(name: str, config_file: Path | None, settings: Sequence[str]) ->
         raise InputError(why, fix="Name that suite's config with --config.")
     if refused := refusal({result.scenario_id: result.trials for result in run.scenarios}):
         raise refused
-    baseline = baseline_of_run(run, store.nearest(max_age_days=inf).baseline)
+    baseline = baseline_of_run(run, store.nearest().baseline)
     store.store.save(baseline)
     if baseline.commit != (head := store.repo.commit() if store.repo else None):
         # Filed under today's commit too, or a nearer baseline would go on being used.
@@ -100,6 +99,6 @@ def set_command(name: str, config_file: Path | None, settings: Sequence[str]) ->
 def show_command(format: str, config_file: Path | None, settings: Sequence[str]) -> None:
     """Show the baseline of this commit, or else the nearest one."""
     store = SuiteStore.open(load_settings(config_file, settings))
-    if (baseline := store.nearest(max_age_days=inf).baseline) is None:
+    if (baseline := store.nearest().baseline) is None:
         raise InputError(f"The suite {store.suite.name!r} has no baseline.", fix="Run `agentci baseline record`.")
     click.echo(render_json(baseline) if format == "json" else describe_baseline(baseline), nl=False)

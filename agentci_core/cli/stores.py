@@ -9,10 +9,9 @@ from agentci_core.model.baseline import Baseline
 from agentci_core.model.run import Run
 from agentci_core.model.suite import Suite
 from agentci_core.store.baselines import BaselineStore, open_remote, open_store
-from agentci_core.store.lookup import Lookup, look_up
+from agentci_core.store.lookup import Lookup, look_up, look_up_commit
 from agentci_core.store.runs import UnknownRun, read_run
-
-_TOO_SHALLOW = "This clone is shallow, and none of its commits has a baseline. `git fetch --unshallow` may reach one."
+from agentci_core.store.saving import save_baseline
 
 
 @dataclass(frozen=True)
@@ -30,22 +29,14 @@ class SuiteStore:
             raise InputError(why, fix="Run this in a clone, or set baselines.use_latest to take the suite's newest.")
         return cls(suite, repo, open_store(baselines.store or "local", suite.root, repo))
 
-    def nearest(self, max_age_days: float | None = None) -> Lookup:
+    def nearest(self) -> Lookup:
         """HEAD's baseline or its nearest ancestor's. A local one also survives an amend or a rebase."""
         head = self.repo.commit() if self.repo else None
         ancestry = self.repo.ancestry(head) if self.repo and head else []
-        baselines = self.suite.config.baselines
-        max_age_days = max_age_days or baselines.max_age_days
-        or_latest = baselines.use_latest or baselines.store in (None, "local")
-        found = look_up(self.store, self.suite.name, ancestry, max_age_days=max_age_days, or_latest=or_latest)
-        if found == Lookup() and not or_latest and self.repo and self.repo.is_shallow():
-            return Lookup(notes=[_TOO_SHALLOW])
-        return found
+        return look_up(self.store, self.suite, ancestry, self.repo)
 
     def exactly(self, commit: str) -> Lookup:
-        """The baseline of that commit as it was committed. Any other would hide what changed in between."""
-        found = look_up(self.store, self.suite.name, [commit], max_age_days=0, or_latest=False)
-        return Lookup() if found.baseline and found.baseline.dirty else found
+        return look_up_commit(self.store, self.suite, commit)
 
     def reference(self, against: str | None) -> tuple[Lookup, str | None]:
         """What an evaluation is compared with: a baseline, and the commit that `against` names."""
@@ -65,7 +56,7 @@ class SuiteStore:
 
     def save(self, baseline: Baseline) -> None:
         try:
-            self.store.save(baseline)
+            save_baseline(self.store, self.suite, baseline, self.repo)
         except EvaluationError as error:
             error.fix += f" The trials are not lost: `agentci baseline set {baseline.run_id}` stores them."
             raise

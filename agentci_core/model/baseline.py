@@ -82,7 +82,15 @@ class Baseline(Record):
     commit: str | None
     dirty: bool = False
     """Whether the tracked files differed from `commit`."""
+    changed_files: list[str] = Field(default_factory=list)
+    """Which ones, in the local store. It keeps such a baseline beside the commit's own."""
+    config: str | None = None
+    """The name of the config's file. Older baselines have none."""
+    named: bool = False
+    """Whether that config set `name`. Configs that set the same name mean to share their baselines."""
     recorded_at: AwareDatetime
+    saved_at: AwareDatetime | None = None
+    """Later than `recorded_at` if old trials were stored again, as by `baseline set`."""
     run_id: str
     serial: int = 1
     """How many runs have led to this baseline."""
@@ -106,3 +114,5 @@ class BaselineOrigin(Record):
     drift_reference: bool = False
     blocks_only: str = ""
     """Why it may block and may not excuse, as a clause: "it is 91 days old". Empty if it may do both."""
+    other_branch: bool = False
+    """Whether it is from another line of history, so that a recording takes over neither its trials nor its level."""

@@ -20,6 +20,7 @@ from agentci_core.model.addresses import is_confidential
 from agentci_core.model.base import Fraction, Settings
 from agentci_core.model.judges import Judges, ModelRef
 
+CONFIG_NAMES = (".agentci.yml", ".agentci.yaml")
 AGENT_KINDS = ("agent_entry", "agent_command", "agent_http", "agent_model")
 _BUCKET = r"s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/(?!\.\.?(/|$))[^/\x00-\x1f?#*$]*)*"
 _APP = r"https?://[\w.:\[\]-]+(/[\w./-]*)?"

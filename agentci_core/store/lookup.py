@@ -1,12 +1,20 @@
-"""Choosing the baseline that a commit is compared with."""
+"""Chooses the baseline that a commit is compared with, and says whether it may excuse a failure."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Protocol, runtime_checkable
 
+from agentci_core.git import Repo
 from agentci_core.model.baseline import Baseline, BaselineOrigin
+from agentci_core.model.suite import Suite
+from agentci_core.store import configs
 from agentci_core.store.baselines import BaselineStore
+from agentci_core.store.local_lookup import find_on_branch
+from agentci_core.store.local_store import LocalStore
+
+_RECORD = "Push to the default branch, or run `agentci baseline record` there."
+_TOO_SHALLOW = "This clone is shallow, and none of its commits has a baseline. `git fetch --unshallow` may reach one."
 
 
 @runtime_checkable
@@ -24,24 +32,88 @@ class Lookup:
     """Set if a shared store should have had a baseline and has none: what happened, and what to do next."""
 
 
-def look_up(
-    store: BaselineStore, suite: str, ancestry: Sequence[str], *, max_age_days: float, or_latest: bool
-) -> Lookup:
-    """`ancestry` is the commit asked for and then its ancestors, nearest first; outside git it is empty."""
-    baseline = store.find(suite, ancestry) or (store.latest(suite) if or_latest else None)
-    if baseline is None:
-        note = store.why_empty() if isinstance(store, _MayBeMistyped) else None
-        return Lookup(notes=[note] if note else [])
-    days = (datetime.now(UTC) - baseline.recorded_at) / timedelta(days=1)
-    if days > max_age_days and baseline.commit != next(iter(ancestry), None):
-        which = f"The baseline of {baseline.commit[:7]}" if baseline.commit else "The latest baseline"
-        why = f"it is {days:.0f} days old, and baselines.max_age_days is {max_age_days:g}"
-        return Lookup(notes=[f"{which} was not used: {why}. Record a new one with `agentci baseline record`."])
+def look_up(store: BaselineStore, suite: Suite, ancestry: Sequence[str], repo: Repo | None = None) -> Lookup:
+    """`ancestry` is the commit asked for and then its ancestors, nearest first; outside git it is empty.
+
+    `repo` is the clone that they were read from. The Action gives none: it fetches the history apart from its checkout.
+    """
+    local = store if isinstance(store, LocalStore) else None
+
+    def on_branch(name: str) -> Baseline | None:
+        return find_on_branch(local, name, ancestry, repo) if local else store.find(name, ancestry)
+
+    if baseline := _of_this_config(on_branch, suite):
+        return _found(baseline, ancestry, _too_old(baseline, suite, ancestry))
+    if local and (baseline := _before_renaming(local, suite, on_branch)):
+        return _found(baseline, ancestry, f"it was recorded when the suite was named {baseline.suite!r}")
+    shallow = bool(repo and repo.is_shallow())
+    if not (local or suite.config.baselines.use_latest) or not (baseline := _of_this_config(store.latest, suite)):
+        return Lookup() if local else _missing(store, suite, shallow=shallow)
+    if baseline.commit is None and not ancestry:  # recorded outside git, as this run is
+        return _found(baseline, ancestry)
+    if shallow:
+        return _found(baseline, ancestry, "this clone is too shallow to show that it is an ancestor's")
+    if local and baseline.changed_files and baseline.commit in ancestry:
+        return _found(baseline, ancestry, "it was recorded with uncommitted changes that are gone", other_branch=True)
+    return _found(baseline, ancestry, "it is from another branch", other_branch=True)
+
+
+def look_up_commit(store: BaselineStore, suite: Suite, commit: str) -> Lookup:
+    """The baseline of that commit as it was committed. Any other would hide what changed in between."""
+    baseline = _of_this_config(lambda name: store.find(name, [commit]), suite)
+    if baseline and not baseline.dirty:
+        return _found(baseline, [commit])
+    if isinstance(store, LocalStore):
+        return Lookup()
+    return Lookup(missing=f"The store has no baseline of {commit[:7]}. Run `agentci baseline record` at that commit.")
+
+
+def _of_this_config(find: Callable[[str], Baseline | None], suite: Suite) -> Baseline | None:
+    baseline = find(suite.name)
+    recorded_by = baseline.config if baseline else None
+    if recorded_by == configs.config_name(suite) or (recorded_by is None and configs.is_default_config(suite)):
+        return baseline
+    if baseline and baseline.named:
+        return baseline
+    if own := find(configs.qualified_name(suite)):
+        return own
+    return None if baseline and configs.is_from_another_config(baseline, suite) else baseline
+
+
+def _before_renaming(store: LocalStore, suite: Suite, find: Callable[[str], Baseline | None]) -> Baseline | None:
+    """The newest baseline that this config recorded under another suite name."""
+
+    def is_own(baseline: Baseline) -> bool:
+        if baseline.config is None and configs.is_beside_default_config(suite):
+            return False
+        return configs.shares_scenarios(baseline, suite) and not configs.is_from_another_config(baseline, suite)
+
+    found = filter(None, (find(name) for name in store.suites() if name != suite.name))
+    return max(filter(is_own, found), key=lambda baseline: baseline.recorded_at, default=None)
+
+
+def _too_old(baseline: Baseline, suite: Suite, ancestry: Sequence[str]) -> str:
+    """The commit's own baseline is never too old."""
+    days, limit = (datetime.now(UTC) - baseline.recorded_at) / timedelta(days=1), suite.config.baselines.max_age_days
+    if days <= limit or baseline.commit == next(iter(ancestry), None):
+        return ""
+    return f"it is {days:.0f} days old, and `baselines.max_age_days` is {limit:g}"
+
+
+def _found(baseline: Baseline, ancestry: Sequence[str], blocks_only: str = "", *, other_branch: bool = False) -> Lookup:
     origin = BaselineOrigin(
         commit=baseline.commit,
         recorded_at=baseline.recorded_at,
         run_id=baseline.run_id,
         dirty=baseline.dirty,
         commits_behind=ancestry.index(baseline.commit) if baseline.commit in ancestry else None,
+        blocks_only=blocks_only,
+        other_branch=other_branch,
     )
     return Lookup(baseline, origin)
+
+
+def _missing(store: BaselineStore, suite: Suite, *, shallow: bool) -> Lookup:
+    note = (store.why_empty() if isinstance(store, _MayBeMistyped) else None) or (_TOO_SHALLOW if shallow else None)
+    usual = f"The store has no baseline of the suite {suite.name!r} for this commit or an ancestor. {_RECORD}"
+    return Lookup(notes=[note] if note else [], missing=note or usual)

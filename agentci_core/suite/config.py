@@ -8,6 +8,7 @@ from typing import Any
 from agentci_core.errors import InputError
 from agentci_core.git import Repo
 from agentci_core.model.config import AGENT_KINDS, Config
+from agentci_core.model.config import CONFIG_NAMES as CONFIG_NAMES
 from agentci_core.model.suite import Suite
 from agentci_core.suite.aadi import translate
 from agentci_core.suite.overrides import apply
@@ -15,7 +16,6 @@ from agentci_core.suite.readers.source import Place, Written, read_text, require
 from agentci_core.suite.readers.yaml_text import read_yaml
 from agentci_core.suite.validation import describe, validate
 
-CONFIG_NAMES = (".agentci.yml", ".agentci.yaml")
 _ROOT_SUITE = "default"
 
 

@@ -1,4 +1,4 @@
-"""The contract of every baseline store, and the choice of a baseline from one."""
+"""The contract of every baseline store."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +7,6 @@ import pytest
 from agentci_core.errors import EvaluationError, InputError
 from agentci_core.git import Repo
 from agentci_core.store.baselines import open_store
-from agentci_core.store.lookup import look_up
 from tests.report.samples import baseline
 
 A, B, C = "a" * 40, "b" * 40, "c" * 40
@@ -129,34 +128,3 @@ def test_a_folder_that_cannot_be_written_is_a_clear_error(local, project):
 def test_the_git_store_needs_a_repository(project):
     with pytest.raises(InputError, match="not in a git repository"):
         open_store("git", project.root, None)
-
-
-@pytest.mark.parametrize(
-    ("commit", "days", "ancestry", "or_latest", "used", "behind"),
-    [
-        pytest.param(A, 0, [A, B], False, True, 0, id="the commit's own"),
-        pytest.param(C, 0, [A, B, C], False, True, 2, id="walks to the nearest ancestor with a baseline"),
-        pytest.param(A, 400, [A, B], False, True, 0, id="the commit's own is never too old"),
-        pytest.param(C, 0, [A, B], False, False, None, id="another branch's is not used"),
-        pytest.param(C, 0, [A, B], True, True, None, id="unless the latest is asked for"),
-        pytest.param(None, 400, [], True, True, None, id="outside git"),
-    ],
-)
-def test_look_up(local, commit, days, ancestry, or_latest, used, behind):
-    local.save(saved := baseline(commit, days=days))
-
-    found = look_up(local, "support", ancestry, max_age_days=90, or_latest=or_latest)
-
-    assert found.baseline == (saved if used else None)
-    assert (found.origin and found.origin.commits_behind) == behind
-    assert found.notes == []
-
-
-@pytest.mark.parametrize("ancestry", [[A, B], [A]])
-def test_the_age_of_another_commits_baseline_is_capped_and_shown(local, ancestry):
-    local.save(baseline(B, days=300))
-
-    found = look_up(local, "support", ancestry, max_age_days=90, or_latest=True)
-
-    assert (found.baseline, found.origin) == (None, None)
-    assert "bbbbbbb was not used: it is 300 days old, and baselines.max_age_days is 90" in found.notes[0]

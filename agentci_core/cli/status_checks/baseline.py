@@ -1,6 +1,5 @@
 """Whether the store can be read, and how much its baseline is worth."""
 
-import math
 import os
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -15,8 +14,7 @@ _RECORD = "Run `agentci baseline record`, or push to the default branch."
 
 
 def read_store(suite: Suite) -> Lookup:
-    """However old its baseline is."""
-    return SuiteStore.open(suite).nearest(max_age_days=math.inf)
+    return SuiteStore.open(suite).nearest()
 
 
 def check_store(suite: Suite) -> Iterator[Finding]:
@@ -35,9 +33,8 @@ def check_baseline(suite: Suite, lookup: Lookup) -> Iterator[Finding]:
     baseline, limit = lookup.baseline, timedelta(days=min(suite.config.baselines.max_age_days, 10**6))
     old = datetime.now(UTC) - baseline.recorded_at
     text = f"Recorded {age(old)} ago{at_commit(baseline.commit, baseline.dirty)}"
-    # One that is of this very commit is used at any age, but not by the next commit.
-    if old > limit and lookup.origin.commits_behind != 0 and baseline.commit is not None:
-        yield Finding("fault", f"{text}, which is over `baselines.max_age_days`, so it is not used.", _RECORD)
+    if why := lookup.origin.blocks_only:
+        yield Finding("fault" if old > limit else "warning", f"{text}. It excuses no failure: {why}.", _RECORD)
     elif old > limit * 0.75:
         yield Finding("warning", f"{text}, and `baselines.max_age_days` is {limit.days}.", _RECORD)
     else:

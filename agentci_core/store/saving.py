@@ -1,0 +1,36 @@
+"""Saves a suite's new baseline so that it replaces neither another config's nor a commit's own."""
+
+from datetime import UTC, datetime
+
+from agentci_core.git import Repo
+from agentci_core.model.baseline import Baseline
+from agentci_core.model.suite import Suite
+from agentci_core.store.baselines import BaselineStore
+from agentci_core.store.configs import config_name, is_beside_default_config, is_from_another_config, qualified_name
+from agentci_core.store.local_lookup import files_changed_since
+from agentci_core.store.local_store import LocalStore
+
+
+def save_baseline(store: BaselineStore, suite: Suite, baseline: Baseline, repo: Repo | None = None) -> None:
+    """`repo` is the developer's clone, whose uncommitted changes the baseline may have been recorded with."""
+    changed = []
+    if repo and baseline.commit and baseline.dirty and isinstance(store, LocalStore):
+        changed = files_changed_since(repo, baseline.commit)
+    fields = {
+        "suite": _name_in_store(store, suite),
+        "config": config_name(suite),
+        "named": suite.config.name is not None,
+        "changed_files": changed,
+        "saved_at": datetime.now(UTC),
+    }
+    store.save(baseline.model_copy(update=fields))
+
+
+def _name_in_store(store: BaselineStore, suite: Suite) -> str:
+    if suite.config.name:
+        return suite.name
+    latest = store.latest(suite.name)
+    if latest and latest.config == config_name(suite):
+        return suite.name
+    taken = is_beside_default_config(suite) or (latest and is_from_another_config(latest, suite))
+    return qualified_name(suite) if taken or (latest and store.latest(qualified_name(suite))) else suite.name
