@@ -12,8 +12,7 @@ from typing import Any, cast
 from agentci_core.agents import worker
 from agentci_core.agents.answers import MAX_ANSWER_BYTES, TOO_LARGE, storable, timed_out
 from agentci_core.agents.failures import Raised, Target
-from agentci_core.agents.forking import Forker
-from agentci_core.agents.processes import start_limit
+from agentci_core.agents.processes import Launcher, start_limit
 from agentci_core.errors import InputError
 from agentci_core.redaction import excerpt
 
@@ -36,6 +35,8 @@ class Reply:
 @dataclass(eq=False, slots=True)
 class Job:
     conversation: str
+    scenario: str | None
+    """None for a call that is no trial, which any worker may take."""
     arguments: Sequence[Any]
     timeout: float
     alone: bool
@@ -55,6 +56,7 @@ class Seat:
     """A conversation's place in one worker. It waits for that in the same line as jobs do."""
 
     conversation: str
+    scenario: str | None
     alone: bool
     reply: asyncio.Future[None]
     seated: bool = False
@@ -65,10 +67,10 @@ class Seat:
 class Link(asyncio.Protocol):
     """Calls `changed` whenever the worker can take a job, and when it has ended."""
 
-    def __init__(self, target: Target, forker: Forker, timeout: float, changed: Callable[["Link"], None]) -> None:
+    def __init__(self, target: Target, launcher: Launcher, timeout: float, changed: Callable[["Link"], None]) -> None:
         self.ready = False
-        self.used = False
-        self.served: set[str | None] = set()
+        self.served: set[str] = set()
+        """The scenarios that it has been given. It may remember their answers, so it never takes one of them again."""
         self.closing = False
         self.failure: InputError | None = None
         self.jobs: dict[str, Job] = {}
@@ -78,8 +80,9 @@ class Link(asyncio.Protocol):
         """The job that keeps it from taking another: a sync one, or an async one before its first `await`."""
         self.held_s = 0.0
         """For how long recent jobs held it, on average."""
-        self.born = time.monotonic()
-        self._target, self._forker, self._timeout, self._changed = target, forker, timeout, changed
+        self.born = self.last_heard = time.monotonic()
+        self.import_s = 0.0
+        self._target, self._timeout, self._changed = target, timeout, changed
         self._loop = asyncio.get_running_loop()
         self._partial = bytearray()
         self._transport: asyncio.Transport | None = None
@@ -88,9 +91,8 @@ class Link(asyncio.Protocol):
         settings: dict[str, Any] = {"entry": target.entry, "function": target.function}
         settings |= {"descriptor": theirs.fileno(), "max_bytes": MAX_ANSWER_BYTES} | target.options
         with ours, theirs:
-            self.process = forker.start(
-                lambda offer: [str(target.python), _PROGRAM, json.dumps(settings | {"template": offer})], theirs
-            )
+            command = [str(target.python), _PROGRAM, json.dumps(settings)]
+            self.process = launcher.start(command, stdout="drop", pass_fds=[theirs.fileno()])
             self._connecting = self._loop.create_task(self._loop.create_unix_connection(lambda: self, sock=ours.dup()))
         self._patience = self._loop.call_later(start_limit(timeout), self._import_hung)
         self.process.exit.add_done_callback(self._ended)
@@ -101,16 +103,21 @@ class Link(asyncio.Protocol):
         seat = next(iter(self.seats.values()), None)
         return seat if seat and (seat.alone or not self._interleaves) else None
 
+    @property
+    def is_idle(self) -> bool:
+        return self.ready and not (self.closing or self.jobs or self.seats)
+
     def takes(self, job: Job | Seat) -> bool:
         if not self.ready or self.closing or self.held_by:
             return False
         if job.seated:
             return job.conversation in self.seats
-        return not (self.reserved_for or (job.alone and (self.jobs or self.seats)))
+        return not (job.scenario in self.served or self.reserved_for or (job.alone and (self.jobs or self.seats)))
 
     def send(self, job: Job | Seat) -> None:
         assert self._transport
-        self.used = True
+        if job.scenario is not None:
+            self.served.add(job.scenario)
         job.link, job.started = self, time.monotonic()
         if isinstance(job, Seat):
             self.seats[job.conversation] = job
@@ -148,6 +155,7 @@ class Link(asyncio.Protocol):
         if b"\n" not in data:
             return
         *lines, self._partial = self._partial.split(b"\n")
+        self.last_heard = time.monotonic()
         try:
             for line in lines:
                 self._handle(storable(json.loads(line)))
@@ -159,10 +167,8 @@ class Link(asyncio.Protocol):
 
     def _handle(self, message: dict[str, Any]) -> None:
         if message["type"] == "ready" and message["protocol"] == worker.PROTOCOL:
-            self.ready = True
+            self.ready, self.import_s = True, self.last_heard - self.born
             self._patience.cancel()
-        elif message["type"] == "template":
-            self._forker.settle(message["made"])
         elif message["type"] == "unloadable":
             self.failure = self._target.import_error(message)
             self.kill()

@@ -1,16 +1,19 @@
-"""Runs one function in as few worker processes as keep its calls from waiting."""
+"""Runs one function in as few worker processes as keep its calls from waiting.
+
+A trial never goes to a worker that has run its scenario, since the agent may have cached the answer. Each worker
+imports the function for itself, because a fork would share random generators, ids and connections with its parent.
+"""
 
 import asyncio
 import contextlib
 import os
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from agentci_core.agents.agent import Conversation, Lost
 from agentci_core.agents.failures import Target
-from agentci_core.agents.forking import Forker
 from agentci_core.agents.link import Job, Link, Reply, Seat
 from agentci_core.agents.processes import Launcher
 from agentci_core.errors import InputError
@@ -20,6 +23,7 @@ _REVIEW_S = 0.01
 _SLOW_IMPORT_S = 0.3
 _SLOW_CALL_S = 0.003
 _STUCK_CALL_S = 0.04
+_ANY_TRIAL = "*"  # with `isolate`, all trials count as repeats of this one scenario
 
 _importing: set[Link] = set()
 
@@ -33,19 +37,26 @@ async def imports_finished() -> None:
 class Pool:
     def __init__(self, target: Target, launcher: Launcher, *, size: int, timeout: float, isolate: bool = False) -> None:
         self.target = target
-        self._forker, self._size, self._timeout, self._isolate = Forker(launcher), size, timeout, isolate
+        self._launcher, self._size, self._timeout, self._isolate = launcher, size, timeout, isolate
         self._loop = asyncio.get_running_loop()
         self._links: list[Link] = []
         self._waiting: deque[Job | Seat] = deque()
         self._seated: dict[Conversation, Link] = {}
         self._review: asyncio.TimerHandle | None = None
         self._failure: InputError | None = None
+        self._has_imported = False
+        self._round: set[str] = {_ANY_TRIAL} if isolate else set()
+        self._starts_due = 0
+        """How many more workers the round's repeats are certain to need."""
 
     async def begin_round(self, scenario_ids: Sequence[str]) -> None:
-        """Retires the workers that have already run every one of these scenarios."""
-        for link in list(self._links):
-            if link.served.issuperset(scenario_ids):
+        """Retires the workers that have run all of these scenarios, and counts how many new ones they will need."""
+        trials = Counter(_ANY_TRIAL if self._isolate else scenario for scenario in scenario_ids)
+        self._round = set(trials)
+        for link in self._links:
+            if link.is_idle and self._is_used_up(link):
                 link.retire()
+        self._starts_due = self._shortfall(trials)
 
     async def call(
         self, arguments: Sequence[Any], conversation: Conversation | None = None, *, timeout: float | None = None
@@ -57,12 +68,17 @@ class Pool:
             except Lost:
                 return await self.call(arguments, Conversation(one_turn=True, alone=True))
         link = self._seated.get(conversation)
-        alone, reply_future = conversation.alone or self._isolate, self._loop.create_future()
-        job = Job(conversation.id, arguments, timeout or self._timeout, alone, reply_future, bool(link))
+        job = Job(
+            conversation=conversation.id,
+            scenario=self._scenario_of(conversation),
+            arguments=arguments,
+            timeout=timeout or self._timeout,
+            alone=conversation.alone,
+            reply=self._loop.create_future(),
+            seated=bool(link),
+        )
         if not (link and link.closing):
             await self._submit(job)
-            assert job.link or link
-            (job.link or link).served.add(conversation.scenario_id)  # type: ignore[union-attr]
             if reply := job.reply.result():
                 return reply
         lost = link or job.link
@@ -74,7 +90,7 @@ class Pool:
         if conversation.one_turn:
             yield
             return
-        seat = Seat(conversation.id, conversation.alone or self._isolate, self._loop.create_future())
+        seat = Seat(conversation.id, self._scenario_of(conversation), conversation.alone, self._loop.create_future())
         try:
             await self._submit(seat)
             assert seat.link
@@ -88,13 +104,24 @@ class Pool:
                     self._changed(link)
 
     async def close(self) -> None:
-        self._forker.close()
+        if self._review:
+            self._review.cancel()
         links = list(self._links)
         _importing.difference_update(links)
         for link in links:
             link.retire()
         for link in links:
             await link.process.ends_within(5)
+
+    def _scenario_of(self, conversation: Conversation) -> str | None:
+        return _ANY_TRIAL if self._isolate else conversation.scenario_id
+
+    def _workers_for(self, scenario: str | None) -> list[Link]:
+        """Lists the workers that may run this scenario, including those that are busy or still importing."""
+        return [link for link in self._links if not link.closing and scenario not in link.served]
+
+    def _is_used_up(self, link: Link) -> bool:
+        return bool(self._round) and link.served >= self._round
 
     async def _submit(self, job: Job | Seat) -> None:
         if self._failure:
@@ -103,8 +130,8 @@ class Pool:
             link.send(job)
         else:
             self._waiting.append(job)
-            if not self._review:
-                self._grow()
+        if (self._waiting or self._starts_due > 0) and not self._review:
+            self._grow()
         try:
             await job.reply
         except asyncio.CancelledError:
@@ -117,6 +144,7 @@ class Pool:
     def _changed(self, link: Link) -> None:
         if link.ready or link.closing:
             _importing.discard(link)
+        self._has_imported |= link.ready
         if link.process.exit.done():
             self._links.remove(link)
             if link.failure:
@@ -124,49 +152,80 @@ class Pool:
             for turn in [job for job in self._waiting if job.conversation in link.seats and not job.reply.done()]:
                 self._waiting.remove(turn)
                 turn.reply.set_result(None)
-        elif self._isolate and link.used and not (link.jobs or link.seats):
-            link.retire()
+        elif link.is_idle and self._is_used_up(link) and (self._isolate or len(self._links) > 1):
+            link.retire()  # but not the only worker, since the next round may be of other scenarios
         else:
             while job := next(filter(link.takes, self._waiting), None):
                 self._waiting.remove(job)
                 link.send(job)
 
     def _cannot_start(self, failure: InputError) -> None:
-        if self._links:  # An import that takes a lock or a port works only once. Make do with the others.
-            self._size = len(self._links)
+        # An import that takes a lock or a port works in one process at a time, so go on with fewer workers.
+        if self._links or (self._has_imported and self._size > 1):
+            self._size = len(self._links) or 1
             return
+        if self._has_imported:
+            failure.fix = "It was imported before, and each repeat needs a new process. Let the import work twice."
         self._failure = failure
         while self._waiting:
             if not (reply := self._waiting.popleft().reply).done():
                 reply.set_exception(failure)
 
     def _grow(self) -> None:
-        self._review = self._loop.call_later(_REVIEW_S, self._grow) if self._waiting else None
-        starting = [link for link in self._links if not link.ready]
-        wanted = min(sum(not job.seated for job in self._waiting) - len(starting), self._size - len(self._links))
-        if wanted <= 0 or self._forker.pending:
+        """Starts the workers that are wanted now, and looks again soon while more may be."""
+        waiting = [job for job in self._waiting if not job.seated]
+        trials = len(waiting) + sum(len(link.jobs.keys() | link.seats.keys()) for link in self._links)
+        # A trial that runs by itself may be being timed, so no spare worker imports beside it.
+        spares = self._starts_due if trials > 1 and self._has_imported else 0
+        self._review = self._loop.call_later(_REVIEW_S, self._grow) if self._waiting or spares > 0 else None
+
+        starting = [link for link in self._links if not link.ready and not link.closing]
+        required = self._required_for(waiting)
+        # Doubling at each review is quick, yet one hiccup of an instant agent starts only one more.
+        useful = min(len(waiting) - len(starting), len(self._links)) if any(map(self._is_slow, waiting)) else 0
+        self._make_room(required, useful)
+
+        wanted = min(max(required, useful, spares), self._size - len(self._links))
+        if wanted <= 0:
             return
-        if self._is_slow():
-            # Imports that sleep can all overlap. More imports that compute than cores would only delay each other.
-            # Doubling at each review is quick, yet one hiccup of an instant agent starts only one more.
-            wanted = min(wanted, len(self._links) or 1, _CORES - sum(map(_is_computing, starting)))
-        else:
-            wanted = 0 if self._links else 1
         try:
-            for _ in range(wanted):
-                self._links.append(Link(self.target, self._forker, self._timeout, self._changed))
+            # Imports that sleep can all overlap. More imports that compute than cores would only delay each other.
+            for _ in range(min(wanted, _CORES - sum(map(_is_computing, starting)))):
+                self._links.append(Link(self.target, self._launcher, self._timeout, self._changed))
+                self._starts_due -= 1
                 _importing.add(self._links[-1])
         except InputError as failure:
             self._cannot_start(failure)
 
-    def _is_slow(self) -> bool:
+    def _required_for(self, waiting: list[Job | Seat]) -> int:
+        """Counts the new workers without which some of these jobs could never run."""
+        first = 1 if waiting and not self._workers_for(None) else 0
+        if not self._has_imported:  # the first import goes alone, since it may set something up for the others
+            return first
+        return max(first, self._shortfall(Counter(job.scenario for job in waiting if job.scenario is not None)))
+
+    def _shortfall(self, trials: Counter[str]) -> int:
+        """Counts the new workers that it takes to run each scenario this many times."""
+        return max((count - len(self._workers_for(scenario)) for scenario, count in trials.items()), default=0)
+
+    def _make_room(self, required: int, useful: int) -> None:
+        """Retires idle workers, which can take none of the waiting trials, when the pool is too full for new ones.
+
+        If a new worker would only save waiting, the old one must have been idle for as long as an import takes.
+        """
+        room, now = self._size - len(self._workers_for(None)), time.monotonic()
+        for link in sorted(self._links, key=lambda link: len(link.served), reverse=True):
+            if link.is_idle and (room < required or (room < useful and now - link.last_heard > link.import_s)):
+                link.retire()
+                room += 1
+
+    def _is_slow(self, job: Job | Seat) -> bool:
         """Whether a waiting job is likely to get a new worker sooner than one of those that there are."""
-        now = time.monotonic()
-        ready = [link for link in self._links if link.ready and not link.closing]
-        if any(job.alone for job in self._waiting):
+        if job.alone:
             return True
-        if not ready:
-            return any(now - link.born > _SLOW_IMPORT_S for link in self._links if not link.closing)
+        now, workers = time.monotonic(), self._workers_for(job.scenario)
+        if not (ready := [link for link in workers if link.ready]):
+            return any(now - link.born > _SLOW_IMPORT_S for link in workers)
         return all(
             link.held_s > _SLOW_CALL_S
             or ((holder := link.reserved_for or link.held_by) and now - holder.started > _STUCK_CALL_S)

@@ -11,7 +11,7 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Literal, Protocol
+from typing import IO, Literal
 
 from agentci_core.agents.answers import MAX_ANSWER_BYTES
 from agentci_core.agents.reaping import kill_trees
@@ -40,20 +40,10 @@ def start_limit(timeout: float) -> float:
     return max(timeout, 30)
 
 
-class Child(Protocol):
-    @property
-    def pid(self) -> int: ...
-    @property
-    def stdout(self) -> IO[bytes] | None: ...
-    @property
-    def stderr(self) -> IO[bytes] | None: ...
-    def wait(self) -> int: ...
-
-
 class Process:
     """A running program, with everything that it starts."""
 
-    def __init__(self, popen: Child, mark: tuple[str, str], stdout: Stdout) -> None:
+    def __init__(self, popen: subprocess.Popen[bytes], mark: tuple[str, str], stdout: Stdout) -> None:
         self.pid = popen.pid
         self.output = bytearray()
         self.log = bytearray()
@@ -153,7 +143,7 @@ class Launcher:
             env=passable(os.environ),
             start_new_session=True,
         )
-        mark = self.new_mark()
+        mark = self._variable, str(next(self._numbers))
         try:
             popen = subprocess.Popen(
                 command,
@@ -171,14 +161,7 @@ class Launcher:
                 fix="Name an executable program on PATH, or by its path from the config's folder. "
                 "Each argument is a list item of its own.",
             ) from error
-        return self.adopt(popen, mark, stdout)
-
-    def new_mark(self) -> tuple[str, str]:
-        """A variable and its value. All values are of one length, since a fork writes its own over its parent's."""
-        return self._variable, f"{next(self._numbers):09}"
-
-    def adopt(self, child: Child, mark: tuple[str, str], stdout: Stdout) -> Process:
-        process = Process(child, mark, stdout)
+        process = Process(popen, mark, stdout)
         self._live.add(process)
         self._tell_guard()
         process.exit.add_done_callback(lambda _: self._forget(process))

@@ -1,6 +1,7 @@
 """Calls a project's agent in this process, which is quicker than the command for tables of cases."""
 
 import asyncio
+import itertools
 import sys
 import time
 from contextlib import asynccontextmanager
@@ -28,8 +29,13 @@ http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
 """
 
 
+_NUMBERS = itertools.count()
+
+
 def scenario(text="hi", **fields):
-    return Scenario(scenario_id="s", conversation=[Message(role="user", content=text)], **fields)
+    """Makes a scenario with an id of its own, so that it is no repeat and may share a worker."""
+    fields = {"scenario_id": f"s{next(_NUMBERS)}"} | fields
+    return Scenario(conversation=[Message(role="user", content=text)], **fields)
 
 
 def configure(project, source=None, **config):

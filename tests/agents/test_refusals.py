@@ -3,7 +3,7 @@
 import time
 
 from agentci_core.agents import refusals
-from tests.agents.driving import OK, ask, configure
+from tests.agents.driving import OK, ask, configure, opened, scenario
 from tests.support.fake_model import Reply
 from tests.support.parts import CLOSED_URL
 from tests.support.project import statuses
@@ -72,7 +72,8 @@ async def test_real_clients_refusals_are_retried_where_that_helps_and_then_unava
     clients = ["openai", "httpx", "requests", "urllib", "botocore", "wrapping"]
     cases = {f"{client} {what}": result for client in clients for what, result in wanted.items()}
 
-    answers = await ask(configure(project, CLIENTS, concurrency=1), *cases)
+    async with opened(configure(project, CLIENTS)) as agent:  # one at a time, with room for the retries' workers
+        answers = [await agent.call(scenario(case)) for case in cases]
 
     sent = [request.messages[0]["content"] for request in fake_model.requests]
     assert {case: (answer.outcome, sent.count(case)) for case, answer in zip(cases, answers, strict=True)} == cases

@@ -17,7 +17,7 @@ def service(project, port="{{port}}", source=SERVICE):
 
 async def processes_of_round(agent, names):
     await agent.begin_round(list(names))
-    return {(await agent.call(scenario().model_copy(update={"scenario_id": name}))).output for name in names}
+    return {(await agent.call(scenario(scenario_id=name))).output for name in names}
 
 
 @pytest.mark.parametrize("fixed_port", [False, True])

@@ -14,13 +14,11 @@ from .channel import Channel
 from .describing import describe
 from .entries import Entry
 from .loading import load_module
-from .template import Template
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop, Handle, Task
     from collections.abc import Callable
-    from types import ModuleType
     from typing import Any
 
     NewCall = Callable[[dict[str, Any]], Call]
@@ -51,7 +49,7 @@ def main(users_path: list[str]) -> None:
 
 def _load(channel: Channel, settings: dict[str, Any]) -> tuple[Any, NewCall] | None:
     try:
-        module = _import(channel, settings)
+        module = load_module(settings["entry"])
         function: Any = module
         for name in settings["function"].split("."):
             owner, function = function, getattr(function, name, None)
@@ -78,16 +76,6 @@ def _load(channel: Channel, settings: dict[str, Any]) -> tuple[Any, NewCall] | N
     graphs = [key for key, value in vars(module).items() if is_runnable(value)]
     channel.send(type="unloadable", functions=[key for key in own if callable(getattr(module, key))] + graphs)
     return None
-
-
-def _import(channel: Channel, settings: dict[str, Any]) -> ModuleType:
-    """May return in many processes: in this one, and in each that is forked from its template."""
-    if not settings["template"]:
-        return load_module(settings["entry"])
-    template = Template(channel, *settings["template"])
-    module = load_module(settings["entry"], template.between_statements)
-    template.finish()
-    return module
 
 
 def _event_loop() -> AbstractEventLoop:
