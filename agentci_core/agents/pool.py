@@ -25,14 +25,6 @@ _SLOW_CALL_S = 0.003
 _STUCK_CALL_S = 0.04
 _ANY_TRIAL = "*"  # with `isolate`, all trials count as repeats of this one scenario
 
-_importing: set[Link] = set()
-
-
-async def imports_finished() -> None:
-    """Waits for the spare workers of every pool, which may still be reading files when no call is in flight."""
-    while _importing:
-        await asyncio.sleep(_REVIEW_S)
-
 
 class Pool:
     def __init__(self, target: Target, launcher: Launcher, *, size: int, timeout: float, isolate: bool = False) -> None:
@@ -107,7 +99,6 @@ class Pool:
         if self._review:
             self._review.cancel()
         links = list(self._links)
-        _importing.difference_update(links)
         for link in links:
             link.retire()
         for link in links:
@@ -142,8 +133,6 @@ class Pool:
             raise
 
     def _changed(self, link: Link) -> None:
-        if link.ready or link.closing:
-            _importing.discard(link)
         self._has_imported |= link.ready
         if link.process.exit.done():
             self._links.remove(link)
@@ -193,7 +182,6 @@ class Pool:
             for _ in range(min(wanted, _CORES - sum(map(_is_computing, starting)))):
                 self._links.append(Link(self.target, self._launcher, self._timeout, self._changed))
                 self._starts_due -= 1
-                _importing.add(self._links[-1])
         except InputError as failure:
             self._cannot_start(failure)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from agentci_core.agents import worker
 
-_SHIM = str(Path(worker.__file__).with_name("shim"))
+SHIM = Path(worker.__file__).with_name("shim")
 
 
 def with_shim(environ: Mapping[str, str]) -> dict[str, str]:
     """Returns `environ` with the shim first on PYTHONPATH, and only once. `worker/startup.py` chooses the hooks."""
     others = environ["PYTHONPATH"].split(os.pathsep) if environ.get("PYTHONPATH") else []
-    return {**environ, "PYTHONPATH": os.pathsep.join([_SHIM, *(entry for entry in others if entry != _SHIM)])}
+    return {**environ, "PYTHONPATH": os.pathsep.join([str(SHIM), *(each for each in others if each != str(SHIM))])}

@@ -1,5 +1,6 @@
 """The base commit's agent, opened only if the gate asks for it."""
 
+import time
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -21,9 +22,24 @@ class Base:
     own_environment: bool = False
 
 
+@dataclass(frozen=True)
+class RunStart:
+    """What was there before the head's agent ran. It tells what that agent made from what earlier steps did."""
+
+    time_ns: int
+    untracked: frozenset[str]
+    """A folder that holds no tracked file is one entry, which ends in a slash."""
+
+    @classmethod
+    def now(cls, repo: Repo) -> "RunStart":
+        listed = repo.run("ls-files", "-z", "--others", "--directory", "--no-empty-directory")
+        return cls(time.time_ns(), frozenset(listed.split("\0")))
+
+
 class LazyBase:
     def __init__(self, base: Base, suite: Suite, models: Models, stack: AsyncExitStack) -> None:
         self._base, self._suite, self._models, self._stack = base, suite, models, stack
+        self._start = RunStart.now(base.repo)
         self._agent: BaseAgent | None = None
         self.commit = base.commit
         self.unusable: str | None = None
@@ -31,9 +47,8 @@ class LazyBase:
     async def agent(self) -> "BaseAgent | None":
         from agentci_core.engine.base_side import BaseUnusable, open_base
 
-        if self._agent is None:
-            base = self._base
-            opening = open_base(self._suite, base.repo, base.commit, self._models, own_environment=base.own_environment)
+        if self._agent is None and self.unusable is None:
+            opening = open_base(self._suite, self._base, self._models, self._start)
             try:
                 self._agent = await self._stack.enter_async_context(opening)
             except BaseUnusable as error:

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from agentci_core.engine.base_side.earlier_steps import refuse_earlier_steps
 from agentci_core.errors import InputError
 from agentci_core.llm.choice import DEFAULT_JUDGES
 from agentci_core.suite.load import load_suite
@@ -90,7 +89,6 @@ def test_an_agent_that_docker_cannot_install_gets_the_host_action(here, files, i
     steps = steps_of(here)
     assert [step.get("uses") for step in steps] == [None, "agentci/action/action/host@v1"] * 2
     assert install in steps[0]["run"]
-    refuse_earlier_steps(here.root)
 
 
 def test_each_suite_of_a_monorepo_gets_a_workflow_that_cannot_cancel_anothers(here, monkeypatch):

@@ -3,8 +3,6 @@
 import pytest
 import yaml
 
-from agentci_core.engine.base_side import BaseUnusable
-from agentci_core.engine.base_side.earlier_steps import refuse_earlier_steps
 from tests.support.parts import ROOT
 from tests.support.project import statuses
 
@@ -112,10 +110,3 @@ def test_the_examples_merge_jobs_cannot_be_skipped_or_pass_after_a_shard_failed(
         "exit 3",
     )
     assert jobs["plan"]["permissions"] == jobs["shard"]["permissions"] == {"contents": "read"}
-
-
-def test_an_artifact_that_is_not_a_shard_may_be_a_build_of_the_head(project):
-    project.write(WORKFLOW, EXAMPLE.replace("pattern: agentci-shards-*", "pattern: '*'"))
-
-    with pytest.raises(BaseUnusable, match="download-artifact"):
-        refuse_earlier_steps(project.root)

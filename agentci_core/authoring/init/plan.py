@@ -12,7 +12,7 @@ from agentci_core.authoring.init.findings import Candidate, Traits
 from agentci_core.authoring.init.model_keys import model_keys
 from agentci_core.authoring.init.starters import is_untouched, starter_text
 from agentci_core.authoring.init.survey import Survey
-from agentci_core.authoring.init.workflows import FOLDER, default_branch, find_steps, watch_a_live_endpoint
+from agentci_core.authoring.init.workflows import default_branch, find_steps, watch_a_live_endpoint
 from agentci_core.git import Repo
 from agentci_core.model.config import Config
 from agentci_core.model.judges import ModelRef
@@ -21,6 +21,7 @@ from agentci_core.suite.config import CONFIG_NAMES, top_folder
 from agentci_core.suite.discovery import expand
 from agentci_core.suite.json_schemas import schema_text
 from agentci_core.suite.readers.source import read_text, shown
+from agentci_core.suite.workflows import WORKFLOWS
 
 _IGNORED = (".agentci/", "agentci-reports/")
 _STARTERS = "starter.yml"
@@ -148,9 +149,9 @@ def _add_workflows(plan: Plan, agent: Candidate, settings: Config, config_file: 
         on_host=on_host or "agent_http" in agent.settings,
         install=install,
     )
-    plan.create(top / FOLDER / f"agentci{workflow_file.suffix_for(config)}.yml", text)
+    plan.create(top / WORKFLOWS / f"agentci{workflow_file.suffix_for(config)}.yml", text)
     if not any("issue_comment" in step.events and not step.is_for_drift for step in steps):
-        plan.create(top / FOLDER / "agentci-commands.yml", workflow_file.template("agentci-commands.yml"))
+        plan.create(top / WORKFLOWS / "agentci-commands.yml", workflow_file.template("agentci-commands.yml"))
     has_packages = on_host or any(map(workflow_file.has_manifest, folders_upward(root)))
     if plan.traits.frameworks and not has_packages:
         plan.notes.append("The workflow cannot install the agent's packages until a requirements.txt lists them.")

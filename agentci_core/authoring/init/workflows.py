@@ -13,10 +13,8 @@ from agentci_core.model.config import Config
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.readers.source import Keys, Written, read_text, shown
 from agentci_core.suite.readers.yaml_text import read_yaml
+from agentci_core.suite.workflows import WORKFLOWS, action_kind, as_mapping
 
-FOLDER = ".github/workflows"
-
-_ACTION = re.compile(r"agentci/action(/action/host)?@")
 _MATRIX_SLOT = re.compile(r"\$\{\{ *matrix\.([\w-]+) *\}\}")
 _NOT_ON_A_PULL = re.compile(r"! *github\.event\.issue\.pull_request|github\.event\.issue\.pull_request *== *null")
 _USUAL_BRANCHES = ("main", "master", "trunk")
@@ -27,6 +25,7 @@ class Step:
     file: Path
     workflow: Written
     keys: Keys
+    on_host: bool
 
     @property
     def job(self) -> dict[str, Any]:
@@ -101,15 +100,17 @@ class Step:
 
 
 def find_steps(top: Path) -> tuple[list[Step], list[InputError]]:
-    """With the errors of the files that mention the Action and cannot be read."""
+    """Returns them with the errors of the files that mention AgentCI and cannot be read."""
     steps: list[Step] = []
     errors = []
-    for file in sorted((top / FOLDER).glob("*.y*ml")):
+    for file in sorted((top / WORKFLOWS).glob("*.y*ml")):
+        text = None
         try:
-            if _ACTION.search(text := read_text(file)):
-                steps += (step for workflow in read_yaml(text, shown(file)) for step in _steps_in(file, workflow))
+            text = read_text(file)
+            steps += (step for workflow in read_yaml(text, shown(file)) for step in _steps_in(file, workflow, top))
         except InputError as error:
-            errors.append(error)
+            if text is None or "agentci" in text.lower():
+                errors.append(error)
     return steps, errors
 
 
@@ -130,10 +131,6 @@ def default_branch(repo: Repo | None) -> str:
     return next(usual, None) or _branch_at(repo, "HEAD") or _USUAL_BRANCHES[0]
 
 
-def as_mapping(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
 def _branch_at(repo: Repo, ref: str) -> str | None:
     try:
         return repo.run("symbolic-ref", "--quiet", "--short", ref)
@@ -141,9 +138,9 @@ def _branch_at(repo: Repo, ref: str) -> str | None:
         return None
 
 
-def _steps_in(file: Path, workflow: Written) -> Iterator[Step]:
+def _steps_in(file: Path, workflow: Written, top: Path) -> Iterator[Step]:
     for name, job in as_mapping(as_mapping(workflow.value).get("jobs")).items():
         steps = as_mapping(job).get("steps")
         for index, step in enumerate(steps if isinstance(steps, list) else ()):
-            if _ACTION.match(str(as_mapping(step).get("uses"))):
-                yield Step(file, workflow, ("jobs", name, "steps", index))
+            if kind := action_kind(as_mapping(step), top):
+                yield Step(file, workflow, ("jobs", name, "steps", index), on_host=kind == "host")

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from agentci_core.authoring.init.model_keys import model_keys
-from agentci_core.authoring.init.workflows import Step, as_mapping, default_branch, find_steps, watch_a_live_endpoint
+from agentci_core.authoring.init.workflows import Step, default_branch, find_steps, watch_a_live_endpoint
 from agentci_core.cli.status_checks.agent import agent_keys
 from agentci_core.cli.status_checks.finding import Finding, Level
 from agentci_core.cli.status_checks.judges import needs_panel
@@ -13,6 +13,7 @@ from agentci_core.git import Repo
 from agentci_core.model.suite import Suite
 from agentci_core.suite.config import CONFIG_NAMES, top_folder
 from agentci_core.suite.readers.source import Keys, shown
+from agentci_core.suite.workflows import HOST_FOLDER, as_mapping
 
 _PULL_REQUEST = {"pull_request", "pull_request_target"}
 _UNTRUSTED = {*_PULL_REQUEST, "merge_group"}
@@ -27,7 +28,8 @@ def check_workflow(suite: Suite) -> Iterator[Finding]:
     steps = [step for step in steps if step.serves(config) and not step.answers_comments]
     if not steps:
         if not errors:
-            yield Finding("warning", f"None runs the Action on {config}.", "Run `agentci init` to write one.")
+            fix = "Run `agentci init` to write one. If a step runs your own copy of it, give that step `name: AgentCI`."
+            yield Finding("warning", f"None runs the Action on {config}.", fix)
         return
     # What the config names is certain, and what the agent's code reads is a guess.
     keys: dict[str, Level] = dict.fromkeys(agent_keys(suite), "warning")
@@ -133,8 +135,10 @@ def _setting(step: Step, suite: Suite, keys: dict[str, Level]) -> Iterator[Findi
         if name not in step.variables:
             fix = f"Add `{name}: ${{{{ secrets.{name} }}}}` to its `env`."
             yield _at(step, step.keys, level, f"The step does not get {name}.", fix)
-    if (suite.config.agent_command or [""])[0] in ("node", "npx", "npm") and "/host@" not in step.own["uses"]:
-        yield _at(step, step.keys, "fault", "The Docker action has no Node.js.", "Use `agentci/action/action/host@v1`.")
+    if (suite.config.agent_command or [""])[0] in ("node", "npx", "npm") and not step.on_host:
+        source, at, version = str(step.own["uses"]).partition("@")
+        fix = f"Use `{source.rstrip('/')}/{HOST_FOLDER}{at}{version}`."
+        yield _at(step, step.keys, "fault", "The Docker action has no Node.js.", fix)
 
 
 def _at(step: Step, keys: Keys, level: Level, why: str, fix: str) -> Finding:

@@ -1,7 +1,9 @@
-"""The base commit's agent, run beside the head's. docs/base-commit.md says what is proved about it."""
+"""Runs the base commit's agent beside the head's, and says whether its failures may excuse the head's.
 
-from agentci_core.engine.base_side.errors import BaseUnusable
-from agentci_core.engine.base_side.side import BaseAgent, open_base
+docs/base-commit.md describes the checks and their limits.
+"""
+
+from agentci_core.engine.base_side.base_agent import BaseAgent, BaseUnusable, open_base
 from agentci_core.engine.base_side.tree import checkout
 
 __all__ = ["BaseAgent", "BaseUnusable", "checkout", "open_base"]

@@ -9,8 +9,8 @@ from urllib.parse import unquote, urlsplit
 
 from agentci_core.agents.environment import read_pyproject
 from agentci_core.agents.processes import open_launcher
-from agentci_core.engine.base_side.errors import BaseUnusable
 from agentci_core.engine.base_side.head import Head
+from agentci_core.errors import EvaluationError
 
 _PROBE_S = 60
 _PROBE = """
@@ -35,7 +35,7 @@ async def find_installs(python: Path, head: Head, scratch: Path) -> Installs:
     async with open_launcher(scratch, os.environ) as launcher:
         probe = launcher.start([str(python), "-Ec", _PROBE], stdout="keep")
         if not await probe.ends_within(_PROBE_S) or probe.exit.result():
-            raise BaseUnusable(f"{python} cannot list its packages: {probe.last_words()}")
+            raise EvaluationError(f"{python} cannot list its packages: {probe.last_words()}")
     search_path, installed = json.loads(probe.output.splitlines()[-1])
 
     def in_head(path: str) -> Path | None:

@@ -1,10 +1,9 @@
-"""Which agent the base commit has."""
+"""Reads the agent keys from the base commit's config."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from agentci_core.engine.base_side.errors import BaseUnusable
 from agentci_core.engine.base_side.head import Head
 from agentci_core.model.config import AGENT_KINDS, Config
 from agentci_core.model.suite import Suite
@@ -12,12 +11,17 @@ from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.load import load_config
 
 _KEYS = {*AGENT_KINDS, "agent_function", "isolate"}
+_MERGE_THE_MOVE = "Merge the move by itself first."
 
 
 @dataclass(frozen=True)
 class BaseKeys:
     agent: dict[str, Any]
     python_changed: bool = False
+    adds_suite: bool = False
+    """Whether the head has a config file and the base has none."""
+    doubt: str | None = None
+    """Why these may not be the base's own keys."""
 
 
 def base_keys(suite: Suite, head: Head, tree: Path) -> BaseKeys:
@@ -25,30 +29,40 @@ def base_keys(suite: Suite, head: Head, tree: Path) -> BaseKeys:
     effective = _agent_keys(suite.config)
     file = _base_file(suite, head, tree)
     if file is None:
-        return BaseKeys(effective)
+        if moved := _moved_config(suite, head):
+            return BaseKeys(effective, doubt=f"{moved} was moved, so the base's agent is unknown. {_MERGE_THE_MOVE}")
+        return BaseKeys(effective, adds_suite=_relative_file(suite, head) in head.changed)
     base, written = load_config(file).config, load_config(suite.config_file).config
     python_changed = base.agent_python != written.agent_python
     if _kind(base) is None or _kind(written) != _kind(suite.config):
         return BaseKeys(effective, python_changed)
     if _agent_keys(written) != effective and _kind(base) != _kind(written):
-        raise BaseUnusable("The base has another kind of agent, to which the flags do not apply. Leave them out.")
+        doubt = "The base has another kind of agent, to which the flags do not apply. Leave them out."
+        return BaseKeys(effective, python_changed, doubt=doubt)
     return BaseKeys(_with_flags(_agent_keys(base), _agent_keys(written), effective), python_changed)
 
 
-def _base_file(suite: Suite, head: Head, tree: Path) -> Path | None:
+def _relative_file(suite: Suite, head: Head) -> str | None:
+    """The config's path from the repository's folder, or None if it has none."""
     if suite.config_file is None:
         return None
     file = suite.config_file.parent.resolve() / suite.config_file.name
-    if not file.is_relative_to(head.root):
+    return str(file.relative_to(head.root)) if file.is_relative_to(head.root) else None
+
+
+def _base_file(suite: Suite, head: Head, tree: Path) -> Path | None:
+    if (path := _relative_file(suite, head)) is None:
         return None
-    same = tree / file.relative_to(head.root)
-    for candidate in (same, *(map(same.with_name, CONFIG_NAMES) if file.name in CONFIG_NAMES else ())):
-        if candidate.is_file():
-            return candidate
-    for path in sorted(head.changed):
-        if Path(path).name in (*CONFIG_NAMES, file.name) and not (head.root / path).exists():
-            raise BaseUnusable(f"{path} was moved, so the base's agent is unknown. Merge the move by itself first.")
-    return None
+    same = tree / path
+    candidates = (same, *(map(same.with_name, CONFIG_NAMES) if same.name in CONFIG_NAMES else ()))
+    return next((candidate for candidate in candidates if candidate.is_file()), None)
+
+
+def _moved_config(suite: Suite, head: Head) -> str | None:
+    if (own := _relative_file(suite, head)) is None:
+        return None
+    namesakes = (path for path in sorted(head.changed) if Path(path).name in (*CONFIG_NAMES, Path(own).name))
+    return next((path for path in namesakes if not (head.root / path).exists()), None)
 
 
 def _agent_keys(config: Config) -> dict[str, Any]:
