@@ -1,8 +1,9 @@
 """Confirms failed `latency` checks with nothing else running, since AgentCI's parallel trials slow an agent down."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 
 from agentci_core.engine.loop import Attempt
+from agentci_core.model.config import Config
 from agentci_core.model.scenario import Scenario, turn_measure
 from agentci_core.model.trial import Answer, Score, Trial
 
@@ -15,6 +16,17 @@ TimeAgain = Callable[[Attempt], Awaitable[tuple[Answer, list[Score]]]]
 def too_slow(scenario: Scenario, scores: list[Score]) -> bool:
     failed = {score.name for score in scores if score.passed is False}
     return bool(failed) and not failed.isdisjoint(_latency_checks(scenario))
+
+
+def warm_up_for(scenario: Scenario, scenarios: Iterable[Scenario], config: Config) -> Scenario | None:
+    """Picks a scenario that warms a new process up before this one is timed in it.
+
+    A repeat gets a new process, whose first call also pays for lazy imports and connections, unlike most of the
+    baseline's trials. The input must differ, or the timed answer could come from a cache.
+    """
+    reuses_processes = (config.agent_entry and not config.isolate) or (config.agent_http and config.agent_http.start)
+    others = (other for other in scenarios if other.opening != scenario.opening)
+    return next(others, None) if reuses_processes else None
 
 
 async def timed_alone(

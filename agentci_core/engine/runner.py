@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from agentci_core.agents.agent import Agent
 from agentci_core.agents.functions import Functions
-from agentci_core.engine.latency import timed_alone, too_slow
+from agentci_core.engine.latency import timed_alone, too_slow, warm_up_for
 from agentci_core.engine.loop import Attempt
 from agentci_core.engine.metering import Meter
 from agentci_core.model.config import Config
@@ -74,6 +74,7 @@ class Runner:
         """`finished` sees each trial at once, and again if the screen's audit or a second timing changes its scores."""
         trials: dict[Attempt, Kept] = {}
         slow: list[Attempt] = []
+        under_load = min(self.config.concurrency, len(attempts)) > 1
         unjudged = asyncio.Semaphore(_MOST_UNJUDGED)
 
         def finish(attempt: Attempt, answer: Answer, scores: list[Score]) -> None:
@@ -101,8 +102,17 @@ class Runner:
             return await score_checks(scenario, answer, functions=functions, min_score=self.config.baselines.min_score)
 
         async def time_again(attempt: Attempt) -> tuple[Answer, list[Score]]:
+            agent, scenario = agents[attempt.side], self.scenarios[attempt.scenario_id]
+            warm_up = warm_up_for(scenario, self.scenarios.values(), self.config)
+            if not warm_up or (under_load and not attempt.repeat):  # the load alone may explain it, which costs less
+                answer = await call(attempt)
+                scores = await check(scenario, answer)
+                if not (warm_up and too_slow(scenario, scores)):
+                    return answer, scores
+            await agent.begin_round([attempt.scenario_id])
+            await self.meter.call(agent, warm_up, attempt.side)
             answer = await call(attempt)
-            return answer, await check(self.scenarios[attempt.scenario_id], answer)
+            return answer, await check(scenario, answer)
 
         async def score_next(waiting: Iterator[Attempt], spawn: Spawn) -> None:
             for attempt in waiting:
@@ -113,7 +123,9 @@ class Runner:
 
         async def score(attempt: Attempt, scenario: Scenario, answer: Answer, spawn: Spawn) -> None:
             checked = await check(scenario, answer)
-            if too_slow(scenario, checked):
+            if too_slow(scenario, checked) and (
+                under_load or warm_up_for(scenario, self.scenarios.values(), self.config)
+            ):
                 slow.append(attempt)
             if scenario.judged and answer.outcome == "answered":
                 await unjudged.acquire()
@@ -124,7 +136,7 @@ class Runner:
         attempts = _in_passes(attempts)
         await _begin_round(agents, attempts)
         await self._work_through(attempts, score_next)
-        if slow and min(self.config.concurrency, len(attempts)) > 1:
+        if slow:
             await _begin_round(agents, slow)
             loaded = {attempt: fetch(trials[attempt]) for attempt in slow}
             for attempt, (latency_ms, scores) in (await timed_alone(loaded, self.scenarios, time_again)).items():
