@@ -35,7 +35,7 @@ USAGE = {"prompt_tokens": 2000, "completion_tokens": 200, "total_tokens": 2200}
 CALL = {"id": "c", "type": "function", "function": {"name": "find", "arguments": '{"order": 7}'}}
 WHOLE = {**HEAD, "usage": USAGE, "choices": [{"index": 0, "message": {"role": "assistant", "tool_calls": [CALL]}}]}
 EVENTS = [{**HEAD, "choices": [{"index": 0, "delta": {"content": "word"}}]}] * 200 + [{**HEAD, "usage": USAGE}]
-CHUNKS = [f"data: {json.dumps(event)}\\n\\n".encode() for event in EVENTS]
+CHUNKS = [f"data: {json.dumps(event)}\\n\\n".encode() for event in EVENTS] + [b"data: [DONE]\\n\\n"]
 MESSAGES = [{"role": "user", "content": "word " * 80}] * 20
 
 def answer(request):

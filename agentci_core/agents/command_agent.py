@@ -5,13 +5,14 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from agentci_core.agents.agent import Conversation, request_for
 from agentci_core.agents.answers import TOO_LARGE, answer_from_text, crashed, timed_out
 from agentci_core.agents.failures import Raised
 from agentci_core.agents.processes import Launcher, Process
-from agentci_core.agents.refusals import FULL_DISK, Refusal, refusal_among
+from agentci_core.agents.refusals import FULL_DISK, Refusal
+from agentci_core.agents.traffic_log import TrafficLog
 from agentci_core.errors import InputError
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer
@@ -27,31 +28,37 @@ _SHELL_COULD_NOT_RUN = (126, 127)
 
 
 class CommandAgent:
-    def __init__(self, command: Sequence[str], launcher: Launcher, timeout: float) -> None:
-        self._command, self._launcher, self._timeout = command, launcher, timeout
+    def __init__(self, command: Sequence[str], launcher: Launcher, logs: Iterator[TrafficLog], timeout: float) -> None:
+        self._command, self._launcher, self._logs, self._timeout = command, launcher, logs, timeout
         self._has_answered = False
 
     async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Refusal:
-        timeout = scenario.timeout or self._timeout
+        timeout, log = scenario.timeout or self._timeout, next(self._logs)
+        watch = log.watch(conversation.id)
         with tempfile.TemporaryFile() as request:  # a file, so that a program that never reads it blocks nothing
             request.write(json.dumps(request_for(scenario, conversation.id)).encode() + b"\n")
             request.seek(0)
             started = time.perf_counter()
-            process = self._launcher.start(self._command, stdin=request, stdout="keep")
+            process = self._launcher.start(self._command, stdin=request, stdout="keep", environ=log.environ)
         try:
             ended = await process.ends_within(timeout)
             latency_ms = (time.perf_counter() - started) * 1000
         finally:
             if not process.exit.done():
                 process.kill()
+            traffic = log.collect(watch)
+            log.delete()
         if process.overflowed:
             return crashed(f"The agent {TOO_LARGE}.", latency_ms)
         if not ended:
-            return crashed(f"The agent {timed_out(timeout)}.\n{process.last_words()}".strip(), latency_ms)
+            error = f"The agent {timed_out(timeout)}.\n{process.last_words()}".strip()
+            return traffic.settle(crashed(error, latency_ms), timed_out=True)
         if process.exit.result():
-            return self._failure(process, latency_ms)
+            uncaught = [Raised([name], message) for name, message in _UNCAUGHT.findall(process.last_words())[-1:]]
+            return traffic.settle(self._failure(process, latency_ms), uncaught)
         self._has_answered = True
-        return answer_from_text(process.output.decode("utf-8-sig", errors="replace").rstrip("\r\n"), latency_ms)
+        output = process.output.decode("utf-8-sig", errors="replace").rstrip("\r\n")
+        return traffic.settle(answer_from_text(output, latency_ms))
 
     def _failure(self, process: Process, latency_ms: float) -> Answer | Refusal:
         code, stderr, error = process.exit.result(), process.last_words(), f"The agent {process.ending()}"
@@ -64,5 +71,4 @@ class CommandAgent:
                 f"agent_command cannot start: it {process.ending()}",
                 fix="Make the command work when it is run in the config's folder.",
             )
-        uncaught = [Raised([name], message) for name, message in _UNCAUGHT.findall(stderr)[-1:]]
-        return refusal_among(uncaught, error) or crashed(error, latency_ms)
+        return crashed(error, latency_ms)

@@ -15,8 +15,11 @@ from agentci_core.agents.mocking import named_tools, with_mocks
 from agentci_core.agents.pool import Pool
 from agentci_core.agents.processes import open_launcher
 from agentci_core.agents.python_agent import call_function, locate_entry
+from agentci_core.agents.shim import with_shim
+from agentci_core.agents.traffic_log import logs_in
 from agentci_core.errors import InputError
 from agentci_core.model.suite import Suite
+from agentci_core.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from agentci_core.llm.models import Models
@@ -41,7 +44,10 @@ async def _connect(
         return BareModel(suite, config.agent_model, models)
 
     python = find_python(suite)
-    launcher = await cleanup.enter_async_context(open_launcher(root, activated(python, environ)))
+    environ, logs = activated(python, environ), logs_in(None)
+    if config.capture and not (config.agent_http and not config.agent_http.start):
+        environ, logs = with_shim(environ), logs_in(cleanup.enter_context(scratch_folder()))
+    launcher = await cleanup.enter_async_context(open_launcher(root, environ))
     if config.agent_entry:
         options = {
             "agent_input": config.agent_input,
@@ -50,7 +56,9 @@ async def _connect(
             "on_base": on_base,
         }
         target = Target(locate_entry(suite, config.agent_entry), config.agent_function, python, root, options)
-        pool = Pool(target, launcher, size=config.concurrency, timeout=config.timeout, isolate=config.isolate)
+        pool = Pool(
+            target, launcher, size=config.concurrency, timeout=config.timeout, isolate=config.isolate, logs=logs
+        )
         cleanup.push_async_callback(pool.close)
         attempt = with_mocks(partial(call_function, pool, models.ledger), enforced=True)
         return Retrying(attempt, pool.hold, pool.begin_round)
@@ -58,12 +66,12 @@ async def _connect(
         from agentci_core.agents.command_agent import CommandAgent
 
         drop_stale_bytecode(root)
-        return Retrying(with_mocks(CommandAgent(config.agent_command, launcher, config.timeout).attempt))
+        return Retrying(with_mocks(CommandAgent(config.agent_command, launcher, logs, config.timeout).attempt))
     if config.agent_http:
         from agentci_core.agents.http_agent import open_web_agent
 
         if config.agent_http.start:
             drop_stale_bytecode(root)
-        web = await cleanup.enter_async_context(open_web_agent(suite, config.agent_http, launcher))
+        web = await cleanup.enter_async_context(open_web_agent(suite, config.agent_http, launcher, next(logs)))
         return Retrying(with_mocks(web.attempt), web.hold, web.begin_round)
     raise InputError("No agent is named.", fix="Set `agent_entry`, or pass --agent.", file=suite.config_file)

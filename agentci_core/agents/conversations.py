@@ -40,24 +40,31 @@ class Retrying:
 
     async def _persist(self, talk: Talk, scenario_id: str | None, *, one_turn: bool) -> Answer:
         retries, served_before, alone = 0, self._patience.served, False
+        refusals: dict[int, Refusal] = {}
         while True:
             conversation = Conversation(one_turn=one_turn, alone=alone, scenario_id=scenario_id)
             try:
                 async with self._hold(conversation):
-                    answer = await talk(partial(self._say, conversation))
+                    answer = await talk(partial(self._say, conversation, refusals))
             except Lost:
                 alone = True
             except _Refused as refused:
                 served_before += conversation.turns  # its own earlier turns do not show that others get through
-                if (delay := self._patience.delay(refused.refusal, retries, served_before)) is None:
-                    return Answer(outcome="unavailable", error=refused.refusal.reason)
+                delay: float | None = 0
+                if refused.refusal.needs_own_process and not alone:
+                    alone = True
+                else:
+                    delay = self._patience.delay(refused.refusal, retries, served_before)
+                if delay is None:
+                    return Answer(outcome="unavailable", error=refused.refusal.reason, retries=retries)
                 retries += 1
                 await asyncio.sleep(delay)
             else:
                 self._patience.recover()
-                return answer
+                return answer.model_copy(update={"retries": retries}) if retries else answer
 
-    async def _say(self, conversation: Conversation, scenario: Scenario) -> Answer:
+    async def _say(self, conversation: Conversation, refusals: dict[int, Refusal], scenario: Scenario) -> Answer:
+        """`refusals` holds, by turn, the failed model calls of this trial's earlier tries."""
         try:
             result = await self._attempt(scenario, conversation)
         except Lost as lost:
@@ -65,7 +72,12 @@ class Retrying:
                 raise
             return crashed(str(lost))
         if isinstance(result, Refusal):
+            if result.in_own_traffic:
+                refusals[conversation.turns] = result
             raise _Refused(result)
+        if (earlier := refusals.pop(conversation.turns, None)) and result.model_calls == 0:
+            why = "The retry called no model, so the agent has probably cached its answer to that failure."
+            raise _Refused(Refusal(f"{earlier.reason} {why}", transient=False))
         conversation.turns += 1
         self._patience.served += 1
         return result

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from http import HTTPStatus
 from http.cookies import SimpleCookie
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -20,6 +21,8 @@ from agentci_core.agents.processes import Launcher, Process, start_limit
 from agentci_core.agents.refusals import Refusal
 from agentci_core.agents.service import Service
 from agentci_core.agents.templates import check_template, fill, fill_text, names_in
+from agentci_core.agents.traffic_log import TrafficLog
+from agentci_core.agents.worker import TRIAL_HEADER
 from agentci_core.errors import InputError
 from agentci_core.model.config import HttpAgent
 from agentci_core.model.scenario import HttpRequest, Scenario
@@ -40,8 +43,8 @@ class _Visit(NamedTuple):
 
 
 class WebAgent:
-    def __init__(self, suite: Suite, settings: HttpAgent, launcher: Launcher) -> None:
-        self._settings, self._environ = settings, launcher.environ
+    def __init__(self, suite: Suite, settings: HttpAgent, launcher: Launcher, log: TrafficLog) -> None:
+        self._settings, self._environ, self._log = settings, launcher.environ, log
         self._timeout, self._file = suite.config.timeout, suite.config_file
         self._concurrency = suite.config.concurrency
         self._places, self._taking_all_places = asyncio.Semaphore(self._concurrency), asyncio.Lock()
@@ -57,7 +60,7 @@ class WebAgent:
         self._service: Service | None = None
         if settings.start:
             fixed_port = None if wants_port else self._port
-            self._service = Service(settings.start, host, fixed_port, launcher, start_limit(self._timeout))
+            self._service = Service(settings.start, host, fixed_port, launcher, start_limit(self._timeout), log.environ)
         self._session = self._new_session()
 
     async def begin_round(self, scenario_ids: Sequence[str]) -> None:
@@ -85,11 +88,24 @@ class WebAgent:
             yield
 
     async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Refusal:
+        watch, timeout, is_late = self._log.watch(conversation.id), scenario.timeout or self._timeout, False
+        try:
+            result = await self._send(scenario, conversation, timeout)
+        except TimeoutError:
+            result, is_late = crashed(f"The agent {timed_out(timeout)}.", timeout * 1000), True
+        finally:
+            traffic = self._log.collect(watch)
+        if isinstance(result, Refusal) and result.status == HTTPStatus.INTERNAL_SERVER_ERROR and traffic.own:
+            # From outside, a bug looks like a provider's failure passed on. The traffic tells them apart.
+            result = crashed(result.reason, (traffic.end - traffic.start) * 1000, result.status)
+        return traffic.settle(result, timed_out=is_late)
+
+    async def _send(self, scenario: Scenario, conversation: Conversation, timeout: float) -> Answer | Refusal:
         process, cookies = self._visits[conversation]
         if process and process.exit.done():  # one that was started again would have forgotten the earlier turns
             raise Lost(f"The service {process.ending()}")
         request = self._request(scenario, conversation.id)
-        timeout, started = scenario.timeout or self._timeout, time.perf_counter()
+        started = time.perf_counter()
         try:
             async with asyncio.timeout(timeout), self._session.request(**request, cookies=cookies) as response:
                 body = bytearray()
@@ -101,8 +117,6 @@ class WebAgent:
             if process and await process.ends_within(_EXIT_SHOWS_WITHIN_S):
                 raise Lost(f"The service {process.ending()}") from error
             return Refusal(f"No response from the agent: {type(error).__name__}: {excerpt(str(error))}", transient=True)
-        except TimeoutError:
-            return crashed(f"The agent {timed_out(timeout)}.", timeout * 1000)
         except ValueError as error:  # a method or header that HTTP does not allow
             why = f"The request for {scenario.scenario_id!r} cannot be sent: {excerpt(str(error))}"
             raise InputError(why, fix="Check its method and `agent_http.headers`.", file=self._file) from error
@@ -124,10 +138,13 @@ class WebAgent:
             body = None
         else:
             body = request if settings.body is None else fill(settings.body, values, self._environ)
+        headers = {name: fill_text(text, values, self._environ) for name, text in settings.headers.items()}
+        if self._log.environ:
+            headers[TRIAL_HEADER] = conversation_id
         return {
             "method": method,
             "url": self._url(values, own.path),
-            "headers": {name: fill_text(text, values, self._environ) for name, text in settings.headers.items()},
+            "headers": headers,
             "data" if isinstance(body, str) else "json": body,
             "allow_redirects": False,  # the headers hold keys
             "proxy": self._proxy,
@@ -151,8 +168,10 @@ class WebAgent:
 
 
 @asynccontextmanager
-async def open_web_agent(suite: Suite, settings: HttpAgent, launcher: Launcher) -> AsyncIterator[WebAgent]:
-    agent = WebAgent(suite, settings, launcher)
+async def open_web_agent(
+    suite: Suite, settings: HttpAgent, launcher: Launcher, log: TrafficLog
+) -> AsyncIterator[WebAgent]:
+    agent = WebAgent(suite, settings, launcher, log)
     try:
         yield agent
     finally:

@@ -13,6 +13,8 @@ from agentci_core.agents import worker
 from agentci_core.agents.answers import MAX_ANSWER_BYTES, TOO_LARGE, storable, timed_out
 from agentci_core.agents.failures import Raised, Target
 from agentci_core.agents.processes import Launcher, start_limit
+from agentci_core.agents.traffic import Traffic
+from agentci_core.agents.traffic_log import TrafficLog, Watch
 from agentci_core.errors import InputError
 from agentci_core.redaction import excerpt
 
@@ -30,6 +32,8 @@ class Reply:
     uncallable: Sequence[str] = ()
     """Why the request does not fit the function's signature, and the fix."""
     steps: Sequence[dict[str, Any]] = ()
+    traffic: Traffic = field(default_factory=Traffic)
+    timed_out: bool = False
 
 
 @dataclass(eq=False, slots=True)
@@ -49,6 +53,7 @@ class Job:
     shared: bool = False
     steps: list[dict[str, Any]] = field(default_factory=list)
     deadline: asyncio.TimerHandle = field(init=False)
+    watch: Watch = field(init=False)
 
 
 @dataclass(eq=False, slots=True)
@@ -67,7 +72,9 @@ class Seat:
 class Link(asyncio.Protocol):
     """Calls `changed` whenever the worker can take a job, and when it has ended."""
 
-    def __init__(self, target: Target, launcher: Launcher, timeout: float, changed: Callable[["Link"], None]) -> None:
+    def __init__(
+        self, target: Target, launcher: Launcher, log: TrafficLog, timeout: float, changed: Callable[["Link"], None]
+    ) -> None:
         self.ready = False
         self.served: set[str] = set()
         """The scenarios that it has been given. It may remember their answers, so it never takes one of them again."""
@@ -82,7 +89,7 @@ class Link(asyncio.Protocol):
         """For how long recent jobs held it, on average."""
         self.born = self.last_heard = time.monotonic()
         self.import_s = 0.0
-        self._target, self._timeout, self._changed = target, timeout, changed
+        self._target, self._log, self._timeout, self._changed = target, log, timeout, changed
         self._loop = asyncio.get_running_loop()
         self._partial = bytearray()
         self._transport: asyncio.Transport | None = None
@@ -92,7 +99,7 @@ class Link(asyncio.Protocol):
         settings |= {"descriptor": theirs.fileno(), "max_bytes": MAX_ANSWER_BYTES} | target.options
         with ours, theirs:
             command = [str(target.python), _PROGRAM, json.dumps(settings)]
-            self.process = launcher.start(command, stdout="drop", pass_fds=[theirs.fileno()])
+            self.process = launcher.start(command, stdout="drop", pass_fds=[theirs.fileno()], environ=log.environ)
             self._connecting = self._loop.create_task(self._loop.create_unix_connection(lambda: self, sock=ours.dup()))
         self._patience = self._loop.call_later(start_limit(timeout), self._import_hung)
         self.process.exit.add_done_callback(self._ended)
@@ -130,6 +137,7 @@ class Link(asyncio.Protocol):
             other.shared = job.shared = True
         self.jobs[job.conversation] = self.held_by = job
         job.deadline = self._loop.call_later(job.timeout, self._expire, job)
+        job.watch = self._log.watch(job.conversation)
         call = {"type": "call", "conversation": job.conversation, "arguments": job.arguments, "timeout": job.timeout}
         self._transport.write(json.dumps(call).encode() + b"\n")
 
@@ -189,8 +197,9 @@ class Link(asyncio.Protocol):
     def _settle(self, job: Job, reply: Reply | None) -> None:
         del self.jobs[job.conversation]
         job.deadline.cancel()
+        traffic = self._log.collect(job.watch, job.steps)
         if not job.reply.done():
-            job.reply.set_result(replace(reply, steps=job.steps) if reply and job.steps else reply)
+            job.reply.set_result(reply and replace(reply, steps=job.steps, traffic=traffic))
 
     def _expire(self, job: Job) -> None:
         if job.shared:  # The worker is about to say `overdue`, unless some job is blocking all of them.
@@ -200,7 +209,7 @@ class Link(asyncio.Protocol):
 
     def _time_out(self, job: Job) -> None:
         self.kill()
-        self._settle(job, Reply(job.timeout, problem=f"{timed_out(job.timeout)}."))
+        self._settle(job, Reply(job.timeout, problem=f"{timed_out(job.timeout)}.", timed_out=True))
 
     def _import_hung(self) -> None:
         self.failure = self._target.unloadable(
@@ -219,6 +228,7 @@ class Link(asyncio.Protocol):
         for job in list(self.jobs.values()):
             crash = Reply(time.monotonic() - job.started, problem=self.process.ending())
             self._settle(job, None if job.shared else crash)
+        self._log.delete()
         self._changed(self)
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from agentci_core.agents.agent import Talk
-from agentci_core.agents.answers import as_text, storable
+from agentci_core.agents.answers import as_text, crashed, storable
 from agentci_core.errors import InputError
-from agentci_core.llm.errors import ModelError
+from agentci_core.llm.errors import ModelError, WrongRequest
 from agentci_core.model.config import ModelAgent
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.suite import Suite
@@ -34,7 +34,7 @@ class BareModel:
 
     async def call(self, scenario: Scenario) -> Answer:
         if self._model.model == ECHO:
-            return Answer(output=scenario.prompt, tool_calls=[], cost_usd=0)
+            return Answer(output=scenario.prompt, tool_calls=[], cost_usd=0, model_calls=0)
         context = f"Context:\n{as_text(scenario.context)}" if scenario.context else ""
         system = "\n\n".join(filter(None, [self._prompt, context]))
         messages = [{"role": "system", "content": system}] if system else []
@@ -42,6 +42,8 @@ class BareModel:
         model = self._model.model_copy(update={"timeout": scenario.timeout or self._model.timeout})
         try:
             reply = await self._models.complete(model, messages, temperature=model.temperature, role="agent")
+        except WrongRequest as error:
+            return crashed(str(error))
         except ModelError as error:  # none of the user's code ran, so even a timeout is the provider's
             return Answer(outcome="unavailable", error=str(error))
         return Answer(
@@ -51,6 +53,7 @@ class BareModel:
             cost_usd=reply.cost_usd,
             input_tokens=reply.input_tokens,
             output_tokens=reply.output_tokens,
+            model_calls=1,
         )
 
 

@@ -9,13 +9,14 @@ import contextlib
 import os
 import time
 from collections import Counter, deque
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any
 
 from agentci_core.agents.agent import Conversation, Lost
 from agentci_core.agents.failures import Target
 from agentci_core.agents.link import Job, Link, Reply, Seat
 from agentci_core.agents.processes import Launcher
+from agentci_core.agents.traffic_log import TrafficLog, logs_in
 from agentci_core.errors import InputError
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -27,7 +28,17 @@ _ANY_TRIAL = "*"  # with `isolate`, all trials count as repeats of this one scen
 
 
 class Pool:
-    def __init__(self, target: Target, launcher: Launcher, *, size: int, timeout: float, isolate: bool = False) -> None:
+    def __init__(
+        self,
+        target: Target,
+        launcher: Launcher,
+        *,
+        size: int,
+        timeout: float,
+        isolate: bool = False,
+        logs: Iterator[TrafficLog] | None = None,
+    ) -> None:
+        self._logs = logs or logs_in(None)
         self.target = target
         self._launcher, self._size, self._timeout, self._isolate = launcher, size, timeout, isolate
         self._loop = asyncio.get_running_loop()
@@ -180,7 +191,7 @@ class Pool:
         try:
             # Imports that sleep can all overlap. More imports that compute than cores would only delay each other.
             for _ in range(min(wanted, _CORES - sum(map(_is_computing, starting)))):
-                self._links.append(Link(self.target, self._launcher, self._timeout, self._changed))
+                self._links.append(Link(self.target, self._launcher, next(self._logs), self._timeout, self._changed))
                 self._starts_due -= 1
         except InputError as failure:
             self._cannot_start(failure)

@@ -7,7 +7,7 @@ from agentci_core.agents.answers import answer_from, crashed
 from agentci_core.agents.captured import with_captured
 from agentci_core.agents.link import Reply
 from agentci_core.agents.pool import Pool
-from agentci_core.agents.refusals import Refusal, refusal_among
+from agentci_core.agents.refusals import Refusal
 from agentci_core.errors import InputError
 from agentci_core.llm.ledger import Ledger
 from agentci_core.model.scenario import Scenario
@@ -44,10 +44,10 @@ async def call_function(pool: Pool, ledger: Ledger, scenario: Scenario, conversa
     answer = _answer(pool, reply)
     if reply.steps:
         answer = with_captured(answer, reply.steps, ledger)
-    if reply.raised and (refusal := refusal_among(reply.raised, answer.error or "")):
+    result = reply.traffic.settle(answer, reply.raised, timed_out=reply.timed_out)
+    if isinstance(result, Refusal):
         ledger.add_agent_cost(answer.cost_usd or 0)  # the calls before the refused one were paid for
-        return refusal
-    return answer
+    return result
 
 
 def _answer(pool: Pool, reply: Reply) -> Answer:

@@ -1,13 +1,12 @@
-"""Tells a provider or a disk that would not serve the agent from a broken agent, and says when to try again."""
+"""A provider's failure as the retry loop sees it, and how to find one in an exception when traffic was not seen."""
 
-import contextlib
 import random
 import re
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from agentci_core.agents.failures import Raised
+from agentci_core.llm import provider_errors
 
 _FIRST_DELAY_S = 0.5
 _LONGEST_DELAY_S = 4
@@ -16,22 +15,30 @@ _RETRIES = 3
 _RETRIES_WHILE_OTHERS_GET_THROUGH = 10
 _PATIENCE = 8
 
-# Names of classes or their bases in the standard library, openai, anthropic, httpx, requests, aiohttp and botocore.
-_TRANSIENT = {
+SDK_ERRORS = {"APIConnectionError", "APITimeoutError", "RateLimitError", "InternalServerError", "OverloadedError"}
+"""Names of the classes by which openai, anthropic and the SDKs that copy them report a failure that may pass."""
+# Names of classes or their bases in the standard library, httpx, requests, aiohttp and botocore.
+_TRANSIENT = SDK_ERRORS | {
     *("ConnectionError", "ConnectionRefusedError", "ConnectionResetError", "gaierror", "IncompleteRead"),
-    *("APIConnectionError", "APITimeoutError", "RateLimitError", "InternalServerError", "OverloadedError"),
     *("NetworkError", "ConnectError", "TimeoutException", "RemoteProtocolError", "ProxyError"),
     *("ConnectTimeout", "ReadTimeout", "ChunkedEncodingError", "ClientConnectionError", "HTTPClientError"),
 }
-_LASTING = {"AuthenticationError", "PermissionDeniedError", "NoCredentialsError"}
 _TRANSIENT_WORDS = re.compile(
     r"\(Throttling\w*\)|overloaded_error|ECONNREFUSED|<urlopen error (timed out|.*\[Errno (?!2\]|13\]|21\])-?\d+\])"
 )
-FULL_DISK = re.compile("No space left on device|ENOSPC|Disk quota exceeded|database or disk is full")
+_LASTING = {"AuthenticationError", "PermissionDeniedError"}
 _LASTING_WORDS = re.compile(
-    r"insufficient_quota|credit balance is too low|API_KEY_INVALID|\((ExpiredToken|UnrecognizedClient)\w*\)"
-    r"|api_key client option must be set|Missing credentials|Could not resolve authentication method"
-    rf"|{FULL_DISK.pattern}"
+    r"insufficient_quota|credit balance is too low|API usage limits|API_KEY_INVALID"
+    r"|\((ExpiredToken|UnrecognizedClient)\w*\)"
+)
+FULL_DISK = re.compile("No space left on device|ENOSPC|Disk quota exceeded|database or disk is full")
+# With no key, an SDK raises before it sends anything, so the traffic shows nothing.
+_NO_KEY = {"NoCredentialsError", "PartialCredentialsError", "DefaultCredentialsError", "RefreshError"}
+_NO_KEY_WORDS = re.compile(
+    r"Missing credentials|Could not resolve (authentication method|(AWS )?credentials)|Missing key inputs"
+    r"|\b(no|missing|set the|did not find) \W?\w*api[_ ]key"
+    r"|api[_ ]key\W?( \w+){0,2} (must be set|is missing|is not set)|^'\w*API_KEY'$",
+    re.I,
 )
 
 
@@ -41,27 +48,44 @@ class Refusal:
     transient: bool
     """Whether trying again can help."""
     status: int | None = None
-    retry_after: str = ""
+    retry_after: float | None = None
+    in_own_traffic: bool = False
+    """Whether one of the trial's own model calls was seen to fail."""
+    timed_out: bool = False
+    """Whether it took the trial's whole time, which makes each retry slow."""
+    needs_own_process: bool = False
+    """Whether it may have been another trial's. Only a try with the process to itself can tell."""
 
 
 def refusal_for_status(status: int, reason: str, retry_after: str = "") -> Refusal | None:
-    if status in (408, 429) or status >= 500:
-        return Refusal(reason, not _LASTING_WORDS.search(reason), status, retry_after)
-    return Refusal(reason, False, status) if status in (401, 402, 403, 407) else None
+    """Reads the status that a service answered with, or that an exception carries."""
+    cause = provider_errors.classify(status, reason)
+    is_conflict = status == 409  # from a service, that is its own answer
+    if is_conflict or cause not in (*provider_errors.TRANSIENT, *provider_errors.LASTING):
+        return None
+    transient = cause in provider_errors.TRANSIENT and not _LASTING_WORDS.search(reason)
+    return Refusal(reason, transient, status, provider_errors.retry_after({"retry-after": retry_after}))
 
 
-def refusal_among(chain: Sequence[Raised], reason: str) -> Refusal | None:
-    """The refusal behind an exception and its causes, if there is one."""
+def refusal_among(chain: Sequence[Raised], reason: str, was_seen: Callable[[Raised], bool]) -> Refusal | None:
+    """Returns the refusal behind an exception and its causes. It skips those whose request `was_seen` and judged."""
     for error in chain:
         if "MockedError" in error.classes:  # the scenario asked for it, so trying again would change nothing
             continue
-        if _LASTING.intersection(error.classes) or _LASTING_WORDS.search(error.message):
+        message = error.message.strip()
+        if _NO_KEY.intersection(error.classes) or FULL_DISK.search(message):
+            return Refusal(reason, False)
+        if not error.status and _NO_KEY_WORDS.search(message):
+            return Refusal(reason, False)
+        if was_seen(error):
+            continue
+        if _LASTING.intersection(error.classes) or _LASTING_WORDS.search(message):
             return Refusal(reason, False)
         if error.status and (refusal := refusal_for_status(error.status, reason, error.retry_after)):
             return refusal
         if "BrokenPipeError" in error.classes:  # a ConnectionError by descent, but usually the agent's own child
             continue
-        if _TRANSIENT.intersection(error.classes) or _TRANSIENT_WORDS.search(error.message):
+        if _TRANSIENT.intersection(error.classes) or _TRANSIENT_WORDS.search(message):
             return Refusal(reason, True)
     return None
 
@@ -77,8 +101,9 @@ class Patience:
     def delay(self, refusal: Refusal, retries: int, served_before: int) -> float | None:
         """The seconds until the next try, or None to give up."""
         merely_crowded = refusal.status == 429 and self.served > served_before
-        delay = _delay(refusal, retries)
-        allowed = _RETRIES_WHILE_OTHERS_GET_THROUGH if merely_crowded else _RETRIES
+        backoff: float = min(_FIRST_DELAY_S * 2**retries, _LONGEST_DELAY_S) * random.uniform(0.5, 1)
+        delay = max(backoff, refusal.retry_after or 0)
+        allowed = _RETRIES_WHILE_OTHERS_GET_THROUGH if merely_crowded else 1 if refusal.timed_out else _RETRIES
         if refusal.transient and self._left >= 1 and delay <= _LONGEST_RETRY_AFTER_S and retries < allowed:
             return delay
         self._left = max(0, self._left - bool(retries))
@@ -86,14 +111,3 @@ class Patience:
 
     def recover(self) -> None:
         self._left = min(_PATIENCE, self._left + 0.1)
-
-
-def _delay(refusal: Refusal, retries: int) -> float:
-    backoff: float = min(_FIRST_DELAY_S * 2**retries, _LONGEST_DELAY_S) * random.uniform(0.5, 1)
-    with contextlib.suppress(ValueError):
-        return max(backoff, float(refusal.retry_after))
-    from email.utils import parsedate_to_datetime
-
-    with contextlib.suppress(ValueError):
-        return max(backoff, parsedate_to_datetime(refusal.retry_after).timestamp() - time.time())
-    return backoff

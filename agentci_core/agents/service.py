@@ -3,7 +3,7 @@
 import asyncio
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from agentci_core.agents.answers import timed_out
 from agentci_core.agents.processes import Launcher, Process
@@ -26,13 +26,20 @@ def free_port() -> int:
 
 class Service:
     def __init__(
-        self, command: Sequence[str], host: str, fixed_port: int | None, launcher: Launcher, limit_s: float
+        self,
+        command: Sequence[str],
+        host: str,
+        fixed_port: int | None,
+        launcher: Launcher,
+        limit_s: float,
+        environ: Mapping[str, str],
     ) -> None:
         """Without a fixed port, each start gets a free one: the last may be unusable for a minute after a stop."""
         self.port = fixed_port or 0
         self.served: set[str | None] = set()
         """The scenarios that the latest process has been given."""
         self._command, self._host, self._launcher, self._limit_s = command, host, launcher, limit_s
+        self._environ = environ
         self._has_fixed_port = fixed_port is not None
         self._process: Process | None = None
         self._failure: InputError | None = None
@@ -66,7 +73,7 @@ class Service:
         else:
             self.port = free_port()
         command = [fill_text(word, {"port": self.port}, self._launcher.environ) for word in self._command]
-        process = self._launcher.start(command, stdout="log", environ={"PORT": str(self.port)})
+        process = self._launcher.start(command, stdout="log", environ={**self._environ, "PORT": str(self.port)})
         deadline = time.monotonic() + self._limit_s
         fix = f"Make the command serve {self._host}:{self.port} and stay in the foreground."
         try:

@@ -50,6 +50,7 @@ def _whole(transcript: list[Exchange], **ending: Any) -> Answer:
             "cost_usd": _total([answer.cost_usd for answer in answers], 0),
             "input_tokens": _total([answer.input_tokens for answer in answers], 0),
             "output_tokens": _total([answer.output_tokens for answer in answers], 0),
+            "model_calls": _total([answer.model_calls for answer in answers], 0),
             **ending,
         }
     )

@@ -29,10 +29,17 @@ class Meter:
         self.calls = 0
         """Trials that reached the agent, however many turns they had."""
         self.base_calls = 0
+        self.retries = 0
+        """How often a trial was started again because the agent's provider failed."""
         self.unreported = False
         """Whether the agent answered without saying what that cost."""
 
     async def call(self, agent: Agent, scenario: Scenario, side: Side = "head") -> Answer:
+        answer = await self._call(agent, scenario, side)
+        self.retries += answer.retries
+        return answer
+
+    async def _call(self, agent: Agent, scenario: Scenario, side: Side) -> Answer:
         counted = False
 
         async def charged(say: Say, turn: Scenario) -> Answer:

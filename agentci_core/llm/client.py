@@ -13,10 +13,10 @@ from pydantic import ValidationError
 from agentci_core.llm import dialect
 from agentci_core.llm.channel import Channel
 from agentci_core.llm.endpoint import Endpoint
-from agentci_core.llm.errors import ModelError
+from agentci_core.llm.errors import ModelError, WrongRequest
 from agentci_core.llm.failures import Failure, Kind, Response, diagnose, garbled
 from agentci_core.llm.ledger import Ledger, Role
-from agentci_core.llm.wire import ChatReply, EmbeddingReply, Reply, Tokens
+from agentci_core.llm.wire import ChatReply, EmbeddingReply, ErrorReply, Reply, Tokens
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Reply)
@@ -122,7 +122,7 @@ class Client:
                 # Only a failure that this very request may have caused counts against it.
                 attempts += failure.kind in (Kind.BROKEN, Kind.GARBLED, Kind.SILENT)
                 if failure.kind is Kind.REJECTED or attempts == _ATTEMPTS:
-                    raise ModelError(f"{name} {failure}") from None
+                    raise (WrongRequest if failure.is_wrong else ModelError)(f"{name} {failure}") from None
 
     async def _exchange(self, route: str, shape: type[R], role: Role, write: Writer) -> Exchange[R]:
         endpoint, refused = self._endpoint, set(self._refused)
@@ -146,7 +146,7 @@ class Client:
         try:
             reply = shape.model_validate_json(response.text)
         except ValidationError:
-            raise garbled(response.text or "nothing") from None
+            raise _unreadable(response, endpoint) from None
         if isinstance(reply, ChatReply) and reply.choices[0].broken_off:
             raise garbled("the provider failed in mid-answer")
         usage = reply.usage or Tokens()
@@ -169,3 +169,11 @@ class Client:
         size = len(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
         room = max(body.get(limit, 0) for limit in dialect.LIMITS)
         return rates.cost(size + _TEMPLATE_TOKENS if room else size, room)
+
+
+def _unreadable(response: Response, endpoint: Endpoint) -> Failure:
+    try:
+        ErrorReply.model_validate_json(response.text)
+    except ValidationError:
+        return garbled(response.text or "nothing")
+    return diagnose(response, endpoint)

@@ -11,5 +11,9 @@ class ModelError(EvaluationError):
         super().__init__(redact(why))
 
 
+class WrongRequest(ModelError):
+    """The provider refused this request as it stands: it is too long, say."""
+
+
 class BudgetSpent(ModelError):
     """The call was not made, because it might have taken the run past `budget_usd`."""

@@ -16,6 +16,12 @@ class Reply(Record):
     usage: Tokens | None = None
 
 
+class ErrorReply(Record):
+    """Some gateways send an error with the status 200."""
+
+    error: dict[str, JsonValue] = Field(min_length=1)
+
+
 class Function(Record):
     name: str
     arguments: JsonValue = None

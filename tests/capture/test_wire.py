@@ -5,14 +5,20 @@ from types import SimpleNamespace
 
 import pytest
 
-from agentci_core.agents.worker.hooks.wire import Exchange
 from agentci_core.agents.worker.summary import summarize
 from agentci_core.agents.worker.traces import Trace
+from agentci_core.agents.worker.traffic.exchange import begin
+
+
+def reply_begins(streamed):
+    exchange = begin("POST", "http://127.0.0.1/v1/chat/completions", b'{"model": "m"}')
+    exchange.responded(200, {"content-type": "text/event-stream" if streamed else "application/json"})
+    return exchange
 
 
 def read(body, piece=None):
     with Trace({}) as trace:
-        exchange = Exchange(trace, {"model": "m"}, 0, streamed=piece is not None)
+        exchange = reply_begins(streamed=piece is not None)
         for start in range(0, len(body), piece or len(body)):
             exchange.feed(body[start : start + (piece or len(body))])
         exchange.finish()
@@ -81,6 +87,6 @@ def test_mocks_hear_of_a_tool_before_its_stream_ends(event):
     named = []
     with Trace({}) as trace:
         trace.tools = SimpleNamespace(requested=named.append)
-        Exchange(trace, {"model": "m"}, 0, streamed=True).feed(stream(event))
+        reply_begins(streamed=True).feed(stream(event))
 
     assert named == ["f"]

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from agentci_core.agents.answers import answer_from_text
 from agentci_core.agents.templates import fill
-from agentci_core.agents.worker.hooks.wire import Exchange
 from agentci_core.agents.worker.summary import summarize
 from agentci_core.agents.worker.traces import Trace
+from agentci_core.agents.worker.traffic.exchange import begin
 from agentci_core.authoring.generate.rules import read_policy
 from agentci_core.authoring.init.yaml_edits import appended, extended, without
 from agentci_core.authoring.scenario_file import ScenarioFile
@@ -183,13 +183,11 @@ def streams(data):
 
     def read(size):
         with Trace({}) as trace:
-            exchange = Exchange(trace, {"model": "m"}, 0, streamed=True)
-            try:
-                for start in range(0, len(data), size):
-                    exchange.feed(data[start : start + size])
-                exchange.finish()
-            except Exception:
-                return None
+            exchange = begin("POST", "http://127.0.0.1/v1/chat/completions", b'{"model": "m"}')
+            exchange.responded(200, {"content-type": "text/event-stream"})
+            for start in range(0, len(data), size):
+                exchange.feed(data[start : start + size])
+            exchange.finish()
         return repr([(call["name"], call["arguments"]) for call in summarize(trace.steps).tool_calls or ()])
 
     assert read(7) == read(len(data) + 1)

@@ -1,4 +1,4 @@
-"""The one fake model server. It speaks OpenAI's, Anthropic's, Gemini's and Ollama's wire formats on loopback.
+"""The one fake model server. It speaks OpenAI's, Anthropic's, Gemini's, Bedrock's and Ollama's formats on loopback.
 
 Set `script` to a function of the `Request`. It returns a `Reply`, or for short a `str` (that text), a dict or list
 (that JSON; for embeddings, the vectors) or None (the best instance of the request's schema). It is called on the
@@ -13,9 +13,9 @@ import zlib
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
-from tests.support.fake_streams import stream
+from tests.support.fake_streams import content_type, error_event, stream
 
 KEY = "sk-fake-model-key-0123456789"
 KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY", "gemini": "GEMINI_API_KEY"}
@@ -23,7 +23,7 @@ KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY", "
 
 @dataclass
 class Request:
-    wire: str  # openai, responses, anthropic, gemini or ollama
+    wire: str  # openai, responses, anthropic, gemini, bedrock or ollama
     embedding: bool
     path: str
     headers: dict[str, str]  # with lower-case names
@@ -60,6 +60,7 @@ class Reply:
     tokens: tuple[int, int] | None = None  # input and output; by default a token is four characters
     body: Any = None  # bytes or JSON, sent in place of the wire format's body
     disconnect: bool = False
+    midway: str | None = None  # a stream's fate after two events: error (`code`, `text`), end, disconnect or stall
 
 
 def best_instance(schema, root=None):
@@ -177,10 +178,29 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.disconnect:
             self.close_connection = True
             return None
-        if body.get("stream") and request.wire != "ollama" and reply.status < 400 and reply.body is None:
-            events = stream(request.wire, body, _write(request, reply))
-            return self._send(reply.status, events, {"Content-Type": "text/event-stream"} | reply.headers)
+        is_streamed = body.get("stream") or request.path.endswith((":streamGenerateContent", "/converse-stream"))
+        if is_streamed and request.wire != "ollama" and reply.status < 400 and reply.body is None:
+            return self._stream(request, reply)
         return self._send(reply.status, _write(request, reply) if reply.body is None else reply.body, reply.headers)
+
+    def _stream(self, request, reply):
+        events = stream(request.wire, request.body, _write(request, reply))
+        if reply.midway:
+            events = events[:2]
+        if reply.midway == "error":
+            events.append(error_event(request.wire, reply.code, reply.text or "It failed."))
+        self.send_response(reply.status)
+        headers = {"Content-Type": content_type(request.wire), "Transfer-Encoding": "chunked"} | reply.headers
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        data = b"".join(events)
+        self.close_connection |= reply.midway in ("disconnect", "stall")
+        self.wfile.write(
+            b"%x\r\n%s\r\n" % (len(data), data) + b"0\r\n\r\n" * (reply.midway not in ("disconnect", "stall"))
+        )
+        if reply.midway == "stall":
+            self.server.fake._closing.wait()
 
     def _send(self, status, body, headers=None):
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
@@ -217,7 +237,7 @@ def _read(target, headers, body):
         if tool := body.get("tool_choice", {}).get("name"):
             schema = next(offered["input_schema"] for offered in body["tools"] if offered["name"] == tool)
         messages = [{"role": "system", "content": body["system"]}, *messages] if "system" in body else messages
-    elif found := re.search(r"/models/(.+):(generateContent|batchEmbedContents)$", url.path):
+    elif found := re.search(r"/models/(.+):(generateContent|streamGenerateContent|batchEmbedContents)$", url.path):
         wire, model = "gemini", found[1]
         config = {name.replace("_", "").lower(): value for name, value in body.get("generationConfig", {}).items()}
         schema = config.get("responsejsonschema") or config.get("responseschema")
@@ -227,6 +247,9 @@ def _read(target, headers, body):
         messages = [{"role": turn.get("role"), "content": turn["parts"]} for turn in turns]
         texts = [_text_of(item["content"]["parts"]) for item in body.get("requests", [])]
         key = headers.get("x-goog-api-key") or parse_qs(url.query).get("key", [None])[0]
+    elif found := re.search(r"/model/(.+)/converse(-stream)?$", url.path):
+        wire, model, schema = "bedrock", unquote(found[1]), None
+        messages = [{"role": "system", "content": body["system"]}, *messages] if "system" in body else messages
     elif url.path in ("/api/chat", "/api/embed"):
         wire, schema = "ollama", body["format"] if isinstance(body.get("format"), dict) else None
         temperature, max_tokens = map(body.get("options", {}).get, ("temperature", "num_predict"))
@@ -251,7 +274,7 @@ def _write(request, reply):
             text, calls = None, [(request.schema_tool, value)]
     tokens = reply.tokens or (len(request.text) // 4 + 1, len(text or json.dumps(calls)) // 4 + 1)
     writers = {"openai": _openai, "responses": _response, "anthropic": _anthropic, "gemini": _gemini, "ollama": _ollama}
-    return writers[request.wire](request.model, text, calls, reply.finish, *tokens)
+    return (writers | {"bedrock": _bedrock})[request.wire](request.model, text, calls, reply.finish, *tokens)
 
 
 def _error(wire, reply):
@@ -260,6 +283,7 @@ def _error(wire, reply):
         "openai": {"error": {"message": message, "type": reply.code, "param": None, "code": reply.code}},
         "anthropic": {"type": "error", "error": {"type": reply.code or "api_error", "message": message}},
         "gemini": {"error": {"code": reply.status, "message": message, "status": reply.code or "UNKNOWN"}},
+        "bedrock": {"message": message},
         "ollama": {"error": message},
     }[wire.replace("responses", "openai")]
 
@@ -341,6 +365,23 @@ def _gemini(model, text, calls, finish, tokens_in, tokens_out):
         "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": reason, "index": 0}],
         "usageMetadata": usage | {"totalTokenCount": tokens_in + tokens_out},
         "modelVersion": model,
+    }
+
+
+def _bedrock(_, text, calls, finish, tokens_in, tokens_out):
+    content = [] if text is None else [{"text": text}]
+    content += [
+        {"toolUse": {"toolUseId": f"tool_{n}", "name": name, "input": given}} for n, (name, given) in enumerate(calls)
+    ]
+    reasons = {
+        "stop": "tool_use" if calls else "end_turn",
+        "length": "max_tokens",
+        "content_filter": "content_filtered",
+    }
+    return {
+        "output": {"message": {"role": "assistant", "content": content}},
+        "stopReason": reasons[finish],
+        "usage": {"inputTokens": tokens_in, "outputTokens": tokens_out, "totalTokens": tokens_in + tokens_out},
     }
 
 

@@ -1,13 +1,56 @@
-"""The fake model server's replies as server-sent events, with text and arguments cut into small pieces."""
+"""The fake model server's replies as streams of events, with text and arguments cut into small pieces."""
 
 import json
+import struct
+from zlib import crc32
+
+
+def content_type(wire):
+    return "application/vnd.amazon.eventstream" if wire == "bedrock" else "text/event-stream"
 
 
 def stream(wire, request_body, whole):
-    events = {"openai": _chat, "responses": _responses, "anthropic": _messages}[wire](request_body, whole)
-    named = wire != "openai"
-    lines = [(f"event: {event['type']}\n" if named else "") + f"data: {json.dumps(event)}\n\n" for event in events]
-    return "".join(lines if named else [*lines, "data: [DONE]\n\n"]).encode()
+    """A list with the bytes of each event."""
+    if wire == "bedrock":
+        return [_frame("event", kind, event) for kind, event in _converse(whole)]
+    writers = {"openai": _chat, "responses": _responses, "anthropic": _messages, "gemini": _candidates}
+    events = [_sent(event) for event in writers[wire](request_body, whole)]
+    return [*events, b"data: [DONE]\n\n"] if wire == "openai" else events
+
+
+def error_event(wire, code, message):
+    """An error in mid-stream. Without a `code`, it is the provider's own word for an internal error."""
+    if wire == "bedrock":
+        return _frame("exception", code or "internalServerException", {"message": message})
+    if wire == "gemini":  # not an event, but plain JSON
+        return (
+            json.dumps({"error": {"code": 500, "message": message, "status": code or "INTERNAL"}}, indent=2).encode()
+            + b"\n"
+        )
+    if wire == "responses":
+        error = {"code": code or "server_error", "message": message}
+        return _sent({"type": "response.failed", "response": {"status": "failed", "error": error}})
+    if wire == "anthropic":
+        return _sent({"type": "error", "error": {"type": code or "api_error", "message": message}})
+    return _sent({"error": {"type": code or "server_error", "message": message}})
+
+
+def _sent(event):
+    return ((f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n").encode()
+
+
+def _frame(message_type, kind, payload):
+    values = {":message-type": message_type, f":{message_type}-type": kind, ":content-type": "application/json"}
+    headers = b"".join(
+        struct.pack(f">B{len(name)}sBH", len(name), name.encode(), 7, len(value)) + value.encode()
+        for name, value in values.items()
+    )
+    body = headers + json.dumps(payload).encode()
+    data = struct.pack(">II", len(body) + 16, len(headers))
+    for part in (b"", body):  # each is followed by the checksum of all that came before
+        data += part
+        data += struct.pack(">I", crc32(data))
+    return data
 
 
 def _pieces(text):
@@ -63,3 +106,20 @@ def _messages(_, whole):
     usage = {"output_tokens": whole["usage"]["output_tokens"]}
     yield {"type": "message_delta", "delta": {"stop_reason": whole["stop_reason"]}, "usage": usage}
     yield {"type": "message_stop"}
+
+
+def _candidates(_, whole):
+    [candidate] = whole["candidates"]
+    parts = candidate["content"]["parts"]
+    for piece in _pieces("".join(part.get("text", "") for part in parts)):
+        yield {"candidates": [{"content": {"role": "model", "parts": [{"text": piece}]}, "index": 0}]}
+    rest = [part for part in parts if "text" not in part] or [{"text": ""}]
+    yield whole | {"candidates": [candidate | {"content": {"role": "model", "parts": rest}}]}
+
+
+def _converse(whole):
+    yield "messageStart", {"role": "assistant"}
+    for piece in _pieces("".join(block.get("text", "") for block in whole["output"]["message"]["content"])):
+        yield "contentBlockDelta", {"contentBlockIndex": 0, "delta": {"text": piece}}
+    yield "messageStop", {"stopReason": whole["stopReason"]}
+    yield "metadata", {"usage": whole["usage"]}

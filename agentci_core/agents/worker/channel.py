@@ -58,11 +58,12 @@ class Channel:
 
         def send(step: Step) -> None:
             nonlocal left
-            if left < 0 or os.getpid() != self.owner:
+            is_limited = step["kind"] != "request"  # a provider's failure must never go unseen
+            if (is_limited and left < 0) or os.getpid() != self.owner:
                 return
             line = encode({"type": "step", "conversation": conversation, "step": step})
-            left -= len(line)
-            if left < 0:
+            left -= is_limited * len(line)
+            if is_limited and left < 0:
                 note = f"A trial's calls took over {self.max_bytes // 1_000_000} MB, so none of them is kept."
                 doubt = {"n": -1, "kind": "doubt", "note": note, "kinds": ["model", "tool", "retrieval"]}
                 line = encode({"type": "step", "conversation": conversation, "step": doubt})

@@ -5,7 +5,7 @@ Each hook is switched on by an environment variable, and is imported only then, 
 
 import os
 
-from . import AUDIT_VARIABLE
+from . import AUDIT_VARIABLE, TRAFFIC_VARIABLE
 from .recorder import SETTINGS_VARIABLE
 
 
@@ -14,6 +14,10 @@ def install_hooks() -> None:
         from .auditing import log_opens
 
         log_opens(os.environ[AUDIT_VARIABLE])
+    if TRAFFIC_VARIABLE in os.environ:
+        from .hooks import watch_traffic
+
+        watch_traffic()
     if SETTINGS_VARIABLE in os.environ:
         from .recorder.watching import watch
 

@@ -26,7 +26,7 @@ class Summary:
 
 def summarize(steps: Iterable[Step]) -> Summary:
     kinds: dict[str, list[Step]] = {kind: [] for kind in ("model", "tool", "retrieval", "watch", "doubt")}
-    for step in {step["n"]: step for step in steps}.values():
+    for step in {step["n"]: step for step in steps if step["kind"] in kinds}.values():
         kinds[step["kind"]].append(step)
     doubted = {kind for step in kinds["doubt"] for kind in step["kinds"]}
     watched = {name for step in kinds["watch"] for name in step["names"]}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import sys
 import time
 from contextvars import ContextVar
@@ -43,6 +44,7 @@ class Trace:
         """The trial's mocks. They are told of each tool that a model asks for."""
         self.at_close: list[Callable[[], object]] = []
         self.closed = False
+        self.pid = os.getpid()
         self._sink = sink
         self._numbers = itertools.count()
         self._unanswered: dict[tuple[str, str], Step] = {}
@@ -58,7 +60,7 @@ class Trace:
 
     def close(self) -> None:
         self.tools = None
-        for finish in self.at_close:
+        for finish in self.at_close[:]:
             finish()
         for helper, kind in list(self._helpers) if self._overlapped else ():
             # A queue's consumer, say, may have worked for the other trials too.
@@ -92,6 +94,16 @@ class Trace:
             step.update(fields)
             if self._sink:
                 self._sink(step)
+
+    def send(self, step: Step) -> None:
+        """Passes on a step that only AgentCI's own process reads."""
+        if self._sink and not self.closed:
+            self._sink(step)
+
+    def is_helper_among_trials(self) -> bool:
+        """Whether the running code is a thread or task that this trial started, while other trials are open."""
+        helper = _task() if ACTIVE.get() else _thread()
+        return bool(helper) and helper is not self._task and len(_open) > 1
 
     def doubt(self, note: str, *kinds: str) -> None:
         """Says that steps of these kinds may be missing, or another trial's."""

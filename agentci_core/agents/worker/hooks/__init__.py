@@ -5,8 +5,8 @@ from __future__ import annotations
 import importlib
 import sys
 
-from .. import traces
 from ..imports import when_imported
+from ..traffic import log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,11 +15,17 @@ if TYPE_CHECKING:
     from typing import Any
 
 _THREADS = {"threading": "threads.follow_threads", "concurrent.futures.thread": "threads.follow_executors"}
+_CLIENTS = {
+    "httpx": "http_httpx.hook",
+    "httpx2": "http_httpx.hook",
+    "openai": "http_httpx.confirm",
+    "anthropic": "http_httpx.confirm",
+    "urllib3": "http_urllib3.hook",
+    "aiohttp": "http_aiohttp.hook",
+    "http.client": "http_stdlib.hook",
+}
+_SERVERS = {"http.server": "http_servers.hook_stdlib", "starlette.applications": "http_servers.hook_starlette"}
 _LIBRARIES = {
-    "httpx": "http.hook",
-    "httpx2": "http.hook",
-    "openai": "http.confirm",
-    "anthropic": "http.confirm",
     "langchain_core.tracers.context": "langchain.hook",
     "langchain_core.tools.base": "langchain.watch_tools",
     "chromadb": "stores.hook_chroma",
@@ -37,7 +43,17 @@ _installed: set[str] = set()
 
 def install(libraries: bool = True) -> None:
     """Without `libraries`, traces still follow threads, which mocks rely on."""
-    for name, hook in {**_THREADS, **(_LIBRARIES if libraries else {})}.items():
+    _install({**_THREADS, **_CLIENTS, **_LIBRARIES} if libraries else _THREADS)
+
+
+def watch_traffic() -> None:
+    """Installs only what sees model calls. Every Python process of an agent runs this, so it imports little."""
+    _install({**_CLIENTS, **_SERVERS})
+    log.mark("hooked")
+
+
+def _install(hooks: dict[str, str]) -> None:
+    for name, hook in hooks.items():
         if name not in _installed:
             _installed.add(name)
             when_imported(name, _deferred(hook))
@@ -49,7 +65,11 @@ def _deferred(hook: str) -> Callable[[ModuleType], None]:
         try:
             getattr(importlib.import_module(f"{__name__}.{file}"), function)(module)
         except Exception as error:
+            from .. import traces
+
             traces.SKIPPED.append(_changed(module.__name__.partition(".")[0], error))
+            if module.__name__ in _CLIENTS:
+                log.mark("blind")
 
     return run
 
@@ -70,6 +90,8 @@ def guarded(library: str, *kinds: str) -> Callable[[Callable[..., Any]], Callabl
             try:
                 return hook(*args, **kwargs)
             except Exception as error:
+                from .. import traces
+
                 if trace := traces.current():
                     trace.doubt(_changed(library, error), *kinds)
                 return None

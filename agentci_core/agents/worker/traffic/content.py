@@ -1,30 +1,30 @@
-"""Reads one request and its reply: OpenAI's chat, responses and embeddings, or Anthropic's messages."""
+"""Reads tool calls and tokens from one model call: OpenAI's chat, responses and embeddings, or Anthropic's messages."""
 
 from __future__ import annotations
 
 import json
-import re
 import time
 from typing import Any
 
 from ..describing import decoded, text_of
+from ..hooks import guarded
 from ..traces import Trace
+from .request import ModelRequest
 
 _LAYER = "wire"
 _BY_THE_AGENT = ("function_call", "custom_tool_call", "tool_use")
 _BY_THE_PROVIDER = ("server_tool_use", "mcp_tool_use", "mcp_call")
 _ENDS = ("response.completed", "response.incomplete")
-_MATTERS = re.compile(rb"_(?:tokens|call|use)").search
+_guarded = guarded("the model's SDK", "model", "tool")
 
 
-class Exchange:
-    def __init__(self, trace: Trace, request: dict[str, Any], start: int, streamed: bool) -> None:
-        self._trace, self._streamed = trace, streamed
-        self._buffer = bytearray()
+class Content:
+    def __init__(self, trace: Trace, request: ModelRequest, start: int) -> None:
+        self._trace, self._streamed = trace, False
         self._pending: dict[Any, dict[str, Any]] = {}
         """Tool calls whose arguments are still arriving."""
         self._streamed_items = 0
-        for history in (request.get("messages"), request.get("input")):
+        for history in (request.body.get("messages"), request.body.get("input")):
             if isinstance(history, list):
                 self._read_results(history)
         self._step = trace.add(
@@ -32,30 +32,24 @@ class Exchange:
             layer=_LAYER,
             start=start,
             end=time.time_ns(),
-            requested=request.get("model"),
-            offered=bool(request.get("tools") or request.get("functions")),
+            requested=request.model or None,
+            offered=request.offers_tools,
         )
 
-    def feed(self, chunk: bytes) -> None:
-        if self._streamed and not (self._buffer or self._pending or _matters(chunk)) and chunk.endswith(b"\n"):
-            return
-        self._buffer += chunk
-        if self._streamed and b"\n" in chunk:
-            *lines, self._buffer = self._buffer.split(b"\n")
-            for line in lines:
-                if line.startswith(b"data:") and (self._pending or _matters(line)) and line.rstrip().endswith(b"}"):
-                    self._read(json.loads(line[5:]))
+    @property
+    def is_in_a_call(self) -> bool:
+        return bool(self._pending)
 
+    @_guarded
+    def read(self, event: dict[str, Any], streamed: bool) -> None:
+        self._streamed = streamed
+        self._read(event)
+
+    @_guarded
     def finish(self) -> None:
-        if self._streamed:
-            self.feed(b"\n")
-            self._flush()
-        elif self._buffer:
-            body, self._buffer = self._buffer, bytearray()
-            # Thousands of floats take long to parse, and say nothing.
-            is_embedding = b'"embedding"' in body[:200] and (at := body.rfind(b'"usage"')) > len(body) - 300 > 0
-            self._read(json.loads(b"{" + body[at:] if is_embedding else body))
+        self._flush()
 
+    @_guarded
     def _read_results(self, history: list[Any]) -> None:
         for item in reversed(history):  # some servers use an id again, and then the last result is the one
             if not isinstance(item, dict):  # a text to embed
@@ -153,8 +147,3 @@ class Exchange:
 def _is_call(item: dict[str, Any]) -> bool:
     kind: str = item.get("type", "")
     return kind in _BY_THE_AGENT or kind in _BY_THE_PROVIDER or kind.endswith("_call")
-
-
-def _matters(line: bytes | bytearray) -> bool:
-    """Most events hold one more word of text, and parsing them all would cost more than the rest of capture."""
-    return _MATTERS(line) is not None

@@ -1,0 +1,122 @@
+"""Collects the requests of an agent's processes, and ties each to a trial.
+
+A worker sends its own over its socket. Commands, services and child processes append theirs to a log: one file for
+each program that AgentCI starts. A request that names no trial belongs to those that the program was serving.
+"""
+
+import itertools
+import json
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from agentci_core.agents.answers import storable
+from agentci_core.agents.traffic import Request, Traffic
+from agentci_core.agents.worker import TRAFFIC_VARIABLE
+
+Step = dict[str, Any]
+_FIELDS = [each.name for each in fields(Request)]
+
+
+class TrafficLog:
+    def __init__(self, path: Path | None = None) -> None:
+        """Without a path, nothing is captured."""
+        self.environ = {TRAFFIC_VARIABLE: str(path)} if path else {}
+        self._path, self._offset = path, 0
+        self._hooked = self._blind = False
+        self._watches: dict[str, Watch] = {}
+        if path:
+            with suppress(OSError):  # on a full disk, no process can say that it is hooked
+                path.touch()
+
+    def watch(self, trial: str) -> "Watch":
+        """Starts to collect the requests of one turn of a trial."""
+        self._read()
+        self._watches[trial] = Watch(trial)
+        return self._watches[trial]
+
+    def collect(self, watch: "Watch", steps: Iterable[Step] = ()) -> Traffic:
+        """Ends `watch`. `steps` are those that came over a worker's socket."""
+        self._read()
+        self._watches.pop(watch.trial, None)
+        for step in steps:
+            watch.add_own(step)
+        return watch.traffic(is_complete=self._hooked and not self._blind)
+
+    def delete(self) -> None:
+        if self._path:
+            self._path.unlink(missing_ok=True)
+
+    def _read(self) -> None:
+        for line in self._new_lines():
+            with suppress(ValueError, KeyError, TypeError):  # a process was killed while writing it
+                self._route(storable(json.loads(line)))
+
+    def _new_lines(self) -> list[bytes]:
+        with suppress(OSError):
+            if self._path and self._path.stat().st_size > self._offset:
+                with self._path.open("rb") as file:
+                    file.seek(self._offset)
+                    whole, end, _ = file.read().rpartition(b"\n")
+                self._offset += len(whole + end)
+                return whole.split(b"\n")
+        return []
+
+    def _route(self, step: Step) -> None:
+        if step["kind"] == "hooked":
+            self._hooked = True
+        elif step["kind"] == "blind":
+            self._blind = True
+        elif "trial" not in step:
+            for watch in self._watches.values():
+                watch.add_untied(step, is_alone=len(self._watches) == 1)
+        elif named := self._watches.get(step["trial"]):
+            named.add_own(step)
+
+
+class Watch:
+    def __init__(self, trial: str) -> None:
+        self.trial, self._start = trial, time.time()
+        self._own: dict[str, Step] = {}
+        self._shared: dict[str, Step] = {}
+        self._by_helpers: dict[str, Step] = {}
+        """Failures in the threads and tasks of trials that overlap. One may be a queue's consumer that serves all."""
+        self._can_count = True
+
+    def add_own(self, step: Step) -> None:
+        if step["kind"] == "request":
+            self._own[step["id"]] = step
+        elif step["kind"] == "doubt" and "model" in step["kinds"]:
+            self._can_count = False
+
+    def add_untied(self, step: Step, is_alone: bool) -> None:
+        if step["start"] < self._start:
+            return
+        if step.get("by_helper"):
+            self._by_helpers[step["id"]] = step
+            return
+        is_ours = step["id"] in self._own or (is_alone and step["id"] not in self._shared)
+        (self._own if is_ours else self._shared)[step["id"]] = step
+        if "prompt" in step and (step.get("stray") or not is_ours):
+            self._can_count = False
+
+    def traffic(self, is_complete: bool) -> Traffic:
+        if not self._can_count:  # one of our own threads or tasks may have worked for another trial
+            self._shared |= {id: self._own.pop(id) for id in self._by_helpers if id in self._own}
+        own = _requests(self._own.values())
+        calls = sum(request.prompt is not None for request in own)
+        shared = _requests([*self._shared.values(), *(() if calls else self._by_helpers.values())])
+        return Traffic(own, shared, calls if is_complete and self._can_count else None, self._start, time.time())
+
+
+def _requests(steps: Iterable[Step]) -> list[Request]:
+    requests = (Request(**{name: step[name] for name in _FIELDS if name in step}) for step in steps)
+    return sorted(requests, key=lambda request: request.start)
+
+
+def logs_in(folder: Path | None) -> Iterator[TrafficLog]:
+    """Gives a new log each time. Without a folder, they capture nothing."""
+    return (TrafficLog(folder and folder / f"{number}.jsonl") for number in itertools.count())

@@ -1,0 +1,31 @@
+"""Appends to the traffic log: a file that AgentCI reads, for requests that no socket carries to it."""
+
+from __future__ import annotations
+
+import os
+
+from .. import TRAFFIC_VARIABLE
+
+_PATH = os.environ.get(TRAFFIC_VARIABLE)
+
+
+def append(step: dict[str, object]) -> None:
+    import json  # only now: most processes write nothing but a mark
+
+    _write(json.dumps(step))
+
+
+def mark(kind: str) -> None:
+    """Says that this process is `hooked`, or that it is `blind` to one of its libraries."""
+    _write(f'{{"kind": "{kind}"}}')
+
+
+def _write(line: str) -> None:
+    """Writes it in one piece, so that processes do not mix lines. No descriptor is kept, since daemons close all."""
+    if not _PATH:
+        return
+    try:
+        with open(os.open(_PATH, os.O_WRONLY | os.O_APPEND), "wb", buffering=0) as file:
+            file.write(line.encode() + b"\n")
+    except OSError:  # the run is over
+        return

@@ -1,0 +1,102 @@
+"""Says what a provider's error means. The same reading serves a judge's requests and an agent's."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from enum import Enum, auto
+
+from agentci_core.redaction import excerpt
+
+
+class Cause(Enum):
+    NO_CREDIT = auto()
+    BAD_KEY = auto()
+    NO_MODEL = auto()
+    WRONG_REQUEST = auto()
+    """The request cannot be served as it stands: it is too long, say."""
+    FILTERED = auto()
+    """The provider's content filter refused the prompt."""
+    RATE_LIMIT = auto()
+    OVERLOADED = auto()
+    SERVER_ERROR = auto()
+
+
+LASTING = (Cause.NO_CREDIT, Cause.BAD_KEY)
+"""No request can succeed until a person acts."""
+TRANSIENT = (Cause.RATE_LIMIT, Cause.OVERLOADED, Cause.SERVER_ERROR)
+
+_LONGEST_TEXT = 20_000
+_NO_CREDIT = re.compile(
+    r"insufficient[_ ](quota|balance|credit)|credit balance|usage limits|billing_(hard|error)|quotaId\W+\w*PerDay"
+    r"|spend(ing)?[_ ](limit|cap)|budget[_ ](has been )?exceeded|too many tokens per day",
+    re.I,
+)
+_BAD_KEY = re.compile(
+    r"API_KEY_INVALID|(invalid|incorrect) api key|api key (not valid|expired)|ExpiredToken|UnrecognizedClient", re.I
+)
+_NO_MODEL = re.compile(
+    r"model_not_found|invalid[_ ]model|unknown model|not a valid model|model identifier is invalid", re.I
+)
+_TOO_LARGE = re.compile("request too large", re.I)
+_FILTERED = re.compile(r"flagged|content[_ ](filter|policy)", re.I)
+_STATUS_INSIDE = re.compile(r'"(?:code|status|status_code)":\s*"?([45]\d\d)\b')
+_ERROR_TYPES = {
+    400: re.compile(r'"(invalid_request_error|invalid_prompt|context_length_exceeded|validationException)"', re.I),
+    401: re.compile(r'"(authentication_error|permission_error|accessDeniedException)"', re.I),
+    429: re.compile(r'"(rate_limit_\w+|throttlingException|insufficient_quota|billing_error)"', re.I),
+    503: re.compile(r'"(overloaded_error|serviceUnavailableException)"', re.I),
+}
+_MESSAGE = re.compile(r'"(?:message|error|detail)":\s*"((?:[^"\\]|\\.)+)')
+_DELAY_IN_BODY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
+
+
+def classify(status: int, body: str) -> Cause:
+    """With a status below 300, `body` is an error that came inside the reply, such as a stream's last event."""
+    text = body[:_LONGEST_TEXT]
+    if status < 300:
+        status = _status_inside(text)
+    if status in (400, 403, 429) and _FILTERED.search(text):
+        return Cause.FILTERED
+    if status in (403, 429) and _TOO_LARGE.search(text):
+        return Cause.WRONG_REQUEST
+    if status == 402 or (status < 500 and _NO_CREDIT.search(text)):
+        return Cause.NO_CREDIT
+    if status in (401, 403, 407) or (status == 400 and _BAD_KEY.search(text)):
+        return Cause.BAD_KEY
+    if status < 400 or status in (404, 405) or (status == 400 and _NO_MODEL.search(text)):
+        return Cause.NO_MODEL
+    if status == 429:
+        return Cause.RATE_LIMIT
+    if status in (503, 529):
+        return Cause.OVERLOADED
+    # Bedrock gives 424 when the model fails, and Groq 498 when it has no capacity.
+    return Cause.SERVER_ERROR if status >= 498 or status in (408, 409, 424) else Cause.WRONG_REQUEST
+
+
+def _status_inside(text: str) -> int:
+    """Returns the status that this error would have had. One of an unknown type is taken for the provider's."""
+    if found := _STATUS_INSIDE.search(text):
+        return int(found[1])
+    return next((status for status, types in _ERROR_TYPES.items() if types.search(text)), 500)
+
+
+def quote(status: int, body: str) -> str:
+    """Returns the status and the provider's own message, shortened and without secrets."""
+    found = _MESSAGE.search(body[:_LONGEST_TEXT])
+    message = excerpt(" ".join((found[1] if found else body).split()), 300)
+    return f"{'an error inside the reply' if status < 300 else f'HTTP {status}'}: {message}".removesuffix(": ")
+
+
+def retry_after(headers: Mapping[str, str], body: str = "") -> float | None:
+    """Returns the seconds that the provider asks to wait. The headers' names are in lower case."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "")):
+            return float(value) * unit
+    if value:
+        from email.utils import parsedate_to_datetime
+
+        with suppress(ValueError, OverflowError):
+            return max(0, parsedate_to_datetime(value).timestamp() - time.time())
+    found = _DELAY_IN_BODY.search(body)  # Gemini's way
+    return float(found[1]) if found else None
