@@ -68,6 +68,8 @@ class Session:
     """Why the run is certain to end without a verdict, so that no trial is worth paying for."""
     base_doubt: str | None = None
     """Why the base may have used the head's code, so that its failures excuse nothing."""
+    base_helped_head: str | None = None
+    """Why the head may be answering from what the base stored."""
     base_failed: bool = False
     closed: bool = False
 
@@ -102,7 +104,17 @@ class Session:
         if base:
             self.base_doubt = self.base_doubt or base.doubt()
             self.base_failed |= any(kept.side == "base" and not fetch(kept).passed for kept in trials)
+            self.base_helped_head = self.base_helped_head or base.helped_head()
+        if why := self.base_helped_head:
+            return [
+                self._unscored(kept, why) if kept.side == "head" and fetch(kept).passed else kept for kept in trials
+            ]
         return trials
+
+    def _unscored(self, kept: Kept, why: str) -> Trial:
+        unknown: dict[str, Any] = {"outcome": "unavailable", "scores": [], "passed": None, "score": None}
+        self.log.append(trial := fetch(kept).model_copy(update=unknown | {"error": redact(why)}))
+        return trial
 
     def _not_run(self, attempt: Attempt, why: str) -> Trial:
         trial = Trial(outcome="unavailable", error=redact(why), commit=self.header.commit, **attempt.fields)

@@ -33,4 +33,5 @@ async def base_says(project, overrides=None, *, own_environment=False):
             answer = await base.call(scenario())
         else:
             answer, _ = await asyncio.gather(base.call(scenario()), head.call(scenario()))
-        return f"doubt: {base.doubt()}" if base.doubt() else answer.error or answer.output
+        doubt = base.doubt() or base.helped_head()
+        return f"doubt: {doubt}" if doubt else answer.error or answer.output

@@ -331,6 +331,32 @@ def test_one_broken_scenario_of_five_is_not_excused_by_a_base_that_reads_the_hea
     assert any("the head may have filled it" in note for note in run["notes"])
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        f"if not os.path.exists(file) and {WORD} == 'old': open(file, 'w').write('old')",
+        f"if not built: built.append(open(file, 'w').write({WORD}))",
+    ],
+    ids=["only good answers are cached", "each process rebuilds an index"],
+)
+def test_a_broken_head_does_not_pass_on_what_the_base_left_in_a_shared_file(project, home, answer):
+    source = f"""
+        import os, time
+        file, built = "{home}/state", []
+        def run(question):
+            if question != "q0": return "old"
+            {answer}
+            time.sleep(0.05)
+            return open(file).read() if os.path.exists(file) else "bad"
+    """
+    five_scenarios(project, source)
+
+    code, run = project.eval("--against", "HEAD~")
+
+    assert (code, statuses(run)["s0"]) in [(3, "unscored"), (1, "regressed")]
+    assert not any(trial["passed"] for trial in run["scenarios"][0]["trials"] if trial["side"] == "head")
+
+
 def test_a_doubted_base_that_passes_still_shows_a_regression(project):
     five_scenarios(project, "import os\ndef run(q): return os.popen('awk 1 word.txt').read().strip()")
 

@@ -109,10 +109,10 @@ class _Auditor:
             if not stat.S_ISREG(status.st_mode):
                 return
             changed = status.st_ctime_ns
-        use = (kind, os.path.abspath(path), changed)
+        use = (kind, os.path.abspath(path), changed, os.getpid())
         if use not in self._seen:
             self._seen.add(use)
-            self._write(kind, _real(path), changed)
+            self._write(kind, _real(path), changed, os.getpid())
 
     def _run(self, words: Any, folder: Any, environ: Any) -> None:
         if type(environ) is dict and AUDIT_VARIABLE not in environ:

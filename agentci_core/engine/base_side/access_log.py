@@ -3,7 +3,7 @@
 `agents/worker/auditing.py` and `agents/worker/shim/auditing.cjs` write it. Each line is a JSON list:
 
     ["process", pid, Python's environment or null, the interpreter's own folder]
-    ["read" | "update" | "write" | "append", path, the file's ctime in nanoseconds, or null if it was not there]
+    ["read" | "update" | "write" | "append", path, its ctime in nanoseconds or null if it was not there, pid]
     ["temporary", path]
     ["run", arguments, working folder, the variables that decide which program runs and whether it loads the shim]
     ["listen", port or path]
@@ -51,7 +51,11 @@ class AccessLog:
         """The files that were read after the base had written them."""
         self.writes: dict[Path, int | None] = {}
         """The files that the base replaced, each with the ctime that it had before."""
-        self.appends: set[Path] = set()
+        self._writers: set[tuple[Path, int]] = set()
+        self.modified: set[Path] = set()
+        """The files that were opened for any kind of writing."""
+        self.inputs: set[Path] = set()
+        """The files that a process read, or tried to, without having made them itself."""
         self.temporary: set[Path] = set()
         self.environments: set[Path] = set()
         self.interpreters: set[Path] = set()
@@ -96,18 +100,8 @@ class AccessLog:
                     self.environments.add(Path(str(environment)).resolve())
                 with suppress(psutil.Error):
                     self._processes.add(psutil.Process(pid))
-            case ["read", str(path), int() | None as changed]:
-                self._add_read(Path(path), changed)
-            case ["update", str(path), int() | None as changed]:
-                if changed is None:
-                    self.writes.setdefault(Path(path), None)
-                self._add_read(Path(path), changed)
-            case ["write", str(path), int() | None as changed]:
-                self.writes.setdefault(Path(path), changed)
-            case ["append", str(path), changed]:
-                self.appends.add(Path(path))
-                if changed is None:
-                    self.writes.setdefault(Path(path), None)
+            case [("read" | "update" | "write" | "append") as kind, str(path), int() | None as changed, int(pid)]:
+                self._add_use(kind, Path(path), changed, pid)
             case ["temporary", str(path)]:
                 self.temporary.add(Path(path))
             case ["run", list(words), str(folder), dict(environ)]:
@@ -118,6 +112,17 @@ class AccessLog:
                 self.connections.add((host, place))
             case ["request", int(port), str(path)]:
                 self.requests.add((port, path))
+
+    def _add_use(self, kind: str, path: Path, changed: int | None, pid: int) -> None:
+        if kind == "write" or (kind != "read" and changed is None):
+            self.writes.setdefault(path, changed)
+            self._writers.add((path, pid))
+        if kind != "read":
+            self.modified.add(path)
+        if kind in ("read", "update"):
+            self._add_read(path, changed)
+            if (path, pid) not in self._writers:
+                self.inputs.add(path)
 
     def _add_read(self, path: Path, changed: int | None) -> None:
         if path in self.writes:

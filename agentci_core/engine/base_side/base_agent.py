@@ -61,6 +61,13 @@ class BaseAgent:
                 self._doubt = self._check.went_unseen()
         return self._doubt or self._cannot_start
 
+    def helped_head(self) -> str | None:
+        """Says why a trial that the head passes from now on proves nothing, and what to do next."""
+        if not self._check:
+            return None
+        self._check.log.refresh()
+        return self._check.left_for_the_head()
+
     async def _run(self, trial: Callable[[], Awaitable[Answer]]) -> Answer:
         """Never raises InputError: a base that cannot start is no fault of the head's."""
         try:
@@ -69,7 +76,7 @@ class BaseAgent:
             self._cannot_start = f"The base's agent cannot be started: {error}"
             return crashed(self._cannot_start)
         self._has_run = True
-        if self._check and not self._doubt:
+        if self._check:
             self._check.log.refresh_if_due()
         return answer
 

@@ -1,5 +1,6 @@
 """Decides, from what the base's own processes opened, ran and called, whether it was free of the head."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,7 @@ from agentci_core.model.config import Config
 
 _AGENTCI = Path(agentci_core.__file__).resolve().parent
 _TRUST_BASE = "If it uses nothing that was built from the head, set `baselines.trust_base`."
+_KEEP_APART = "Have the agent keep that file under its own folder, where each commit has its own."
 _TRUST_STEPS = "set `baselines.trust_earlier_steps`."
 
 
@@ -30,6 +32,7 @@ class FileAccessCheck:
     command: Launch | None
     """The agent's command or service, if it is not a function."""
     run_started_ns: int
+    base_started_ns: int = field(default_factory=time.time_ns)
     _credentials: set[Path] = field(default_factory=credential_files)
 
     def used_the_head(self) -> str | None:
@@ -49,6 +52,15 @@ class FileAccessCheck:
                 "The base was not seen to open a file of its own commit. AgentCI sees only what Python and "
                 f"Node.js open, outside containers. {_TRUST_BASE}"
             )
+        return None
+
+    def left_for_the_head(self) -> str | None:
+        """Says which shared file the base wrote, of those that the agent also reads. The head may have read it."""
+        rebuilt = {path for path in self.log.rereads if (self.log.writes[path] or 0) >= self.run_started_ns}
+        for path in sorted(self.log.modified & (self.log.inputs | rebuilt)):
+            is_reachable = self._is_shared(path) or self._is_the_heads(path)
+            if is_reachable and (changed_at(path) or 0) >= self.base_started_ns:
+                return f"It passed after the base commit wrote {path}, so that may be the base's answer. {_KEEP_APART}"
         return None
 
     def _commands(self) -> list[Launch]:
@@ -103,7 +115,7 @@ class FileAccessCheck:
 
     def _placeholders_used_unseen(self) -> Iterator[str]:
         """Finds one that compiled code or another program used. Its times were 0, and only the base has it."""
-        for path in sorted(self.placeholders - self.log.writes.keys() - self.log.appends):
+        for path in sorted(self.placeholders - self.log.modified):
             if path.is_file() and (status := path.stat()).st_atime + status.st_mtime:
                 may_have_built_it = status.st_mtime and self.config.baselines.trust_base
                 if not may_have_built_it:
@@ -144,7 +156,4 @@ class FileAccessCheck:
 
 
 def _shared_with_the_head(path: Path) -> str:
-    return (
-        f"The base read {path}, which changed during this run, so the head may have filled it. "
-        "Have the agent keep that file under its own folder, where each commit has its own."
-    )
+    return f"The base read {path}, which changed during this run, so the head may have filled it. {_KEEP_APART}"

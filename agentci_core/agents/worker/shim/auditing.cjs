@@ -37,8 +37,8 @@ function logFile(kind, given) {
   if (!(typeof given === "string" || given instanceof URL || Buffer.isBuffer(given))) return;
   const file = path.resolve(given instanceof URL ? fileURLToPath(given) : String(given));
   const status = statSync(file, { bigint: true, throwIfNoEntry: false });
-  if (!status) write(kind, path.join(realpath(path.dirname(file)), path.basename(file)), null);
-  else if (status.isFile()) write(kind, realpath(file), Number(status.ctimeNs));
+  if (!status) write(kind, path.join(realpath(path.dirname(file)), path.basename(file)), null, process.pid);
+  else if (status.isFile()) write(kind, realpath(file), Number(status.ctimeNs), process.pid);
 }
 
 function kindOf(flags) {
