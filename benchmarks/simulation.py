@@ -8,6 +8,7 @@ from random import Random
 from agentci_core.engine.loop import Attempt, Planner, Trials, run_until_settled
 from agentci_core.gate.decision import Decision, decide
 from agentci_core.gate.gate import Gate
+from agentci_core.gate.level import BELOW, Standing
 from agentci_core.gate.pooling import Pooling
 from agentci_core.gate.samples import NO_SAMPLES, Samples, Subject
 from agentci_core.gate.scenario import BaseUse
@@ -121,12 +122,17 @@ async def pull_request(
 
 
 async def push(agent: Agent, stored: Sequence[Samples], random: Random, policy: Policy) -> tuple[list[Samples], float]:
-    """The pools after a push, and the runs a scenario that it took. Each pool's oldest trial has aged out."""
-    pooled = subjects(agent, stored)
-    pooling = Pooling(pooled, policy, {subject.scenario_id: len(subject.stored) - 1 for subject in pooled})
+    """The pools after a push, and the runs a scenario that it took. Each pool's oldest trial has aged out.
+
+    A change is taken to be intended, so where it is found, it is accepted.
+    """
+    pooling = Pooling({s: Standing(kept=len(s.stored) - 1) for s in subjects(agent, stored)}, policy)
     trials = await play(pooling, {"head": agent}, random)
     pools = []
     for subject, span in pooling.joining.items():
-        kept = () if subject in pooling.restarted else subject.stored.measures[CHECK][1:]
-        pools.append(_samples(kept + subject.head.measures[CHECK][span.start : span.stop]))
+        old, new, kept = subject.stored.measures[CHECK], subject.head.measures[CHECK], pooling.kept(subject)
+        if pooling.outcome(subject) in BELOW:
+            pools.append(_samples(tuple([agent.score(int(subject.scenario_id), random) for _ in old])))
+        else:
+            pools.append(_samples(old if kept is None else old[len(old) - kept :] + new[span.start : span.stop]))
     return pools, sum(map(len, trials.values())) / len(agent)

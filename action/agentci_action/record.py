@@ -1,14 +1,17 @@
 """A push to the default branch: records the baseline."""
 
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 
 from agentci_action import history, sharding, triggers
+from agentci_action.accepting.merged import merged_acceptances
 from agentci_action.container import with_environment
 from agentci_action.defaults import reproduce, store_kind
 from agentci_action.job import Job
 from agentci_action.outcome import Outcome
-from agentci_core.engine.record import record
+from agentci_core.engine.level_commits import OlderCommits
+from agentci_core.engine.previous_baseline import level_of, previous_of
+from agentci_core.engine.record import Push, record
 from agentci_core.git import Repo
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.suite import Suite
@@ -24,16 +27,30 @@ _LOCAL = "baselines.store is local, so this baseline ends with the job. Remove t
 async def record_baseline(job: Job, repo: Repo, suite: Suite) -> Outcome:
     kind = store_kind(suite)
     store = open_store(kind, suite.root, repo)
-    previous = sharding.pinned(job, suite, lambda: look_up(store, suite, history.ancestry(repo, job.sha)))
-    if previous.origin and _still_serves(previous.origin, repo, suite):
+    ancestry = cache(partial(history.ancestry, repo, job.sha))
+    previous = sharding.pinned(job, suite, lambda: look_up(store, suite, ancestry()))
+    level = level_of(previous_of(previous))
+    settled = not (level.below or level.acceptances_after)
+    if settled and previous.origin and _still_serves(previous.origin, repo, suite):
         return Outcome(suite=suite.name, skipped=f"{triggers.not_triggered(suite)} The last baseline still serves.")
     if not job.decides:
         return await sharding.contribute(job, suite, "baseline", None, reproduce(job, repo, suite))
+    since = level.acceptances_after or (baseline.commit if (baseline := previous_of(previous)) else None)
+    acceptances, unread = merged_acceptances(job, suite, ancestry(), since) if since else ([], "")
+    older = OlderCommits(repo, partial(history.fetch_files, repo), own_environment=job.in_container)
+    push = Push(
+        commit=job.sha,
+        older=older if job.run_base and suite.config.baselines.run_base is not False else None,
+        acceptances=acceptances,
+        acceptances_after=since,
+        unread=unread,
+    )
     async with with_environment(job, suite) as ready, open_progress() as progress:
         # No cache: whatever an Actions cache holds, someone other than this branch may have written.
         run, unsaved = await record(
             ready,
-            previous.baseline,
+            previous,
+            push,
             save=partial(save_baseline, store, suite),
             progress=progress,
             cache_folder=None,
@@ -42,12 +59,13 @@ async def record_baseline(job: Job, repo: Repo, suite: Suite) -> Outcome:
         )
     if run.verdict is Verdict.ERROR:
         return Outcome(suite=suite.name, run=run, error=unsaved)
-    return Outcome(suite=suite.name, run=run, warnings=[_LOCAL] if kind == "local" else [])
+    warnings = [_LOCAL if kind == "local" else "", unread if run.verdict is Verdict.FAIL else ""]
+    return Outcome(suite=suite.name, run=run, warnings=list(filter(None, warnings)))
 
 
 def _still_serves(origin: BaselineOrigin, repo: Repo, suite: Suite) -> bool:
     """Judged by all that changed since the baseline, not by this push alone: an earlier job may have been cancelled."""
-    if suite.config.triggers.paths is None or origin.commit is None:
+    if suite.config.triggers.paths is None or origin.commit is None or origin.blocks_only:
         return False
     if triggers.needs_renewal(origin, suite.config.baselines.max_age_days, datetime.now(UTC)):
         return False

@@ -1,5 +1,6 @@
 """`agentci baseline`"""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,15 +12,19 @@ from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import shard_command, shard_options
 from agentci_core.cli.stores import SuiteStore, find_run
 from agentci_core.engine.interrupt import run_until_interrupted
+from agentci_core.engine.level_commits import OlderCommits
 from agentci_core.engine.new_baseline import baseline_of_run, refusal
-from agentci_core.engine.record import record
+from agentci_core.engine.previous_baseline import previous_of
+from agentci_core.engine.record import Push, record
 from agentci_core.errors import EvaluationError, InputError
-from agentci_core.model.baseline import Baseline
+from agentci_core.git import Repo
 from agentci_core.model.run import Run
-from agentci_core.report.baseline import describe_baseline
+from agentci_core.report.baseline import describe_baseline, describe_replaced
 from agentci_core.report.formats import render_json
 from agentci_core.report.progress import open_progress
+from agentci_core.store.lookup import Lookup
 from agentci_core.store.runs import whole
+from agentci_core.suite.select import select
 
 if TYPE_CHECKING:
     from agentci_core.engine.shards.merging import Shards
@@ -30,35 +35,66 @@ def command() -> None:
     """Record, choose or show what runs are compared with."""
 
 
+accept_option = click.option(
+    "--accept", metavar="REASON", help="Make this recording the accepted level, even if it is worse."
+)
+
+
 @command.command("record")
+@click.option("--only", multiple=True, metavar="ID", help="Add only to this id's or pattern's pools. May be repeated.")
+@accept_option
 @shard_options
 @report_options
 @running_options
 @suite_options
-def record_command(invocation: Invocation, shard: str | None, plan_file: Path | None, reports: Reports) -> int:
-    """Run the suite and pool the result into the baseline. Failing scenarios are recorded as they are."""
-    reports.spare(invocation.suite, plan_file)
-    store = SuiteStore.open(invocation.suite)
-    if shard is not None or plan_file:
-        return shard_command(invocation, store, "baseline", reports, shard=shard, plan_file=plan_file)
-    return record_and_save(invocation, store, store.nearest().baseline, reports)
+def record_command(
+    invocation: Invocation,
+    only: Sequence[str],
+    accept: str | None,
+    shard: str | None,
+    plan_file: Path | None,
+    reports: Reports,
+) -> int:
+    """Run the suite and pool the result into the baseline.
+
+    Exits with 1 if it is below the accepted level, and with 3 if something could not be evaluated.
+    """
+    suite = select(invocation.suite, only, ())
+    reports.spare(suite, plan_file)
+    store = SuiteStore.open(suite)
+    if shard is None and not plan_file:
+        return record_and_save(invocation, store, store.to_record_on(), reports, accept=accept)
+    if accept is not None:
+        raise InputError("A shard decides nothing, so it cannot accept.", fix="Give --accept to `agentci merge`.")
+    return shard_command(invocation, store, "baseline", reports, shard=shard, plan_file=plan_file, only=only)
 
 
 def record_and_save(
     invocation: Invocation,
     store: SuiteStore,
-    previous: Baseline | None,
+    lookup: Lookup,
     reports: Reports,
     shards: "Shards | None" = None,
+    accept: str | None = None,
 ) -> int:
+    if accept is not None and not any(character.isalnum() for character in accept):
+        raise InputError("--accept has no reason.", fix="Say why the level may be lower. The baseline keeps that.")
     store.refuse_uncommitted()
+    repo = store.repo
+    head = repo.commit() if repo else None
+    push = Push(
+        commit=head if repo and head and not repo.dirty() else None,
+        older=OlderCommits(repo) if repo and store.suite.config.baselines.run_base else None,
+        accept=(_who(repo), accept) if accept else None,
+    )
 
     async def work() -> tuple[Run, EvaluationError | None]:
         async with open_progress() as progress:
             cache = invocation.cache_folder()
             return await record(
                 store.suite,
-                previous,
+                lookup,
+                push,
                 save=store.save,
                 progress=progress,
                 cache_folder=cache,
@@ -73,11 +109,16 @@ def record_and_save(
     return run.verdict.exit_code
 
 
+def _who(repo: Repo | None) -> str:
+    name = repo.run("config", "--default=", "--get", "user.name") if repo else ""
+    return name or os.environ.get("GIT_AUTHOR_NAME") or os.environ.get("USER") or "someone"
+
+
 @command.command("set")
 @click.argument("name", metavar="RUN")
 @config_options
 def set_command(name: str, config_file: Path | None, settings: Sequence[str]) -> None:
-    """Make a stored run the baseline. RUN is an id, `last` or a file."""
+    """Make a stored run the baseline and the accepted level. RUN is an id, `last` or a file."""
     store = SuiteStore.open(load_settings(config_file, settings))
     run = whole(find_run(store.suite, name))
     if run.suite != store.suite.name:
@@ -85,12 +126,20 @@ def set_command(name: str, config_file: Path | None, settings: Sequence[str]) ->
         raise InputError(why, fix="Name that suite's config with --config.")
     if refused := refusal({result.scenario_id: result.trials for result in run.scenarios}):
         raise refused
-    baseline = baseline_of_run(run, store.nearest().baseline)
-    store.store.save(baseline)
-    if baseline.commit != (head := store.repo.commit() if store.repo else None):
+    head = store.repo.commit() if store.repo else None
+    previous = previous_of(store.nearest())
+    own = store.exactly(run.commit).baseline if run.commit else None
+    if run.dirty and own and store.is_shared:
+        why = f"Run {run.run_id} had uncommitted changes, and would replace its commit's own baseline for everyone."
+        raise InputError(why, fix="Choose a run of a commit, or add `--set baselines.store=local`.")
+    baseline = baseline_of_run(run, previous)
+    if run.commit != head:
+        store.save(baseline_of_run(run, own) if own else baseline)
         # Filed under today's commit too, or a nearer baseline would go on being used.
-        store.store.save(baseline.model_copy(update={"commit": head, "dirty": True}))
-    click.echo(describe_baseline(baseline), nl=False)
+        store.save(baseline.model_copy(update={"commit": head, "dirty": True}))
+    else:
+        store.save(baseline)
+    click.echo(describe_baseline(baseline) + describe_replaced(previous, baseline), nl=False)
 
 
 @command.command("show")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from agentci_core.cli.baseline import record_and_save
+from agentci_core.cli.baseline import accept_option, record_and_save
 from agentci_core.cli.eval import evaluate_and_report
 from agentci_core.cli.options import Invocation, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
@@ -21,10 +21,13 @@ from agentci_core.suite.select import select
 @click.command("merge")
 @click.argument("files", metavar="FILE...", nargs=-1)
 @plan_option
+@accept_option
 @report_options
 @running_options
 @suite_options
-def command(invocation: Invocation, files: Sequence[str], plan_file: Path | None, reports: Reports) -> int:
+def command(
+    invocation: Invocation, files: Sequence[str], plan_file: Path | None, accept: str | None, reports: Reports
+) -> int:
     """Finish a sharded run.
 
     Tries what else the gate asks for, then gives the verdict or saves the baseline. Each FILE is a shard's JSON
@@ -40,7 +43,9 @@ def command(invocation: Invocation, files: Sequence[str], plan_file: Path | None
     except InputError as error:
         raise EvaluationError(f"{parts[0]} is foreign: its filter does not fit this suite. {error.why}") from None
     if parts[0].run.kind == "baseline":
-        return record_and_save(invocation, store, plan.baseline, reports, Shards(parts))
+        return record_and_save(invocation, store, lookup_of(plan), reports, Shards(parts), accept)
+    if accept is not None:
+        raise InputError("These are the shards of an evaluation.", fix="Leave --accept out: it is for a recording.")
     return evaluate_and_report(
         invocation,
         store.repo,

@@ -1,7 +1,7 @@
 """Baselines and stored runs, as the command line finds them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agentci_core.errors import EvaluationError, InputError
 from agentci_core.git import Repo
@@ -29,11 +29,24 @@ class SuiteStore:
             raise InputError(why, fix="Run this in a clone, or set baselines.use_latest to take the suite's newest.")
         return cls(suite, repo, open_store(baselines.store or "local", suite.root, repo))
 
+    @property
+    def is_shared(self) -> bool:
+        return self.suite.config.baselines.store not in (None, "local")
+
     def nearest(self) -> Lookup:
         """HEAD's baseline or its nearest ancestor's. A local one also survives an amend or a rebase."""
         head = self.repo.commit() if self.repo else None
         ancestry = self.repo.ancestry(head) if self.repo and head else []
         return look_up(self.store, self.suite, ancestry, self.repo)
+
+    def to_record_on(self) -> Lookup:
+        """As `nearest`. Where a shallow clone hides every ancestor's baseline, the latest still holds the level."""
+        lookup = self.nearest()
+        if not (lookup.missing and self.repo and self.repo.is_shallow()):
+            return lookup
+        config = self.suite.config
+        latest = config.model_copy(update={"baselines": config.baselines.model_copy(update={"use_latest": True})})
+        return replace(self, suite=replace(self.suite, config=latest)).nearest()
 
     def exactly(self, commit: str) -> Lookup:
         return look_up_commit(self.store, self.suite, commit)
@@ -50,7 +63,7 @@ class SuiteStore:
 
     def refuse_uncommitted(self) -> None:
         """A shared baseline speaks for its commit, to everyone's pull requests."""
-        if self.suite.config.baselines.store not in (None, "local") and self.repo and self.repo.dirty():
+        if self.is_shared and self.repo and self.repo.dirty():
             why = "There are uncommitted changes, and this baseline would replace the commit's own for everyone."
             raise InputError(why, fix="Commit them, or add `--set baselines.store=local`.")
 

@@ -3,18 +3,22 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from agentci_core.engine.pools import next_serial
+from agentci_core.engine.new_level import LevelChange, new_level
+from agentci_core.engine.pools import comparable_pools
+from agentci_core.engine.previous_baseline import level_of, next_serial
 from agentci_core.errors import EvaluationError
 from agentci_core.gate.samples import Samples, mean
-from agentci_core.model.baseline import Baseline, Pool
+from agentci_core.model.baseline import AcceptedLevel, Baseline, Pool
 from agentci_core.model.run import Run, RunHeader, ScenarioResult
 from agentci_core.model.scenario import ANSWERED, PASS
 from agentci_core.model.shelf import kept_of
 from agentci_core.model.trial import Trial
+from agentci_core.model.verdict import UNCHANGED
 from agentci_core.redaction import excerpt
 from agentci_core.report.units import listed
 
 _LONGEST_ANSWER = 2000
+_MOST_CRASHES = 10
 _ALL_ANSWERS = 20_000_000  # characters in one baseline: GitHub takes no file over 100 MB, and the App none over 50
 
 
@@ -23,9 +27,11 @@ def grow_pool(
 ) -> Pool:
     """The newest `kept` trials of `old`, then `trials`, which are some of the result's."""
     samples = Samples.of_trials(trials, result.measures)
-    runs = [serial] * len(samples)
+    runs, crashes = [serial] * len(samples), samples.crashes
     if old and kept:
-        samples, runs = Samples.of_pool(old).newest(kept).joined(samples), old.runs[-kept:] + runs
+        staying = Samples.of_pool(old).newest(kept)
+        crashes = (staying.crashes if staying.crashed else ()) + crashes
+        samples, runs = staying.joined(samples), old.runs[-kept:] + runs
     usually_passes = 2 * samples.passes >= len(samples)
     typical = max(trials, key=lambda trial: (trial.outcome == "answered", trial.passed == usually_passes))
     sample = _sample(result, typical)
@@ -40,6 +46,9 @@ def grow_pool(
         runs=runs,
         passed=[int(value) for value in samples.measures[PASS]],
         crashed=[at for at, answered in enumerate(samples.measures[ANSWERED]) if not answered],
+        crashes=[sorted(crash) for crash in dict.fromkeys(reversed(crashes))][:_MOST_CRASHES][::-1],
+        calls_model=any(trial.model_calls for trial in trials) or bool(old and kept and old.calls_model),
+        marked=result.known_failing is not None,
         score=list(samples.scores),
         measures={name: list(samples.measures[name]) for name in result.measures},
         next_index=result.trials[-1].index + 1,
@@ -93,7 +102,7 @@ def _cut(pool: Pool, limit: int) -> Pool:
     return pool.model_copy(update={"answer": excerpt(pool.answer, limit), "replies": replies})
 
 
-def new_baseline(run: RunHeader, pools: dict[str, Pool], serial: int) -> Baseline:
+def new_baseline(run: RunHeader, pools: dict[str, Pool], serial: int, level: AcceptedLevel) -> Baseline:
     return Baseline(
         suite=run.suite,
         commit=run.commit,
@@ -103,20 +112,32 @@ def new_baseline(run: RunHeader, pools: dict[str, Pool], serial: int) -> Baselin
         serial=serial,
         judges=run.judges,
         scenarios=pools,
+        level=level,
     )
 
 
 def baseline_of_run(run: Run, previous: Baseline | None = None) -> Baseline:
-    """A stored run's planned trials. Repeats were made only where a trial failed, and would tilt the pool.
+    """Makes a stored run's planned trials the pools and the accepted level of its scenarios.
 
-    Scenarios that a filter kept out of the run keep their pools from `previous`.
+    Repeats are left out: they were made only where a trial failed, and would tilt the pool. Scenarios that were not in
+    the run keep their pools and their level from `previous`.
     """
-    cost, serial = judging_cost_per_trial(run), next_serial(previous)
-    pools = dict(previous.scenarios) if previous else {}
+    cost, serial = judging_cost_per_trial(run), next_serial(previous, filtered=run.filtered)
+    # A recording ran only what its pools lacked, so where it found no change, its trials are added to theirs.
+    added_to = comparable_pools(run.scenarios, previous) if run.kind == "baseline" else {}
+    chosen = {}
     for result in run.scenarios:
-        if trials := [trial for trial in result.trials if not trial.repeat and trial.is_reference]:
-            pools[result.scenario_id] = grow_pool(result, None, 0, trials, serial, cost)
-    return new_baseline(run, within_size(pools.items(), len(pools)), serial)
+        name = result.scenario_id
+        old = added_to.get(name) if result.status in UNCHANGED else None
+        trials = [trial for trial in result.trials if not trial.repeat and trial.is_reference]
+        if old and (new := [trial for trial in trials if trial.index >= old.next_index]):
+            chosen[name] = grow_pool(result, old, len(old.passed), new, serial, cost)
+        elif trials:
+            chosen[name] = old or grow_pool(result, None, 0, trials, serial, cost)
+    pools = (previous.scenarios if previous else {}) | chosen
+    pools = within_size(pools.items(), len(pools))
+    change = LevelChange(commit=None if run.dirty else run.commit, renewed=chosen.keys())
+    return new_baseline(run, pools, serial, new_level(level_of(previous), pools, change))
 
 
 def refusal(trials: Mapping[str, Sequence[Trial]]) -> EvaluationError | None:

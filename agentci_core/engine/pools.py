@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 
-from agentci_core.gate.pooling import Pooling
 from agentci_core.gate.samples import NO_SAMPLES, Samples, Subject
 from agentci_core.model.baseline import Baseline, Pool
-from agentci_core.model.config import Policy
 from agentci_core.model.run import ScenarioInfo
 from agentci_core.report.units import listed
 
@@ -49,15 +47,3 @@ def subjects_of(infos: Sequence[ScenarioInfo], pools: dict[str, Pool], run_first
         )
         for info in infos
     ]
-
-
-def pooling_for(
-    infos: Sequence[ScenarioInfo], pools: dict[str, Pool], previous: Baseline | None, policy: Policy
-) -> Pooling:
-    oldest = next_serial(previous) - policy.baselines.pooled_runs
-    kept = {name: sum(run > oldest for run in pool.runs) for name, pool in pools.items()}
-    return Pooling(subjects_of(infos, pools), policy, kept)
-
-
-def next_serial(previous: Baseline | None) -> int:
-    return previous.serial + 1 if previous else 1

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from agentci_core.git import Repo
@@ -43,6 +43,10 @@ class LazyBase:
         self._agent: BaseAgent | None = None
         self.commit = base.commit
         self.unusable: str | None = None
+
+    def at(self, commit: str) -> "LazyBase":
+        """Gives another commit's agent, which is opened in the same way."""
+        return LazyBase(replace(self._base, commit=commit), self._suite, self._models, self._stack)
 
     async def agent(self) -> "BaseAgent | None":
         from agentci_core.engine.base_side import BaseUnusable, open_base

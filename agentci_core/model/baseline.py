@@ -66,14 +66,34 @@ class Pool(Numerous):
         return arguments if info.context == STAYS_LOCAL else None
 
 
+class Lowering(Record):
+    """A person's word that the default branch may be worse than it was."""
+
+    by: str
+    reason: str
+    at: AwareDatetime
+    commit: str | None
+    scenarios: list[str]
+    """The first 100 of those whose level went down."""
+
+
 class AcceptedLevel(Record):
     """How good the default branch is meant to be. A confirmed gain raises it, and only a person lowers it."""
 
     commit: str | None
+    """None if the level was recorded outside git, or with uncommitted changes."""
+    commits: dict[str, str | None] = Field(default_factory=dict)
+    """The scenarios whose level was set at another commit, and that commit."""
     scenarios: dict[str, Pool] = Field(default_factory=dict)
     """The level's trials. A scenario that is not here has them in its own pool."""
     below: list[str] = Field(default_factory=list)
     """The scenarios in which the default branch fell from the level, and nobody has accepted that."""
+    fell_together: list[str] = Field(default_factory=list)
+    """Those of `below` that are there because the suite as a whole fell. They recover together."""
+    lowerings: list[Lowering] = Field(default_factory=list)
+    """The newest 20, oldest first."""
+    acceptances_after: str | None = None
+    """Set while the acceptances of the pull requests that were merged after this commit are still to be applied."""
 
 
 class Baseline(Record):

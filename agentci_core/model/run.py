@@ -102,3 +102,5 @@ class Run(RunHeader):
     usage: Usage = Field(default_factory=Usage)
     scenarios: list[ScenarioResult] = Field(repr=False)  # asyncio.run takes the repr of what it returns, twice
     handover: Handover | None = None
+    baseline_saved: bool = False
+    """Whether a recording stored a baseline. Older runs did so exactly if they passed."""

@@ -3,16 +3,18 @@
 from datetime import UTC, datetime
 from statistics import fmean
 
-from agentci_core.model.baseline import Baseline
+from agentci_core.model.baseline import AcceptedLevel, Baseline, Pool
 from agentci_core.report.text import inert, one_line
-from agentci_core.report.units import age, at_commit, count
+from agentci_core.report.units import age, at_commit, count, listed
 
 
 def describe_baseline(baseline: Baseline) -> str:
     names = {name: one_line(name, 60) for name in baseline.scenarios}
     width = max(map(len, names.values()), default=0)
+    level = baseline.level or AcceptedLevel(commit=None)
     lines = [
-        f"  {names[name]:<{width}}  passed {sum(pool.passed)} of {len(pool.passed)}, score {fmean(pool.score):.2f}"
+        f"  {names[name]:<{width}}  {_figures(pool)}"
+        + (f"; the accepted level {_figures(level.scenarios[name])}" if name in level.scenarios else "")
         for name, pool in baseline.scenarios.items()
     ]
     commit = at_commit(baseline.commit, baseline.dirty)
@@ -20,4 +22,35 @@ def describe_baseline(baseline: Baseline) -> str:
     lines.append(f"Recorded {age(datetime.now(UTC) - baseline.recorded_at)} ago, by run {baseline.run_id}.")
     if baseline.judges:
         lines.append(f"Judges: {one_line(', '.join(baseline.judges))}.")
+    if level.below:
+        lines.append(f"Below the accepted level: {_listed(level.below)}.")
+    lines += [
+        f"{one_line(each.by)} lowered the level of {_listed(each.scenarios)} on {each.at:%Y-%m-%d}: "
+        + one_line(each.reason, 500)
+        for each in level.lowerings
+    ]
     return inert("\n".join(lines)) + "\n"
+
+
+def describe_replaced(before: Baseline | None, after: Baseline) -> str:
+    """Names the pools that `baseline set` made smaller, and the levels that it lowered."""
+    if before is None:
+        return ""
+    levels = before.scenarios | (before.level.scenarios if before.level else {})
+    kept_level = after.level.scenarios if after.level else {}
+    both = [(name, old, after.scenarios[name]) for name, old in before.scenarios.items()]
+    smaller = [name for name, old, new in both if len(new.passed) < len(old.passed)]
+    lower = [n for n, _, new in both if n not in kept_level and fmean(new.passed) < fmean(levels[n].passed)]
+    texts = [
+        f"Fewer trials than before replace the pool of {_listed(smaller)}. `agentci baseline record` fills it up.\n",
+        f"This lowers the accepted level of {_listed(lower)}.\n",
+    ]
+    return inert("".join(text for text, names in zip(texts, (smaller, lower), strict=True) if names))
+
+
+def _figures(pool: Pool) -> str:
+    return f"passed {sum(pool.passed)} of {len(pool.passed)}, score {fmean(pool.score):.2f}"
+
+
+def _listed(names: list[str]) -> str:
+    return listed([one_line(name, 60) for name in names])

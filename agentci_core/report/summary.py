@@ -26,8 +26,7 @@ def headline(run: Run) -> str:
         state = f"ran {trials} for the merge to decide on" if run.handover else f"is unfinished after {trials}"
         return f"No verdict: shard {run.shard} {state}"
     if run.kind == "baseline":
-        outcome = "recorded" if run.verdict is Verdict.PASS else "not recorded"
-        return f"Baseline {outcome}: {tally(run)}"
+        return _recording_headline(run)
     problems = _counted(run, Status.REGRESSED, Status.FAILED, Status.UNSCORED)
     whole = run.overall.status
     if whole is Status.FAILED:
@@ -43,6 +42,15 @@ def headline(run: Run) -> str:
     if run.verdict is Verdict.PASS and run.policy.get("fail_on") == "never":
         lead += " only because fail_on is never"
     return f"{lead}: {', '.join(problems)}"
+
+
+def _recording_headline(run: Run) -> str:
+    if not (run.baseline_saved or run.verdict is Verdict.PASS):
+        return f"Baseline not recorded: {tally(run)}"
+    fallen = _counted(run, Status.REGRESSED)
+    if fallen or run.overall.status is Status.REGRESSED:
+        return f"Baseline recorded, below the accepted level: {', '.join(fallen) or 'the suite as a whole regressed'}"
+    return f"Baseline recorded{' in part' if run.verdict is Verdict.ERROR else ''}: {tally(run)}"
 
 
 def tally(run: Run) -> str:

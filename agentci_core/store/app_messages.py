@@ -20,6 +20,11 @@ class Found(Record):
     baseline: Download | None
 
 
+class Identity(Record):
+    login: str
+    """The name under which the App comments."""
+
+
 class UploadForm(Record):
     id: str
     url: str

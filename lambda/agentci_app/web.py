@@ -5,7 +5,7 @@ from collections.abc import Callable
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from agentci_app import webhook
@@ -22,6 +22,7 @@ def create_web(app: App) -> Starlette:
     routes = [
         _route("POST", "/webhook", lambda request, body: webhook.receive(app, request.headers, body)),
         _route("GET", "/health", lambda request, body: health.response()),
+        _route("GET", "/login", lambda request, body: JSONResponse({"login": app.github.login})),
         _route("POST", "/checks/{check}/claim", lambda request, body: runs.claim(app, request)),
         _route("POST", "/checks/{check}/report", lambda request, body: runs.report(app, request, body)),
         _route("POST", "/checks/{check}/run", lambda request, body: runs.keep_run(app, request)),

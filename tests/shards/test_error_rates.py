@@ -53,7 +53,7 @@ def pull_requests(project, monkeypatch):
     async def both_ways(rates, seed, options):
         agent.start(RATES, f"baseline {seed}")
         saved = []
-        await record(suite, None, save=saved.append, **options)
+        await record(suite, Lookup(), save=saved.append, **options)
         lookup = Lookup(*saved)
         agent.start(rates, seed)
         alone = await evaluate(suite, lookup, **options)

@@ -98,6 +98,8 @@ class FakeGitHub(Loopback):
         self.logins = dict(_LOGINS)
         self.heads = {}
         """The head commit of each pull request, by number."""
+        self.merged = {}
+        """The commits that each merged pull request added to its base, oldest first, by number."""
         self.comments = []
         self.issues = {}
         """By number. A deleted one is None."""
@@ -119,6 +121,7 @@ class FakeGitHub(Loopback):
         """How many of the next writes take effect and yet are answered with 502."""
         self._routes = [
             ("GET", _REPO + "/pulls/{pull_number}", self._get_pull),
+            ("GET", _REPO + "/commits/{commit_sha}/pulls", self._list_pulls_of_commit),
             ("GET", _REPO + "/issues", self._list_issues),
             ("POST", _REPO + "/issues", self._create_issue),
             ("GET", _REPO + "/issues/{issue_number}", self._get_issue),
@@ -254,6 +257,16 @@ class FakeGitHub(Loopback):
         if len(merge := merge.split()) == 2:
             pull |= {"mergeable": True, "merge_commit_sha": merge[0], "base": {"sha": merge[1]}}
         return 200, pull
+
+    def _list_pulls_of_commit(self, request, commit_sha, **_):
+        if request.token == CONTENTS_TOKEN:
+            return 403, {"message": "Resource not accessible by integration"}
+        pulls = [
+            {"number": number, "merged_at": self.stamp(), "merge_commit_sha": commits[-1]}
+            for number, commits in self.merged.items()
+            if commit_sha in commits
+        ]
+        return self._page(request, pulls)
 
     def _git(self, owner, repo, *arguments):
         command = ["git", "-C", f"{self.repositories}/{owner}/{repo}.git", *arguments]

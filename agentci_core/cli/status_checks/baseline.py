@@ -39,6 +39,9 @@ def check_baseline(suite: Suite, lookup: Lookup) -> Iterator[Finding]:
         yield Finding("warning", f"{text}, and `baselines.max_age_days` is {limit.days}.", _RECORD)
     else:
         yield Finding("ok", text)
+    if baseline.level and baseline.level.below:
+        fix = "Fix that, or run `agentci baseline record --accept REASON` on the default branch."
+        yield Finding("warning", f"It is below the accepted level in {listed(baseline.level.below, 5)}.", fix)
     prints = {name: pool.fingerprint for name, pool in baseline.scenarios.items()}
     ids = [
         case.scenario.scenario_id for case in suite.cases if prints.get(case.scenario.scenario_id) != case.fingerprint

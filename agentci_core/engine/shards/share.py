@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Literal
 
 from agentci_core.engine.loop import Attempt, Planner, attempts_for
-from agentci_core.engine.pools import comparable_pools, pooling_for, subjects_of
+from agentci_core.engine.pools import comparable_pools, subjects_of
+from agentci_core.engine.previous_baseline import pooling_for, previous_of
 from agentci_core.engine.session import Session, open_session
+from agentci_core.engine.shards.plan import lookup_of
 from agentci_core.engine.shards.split import expected, share_of
 from agentci_core.engine.shards.terms import local_terms, plan_terms
 from agentci_core.errors import EvaluationError
@@ -53,7 +55,8 @@ async def run_shard(
         for trial in sorted(finished, key=lambda trial: trial.index):
             trials[trial.scenario_id].append(trial)
 
-        own = {name: pools[name] for name in share if name in pools}
+        # The first shard also hands over the pools that no shard runs, or the merge would lose them.
+        own = {n: pool for n, pool in pools.items() if n in trials or (shard.number == 1 and n not in planned)}
         baseline = plan.baseline and plan.baseline.model_copy(update={"scenarios": own})
         fields = session.closing([], None)
         fields["notes"] = [note for note in fields["notes"] if note != session.ledger.refusal]
@@ -94,12 +97,13 @@ def shortfall(run: Run) -> EvaluationError | None:
 
 def _planned(suite: Suite, session: Session, plan: Plan) -> dict[str, list[Attempt]]:
     """The first round on a single machine, but that `run_first` holds nothing back."""
-    pools = comparable_pools(session.infos, plan.baseline)
     planner: Planner
     if session.header.kind == "baseline":
-        planner = pooling_for(session.infos, pools, plan.baseline, suite.config)
+        planner = pooling_for(suite, session.infos, lookup_of(plan))
+        pools = comparable_pools(session.infos, previous_of(lookup_of(plan)))
         first_index = {name: pool.next_index for name, pool in pools.items()}
     else:
+        pools = comparable_pools(session.infos, plan.baseline)
         planner, first_index = Gate(subjects_of(session.infos, pools), suite.config), {}
     return {request.subject.scenario_id: attempts_for([request], {}, first_index) for request in planner.next_trials()}
 

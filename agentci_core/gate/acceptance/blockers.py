@@ -14,6 +14,9 @@ from agentci_core.model.verdict import Status, Verdict
 
 _MOST_EXCUSED = 200  # ids, which a comment must have room for
 
+PASS_RATE, MEAN_SCORE = "the pass rate", "the mean score"
+"""The keys of `Blockers.fall`."""
+
 
 def can_be_accepted(run: Run) -> bool:
     """Whether the run blocks for something that a person may accept. What was not evaluated is no such thing."""
@@ -79,9 +82,9 @@ def changes(run: Run) -> dict[str, Change]:
     found, overall = {}, run.overall
     if overall.change is not None and overall.interval:
         low, high = overall.interval
-        found["the pass rate"] = Change(size=overall.change, noise=(high - low) / 2)
+        found[PASS_RATE] = Change(size=overall.change, noise=(high - low) / 2)
     if deltas := [r.delta for r in run.scenarios if r.delta is not None and any(r.measures.values())]:
-        found["the mean score"] = Change(size=mean(deltas), noise=2 * pstdev(deltas) / sqrt(len(deltas)))
+        found[MEAN_SCORE] = Change(size=mean(deltas), noise=2 * pstdev(deltas) / sqrt(len(deltas)))
     return found
 
 
