@@ -30,8 +30,7 @@ async def record_baseline(job: Job, repo: Repo, suite: Suite) -> Outcome:
     ancestry = cache(partial(history.ancestry, repo, job.sha))
     previous = sharding.pinned(job, suite, lambda: look_up(store, suite, ancestry()))
     level = level_of(previous_of(previous))
-    settled = not (level.below or level.acceptances_after)
-    if settled and previous.origin and _still_serves(previous.origin, repo, suite):
+    if not level.below and previous.origin and _still_serves(previous.origin, repo, suite):
         return Outcome(suite=suite.name, skipped=f"{triggers.not_triggered(suite)} The last baseline still serves.")
     if not job.decides:
         return await sharding.contribute(job, suite, "baseline", None, reproduce(job, repo, suite))

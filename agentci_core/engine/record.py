@@ -108,7 +108,8 @@ async def record(
         except EvaluationError as error:
             unsaved, run = error, _noted(run, [str(error)], verdict=Verdict.ERROR)
         else:
-            notes = [*recording.notes(may_run_older=bool(older)), *filter(None, [push.unread])]
+            notes = recording.notes(may_run_older=bool(older))
+            notes += [push.unread] if push.unread and run.verdict is Verdict.FAIL else []
             run = _noted(run, [*notes, *crash_notes(run.scenarios)], baseline_saved=True)
         return await session.close(run), unsaved
 

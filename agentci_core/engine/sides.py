@@ -46,7 +46,9 @@ class LazyBase:
 
     def at(self, commit: str) -> "LazyBase":
         """Gives another commit's agent, which is opened in the same way."""
-        return LazyBase(replace(self._base, commit=commit), self._suite, self._models, self._stack)
+        other = LazyBase(replace(self._base, commit=commit), self._suite, self._models, self._stack)
+        other._start = self._start
+        return other
 
     async def agent(self) -> "BaseAgent | None":
         from agentci_core.engine.base_side import BaseUnusable, open_base

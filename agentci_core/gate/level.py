@@ -126,13 +126,10 @@ class LevelCheck:
             self.outcomes |= {s: Outcome.HELD for s in ruling.members if s not in self.outcomes}
         elif ruling.status is Status.PASSED:
             yield from self._check_scenarios(members if suite_first else ())
-            yield from self._check_suite_gain([s for s in _scored(members) if self._may_gain(s)])
+            yield from self._check_suite_gain(self._open(members))
 
     def _open(self, subjects: Sequence[Subject]) -> list[Subject]:
         return [subject for subject in _scored(subjects) if subject not in self.outcomes]
-
-    def _may_gain(self, subject: Subject) -> bool:
-        return self.outcomes.get(subject) in (None, Outcome.GAINED)
 
     def _carry_scenarios(self, subjects: Sequence[Subject]) -> list[Request]:
         assert self._carried
@@ -233,11 +230,11 @@ class LevelCheck:
         return ruling
 
     def _check_suite_gain(self, members: Sequence[Subject]) -> Rounds:
-        if len(members) < 2 or all(not subject.graded and not subject.stored.failures for subject in members):
+        if sum(bool(subject.graded or subject.stored.failures) for subject in members) < 2:
             return
         ruling = yield from self._test_suite(SuiteTest(self._gain_standard, _GAIN_GO_ON_ABOVE), members, mirror=True)
         if ruling.status is not Status.PASSED:
-            self.outcomes |= dict.fromkeys(_scored(members), Outcome.GAINED)
+            self.outcomes |= dict.fromkeys(ruling.members, Outcome.GAINED)
 
     def _test_suite(
         self, test: SuiteTest, members: Sequence[Subject], *, mirror: bool

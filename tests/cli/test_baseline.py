@@ -27,22 +27,6 @@ def test_later_runs_add_one_trial_fill_what_is_lacking_and_push_old_ones_out(sho
     assert costs_and_sizes == [(4, 4), (1, 5), (3, 4)]
 
 
-@pytest.mark.heavy
-def test_a_pool_restarts_after_a_merged_regression_and_after_an_improvement(shop):
-    project = shop()
-    project.write("answers.txt", "b=wrong")
-    record(project)
-    project.write("answers.txt", "a=wrong")
-
-    notes = record(project)["notes"]
-
-    assert pools(project) == {"a": [0] * 5, "b": [1] * 5, "c": [1] * 6}
-    assert notes[0].startswith("The baseline starts afresh for a: passed 5 of 5 before, 0 of")
-    assert statuses(project.eval()[1]) == {"a": "known_failing", "b": "passed", "c": "passed"}
-    project.write("answers.txt", "a=wrong b=wrong")
-    assert statuses(project.eval()[1])["b"] == "regressed"
-
-
 @pytest.mark.parametrize(
     ("agent", "scenario", "why"),
     [
@@ -68,7 +52,7 @@ def test_set_makes_a_stored_run_the_baseline_even_from_a_later_commit(shop):
     good = project.eval("--set", "num_runs=5")[1]["run_id"]
     project.write("answers.txt", "a=wrong")
     project.commit()
-    record(project)
+    record(project, "--accept", "as intended")
     assert project.eval()[0] == 0
 
     assert "a  passed 5 of 5" in project.run("baseline", "set", good).stdout

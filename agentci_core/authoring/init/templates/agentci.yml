@@ -58,6 +58,7 @@ jobs:
     timeout-minutes: 30
     permissions:
       contents: write # the baseline
+      pull-requests: read # what was accepted on a merged pull request
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:

@@ -60,6 +60,7 @@ jobs:
         config: [.agentci.yml] # one for each suite
     permissions:
       contents: read
+      pull-requests: read # what was accepted on a merged pull request
       id-token: write # the App's baseline store
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
