@@ -94,8 +94,8 @@ def suite_options(command: Command) -> Command:
         }
         suite = load_suite(config_file, overrides)
         if "scenarios_path" in overrides and suite.config_file:
-            others = {key: value for key, value in overrides.items() if key != "scenarios_path"}
-            configured = load_config(config_file, others).config.scenarios_path
+            rest = {key: value for key, value in overrides.items() if key != "scenarios_path"}
+            configured = load_config(config_file, rest).config.scenarios_path
             suite = replace(suite, filtered=bool(configured) and configured != suite.config.scenarios_path)
         given = [(flag, value) for flag, values in flags.items() for value in values]
         return command(Invocation(suite, eval_command(given), not no_cache, overrides), **others)

@@ -39,19 +39,17 @@ def test_a_merged_fall_is_tried_beside_the_levels_commit_unless_that_is_switched
     assert statuses(alone.run) == {"greeting": "regressed", "refund": "passed"}
 
 
-@pytest.mark.parametrize("how", ["--no-ff", "--squash"])
-def test_an_acceptance_lowers_the_level_of_what_was_accepted_and_of_nothing_else(hub, shop, pulls, how):
+def test_an_acceptance_lowers_the_level_of_what_was_accepted_and_of_nothing_else(hub, shop, pulls):
     hub.push()
     hub.branch()
     shop.break_refunds()
     pulls.push()
     pulls.job()
     pulls.command("/agentci accept refund the policy changed")
-    merge(hub, how)  # its job is cancelled by the next push's
+    merge(hub, "--squash")  # its job is cancelled by the next push's
 
-    if how == "--squash":
-        unread = hub.push(token=CONTENTS_TOKEN)
-        assert (unread.code, "`pull-requests: read`" in unread.summary) == (1, True), unread
+    unread = hub.push(token=CONTENTS_TOKEN)
+    assert (unread.code, "`pull-requests: read`" in unread.summary) == (1, True), unread
     shop.answer(refund="any time", greeting="go away")
     step = hub.push()
 
@@ -70,7 +68,7 @@ def test_an_acceptance_that_the_app_answered_carries_over_too(app, tmp_path):
     story.shop.break_refunds()
     story.perform(story.propose())
     deliver(app, say(app, "/agentci accept refund intended"))
-    merge(story.hub, "--ff-only")
+    merge(story.hub, "--no-ff")
 
     step = story.push()
 

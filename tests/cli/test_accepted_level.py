@@ -11,7 +11,7 @@ from tests.support.project import statuses
 
 pytestmark = pytest.mark.heavy
 
-# A word in answers.txt is the code's own answer. The provider's file lies outside the repository.
+# What broken.txt lists is the code's own fault. OUTAGE, and the provider's file of refusals, hit every commit alike.
 AGENT = """
     import os
     from pathlib import Path
@@ -28,7 +28,7 @@ AGENT = """
         if {f"once:{question}", f"refuse:{question}"} & {*state}:
             raise RateLimitError("Error code: 401 - invalid_api_key")
         broken = Path(__file__).with_name("broken.txt").read_text().split()
-        return "wrong" if question in broken or question in state else "ok"
+        return "wrong" if question in broken or question in os.environ.get("OUTAGE", "") else "ok"
 """
 BESIDE = {"baselines": {"run_base": True}}
 
@@ -136,19 +136,19 @@ def test_a_gain_raises_the_level_and_each_scenario_is_tried_beside_its_own_commi
     assert [result["base_trials"][0]["commit"] for result in run["scenarios"][:2]] == [first, fixed]
 
 
-def test_failures_that_the_levels_commit_shares_lower_nothing(shop, provider):
+def test_failures_that_the_levels_commit_shares_lower_nothing(shop, monkeypatch):
     shop.make(**BESIDE)
     shop.record()
     last = shop.commit()
-    provider.write_text("a")
+    monkeypatch.setenv("OUTAGE", "a")
 
     code, run = shop.record()
     assert (code, statuses(run)["a"], shop.pools()["a"], shop.below()) == (0, "drifted", [1] * 5, [])
 
     shop.commit()
-    provider.write_text("a b")
+    monkeypatch.setenv("OUTAGE", "a b")
     code, run = shop.record()
-    assert (code, run["baseline_saved"], shop.baseline()["commit"]) == (3, False, last), (run["notes"], run["scenarios"][0]["reason"])
+    assert (code, run["baseline_saved"], shop.baseline()["commit"]) == (3, False, last)
     assert "Baseline not recorded" in shop.headline()
 
 
