@@ -3,13 +3,15 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from random import Random
 from typing import Literal
 
 from scipy.stats import ttest_ind
 
+from agentci_core.gate.decision import Decision
 from agentci_core.gate.samples import Samples, Values, mean
+from agentci_core.model.acceptance import Blocked
 from agentci_core.model.config import Policy
 from agentci_core.model.scenario import PASS
 from agentci_core.model.verdict import Status, Verdict
@@ -32,6 +34,10 @@ class Cell:
     base: Literal["none", "unchanged", "as the head"] = "none"
     merged: bool = False
     """The change is on the default branch already, and one push has recorded it."""
+    bad_rounds: int = 0
+    """So many first rounds fall into a provider's bad minute, in which half of all trials fail."""
+    run_again: Literal["no", "unchanged", "mended"] = "no"
+    """The figures are those of the run after a red one, with the same code or with the change taken back."""
     cache_on: bool = False
     policy: Policy = field(default_factory=Policy)
     rule: Literal["AgentCI", "any scenario worse", "Welch, 3 runs"] = "AgentCI"
@@ -42,6 +48,8 @@ class Rates:
     """Means over the pull requests."""
 
     not_green: float = 0
+    """Leaves out `nothing_could_fall`, which is no false alarm."""
+    nothing_could_fall: float = 0
     red: float = 0
     named: float = 0
     runs: float = 0
@@ -66,6 +74,13 @@ def _simple_rule(runs: int, head: Agent, stored: Sequence[Samples], random: Rand
     return flagged
 
 
+def _blocked(decision: Decision) -> Blocked:
+    failing = {
+        f.scenario_id: {PASS: f.now.passed / f.now.trials} for f in decision.findings if f.status.fails and f.now
+    }
+    return Blocked(suite="", scenarios=failing, fall=decision.overall.status is Status.REGRESSED)
+
+
 async def _one(cell: Cell, random: Random) -> Rates:
     agent = cell.agent.drawn(cell.size, random) if cell.size else cell.agent
     head, broken = agent.lower_by(cell.points_lower) if cell.points_lower else agent, None
@@ -78,18 +93,27 @@ async def _one(cell: Cell, random: Random) -> Rates:
     if cell.rule != "AgentCI":
         runs = 1 if cell.rule == "any scenario worse" else 3
         flagged = _simple_rule(runs, head, stored, random)
-        return Rates(any(flagged), any(flagged), broken is not None and flagged[broken], runs)
+        return Rates(not_green=any(flagged), red=any(flagged), named=broken is not None and flagged[broken], runs=runs)
 
     push_runs = 0.0
     if cell.merged:
         stored, push_runs = await simulation.push(head, stored, random, cell.policy)
     base = {"none": None, "unchanged": agent, "as the head": head}[cell.base]
-    outcome = await simulation.pull_request(head, stored, random, cell.policy, base, stored if cell.cache_on else ())
+    run = partial(simulation.pull_request, stored=stored, random=random, policy=cell.policy, base=base)
+    outcome = await run(head, cached=stored if cell.cache_on else (), bad_rounds=cell.bad_rounds)
+    if cell.run_again != "no":
+        if outcome.decision.verdict is not Verdict.FAIL:
+            return await _one(cell, random)
+        outcome = await run(head if cell.run_again == "unchanged" else agent, blocked=_blocked(outcome.decision))
     decision = outcome.decision
+    nothing_could_fall = bool(decision.overall.excused) and not any(
+        f.before and f.before.passed for f in decision.findings
+    )
     low, high = decision.overall.interval or (-1, 1)
     return Rates(
         interval_holds=low <= -cell.points_lower / 100 <= high,
-        not_green=decision.verdict is not Verdict.PASS,
+        not_green=decision.verdict is not Verdict.PASS and not nothing_could_fall,
+        nothing_could_fall=nothing_could_fall,
         red=decision.verdict is Verdict.FAIL,
         named=broken is not None and decision.findings[broken].status is Status.REGRESSED,
         runs=outcome.runs,

@@ -12,6 +12,7 @@ from agentci_core.gate.level import BELOW, Standing
 from agentci_core.gate.pooling import Pooling
 from agentci_core.gate.samples import NO_SAMPLES, Samples, Subject
 from agentci_core.gate.scenario import BaseUse
+from agentci_core.model.acceptance import Blocked
 from agentci_core.model.config import Policy
 from agentci_core.model.trial import Answer, Score, Side, Trial
 from agentci_core.scoring.scorer import make_trial
@@ -82,17 +83,29 @@ def baseline(agent: Agent, random: Random, trials: int = 5) -> list[Samples]:
 
 def subjects(agent: Agent, stored: Sequence[Samples] | None) -> list[Subject]:
     measures = {CHECK: agent.scores is not None}
-    return [Subject(str(at), measures, stored[at] if stored else NO_SAMPLES) for at in range(len(agent))]
+    pools = stored or [NO_SAMPLES] * len(agent)
+    return [
+        Subject(str(at), measures, pool, passes_at_level=2 * pool.passes > pool.size) for at, pool in enumerate(pools)
+    ]
 
 
-async def play(planner: Planner, sides: dict[Side, Agent], random: Random, cached: Sequence[Samples] = ()) -> Trials:
+async def play(
+    planner: Planner, sides: dict[Side, Agent], random: Random, cached: Sequence[Samples] = (), bad_rounds: int = 0
+) -> Trials:
+    """In the first `bad_rounds` rounds, half of all trials fail, whichever side they are of."""
+    rounds = 0
+
     def score(attempt: Attempt) -> float:
         at = int(attempt.scenario_id)
+        if rounds <= bad_rounds and random.random() < 0.5:
+            return 0.0
         if cached and attempt.index < len(cached[at]):
             return cached[at].measures[CHECK][attempt.index]
         return sides[attempt.side].score(at, random)
 
     async def run_round(attempts: list[Attempt]) -> list[Trial]:
+        nonlocal rounds
+        rounds += 1
         return [trial(attempt.scenario_id, attempt.side, score(attempt), attempt.paired) for attempt in attempts]
 
     return await run_until_settled(planner, run_round)
@@ -112,12 +125,14 @@ async def pull_request(
     policy: Policy,
     base: Agent | None = None,
     cached: Sequence[Samples] = (),
+    bad_rounds: int = 0,
+    blocked: Blocked | None = None,
 ) -> Outcome:
     """`cached` are judgements that the cache holds, which trials of the same index get again."""
-    gate = Gate(subjects(head, stored), policy, BaseUse.ON_DOUBT if base else BaseUse.NEVER)
+    gate = Gate(subjects(head, stored), policy, BaseUse.ON_DOUBT if base else BaseUse.NEVER, blocked=blocked)
     same_day = random.getrandbits(32)
     sides: dict[Side, Agent] = {"head": head.today(Random(same_day)), "base": (base or head).today(Random(same_day))}
-    trials = await play(gate, sides, random, cached)
+    trials = await play(gate, sides, random, cached, bad_rounds)
     return Outcome(decide(gate), sum(map(len, trials.values())) / len(head))
 
 

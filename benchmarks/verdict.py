@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, Literal
 
 from agentci_core.model.config import Baselines, Policy
 from benchmarks.cells import Cell, Rates, measure
@@ -18,6 +19,9 @@ from benchmarks.recorded import TAU_BENCH, TERMINAL_BENCH, pass_fail_agents, rej
 from benchmarks.simulation import Agent
 
 WELCH = Policy(baselines=Baselines(statistical_test="welch_t_test"))
+BASES: tuple[Literal["none", "unchanged"], ...] = ("none", "unchanged")
+FALLEN = {"reliable_falls_to": 0.2, "baseline_trials": 15}
+
 Entry = tuple[Cell, str]
 """A cell, and a template over the fields of its `Rates`."""
 Row = list[str | Entry]
@@ -63,6 +67,9 @@ def bound(folder: Path) -> Iterator[Row]:
     cells = _both(folder)
     for size in (1, 5, 20, 2000):
         yield [f"suite of {size:,}", *((replace(cell, size=size), template) for cell in cells)]
+    for size in (1, 5):
+        blind = ((replace(cell, size=size), "{nothing_could_fall:.1%}") for cell in cells)
+        yield [f"suite of {size}: `error`, since no scenario ever passed", *blind]
     yield ["rates pulled into 0.1 to 0.9", *((halfway(cell), template) for cell in cells)]
     yield ["the same, suite of 5", *((replace(halfway(cell), size=5), template) for cell in cells)]
     yield ["the same, suite of 2,000", *((replace(halfway(cell), size=2000), template) for cell in cells)]
@@ -133,7 +140,23 @@ def weaker(folder: Path) -> Iterator[Row]:
     )
 
 
-TABLES = {table.__name__: table for table in (targets, agents, bound, graded, weaker)}
+def second_chances(folder: Path) -> Iterator[Row]:
+    yield ["Case", "Terminal-Bench", "With the base commit", TAU_BENCH, "With the base commit"]
+    cells = [replace(cell, base=base) for cell in _both(folder) for base in BASES]
+    cases: list[tuple[str, str, dict[str, Any]]] = [
+        ("unchanged, half of the first round fails: not green", NOT_GREEN, {"bad_rounds": 1}),
+        ("the same for two rounds", NOT_GREEN, {"bad_rounds": 2}),
+        ("the same for four rounds", NOT_GREEN, {"bad_rounds": 4}),
+        ("red for a fall from 100% to 20%, and run again: red", RED, FALLEN | {"run_again": "unchanged"}),
+        ("the same, mended: not green", NOT_GREEN, FALLEN | {"run_again": "mended"}),
+        ("red for 10 points lower, and run again: red", RED, {"points_lower": 10, "run_again": "unchanged"}),
+        ("the same, mended: not green", NOT_GREEN, {"points_lower": 10, "run_again": "mended"}),
+    ]
+    for title, template, settings in cases:
+        yield [title, *((replace(cell, **settings), template) for cell in cells)]
+
+
+TABLES = {table.__name__: table for table in (targets, agents, bound, graded, weaker, second_chances)}
 
 
 def main() -> None:

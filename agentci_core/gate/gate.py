@@ -73,6 +73,10 @@ class Gate:
         red = fall_blocks or _is_red(rulings)
         # Single scenarios go first: they are cheap, and one of them may settle the verdict.
         wants = self._worth_running(rulings, red, suite.rounds)
+        if fall_blocks and not (wants or _is_red(rulings)) and self.base is BaseUse.NEVER:
+            suite = self._suite_test.rule_out_a_bad_spell(suite)
+            red = suite.status is Status.REGRESSED
+            return rulings, suite, suite.wants or self._worth_running(rulings, red, suite.rounds)
         return rulings, suite, wants if wants or red else suite.wants
 
     def test_suite(self, subjects: Sequence[Subject]) -> SuiteRuling:

@@ -15,7 +15,7 @@ from agentci_core.gate.standard import Standard
 from agentci_core.model.scenario import PASS
 from agentci_core.model.verdict import Status
 
-_SHARPENED = 15  # trials to which a reference may grow, for a reliable scenario that looks broken
+_SHARPENED = 16  # trials to which a reference may grow, for a reliable scenario that looks broken
 _RELIABLE = 0.8
 _OTHER_JUDGE = "a fallback judge scored it lower than the baseline's judges did, and only they can say if it fell"
 _NOTABLE_P = 0.85

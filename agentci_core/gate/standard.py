@@ -9,8 +9,8 @@ from agentci_core.gate.samples import Subject, Values
 from agentci_core.model.config import Policy
 from agentci_core.model.scenario import ANSWERED, PASS
 
-# Evidence against one scenario grows fast with every trial, so it can do with the small share.
-SCENARIO_SHARE = 0.35
+# Evidence against one scenario grows fast with every trial, so it can do with the smaller share.
+SCENARIO_SHARE = 0.47
 # Of that, for one exact look at a scenario that never passed in max_runs. It proves 4 of 5 against 0 of 30, which the
 # sequential test cannot, and is needless with a larger baseline.
 _WIPE_OUT_SHARE = 3 / 7

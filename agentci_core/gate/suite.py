@@ -12,11 +12,13 @@ from agentci_core.model.scenario import PASS
 from agentci_core.model.verdict import Status
 
 # The z that each look must show for the next round to be worth paying for. Giving up early can only miss a fall.
-GO_ON_ABOVE = (0.85, 1.3, 1.6, 1.8, 1.9, 2.0, 2.05, 2.1)
+GO_ON_ABOVE = (0.8, 1.25, 1.55, 1.75, 1.85, 1.95, 2.0, 2.05, 2.1, 2.15, 2.2)
 SMALLEST_DROP = 0.02  # of the mean: a few flaky scenarios in a thousand are no reason to run them all again
-_EARLY_SHARE = 0.02  # of the level, for each look but the last (Haybittle and Peto)
+_EARLY_SHARE = 0.015  # of the level, for each look but the last (Haybittle and Peto)
 _GRADED_SHARE = 0.35
-_RETEST_LEVEL = 0.05
+_RETEST_LEVEL = 0.02
+_CLOSING_ROUNDS = (1, 2, 3)
+_RECOVERY_LEVEL = 0.001
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,29 @@ class SuiteTest:
             if not (promising or (self._fell_before and size < 3)):
                 break
             ruling = replace(ruling, urgent=bool(clear) and not size)
+        return ruling
+
+    def rule_out_a_bad_spell(self, ruling: SuiteRuling) -> SuiteRuling:
+        """Asks for up to three more rounds before a fall blocks with no base beside it and no scenario to blame.
+
+        A bad spell can outlast the first round. If these trials are clearly better than those that proved the fall,
+        it has passed.
+        """
+        assert ruling.look
+        standard, size = self._standard, ruling.rounds - self._standard.set_aside
+        for extra in _CLOSING_ROUNDS if standard.set_aside else ():
+            if ruling.rounds + extra > standard.policy.max_runs:
+                break
+            totals = {subject: self._total(subject, size + extra) for subject in ruling.members}
+            if wants := [Request(s, "head", total) for s, total in totals.items() if s.head.size < total]:
+                return replace(ruling, wants=wants)
+            later = {s: s.head.first(total).after(standard.of(s).set_aside) for s, total in totals.items()}
+            sides = [(subject, trials.after(size), trials.first(size)) for subject, trials in later.items()]
+            recovery = look_at(sides, standard, graded=ruling.look.graded)
+            if recovery.p_value <= _RECOVERY_LEVEL and recovery.total_drop >= 0.75 * ruling.look.total_drop:
+                return replace(ruling, status=Status.PASSED)
+            if recovery.total_drop < 0.75 * ruling.look.total_drop:
+                break
         return ruling
 
     def _first_rate(self, subject: Subject) -> float:

@@ -75,7 +75,7 @@ def test_the_same_flaky_regression_is_seldom_taken_for_a_larger_one():
     def noisy():
         return Script([(1, 1)] * 15, [(int(rng.random() < 0.3), int(rng.random() < 0.95)) for _ in range(30)])
 
-    reds = [run for _ in range(150) if (run := play(noisy())).verdict == "fail"]
+    reds = [run for _ in range(150) if (run := play(noisy())).scenarios[0].status.fails]
     blocked = sum(play(noisy(), under=accepting(red, "s0")).verdict == "fail" for red in reds)
 
     assert len(reds) > 50
@@ -131,7 +131,7 @@ def test_what_run_first_held_back_does_not_slip_through():
 
 
 def test_a_broad_fall_that_was_left_untested_does_not_slip_through():
-    scripts = [Script([1] * 5, [0], critical=True), *[Script([1, 1, 0, 1, 1], [0, 1, 0, 0, 1, 0])] * 4, *steady(10)]
+    scripts = [Script([1] * 5, [0], critical=True), *[Script([1, 1, 0, 1, 1], [0, 0, 1, 0, 0, 0])] * 4, *steady(10)]
     red = play(*scripts, max_runs=6)
     acceptances = accepting(red, "s0")
 

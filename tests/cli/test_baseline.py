@@ -148,6 +148,9 @@ def test_against_needs_no_baseline_and_lets_a_test_for_a_known_bug_in(shop):
     project.write("answers.txt", "c=wrong")
     project.commit()
     shop("a", "b", "c").write("answers.txt", "a=wrong c=wrong")
+    file = project.root / "scenarios.json"
+    *old, new = json.loads(file.read_text())
+    project.write(file.name, [*old, new | {"known_failing": "a known bug"}])
 
     code, run = project.eval("--against", "main")
 

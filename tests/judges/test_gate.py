@@ -33,7 +33,8 @@ def test_a_fork_without_keys_is_unscored_without_a_request(project, fake_model, 
     project.suite(ECHO, judged("refund"), judges=judges)
     code, run = project.eval(env={"OPENAI_API_KEY": "", "OPENAI_BASE_URL": ""})
     assert (code, statuses(run), asked(fake_model)) == (3, {"refund": "unscored"}, [])
-    assert "OPENAI_API_KEY" in run["scenarios"][0]["trials"][0]["scores"][0]["reason"]
+    assert "OPENAI_API_KEY" in run["scenarios"][0]["reason"]
+    assert run["usage"]["agent_runs"] == 0
 
 
 def test_a_rerun_with_unchanged_answers_makes_no_call(project, fake_model):

@@ -76,7 +76,7 @@ def test_a_suite_that_cannot_run_is_refused(loader, config, words):
     [
         ("version: 1", lambda c: c.version, "1"),
         ("name: 1.10", lambda c: c.name, "1.10"),
-        ("num_runs: 50", lambda c: c.max_runs, 50),
+        ("num_runs: 50", lambda c: c.max_runs, 100),
         ("num_runs: 5", lambda c: c.max_runs, 30),
         ("isolate: yes", lambda c: c.isolate, True),
         ("judges:\nchecks:\ntimeout:", lambda c: (c.judges.models, c.checks, c.timeout), ([], [], 120)),

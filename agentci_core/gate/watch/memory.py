@@ -12,6 +12,7 @@ from agentci_core.model.acceptance import Acceptance
 from agentci_core.model.config import Policy
 from agentci_core.model.watch import Alarm, Ending, History, Moment, SuiteDrift
 
+_SCENARIO_SHARE = 0.35
 _MONTH_DAYS = 30
 _SHORTEST_DAYS, _LONGEST_DAYS = 1 / 24, 7
 _SUITE_TRIALS = 1200
@@ -44,8 +45,8 @@ class Memory:
 def watch_standard(policy: Policy, size: int, days: float = 1) -> Standard:
     """A month is allowed twice a pull request's chance of a false alarm, and a run its `days` of that."""
     share = 2 * min(max(days, _SHORTEST_DAYS), _LONGEST_DAYS) / _MONTH_DAYS
-    whole = Standard.for_suite(policy, size)
-    return Standard(policy, whole.scenario_level * share, whole.suite_level * share)
+    level = policy.baselines.significance_level * share
+    return Standard(policy, level * _SCENARIO_SHARE / size, level * (1 - _SCENARIO_SHARE))
 
 
 def reference_size(subject: Subject, scenarios: int, standard: Standard) -> int:
