@@ -130,9 +130,9 @@ class Session:
 
     def closing(self, notes: Sequence[str], estimate: float | None) -> dict[str, Any]:
         """The fields of a `Run` that tell what the session did."""
-        spent = self.ledger.usage()
-        unpriced = [*spent.unpriced, *(["the agent"] if self.runner.meter.unreported else [])]
-        counts = {"agent_runs": self.runner.meter.calls, "base_runs": self.runner.meter.base_calls}
+        spent, meter = self.ledger.usage(), self.runner.meter
+        unpriced = [*spent.unpriced, *(["the agent"] if meter.unreported else [])]
+        counts = {"agent_runs": meter.calls, "base_runs": meter.base_calls, "retries": meter.retries}
         notes = [*notes, *(self.runner.judging.notes if self.runner.judging else ()), *self.ledger.notes]
         if why := self.base_unusable or (self.base_failed and self.base_doubt):
             notes.append(f"The base commit could excuse nothing. {why}")

@@ -54,8 +54,9 @@ class Standard:
     suite_level: float
     set_aside: int = 0
     """How many of a scenario's first trials only raise suspicion. Proof rests on those that follow them."""
+    wipe_out_share: float = _WIPE_OUT_SHARE
     _tests: dict[tuple[tuple[str, bool], ...], Tests] = field(default_factory=dict, init=False)
-    _by_num_runs: dict[int, "Standard"] = field(default_factory=dict, init=False)
+    _adjusted: dict[tuple[int, bool], "Standard"] = field(default_factory=dict, init=False)
 
     @classmethod
     def for_suite(cls, policy: Policy, size: int, *, live: bool = True) -> "Standard":
@@ -66,13 +67,19 @@ class Standard:
         return cls(policy, level * SCENARIO_SHARE / size, level * (1 - SCENARIO_SHARE), set_aside)
 
     def of(self, subject: Subject) -> "Standard":
-        """This standard, adjusted to a scenario that sets its own `num_runs`."""
-        if (runs := subject.num_runs) is None or runs == self.policy.num_runs:
+        """This standard, adjusted to a scenario that sets its own `num_runs` or has a large baseline."""
+        runs, large = subject.num_runs or self.policy.num_runs, subject.stored.size > _SMALL_BASELINE
+        if runs == self.policy.num_runs and not (large and self.set_aside):
             return self
-        if runs not in self._by_num_runs:
-            policy = self.policy.model_copy(update={"num_runs": runs, "max_runs": max(self.policy.max_runs, 2 * runs)})
-            self._by_num_runs[runs] = replace(self, policy=policy, set_aside=runs if self.set_aside else 0)
-        return self._by_num_runs[runs]
+        if (runs, large) not in self._adjusted:
+            most = self.policy.max_runs if runs == self.policy.num_runs else max(self.policy.max_runs, 2 * runs)
+            self._adjusted[runs, large] = replace(
+                self,
+                policy=self.policy.model_copy(update={"num_runs": runs, "max_runs": most}),
+                set_aside=runs if self.set_aside else 0,
+                wipe_out_share=0 if large else self.wipe_out_share,
+            )
+        return self._adjusted[runs, large]
 
     def matters(self, drop: float) -> bool:
         return drop > EPSILON and drop >= self.policy.baselines.min_effect - EPSILON
@@ -82,8 +89,9 @@ class Standard:
         last, later = (horizon or self.policy.max_runs) - self.set_aside, now[self.set_aside :]
         if self.policy.baselines.statistical_test == "auto":
             p_value = self.sequential_p_value(measure, before, now)
-            if len(later) == last and measure.name == PASS and len(before) <= _SMALL_BASELINE and not any(later):
-                return min(p_value, wipe_out_chance(int(sum(before)), len(before), last) / _WIPE_OUT_SHARE)
+            wiped_out = len(later) == last and measure.name == PASS and not any(later)
+            if wiped_out and self.wipe_out_share and len(before) <= _SMALL_BASELINE:
+                return min(p_value, wipe_out_chance(int(sum(before)), len(before), last) / self.wipe_out_share)
             return p_value
         from agentci_core.gate.welch import welch_p_value
 
@@ -93,7 +101,7 @@ class Standard:
 
     def sequential_p_value(self, measure: Measure, before: Values, now: Values) -> float:
         evidence = (score_evidence if measure.graded else pass_evidence)(before, now[self.set_aside :])
-        return 1 / max(1.0, evidence * measure.share * (1 - _WIPE_OUT_SHARE))
+        return 1 / max(1.0, evidence * measure.share * (1 - self.wipe_out_share))
 
     def tests(self, scores: Mapping[str, bool]) -> Tests:
         key = tuple(scores.items())

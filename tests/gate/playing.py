@@ -13,14 +13,14 @@ from agentci_core.model.config import Policy
 from agentci_core.model.trial import Answer, Score
 from agentci_core.scoring.scorer import make_trial
 
-CRASH, DOWN = "crash", "down"
+CRASH, OTHER_CRASH, DOWN = "crash", "another crash", "down"
 
 
 def trial(result, scenario_id="", side="head", index=0, paired=False):
     """A result is CRASH, DOWN, a Score, one check's value, or a tuple with a value for each check."""
     identity = {"scenario_id": scenario_id, "side": side, "index": index, "paired": paired}
-    if result in (CRASH, DOWN):
-        return make_trial(Answer(outcome="crashed" if result == CRASH else "unavailable", error=result), [], **identity)
+    if result in (CRASH, OTHER_CRASH, DOWN):
+        return make_trial(Answer(outcome="unavailable" if result == DOWN else "crashed", error=result), [], **identity)
     scores = [
         value if isinstance(value, Score) else Score(name=f"c{at}", value=value, passed=value >= 0.85)
         for at, value in enumerate(result if isinstance(result, tuple) else (result,))
@@ -38,13 +38,18 @@ class Script:
     critical: bool = False
     run_first: bool = False
     outdated: bool = False
+    earlier: list | None = None
+    more: dict | None = None
+    """Further fields of the subject."""
 
     def subject(self, name):
         sample = next((each for each in (*self.stored, *self.head) if not isinstance(each, str)), 1)
         values = sample if isinstance(sample, tuple) else (sample,)
         measures = {f"c{at}": not isinstance(value, int) for at, value in enumerate(values)}
         flags = {"critical": self.critical, "run_first": self.run_first, "outdated": self.outdated}
-        return Subject(name, measures, _samples(tuple(self.stored), tuple(measures)), **flags)
+        stored, earlier = _samples(tuple(self.stored), tuple(measures)), _samples(tuple(self.earlier or ()), ())
+        flags |= {"earlier": earlier, "passes_at_level": 2 * stored.passes > stored.size}
+        return Subject(name, measures, stored, **flags | (self.more or {}))
 
 
 @cache
@@ -57,13 +62,14 @@ def steady(count):
 
 
 class Played:
-    def __init__(self, *scripts, use=None, **policy):
+    def __init__(self, *scripts, use=None, whole=True, blocked=None, **policy):
         use = use or (BaseUse.ON_DOUBT if scripts[0].base else BaseUse.NEVER)
-        gate = Gate([script.subject(str(at)) for at, script in enumerate(scripts)], Policy(**policy), use)
+        subjects = [script.subject(str(at)) for at, script in enumerate(scripts)]
+        gate = Gate(subjects, Policy(**policy), use, whole=whole, blocked=blocked)
         self.rounds = 0
 
         async def run_round(attempts):
-            self.rounds += 1
+            self.rounds, self.last_round = self.rounds + 1, attempts
             made = []
             for attempt in attempts:
                 results = getattr(scripts[int(attempt.scenario_id)], attempt.side)

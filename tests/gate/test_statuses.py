@@ -27,11 +27,11 @@ WELCH = {"statistical_test": "welch_t_test"}
         ([1, 0, 1, 0, 0], [0], "known_failing", "pass", 1),
         ([1, 1, 1, 1, 0], [0], "regressed", "fail", 30),
         ([1, 1, 1, 1, 0], [0] * 29 + [1], "suspect", "pass", 30),
-        ([1, 0, 1, 0, 0], [CRASH], "regressed", "fail", 22),
+        ([1, 0, 1, 0, 0], [CRASH], "regressed", "fail", 21),
         ([CRASH] * 5, [CRASH], "known_failing", "pass", 1),
         ([0] * 5, [1], "improved", "pass", 1),
         ([0.86] * 5, [0.98], "improved", "pass", 1),
-        ([0.98] * 5, [0.86], "regressed", "fail", 19),
+        ([0.98] * 5, [0.86], "regressed", "fail", 17),
         ([0.98] * 5, [0.89], "passed", "pass", 1),
         ([], [1], "passed", "pass", 1),
         ([], [0], "failed", "fail", 2),
@@ -96,7 +96,7 @@ def test_a_pull_request_that_breaks_everything_costs_little():
 
 
 def test_a_suite_can_regress_with_no_scenario_to_blame():
-    played = Played(*[Script([1] * 5, [0, 0, 1]) for _ in range(8)], *steady(32))
+    played = Played(*[Script([1] * 5, ([0, 1, 1, 1, 1] * 7)[at % 5 :]) for at in range(40)])
 
     assert (played.verdict, played.overall.status) == ("fail", "regressed")
     assert played.overall.reason == "the pass rate fell from 100% to 80%"
@@ -130,7 +130,7 @@ def test_a_stricter_significance_level_asks_for_more_proof():
         Played(Script([1] * 5, [0]), *steady(9), baselines={"significance_level": a}).count(0) for a in (0.2, 0.001)
     ]
 
-    assert trials == [6, 19]
+    assert trials == [5, 18]
 
 
 def test_a_critical_scenario_blocks_on_one_failure_whatever_the_baseline():
@@ -231,7 +231,7 @@ def test_the_base_runs_only_on_doubt_unless_asked_for():
 def test_a_drifted_suite_does_not_cover_for_a_broken_scenario():
     drifted = [Script([1] * 5, [0], [0]) for _ in range(30)]
 
-    alone, with_a_break = Played(*drifted, *steady(10)), Played(Script([1] * 5, [0], [1]), *drifted, *steady(10))
+    alone, with_a_break = Played(*drifted, *steady(30)), Played(Script([1] * 5, [0], [1]), *drifted, *steady(30))
 
     assert (alone.verdict, alone.overall.status, alone.first.status) == ("pass", "drifted", "drifted")
     assert (with_a_break.verdict, with_a_break.first.status) == ("fail", "regressed")
