@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
+    BeforeValidator,
     ConfigDict,
     Field,
     JsonValue,
     PositiveFloat,
     PositiveInt,
     SerializeAsAny,
-    StringConstraints,
     model_validator,
 )
 
@@ -26,7 +26,16 @@ BUILTIN = "builtin:"
 PASS, ANSWERED = "pass", "answered"
 """What the gate measures beside the scores: whether a trial passed as a whole, and whether it did not crash."""
 
-Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
+
+def _as_reason(value: Any) -> Any:
+    """`skip: false` must not skip a scenario for the reason "false"."""
+    word = str(value).strip().lower()
+    if word in ("true", "yes", "y", "on", "1"):
+        raise ValueError("needs a reason, which every report quotes. Fix: Write why, such as `not built yet`.")
+    return None if word in ("false", "no", "n", "off", "0", "none", "", "-", "n/a") else value
+
+
+Reason = Annotated[Annotated[str, Field(max_length=500)] | None, BeforeValidator(_as_reason)]
 
 
 class Message(Settings):
@@ -169,9 +178,9 @@ class Scenario(Settings):
     """With a list, even an empty one, a call that has no mock fails the trial."""
     http: HttpRequest | None = None
     critical: bool = False
-    known_failing: Reason | None = None
+    known_failing: Reason = None
     """Why it is expected to fail. It still runs, and never blocks."""
-    skip: Reason | None = None
+    skip: Reason = None
     """Why it is not run."""
     num_runs: PositiveInt | None = None
     timeout: PositiveFloat | None = None

@@ -1,4 +1,4 @@
-"""A support agent as people write them, with a `try/except` around its model call, and a model that obeys its prompt."""
+"""An agent as people write them, with `try/except` around its model call, and a model that obeys its prompt."""
 
 import sys
 

@@ -148,7 +148,8 @@ def test_marked_and_skipped_scenarios_are_counted_in_every_report(desk):
     project = desk.write()
     project.write(
         "scenarios.csv",
-        "id,input,contains,Known failing,skip,num_runs\ns0,s0,refund,,,3\ns1,s1,voucher,not built,,\ns2,s2,refund,,costs money,\n",
+        "id,input,contains,Known failing,skip,num_runs\n"
+        "s0,s0,refund,no,FALSE,3\ns1,s1,voucher,not built,,\ns2,s2,refund,,costs money,\n",
     )
     flags = ("--set", "scenarios_path=scenarios.csv")
 
@@ -161,6 +162,19 @@ def test_marked_and_skipped_scenarios_are_counted_in_every_report(desk):
     assert JUnitXml.fromfile(str(project.root / "r.xml")).skipped == 2
     assert json.loads((project.root / "r.json").read_text())["skipped"] == {"s2": "costs money"}
     assert "Every scenario that was chosen has `skip`" in project.run("eval", *flags, "--only", "s2").stderr
+
+
+@pytest.mark.parametrize("key", ["skip", "known_failing"])
+def test_a_mark_needs_a_reason_and_false_is_none(desk, key):
+    project = desk.write(2)
+    desk.breaks("s0")
+
+    desk.scenarios(s0={key: True})
+    done = project.run("eval")
+    assert (done.returncode, f"`{key}` needs a reason" in done.stderr) == (2, True)
+
+    desk.scenarios(s0={key: False})
+    assert project.run("eval").returncode == 1
 
 
 def test_an_older_commit_is_run_only_if_asked(desk):
