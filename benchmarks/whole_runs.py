@@ -9,6 +9,7 @@ asks a model on loopback that is flaky in 8 of the 20 scenarios.
 import argparse
 import itertools
 import os
+import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -55,7 +56,15 @@ def exit_code(case: Case, seed: int) -> int:
             desk.record()
         project.write("README.md", "A typo")
         bad_minute = case.trouble == BAD_MINUTE
-        return int(hub.pull_request().code if hub else project.eval()[0])
+        if hub:
+            step = hub.pull_request()
+            code, report = step.code, step.summary
+        else:
+            done = project.run("eval")
+            code, report = done.returncode, done.stdout
+    if code:
+        print(case, report, sep="\n", file=sys.stderr)
+    return int(code)
 
 
 def main() -> None:
