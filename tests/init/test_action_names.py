@@ -73,3 +73,17 @@ def test_init_status_and_history_all_know_a_teams_copy(with_copy, uses, on_host)
     assert not (with_copy.root / ".github/workflows/agentci.yml").exists()
     assert {finding.fix for finding in check_workflow(suite)} == {f"Use `{on_host}`."}
     assert store_name(suite) == "git"
+
+
+def test_the_workflows_of_a_further_suite_run_the_teams_copy(here, monkeypatch):
+    here.write(WORKFLOW, EXAMPLE.replace("agentci/action@v1", "our-org/agentci/action/host@main"))
+    here.write("sales/agent.py", "def run(text):\n    return text\n")
+    here.commit()
+    monkeypatch.chdir(here.root / "sales")
+
+    here.init()
+
+    for name in ("agentci-sales.yml", "agentci-commands.yml"):
+        text = here.read(f".github/workflows/{name}")
+        assert "uses: our-org/agentci@main" in text
+        assert "agentci/action" not in text

@@ -149,9 +149,11 @@ def _add_workflows(plan: Plan, agent: Candidate, settings: Config, config_file: 
         on_host=on_host or "agent_http" in agent.settings,
         install=install,
     )
+    text = workflow_file.with_action_of(text, steps)
     plan.create(top / WORKFLOWS / f"agentci{workflow_file.suffix_for(config)}.yml", text)
     if not any("issue_comment" in step.events and not step.is_for_drift for step in steps):
-        plan.create(top / WORKFLOWS / "agentci-commands.yml", workflow_file.template("agentci-commands.yml"))
+        commands = workflow_file.with_action_of(workflow_file.template("agentci-commands.yml"), steps)
+        plan.create(top / WORKFLOWS / "agentci-commands.yml", commands)
     has_packages = on_host or any(map(workflow_file.has_manifest, folders_upward(root)))
     if plan.traits.frameworks and not has_packages:
         plan.notes.append("The workflow cannot install the agent's packages until a requirements.txt lists them.")

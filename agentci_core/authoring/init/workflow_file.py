@@ -12,6 +12,7 @@ from agentci_core.git import Repo
 from agentci_core.suite.config import CONFIG_NAMES
 
 _STEP = re.compile(r"(?m)^ {6}- uses: agentci/action@(.*)\n {8}env:\n(?: {10}.*\n)+")
+_USES = re.compile(r"agentci/action(/action/host)?@\S+")
 _VENV = "python3 -m venv .venv && .venv/bin/pip install"
 _NODE_INSTALLS = {
     "pnpm-lock.yaml": "corepack enable && pnpm install --frozen-lockfile",
@@ -66,6 +67,11 @@ def workflow_text(*, config: str, branch: str, keys: list[str], on_host: bool, i
         text = re.sub(r"(?m)^name: AgentCI$|group: agentci|agentci-pr", rf"\g<0>{suffix}", text)
         text = text.replace("\n  gate:\n", f"\n  gate:\n    name: gate{suffix}\n")
     return text
+
+
+def with_action_of(text: str, steps: list[Step]) -> str:
+    """Makes a new workflow run the same copy of the Action as the repository's other workflows."""
+    return _USES.sub(lambda uses: steps[0].uses(on_host=bool(uses[1])), text) if steps else text
 
 
 def with_keys(text: str, steps: list[Step], keys: list[str]) -> str:

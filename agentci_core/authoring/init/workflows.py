@@ -13,7 +13,7 @@ from agentci_core.model.config import Config
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.readers.source import Keys, Written, read_text, shown
 from agentci_core.suite.readers.yaml_text import read_yaml
-from agentci_core.suite.workflows import WORKFLOWS, action_kind, as_mapping
+from agentci_core.suite.workflows import HOST_FOLDER, WORKFLOWS, action_kind, as_mapping
 
 _MATRIX_SLOT = re.compile(r"\$\{\{ *matrix\.([\w-]+) *\}\}")
 _NOT_ON_A_PULL = re.compile(r"! *github\.event\.issue\.pull_request|github\.event\.issue\.pull_request *== *null")
@@ -38,6 +38,12 @@ class Step:
     @property
     def inputs(self) -> dict[str, Any]:
         return as_mapping(self.own.get("with"))
+
+    def uses(self, *, on_host: bool) -> str:
+        """Returns the `uses` of the host or the Docker action, in the copy and the version that this step runs."""
+        source, at, version = str(self.own["uses"]).partition("@")
+        source = source.rstrip("/").removesuffix(f"/{HOST_FOLDER}") + f"/{HOST_FOLDER}" * on_host
+        return f"{'./' if source == '.' else source}{at}{version}"
 
     @property
     def variables(self) -> set[str]:

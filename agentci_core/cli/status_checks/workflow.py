@@ -13,7 +13,7 @@ from agentci_core.git import Repo
 from agentci_core.model.suite import Suite
 from agentci_core.suite.config import CONFIG_NAMES, top_folder
 from agentci_core.suite.readers.source import Keys, shown
-from agentci_core.suite.workflows import HOST_FOLDER, as_mapping
+from agentci_core.suite.workflows import as_mapping
 
 _PULL_REQUEST = {"pull_request", "pull_request_target"}
 _UNTRUSTED = {*_PULL_REQUEST, "merge_group"}
@@ -136,9 +136,7 @@ def _setting(step: Step, suite: Suite, keys: dict[str, Level]) -> Iterator[Findi
             fix = f"Add `{name}: ${{{{ secrets.{name} }}}}` to its `env`."
             yield _at(step, step.keys, level, f"The step does not get {name}.", fix)
     if (suite.config.agent_command or [""])[0] in ("node", "npx", "npm") and not step.on_host:
-        source, at, version = str(step.own["uses"]).partition("@")
-        fix = f"Use `{source.rstrip('/')}/{HOST_FOLDER}{at}{version}`."
-        yield _at(step, step.keys, "fault", "The Docker action has no Node.js.", fix)
+        yield _at(step, step.keys, "fault", "The Docker action has no Node.js.", f"Use `{step.uses(on_host=True)}`.")
 
 
 def _at(step: Step, keys: Keys, level: Level, why: str, fix: str) -> Finding:
