@@ -292,18 +292,35 @@ async def test_a_local_server_raises_doubt_unless_it_is_a_models_or_the_bases_ow
     assert await base_says(project, TRUST_STEPS) == "old"
 
 
-@pytest.mark.parametrize(("path", "says"), [("/v1/chat/completions", "old"), ("/search", "doubt: The base called")])
-async def test_a_model_server_is_known_by_the_request(project, node, fake_model, monkeypatch, path, says):
+@pytest.mark.parametrize(
+    ("script", "source"),
+    [
+        ("agent.py", "import requests\nrequests.post(URL, json=BODY)\nprint('old')"),
+        ("agent.py", "import json, urllib.request as u\nu.urlopen(URL, json.dumps(BODY).encode())\nprint('old')"),
+        ("agent.mjs", "await fetch(URL, {method: 'POST', body: JSON.stringify(BODY)});\nconsole.log('old');"),
+    ],
+    ids=["requests", "urllib", "fetch"],
+)
+async def test_a_model_server_is_known_by_the_request(project, node, fake_model, monkeypatch, script, source):
     for name in fake_model.env:
         monkeypatch.delenv(name)
+    fake_model.script = lambda _: "hello"
     body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "hi"}]})
-    project.write(
-        "call.mjs", f"await fetch('{fake_model.url}{path}', {{method: 'POST', body: '{body}'}}).catch(String);"
-    )
-    configure(project, agent_command="node agent.mjs")
-    propose(project, "agent.mjs", "import './call.mjs';\nconsole.log('{}');")
+    project.write(script, source.replace("URL", repr(f"{fake_model.url}/v1/chat/completions")).replace("BODY", body))
+    configure(project, agent_command=["node" if script.endswith("js") else "python", script])
+    propose(project)
 
-    assert (await base_says(project)).startswith(says)
+    assert await base_says(project) == "old"
+
+
+async def test_another_local_server_that_node_calls_raises_doubt(project, node, fake_model, monkeypatch):
+    for name in fake_model.env:
+        monkeypatch.delenv(name)
+    project.write("agent.mjs", f"await fetch('{fake_model.url}/search');")
+    configure(project, agent_command="node agent.mjs")
+    propose(project)
+
+    assert (await base_says(project)).startswith("doubt: The base called the server at localhost")
 
 
 def five_scenarios(project, source):

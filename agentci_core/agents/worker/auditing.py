@@ -53,6 +53,7 @@ class _Auditor:
             "os.system": lambda command: self._run(["sh", "-c", command], None, None),
             "socket.bind": self._bind,
             "socket.connect": self._connect,
+            "agentci.model_request": lambda port: self._write("model", port),
         }
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:

@@ -8,7 +8,7 @@
     ["run", arguments, working folder, the variables that decide which program runs and whether it loads the shim]
     ["listen", port or path]
     ["connect", host or null, port or path]
-    ["request", port, the path of an HTTP request]
+    ["model", the port to which a model request was sent]
 
 An update creates the file if it is not there, and reads it otherwise.
 """
@@ -62,7 +62,7 @@ class AccessLog:
         self.launches: list[Launch] = []
         self.listening: set[int | str] = set()
         self.connections: set[tuple[str | None, int | str]] = set()
-        self.requests: set[tuple[int, str]] = set()
+        self.model_ports: set[int] = set()
 
     def environ(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """Returns the variables under which Python and Node.js processes write to this log."""
@@ -110,8 +110,8 @@ class AccessLog:
                 self.listening.add(place)
             case ["connect", str() | None as host, int() | str() as place]:
                 self.connections.add((host, place))
-            case ["request", int(port), str(path)]:
-                self.requests.add((port, path))
+            case ["model", int(port)]:
+                self.model_ports.add(port)
 
     def _add_use(self, kind: str, path: Path, changed: int | None, pid: int) -> None:
         if kind == "write" or (kind != "read" and changed is None):

@@ -10,19 +10,18 @@ from agentci_core.model.config import Config
 _OLLAMA_PORT = 11434
 _PROVIDER_VARIABLE = re.compile(
     r"(OPENAI|ANTHROPIC|GEMINI|GOOGLE|AZURE|OLLAMA|MISTRAL|COHERE|GROQ|OPENROUTER|TOGETHER|DEEPSEEK|LITELLM|HOSTED_VLLM"
-    r"|LM_STUDIO|AWS|OTEL|LANGFUSE|LANGSMITH|LANGCHAIN|PHOENIX)_(\w*_)?(BASE_URL|API_BASE|ENDPOINT|ENDPOINT_URL\w*|HOST)"
-    r"|(HTTPS?|ALL)_PROXY",
+    r"|LM_STUDIO|OTEL|LANGFUSE|LANGSMITH|LANGCHAIN|PHOENIX)_(\w*_)?(BASE_URL|API_BASE|ENDPOINT|HOST)"
+    r"|AWS_ENDPOINT_URL_BEDROCK\w*|(HTTPS?|ALL)_PROXY",
     re.IGNORECASE,
 )
 """Model servers, and also trace collectors and proxies, from which no answer comes."""
-_MODEL_PATH = re.compile(r"/(chat/completions|v1/(completions|embeddings|messages|responses))$|[gG]enerateContent$")
 
 
 def called_service(log: AccessLog, config: Config) -> str | None:
     """Returns the address of a local server that is neither the base's own nor a model's."""
     urls = [value for name, value in os.environ.items() if _PROVIDER_VARIABLE.fullmatch(name)]
     urls += [model.base_url or "" for model in (*config.judges.models, *config.judges.fallbacks)]
-    harmless = {_OLLAMA_PORT, *log.listening, *(port for port, path in log.requests if _MODEL_PATH.search(path))}
+    harmless = {_OLLAMA_PORT, *log.listening, *log.model_ports}
     harmless |= {int(port) for url in urls for port in re.findall(r":(\d+)(?:/|$)", url)}
     called = (
         f"localhost:{place}" if host else str(place)

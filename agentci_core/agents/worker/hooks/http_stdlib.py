@@ -18,6 +18,7 @@ def hook(client: Any) -> None:
     @functools.wraps(request)
     def hooked_request(connection: Any, method: str, url: str, body: Any = None, *args: Any, **kwargs: Any) -> Any:
         host = f"[{connection.host}]" if ":" in connection.host else connection.host
+        host += f":{connection.port}"
         # Under urllib3, the request has an exchange already.
         exchange = None if enclosing() else begin(method, f"//{host}{url}" if url.startswith("/") else url, body)
         setattr(connection, _PENDING, exchange)

@@ -15,6 +15,7 @@ def hook(urllib3: Any) -> None:
     @functools.wraps(urlopen)
     def hooked(pool: Any, method: str, url: str, body: Any = None, *args: Any, **kwargs: Any) -> Any:
         host = f"[{pool.host}]" if ":" in pool.host else pool.host
+        host += f":{pool.port or ''}"
         if not (exchange := begin(method, f"//{host}{url}" if url.startswith("/") else url, body)):
             return urlopen(pool, method, url, body, *args, **kwargs)
         with exchange:

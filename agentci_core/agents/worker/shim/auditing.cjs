@@ -12,6 +12,7 @@ const { fileURLToPath } = require("node:url");
 
 const LOG_VARIABLE = "AGENTCI_LOG_OPENS_TO";
 const SHIM_VARIABLES = [LOG_VARIABLE, "PYTHONPATH", "NODE_OPTIONS"];
+const MODEL_PATH = /(\/chat\/completions|\/v1\/(completions|embeddings|messages|responses)|[gG]enerateContent)($|\?)/;
 const shimEnviron = Object.entries(process.env).filter(([name]) => SHIM_VARIABLES.includes(name));
 const { statSync, writeSync } = fs;
 const realpath = fs.realpathSync.native;
@@ -107,8 +108,7 @@ before(net.Socket.prototype, "connect", (first, host) => {
   else write("connect", null, target);
 });
 diagnostics.subscribe("undici:request:create", ({ request }) => {
-  const { port } = new URL(request.origin);
-  write("request", Number(port), request.path.split("?")[0]);
+  if (MODEL_PATH.test(request.path)) write("model", Number(new URL(request.origin).port));
 });
 
 modules.syncBuiltinESMExports();

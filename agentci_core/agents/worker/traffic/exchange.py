@@ -6,6 +6,7 @@ Each report is the whole of what is known so far, as a step of the kind `request
 from __future__ import annotations
 
 import os
+import sys
 import time
 import zlib
 from _thread import RLock
@@ -40,7 +41,9 @@ def begin(method: str, url: str, body: object) -> Exchange | None:
     target = parts.hostname or "", parts.path
     if (outer := enclosing()) and outer.target == target:
         return None
-    return Exchange(target, read_request(method, parts.path, body))
+    if request := read_request(method, parts.path, body):
+        sys.audit("agentci.model_request", parts.port)  # for auditing.py
+    return Exchange(target, request)
 
 
 class Exchange:
