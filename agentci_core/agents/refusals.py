@@ -15,6 +15,8 @@ _RETRIES = 3
 _RETRIES_WHILE_OTHERS_GET_THROUGH = 10
 _PATIENCE = 8
 
+_PASSED_ON = (401, 402, 403, 407, 408, 429)
+"""With 5xx, the statuses that may be a provider's. A service's own 400 may well say "insufficient balance"."""
 SDK_ERRORS = {"APIConnectionError", "APITimeoutError", "RateLimitError", "InternalServerError", "OverloadedError"}
 """Names of the classes by which openai, anthropic and the SDKs that copy them report a failure that may pass."""
 # Names of classes or their bases in the standard library, httpx, requests, aiohttp and botocore.
@@ -37,7 +39,7 @@ _NO_KEY = {"NoCredentialsError", "PartialCredentialsError", "DefaultCredentialsE
 _NO_KEY_WORDS = re.compile(
     r"Missing credentials|Could not resolve (authentication method|(AWS )?credentials)|Missing key inputs"
     r"|\b(no|missing|set the|did not find) \W?\w*api[_ ]key"
-    r"|api[_ ]key\W?( \w+){0,2} (must be set|is missing|is not set)|^'\w*API_KEY'$",
+    r"|api[_ ]key\W?( \w+){0,2} (must be set|is missing|is not set)|^ ?'\w*API_KEY'$",
     re.I,
 )
 
@@ -59,12 +61,17 @@ class Refusal:
 
 def refusal_for_status(status: int, reason: str, retry_after: str = "") -> Refusal | None:
     """Reads the status that a service answered with, or that an exception carries."""
+    if status < 500 and status not in _PASSED_ON:
+        return None
     cause = provider_errors.classify(status, reason)
-    is_conflict = status == 409  # from a service, that is its own answer
-    if is_conflict or cause not in (*provider_errors.TRANSIENT, *provider_errors.LASTING):
+    if cause not in (*provider_errors.TRANSIENT, *provider_errors.LASTING):
         return None
     transient = cause in provider_errors.TRANSIENT and not _LASTING_WORDS.search(reason)
     return Refusal(reason, transient, status, provider_errors.retry_after({"retry-after": retry_after}))
+
+
+def is_missing_key(error: Raised) -> bool:
+    return bool(_NO_KEY.intersection(error.classes) or (not error.status and _NO_KEY_WORDS.search(error.message)))
 
 
 def refusal_among(chain: Sequence[Raised], reason: str, was_seen: Callable[[Raised], bool]) -> Refusal | None:
@@ -72,10 +79,8 @@ def refusal_among(chain: Sequence[Raised], reason: str, was_seen: Callable[[Rais
     for error in chain:
         if "MockedError" in error.classes:  # the scenario asked for it, so trying again would change nothing
             continue
-        message = error.message.strip()
-        if _NO_KEY.intersection(error.classes) or FULL_DISK.search(message):
-            return Refusal(reason, False)
-        if not error.status and _NO_KEY_WORDS.search(message):
+        message = error.message
+        if is_missing_key(error) or FULL_DISK.search(message):
             return Refusal(reason, False)
         if was_seen(error):
             continue

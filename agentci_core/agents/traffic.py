@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from agentci_core.agents.failures import Raised
-from agentci_core.agents.refusals import SDK_ERRORS, Refusal, refusal_among
+from agentci_core.agents.refusals import SDK_ERRORS, Refusal, is_missing_key, refusal_among
 from agentci_core.llm.provider_errors import LASTING, TRANSIENT, Cause, classify, quote, retry_after
 from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
@@ -47,6 +47,8 @@ class Request:
     silence: float = 0
     """The longest finished wait for its next byte."""
     waiting_since: float | None = None
+    not_sent: Sequence[str] = ()
+    """The class and the message of the exception that an SDK raised in place of sending it."""
 
     @cached_property
     def cause(self) -> Cause | None:
@@ -109,7 +111,7 @@ class Traffic:
             return replace(refusal, in_own_traffic=True)
         if isinstance(result, Refusal):
             return result
-        if refusal := refusal_among(raised, result.error or "", self._was_seen):
+        if refusal := refusal_among(raised, result.error or "", self._was_seen) or self._missing_key():
             return refusal
         update: dict[str, Any] = {"model_calls": self.model_calls}
         wrong = [call for call in failed if call.cause is not Cause.FILTERED]
@@ -124,6 +126,15 @@ class Traffic:
                 status = 429 if call.cause is Cause.RATE_LIMIT else call.status
                 wait = retry_after(call.headers, call.error or "")
                 return Refusal(call.describe(), call.cause in TRANSIENT, status, wait)
+        return None
+
+    def _missing_key(self) -> Refusal | None:
+        """An agent that reached some model has found a provider for which it has a key."""
+        requests = (*self.own, *self.shared)
+        unsent = (Raised(request.not_sent[:1], request.not_sent[1]) for request in requests if request.not_sent)
+        if (error := next(filter(is_missing_key, unsent), None)) and not any(each.succeeded for each in requests):
+            why = f"The agent has no key for its model ({excerpt(str(error), 300)}). Give it one, and run again."
+            return Refusal(why, transient=False)
         return None
 
     def _silence(self, calls: Sequence[Request], timed_out: bool) -> Refusal | None:

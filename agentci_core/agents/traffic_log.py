@@ -93,11 +93,11 @@ class Watch:
             self._can_count = False
 
     def add_untied(self, step: Step, is_alone: bool) -> None:
-        if step["start"] < self._start:
-            return
         if step.get("by_helper"):
             self._by_helpers[step["id"]] = step
             return
+        if not (step["is_new"] or step["id"] in self._own or step["id"] in self._shared):
+            return  # it began before this turn did
         is_ours = step["id"] in self._own or (is_alone and step["id"] not in self._shared)
         (self._own if is_ours else self._shared)[step["id"]] = step
         if "prompt" in step and (step.get("stray") or not is_ours):

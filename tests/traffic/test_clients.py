@@ -49,29 +49,45 @@ async def test_every_failure_is_seen_and_every_request_counts_once_for_its_own_t
         )
 
 
-async def test_a_missing_key_is_not_the_agents_fault(project, monkeypatch):
+async def test_a_missing_key_is_not_the_agents_fault(project, fake_model, monkeypatch):
     code = """
-        import os
+        import asyncio, os
+        import anthropic, boto3, openai
+        from google import genai
+
+        def politely(question):
+            try:
+                return eval(question)
+            except Exception:
+                return "Sorry."
+
         def run(question):
-            import anthropic, boto3, openai
-            from google import genai
             return eval(question)
     """
+    for provider in ("OPENAI", "ANTHROPIC", "GEMINI"):
+        monkeypatch.setenv(f"{provider}_API_KEY", "")  # as in a fork's run
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", "/dev/null")
     monkeypatch.setenv("AWS_CONFIG_FILE", "/dev/null")
-    cases = [
+    seen_though_caught = [
         "openai.OpenAI()",
+        "asyncio.run(anthropic.AsyncAnthropic().messages.create(model='m', max_tokens=9, messages=[]))",
         "anthropic.Anthropic().messages.create(model='m', max_tokens=9, messages=[])",
         "genai.Client()",
         f"boto3.client('bedrock-runtime', 'us-east-1', endpoint_url='{CLOSED_URL}').converse(modelId='m')",
-        "__import__('pydantic_ai').Agent('openai:m')",
+    ]
+    cases = [
+        *seen_though_caught,
+        *(f"politely({case!r})" for case in seen_though_caught),
         "__import__('pydantic_ai').Agent('anthropic:m')",
         "os.environ['MISTRAL_API_KEY']",
     ]
-    monkeypatch.delenv("OPENAI_BASE_URL")  # with one, Pydantic AI makes up a key; none of these cases sends to OpenAI
     suite = configure(project, code, agent_python=agents_python(monkeypatch), concurrency=1)
 
-    *keyless, bug = await ask(suite, *cases, "{}['order']")
+    fallback = (
+        f"openai.OpenAI(api_key='k', base_url='{fake_model.url}').responses.create(model='m', input='q').output_text"
+    )
+
+    *keyless, recovered, bug = await ask(suite, *cases, f"politely('genai.Client()') and {fallback}", "{}['order']")
 
     assert dict(zip(cases, map(result, keyless), strict=True)) == dict.fromkeys(cases, REFUSED)
-    assert result(bug) == ("crashed", 0, 0)
+    assert (result(recovered), result(bug)) == (ANSWERED, ("crashed", 0, 0))

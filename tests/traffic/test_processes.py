@@ -85,6 +85,15 @@ async def test_a_python_command_is_seen(project, fake_model, oldest):
     assert list(map(result, answers)) == [ANSWERED, REFUSED, ("answered", 1, 1), ("crashed", 0, 1)]
 
 
+async def test_an_agent_that_has_frozen_its_clock_is_seen(project, fake_model):
+    by_prompt(fake_model)
+    suite = configure(
+        project, "import time; time.time = lambda: 1e9" + COMMAND, agent_command=[sys.executable, "agent.py"]
+    )
+
+    assert list(map(result, await ask(suite, "ok", "bad-key"))) == [ANSWERED, REFUSED]
+
+
 async def test_a_command_that_times_out_in_a_silent_request_is_not_blamed(project, fake_model):
     by_prompt(fake_model)
 

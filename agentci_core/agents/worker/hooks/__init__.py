@@ -24,6 +24,12 @@ _CLIENTS = {
     "aiohttp": "http_aiohttp.hook",
     "http.client": "http_stdlib.hook",
 }
+_SDKS = {
+    "openai": "sdk_keys.hook_openai",
+    "anthropic": "sdk_keys.hook_anthropic",
+    "google.genai": "sdk_keys.hook_genai",
+    "botocore.signers": "sdk_keys.hook_botocore",
+}
 _SERVERS = {"http.server": "http_servers.hook_stdlib", "starlette.applications": "http_servers.hook_starlette"}
 _LIBRARIES = {
     "langchain_core.tracers.context": "langchain.hook",
@@ -38,7 +44,7 @@ _LIBRARIES = {
     "opentelemetry.trace": "spans.hook_api",
     "opentelemetry.sdk.trace": "spans.hook_sdk",
 }
-_installed: set[str] = set()
+_installed: set[tuple[str, str]] = set()
 
 
 def install(libraries: bool = True) -> None:
@@ -48,14 +54,15 @@ def install(libraries: bool = True) -> None:
 
 def watch_traffic() -> None:
     """Installs only what sees model calls. Every Python process of an agent runs this, so it imports little."""
-    _install({**_CLIENTS, **_SERVERS})
+    for hooks in (_CLIENTS, _SDKS, _SERVERS):
+        _install(hooks)
     log.mark("hooked")
 
 
 def _install(hooks: dict[str, str]) -> None:
     for name, hook in hooks.items():
-        if name not in _installed:
-            _installed.add(name)
+        if (name, hook) not in _installed:
+            _installed.add((name, hook))
             when_imported(name, _deferred(hook))
 
 

@@ -46,6 +46,12 @@ def begin(method: str, url: str, body: object) -> Exchange | None:
     return Exchange(target, request)
 
 
+@_guarded
+def report_not_sent(error: Exception) -> None:
+    """Reports an exception that an SDK raised in place of sending a request."""
+    Exchange(("", ""), None).end(not_sent=[type(error).__name__, str(error)[:_LONGEST_ERROR]])
+
+
 class Exchange:
     """A context manager around the sending. A request that is no model call is reported only if it fails."""
 
@@ -60,7 +66,7 @@ class Exchange:
         self._waiting_since: float | None = None
         self._finished = False
         self._facts: dict[str, Any] = {"kind": "request", "id": os.urandom(8).hex(), "host": target[0]}
-        self._facts.update(start=time.time(), silence=0)
+        self._facts.update(start=time.time(), silence=0, is_new=True)
         if request:
             self._facts.update(model=request.model, prompt=request.fingerprint())
         self._tie_to_trial()
@@ -102,9 +108,9 @@ class Exchange:
         if self._reader and self._reader.complete:
             self.finish()
         elif not isinstance(error, Exception):  # cancelled
-            self._end(abandoned=True)
+            self.end(abandoned=True)
         else:  # only its class, since its message may hold a URL with a key
-            self._end(broken=type(error).__name__)
+            self.end(broken=type(error).__name__)
 
     @_guarded
     def responded(self, status: int, headers: Mapping[str, str], body: bytes | None = None) -> bool:
@@ -115,7 +121,7 @@ class Exchange:
             self._facts["headers"] = {name: headers.get(name) or "" for name in ("retry-after", "retry-after-ms")}
         if not self._request:
             if status >= 400:
-                self._end()
+                self.end()
             return False
         if status < 300:
             self._reader = self._new_reader(self._request, headers.get("content-type") or "")
@@ -183,9 +189,9 @@ class Exchange:
         finally:  # also when a mock stops the agent
             if self._reader and self._reader.error:
                 facts["error"] = self._reader.error[:_LONGEST_ERROR]
-            self._end(**facts)
+            self.end(**facts)
 
-    def _end(self, **facts: Any) -> None:
+    def end(self, **facts: Any) -> None:
         self._finished = True
         silence.forget(self._report_waiting)
         while self.at_end:
@@ -205,6 +211,7 @@ class Exchange:
         with self._lock:
             self._facts.update(facts)
             step = dict(self._facts)
+            self._facts["is_new"] = False
             if not self._trace:
                 log.append(step)
                 return

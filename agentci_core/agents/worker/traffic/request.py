@@ -18,6 +18,7 @@ _MODEL_IN_PATH = re.compile(
     r"|/agentAliases/([^/]+)/sessions/[^/]+/text$"
 )
 _COMMON_PATH = re.compile(r"/(?:completions|responses|embeddings|v1/messages)/?$")
+_COUNTS_TOKENS = ("/count_tokens", "/input_tokens", "/tokenize")
 _PROMPT_FIELDS = (
     *("system", "instructions", "systemInstruction", "system_instruction"),
     *("messages", "contents", "input", "prompt", "inputText", "texts", "query", "documents", "requests", "instances"),
@@ -51,7 +52,7 @@ class ModelRequest:
 
 def read_request(method: str, path: str, content: object) -> ModelRequest | None:
     """Returns None unless this is a call to a model. `content` is the body, if the library holds it in memory."""
-    if method.upper() != "POST":
+    if method.upper() != "POST" or path.endswith(_COUNTS_TOKENS):
         return None
     named, common = _MODEL_IN_PATH.search(path), _COMMON_PATH.search(path)
     data = content.encode(errors="replace") if isinstance(content, str) else content
