@@ -84,9 +84,9 @@ async def measure(folder: Path, python: str) -> None:
         print("| Call | Off, ms | On, ms | Added, ms | Ratio |\n| --- | --- | --- | --- | --- |")
         for case, title in CASES.items():
             asked = [Message(role="user", content=case)]
-            scenario = Scenario(scenario_id=case, conversation=asked, context={"calls": CALLS})
             times: dict[bool, list[float]] = {False: [], True: []}
-            for _ in range(ROUNDS):
+            for number in range(ROUNDS):  # a repeated id would get a new worker each time
+                scenario = Scenario(scenario_id=f"{case}-{number}", conversation=asked, context={"calls": CALLS})
                 for capture, agent in agents.items():
                     answer = await agent.call(scenario)
                     assert not answer.error, answer.error
