@@ -50,7 +50,7 @@ async def record_baseline(job: Job, repo: Repo, suite: Suite) -> Outcome:
             ready,
             previous,
             push,
-            save=partial(save_baseline, store, suite),
+            save=partial(save_baseline, store, suite, previous=previous.baseline),
             progress=progress,
             cache_folder=None,
             command=reproduce(job, repo, suite),

@@ -13,6 +13,7 @@ from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.trial import Trial
 from agentci_core.model.usage import Usage
 from agentci_core.model.verdict import Status, SuiteFinding, Tally, Verdict
+from agentci_core.report.units import listed
 from agentci_core.store.documents import Unreadable
 from agentci_core.store.git_store import GitStore
 
@@ -73,6 +74,7 @@ def _as_run(baseline: Baseline) -> Run:
         for name, pool in baseline.scenarios.items()
         if baseline.serial in pool.runs
     ]
+    below = baseline.level.below if baseline.level else []
     trials = [trial for result in results for trial in result.trials]
     rates = [result.now.passed / result.now.trials for result in results if result.now]
     return Run(
@@ -83,9 +85,14 @@ def _as_run(baseline: Baseline) -> Run:
         commit=baseline.commit,
         dirty=baseline.dirty,
         judges=baseline.judges,
-        verdict=Verdict.PASS,
+        verdict=Verdict.FAIL if below else Verdict.PASS,
+        baseline_saved=True,
         score=fmean(result.score or 0 for result in results) if results else None,
-        overall=SuiteFinding(pass_rate=fmean(rates) if rates else None),
+        overall=SuiteFinding(
+            status=Status.REGRESSED if below else Status.PASSED,
+            reason=f"below the accepted level in {listed(below)}" if below else "",
+            pass_rate=fmean(rates) if rates else None,
+        ),
         notes=[_NOTE],
         usage=Usage(agent_runs=len(trials), cost_usd=sum(trial.cost_usd or 0 for trial in trials)),
         scenarios=results,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -95,7 +96,7 @@ def record_and_save(
                 store.suite,
                 lookup,
                 push,
-                save=store.save,
+                save=partial(store.save, previous=lookup.baseline),
                 progress=progress,
                 cache_folder=cache,
                 command=invocation.command,
@@ -134,11 +135,11 @@ def set_command(name: str, config_file: Path | None, settings: Sequence[str]) ->
         raise InputError(why, fix="Choose a run of a commit, or add `--set baselines.store=local`.")
     baseline = baseline_of_run(run, previous)
     if run.commit != head:
-        store.save(baseline_of_run(run, own) if own else baseline)
+        store.save(baseline_of_run(run, own) if own else baseline, previous)
         # Filed under today's commit too, or a nearer baseline would go on being used.
-        store.save(baseline.model_copy(update={"commit": head, "dirty": True}))
+        store.save(baseline.model_copy(update={"commit": head, "dirty": True}), previous)
     else:
-        store.save(baseline)
+        store.save(baseline, previous)
     click.echo(describe_baseline(baseline) + describe_replaced(previous, baseline), nl=False)
 
 
@@ -148,6 +149,7 @@ def set_command(name: str, config_file: Path | None, settings: Sequence[str]) ->
 def show_command(format: str, config_file: Path | None, settings: Sequence[str]) -> None:
     """Show the baseline of this commit, or else the nearest one."""
     store = SuiteStore.open(load_settings(config_file, settings))
-    if (baseline := store.nearest().baseline) is None:
+    lookup = store.nearest()
+    if (baseline := lookup.baseline) is None:
         raise InputError(f"The suite {store.suite.name!r} has no baseline.", fix="Run `agentci baseline record`.")
-    click.echo(render_json(baseline) if format == "json" else describe_baseline(baseline), nl=False)
+    click.echo(render_json(baseline) if format == "json" else describe_baseline(baseline, lookup.origin), nl=False)

@@ -9,6 +9,7 @@ from agentci_core.model.baseline import Baseline
 from agentci_core.model.run import Run
 from agentci_core.model.suite import Suite
 from agentci_core.store.baselines import BaselineStore, open_remote, open_store
+from agentci_core.store.configs import shares_scenarios
 from agentci_core.store.lookup import Lookup, look_up, look_up_commit
 from agentci_core.store.runs import UnknownRun, read_run
 from agentci_core.store.saving import save_baseline
@@ -46,7 +47,9 @@ class SuiteStore:
             return lookup
         config = self.suite.config
         latest = config.model_copy(update={"baselines": config.baselines.model_copy(update={"use_latest": True})})
-        return replace(self, suite=replace(self.suite, config=latest)).nearest()
+        found = replace(self, suite=replace(self.suite, config=latest)).nearest()
+        # Another repository may keep a suite of the same name in this store.
+        return found if found.baseline and shares_scenarios(found.baseline, self.suite) else lookup
 
     def exactly(self, commit: str) -> Lookup:
         return look_up_commit(self.store, self.suite, commit)
@@ -67,9 +70,9 @@ class SuiteStore:
             why = "There are uncommitted changes, and this baseline would replace the commit's own for everyone."
             raise InputError(why, fix="Commit them, or add `--set baselines.store=local`.")
 
-    def save(self, baseline: Baseline) -> None:
+    def save(self, baseline: Baseline, previous: Baseline | None = None) -> None:
         try:
-            save_baseline(self.store, self.suite, baseline, self.repo)
+            save_baseline(self.store, self.suite, baseline, previous=previous, repo=self.repo)
         except EvaluationError as error:
             error.fix += f" The trials are not lost: `agentci baseline set {baseline.run_id}` stores them."
             raise

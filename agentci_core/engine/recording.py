@@ -72,7 +72,7 @@ class Recording:
             acceptances_after=acceptances_after,
         )
         baseline = new_baseline(self.run, pools, serial, new_level(level, pools, change))
-        if previous and self._expired and (self.suite.filtered or self.unscored):
+        if previous and self._expired and (self.suite.filtered or None in map(pooling.kept, pooling.subjects)):
             # Some of its pools were not renewed, and are as old as they were.
             return baseline.model_copy(update={"recorded_at": previous.recorded_at})
         return baseline

@@ -42,7 +42,7 @@ class Outcome(Enum):
     ACCEPTED = auto()
     RECOVERED = auto()
     FELL = auto()
-    """The level's commit did better, side by side."""
+    """The level's commit ran beside it, and does not share the fall."""
     FELL_FROM_STORED = auto()
     """It is proved worse than the level's stored trials, and that commit could not show why."""
     STILL_BELOW = auto()

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _RESTARTS = frozenset({Outcome.GAINED, Outcome.ACCEPTED, Outcome.RECOVERED, Outcome.FELL})
 _ADDS = frozenset({Outcome.STEADY, Outcome.NEW})
 _REMARKS = {
-    Outcome.FELL: "the accepted level's commit did better beside it",
+    Outcome.FELL: "confirmed beside the accepted level's commit",
     Outcome.FELL_FROM_STORED: "compared with the accepted level's stored trials",
     Outcome.STILL_BELOW: "it is still below the accepted level",
 }

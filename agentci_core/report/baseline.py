@@ -3,12 +3,12 @@
 from datetime import UTC, datetime
 from statistics import fmean
 
-from agentci_core.model.baseline import AcceptedLevel, Baseline, Pool
+from agentci_core.model.baseline import AcceptedLevel, Baseline, BaselineOrigin, Pool
 from agentci_core.report.text import inert, one_line
 from agentci_core.report.units import age, at_commit, count, listed
 
 
-def describe_baseline(baseline: Baseline) -> str:
+def describe_baseline(baseline: Baseline, origin: BaselineOrigin | None = None) -> str:
     names = {name: one_line(name, 60) for name in baseline.scenarios}
     width = max(map(len, names.values()), default=0)
     level = baseline.level or AcceptedLevel(commit=None)
@@ -22,6 +22,8 @@ def describe_baseline(baseline: Baseline) -> str:
     lines.append(f"Recorded {age(datetime.now(UTC) - baseline.recorded_at)} ago, by run {baseline.run_id}.")
     if baseline.judges:
         lines.append(f"Judges: {one_line(', '.join(baseline.judges))}.")
+    if origin and origin.blocks_only:
+        lines.append(f"It can block a change, and excuses no failure: {one_line(origin.blocks_only, 300)}.")
     if level.below:
         lines.append(f"Below the accepted level: {_listed(level.below)}.")
     lines += [

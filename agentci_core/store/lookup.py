@@ -46,12 +46,11 @@ def look_up(store: BaselineStore, suite: Suite, ancestry: Sequence[str], repo: R
         return _found(baseline, ancestry, _too_old(baseline, suite, ancestry))
     if local and (baseline := _before_renaming(local, suite, on_branch)):
         return _found(baseline, ancestry, f"it was recorded when the suite was named {baseline.suite!r}")
-    shallow = bool(repo and repo.is_shallow())
     if not (local or suite.config.baselines.use_latest) or not (baseline := _of_this_config(store.latest, suite)):
-        return Lookup() if local else _missing(store, suite, shallow=shallow)
+        return Lookup() if local else _missing(store, suite, shallow=bool(repo and repo.is_shallow()))
     if baseline.commit is None and not ancestry:  # recorded outside git, as this run is
         return _found(baseline, ancestry)
-    if shallow:
+    if repo and repo.is_shallow():
         return _found(baseline, ancestry, "this clone is too shallow to show that it is an ancestor's")
     if local and baseline.changed_files and baseline.commit in ancestry:
         return _found(baseline, ancestry, "it was recorded with uncommitted changes that are gone", other_branch=True)

@@ -11,13 +11,15 @@ from agentci_core.store.local_lookup import files_changed_since
 from agentci_core.store.local_store import LocalStore
 
 
-def save_baseline(store: BaselineStore, suite: Suite, baseline: Baseline, repo: Repo | None = None) -> None:
-    """`repo` is the developer's clone, whose uncommitted changes the baseline may have been recorded with."""
+def save_baseline(
+    store: BaselineStore, suite: Suite, baseline: Baseline, *, previous: Baseline | None, repo: Repo | None = None
+) -> None:
+    """`previous` is the baseline that it builds on. `repo` is the developer's clone, which may have changes."""
     changed = []
     if repo and baseline.commit and baseline.dirty and isinstance(store, LocalStore):
         changed = files_changed_since(repo, baseline.commit)
     fields = {
-        "suite": _name_in_store(store, suite),
+        "suite": _name_in_store(store, suite, previous),
         "config": config_name(suite),
         "named": suite.config.name is not None,
         "changed_files": changed,
@@ -26,9 +28,11 @@ def save_baseline(store: BaselineStore, suite: Suite, baseline: Baseline, repo: 
     store.save(baseline.model_copy(update=fields))
 
 
-def _name_in_store(store: BaselineStore, suite: Suite) -> str:
+def _name_in_store(store: BaselineStore, suite: Suite, previous: Baseline | None) -> str:
     if suite.config.name:
         return suite.name
+    if previous and previous.config == config_name(suite) and previous.suite in (suite.name, qualified_name(suite)):
+        return previous.suite
     latest = store.latest(suite.name)
     if latest and latest.config == config_name(suite):
         return suite.name

@@ -278,6 +278,18 @@ def test_a_shallow_clone_does_not_erase_the_level(shop, tmp_path):
     assert Shop(tmp_path / "clone").record()[0] == 1
 
 
+def test_history_shows_a_fall_that_only_the_git_store_remembers(shop):
+    shop.make(baselines={"store": "git"})
+    shop.record()
+    shop.breaks("a")
+    run_id = shop.record()[1]["run_id"]
+    shutil.rmtree(shop.root / ".agentci")
+
+    shown = shop.run("history", "show", run_id).stdout
+
+    assert "Baseline recorded, below the accepted level" in shown and "level in a" in shown
+
+
 def test_shards_keep_the_pools_that_they_do_not_run_and_the_merge_decides_and_accepts(shop, monkeypatch):
     shop.make()
     shop.record()
