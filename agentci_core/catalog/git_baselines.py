@@ -71,7 +71,7 @@ def _as_run(baseline: Baseline) -> Run:
     """Only the trials that joined last. Earlier ones are other commits', and would blur a change."""
     results = [
         _result(name, pool, baseline.serial)
-        for name, pool in baseline.scenarios.items()
+        for name, pool in (baseline.scenarios | baseline.left_out).items()
         if baseline.serial in pool.runs
     ]
     below = baseline.level.below if baseline.level else []

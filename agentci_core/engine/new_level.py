@@ -37,8 +37,8 @@ def new_level(old: AcceptedLevel, pools: Mapping[str, Pool], change: LevelChange
     usual = max((counts := Counter(commits.values())), key=counts.__getitem__, default=change.commit)
 
     def still(names: Collection[str], new: Collection[str]) -> list[str]:
-        known = {*names}
-        return [name for name in held if name in new or (name in known and name not in change.steady)]
+        undecided = {name for name in names if name not in change.steady and name not in change.fallen}
+        return [name for name in held if name in new or name in undecided]
 
     return AcceptedLevel(
         commit=usual,

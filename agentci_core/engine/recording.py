@@ -14,6 +14,7 @@ from agentci_core.gate.samples import Subject
 from agentci_core.model.baseline import Baseline, Lowering, Pool
 from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.suite import Suite
+from agentci_core.model.trial import Trial
 from agentci_core.model.verdict import Status
 from agentci_core.report.text import shell_command
 from agentci_core.report.units import listed
@@ -72,6 +73,7 @@ class Recording:
             acceptances_after=acceptances_after,
         )
         baseline = new_baseline(self.run, pools, serial, new_level(level, pools, change))
+        baseline = baseline.model_copy(update={"left_out": within_size(self._left_out(), len(pooling.subjects))})
         if previous and self._expired and (self.suite.filtered or None in map(pooling.kept, pooling.subjects)):
             # Some of its pools were not renewed, and are as old as they were.
             return baseline.model_copy(update={"recorded_at": previous.recorded_at})
@@ -164,12 +166,20 @@ class Recording:
                 yield subject.scenario_id, pool
 
     def _pool(self, subject: Subject, result: ScenarioResult, old: Pool | None, cost: float) -> Pool | None:
-        kept, span = self.pooling.kept(subject), self.pooling.joining[subject]
+        kept = self.pooling.kept(subject)
         if kept is None and old and subject.stored:
             return old.model_copy(update={"next_index": result.trials[-1].index + 1})
-        unpaired = [trial for trial in result.trials if not trial.paired]
-        trials = [trial for trial in unpaired[span.start : span.stop] if trial.is_reference]
+        trials = self._planned(subject, result)
         return grow_pool(result, old, kept or 0, trials, self._serial, cost) if trials else None
+
+    def _left_out(self) -> Iterator[tuple[str, Pool]]:
+        for subject, result in zip(self.pooling.subjects, self.run.scenarios, strict=True):
+            if self.pooling.kept(subject) is None and subject.stored and (trials := self._planned(subject, result)):
+                yield subject.scenario_id, grow_pool(result, None, 0, trials, self._serial, 0)
+
+    def _planned(self, subject: Subject, result: ScenarioResult) -> list[Trial]:
+        span, unpaired = self.pooling.joining[subject], [trial for trial in result.trials if not trial.paired]
+        return [trial for trial in unpaired[span.start : span.stop] if trial.is_reference]
 
     def _lowerings(self) -> list[Lowering]:
         names: dict[tuple[str, str], list[str]] = {}

@@ -104,7 +104,7 @@ class LevelCheck:
         if self._carried:
             yield from ask(lambda: self._carry_scenarios(subjects))
         suite_accepted = bool(self._carried and self._carried.covers_suite(_scored(subjects)))
-        self._check_recovery([s for s in self._open(subjects) if self._standings[s].below])
+        yield from self._check_recovery([s for s in self._open(subjects) if self._standings[s].below])
         members = [s for s in self._open(subjects) if not self._standings[s].below]
 
         first = SuiteTest(self._standard).rule(members, base=False)
@@ -152,7 +152,7 @@ class LevelCheck:
                 self.outcomes[subject] = Outcome.ACCEPTED
         self.suite = SuiteRuling(Status.PASSED)
 
-    def _check_recovery(self, below: Sequence[Subject]) -> None:
+    def _check_recovery(self, below: Sequence[Subject]) -> Rounds:
         """These have a full pool of new trials, which must show that the fall is gone."""
         together = [subject for subject in below if self._standings[subject].with_suite]
         sides = [(subject, subject.stored, subject.head) for subject in together]
@@ -160,9 +160,13 @@ class LevelCheck:
         look = next((x for x in looks if self._standard.matters(x.total_drop) and x.z >= _RECOVERED_BELOW_Z), None)
         if look:
             self.suite = SuiteRuling(Status.REGRESSED, min(s.head.size for s in together), together, look)
-        for subject in below:
+        else:  # the suite is back, but one of its scenarios may not be
+            yield from self._check_scenarios([s for s in together if clearly_below(s.head, s.stored, self._standard)])
+        for subject in _scored(below):
+            if self.outcomes.get(subject) in (*BELOW, Outcome.DRIFTED):
+                continue
             if self._standings[subject].with_suite:
-                remains = bool(look) or clearly_below(subject.head, subject.stored, self._standard)
+                remains = bool(look)
             else:
                 found = falls(subject, subject.stored, self._standard.of(subject))
                 remains = any(fall.measure.graded or fall.size > _RECOVERED_WITHIN for fall in found)

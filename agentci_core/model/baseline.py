@@ -116,6 +116,8 @@ class Baseline(Record):
     """How many runs have led to this baseline."""
     judges: list[str] = Field(default_factory=list)
     scenarios: dict[str, Pool]
+    left_out: dict[str, Pool] = Field(default_factory=dict)
+    """This recording's trials of the scenarios whose pools stayed as they were. Only the history shows them."""
     level: AcceptedLevel | None = None
     """Without one, the baseline itself is the accepted level."""
     watch: Watch | None = None

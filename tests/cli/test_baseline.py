@@ -159,21 +159,25 @@ def test_against_needs_no_baseline_and_lets_a_test_for_a_known_bug_in(shop):
     assert project.run("eval", "--against", "no-such-branch").returncode == 2
 
 
-@pytest.mark.parametrize(("today", "code", "status"), [("wrong", 0, "drifted"), (None, 1, "regressed")])
+@pytest.mark.parametrize(("today", "code"), [({"SAYS": "wrong"}, 0), ({"ALL_SAY": "wrong"}, 3)])
 @pytest.mark.heavy
-def test_a_changed_provider_is_drift_but_a_dead_one_excuses_nothing(project, tmp_path, today, code, status):
-    (provider := tmp_path / "provider.txt").write_text("ok")
-    scenarios = [{"scenario_id": "a", "input": "a", "checks": [{"type": "exact", "value": "ok"}]}]
-    project.suite(f"def run(_): return open({str(provider)!r}).read()", scenarios)
+def test_a_changed_provider_is_drift_unless_nothing_could_have_shown_a_fall(project, today, code):
+    scenarios = [{"scenario_id": name, "input": name, "checks": [{"type": "exact", "value": "ok"}]} for name in "ab"]
+    agent = """
+        from os import getenv
+
+        def run(question):
+            return getenv("ALL_SAY") or (question == "a" and getenv("SAYS")) or "ok"
+    """
+    project.suite(agent, scenarios)
     project.commit()
     record(project)
     project.write("README", "An innocent change.")
     project.commit()
-    provider.write_text(today) if today else provider.unlink()
 
-    found, run = project.eval("--against", "main~1")
+    found, run = project.eval("--against", "main~1", env=today)
 
-    assert (found, statuses(run)["a"]) == (code, status)
+    assert (found, statuses(run)["a"]) == (code, "drifted")
 
 
 @pytest.mark.heavy

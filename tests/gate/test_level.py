@@ -106,6 +106,8 @@ def test_a_fall_of_the_whole_suite_puts_all_that_took_part_below_and_they_recove
     assert pooling.findings([])[1].status is Status.REGRESSED
     assert set(outcomes(push(*scripts, STEADY, standing=together))) == {Outcome.STILL_BELOW}
     assert set(outcomes(push(*[STEADY] * 19, standing=together))) == {Outcome.RECOVERED}
+    mostly = push(Script(GOOD, [0], [1]), *[Script([1, 0, 1, 0, 1], [1], [1])] * 19, standing=together)
+    assert outcomes(mostly) == [Outcome.FELL, *[Outcome.RECOVERED] * 19]
 
 
 def test_a_drift_of_the_whole_suite_changes_no_pool_unless_the_base_is_in_doubt():
@@ -178,6 +180,6 @@ def test_unchanged_pushes_are_green_and_cheap_and_erosion_is_found(run_base):
     unchanged = simulate(agent, lambda _: agent, 15, run_base=run_base)
     eroding = simulate(agent, lambda number: agent.lower_by(2.5 * number), 3, run_base=run_base)
 
-    assert sum(sum(each.red) for each in unchanged) <= 0.02 * 150
+    assert sum(any(each.red) for each in unchanged) <= 1  # of 15 histories, with ten pushes each
     assert sum(sum(each.runs) for each in unchanged) / 150 < 2
     assert all(any(each.red) for each in eroding)

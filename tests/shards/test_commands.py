@@ -74,7 +74,7 @@ def test_a_plan_holds_the_baseline_still_and_without_one_a_new_baseline_is_an_er
     assert machines.refusal(first, second, "--plan", plan).count("differs from the plan") == 2
 
 
-def test_a_sharded_baseline_pools_and_restarts_as_one_machines_does(machines, project):
+def test_a_sharded_baseline_pools_and_falls_as_one_machines_does(machines, project):
     def baseline():
         shown = json.loads(project.run("baseline", "show", "-f", "json").stdout)
         return conclusions({"serial": shown["serial"], "pools": shown["scenarios"]})
@@ -94,7 +94,7 @@ def test_a_sharded_baseline_pools_and_restarts_as_one_machines_does(machines, pr
     machines.rewind()
     code, merged = machines.merge(*machines.shards(2, command=RECORD))
 
-    assert code == 0 and "starts afresh for b" in merged["notes"][0]
+    assert code == 1 and "below the accepted level in b" in merged["notes"][0]
     assert baseline() == alone and alone["serial"] == 2
 
 

@@ -59,7 +59,7 @@ def test_repositories_that_share_a_prefix_use_each_others_baselines_only_when_to
 
     code, run = ours.eval(env=BROKEN)
 
-    assert (code, run["compared_with"]) == (1, None)
+    assert (code, run["compared_with"]) == (3, None)
     assert ours.eval(*told)[1]["compared_with"]["commit"] == theirs.git("rev-parse", "HEAD")
     (ours.root / ".git").rename(tmp_path / "elsewhere")
     assert "not in a git repository" in ours.run("eval").stderr
