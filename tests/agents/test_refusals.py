@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from agentci_core.agents import refusals
 from tests.agents.driving import OK, ask, configure, opened, scenario
 from tests.support.fake_model import Reply
@@ -61,6 +63,7 @@ URLLIB = """
 """
 
 
+@pytest.mark.heavy
 async def test_real_clients_refusals_are_retried_where_that_helps_and_then_unavailable(
     project, fake_model, monkeypatch
 ):

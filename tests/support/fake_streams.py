@@ -12,7 +12,7 @@ def content_type(wire):
 def stream(wire, request_body, whole):
     """A list with the bytes of each event."""
     if wire == "bedrock":
-        return [_frame("event", kind, event) for kind, event in _converse(whole)]
+        return [aws_frame("event", kind, event) for kind, event in _converse(whole)]
     writers = {"openai": _chat, "responses": _responses, "anthropic": _messages, "gemini": _candidates}
     events = [_sent(event) for event in writers[wire](request_body, whole)]
     return [*events, b"data: [DONE]\n\n"] if wire == "openai" else events
@@ -21,7 +21,7 @@ def stream(wire, request_body, whole):
 def error_event(wire, code, message):
     """An error in mid-stream. Without a `code`, it is the provider's own word for an internal error."""
     if wire == "bedrock":
-        return _frame("exception", code or "internalServerException", {"message": message})
+        return aws_frame("exception", code or "internalServerException", {"message": message})
     if wire == "gemini":  # not an event, but plain JSON
         return (
             json.dumps({"error": {"code": 500, "message": message, "status": code or "INTERNAL"}}, indent=2).encode()
@@ -39,7 +39,7 @@ def _sent(event):
     return ((f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n").encode()
 
 
-def _frame(message_type, kind, payload):
+def aws_frame(message_type, kind, payload):
     values = {":message-type": message_type, f":{message_type}-type": kind, ":content-type": "application/json"}
     headers = b"".join(
         struct.pack(f">B{len(name)}sBH", len(name), name.encode(), 7, len(value)) + value.encode()

@@ -35,6 +35,7 @@ async def test_every_failure_is_seen_and_every_request_counts_once_for_its_own_t
     wanted |= {f"{c} midway-{fate}": RETRIED_IN_VAIN for c in STREAMS for fate in ("error", "end", "disconnect")}
     requests = {case: 1 + retries for case, (_, retries, _) in wanted.items()}
     wanted |= {f"{client} unreachable": RETRIED_IN_VAIN for client in LIBRARIES}
+    wanted |= {"openai_retrying overloaded once": ("answered", 0, 2), "fallbacks": ("answered", 0, 5)}
     suite = configure(project, SOURCE, agent_python=agents_python(monkeypatch), concurrency=8)
 
     answers = dict(zip(wanted, await ask(suite, *wanted), strict=True))

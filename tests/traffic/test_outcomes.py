@@ -8,6 +8,8 @@ from tests.support.parts import CLOSED_URL
 from tests.support.project import statuses
 from tests.traffic.provider import ANSWERED, REFUSED, RETRIED_IN_VAIN, agent, by_prompt, result
 
+pytestmark = pytest.mark.heavy
+
 EVALUATING = agent(f"""
     import asyncio, concurrent.futures, time
     SHOP, CLOSED = os.environ["OPENAI_BASE_URL"], {CLOSED_URL!r}
@@ -97,7 +99,6 @@ async def test_a_stream_that_the_agent_leaves_early_has_not_failed(project, fake
     assert await outcomes(project, [case]) == {case: ANSWERED}
 
 
-@pytest.mark.heavy
 async def test_a_timeout_is_the_providers_only_if_one_request_was_silent_for_most_of_it(project, fake_model):
     by_prompt(fake_model)
     wanted = {
@@ -115,7 +116,6 @@ async def test_a_timeout_is_the_providers_only_if_one_request_was_silent_for_mos
     assert {case: outcome[:2] for case, outcome in seen.items()} == wanted
 
 
-@pytest.mark.heavy
 async def test_a_call_that_the_agents_own_deadline_cancels_is_the_providers_failure(project, fake_model):
     by_prompt(fake_model)
     code = """
@@ -151,6 +151,16 @@ async def test_an_apology_that_the_agent_has_cached_is_not_scored_either(project
     assert "has probably cached" in answer.error
 
 
+async def test_an_aiohttp_that_is_too_old_to_hook_leaves_the_count_unknown_once_it_is_used(project):
+    project.write("aiohttp.py", "class ClientSession:\n    def __init__(self): pass")
+    wanted = {
+        "__import__('aiohttp')": ("answered", 0, 0),
+        "__import__('aiohttp').ClientSession()": ("answered", 0, None),
+    }
+
+    assert await outcomes(project, wanted) == wanted
+
+
 async def test_without_capture_only_an_exception_shows_a_failure(project, fake_model):
     by_prompt(fake_model)
     wanted = {"politely('overloaded')": ("answered", 0, None), "ask('overloaded')": RETRIED_IN_VAIN}
@@ -183,7 +193,6 @@ async def test_a_bare_models_wrong_request_fails_the_trial(project, fake_model):
     assert list(map(result, answers)) == [("crashed", 0, None), ANSWERED]
 
 
-@pytest.mark.heavy
 def test_an_apology_for_a_refused_key_is_no_answer_and_the_key_stays_secret(project, fake_model):
     fake_model.replies(Reply(f"Incorrect API key provided: {KEY}", status=401))
     project.suite(POLITE, [OK[0] | {"checks": [{"type": "contains", "value": "refund", "negate": True}]}])
@@ -197,7 +206,6 @@ def test_an_apology_for_a_refused_key_is_no_answer_and_the_key_stays_secret(proj
     )
 
 
-@pytest.mark.heavy
 def test_a_conversation_starts_again_and_sums_its_turns_calls(project, fake_model):
     fake_model.replies("good", Reply(status=503), "good")
     turns = [{"input": "one"}, {"input": "two"}]
@@ -207,3 +215,4 @@ def test_a_conversation_starts_again_and_sums_its_turns_calls(project, fake_mode
 
     [trial] = run["scenarios"][0]["trials"]
     assert (code, trial["retries"], trial["model_calls"], len(fake_model.requests)) == (0, 1, 2, 4)
+    assert run["usage"]["retries"] == 1

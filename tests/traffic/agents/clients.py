@@ -1,6 +1,7 @@
 """One question to a model, through each SDK and each HTTP library. Every error is caught, as most agents do."""
 
 import asyncio
+import contextlib
 import functools
 import http.client
 import inspect
@@ -148,6 +149,27 @@ def http_client_stream(text):
     connection = http.client.HTTPConnection(address(text).removeprefix("http://"))
     connection.request("POST", "/v1/chat/completions", json.dumps(body(text, stream=True)))
     return streamed(connection.getresponse())
+
+
+def openai_retrying(text):
+    return gpt.with_options(max_retries=1).chat.completions.create(**body(text)).choices[0].message.content
+
+
+def fallbacks(text):
+    """Asks each provider in its own format. Only the last one answers."""
+    system, user = {"role": "system", "content": "Be brief."}, {"role": "user", "content": text}
+    with contextlib.suppress(Exception):
+        return gpt.chat.completions.create(model="overloaded", messages=[system, user])
+    with contextlib.suppress(Exception):
+        return gpt.responses.create(model="dropped", instructions="Be brief.", input=text)
+    with contextlib.suppress(Exception):
+        return claude.messages.create(model="spend-limit", system="Be brief.", messages=[user], max_tokens=9)
+    with contextlib.suppress(Exception):
+        return gemini.models.generate_content(
+            model="bad-key", contents=text, config={"system_instruction": "Be brief."}
+        )
+    messages = [{"role": "user", "content": [{"text": text}]}]
+    return bedrock.converse(modelId="m", system=[{"text": "Be brief."}], messages=messages)["stopReason"]
 
 
 async def run(question):
