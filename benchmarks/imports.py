@@ -2,8 +2,8 @@
 
 python -m benchmarks.imports [--seconds 3] [--scenarios 16]
 
-Each agent waits 0.2 s a call, at a concurrency of eight. A figure is the time beyond that of the same run with an instant
-import. In the red run, one scenario that passes in the baseline always fails, so it is repeated until that is proved.
+Each agent waits 0.2 s a call, at a concurrency of eight. A figure is the time beyond that of the same run with an
+instant import. In the red run, one scenario that passes in the baseline always fails, so it is repeated.
 """
 
 import argparse
