@@ -1,10 +1,11 @@
 """The older commit that the command line may run, and what the working tree changes in that commit's suite."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from agentci_core.cli.options import Invocation
 from agentci_core.engine.change import Change, change_from_base, keep_critical
+from agentci_core.errors import EvaluationError
 from agentci_core.git import Repo
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.suite import Suite
@@ -26,10 +27,17 @@ def changed_since(invocation: Invocation, commit: str | None) -> Iterator[tuple[
     overrides = dict(invocation.overrides)
     if "scenarios_path" in overrides:  # as flags give them, they lead into the working tree
         overrides["scenarios_path"] = suite.config.scenarios_path
-    changed = repo.run("diff", "-z", "--name-only", "--no-renames", "--no-relative", commit, "--").split("\0")
-    with checkout(repo, commit) as tree:
-        base = find_base_suite(suite, repo.root, tree, changed, overrides=overrides)
-        yield keep_critical(suite, base.suite) if base.suite else suite, change_from_base(suite, base)
+    with ExitStack() as cleanup:
+        try:
+            changed = repo.run("diff", "-z", "--name-only", "--no-renames", "--no-relative", commit, "--").split("\0")
+            tree = cleanup.enter_context(checkout(repo, commit))
+        except (EvaluationError, OSError) as error:
+            change: Change | None = Change(unknown=f"The base commit's scenarios could not be checked out: {error}")
+        else:
+            base = find_base_suite(suite, repo.root, tree, changed, overrides=overrides)
+            change = change_from_base(suite, base)
+            suite = keep_critical(suite, base.suite) if base.suite else suite
+        yield suite, change
 
 
 def base_commit(suite: Suite, origin: BaselineOrigin | None, against: str | None) -> str | None:

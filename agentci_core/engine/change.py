@@ -19,6 +19,8 @@ class Change:
     adds_suite: bool = False
     notes: Sequence[str] = ()
     """What a reviewer must not miss."""
+    unknown: str = ""
+    """Why none of this could be worked out. A critical scenario may be gone, so the run cannot pass."""
 
 
 def change_from_base(head: Suite, base: BaseSuite) -> Change | None:

@@ -17,6 +17,8 @@ from agentci_core.gate.scenario import BaseUse
 from agentci_core.model.run import Run
 from agentci_core.model.shelf import Kept
 from agentci_core.model.suite import Suite
+from agentci_core.model.verdict import Verdict
+from agentci_core.redaction import redact
 from agentci_core.report.progress import Progress
 from agentci_core.report.units import at_commit, listed
 from agentci_core.store.lookup import Lookup
@@ -86,6 +88,8 @@ async def evaluate(
         unlike = unlike_notes(session.infos, lookup.baseline, pools)
         notes = list(dict.fromkeys([*_was_red(blocked), *notes, *change.notes, *lookup.notes, *unlike]))
         run = judged_run(gate, session.infos, trials, pools, source.closing(notes, estimate))
+        if change.unknown and run.verdict is Verdict.PASS:
+            run = run.model_copy(update={"verdict": Verdict.ERROR, "notes": [redact(change.unknown), *run.notes]})
         return await session.close(accept(run, acceptances).run if acceptances else run)
 
 
