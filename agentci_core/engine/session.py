@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -144,11 +145,21 @@ class Session:
 
 
 def _batches(attempts: list[Attempt], config: Config) -> list[list[Attempt]]:
-    """Two services on one fixed port cannot be up together, so their sides take turns."""
+    """Splits a started service's trials into rounds with at most one trial of a scenario, since it may cache answers.
+
+    Two services on one fixed port cannot be up together, so their sides take turns as well.
+    """
     service = config.agent_http
-    if not (service and service.start) or "port" in names_in(service.url):
+    if not (service and service.start):
         return [attempts]
-    return [batch for side in ("head", "base") if (batch := [each for each in attempts if each.side == side])]
+    take_turns = "port" not in names_in(service.url)
+    earlier: Counter[tuple[str, Side]] = Counter()
+    batches: dict[tuple[int, bool], list[Attempt]] = {}
+    for attempt in attempts:
+        trial_of = attempt.scenario_id, attempt.side
+        batches.setdefault((earlier[trial_of], take_turns and attempt.side == "base"), []).append(attempt)
+        earlier[trial_of] += 1
+    return [batches[key] for key in sorted(batches)]
 
 
 def _describe(case: Case, judges: str | None, users: "Users | None") -> ScenarioInfo:
