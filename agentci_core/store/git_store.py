@@ -55,7 +55,7 @@ class _Entry:
 class GitStore:
     def __init__(self, repo: Repo) -> None:
         self._repo = replace(repo, env={**repo.env, **_IDENTITY})
-        self._shared = "origin" in repo.run("remote").split()
+        self.has_origin = "origin" in repo.run("remote").split()
 
     def save(self, baseline: Baseline) -> None:
         suite, content = baseline.suite, baseline.model_dump_json()
@@ -80,7 +80,7 @@ class GitStore:
             fix = f"It has {new.size / 2**20:.0f} MiB, and GitHub takes 100. Set baselines.store to s3://BUCKET/PREFIX."
         raise EvaluationError(
             f"The baseline could not be saved to {_ref(suite)}: {refusal}",
-            fix=fix if self._shared else "Make the .git folder writable, or free some disk space.",
+            fix=fix if self.has_origin else "Make the .git folder writable, or free some disk space.",
         )
 
     def find(self, suite: str, commits: Sequence[str]) -> Baseline | None:
@@ -98,7 +98,7 @@ class GitStore:
 
     def _tip(self, suite: str) -> str | None:
         ref = _ref(suite)
-        if not self._shared:
+        if not self.has_origin:
             if self._git("for-each-ref", ref) or (self._repo.root / self._git("rev-parse", "--git-path", ref)).exists():
                 return self._git("rev-parse", "--verify", ref)
             return None
@@ -168,7 +168,7 @@ class GitStore:
 
     def _swap(self, suite: str, old: str | None, new: str) -> None:
         ref = _ref(suite)
-        if self._shared:
+        if self.has_origin:
             self._git(*_PUSH.split(), f"--force-with-lease={ref}:{old or ''}", "origin", f"{new}:{ref}")
         else:
             self._git("update-ref", ref, new, old or "")
@@ -178,7 +178,7 @@ class GitStore:
         return read_entry(content, suite, entry.name, where=f"{_ref(suite)}:{entry.path}", fix=self._reset(suite))
 
     def _reset(self, suite: str) -> str:
-        delete = "git push origin --delete" if self._shared else "git update-ref -d"
+        delete = "git push origin --delete" if self.has_origin else "git update-ref -d"
         return f"Delete this suite's baselines with `{delete} {_ref(suite)}`, then record a new one."
 
     def _git(self, *arguments: str, stdin: str = "") -> str:

@@ -10,6 +10,7 @@ from agentci_core.model.baseline import Baseline, BaselineOrigin
 from agentci_core.model.suite import Suite
 from agentci_core.store import configs
 from agentci_core.store.baselines import BaselineStore
+from agentci_core.store.git_store import GitStore
 from agentci_core.store.local_lookup import find_on_branch
 from agentci_core.store.local_store import LocalStore
 
@@ -47,7 +48,9 @@ def look_up(store: BaselineStore, suite: Suite, ancestry: Sequence[str], repo: R
     if local and (baseline := _before_renaming(local, suite, on_branch)):
         return _found(baseline, ancestry, f"it was recorded when the suite was named {baseline.suite!r}")
     if not (local or suite.config.baselines.use_latest) or not (baseline := _of_this_config(store.latest, suite)):
-        return Lookup() if local else _missing(store, suite, shallow=bool(repo and repo.is_shallow()))
+        return (
+            Lookup() if _is_on_this_machine(store) else _missing(store, suite, shallow=bool(repo and repo.is_shallow()))
+        )
     if baseline.commit is None and not ancestry:  # recorded outside git, as this run is
         return _found(baseline, ancestry)
     if repo and repo.is_shallow():
@@ -62,9 +65,14 @@ def look_up_commit(store: BaselineStore, suite: Suite, commit: str) -> Lookup:
     baseline = _of_this_config(lambda name: store.find(name, [commit]), suite)
     if baseline and not baseline.dirty:
         return _found(baseline, [commit])
-    if isinstance(store, LocalStore):
+    if _is_on_this_machine(store):
         return Lookup()
     return Lookup(missing=f"The store has no baseline of {commit[:7]}. Run `agentci baseline record` at that commit.")
+
+
+def _is_on_this_machine(store: BaselineStore) -> bool:
+    """Such a store is empty until its user records, whereas an empty shared one may be the wrong one."""
+    return isinstance(store, LocalStore) or (isinstance(store, GitStore) and not store.has_origin)
 
 
 def _of_this_config(find: Callable[[str], Baseline | None], suite: Suite) -> Baseline | None:

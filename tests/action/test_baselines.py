@@ -75,7 +75,7 @@ def test_a_base_with_no_baseline_uses_the_nearest_ancestors_and_is_not_blamed_fo
 
 
 def test_with_no_baseline_the_base_is_run_so_a_test_for_a_known_bug_does_not_block(hub, change):
-    change.scenarios(GREETING, REFUND, scenario("known_bug", "sorry", input="greeting"))
+    change.scenarios(GREETING, REFUND, scenario("known_bug", "sorry", input="greeting", known_failing="a bug"))
     change.break_refunds()
 
     step = hub.pull_request()

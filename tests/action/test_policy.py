@@ -94,6 +94,7 @@ def test_a_new_suite_uses_its_own_policy_and_says_so(hub):
     hub.branch()
     new = Shop(hub.dev, "support")
     new.config(fail_on="never")
+    new.scenarios(GREETING, REFUND | {"critical": True})
     new.break_refunds()
 
     step = hub.pull_request(inputs={"config": "support/.agentci.yml"})

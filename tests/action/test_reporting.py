@@ -41,9 +41,12 @@ def test_a_fork_with_no_key_and_a_read_only_token_is_told_what_was_not_evaluated
 
     step = hub.pull_request(token=READ_ONLY_TOKEN, env={"OPENAI_API_KEY": ""})
 
-    assert (step.code, statuses(step.run)) == (3, {"greeting": "passed", "tone": "unscored"}), step
+    assert (step.code, statuses(step.run)) == (3, {"greeting": "unscored", "tone": "unscored"}), step
     assert "Not evaluated" in step.summary and "OPENAI_API_KEY" in step.summary
-    assert [mark.title for mark in step.annotations("error")] == ["tone was not evaluated"]
+    assert [mark.title for mark in step.annotations("error")] == [
+        "greeting was not evaluated",
+        "tone was not evaluated",
+    ]
     assert "read-only" in step.annotations("notice")[0].message
     assert (step.annotations("warning"), hub.github.comments) == ([], [])
 

@@ -40,3 +40,17 @@ async def test_a_service_that_cannot_reuse_its_port_gets_another(project):
 
     assert first != second
     assert second.startswith("process ")
+
+
+def test_no_two_trials_of_a_scenario_reach_one_process(project):
+    scenarios = [
+        {"scenario_id": name, "input": name, "checks": [{"type": "contains", "value": "process"}]} for name in "ab"
+    ]
+    project.write("agent.py", SERVICE.replace("ANSWER", 'f"process {os.getpid()}"'))
+    project.write("scenarios.json", scenarios)
+    start = {"url": "http://127.0.0.1:{{port}}/", "start": [sys.executable, "agent.py", "{{port}}"]}
+    project.write(".agentci.yml", {"agent_http": start, "scenarios_path": "scenarios.json", "num_runs": 3})
+
+    a, b = ({trial["output"] for trial in result["trials"]} for result in project.eval()[1]["scenarios"])
+
+    assert (len(a), a) == (3, b)

@@ -105,7 +105,11 @@ def test_run_first_stops_the_rest_and_a_tag_filters(shop):
 
 
 def test_repeats_call_the_agent_afresh_and_give_pass_k(project):
-    agent = "import itertools\nn = itertools.count()\ndef run(_): return 'no' if next(n) == 1 else 'ok'"
+    agent = """
+        def run(_):
+            with open("calls", "a") as calls:
+                return "no" if calls.write(".") and calls.tell() == 2 else "ok"
+    """
     project.suite(agent, [{"input": "x", "checks": CHECK}], num_runs=4, concurrency=1)
 
     code, run = project.eval()
