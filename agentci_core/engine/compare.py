@@ -31,7 +31,10 @@ async def compare_with(baseline: Baseline, earlier_ids: list[str], after: Run) -
     stored = {result.scenario_id: kept_of(result.trials) for result in after.scenarios}
     unpaired = {name: [kept for kept in some if not kept.paired] for name, some in stored.items()}
 
+    lacking: list[Attempt] = []
+
     async def replay(attempts: list[Attempt]) -> list[Kept]:
+        lacking.extend(attempt for attempt in attempts if attempt.index >= len(unpaired[attempt.scenario_id]))
         return [
             unpaired[attempt.scenario_id][attempt.index]
             if attempt.index < len(unpaired[attempt.scenario_id])
@@ -39,8 +42,12 @@ async def compare_with(baseline: Baseline, earlier_ids: list[str], after: Run) -
             for attempt in attempts
         ]
 
-    gate = Gate(subjects_of(infos, pools), _policy(after), live=False, whole=not after.filtered)
-    await run_until_settled(gate, replay)
+    # As in the run itself, if it has the later trials for that. Otherwise its first round has to count as proof.
+    for live in (True, False):
+        gate = Gate(subjects_of(infos, pools), _policy(after), live=live, whole=not after.filtered)
+        await run_until_settled(gate, replay)
+        if not (lacking and gate.standard.set_aside):
+            break
     unusable = set(earlier_ids) - set(baseline.scenarios)
     notes = unlike_notes([info for info in infos if info.scenario_id not in unusable], baseline, pools)
     if unusable:
