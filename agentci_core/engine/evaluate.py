@@ -13,6 +13,7 @@ from agentci_core.engine.session import open_session
 from agentci_core.engine.sides import Base
 from agentci_core.engine.subjects import hold_to_baseline
 from agentci_core.gate.gate import Gate
+from agentci_core.gate.samples import Subject
 from agentci_core.gate.scenario import BaseUse
 from agentci_core.model.run import Run
 from agentci_core.model.shelf import Kept
@@ -74,7 +75,8 @@ async def evaluate(
         subjects = subjects_of(session.infos, pools, config.run_first)
         hold_to_baseline(subjects, lookup, change, with_base=base is not None)
         waivers = Waivers.of(acceptances, session.infos) if acceptances else None
-        gate = Gate(subjects, config, base_use, waivers, whole=not suite.filtered, blocked=blocked)
+        retest = blocked.under_ids({info.fingerprint: info.scenario_id for info in session.infos}) if blocked else None
+        gate = Gate(subjects, config, base_use, waivers, whole=not suite.filtered, blocked=retest)
 
         async def run_round(attempts: list[Attempt]) -> list[Kept]:
             done = await source.run_round(attempts)
@@ -86,7 +88,11 @@ async def evaluate(
 
         trials = await run_until_settled(gate, resuming(finished, session, run_round) if finished else run_round)
         unlike = unlike_notes(session.infos, lookup.baseline, pools)
-        notes = list(dict.fromkeys([*_was_red(blocked), *notes, *change.notes, *lookup.notes, *unlike]))
+        notes = list(
+            dict.fromkeys(
+                [*_was_red(blocked), *notes, *change.notes, *lookup.notes, *unlike, *_without_a_model(subjects)]
+            )
+        )
         run = judged_run(gate, session.infos, trials, pools, source.closing(notes, estimate))
         if change.unknown and run.verdict is Verdict.PASS:
             run = run.model_copy(update={"verdict": Verdict.ERROR, "notes": [redact(change.unknown), *run.notes]})
@@ -100,4 +106,14 @@ def _was_red(blocked: "Blocked | None") -> list[str]:
     return [
         f"An earlier run of this change was red{at_commit(blocked.commit, False)}, for {what}. What blocked is "
         "retested in full, unless it was accepted."
+    ]
+
+
+def _without_a_model(subjects: Sequence[Subject]) -> list[str]:
+    names = [s.scenario_id for s in subjects if s.calls_model and s.head.passes and not s.head.called_model]
+    if not names:
+        return []
+    return [
+        f"Passed without calling a model, where the baseline's trials called one: {listed(names)}. If the answers came "
+        "from a cache, they may not show this change. Switch that cache off while AgentCI runs the agent."
     ]

@@ -35,7 +35,7 @@ class LevelCommits:
     _bases: dict[str, LazyBase] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        runnable = (subject for subject in self.pooling.subjects if subject.scenario_id in self.commits)
+        runnable = (s for s in self.pooling.subjects if s.scenario_id in self.commits and not self.pooling.is_edited(s))
         self.pooling.check.bases |= dict.fromkeys(runnable, BaseUse.ON_DOUBT)
 
     async def run_round(self, attempts: list[Attempt]) -> list[Kept]:

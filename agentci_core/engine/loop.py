@@ -72,10 +72,18 @@ async def run_until_settled(
         for trial in finished:
             trials.setdefault((trial.scenario_id, trial.side), []).append(trial)
         for name, side, paired in dict.fromkeys((trial.scenario_id, trial.side, trial.paired) for trial in finished):
-            subject, alike = subjects[name], (fetch(kept) for kept in trials[name, side] if kept.paired == paired)
-            samples = Samples.of_trials(alike, subject.measures, calls_model=subject.calls_model)
-            setattr(subject, f"paired_{side}" if paired else side, samples)
+            _update(subject := subjects[name], side, paired, trials)
+            if side == "base" and subject.head.cached:  # the base's trial may have shown that there is no cache
+                _update(subject, "head", False, trials)
     return trials
+
+
+def _update(subject: Subject, side: Side, paired: bool, trials: Trials) -> None:
+    alike = (fetch(kept) for kept in trials[subject.scenario_id, side] if kept.paired == paired)
+    # If the base has to ask its model today and the head never does, that is the change's doing.
+    calls_model = subject.calls_model and not (side == "head" and subject.base.called_model)
+    samples = Samples.of_trials(alike, subject.measures, calls_model=calls_model)
+    setattr(subject, f"paired_{side}" if paired else side, samples)
 
 
 def planned_trials(trials: Trials) -> Iterator[Trial]:

@@ -10,6 +10,7 @@ from agentci_core.gate.pooling import Pooling
 from agentci_core.gate.samples import NO_SAMPLES, Samples
 from agentci_core.model.baseline import AcceptedLevel, Baseline, Pool
 from agentci_core.model.run import ScenarioInfo
+from agentci_core.model.scenario import ANSWERED, PASS
 from agentci_core.model.suite import Suite
 from agentci_core.store.lookup import Lookup
 
@@ -49,16 +50,29 @@ def pooling_for(
     oldest = next_serial(previous, filtered=suite.filtered) - suite.config.baselines.pooled_runs
     expired, below, together = bool(lookup.origin and lookup.origin.blocks_only), {*level.below}, {*level.fell_together}
     standings = {}
-    for subject in subjects_of(infos, pools):
+    for info, subject in zip(infos, subjects_of(infos, pools), strict=True):
         name, standing = subject.scenario_id, Standing()
         if pool := pools.get(name):
             at_level = level.scenarios[name]
             kept = 0 if expired else sum(run > oldest for run in pool.runs)
             standing = Standing(kept, _later(subject.stored, pool, at_level), name in below, name in together)
             subject = replace(subject, stored=subject.stored if at_level is pool else Samples.of_pool(at_level))
+        elif (earlier := level.scenarios.get(name)) and earlier.fingerprint != info.fingerprint and any(earlier.passed):
+            standing = Standing(below=name in below, with_suite=name in together, edited=True)
+            subject = replace(subject, stored=_as_edited(earlier, info))
         subject.critical = False  # one failure of it blocks a pull request, but is no fall from the level
         standings[subject] = standing
     return Pooling(standings, suite.config, accept_all=accept_all, carried=carried)
+
+
+def _as_edited(earlier: Pool, info: ScenarioInfo) -> Samples:
+    """Gives an earlier version's trials today's measures, so that an edit cannot lower the level.
+
+    A trial that passed then counts as passing every check. Graded scores are not comparable, so none can fall.
+    """
+    columns = Samples.of_pool(earlier).measures
+    scores = {name: (0.0,) * len(earlier.passed) if graded else columns[PASS] for name, graded in info.measures.items()}
+    return Samples({PASS: columns[PASS], ANSWERED: columns[ANSWERED], **scores}, tuple(earlier.score))
 
 
 def _later(samples: Samples, pool: Pool, at_level: Pool) -> Samples:

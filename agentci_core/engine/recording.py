@@ -62,7 +62,7 @@ class Recording:
         # A level too thin to prove anything, as from `baseline set`, is filled up like a pool.
         thin = (s for s in pooling.subjects if s.stored.size < pooling.pool_size(s) and pooling.kept(s) is not None)
         renewed = {s.scenario_id for s in thin if pooling.outcome(s) is Outcome.STEADY}
-        renewed |= {s.scenario_id for s in pooling.subjects if not s.stored or pooling.outcome(s) in _SETS_LEVEL}
+        renewed |= {s.scenario_id for s in pooling.subjects if self._is_unlike(s) or pooling.outcome(s) in _SETS_LEVEL}
         change = LevelChange(
             commit=commit,
             renewed=renewed & grown.keys(),
@@ -86,13 +86,13 @@ class Recording:
         if not may_run_older:
             unverified += " With `baselines.run_base: true` it is run beside this one."
         accept = f"Fix it, or {self._how_to_accept}"
-        unlike = [s.scenario_id for s in pooling.subjects if s.scenario_id in old and not s.stored]
+        unlike = [s.scenario_id for s in pooling.subjects if s.scenario_id in old and self._is_unlike(s)]
         texts = {
             f"This commit fell below the accepted level in %s. {accept}": self._fallen(Outcome.FELL),
             f"This commit fell below the accepted level in %s. {unverified} {accept}": self._fallen(
                 Outcome.FELL_FROM_STORED
             ),
-            f"The default branch is still below its accepted level in %s. {accept}": self._fallen(Outcome.STILL_BELOW),
+            f"This commit is still below the accepted level in %s. {accept}": self._fallen(Outcome.STILL_BELOW),
             "Not evaluated, even when tried again: %s. The rest was stored, and no older pool was lost. Record again "
             "to complete the baseline.": self.unscored,
             "The accepted level's commit is as bad today in %s, so the pools and the level stay as they were. If that "
@@ -100,6 +100,8 @@ class Recording:
             "Clearly worse than the accepted level, without proof, so the pool stays as it was: %s.": self._names(
                 Outcome.SUSPECT
             ),
+            "Trials of %s made no model call where others did, so they came from a cache and were not pooled. Switch "
+            "off the agent's response cache while AgentCI runs it.": self._cached(),
             "Back at the accepted level: %s.": self._names(Outcome.RECOVERED),
             "The accepted level rises, and the pool starts afresh, for %s.": self._names(Outcome.GAINED),
             "The pool and the level start afresh for what was edited or has other judges: %s.": unlike,
@@ -138,6 +140,10 @@ class Recording:
         if (self.suite.config.baselines.store or "").startswith("http"):  # only a job can write to the App's store
             return "comment `/agentci accept` on the next pull request that this blocks, and merge that."
         return f"accept it with `{command}`."
+
+    def _is_unlike(self, subject: Subject) -> bool:
+        """Whether it gets a first pool as it is now defined. An edited scenario that fell keeps its old one."""
+        return not subject.stored or (self.pooling.is_edited(subject) and self.pooling.kept(subject) is not None)
 
     def _names(self, *outcomes: Outcome) -> list[str]:
         return [subject.scenario_id for subject in self.pooling.subjects if self.pooling.outcome(subject) in outcomes]
@@ -179,7 +185,16 @@ class Recording:
 
     def _planned(self, subject: Subject, result: ScenarioResult) -> list[Trial]:
         span, unpaired = self.pooling.joining[subject], [trial for trial in result.trials if not trial.paired]
-        return [trial for trial in unpaired[span.start : span.stop] if trial.is_reference]
+        trials = [trial for trial in unpaired[span.start : span.stop] if trial.is_reference]
+        if any(trial.model_calls for trial in trials):  # then those that called none are copies from a cache
+            return [trial for trial in trials if trial.model_calls != 0 or trial.outcome != "answered"]
+        return trials
+
+    def _cached(self) -> list[str]:
+        calls = (
+            (r.scenario_id, {t.model_calls for t in r.trials if t.outcome == "answered"}) for r in self.run.scenarios
+        )
+        return [name for name, counts in calls if 0 in counts and any(counts)]
 
     def _lowerings(self) -> list[Lowering]:
         names: dict[tuple[str, str], list[str]] = {}

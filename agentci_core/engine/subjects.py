@@ -15,10 +15,13 @@ def hold_to_baseline(subjects: Sequence[Subject], lookup: Lookup, change: Change
     pools = baseline.scenarios if baseline else {}
     level = baseline.level if baseline else None
     at_level, below = (pools | level.scenarios, set(level.below)) if level else (pools, set())
+    # A baseline in which most scenarios never passed may have been recorded before a key or a service was there.
+    doubtful = 2 * sum(bool(s.stored.size and not s.stored.passes) for s in subjects) > len(subjects)
+    behind = bool(origin and origin.commits_behind)
     for subject in subjects:
         name = subject.scenario_id
         accepted = at_level.get(name)
-        subject.outdated = bool(origin and origin.commits_behind)
+        subject.outdated = behind or doubtful or subject.stored.crashed
         subject.missing_baseline = lookup.missing
         subject.adopted = change.adds_suite and baseline is None
         subject.passes_at_level = bool(accepted and 2 * sum(accepted.passed) > len(accepted.passed))

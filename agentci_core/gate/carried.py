@@ -35,9 +35,6 @@ class Carried:
         One that was a mere suspect counts only `as_suspect`, when the fall of its suite is covered too.
         """
         name, head, standard = subject.scenario_id, subject.head, standard.of(subject)
-        if name in self._excused:
-            self._of_scenario[name] = self._excused[name]
-            return True
         if name not in self._waivers.scenarios or not (as_suspect or self._waivers.sets_apart(name)):
             return False
         cover = cover_scenario(self._waivers.scenarios[name], name, head, subject.measures, standard)
@@ -45,6 +42,12 @@ class Carried:
             self._of_scenario[name] = cover.acceptance
             return True
         return Request(subject, "head", min(2 * head.size, standard.policy.max_runs)) if cover.unsure else False
+
+    def covers_excuse(self, name: str) -> bool:
+        """Whether someone accepted that the scenario fails with and without their change."""
+        if name in self._excused:
+            self._of_scenario[name] = self._excused[name]
+        return name in self._excused
 
     def covers_suite(self, subjects: Sequence[Subject]) -> bool:
         """Whether a fall of the whole suite was accepted, and the suite is no further below its level than that."""

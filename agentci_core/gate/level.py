@@ -55,6 +55,9 @@ class Outcome(Enum):
 
 
 BELOW = frozenset({Outcome.FELL, Outcome.FELL_FROM_STORED, Outcome.STILL_BELOW})
+_UNEXPLAINED = frozenset(
+    {Outcome.DRIFTED, Outcome.HELD, Outcome.SUSPECT, Outcome.FELL_FROM_STORED, Outcome.STILL_BELOW}
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +71,8 @@ class Standing:
     below: bool = False
     with_suite: bool = False
     """Whether it is below because the suite as a whole fell."""
+    edited: bool = False
+    """Whether the level's trials are of an earlier version. The level's commit was not meant to pass this one."""
 
 
 def clearly_below(now: Samples, level: Samples, standard: Standard) -> bool:
@@ -126,7 +131,15 @@ class LevelCheck:
             self.outcomes |= {s: Outcome.HELD for s in ruling.members if s not in self.outcomes}
         elif ruling.status is Status.PASSED:
             yield from self._check_scenarios(members if suite_first else ())
-            yield from self._check_suite_gain(self._open(members))
+            yield from self._check_suite_gain([s for s in self._open(members) if not self._standings[s].edited])
+
+    def carry_excuses(self) -> None:
+        """Lowers the level where an excuse was accepted, unless the level's commit does better today."""
+        for subject, outcome in self.outcomes.items():
+            if self._carried and outcome in _UNEXPLAINED and self._carried.covers_excuse(subject.scenario_id):
+                self.outcomes[subject] = Outcome.ACCEPTED
+        if self._carried and self.suite.status.fails and BELOW.isdisjoint(self.outcomes.values()):
+            self.suite, self.fell_together = SuiteRuling(Status.PASSED), set()
 
     def _open(self, subjects: Sequence[Subject]) -> list[Subject]:
         return [subject for subject in _scored(subjects) if subject not in self.outcomes]
@@ -197,7 +210,7 @@ class LevelCheck:
             self.outcomes[subject] = Outcome.DRIFTED
         elif clearly_below(subject.head.joined(subject.paired_head), subject.stored, self._standard):
             self.outcomes[subject] = Outcome.SUSPECT
-        elif not (ruling.fall or suite_drifted):
+        elif not (ruling.fall or suite_drifted or self._standings[subject].edited):
             return self._check_gain(subject, _mirrored(view), base)
         return None
 

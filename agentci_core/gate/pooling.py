@@ -58,6 +58,9 @@ class Pooling:
         standard = self.standard.of(subject)
         return max(standard.policy.num_runs, standard.tests(subject.measures).baseline_size)
 
+    def is_edited(self, subject: Subject) -> bool:
+        return self._standings[subject].edited
+
     def outcome(self, subject: Subject) -> Outcome:
         return self.check.outcomes.get(subject, Outcome.STEADY)
 
@@ -83,6 +86,7 @@ class Pooling:
             outcomes |= dict.fromkeys(with_level, Outcome.ACCEPTED)
         else:
             yield from self.check.rounds(with_level)
+            self.check.carry_excuses()
             self._replace_chosen_trials(with_level)
             yield from ask(self._filling)
         for subject in self.subjects:

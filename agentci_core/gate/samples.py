@@ -9,12 +9,17 @@ from agentci_core.gate.crashes import Crash, signature, unmatched
 from agentci_core.model.baseline import Pool
 from agentci_core.model.scenario import ANSWERED, PASS
 from agentci_core.model.trial import Side, Trial
+from agentci_core.redaction import excerpt
 
 Values = tuple[float, ...]
 
 _CACHED = (
     "a repeat made no model call where earlier trials did, so it came from a cache and is no new sample. Switch off "
     "the agent's response cache while AgentCI runs it"
+)
+_NO_CALL = (
+    "it answered {answer!r} without calling its model, where the baseline's trials called one. Either a bug stops the "
+    "agent before that call, or the answer came from a cache. Mend the bug, or switch the cache off"
 )
 
 
@@ -53,6 +58,8 @@ class Samples:
     """Scores that can neither prove a fall nor rule one out."""
     cached: bool = False
     """Whether they ended at a repeat that came from a cache, and so was no new sample."""
+    called_model: bool = False
+    """Whether any of them was seen to call a model."""
     size: int = field(init=False)
     passes: int = field(init=False)
     failures: int = field(init=False)
@@ -74,7 +81,7 @@ class Samples:
         """`calls_model` says whether other trials of the scenario called a model. Without it no cache is looked for."""
         columns: dict[str, list[float]] = {name: [] for name in (PASS, ANSWERED, *names)}
         scores, by_fallback, crashes = [], [], []
-        stand_in = ended = failed_on_fallback = cached = False
+        stand_in = ended = failed_on_fallback = cached = called = False
         unscored = None
         for trial in trials:
             unscored = unscored or trial.unscored_reason
@@ -82,10 +89,11 @@ class Samples:
                 ended = True
                 break
             if calls_model and trial.repeat and trial.model_calls == 0 and trial.outcome == "answered":
-                unscored, ended, cached = unscored or _CACHED, True, True
+                why = _CACHED if called else _NO_CALL.format(answer=excerpt(trial.output, 120))
+                unscored, ended, cached = unscored or why, True, True
                 break
-            if trial.model_calls and calls_model is not None:
-                calls_model = True
+            if trial.model_calls:
+                called, calls_model = True, None if calls_model is None else True
             if trial.score is not None:
                 scores.append(trial.score)
             values = {PASS: float(trial.passed), ANSWERED: float(trial.outcome == "answered")}
@@ -103,7 +111,16 @@ class Samples:
                 failed_on_fallback = True
         measures, own = _shared_measures(columns), _shared(tuple(scores))
         return cls(
-            measures, own, tuple(crashes), stand_in, unscored, ended, failed_on_fallback, tuple(by_fallback), cached
+            measures,
+            own,
+            tuple(crashes),
+            stand_in,
+            unscored,
+            ended,
+            failed_on_fallback,
+            tuple(by_fallback),
+            cached,
+            called,
         )
 
     @classmethod
@@ -151,7 +168,7 @@ class Subject:
     critical: bool = False
     run_first: bool = False
     outdated: bool = False
-    """Whether `stored` is from before the base commit, so that the scenario may have been fixed since."""
+    """Whether the base commit may pass today where `stored` never did, as after a fix or an outage."""
     num_runs: int | None = None
     """Its own, if it sets one."""
     marked: str = ""

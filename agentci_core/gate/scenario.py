@@ -62,6 +62,9 @@ def rule(subject: Subject, standard: Standard, base: BaseUse, *, suite_drifted: 
         ruling = ruling._replace(wants=None)
     if head.cached and not (ruling.fall or head.failures):  # no suspect: it was repeated only with the whole suite
         return ruling
+    may_be_a_bug = head.cached and not (head.called_model or ruling.status.fails)
+    if may_be_a_bug and base is not BaseUse.NEVER and not (subject.base or subject.base.ended):
+        return Ruling(Status.SUSPECT, Request(subject, "base", 1), ruling.reference)  # does it need its model today?
     if head.unscored and not ruling.status.fails:
         return ruling._replace(status=Status.UNSCORED, remark=head.unscored)
     if head.by_fallback and ruling.reference and not (ruling.status.fails or ruling.wants):

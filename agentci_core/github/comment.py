@@ -68,7 +68,7 @@ class SuiteComment:
         if not (record := self.blocked.after(earlier) if self.blocked else earlier):
             return ""
         while len(line := hide(record)) > _RECORD_BYTES and record.scenarios:
-            record = record.model_copy(update={"scenarios": dict(list(record.scenarios.items())[:-1])})
+            record = record.model_copy(update={"scenarios": dict(list(record.scenarios.items())[:-1])}).after(None)
         return line if len(line) <= _RECORD_BYTES else ""
 
     def _is_it(self, comment: Comment, digests: Sequence[str]) -> bool:

@@ -1,5 +1,6 @@
 """What blocked a run, and someone's word that so much is intended."""
 
+from collections.abc import Mapping
 from itertools import islice
 
 from pydantic import Field
@@ -70,6 +71,8 @@ class Blocked(Record):
     """Of the newest red run."""
     scenarios: dict[str, dict[str, float]] = Field(default_factory=dict)
     """For each scenario, the mean that its pass rate, and any other measure that fell, had then."""
+    fingerprints: dict[str, str] = Field(default_factory=dict)
+    """By which a scenario is found again under another id."""
     fall: bool = False
     """Whether the suite as a whole regressed."""
 
@@ -77,4 +80,16 @@ class Blocked(Record):
         """Adds what an earlier record holds. The newest scenarios come first, and only `MOST_RETESTED` are kept."""
         older = {n: means for n, means in earlier.scenarios.items() if n not in self.scenarios} if earlier else {}
         scenarios = dict(islice((self.scenarios | older).items(), MOST_RETESTED))
-        return self.model_copy(update={"scenarios": scenarios, "fall": self.fall or bool(earlier and earlier.fall)})
+        known = (earlier.fingerprints if earlier else {}) | self.fingerprints
+        fingerprints = {name: known[name] for name in scenarios if name in known}
+        fall = self.fall or bool(earlier and earlier.fall)
+        return self.model_copy(update={"scenarios": scenarios, "fingerprints": fingerprints, "fall": fall})
+
+    def under_ids(self, ids: Mapping[str, str]) -> "Blocked":
+        """Adds today's id of each scenario that was renamed. `ids` has them by fingerprint."""
+        renamed = {
+            ids[mark]: self.scenarios[old]
+            for old, mark in self.fingerprints.items()
+            if mark in ids and old in self.scenarios
+        }
+        return self.model_copy(update={"scenarios": renamed | self.scenarios})

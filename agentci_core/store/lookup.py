@@ -13,6 +13,7 @@ from agentci_core.store.baselines import BaselineStore
 from agentci_core.store.git_store import GitStore
 from agentci_core.store.local_lookup import find_on_branch
 from agentci_core.store.local_store import LocalStore
+from agentci_core.store.renames import with_renamed
 
 _RECORD = "Push to the default branch, or run `agentci baseline record` there."
 _TOO_SHALLOW = "This clone is shallow, and none of its commits has a baseline. `git fetch --unshallow` may reach one."
@@ -44,27 +45,29 @@ def look_up(store: BaselineStore, suite: Suite, ancestry: Sequence[str], repo: R
         return find_on_branch(local, name, ancestry, repo) if local else store.find(name, ancestry)
 
     if baseline := _of_this_config(on_branch, suite):
-        return _found(baseline, ancestry, _too_old(baseline, suite, ancestry))
+        return _found(suite, baseline, ancestry, _too_old(baseline, suite, ancestry))
     if local and (baseline := _before_renaming(local, suite, on_branch)):
-        return _found(baseline, ancestry, f"it was recorded when the suite was named {baseline.suite!r}")
+        return _found(suite, baseline, ancestry, f"it was recorded when the suite was named {baseline.suite!r}")
     if not (local or suite.config.baselines.use_latest) or not (baseline := _of_this_config(store.latest, suite)):
         return (
             Lookup() if _is_on_this_machine(store) else _missing(store, suite, shallow=bool(repo and repo.is_shallow()))
         )
     if baseline.commit is None and not ancestry:  # recorded outside git, as this run is
-        return _found(baseline, ancestry)
+        return _found(suite, baseline, ancestry)
     if repo and repo.is_shallow():
-        return _found(baseline, ancestry, "this clone is too shallow to show that it is an ancestor's")
+        return _found(suite, baseline, ancestry, "this clone is too shallow to show that it is an ancestor's")
     if local and baseline.changed_files and baseline.commit in ancestry:
-        return _found(baseline, ancestry, "it was recorded with uncommitted changes that are gone", other_branch=True)
-    return _found(baseline, ancestry, "it is from another branch", other_branch=True)
+        return _found(
+            suite, baseline, ancestry, "it was recorded with uncommitted changes that are gone", other_branch=True
+        )
+    return _found(suite, baseline, ancestry, "it is from another branch", other_branch=True)
 
 
 def look_up_commit(store: BaselineStore, suite: Suite, commit: str) -> Lookup:
     """The baseline of that commit as it was committed. Any other would hide what changed in between."""
     baseline = _of_this_config(lambda name: store.find(name, [commit]), suite)
     if baseline and not baseline.dirty:
-        return _found(baseline, [commit])
+        return _found(suite, baseline, [commit])
     if _is_on_this_machine(store):
         return Lookup()
     return Lookup(missing=f"The store has no baseline of {commit[:7]}. Run `agentci baseline record` at that commit.")
@@ -107,7 +110,9 @@ def _too_old(baseline: Baseline, suite: Suite, ancestry: Sequence[str]) -> str:
     return f"it is {days:.0f} days old, and `baselines.max_age_days` is {limit:g}"
 
 
-def _found(baseline: Baseline, ancestry: Sequence[str], blocks_only: str = "", *, other_branch: bool = False) -> Lookup:
+def _found(
+    suite: Suite, baseline: Baseline, ancestry: Sequence[str], blocks_only: str = "", *, other_branch: bool = False
+) -> Lookup:
     origin = BaselineOrigin(
         commit=baseline.commit,
         recorded_at=baseline.recorded_at,
@@ -117,7 +122,7 @@ def _found(baseline: Baseline, ancestry: Sequence[str], blocks_only: str = "", *
         blocks_only=blocks_only,
         other_branch=other_branch,
     )
-    return Lookup(baseline, origin)
+    return Lookup(with_renamed(baseline, suite), origin)
 
 
 def _missing(store: BaselineStore, suite: Suite, *, shallow: bool) -> Lookup:

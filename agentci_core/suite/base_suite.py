@@ -64,14 +64,18 @@ def _from_flags(folder: Path, overrides: Mapping[str, Any]) -> BaseSuite:
 
 
 def _moved(head: Suite, root: Path, tree: Path, changed: Sequence[str]) -> Path | None:
-    """A config with the suite's name, or a deleted one that shared a scenario with it."""
+    """A config with the suite's name, or a deleted one that shared a scenario's id or content with it."""
     deleted = [tree / name for name in changed if name.endswith((".yml", ".yaml")) and not (root / name).exists()]
-    ids = {case.scenario.scenario_id for case in head.cases}
+    known = _identities(head)
     for file in (*deleted, *sorted(tree.rglob("*agentci*.y*ml"))):
         try:
             suite = load_suite(file)
         except InputError:
             continue
-        if suite.name == head.name or (file in deleted and any(c.scenario.scenario_id in ids for c in suite.cases)):
+        if suite.name == head.name or (file in deleted and known & _identities(suite)):
             return file
     return None
+
+
+def _identities(suite: Suite) -> set[str]:
+    return {key for case in suite.cases for key in (case.scenario.scenario_id, case.fingerprint)}

@@ -95,7 +95,7 @@ def test_a_confirmed_fall_is_stored_and_stays_red_until_it_is_fixed(shop):
 
     shop.commit()
     code, run = shop.record()
-    assert (code, run["notes"][0][:59]) == (1, "The default branch is still below its accepted level in a. ")
+    assert (code, run["notes"][0][:52]) == (1, "This commit is still below the accepted level in a. ")
 
     shop.breaks("")
     code, run = shop.record()
@@ -182,17 +182,28 @@ def test_an_expired_baseline_keeps_its_level_and_another_branchs_gives_nothing(s
     assert "since it is from another branch" in run["notes"][0]
 
 
-def test_an_edited_or_marked_scenario_never_fails_a_push(shop):
+def test_a_marked_scenario_never_fails_a_push_and_an_edited_one_starts_afresh(shop):
     shop.make()
     shop.record()
-    shop.breaks("ab")
+    shop.breaks("a")
     shop.make(extra={"a": {"known_failing": "a known bug"}, "b": {"context": {"new": 1}}, "c": {"num_runs": 3}})
 
     code, run = shop.record()
 
-    assert (code, shop.pools()) == (0, {"a": [1] * 5 + [0], "b": [0] * 5, "c": [1] * 8})
+    assert (code, shop.pools()) == (0, {"a": [1] * 5 + [0], "b": [1] * 5, "c": [1] * 8})
     assert [pool["marked"] for pool in shop.baseline()["scenarios"].values()] == [True, False, False]
     assert run["notes"] == ["The pool and the level start afresh for what was edited or has other judges: b."]
+
+
+def test_an_edit_lowers_the_level_only_once_it_is_accepted(shop):
+    shop.make()
+    shop.record()
+    shop.breaks("b")
+    shop.make(extra={"b": {"context": {"new": 1}}})
+
+    assert [shop.record()[0], shop.record()[0], shop.pools()["b"], shop.below()] == [1, 1, [1] * 5, ["b"]]
+    assert (shop.record("--accept", "stricter")[0], shop.level()["b"], shop.below()) == (0, [0] * 5, [])
+    assert shop.eval()[0] == 0
 
 
 def test_only_a_run_of_the_whole_suite_drops_a_pool_and_says_so(shop):

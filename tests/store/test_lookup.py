@@ -69,6 +69,8 @@ def test_a_shared_store_gives_the_nearest(shop, commit, days, ancestry, use_late
 def test_only_a_shared_store_can_miss_a_baseline(shop, tmp_path):
     head = shop.commit()
     shop.git("clone", "-q", "--depth=1", f"file://{shop.root}", str(tmp_path / "shallow"))
+    assert opened(shop, baselines=GIT).nearest().missing == "", "with no origin, nobody else records there"
+    shop.git("remote", "add", "origin", str(tmp_path / "shallow"))
     shared = opened(shop, baselines=GIT)
     clone = Repo(tmp_path / "shallow")
 

@@ -51,7 +51,9 @@ def test_a_suspect_whose_repeats_come_from_a_cache_is_unscored(desk, tmp_path, m
         (tmp_path / folder).mkdir()
     monkeypatch.setenv("CACHE", str(tmp_path / "first"))
     desk.record()
-    assert project.eval()[0] == 0
+    assert "s0  passed 1 of 1" in project.run("baseline", "show").stdout, "copies from the cache are no samples"
+    code, run = project.eval()
+    assert (code, "Passed without calling a model" in run["notes"][-1]) == (0, True)
     desk.spoiled = {"s1"}
 
     code, run = project.eval(env={"CACHE": str(tmp_path / "second")})

@@ -4,10 +4,13 @@ import itertools
 
 import pytest
 
+from tests.accept.test_app import app, deliver, say
+from tests.accept.test_merged import merge
 from tests.app.story import Story
 from tests.support.project import statuses
-from tests.verdict.desk import Desk, scenario
+from tests.verdict.desk import AGENT, Desk, scenario
 
+__all__ = ["app"]
 pytestmark = pytest.mark.heavy
 
 WAS_RED = "An earlier run of this change was red"
@@ -109,7 +112,6 @@ def test_a_failed_trial_with_an_empty_store_and_no_base_is_an_error(hub, desk):
     hub.land()
     hub.branch()
     assert hub.pull_request().code == 0
-    passes_first(desk, "none")
     desk.breaks("s1")
 
     step = hub.pull_request()
@@ -117,16 +119,7 @@ def test_a_failed_trial_with_an_empty_store_and_no_base_is_an_error(hub, desk):
     assert (step.code, statuses(step.run)["s1"], step.run["usage"]["agent_runs"]) == (3, "unscored", 5)
 
 
-def test_the_app_remembers_what_blocked_and_accepts_excuses(stack, fake_model, tmp_path, monkeypatch):
-    from datetime import UTC, datetime
-
-    from tests.accept.test_app import deliver, say
-
-    def now():
-        stack.skipped_s += 2
-        return datetime.fromtimestamp(stack.app.clock(), UTC)
-
-    monkeypatch.setattr(stack.github, "now", now)
+def test_the_app_remembers_what_blocked_and_accepts_excuses(app, stack, fake_model, tmp_path):
     story = Story(stack, tmp_path)
     desk = Desk(story.hub.dev, fake_model)
     desk.write()
@@ -144,3 +137,92 @@ def test_the_app_remembers_what_blocked_and_accepts_excuses(stack, fake_model, t
     assert story.perform(story.propose("synchronize")).code == 3
     assert "the excuse of 3 scenarios" in deliver(stack, say(stack, "/agentci accept suite the model changed"))
     assert stack.checks[-1]["conclusion"] == "success"
+
+
+def test_a_bug_before_the_model_call_is_a_regression_if_the_base_still_calls_its_model(hub, desk):
+    desk.write()
+    hub.push()
+    hub.branch()
+    hub.dev.write("agent.py", AGENT.replace("return ask(question)", "return ask(qestion)"))
+
+    step = hub.pull_request()
+    assert (step.code, set(statuses(step.run).values())) == (1, {"regressed"}), step
+
+    step = hub.pull_request(number=8, inputs={"run-base": "false"})
+    assert (step.code, "Sorry, I am having trouble" in step.summary, "a bug" in step.summary) == (3, True, True), step
+
+
+def test_a_first_recording_that_met_unseen_trouble_excuses_nothing_that_the_base_passes_today(hub, desk):
+    desk.write()
+    desk.spoiled = {"s1", "s2", "s3", "s4"}
+    assert hub.push().code == 0
+    desk.spoiled = set()
+    hub.branch()
+    desk.breaks("s1")
+
+    assert statuses(hub.pull_request().run)["s1"] == "regressed"
+
+
+def test_an_edit_that_is_merged_during_an_outage_does_not_lower_the_level(hub, desk):
+    desk.write()
+    hub.push()
+    desk.write(checks=[{"type": "contains", "value": "swear word", "negate": True}])
+    desk.spoiled = {"s1", "s2"}
+    outage = hub.push()
+    assert (outage.code, statuses(outage.run)["s1"]) == (1, "regressed"), outage
+
+    desk.spoiled = set()
+    hub.branch()
+    desk.breaks("s1")
+    assert statuses(hub.pull_request().run)["s1"] == "regressed"
+
+    hub.dev.git("switch", "-q", "main")
+    assert hub.push().code == 0
+    after = hub.push()
+    assert (after.code, after.run["usage"]["agent_runs"]) == (0, 5), "every scenario has a pool of its new version"
+
+
+def test_new_ids_escape_neither_the_level_nor_the_retest_nor_the_suite(hub, desk):
+    def rename(prefix, folder="."):
+        hub.dev.write(f"{folder}/scenarios.json", [scenario(n) | {"scenario_id": prefix + n} for n in desk.names])
+
+    desk.write()
+    hub.push()
+    hub.branch()
+    desk.breaks("s1")
+    assert hub.pull_request().code == 1
+    rename("a_")
+    passes_first(desk, "s1")
+    assert statuses(hub.pull_request().run)["a_s1"] == "regressed"
+
+    desk.model.script = desk.reply
+    (hub.dev.root / "moved").mkdir()
+    hub.dev.git("mv", ".agentci.yml", "agent.py", "prompt.txt", "scenarios.json", "moved")
+    rename("b_", "moved")
+    assert hub.pull_request(number=8, inputs={"config": "moved/.agentci.yml"}).code == 1
+
+    hub.dev.git("switch", "-q", "main")
+    desk.breaks("s1")
+    rename("c_")
+    assert statuses(hub.push().run)["c_s1"] == "regressed"
+
+
+@pytest.mark.parametrize(("provider_is_back", "code", "status"), [(False, 0, "accepted"), (True, 1, "regressed")])
+def test_an_accepted_excuse_carries_over_the_merge_but_covers_no_real_break(
+    hub, pulls, desk, provider_is_back, code, status
+):
+    desk.write()
+    hub.push()
+    hub.branch()
+    desk.spoiled = {"s0", "s1", "s2"}
+    pulls.push()
+    assert pulls.job().code == 3
+    pulls.command("/agentci accept suite the model changed")
+    merge(hub, "--no-ff")
+    if provider_is_back:
+        desk.spoiled = set()
+        desk.breaks("s0", "s1", "s2")
+
+    step = hub.push()
+
+    assert (step.code, statuses(step.run)["s1"]) == (code, status), step

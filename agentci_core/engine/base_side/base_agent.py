@@ -73,7 +73,7 @@ class BaseAgent:
         try:
             answer = await trial()
         except InputError as error:
-            self._cannot_start = f"The base's agent cannot be started: {error}"
+            self._cannot_start = f"The base's agent cannot be started: {error.why}"
             return crashed(self._cannot_start)
         self._has_run = True
         if self._check:

@@ -27,12 +27,19 @@ def blocked_by(run: Run) -> Blocked | None:
     """What later runs of the same change must retest, if this one is red."""
     if run.verdict is not Verdict.FAIL or run.kind != "eval":
         return None
-    scenarios = {}
+    scenarios, fingerprints = {}, {}
     for result in islice((result for result in run.scenarios if result.status.fails), MOST_RETESTED):
         columns = head_samples(result).measures
         names = dict.fromkeys([PASS, result.measure or PASS])
         scenarios[result.scenario_id] = {name: round(mean(columns[name]), 2) for name in names}
-    return Blocked(suite=run.suite, commit=run.commit, scenarios=scenarios, fall=run.overall.status is Status.REGRESSED)
+        fingerprints[result.scenario_id] = result.fingerprint
+    return Blocked(
+        suite=run.suite,
+        commit=run.commit,
+        scenarios=scenarios,
+        fingerprints=fingerprints,
+        fall=run.overall.status is Status.REGRESSED,
+    )
 
 
 def blockers_of(run: Run) -> Blockers:
