@@ -9,7 +9,6 @@ from agentci_core.errors import EvaluationError
 from agentci_core.git import Repo
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.suite import Suite
-from agentci_core.suite.base_suite import find_base_suite
 
 
 @contextmanager
@@ -23,6 +22,7 @@ def changed_since(invocation: Invocation, commit: str | None) -> Iterator[tuple[
         yield suite, None
         return
     from agentci_core.engine.base_side import checkout
+    from agentci_core.suite.base_suite import find_base_suite
 
     overrides = dict(invocation.overrides)
     if "scenarios_path" in overrides:  # as flags give them, they lead into the working tree

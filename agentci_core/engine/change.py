@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from agentci_core.model.baseline import Baseline
 from agentci_core.model.scenario import Case
 from agentci_core.model.suite import Suite
 from agentci_core.report.units import listed
-from agentci_core.suite.base_suite import BaseSuite
+
+if TYPE_CHECKING:
+    from agentci_core.suite.base_suite import BaseSuite
 
 _SILENCED = "Scenarios that this change marks or skips, which removes them from the gate"
 
@@ -23,7 +26,7 @@ class Change:
     """Why none of this could be worked out. A critical scenario may be gone, so the run cannot pass."""
 
 
-def change_from_base(head: Suite, base: BaseSuite) -> Change | None:
+def change_from_base(head: Suite, base: "BaseSuite") -> Change | None:
     """Compares the suite with the base commit's. None if that cannot be read."""
     if base.absent:
         return Change(adds_suite=True)
