@@ -4,7 +4,7 @@ import subprocess
 
 from junitparser import JUnitXml
 
-from tests.action.shop import Shop
+from tests.action.shop import GREETING, REFUND, Shop, scenario
 from tests.agents.packages import wheel
 from tests.support.project import Project
 
@@ -18,6 +18,7 @@ class GitLab:
         self.origin.git("init", "-q", "--bare")
         self.shop = Shop(self.dev)
         self.shop.config(agent_python=None)
+        self.shop.scenarios(GREETING, REFUND, scenario("answers", "a", input="refund"))  # one that always passes
         self.dev.write("agent.py", "import greeting\n" + (self.dev.root / "agent.py").read_text())
         self.dev.write("requirements.txt", "greeting")
 
