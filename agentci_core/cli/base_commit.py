@@ -15,7 +15,7 @@ from agentci_core.model.suite import Suite
 def changed_since(invocation: Invocation, commit: str | None) -> Iterator[tuple[Suite, Change | None]]:
     """Gives the suite with `commit`'s critical scenarios kept, and how it differs from that commit's.
 
-    The commit's files last as long as the block, since such a scenario's schema or Python check is read from them.
+    The commit's files then last as long as the block, since such a scenario's schema or Python check is read from them.
     """
     suite, repo = invocation.suite, Repo.find(invocation.suite.root)
     if commit is None or repo is None:
@@ -37,6 +37,8 @@ def changed_since(invocation: Invocation, commit: str | None) -> Iterator[tuple[
             base = find_base_suite(suite, repo.root, tree, changed, overrides=overrides)
             change = change_from_base(suite, base)
             suite = keep_critical(suite, base.suite) if base.suite else suite
+            if not any(case.scenario.critical for case in suite.cases):
+                cleanup.close()  # the base's agent gets a checkout of its own, so spare the disk
         yield suite, change
 
 

@@ -12,7 +12,7 @@ from agentci_core.model.scenario import PASS
 from agentci_core.model.verdict import Status
 
 # The z that each look must show for the next round to be worth paying for. Giving up early can only miss a fall.
-GO_ON_ABOVE = (0.8, 1.25, 1.55, 1.75, 1.85, 1.95, 2.0, 2.05, 2.1, 2.15, 2.2)
+GO_ON_ABOVE = (0.9, 1.25, 1.5, 1.7, 1.85, 1.95, 2.0, 2.05, 2.1, 2.15, 2.2)
 SMALLEST_DROP = 0.02  # of the mean: a few flaky scenarios in a thousand are no reason to run them all again
 _EARLY_SHARE = 0.015  # of the level, for each look but the last (Haybittle and Peto)
 _GRADED_SHARE = 0.35

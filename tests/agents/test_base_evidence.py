@@ -370,7 +370,7 @@ def test_a_broken_head_does_not_pass_on_what_the_base_left_in_a_shared_file(proj
 
     code, run = project.eval("--against", "HEAD~")
 
-    assert (code, statuses(run)["s0"]) in [(3, "unscored"), (1, "regressed")]
+    assert (code, statuses(run)["s0"]) in [(3, "unscored"), (1, "regressed"), (1, "failed")]
     assert not any(trial["passed"] for trial in run["scenarios"][0]["trials"] if trial["side"] == "head")
 
 

@@ -327,7 +327,8 @@ def test_listing_and_forgetting_baselines_in_git(project, tmp_path, commands):
 @covers("storage.md", commands="id=$(gh api")
 def test_a_laptop_reads_the_apps_baselines(project, minio, commands):
     bucket = minio.new_bucket()
-    project.suite(ECHO, SCENARIO)  # it fails, so only a baseline can make it green
+    passing = {"input": "hello", "checks": [{"type": "contains", "value": "hello"}]}
+    project.suite(ECHO, [*SCENARIO, passing])  # the first fails, so only a baseline can make it green
     project.commit()
     run(project, f"agentci baseline record --set baselines.store=s3://{bucket}/repositories/7")
 

@@ -85,7 +85,7 @@ def every_other(*faults):
     ],
 )
 def test_a_passing_fault_of_the_api_leaves_one_comment(hub, reads, writes):
-    hub.land()
+    hub.push()
     read, left = every_other(*reads), list(writes)
     hub.api.fault = lambda method, path: read(method, path) if method == "GET" else left.pop(0) if left else None
 
@@ -100,11 +100,11 @@ def test_a_passing_fault_of_the_api_leaves_one_comment(hub, reads, writes):
 @LASTING
 @pytest.mark.parametrize("how", ["gone", "{}", "[{}]", "limited"])
 def test_an_api_that_stays_down_leaves_the_verdict_alone(hub, how):
+    hub.push()
     hour = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": int(time.time()) + 3600}
     limited = (403, b'{"message": "API rate limit exceeded"}', hour)
     hub.api.fault = lambda method, path: limited if how == "limited" else (200, how.encode())
     hub.env = {"GITHUB_API_URL": CLOSED_URL} if how == "gone" else {}
-    hub.land()
 
     step = broken_change(hub)
 

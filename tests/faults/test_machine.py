@@ -223,8 +223,7 @@ def test_runs_at_once_do_not_disturb_each_other(project, fake_model, store):
     judged = {"input": "hi", "rubric": {"criteria": [{"name": "kind"}]}}
     project.suite(agent, [*SCENARIOS, judged], baselines={"store": store}, judges={"models": ["gpt-4o-mini"]})
     project.commit()
-    bad = 3 if store == "git" else 1  # an empty shared store cannot say whether a failure is new
-    commands = [("eval", "good", 0), ("eval", "bad", bad), *[("baseline record", "good", 0)] * 2]
+    commands = [("eval", "good", 0), ("eval", "bad", 1), *[("baseline record", "good", 0)] * 2]
 
     with ExitStack() as stack:
         running = [
@@ -235,7 +234,7 @@ def test_runs_at_once_do_not_disturb_each_other(project, fake_model, store):
         ]
         assert [project.finish(each).returncode for each in running] == [code for *_, code in commands]
 
-    assert sorted(run.verdict.exit_code for run in project.runs()) == [0, 0, 0, bad]
+    assert sorted(run.verdict.exit_code for run in project.runs()) == [0, 0, 0, 1]
     assert json.loads((project.root / "same.json").read_text())["scenarios"]
     assert project.verdict(env={"NAME": "last", "ANSWER": "good"}, exits=0)["compared_with"]
 

@@ -43,7 +43,9 @@ class Python(LocalCheck):
         from agentci_core.agents.functions import FunctionError
 
         scenario = evidence.scenario
-        trial: dict[str, Any] = evidence.answer.model_dump(mode="json", exclude={"outcome", "error"}) | {
+        trial: dict[str, Any] = evidence.answer.model_dump(
+            mode="json", exclude={"outcome", "error", "model_calls", "retries"}
+        ) | {
             "input": scenario.prompt,
             "messages": [message.model_dump(exclude_none=True) for message in scenario.conversation],
             "context": scenario.context,
