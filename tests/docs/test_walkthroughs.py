@@ -328,7 +328,7 @@ def test_listing_and_forgetting_baselines_in_git(project, tmp_path, commands):
 def test_a_laptop_reads_the_apps_baselines(project, minio, commands):
     bucket = minio.new_bucket()
     passing = {"input": "hello", "checks": [{"type": "contains", "value": "hello"}]}
-    project.suite(ECHO, [*SCENARIO, passing])  # the first fails, so only a baseline can make it green
+    project.suite(ECHO, [SCENARIO, passing])  # the first fails, so only a baseline can make it green
     project.commit()
     run(project, f"agentci baseline record --set baselines.store=s3://{bucket}/repositories/7")
 

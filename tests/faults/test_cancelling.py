@@ -214,9 +214,10 @@ def test_a_folder_that_outlived_its_guard_is_swept_and_one_in_use_is_not(project
 
     with project.started("eval", "--against", "HEAD"):
         stuck()
-        [in_use] = project.temporary.glob("agentci-*")
+        in_use = set(project.temporary.glob("agentci-*"))
+        assert in_use and project.temporary / "agentci-scratch-left" not in in_use
         project.verdict("--against", "HEAD", "--set", "scenarios_path=quick.json", exits=0)
-        assert list(project.temporary.glob("agentci-*")) == [in_use]
+        assert set(project.temporary.glob("agentci-*")) == in_use
 
     assert (project.root / "agent.py").exists()
 
