@@ -33,6 +33,18 @@ class EvaluationError(AgentCIError):
     exit_code = 3
 
 
+class InvalidValueError(ValueError):
+    """Raised by a model's validator. The loader adds the file and line, and puts the key's name before `why`."""
+
+    def __init__(self, why: str, fix: str) -> None:
+        super().__init__(why, fix)
+        self.why = why
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.why} Fix: {self.fix}"
+
+
 def shortage(error: Exception) -> EvaluationError | None:
     """A lack of disk space or memory, which can strike anywhere and is no fault of AgentCI's."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):

@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from time import thread_time
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from agentci_core.errors import InvalidValueError
 from agentci_core.redaction import excerpt
 
 if TYPE_CHECKING:
@@ -120,12 +121,12 @@ def compile_pattern(pattern: str, flags: str = "") -> Any:
     import regex
 
     if _unrolled_size(pattern) > MAX_PATTERN_SIZE:
-        raise ValueError(f"requires over {MAX_PATTERN_SIZE:,} characters to match. Fix: Lower its {{n}} counts.")
+        raise InvalidValueError(f"requires over {MAX_PATTERN_SIZE:,} characters to match.", fix="Lower its {n} counts.")
     try:
         return regex.compile(pattern, sum(getattr(regex, flag.upper()) for flag in flags))
     except Exception as error:  # besides its own error, the package lets KeyError, RecursionError and others out
         fix = "Put a backslash before each of ( ) [ ] * + ? that stands for itself."
-        raise ValueError(f"is not a regular expression: {error}. Fix: {fix}") from None
+        raise InvalidValueError(f"is not a regular expression: {error}.", fix=fix) from None
 
 
 def _unrolled_size(pattern: str) -> int:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, JsonValue
 
+from agentci_core.errors import InvalidValueError
 from agentci_core.redaction import excerpt
 
 _OPERATORS = ("$exact", "$regex", "$ignore")
@@ -14,13 +15,15 @@ def _usable(pattern: dict[str, JsonValue]) -> dict[str, JsonValue]:
     _examine(pattern)
     named = pattern.get("$exact", pattern)
     if not isinstance(named, dict) or named.keys() & _OPERATORS:
-        raise ValueError("names no argument. Fix: Write it like {query: {$regex: refund}}, or {$exact: {id: 42}}.")
+        raise InvalidValueError(
+            "names no argument.", fix="Write it like {query: {$regex: refund}}, or {$exact: {id: 42}}."
+        )
     return pattern
 
 
 def _examine(pattern: Any) -> None:
     if pattern == "$ignore":
-        raise ValueError("holds `$ignore` as a text. Fix: Write {$ignore: true}, or leave the argument out.")
+        raise InvalidValueError("holds `$ignore` as a text.", fix="Write {$ignore: true}, or leave the argument out.")
     if isinstance(pattern, dict):
         for key, part in pattern.items():
             if key.startswith("$"):
@@ -35,19 +38,21 @@ def _examine_operator(key: str, operand: Any, pattern: dict[str, Any]) -> None:
         from difflib import get_close_matches
 
         for meant in get_close_matches(key.lower(), _OPERATORS, 1, 0.8):
-            raise ValueError(f"holds `{key}`, which is unknown. Fix: Did you mean `{meant}`?")
+            raise InvalidValueError(f"holds `{key}`, which is unknown.", fix=f"Did you mean `{meant}`?")
     elif len(pattern) > 1 and pattern.keys() != {"$regex", "$options"}:
-        raise ValueError(f"has other keys beside `{key}`. Fix: Let it stand alone. A regex takes flags as (?i).")
+        raise InvalidValueError(
+            f"has other keys beside `{key}`.", fix="Let it stand alone. A regex takes flags as (?i)."
+        )
     elif key == "$ignore" and operand is not True:
-        raise ValueError("holds an `$ignore` that is not true. Fix: Write {$ignore: true}.")
+        raise InvalidValueError("holds an `$ignore` that is not true.", fix="Write {$ignore: true}.")
     elif key == "$regex":
         if not isinstance(operand, str) or "\b" in operand:
-            raise ValueError("holds a `$regex` that is not plain text. Fix: Put it in single quotes.")
+            raise InvalidValueError("holds a `$regex` that is not plain text.", fix="Put it in single quotes.")
         try:
             re.compile(operand)
         except (re.error, RecursionError, OverflowError) as error:
             fix = "Put a backslash before each of ( ) [ ] * + ? that stands for itself."
-            raise ValueError(f"holds /{excerpt(operand)}/, which is no regex: {error}. Fix: {fix}") from None
+            raise InvalidValueError(f"holds /{excerpt(operand)}/, which is no regex: {error}.", fix=fix) from None
 
 
 Arguments = Annotated[dict[str, JsonValue], AfterValidator(_usable)]

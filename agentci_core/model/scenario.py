@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from agentci_core.errors import InvalidValueError
 from agentci_core.model.arguments import Arguments
 from agentci_core.model.base import Settings
 from agentci_core.model.judges import ModelRef
@@ -31,7 +32,7 @@ def _as_reason(value: Any) -> Any:
     """`skip: false` must not skip a scenario for the reason "false"."""
     word = str(value).strip().lower()
     if word in ("true", "yes", "y", "on", "1"):
-        raise ValueError("needs a reason, which every report quotes. Fix: Write why, such as `not built yet`.")
+        raise InvalidValueError("needs a reason, which every report quotes.", fix="Write why, such as `not built yet`.")
     return None if word in ("false", "no", "n", "off", "0", "none", "", "-", "n/a") else value
 
 
@@ -98,7 +99,7 @@ class Rubric(Settings):
     def _names_differ(self) -> Self:
         names = [criterion.name for criterion in self.criteria]
         if twice := next((name for name in names if names.count(name) > 1), None):
-            raise ValueError(f"has two criteria named {twice!r}. Fix: Give each criterion its own name.")
+            raise InvalidValueError(f"has two criteria named {twice!r}.", fix="Give each criterion its own name.")
         return self
 
 

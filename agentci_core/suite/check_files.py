@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from agentci_core.errors import InvalidValueError
 from agentci_core.model.suite import Suite
 from agentci_core.redaction import excerpt
 from agentci_core.suite.readers.json_text import read_json
@@ -25,7 +26,7 @@ class SuiteFiles:
         path = Path(os.path.normpath(self.root / name))
         if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
             fix = "Check the path. It is relative to the config's folder."
-            raise ValueError(f"names {excerpt(shown(path))}, which is not a file. Fix: {fix}")
+            raise InvalidValueError(f"names {excerpt(shown(path))}, which is not a file.", fix=fix)
         require_readable(path)
         self.used[path] = None
         return path

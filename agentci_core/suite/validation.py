@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from agentci_core.errors import InputError
+from agentci_core.errors import InputError, InvalidValueError
 from agentci_core.redaction import excerpt
 from agentci_core.suite.readers.source import Keys, Written
 from agentci_core.suite.suggest import suggest
@@ -116,6 +116,8 @@ def _explain(
     if kind in _WANTED:
         wanted = _WANTED[kind].format(**details)
         return written.error(keys, f"{subject} cannot be {describe(problem['input'])}.", f"Make it {wanted}.")
+    if isinstance(cause := details.get("error"), InvalidValueError):
+        return written.error(keys, f"{subject} {cause.why}", cause.fix)
     # Our validators write "<what is wrong with the subject>. Fix: <what to do>."
     why, _, fix = str(details.get("error", problem["msg"])).partition(" Fix: ")
     return written.error(keys, f"{subject} {why}" if fix else f"{subject} is wrong: {why}", fix or "Correct it.")

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, JsonValue, StrictBool, model_validator
 
+from agentci_core.errors import InvalidValueError
 from agentci_core.model.base import Settings
 from agentci_core.model.scenario import Message, Rubric
 from agentci_core.model.trial import Answer, Exchange, ToolCall
@@ -58,7 +59,7 @@ class Example(Settings):
     @model_validator(mode="after")
     def _has_a_question(self) -> Self:
         if not (self.scenario_id or self.input or self.conversation):
-            raise ValueError("example has no input. Fix: Give it `input`, `conversation` or `scenario_id`.")
+            raise InvalidValueError("example has no input.", fix="Give it `input`, `conversation` or `scenario_id`.")
         return self
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
+from agentci_core.errors import InvalidValueError
 from agentci_core.matching import in_time
 from agentci_core.model.scenario import Check, Scenario
 from agentci_core.model.trial import Answer, Misstep
@@ -88,4 +89,4 @@ def quote(value: Any, limit: int = 80) -> str:
 
 
 def never_fails(why: str, fix: str) -> ValueError:
-    return ValueError(f"{why}, so the check would give every answer the same result. Fix: {fix}")
+    return InvalidValueError(f"{why}, so the check would give every answer the same result.", fix=fix)

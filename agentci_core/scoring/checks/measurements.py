@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 
+from agentci_core.errors import InvalidValueError
 from agentci_core.scoring.checks.base import Evidence, LocalCheck, Observation, Scope, UnscoredError
 
 
@@ -19,7 +20,7 @@ class StatusCode(LocalCheck):
     def _are_codes(cls, value: Any) -> list[str]:
         codes = [str(code).lower() for code in (value if isinstance(value, list) else [value])]
         if not all(re.fullmatch(r"[1-5](\d\d|xx)", code) for code in codes):
-            raise ValueError("is not an HTTP status. Fix: Write 200, 2xx or a list such as [200, 404].")
+            raise InvalidValueError("is not an HTTP status.", fix="Write 200, 2xx or a list such as [200, 404].")
         return codes
 
     def scope(self) -> Scope | None:

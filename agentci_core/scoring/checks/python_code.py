@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from agentci_core.errors import InvalidValueError
+
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _LAYOUT = {"ctx", "kind", "type_comment"}
 
@@ -18,9 +20,11 @@ def outline(path: Path, function: str, *, alone: bool) -> list[Any]:
     own = [statement for names, statement in binders if function in names]
     if not own and not any("*" in names for names, _ in binders):
         known = ", ".join(statement.name for statement in statements if isinstance(statement, _FUNCTIONS)) or "none"
-        raise ValueError(f"check finds no `{function}` in {path.name}. Fix: Set `function` to one it has: {known}.")
+        raise InvalidValueError(
+            f"check finds no `{function}` in {path.name}.", fix=f"Set `function` to one it has: {known}."
+        )
     if own and isinstance(last := own[-1], _FUNCTIONS) and not (last.decorator_list or _takes_one_argument(last.args)):
-        raise ValueError(f"check's function must take one argument. Fix: Write `def {function}(trial):`.")
+        raise InvalidValueError("check's function must take one argument.", fix=f"Write `def {function}(trial):`.")
     needed = {function, "*"}
     while True:
         used = own if alone else [statement for names, statement in binders if names & needed]
@@ -37,9 +41,11 @@ def _parse(path: Path) -> ast.Module:
     except SyntaxError as error:
         version = f"{sys.version_info.major}.{sys.version_info.minor}"
         why = f"check's file is not valid Python {version}: {error.msg} ({path.name}, line {error.lineno})."
-        raise ValueError(f"{why} Fix: Correct it, or run AgentCI on the Python that it is written for.") from None
+        raise InvalidValueError(why, fix="Correct it, or run AgentCI on the Python that it is written for.") from None
     except (OSError, ValueError, RecursionError, MemoryError) as error:
-        raise ValueError(f"check's file cannot be read: {error}. Fix: Make it a readable Python file.") from None
+        raise InvalidValueError(
+            f"check's file cannot be read: {error}.", fix="Make it a readable Python file."
+        ) from None
 
 
 def _top_level(module: ast.Module) -> Iterator[ast.stmt]:
