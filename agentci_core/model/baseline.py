@@ -115,6 +115,8 @@ class Baseline(Record):
     serial: int = 1
     """How many runs have led to this baseline."""
     judges: list[str] = Field(default_factory=list)
+    agent_models: list[str] = Field(default_factory=list)
+    """The models that the agent's own code was seen to ask for."""
     scenarios: dict[str, Pool]
     left_out: dict[str, Pool] = Field(default_factory=dict)
     """This recording's trials of the scenarios whose pools stayed as they were. Only the history shows them."""

@@ -18,7 +18,7 @@ from pydantic import (
 
 from agentci_core.model.addresses import is_confidential
 from agentci_core.model.base import Fraction, Settings
-from agentci_core.model.judges import Judges, ModelRef
+from agentci_core.model.judges import Judges, ListedPrice, ModelRef
 
 CONFIG_NAMES = (".agentci.yml", ".agentci.yaml")
 AGENT_KINDS = ("agent_entry", "agent_command", "agent_http", "agent_model")
@@ -183,4 +183,6 @@ class Config(Policy):
     isolate: bool = False
     run_first: list[str] = Field(default_factory=list)
     budget_usd: NonNegativeFloat | None = None
+    prices: dict[str, ListedPrice] = Field(default_factory=dict)
+    """Gives or overrides the prices of models, by name."""
     judges: Judges = Field(default_factory=Judges)

@@ -13,6 +13,19 @@ class Price(Settings):
 
     input: NonNegativeFloat
     output: NonNegativeFloat = 0
+    cache_read: NonNegativeFloat | None = None
+    """By default `input`."""
+    cache_write: NonNegativeFloat | None = None
+    """By default `input`."""
+    cache_write_1h: NonNegativeFloat | None = None
+    """For a cache that is kept an hour or longer. By default `cache_write`."""
+
+
+class ListedPrice(Price):
+    """An entry of `prices`, in US dollars for a million tokens."""
+
+    fallback: bool = False
+    """Use it only if neither the provider's reply nor LiteLLM's table gives a price."""
 
 
 class ModelRef(Settings):
@@ -22,7 +35,7 @@ class ModelRef(Settings):
     api_key_env: str | None = None
     base_url: str | None = None
     price: Price | None = None
-    """By default from LiteLLM's table."""
+    """By default from `prices`, or else from LiteLLM's table."""
     timeout: PositiveFloat | None = None
     """Seconds of silence from the provider after which a request counts as lost."""
 

@@ -9,7 +9,11 @@ class ModelUsage(Record):
     calls: int = 0
     cache_hits: int = 0
     input_tokens: int = 0
+    """Including those that were read from the provider's cache or written to it."""
     output_tokens: int = 0
+    """Including reasoning."""
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
     cost_usd: float | None = None
     """None when the price is unknown."""
 
@@ -27,3 +31,5 @@ class Usage(Record):
     unpriced: list[str] = Field(default_factory=list)
     estimated_cost_usd: float | None = None
     models: dict[str, ModelUsage] = Field(default_factory=dict)
+    agent_models: list[str] = Field(default_factory=list)
+    """The models that the agent's own code was seen to ask for."""
