@@ -7,6 +7,7 @@ from typing import Any
 
 from agentci_core.agents.answers import answer_from
 from agentci_core.authoring.drafts import Episode
+from agentci_core.authoring.handoffs import is_handoff
 from agentci_core.authoring.recording import Take
 
 _LIVE_OBJECT = re.compile(r"<[^<>\"]* at 0x[0-9a-f]+>|<\w*Mock [^<>\"]*>")
@@ -48,6 +49,8 @@ def _episode(take: Take) -> Episode:
     calls = seen and [call for call in seen if "error" not in call or call["name"] in failed]
     untaped = [call for call in calls or () if all(call["name"] != exchange["name"] for exchange in taped)]
     ran = [call for call in untaped if call["result"] is not None or answer.tool_calls is not None]
+    handoffs = [call for call in ran if is_handoff(call["name"], call["arguments"], call["result"])]
+    mocked = {call["name"] for call in ran if call not in handoffs}
     return Episode(
         messages=request["messages"],
         context=request["context"],
@@ -55,8 +58,8 @@ def _episode(take: Take) -> Episode:
         calls=calls and [_only(call, "name", "arguments") for call in calls],
         # A test may have put a double of its own in a tool's place.
         exchanges=[exchange for exchange in taped if exchange.keys() & {"result", "error"}]
-        + [_only(call, "name", "arguments", "result") for call in ran if call["name"] in take["mockable"]],
-        real=[call["name"] for call in ran if call["name"] not in take["mockable"]],
+        + [_only(call, "name", "arguments", "result") for call in ran if call["name"] in mocked],
+        real=[call["name"] for call in ran if call["name"] not in mocked],
         retrieved=(take["retrieved"] if answer.retrieved is None else answer.retrieved) or [],
         origin=take["test"] and f"Recorded from {take['test'].partition('[')[0]}"[:_LONGEST_ORIGIN],
     )

@@ -162,6 +162,7 @@ def test_what_is_skipped_is_counted_with_its_reason_and_place(ingest):
         ("cut.json", json.dumps(EXPORTS["jaeger"][0], indent=1)[:300].encode(), "cut-off JSON (first: cut.json:"),
         ("deep.json", b'{"a":' * 5000, "broken or cut-off JSON"),
         ("wide.json", json.dumps(HOURS).encode("utf-16"), "wide.json: is not UTF-8 text"),
+        ("half.jsonl", '{"input": "日'.encode()[:-1], "If the file was cut off, delete its last line"),
         ("odd.json", json.dumps(span(1, [7])).encode(), "a field that is not as its format says (first: odd.json:1)"),
         ("plain.gz", b"{}", "is not a whole gzip file"),
         ("table.csv", b"question,answer\nHi,Hello\n", "has no header with an `id`"),

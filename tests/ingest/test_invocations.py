@@ -99,11 +99,6 @@ def test_a_mock_gives_what_the_tool_returned_and_not_langchain_s_message(ingest,
     assert ingest(spans).scenarios[0]["tool_mocks"][0]["result"] == RESULT
 
 
-def test_a_handoff_is_expected_and_not_mocked(ingest):
-    spans = [span(1, agent(ASKED, ANSWER)), span(2, tool("transfer_to_billing"), parent=1)]
-    assert ingest(spans).scenarios[0]["tool_mocks"] == [{"name": "transfer_to_billing", "real": True}]
-
-
 def test_a_chat_is_played_from_its_first_turn_with_a_call(ingest):
     opening = chat("Hi", "Hello")["messages"]
     played, asked_once = ingest(

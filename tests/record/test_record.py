@@ -347,3 +347,23 @@ def test_a_tool_that_runs_in_a_forked_child_is_not_taken_for_no_call(project):
     code, run = project.eval()
 
     assert (code, [each["status"] for each in run["scenarios"]]) == (3, ["unscored", "passed"])
+
+
+def test_only_a_handoff_is_left_to_run_for_real(project):
+    agent = """
+        def run(question: str):
+            calls = [
+                {"name": "transfer_to_billing", "arguments": {}, "result": '{"assistant": "Billing"}'},
+                {"name": "transfer_to_account", "arguments": {"amount": 500}, "result": {"id": "TX-9041"}},
+            ]
+            return {"response": "Sent: TX-9041", "tool_calls": calls}
+    """
+    set_up(project, agent)
+
+    project.run("record", "--", sys.executable, "-c", "import agent; agent.run('Send 500')")
+
+    [scenario] = yaml.safe_load((project.root / "scenarios/recorded.yml").read_text())
+    assert scenario["tool_mocks"] == [
+        {"name": "transfer_to_account", "arguments": {"amount": 500}, "result": {"id": "TX-9041"}},
+        {"name": "transfer_to_billing", "real": True},
+    ]

@@ -1,18 +1,25 @@
 """Puts each tool call together from the model's request, the tool's span and the result that the model was sent."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+from agentci_core.authoring.handoffs import is_handoff
+from agentci_core.authoring.traces.conventions import HANDOFF_SPAN
 from agentci_core.authoring.traces.messages import Call, Message
 from agentci_core.authoring.traces.steps import Step
 
-FINAL = ("final_result", "final_answer")
-"""How Pydantic AI and smolagents have the model hand in its answer."""
-_NO_TOOLS = (*FINAL, "(merged", "handoff to ")
+_FINAL = re.compile(r"final_answer|final_result(_.+)?")
+_NO_TOOLS = ("(merged", HANDOFF_SPAN)
 
 
-def calls_of(models: list[Step], tools: list[Step], heads: list[Step]) -> list[Call]:
-    """In the order in which they were asked for."""
+def is_final(call: Call) -> bool:
+    """Checks for the pseudo-tool through which Pydantic AI or smolagents has the model hand in its answer."""
+    return bool(_FINAL.fullmatch(call.name))
+
+
+def calls_of(models: list[Step], tools: list[Step], heads: list[Step], steps: list[Step]) -> list[Call]:
+    """Returns the tool calls in the order in which they were asked for. `steps` are all of the agent's own."""
     timed = [(step.span.start, replace(call)) for step in models for each in step.outputs for call in each.calls]
     timed = [(-1, call) for call in resumed_calls(models)] + timed
     waiting = [call for _, call in timed]
@@ -31,6 +38,9 @@ def calls_of(models: list[Step], tools: list[Step], heads: list[Step]) -> list[C
         if all(map(_is_answered, calls)):
             break
         _answer(calls, this_turn(step.inputs if step.kind == "model" else step.outputs))
+    started = {name: step.span.start for step in steps for name in step.agent_names}
+    for asked_at, call in timed:
+        _mark_handoff(call, started, asked_at)
     return calls
 
 
@@ -43,7 +53,15 @@ def resumed_calls(models: list[Step]) -> list[Call]:
 def calls_in(messages: list[Message]) -> list[Call]:
     calls = _real(call for message in messages for call in message.calls)
     _answer(calls, messages)
+    for call in calls:
+        _mark_handoff(call, {}, 0)
     return calls
+
+
+def _mark_handoff(call: Call, started: dict[str, int], asked_at: int) -> None:
+    """`started` gives the last time at which each agent started."""
+    later = (name for name, start in started.items() if start > asked_at)
+    call.is_handoff = not call.error and is_handoff(call.name, call.arguments, call.result, later)
 
 
 def this_turn(messages: list[Message]) -> list[Message]:
@@ -52,7 +70,7 @@ def this_turn(messages: list[Message]) -> list[Message]:
 
 
 def _real(calls: Iterable[Call]) -> list[Call]:
-    return [call for call in calls if call.name and not call.name.startswith(_NO_TOOLS)]
+    return [call for call in calls if call.name and not (is_final(call) or call.name.startswith(_NO_TOOLS))]
 
 
 def _is_answered(call: Call) -> bool:

@@ -2,17 +2,29 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from agentci_core.authoring.traces.messages import unpacked
+from agentci_core.authoring.traces.messages import literal, unpacked
 from agentci_core.authoring.traces.otel import jaeger, otel
-from agentci_core.authoring.traces.spans import INPUT, KIND, OUTPUT, TRANSCRIPT, Span, first, nanoseconds
+from agentci_core.authoring.traces.spans import (
+    INNER,
+    INPUT,
+    KIND,
+    OUTPUT,
+    TRANSCRIPT,
+    WHOLE_TRACE,
+    Span,
+    first,
+    nanoseconds,
+)
 
 Reader = Callable[[dict[str, Any]], Span | None]
 """None if the record is not of its format."""
 
 _INNER = ("observations", "child_runs", "children")
+_PARENT_OBSERVATION = ("parentObservationId", "parent_observation_id")
 _ENVELOPES = frozenset(("resourceSpans", "scopeSpans", "spans"))
 _NO_SPANS = frozenset(("resource", "scope", "processes", "scores"))
 
@@ -28,10 +40,11 @@ def langfuse(record: dict[str, Any]) -> Span | None:
     fields = {"langfuse.observation.type": kind, INPUT: record.get("input"), OUTPUT: record.get("output")}
     own = {key: value for key, value in fields.items() if value is not None}
     has_failed = record.get("level") == "ERROR"
+    states_parent = trace and not record.keys().isdisjoint(_PARENT_OBSERVATION)
     return Span(
         trace=str(trace or record["id"]),
-        id=str(record["id"]) if trace else "trace",
-        parent=str(first(record, "parentObservationId", "parent_observation_id") or "trace") if trace else "",
+        id=str(record["id"]) if trace else WHOLE_TRACE,
+        parent=str(first(record, *_PARENT_OBSERVATION) or WHOLE_TRACE) if states_parent else "",
         name=str(record.get("name") or ""),
         start=nanoseconds(first(record, "startTime", "start_time", "timestamp")),
         end=nanoseconds(first(record, "endTime", "end_time")),
@@ -46,17 +59,24 @@ def langsmith(record: dict[str, Any]) -> Span | None:
     if not id or not ("run_type" in record or "dotted_order" in record or record.keys() >= {"outputs", "end_time"}):
         return None
     lineage = [step.partition("Z")[2] for step in str(record.get("dotted_order") or "").split(".")]
-    parent = record.get("parent_run_id") or "".join(lineage[-2:-1])
+    # From the root down to the parent. A CSV cell holds the list as text.
+    ancestors = lineage[:-1] or re.findall(r"[\w-]+", str(record.get("parent_run_ids") or ""))
+    parent = record.get("parent_run_id") or "".join(ancestors[-1:])
+    trace = first(record, "trace_id", "traceId") or "".join(ancestors[:1])
+    inputs, outputs = literal(record.get("inputs")), literal(record.get("outputs"))
+    attributes = {KIND: record.get("run_type"), INPUT: inputs, OUTPUT: outputs}
+    is_adrift = not trace if parent else str(record.get("is_root")).lower() == "false"
+    has_failed = str(record.get("status")).lower() == "error"
     return Span(
-        trace=str(record.get("trace_id") or lineage[0] or parent or id),
+        trace=str(trace or parent or id),
         id=str(id),
         parent=str(parent),
         name=str(record.get("name") or ""),
-        start=nanoseconds(record.get("start_time")),
-        end=nanoseconds(record.get("end_time")),
-        attributes={KIND: record.get("run_type"), INPUT: record.get("inputs"), OUTPUT: record.get("outputs")},
+        start=nanoseconds(first(record, "start_time", "startTime")),
+        end=nanoseconds(first(record, "end_time", "endTime")),
+        attributes=attributes | {INNER: True} if is_adrift else attributes,
         events=[],
-        error=str(record.get("error") or ""),
+        error=str(first(record, "error", "error_preview") or ("failed" if has_failed else "")),
     )
 
 

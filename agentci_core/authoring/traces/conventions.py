@@ -63,6 +63,9 @@ OUTPUTS = (
     "langfuse.trace.output",
     "response_data",
 )
+AGENT_NAMES = ("gen_ai.agent.name", "agent.name", "traceloop.entity.name")
+HANDOFF_SPAN = "handoff to "
+"""Starts the name that OpenInference gives to a handoff of the OpenAI Agents SDK."""
 TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
 TOOL_IDS = ("gen_ai.tool.call.id", "ai.toolCall.id", "tool_call.id", "tool.id")
 ARGUMENTS = (

@@ -15,6 +15,7 @@ from agentci_core.authoring.traces.records import records_in
 from agentci_core.authoring.traces.sample import most_varied, traits_of
 from agentci_core.authoring.traces.shelf import Shelf
 from agentci_core.authoring.traces.spans import TRANSCRIPT, Span, UnknownTimeError, merged
+from agentci_core.authoring.traces.tree import UnknownParentsError
 from agentci_core.errors import InputError
 from agentci_core.suite.readers.source import shown
 
@@ -116,6 +117,9 @@ def _usable(traces: Shelf, omitted: Omissions) -> Iterator[Invocation]:
         try:
             spans = merged(Span._make(span) for part in parts for span in part)
             invocations = invocations_in(spans)
+        except UnknownParentsError:
+            omitted.add("trace", "in which the parents of the spans are missing or not understood", trace)
+            continue
         except MISSHAPEN:
             omitted.add("trace", _BAD_FIELD, trace)
             continue

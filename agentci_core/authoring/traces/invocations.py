@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from agentci_core.authoring.traces.calls import FINAL, calls_in, calls_of, resumed_calls, this_turn
+from agentci_core.authoring.traces.calls import calls_in, calls_of, is_final, resumed_calls, this_turn
 from agentci_core.authoring.traces.messages import Call, Message, messages_in
-from agentci_core.authoring.traces.spans import TRANSCRIPT, Span
+from agentci_core.authoring.traces.spans import TRANSCRIPT, WHOLE_TRACE, Span
 from agentci_core.authoring.traces.steps import Step
+from agentci_core.authoring.traces.tree import top_steps
 
 _SHORTEST_QUOTE = 12
 """A shorter text may stand inside another by chance."""
@@ -45,16 +46,13 @@ def invocations_in(spans: list[Span]) -> list[Invocation]:
     trace = spans[0].trace
     if transcript := spans[0].attributes.get(TRANSCRIPT):
         return [_chat(trace, messages_in(transcript, "user"))]
-    steps = {span.id: Step(span) for span in spans}
-    roots: list[Step] = []
-    for step in steps.values():
-        parent = steps.get(step.span.parent)
-        (parent.children if parent and parent is not step else roots).append(step)
+    roots = top_steps(spans)
+    cut_off = {root for root in roots if root.span.parent not in ("", WHOLE_TRACE)}
     works: list[_Work] = []
     for head in sorted(_heads(roots), key=lambda step: step.span.start):
-        work = _Work([head])
+        work = _Work([head], cut_off)
         if works and not works[-1].ends_before(work):
-            works[-1] = _Work([*works[-1].heads, head])
+            works[-1] = _Work([*works[-1].heads, head], cut_off)
         else:
             works.append(work)
     return [
@@ -76,8 +74,10 @@ def _heads(steps: list[Step]) -> Iterator[Step]:
 class _Work:
     """Steps that belong to one invocation."""
 
-    def __init__(self, heads: list[Step]) -> None:
+    def __init__(self, heads: list[Step], cut_off: set[Step]) -> None:
+        """`cut_off` holds the steps whose parent is not in the export."""
         self.heads = heads
+        self._cut_off = cut_off
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -130,13 +130,20 @@ class _Work:
     @cached_property
     def answer(self) -> str:
         last = max(reversed(self.heads), key=lambda step: step.span.end)
-        agent = [last] if last.kind in ("agent", "chain") else []
-        for step in (*agent, *self.models[-1:]):
-            # Some exporters list the reply with the messages that the agent was given.
-            said = this_turn(step.outputs or (step.inputs if step.kind == "agent" else []))
-            if text := _answer_in(said):
-                return text
-        return "".join(step.output_data for step in agent)
+        reply = _reply_of(self.models[-1]) if self.models else ""
+        if last.kind not in ("agent", "chain"):
+            return reply
+        output = _reply_of(last) or reply or last.output_data
+        # A bare step at the end may be a router, whose output is no answer, or a formatter, whose output is.
+        if self._may_be_inner(last) and not (reply and reply.strip() in output):
+            return ""
+        return output
+
+    def _may_be_inner(self, step: Step) -> bool:
+        """Checks for a chain that calls no model, and that stands beside other steps or has lost its parent."""
+        if step.kind != "chain" or any(inner.kind in ("model", "agent") for inner in step.below()):
+            return False
+        return len(self.heads) > 1 or step in self._cut_off
 
     def ends_before(self, later: "_Work") -> bool:
         """Whether `later` answers a new request. If it does not, it goes on with this one."""
@@ -174,7 +181,7 @@ class _Work:
             has_content=any(step.has_content for step in self.steps),
             shows_calls=bool(self.models or tools),
             answer=self.answer,
-            calls=calls_of(self.models, tools, self.heads),
+            calls=calls_of(self.models, tools, self.heads, self.steps),
             inner_calls=sum(step.call.name not in own for step in below),
             retrieved=[step.documents for step in self.steps if step.kind == "retrieval"],
         )
@@ -203,10 +210,15 @@ def _up_to_request(messages: list[Message]) -> list[Message]:
     return [each for each in before if each.is_request or (each.role == "assistant" and each.text.strip())]
 
 
+def _reply_of(step: Step) -> str:
+    # Some exporters list the reply with the messages that the agent was given.
+    return _answer_in(this_turn(step.outputs or (step.inputs if step.kind == "agent" else [])))
+
+
 def _answer_in(messages: list[Message]) -> str:
     """Nothing if they end on a tool call, since the text beside one is no answer."""
     for message in reversed(messages):
-        if final := next((call for call in message.calls if call.name.startswith(FINAL)), None):
+        if final := next(filter(is_final, message.calls), None):
             texts = messages_in(final.arguments, "assistant") if final.name == "final_answer" else []
             return texts[0].text if texts else json.dumps(final.arguments, ensure_ascii=False)
         if message.calls or (message.role == "assistant" and message.text.strip()):

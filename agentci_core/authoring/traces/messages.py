@@ -20,6 +20,7 @@ class Call:
     arguments: Any = None
     result: Any = None
     error: str = ""
+    is_handoff: bool = False
 
 
 @dataclass(slots=True)

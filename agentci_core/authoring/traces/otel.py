@@ -1,12 +1,16 @@
-"""OpenTelemetry's spans and log records, as OTLP, the SDKs, Phoenix, Zipkin and Jaeger write them."""
+"""OpenTelemetry's spans and log records, as OTLP, the SDKs, Phoenix, ClickHouse, Zipkin and Jaeger write them."""
 
 from typing import Any
 
-from agentci_core.authoring.traces.messages import unpacked
+from agentci_core.authoring.traces.messages import literal, unpacked
 from agentci_core.authoring.traces.spans import INPUT, KIND, OUTPUT, Event, Span, first, hex_id, nanoseconds
+
+_PARENT_KEYS = ("parentSpanId", "parent_span_id", "parent_id", "parentId", "parent", "parentSpanContext")
 
 
 def otel(record: dict[str, Any]) -> Span | None:
+    if "SpanAttributes" in record or "LogAttributes" in record:
+        record = _from_clickhouse(record)
     context = record.get("context") or record.get("_spanContext")
     ids = record | context if isinstance(context, dict) else record
     trace = first(ids, "traceId", "trace_id", "context.trace_id", "TraceId")
@@ -18,7 +22,7 @@ def otel(record: dict[str, Any]) -> Span | None:
     if not id:
         return None
     trace, id = hex_id(trace, 32), hex_id(id, 16)
-    attributes = _fields(first(record, "attributes", "span_attributes", "SpanAttributes", "tags"))
+    attributes = _fields(first(record, "attributes", "span_attributes", "tags"))
     if "context.span_id" in record:  # a row of Phoenix's data frame
         columns = ((key, value) for key, value in record.items() if key.startswith("attributes.") and value)
         attributes |= {key.removeprefix("attributes."): value for key, value in columns}
@@ -27,19 +31,57 @@ def otel(record: dict[str, Any]) -> Span | None:
         return _log_record(trace, id, record, attributes)
     if kind := record.get("span_kind"):
         attributes.setdefault(KIND, kind)
-    parent = first(record, "parentSpanId", "parent_span_id", "parent_id", "parentId", "parent", "parentSpanContext")
+    parent = first(record, *_PARENT_KEYS)
     events = [_event(each, _fields(each.get("attributes"))) for each in _list(first(record, "events", "span_events"))]
+    start = nanoseconds(start or record.get("timestamp"))
+    end = nanoseconds(first(record, "endTimeUnixNano", "end_time", "endTime", "end_time_unix_nano", "end_timestamp"))
+    if not end and "localEndpoint" in record:  # Zipkin gives a duration, in microseconds
+        end = start + int(record.get("duration") or 0) * 1000
     return Span(
         trace=trace,
         id=id,
         parent=hex_id(first(parent, "span_id", "spanId") if isinstance(parent, dict) else parent, 16),
         name=str(first(record, "name", "span_name") or ""),
-        start=nanoseconds(start or record.get("timestamp")),
-        end=nanoseconds(first(record, "endTimeUnixNano", "end_time", "endTime", "end_time_unix_nano", "end_timestamp")),
+        start=start,
+        end=end,
         attributes=attributes,
         events=events,
         error=_error(record),
     )
+
+
+def _from_clickhouse(row: dict[str, Any]) -> dict[str, Any]:
+    """Renames a row of the collector's `otel_traces` or `otel_logs` table to the fields that the SDKs write."""
+    time = first(row, "Timestamp", "timestamp")  # the CSV reader respells the names that Langfuse has too
+    ids = {"traceId": first(row, "TraceId", "traceId"), "spanId": first(row, "SpanId", "spanId")}
+    if "LogAttributes" in row:
+        fields = {"body": row.get("Body"), "eventName": row.get("EventName"), "timestamp": time}
+        return ids | fields | {"attributes": _clickhouse_map(row["LogAttributes"])}
+    keys = ("Timestamp", "Name", "Attributes")
+    columns = (_clickhouse_list(row.get(f"Events.{key}")) for key in keys)
+    events = [dict(zip(keys, event, strict=True)) for event in zip(*columns, strict=False)] or _list(row.get("Events"))
+    start, duration = nanoseconds(time), row.get("Duration")
+    return ids | {
+        "parentSpanId": first(row, "ParentSpanId", "parentSpanId"),
+        "name": row.get("SpanName") or "span",
+        "startTime": start,
+        "endTime": start + int(duration) if start and duration not in (None, "") else 0,
+        "attributes": _clickhouse_map(row["SpanAttributes"]),
+        "events": [{key.lower(): event.get(key) for key in keys} for event in events],
+        "status": {"code": row.get("StatusCode"), "message": first(row, "StatusMessage", "statusMessage")},
+    }
+
+
+def _clickhouse_map(value: Any) -> Any:
+    """Parses a map. CSV holds it in single quotes, as Python would print it."""
+    if isinstance(value := literal(value), str) and value:
+        raise ValueError("The attributes are not a map.")
+    return value
+
+
+def _clickhouse_list(value: Any) -> list[Any]:
+    is_printed = isinstance(value, str) and value.startswith("[")
+    return _list(_clickhouse_map(f"{{'items':{value}}}")["items"] if is_printed else value)
 
 
 def jaeger(record: dict[str, Any]) -> Span | None:
@@ -48,10 +90,11 @@ def jaeger(record: dict[str, Any]) -> Span | None:
     tags = _fields(record.get("tags"))
     logs = [(log, _fields(log.get("fields"))) for log in record.get("logs") or ()]
     start = nanoseconds(record.get("startTime"))
+    references = sorted(record.get("references") or (), key=lambda each: each.get("refType") != "CHILD_OF")
     return Span(
         trace=str(record["traceID"]).zfill(32),
         id=str(record["spanID"]),
-        parent=str(next((each["spanID"] for each in record.get("references") or ()), record.get("parentSpanID", ""))),
+        parent=str(next((each["spanID"] for each in references), record.get("parentSpanID", ""))),
         name=str(record.get("operationName") or ""),
         start=start,
         end=start + int(record.get("duration") or 0) * 1000,

@@ -1,6 +1,5 @@
 """Cuts a file into JSON values or CSV rows. JSON Lines and CSV are streamed, so their size does not matter."""
 
-import codecs
 import csv
 import gzip
 import io
@@ -29,6 +28,7 @@ _SMALL = 2**20
 _SIP = 4096
 _LANGFUSE = ("id", "traceId", "parentObservationId", "type", "startTime", "endTime", "timestamp", "input", "output")
 _COLUMNS = {name.lower(): name for name in (*_LANGFUSE, "name", "metadata", "level", "statusMessage")}
+_COLUMNS |= {"spanid": "spanId", "parentspanid": "parentSpanId"}
 
 
 def parsed(text: str) -> Any:
@@ -36,16 +36,6 @@ def parsed(text: str) -> Any:
         return from_json(text)
     except (ValueError, TypeError):  # half an emoji, where an exporter cut a text short, is still JSON
         return json.loads(text)
-
-
-def _unless_cut(error: UnicodeError) -> tuple[str, int]:
-    """A file that ends inside a character loses only its last record."""
-    if isinstance(error, UnicodeDecodeError) and error.reason == "unexpected end of data":
-        return "", error.end
-    raise error
-
-
-codecs.register_error("agentci-cut", _unless_cut)
 
 
 class _Packed(io.BufferedIOBase):
@@ -82,9 +72,7 @@ def records_in(path: Path, omitted: Omissions) -> Records:
     try:
         with (
             path.open("rb") as raw,
-            io.TextIOWrapper(
-                _Unpacked(raw, place) if name.endswith(".gz") else raw, "utf-8-sig", "agentci-cut"
-            ) as file,
+            io.TextIOWrapper(_Unpacked(raw, place) if name.endswith(".gz") else raw, "utf-8-sig") as file,
         ):
             lines = (_within_limit(line, place) for line in iter(lambda: file.readline(_LONGEST + 1), ""))
             head: list[str] = []
@@ -100,7 +88,8 @@ def records_in(path: Path, omitted: Omissions) -> Records:
             else:
                 yield from _documents(_whole(chain(head, iter(lambda: file.read(_SMALL), "")), place), place, omitted)
     except UnicodeDecodeError:
-        raise place.error("is not UTF-8 text.", "Export the traces as JSON, JSON Lines or CSV, in UTF-8.") from None
+        fix = "Export the traces as JSON, JSON Lines or CSV, in UTF-8. If the file was cut off, delete its last line."
+        raise place.error("is not UTF-8 text.", fix) from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise place.error("is not a whole gzip file.", "Download it again.") from None
     except csv.Error as error:
@@ -190,7 +179,8 @@ def _rows(lines: Iterator[str], place: Place, omitted: Omissions) -> Records:
             break
         above += 1
     else:
-        raise place.error("has no header with an `id` or `trace_id` column.", "Export it with all its columns.")
+        fix = "Export it with all its columns. For a sheet of questions and answers, use `agentci import`."
+        raise place.error("has no header with an `id` or `trace_id` column.", fix)
     csv.field_size_limit(_LONGEST)
     reader = csv.reader(chain([header], lines), delimiter=max(",;\t", key=header.count), skipinitialspace=True)
     names = [_COLUMNS.get(re.sub("[_ ]", "", name).lower(), name.strip()) for name in next(reader)]

@@ -8,6 +8,7 @@ from typing import Any
 
 from agentci_core.agents.answers import storable
 from agentci_core.authoring.drafts import ANSWERS_AT_ALL, Episode, draft_scenario
+from agentci_core.authoring.handoffs import is_named_like_handoff
 from agentci_core.authoring.scenario_file import Draft
 from agentci_core.authoring.traces.exports import mark_of
 from agentci_core.authoring.traces.invocations import Invocation
@@ -19,7 +20,6 @@ from agentci_core.suite.readers.source import MAX_DEPTH
 NO_RESULT = "The trace recorded no result."
 _WRAPPING = 4
 """The levels that a scenario and its file may put around a value."""
-_HANDOFF = "transfer_to_"
 _NUMBER_OR_NAME = re.compile(r"(?<![^\s(*$€£#])[0-9]+(?:[.,:][0-9]+)*\b(?![.)] +\S)|(?<=[a-z] )[A-Z][A-Za-z]{2,24}\b")
 _WORD = re.compile(r"\b[a-zà-ӿ]{5,24}\b")
 _FILLER = (
@@ -39,6 +39,7 @@ def scenario_of(
     invocation: Invocation, config: Config, omitted: Omissions, *, secrets: Iterable[str] = (), redact: bool = True
 ) -> Draft:
     calls = invocation.calls
+    mocked = {call.name for call in calls if not call.is_handoff}
     said = [{"role": each.role, "content": each.text} for each in (*invocation.conversation, *invocation.later_turns)]
     parts = {
         "messages": said,
@@ -46,8 +47,8 @@ def scenario_of(
         "answer": invocation.answer,
         # An empty list would leave an agent unscored whose calls cannot be seen. The mocks forbid calls anyway.
         "calls": [{"name": call.name, "arguments": call.arguments} for call in calls] or None,
-        "exchanges": [_exchange(call) for call in calls if not call.name.startswith(_HANDOFF)],
-        "real": [call.name for call in calls if call.name.startswith(_HANDOFF)],
+        "exchanges": [_exchange(call) for call in calls if call.name in mocked],
+        "real": [call.name for call in calls if call.name not in mocked],
         "retrieved": invocation.retrieved,
         "origin": f"Ingested from trace {invocation.key[:100]}",
     }
@@ -93,7 +94,9 @@ def _note_gaps(invocation: Invocation, omitted: Omissions) -> None:
     for call in invocation.calls:
         if call.arguments is None:
             omitted.add("argument list", "that the trace did not record, so any will pass", call.name)
-        if call.result is None and not call.error and not call.name.startswith(_HANDOFF):
+        if is_named_like_handoff(call.name) and not call.is_handoff:
+            omitted.add("possible handoff", "that only a tool's name suggests, so the tool is mocked", call.name)
+        if call.result is None and not (call.error or call.is_handoff):
             omitted.add("tool result", "that the trace did not record, so the mock gives a placeholder", call.name)
 
 

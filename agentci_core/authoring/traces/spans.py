@@ -13,6 +13,10 @@ KIND, INPUT, OUTPUT = "openinference.span.kind", "input.value", "output.value"
 """Formats that have no attributes of their own are given OpenInference's."""
 TRANSCRIPT = "agentci.transcript"
 """A whole chat, none of which is history."""
+INNER = "agentci.inner"
+"""Marks a span that is known to lie inside another, although its record does not say in which trace."""
+WHOLE_TRACE = "trace"
+"""The id given to Langfuse's record of a trace, which is the parent of its top observations."""
 
 
 class UnknownTimeError(ValueError):

@@ -38,6 +38,13 @@ class Step:
         self.has_content = bool(self._events) or any(attributes[name] for name in _CONTENT.intersection(attributes))
         self.kind = names.kind_of(attributes) or ("model" if self._events else "chain" if self.has_content else None)
 
+    @property
+    def agent_names(self) -> list[str]:
+        """Returns the names of the agent or graph node that starts, or is handed the run, in this step."""
+        if self.kind not in ("agent", "chain") and not self.span.name.startswith(names.HANDOFF_SPAN):
+            return []
+        return [self.span.name, str(first(self._attributes, *names.AGENT_NAMES) or "")]
+
     def below(self) -> Iterator["Step"]:
         for child in self.children:
             yield child
