@@ -12,7 +12,7 @@ from agentci_core.github.accepting.replies import Reply, acceptances_in, answer
 from agentci_core.github.rest import GitHubError, Rest
 from agentci_core.github.thread import ACTIONS_BOT, LONGEST_BODY, Comment, Thread, hide
 from agentci_core.model.acceptance import Acceptance, Blocker, Blockers, Change, Level
-from agentci_core.model.base import Record
+from agentci_core.model.base import CommentRecord
 from agentci_core.model.scenario import PASS
 from agentci_core.model.watch import Alarm
 from agentci_core.report.drift import DriftReport, title
@@ -30,9 +30,10 @@ _REOPENED = (
 )
 
 
-class Drifted(Record):
+class Drifted(CommentRecord):
     """The hidden first line of the issue."""
 
+    tag = "Drifted"
     blockers: Blockers
     """Empty once the drift has ended."""
     since: AwareDatetime

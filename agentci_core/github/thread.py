@@ -12,9 +12,9 @@ from pydantic import AliasPath, AwareDatetime, BaseModel, Field, ValidationError
 
 from agentci_core.github.permissions import can_write
 from agentci_core.github.rest import GitHubError, Rest
-from agentci_core.model.base import Record
+from agentci_core.model.base import CommentRecord
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=CommentRecord)
 ACTIONS_BOT = "github-actions[bot]"
 LONGEST_BODY = 65_536
 SUITE_MARKER = r"<!-- agentci ([0-9a-f ]+) -->"
@@ -39,10 +39,10 @@ def _comment(answer: dict[str, object]) -> Comment:
         raise GitHubError("GitHub's answer cannot be read as a comment.") from None
 
 
-def hide(record: Record) -> str:
+def hide(record: CommentRecord) -> str:
     """A line that GitHub does not show. It counts only at a comment's very top, or just below a suite's marker."""
     packed = base64.b64encode(zlib.compress(record.model_dump_json(exclude_defaults=True).encode(), 9)).decode()
-    return f"<!-- agentci:{type(record).__name__} {packed} -->\n"
+    return f"<!-- agentci:{record.tag} {packed} -->\n"
 
 
 @dataclass
@@ -77,7 +77,7 @@ class Thread:
 
     def record_in(self, comment: Comment, kind: type[R], *, in_reports: bool = False) -> R | None:
         marker = rf"{SUITE_MARKER}\r?\n(?:<!-- agentci:\w+ \S+ -->\r?\n)??" if in_reports else ""
-        found = re.match(rf"{marker}<!-- agentci:{kind.__name__} (?P<packed>\S+) -->", comment.body)
+        found = re.match(rf"{marker}<!-- agentci:{kind.tag} (?P<packed>\S+) -->", comment.body)
         if not (found and self.is_own(comment)):
             return None
         try:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from pydantic import Field
 
-from agentci_core.model.base import Record
+from agentci_core.model.base import CommentRecord, Record
 
 MOST_RETESTED = 30
 
@@ -63,9 +63,10 @@ class Acceptance(Record):
     """The part of the report that it accepts."""
 
 
-class Blocked(Record):
+class Blocked(CommentRecord):
     """What has blocked a pull request or a branch so far. Later runs retest it in full."""
 
+    tag = "Blocked"
     suite: str
     commit: str | None = None
     """Of the newest red run."""

@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -26,6 +26,13 @@ class Record(BaseModel):
     def to_json(self, **options: Any) -> bytes:
         """As `model_dump_json`, without a copy as text."""
         return self.__pydantic_serializer__.to_json(self, **options)
+
+
+class CommentRecord(Record):
+    """A record that is hidden in a GitHub comment or issue, and is found there again by its tag."""
+
+    tag: ClassVar[str]
+    """Comments that were written by earlier releases hold this, so it must never change."""
 
 
 class Numerous(Record):

@@ -20,7 +20,7 @@ from agentci_core.github.events import PullRequest
 from agentci_core.github.rest import GitHubError
 from agentci_core.github.thread import hide
 from agentci_core.model.acceptance import Blockers
-from agentci_core.model.base import Record
+from agentci_core.model.base import CommentRecord
 from agentci_core.model.run import Run
 from agentci_core.store.app_client import bearer
 from agentci_core.store.entries import suite_key
@@ -31,7 +31,10 @@ _DOWNLOAD_S = 60
 _ARTIFACTS = "agentci-reports"
 
 
-class Shown(Record):
+class Shown(CommentRecord):
+    """The hidden line of a report that says which run it shows, and what blocks in it."""
+
+    tag = "Shown"
     head_sha: str
     workflow_run: str
     blockers: Blockers | None = None

@@ -8,7 +8,7 @@ from agentci_core.github.accepting.commands import commands_in, read_request
 from agentci_core.github.accepting.granting import USAGE, Sighting, grant
 from agentci_core.github.thread import LONGEST_BODY, Comment, Thread, hide
 from agentci_core.model.acceptance import Acceptance
-from agentci_core.model.base import Record
+from agentci_core.model.base import CommentRecord
 from agentci_core.report.markup import prose
 from agentci_core.report.text import passage
 
@@ -19,7 +19,10 @@ _HOLDS = (
 )
 
 
-class Reply(Record):
+class Reply(CommentRecord):
+    """The hidden first line of a reply to a command."""
+
+    tag = "Reply"
     to: int
     acceptances: list[Acceptance] = Field(default_factory=list)
 
