@@ -3,23 +3,20 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from agentci_action import history, policy, sharding, triggers
+from agentci_action import history, policy, running, sharding, triggers
 from agentci_action.accepting.deciding import decide
-from agentci_action.container import with_environment
-from agentci_action.defaults import reproduce, store_kind
 from agentci_action.job import Job
 from agentci_action.outcome import Outcome
 from agentci_core.engine.base_side import checkout
 from agentci_core.engine.change import change_from_base, keep_critical
-from agentci_core.engine.evaluate import evaluate
+from agentci_core.engine.evaluate import Evaluate
 from agentci_core.engine.sides import Base
 from agentci_core.git import Repo
 from agentci_core.github.events import MergeGroup, PullRequest
 from agentci_core.model.acceptance import Acceptance, Blocked
-from agentci_core.model.run import Run
+from agentci_core.model.run import Note, NoteKind, Run
 from agentci_core.model.suite import Suite
 from agentci_core.model.verdict import Verdict
-from agentci_core.report.progress import open_progress
 from agentci_core.store.baselines import open_store
 from agentci_core.store.lookup import Lookup, look_up
 from agentci_core.suite.base_suite import BaseSuite, find_base_suite
@@ -49,34 +46,28 @@ async def compare_with_base(job: Job, repo: Repo, head: Suite, commit: str) -> O
         base_root = base.root if base else tree / suite.root.relative_to(repo.root)
         lookup = sharding.pinned(job, suite, lambda: _look_up(repo, suite, commit, base_root))
         if not job.decides:
-            return await sharding.contribute(job, suite, "eval", cache_folder(job), reproduce(job, repo, suite))
-        # A commit is no witness for itself: it would excuse every failure as drift.
+            return await running.run_part(job, repo, suite, "eval", cache_folder(job))
+        # A commit is never its own base, since it would excuse every failure as drift.
         may_run_base = job.run_base and suite.config.baselines.run_base is not False and commit != repo.commit()
 
         async def run_trials(acceptances: Sequence[Acceptance], blocked: Blocked | None, finished: Run | None) -> Run:
-            async with with_environment(job, suite) as ready, open_progress() as progress:
-                return await evaluate(
-                    ready,
-                    lookup,
-                    base=Base(repo, commit, own_environment=job.in_container) if may_run_base else None,
-                    progress=progress,
-                    cache_folder=cache_folder(job),
-                    command=reproduce(job, repo, suite),
-                    notes=warnings,
-                    pull_request=job.event.number if isinstance(job.event, PullRequest) else None,
-                    shards=sharding.to_merge(job, suite),
-                    change=change,
-                    acceptances=acceptances,
-                    blocked=blocked,
-                    finished=finished,
-                )
+            mode = Evaluate(
+                base=Base(repo, commit, own_environment=job.in_container) if may_run_base else None,
+                change=change,
+                pull_request=job.event.number if isinstance(job.event, PullRequest) else None,
+                notes=warnings,
+                acceptances=acceptances,
+                blocked=blocked,
+                finished=finished,
+            )
+            return (await running.run(job, repo, suite, lookup, mode, cache_folder(job))).run
 
         run = await decide(job, repo, suite.name, commit, run_trials)
     base_was_tried = any(result.base_trials for result in run.scenarios)
-    notes = [note for note in run.notes if note != _MERGED_SINCE]  # a run that is decided again may have it
+    run = run.without_notes(NoteKind.BASELINE_BEHIND)  # a run that is decided again may have it
     if run.verdict is Verdict.FAIL and not base_was_tried and lookup.origin and lookup.origin.commits_behind:
-        notes.append(_MERGED_SINCE)
-    return Outcome(suite=suite.name, run=run.model_copy(update={"notes": notes}), warnings=warnings)
+        run = run.with_notes(last=[Note(_MERGED_SINCE, NoteKind.BASELINE_BEHIND)])
+    return Outcome(suite=suite.name, run=run, warnings=warnings)
 
 
 def _what_is_missing(base: BaseSuite) -> list[str]:
@@ -100,4 +91,4 @@ def cache_folder(job: Job) -> Path | None:
 
 def _look_up(repo: Repo, suite: Suite, commit: str, base_root: Path) -> Lookup:
     """A local store is the one committed in the base, never the change's own."""
-    return look_up(open_store(store_kind(suite), base_root, repo), suite, history.ancestry(repo, commit))
+    return look_up(open_store(running.store_kind(suite), base_root, repo), suite, history.ancestry(repo, commit))

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,11 +11,6 @@ from agentci_action.job import Job
 from agentci_core.agents.environment import install_environment
 from agentci_core.model.suite import Suite
 from agentci_core.scratch import scratch_folder
-
-
-def with_environment(job: Job, suite: Suite) -> AbstractAsyncContextManager[Suite]:
-    """A merge installs later, and only if it has to run a trial."""
-    return nullcontext(suite) if job.shard == "merge" else installed(job, suite)
 
 
 @asynccontextmanager

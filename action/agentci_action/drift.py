@@ -4,15 +4,14 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from agentci_action import history, sharding
+from agentci_action import history, running, sharding
 from agentci_action.accepting.threads import repository
 from agentci_action.compare import compare_with_base
-from agentci_action.container import with_environment
-from agentci_action.defaults import reproduce, store_kind
 from agentci_action.job import Job
-from agentci_action.outcome import Outcome, noted
-from agentci_core.engine.watch import first_reference, watch
+from agentci_action.outcome import Outcome
+from agentci_core.engine.watch import WatchDrift, first_reference
 from agentci_core.errors import EvaluationError
+from agentci_core.gate.decision import cannot_pass
 from agentci_core.git import Repo
 from agentci_core.github.drift_issue import DriftIssue, show
 from agentci_core.github.events import IssueComment, Schedule
@@ -23,7 +22,6 @@ from agentci_core.model.suite import Suite
 from agentci_core.model.verdict import Verdict
 from agentci_core.model.watch import Moment, Watch
 from agentci_core.report.drift import DriftReport, tallies_of
-from agentci_core.report.progress import open_progress
 from agentci_core.store.baselines import open_store
 from agentci_core.store.lookup import Lookup, look_up
 from agentci_core.store.watches import WatchStore
@@ -42,7 +40,7 @@ async def watch_for_drift(job: Job, repo: Repo, suite: Suite) -> Outcome:
 
     if not job.decides:
         return await compare_with_base(job, repo, suite, job.sha)
-    if (kind := store_kind(suite)) == "local":
+    if (kind := running.store_kind(suite)) == "local":
         return await without_watch(_LOCAL)
     if kind.startswith("http") and not isinstance(job.event, Schedule):
         return await without_watch(_DISPATCHED)
@@ -62,24 +60,15 @@ async def watch_for_drift(job: Job, repo: Repo, suite: Suite) -> Outcome:
     if lookup.origin and lookup.origin.blocks_only:  # as the reference, its failures would excuse
         lookup = Lookup(notes=[f"The baseline was not used: {lookup.origin.blocks_only}."])
     acceptances, unread = _acceptances(repository(job), suite.name, state)
-    async with with_environment(job, suite) as ready, open_progress() as progress:
-        run, reference, complete, unsaved = await watch(
-            ready,
-            reference,
-            lookup,
-            now,
-            acceptances=acceptances,
-            save=store.save,
-            progress=progress,
-            command=reproduce(job, repo, suite),
-            shards=sharding.to_merge(job, suite),
-        )
+    mode = WatchDrift(reference=reference, now=now, save=store.save, acceptances=acceptances)
+    result = await running.run(job, repo, suite, lookup, mode)
+    run, reference, complete = result.run, result.saved or reference, result.complete
     outcome = Outcome(suite=suite.name, run=run)
-    if unsaved:  # the issue would tell of something that the next run does not know
-        return _failed(outcome, unsaved)
+    if result.error:  # the issue would tell of something that the next run does not know
+        return _failed(outcome, result.error)
     after = _state(reference).history
     if complete and not (state.history.readings or after.alarm):
-        outcome = replace(outcome, run=noted(run, last=[_BEGUN]))
+        outcome = replace(outcome, run=run.with_notes(last=[_BEGUN]))
     report = DriftReport(after, run, now, complete, f"{job.server_url}/{job.repository}", tallies_of(reference))
     return _warned(_keep_issue(job, outcome, report, store, reference), unread)
 
@@ -125,14 +114,13 @@ def _failed(outcome: Outcome, error: EvaluationError) -> Outcome:
     assert outcome.run
     if outcome.run.verdict is Verdict.FAIL:
         return _warned(outcome, str(error))
-    run = noted(outcome.run, first=[str(error)]).model_copy(update={"verdict": Verdict.ERROR})
-    return replace(outcome, run=run, error=error)
+    return replace(outcome, run=cannot_pass(outcome.run, str(error)), error=error)
 
 
 def _warned(outcome: Outcome, warning: str) -> Outcome:
     if not (warning and outcome.run):
         return outcome
-    return replace(outcome, run=noted(outcome.run, first=[warning]), warnings=[*outcome.warnings, warning])
+    return replace(outcome, run=outcome.run.with_notes(first=[warning]), warnings=[*outcome.warnings, warning])
 
 
 def obey_on_issue(job: Job, event: IssueComment) -> Outcome:

@@ -28,8 +28,3 @@ class Outcome:
     @property
     def exit_code(self) -> int:
         return self.error.exit_code if self.error else self.run.verdict.exit_code if self.run else 0
-
-
-def noted(run: Run, *, first: Sequence[str] = (), last: Sequence[str] = ()) -> Run:
-    """With more notes, before and after its own, and none twice."""
-    return run.model_copy(update={"notes": list(dict.fromkeys([*first, *run.notes, *last]))})

@@ -3,20 +3,17 @@
 from datetime import UTC, datetime
 from functools import cache, partial
 
-from agentci_action import history, sharding, triggers
+from agentci_action import history, running, sharding, triggers
 from agentci_action.accepting.merged import merged_acceptances
-from agentci_action.container import with_environment
-from agentci_action.defaults import reproduce, store_kind
 from agentci_action.job import Job
 from agentci_action.outcome import Outcome
 from agentci_core.engine.level_commits import OlderCommits
 from agentci_core.engine.previous_baseline import level_of, previous_of
-from agentci_core.engine.record import Push, record
+from agentci_core.engine.record import RecordBaseline
 from agentci_core.git import Repo
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.suite import Suite
 from agentci_core.model.verdict import Verdict
-from agentci_core.report.progress import open_progress
 from agentci_core.store.baselines import open_store
 from agentci_core.store.lookup import look_up
 from agentci_core.store.saving import save_baseline
@@ -25,7 +22,7 @@ _LOCAL = "baselines.store is local, so this baseline ends with the job. Remove t
 
 
 async def record_baseline(job: Job, repo: Repo, suite: Suite) -> Outcome:
-    kind = store_kind(suite)
+    kind = running.store_kind(suite)
     store = open_store(kind, suite.root, repo)
     ancestry = cache(partial(history.ancestry, repo, job.sha))
     previous = sharding.pinned(job, suite, lambda: look_up(store, suite, ancestry()))
@@ -33,31 +30,23 @@ async def record_baseline(job: Job, repo: Repo, suite: Suite) -> Outcome:
     if not level.below and previous.origin and _still_serves(previous.origin, repo, suite):
         return Outcome(suite=suite.name, skipped=f"{triggers.not_triggered(suite)} The last baseline still serves.")
     if not job.decides:
-        return await sharding.contribute(job, suite, "baseline", None, reproduce(job, repo, suite))
+        return await running.run_part(job, repo, suite, "baseline")
     since = level.acceptances_after or (baseline.commit if (baseline := previous_of(previous)) else None)
     acceptances, unread = merged_acceptances(job, suite, ancestry(), since) if since else ([], "")
     older = OlderCommits(repo, partial(history.fetch_files, repo), own_environment=job.in_container)
-    push = Push(
+    mode = RecordBaseline(
+        save=partial(save_baseline, store, suite, previous=previous.baseline),
         commit=job.sha,
         older=older if job.run_base and suite.config.baselines.run_base is not False else None,
         acceptances=acceptances,
         acceptances_after=since,
         unread=unread,
     )
-    async with with_environment(job, suite) as ready, open_progress() as progress:
-        # No cache: whatever an Actions cache holds, someone other than this branch may have written.
-        run, unsaved = await record(
-            ready,
-            previous,
-            push,
-            save=partial(save_baseline, store, suite, previous=previous.baseline),
-            progress=progress,
-            cache_folder=None,
-            command=reproduce(job, repo, suite),
-            shards=sharding.to_merge(job, suite),
-        )
+    # No cache: whatever an Actions cache holds, someone other than this branch may have written.
+    result = await running.run(job, repo, suite, previous, mode)
+    run = result.run
     if run.verdict is Verdict.ERROR:
-        return Outcome(suite=suite.name, run=run, error=unsaved)
+        return Outcome(suite=suite.name, run=run, error=result.error)
     warnings = [_LOCAL if kind == "local" else "", unread if run.verdict is Verdict.FAIL else ""]
     return Outcome(suite=suite.name, run=run, warnings=list(filter(None, warnings)))
 

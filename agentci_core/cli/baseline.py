@@ -12,23 +12,20 @@ from agentci_core.cli.options import Invocation, config_options, load_settings, 
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import shard_command, shard_options
 from agentci_core.cli.stores import SuiteStore, find_run
-from agentci_core.engine.interrupt import run_until_interrupted
 from agentci_core.engine.level_commits import OlderCommits
 from agentci_core.engine.new_baseline import baseline_of_run, refusal
 from agentci_core.engine.previous_baseline import previous_of
-from agentci_core.engine.record import Push, record
-from agentci_core.errors import EvaluationError, InputError
+from agentci_core.engine.record import RecordBaseline
+from agentci_core.errors import InputError
 from agentci_core.git import Repo
-from agentci_core.model.run import Run
 from agentci_core.report.baseline import describe_baseline, describe_replaced
 from agentci_core.report.formats import render_json
-from agentci_core.report.progress import open_progress
 from agentci_core.store.lookup import Lookup
 from agentci_core.store.runs import whole
 from agentci_core.suite.select import select
 
 if TYPE_CHECKING:
-    from agentci_core.engine.shards.merging import Shards
+    from agentci_core.engine.shards.gather import Part
 
 
 @click.group("baseline")
@@ -75,7 +72,7 @@ def record_and_save(
     store: SuiteStore,
     lookup: Lookup,
     reports: Reports,
-    shards: "Shards | None" = None,
+    shards: "Sequence[Part]" = (),
     accept: str | None = None,
 ) -> int:
     if accept is not None and not any(character.isalnum() for character in accept):
@@ -83,31 +80,17 @@ def record_and_save(
     store.refuse_uncommitted()
     repo = store.repo
     head = repo.commit() if repo else None
-    push = Push(
+    mode = RecordBaseline(
+        save=partial(store.save, previous=lookup.baseline),
         commit=head if repo and head and not repo.dirty() else None,
         older=OlderCommits(repo) if repo and store.suite.config.baselines.run_base else None,
         accept=(_who(repo), accept) if accept else None,
     )
-
-    async def work() -> tuple[Run, EvaluationError | None]:
-        async with open_progress() as progress:
-            cache = invocation.cache_folder()
-            return await record(
-                store.suite,
-                lookup,
-                push,
-                save=partial(store.save, previous=lookup.baseline),
-                progress=progress,
-                cache_folder=cache,
-                command=invocation.command,
-                shards=shards,
-            )
-
-    run, unsaved = run_until_interrupted(work())
-    reports.write(run)
-    if unsaved:
-        raise unsaved
-    return run.verdict.exit_code
+    result = invocation.run(store.suite, lookup, mode, shards)
+    reports.write(result.run)
+    if result.error:
+        raise result.error
+    return result.run.verdict.exit_code
 
 
 def _who(repo: Repo | None) -> str:

@@ -1,6 +1,7 @@
 """`agentci eval`"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,21 +12,16 @@ from agentci_core.cli.options import Invocation, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import shard_command, shard_options
 from agentci_core.cli.stores import SuiteStore
-from agentci_core.engine.change import Change
-from agentci_core.engine.evaluate import evaluate
-from agentci_core.engine.interrupt import run_until_interrupted
+from agentci_core.engine.evaluate import Evaluate
 from agentci_core.engine.sides import Base
 from agentci_core.git import Repo
-from agentci_core.model.run import Run
-from agentci_core.model.suite import Suite
 from agentci_core.model.verdict import Verdict
-from agentci_core.report.progress import open_progress
 from agentci_core.store.blocked import BlockedFile
 from agentci_core.store.lookup import Lookup
 from agentci_core.suite.select import select
 
 if TYPE_CHECKING:
-    from agentci_core.engine.shards.merging import Shards
+    from agentci_core.engine.shards.gather import Part
 
 
 @click.command("eval")
@@ -69,35 +65,23 @@ def evaluate_and_report(
     *,
     only: Sequence[str],
     tags: Sequence[str],
-    shards: "Shards | None" = None,
+    shards: "Sequence[Part]" = (),
     ref: str | None = None,
 ) -> int:
     """`against` is a commit, and `ref` what the user called it."""
     commit = base_commit(invocation.suite, lookup.origin, against)
     base = Base(repo, repo.resolve(commit), always=bool(against)) if repo and commit else None
-    words = [*invocation.command, *(("--against", ref or against) if against else ())]
+    if against:
+        invocation = replace(invocation, command=[*invocation.command, "--against", ref or against])
     memory = None
     if repo and (branch := repo.feature_branch()):
         suite = invocation.suite
         memory = BlockedFile(suite.root, suite.name, branch, lookup.origin.run_id if lookup.origin else "")
     blocked = memory.read() if memory else None
 
-    async def work(suite: Suite, change: Change | None) -> Run:
-        async with open_progress() as progress:
-            return await evaluate(
-                suite,
-                lookup,
-                base=base,
-                progress=progress,
-                cache_folder=invocation.cache_folder(),
-                command=words,
-                shards=shards,
-                change=change,
-                blocked=blocked,
-            )
-
     with changed_since(invocation, commit) as (suite, change):
-        run = run_until_interrupted(work(select(suite, only, tags), change))
+        mode = Evaluate(base=base, change=change, blocked=blocked)
+        run = invocation.run(select(suite, only, tags), lookup, mode, shards).run
     if memory and run.verdict is Verdict.FAIL:
         from agentci_core.gate.acceptance.blockers import blocked_by
 

@@ -12,7 +12,6 @@ from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import plan_option
 from agentci_core.cli.stores import SuiteStore
 from agentci_core.engine.shards.gather import gather, joined_plan, require_terms
-from agentci_core.engine.shards.merging import Shards
 from agentci_core.engine.shards.plan import lookup_of, read_plan
 from agentci_core.errors import EvaluationError, InputError
 from agentci_core.suite.select import select
@@ -43,7 +42,7 @@ def command(
     except InputError as error:
         raise EvaluationError(f"{parts[0]} is foreign: its filter does not fit this suite. {error.why}") from None
     if parts[0].run.kind == "baseline":
-        return record_and_save(invocation, store, lookup_of(plan), reports, Shards(parts), accept)
+        return record_and_save(invocation, store, lookup_of(plan), reports, parts, accept)
     if accept is not None:
         raise InputError("These are the shards of an evaluation.", fix="Leave --accept out: it is for a recording.")
     return evaluate_and_report(
@@ -54,5 +53,5 @@ def command(
         reports,
         only=handover.only,
         tags=handover.tags,
-        shards=Shards(parts),
+        shards=parts,
     )

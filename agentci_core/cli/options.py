@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,6 +14,11 @@ from agentci_core.model.suite import Suite
 from agentci_core.suite.explain import without_secrets
 from agentci_core.suite.load import load_config, load_suite
 from agentci_core.suite.overrides import from_flags
+
+if TYPE_CHECKING:
+    from agentci_core.engine.mode import JobResult, Mode
+    from agentci_core.engine.shards.gather import Part
+    from agentci_core.store.lookup import Lookup
 
 Command = Callable[..., Any]
 
@@ -60,6 +65,16 @@ class Invocation:
 
     def cache_folder(self) -> Path | None:
         return cache_folder(self.suite.root) if self.cached else None
+
+    def run(self, suite: Suite, lookup: "Lookup", mode: "Mode", shards: "Sequence[Part]" = ()) -> "JobResult":
+        """Runs a job until it ends or a signal stops it. `suite` is the loaded one, after any filter."""
+        from agentci_core.engine.interrupt import run_until_interrupted  # commands that run nothing do not pay for it
+        from agentci_core.engine.job import Job, run_job
+
+        job = Job(
+            suite=suite, mode=mode, lookup=lookup, shards=shards, command=self.command, cache_folder=self.cache_folder()
+        )
+        return run_until_interrupted(run_job(job))
 
 
 def suite_options(command: Command) -> Command:

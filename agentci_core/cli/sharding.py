@@ -10,11 +10,7 @@ from agentci_core.cli.base_commit import base_commit, changed_since
 from agentci_core.cli.options import Invocation, stacked
 from agentci_core.cli.output import Reports
 from agentci_core.cli.stores import SuiteStore
-from agentci_core.engine.interrupt import run_until_interrupted
 from agentci_core.errors import InputError
-from agentci_core.model.run import Run
-from agentci_core.model.suite import Suite
-from agentci_core.report.progress import open_progress
 from agentci_core.suite.select import select
 
 plan_option = click.option("--plan", "plan_file", type=Path, metavar="FILE", help="Written by `agentci plan`.")
@@ -35,8 +31,8 @@ def shard_command(
     only: Sequence[str] = (),
     tags: Sequence[str] = (),
 ) -> int:
-    from agentci_core.engine.shards.plan import make_plan, read_plan
-    from agentci_core.engine.shards.share import run_shard, shortfall
+    from agentci_core.engine.shards.plan import lookup_of, make_plan, read_plan
+    from agentci_core.engine.shards.share import RunShard
     from agentci_core.engine.shards.split import parse_shard
 
     if shard is None:
@@ -48,18 +44,12 @@ def shard_command(
     if plan.against and kind == "baseline":
         raise InputError("This plan is for a comparison.", file=plan_file, fix="Make it without --against.")
 
-    async def work(suite: Suite) -> Run:
-        async with open_progress() as progress:
-            cache, words = invocation.cache_folder(), invocation.command
-            return await run_shard(
-                suite, which, plan, kind, progress=progress, cache_folder=cache, command=words, only=only, tags=tags
-            )
-
     # The merge keeps the base's critical scenarios too, and must find the same ones here.
     commit = base_commit(suite, plan.origin, plan.against) if kind == "eval" else None
     with changed_since(invocation, commit) as (whole, _):
-        run = run_until_interrupted(work(select(whole, only, tags)))
-    reports.write(run)
-    if error := shortfall(run):
-        raise error
+        mode = RunShard(shard=which, plan=plan, kind=kind, only=only, tags=tags)
+        result = invocation.run(select(whole, only, tags), lookup_of(plan), mode)
+    reports.write(result.run)
+    if result.error:
+        raise result.error
     return 0

@@ -2,11 +2,12 @@
 
 from pydantic import ValidationError
 
-from agentci_core.engine.loop import Attempt, run_until_settled
+from agentci_core.engine.loop import Attempt, Trials, planned_trials, run_until_settled
 from agentci_core.engine.new_baseline import baseline_of_run
 from agentci_core.engine.pools import comparable_pools, subjects_of, unlike_notes
-from agentci_core.engine.results import judged_run
+from agentci_core.engine.results import decided_run
 from agentci_core.errors import InputError
+from agentci_core.gate.decision import decide
 from agentci_core.gate.gate import Gate
 from agentci_core.model.baseline import Baseline, BaselineOrigin
 from agentci_core.model.config import Policy
@@ -59,7 +60,8 @@ async def compare_with(baseline: Baseline, earlier_ids: list[str], after: Run) -
     origin = BaselineOrigin(commit=baseline.commit, recorded_at=baseline.recorded_at, run_id=baseline.run_id)
     fields = {name: getattr(after, name) for name in RunHeader.model_fields}
     fields |= {"kind": "compare", "against": None, "compared_with": origin, "notes": notes}
-    return judged_run(gate, infos, {(name, "head"): [*some] for name, some in stored.items()}, pools, fields)
+    trials: Trials = {(name, "head"): [*some] for name, some in stored.items()}
+    return decided_run(decide(gate, planned_trials(trials)), infos, trials, pools, fields)
 
 
 def _policy(run: Run) -> Policy:

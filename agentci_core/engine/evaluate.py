@@ -1,102 +1,112 @@
-"""Evaluates a suite against its baseline."""
+"""The mode that evaluates a suite against its baseline."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from agentci_core.engine.change import Change, change_from_baseline
-from agentci_core.engine.estimate import announce_estimate
-from agentci_core.engine.loop import Attempt, run_until_settled
+from agentci_core.engine.loop import Attempt, RunRound, Trials, planned_trials
+from agentci_core.engine.mode import JobResult, Steps
 from agentci_core.engine.pools import comparable_pools, subjects_of, unlike_notes
-from agentci_core.engine.results import judged_run
-from agentci_core.engine.session import open_session
+from agentci_core.engine.session import Session, SessionSetup
 from agentci_core.engine.sides import Base
 from agentci_core.engine.subjects import hold_to_baseline
+from agentci_core.gate.decision import Decision, cannot_pass, decide
 from agentci_core.gate.gate import Gate
 from agentci_core.gate.samples import Subject
 from agentci_core.gate.scenario import BaseUse
 from agentci_core.model.run import Run
 from agentci_core.model.shelf import Kept
-from agentci_core.model.suite import Suite
-from agentci_core.model.verdict import Verdict
-from agentci_core.redaction import redact
-from agentci_core.report.progress import Progress
 from agentci_core.report.units import at_commit, listed
 from agentci_core.store.lookup import Lookup
 
 if TYPE_CHECKING:
-    from agentci_core.engine.shards.merging import Shards
+    from agentci_core.gate.acceptance.waivers import Waivers
     from agentci_core.model.acceptance import Acceptance, Blocked
 
 
-async def evaluate(
-    suite: Suite,
-    lookup: Lookup,
-    *,
-    base: Base | None = None,
-    progress: Progress,
-    cache_folder: Path | None,
-    command: list[str],
-    notes: Sequence[str] = (),
-    pull_request: int | None = None,
-    shards: "Shards | None" = None,
-    change: Change | None = None,
-    acceptances: "Sequence[Acceptance]" = (),
-    blocked: "Blocked | None" = None,
-    finished: Run | None = None,
-) -> Run:
-    """Runs the trials that the gate asks for, and gives the decided run.
+@dataclass(frozen=True, kw_only=True)
+class Evaluate:
+    """Compares the suite with the baseline, and with the base commit where the gate asks for it. Saves nothing."""
 
-    `change` compares the suite with the base commit's; without it, the baseline is used for that. `acceptances` and
-    `blocked` come from this pull request's earlier runs. `finished` is one of this commit and base, whose trials count.
-    """
-    if acceptances or finished:  # other runs do not pay for the imports
-        from agentci_core.engine.resuming import resuming
-        from agentci_core.gate.acceptance.apply import accept
-        from agentci_core.gate.acceptance.waivers import Waivers
-    config = suite.config
-    async with open_session(
-        suite,
-        base=base,
-        progress=progress,
-        cache_folder=cache_folder,
-        command=command,
-        prepare=shards.prepare if shards else None,
-        compared_with=lookup.origin,
-        pull_request=pull_request,
-    ) as session:
-        source = shards.resume(suite, session, finished) if shards else session
-        pools = comparable_pools(session.infos, lookup.baseline)
-        estimate = announce_estimate(
-            progress, pools, {info.scenario_id: info.num_runs or config.num_runs for info in session.infos}
-        )
+    base: Base | None = None
+    change: Change | None = None
+    """How the suite differs from the base commit's. Without it, that is worked out from the baseline."""
+    pull_request: int | None = None
+    notes: Sequence[str] = ()
+    """What the shell wants every report to say."""
+    acceptances: "Sequence[Acceptance]" = ()
+    blocked: "Blocked | None" = None
+    """What blocked this change's earlier runs, and so is retested in full."""
+    finished: Run | None = None
+    """An earlier run of this commit and base, whose trials are not paid for again."""
+
+    def setup(self, lookup: Lookup) -> SessionSetup:
+        return SessionSetup(base=self.base, compared_with=lookup.origin, pull_request=self.pull_request)
+
+    def start(self, session: Session, lookup: Lookup, run_trials: RunRound) -> Steps:
+        if self.finished:
+            from agentci_core.engine.resuming import resuming  # other runs do not pay for the import
+
+            run_trials = resuming(self.finished, session, run_trials)
+        return _EvaluationSteps(self, session, lookup, run_trials)
+
+
+class _EvaluationSteps(Steps):
+    planner: Gate
+
+    def __init__(self, mode: Evaluate, session: Session, lookup: Lookup, run_trials: RunRound) -> None:
+        super().__init__(session, run_trials)
+        suite, infos, base = session.suite, session.infos, mode.base
+        self._mode, self._lookup = mode, lookup
+        self._change = mode.change or change_from_baseline(suite, lookup.baseline)
+        self.pools = comparable_pools(infos, lookup.baseline)
+        self.planned = {info.scenario_id: info.num_runs or suite.config.num_runs for info in infos}
+        subjects = subjects_of(infos, self.pools, suite.config.run_first)
+        hold_to_baseline(subjects, lookup, self._change, with_base=base is not None)
         base_use = BaseUse.NEVER if base is None else BaseUse.ALWAYS if base.always else BaseUse.ON_DOUBT
-        change = change or change_from_baseline(suite, lookup.baseline)
-        subjects = subjects_of(session.infos, pools, config.run_first)
-        hold_to_baseline(subjects, lookup, change, with_base=base is not None)
-        waivers = Waivers.of(acceptances, session.infos) if acceptances else None
-        retest = blocked.under_ids({info.fingerprint: info.scenario_id for info in session.infos}) if blocked else None
-        gate = Gate(subjects, config, base_use, waivers, whole=not suite.filtered, blocked=retest)
-
-        async def run_round(attempts: list[Attempt]) -> list[Kept]:
-            done = await source.run_round(attempts)
-            if session.base_unusable:
-                gate.base = BaseUse.NEVER
-            elif session.base_doubt:
-                gate.base = BaseUse.UNPROVEN
-            return done
-
-        trials = await run_until_settled(gate, resuming(finished, session, run_round) if finished else run_round)
-        unlike = unlike_notes(session.infos, lookup.baseline, pools)
-        notes = list(
-            dict.fromkeys(
-                [*_was_red(blocked), *notes, *change.notes, *lookup.notes, *unlike, *_without_a_model(subjects)]
-            )
+        blocked = mode.blocked and mode.blocked.under_ids({info.fingerprint: info.scenario_id for info in infos})
+        self.planner = Gate(
+            subjects, suite.config, base_use, self._waivers(), whole=not suite.filtered, blocked=blocked
         )
-        run = judged_run(gate, session.infos, trials, pools, source.closing(notes, estimate))
-        if change.unknown and run.verdict is Verdict.PASS:
-            run = run.model_copy(update={"verdict": Verdict.ERROR, "notes": [redact(change.unknown), *run.notes]})
-        return await session.close(accept(run, acceptances).run if acceptances else run)
+
+    def _waivers(self) -> "Waivers | None":
+        if not self._mode.acceptances:
+            return None
+        from agentci_core.gate.acceptance.waivers import Waivers  # other runs do not pay for the import
+
+        return Waivers.of(self._mode.acceptances, self.session.infos)
+
+    async def run_round(self, attempts: list[Attempt]) -> Sequence[Kept]:
+        """Runs the trials, and tells the gate if they showed that the base commit cannot be relied on."""
+        trials = await self.run_trials(attempts)
+        if self.session.base_unusable:
+            self.planner.base = BaseUse.NEVER
+        elif self.session.base_doubt:
+            self.planner.base = BaseUse.UNPROVEN
+        return trials
+
+    def decide(self, trials: Trials) -> Decision:
+        return decide(self.planner, planned_trials(trials))
+
+    def notes(self) -> list[str]:
+        return [
+            *_was_red(self._mode.blocked),
+            *self._mode.notes,
+            *self._change.notes,
+            *self._lookup.notes,
+            *unlike_notes(self.session.infos, self._lookup.baseline, self.pools),
+            *_without_a_model(self.planner.subjects),
+        ]
+
+    def finish(self, run: Run) -> JobResult:
+        if self._change.unknown:
+            run = cannot_pass(run, self._change.unknown)
+        if self._mode.acceptances:
+            from agentci_core.gate.acceptance.apply import accept
+
+            run = accept(run, self._mode.acceptances).run
+        return JobResult(run)
 
 
 def _was_red(blocked: "Blocked | None") -> list[str]:

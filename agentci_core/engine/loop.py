@@ -40,7 +40,7 @@ class Planner(Protocol):
     def next_trials(self) -> list[Request]: ...
 
 
-RunRound = Callable[[list[Attempt]], Awaitable[Iterable[Kept]]]
+RunRound = Callable[[list[Attempt]], Awaitable[Sequence[Kept]]]
 Trials = dict[tuple[str, Side], list[Kept]]
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from agentci_core.engine.loop import Trials, planned_trials
-from agentci_core.gate.decision import decide
-from agentci_core.gate.gate import Gate
+from agentci_core.engine.loop import Trials
+from agentci_core.gate.decision import Decision
 from agentci_core.gate.samples import mean
 from agentci_core.model.baseline import Pool
 from agentci_core.model.run import Run, ScenarioInfo, ScenarioResult
@@ -16,11 +15,27 @@ from agentci_core.redaction import excerpt
 from agentci_core.report.units import listed
 
 
-def scenario_results(
+def decided_run(
+    decision: Decision, infos: Sequence[ScenarioInfo], trials: Trials, pools: dict[str, Pool], fields: Mapping[str, Any]
+) -> Run:
+    """Builds a run from the gate's decision. `fields` has the fields of `Run` that the gate does not decide."""
+    results = _scenario_results(infos, decision.findings, trials, pools)
+    run = Run(
+        **fields,
+        verdict=decision.verdict,
+        score=_suite_score(decision.findings),
+        overall=decision.overall,
+        scenarios=results,
+    )
+    return run.with_notes(last=_crash_notes(results))
+
+
+def _scenario_results(
     infos: Sequence[ScenarioInfo], findings: Sequence[Finding], trials: Trials, pools: dict[str, Pool]
 ) -> list[ScenarioResult]:
-    results = []
-    for info, finding in zip(infos, findings, strict=True):
+    results, by_id = [], {info.scenario_id: info for info in infos}
+    for finding in findings:
+        info = by_id[finding.scenario_id]
         base_trials = trials_of(trials.get((info.scenario_id, "base"), []))
         output, tools = None, None
         if pool := pools.get(info.scenario_id):
@@ -41,30 +56,15 @@ def scenario_results(
     return results
 
 
-def suite_score(findings: Sequence[Finding]) -> float | None:
+def _suite_score(findings: Sequence[Finding]) -> float | None:
     scores = [finding.score for finding in findings if finding.score is not None]
     return mean(scores) if scores else None
 
 
-def crash_notes(results: Sequence[ScenarioResult]) -> list[str]:
-    """One baseline recorded with the database down would otherwise switch these scenarios off unseen."""
+def _crash_notes(results: Sequence[ScenarioResult]) -> list[str]:
+    """Names the scenarios that always crash, which a baseline recorded during an outage would switch off unseen."""
     known = [result for result in results if result.status is Status.KNOWN_FAILING]
     if not (crashing := [result for result in known if all(trial.outcome == "crashed" for trial in result.trials)]):
         return []
     names, error = listed([result.scenario_id for result in crashing]), excerpt(crashing[0].trials[0].error or "")
     return [f"Known to crash, and so not really tested: {names}. The first error: {error}"]
-
-
-def judged_run(
-    gate: Gate, infos: Sequence[ScenarioInfo], trials: Trials, pools: dict[str, Pool], fields: Mapping[str, Any]
-) -> Run:
-    """`fields` has what the gate does not decide."""
-    decision = decide(gate, planned_trials(trials))
-    results = scenario_results(infos, decision.findings, trials, pools)
-    return Run(
-        **{**fields, "notes": [*fields["notes"], *crash_notes(results)]},
-        verdict=decision.verdict,
-        score=suite_score(decision.findings),
-        overall=decision.overall,
-        scenarios=results,
-    )

@@ -1,4 +1,4 @@
-"""Everything that one run holds open: agent, judges, ledger and log."""
+"""Opens what one run needs (agent, judges, cost ledger and log), and runs rounds of trials with it."""
 
 import asyncio
 import time
@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from agentci_core.agents.agent import Agent
 from agentci_core.agents.connect import open_agent
@@ -23,15 +23,17 @@ from agentci_core.engine.sides import Base, LazyBase
 from agentci_core.git import Repo
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import open_models
+from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.config import Config, Policy
 from agentci_core.model.run import Run, RunHeader, Said, ScenarioInfo
 from agentci_core.model.scenario import Case
+from agentci_core.model.shard import Shard
 from agentci_core.model.shelf import Kept, fetch
 from agentci_core.model.suite import Suite
 from agentci_core.model.trial import Side, Trial
 from agentci_core.model.usage import Usage
 from agentci_core.redaction import excerpt, redact
-from agentci_core.report.progress import Progress
+from agentci_core.report.progress import Progress, open_progress
 from agentci_core.store.baselines import open_remote
 from agentci_core.store.runs import RunLog, new_run_id, read_run
 
@@ -41,7 +43,22 @@ if TYPE_CHECKING:
 
 _LONGEST_INPUT = 4000
 
-Prepare = Callable[[Suite], AbstractAsyncContextManager[Suite]]
+Install = Callable[[Suite], AbstractAsyncContextManager[Suite]]
+"""Installs what a suite's agent needs, and gives the suite with the interpreter to use."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionSetup:
+    """What differs from mode to mode when a session is opened."""
+
+    kind: Literal["eval", "baseline"] = "eval"
+    base: Base | None = None
+    """The older commit that may be run beside the head."""
+    panel_only: bool = False
+    """Whether the panel judges every trial, with no cheaper screen first. Trials that will be stored need that."""
+    compared_with: BaselineOrigin | None = None
+    pull_request: int | None = None
+    shard: Shard | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +72,7 @@ class Code:
 
 @dataclass(kw_only=True)
 class Session:
+    suite: Suite
     header: RunHeader
     infos: list[ScenarioInfo]
     log: RunLog
@@ -62,8 +80,9 @@ class Session:
     progress: Progress
     ledger: Ledger
     runner: Runner
-    code: Code | None
     open_code: Callable[[], Awaitable[Code]]
+    code: Code | None = None
+    """None until a trial needs it."""
     started: float
     obstacle: str | None = None
     """Why the run is certain to end without a verdict, so that no trial is worth paying for."""
@@ -127,14 +146,14 @@ class Session:
         self.log.close(run)
         self.closed = True
         notes = await self.upload.finish() if self.upload else []
-        return run.model_copy(update={"notes": [*run.notes, *notes]})
+        return run.with_notes(last=notes)
 
-    def closing(self, notes: Sequence[str], estimate: float | None) -> dict[str, Any]:
-        """The fields of a `Run` that tell what the session did."""
+    def run_fields(self, notes: Sequence[str], estimate: float | None) -> dict[str, Any]:
+        """Gives the fields of a `Run` that tell what the session did: its header, notes, usage and duration."""
         spent, meter = self.ledger.usage(), self.runner.meter
         unpriced = [*spent.unpriced, *(["the agent"] if meter.unreported else [])]
         counts = {"agent_runs": meter.calls, "base_runs": meter.base_calls, "retries": meter.retries}
-        notes = [*notes, *(self.runner.judging.notes if self.runner.judging else ()), *self.ledger.notes]
+        notes = [*notes, *(self.runner.judging.notes if self.runner.judging else ()), *self._ledger_notes()]
         if why := self.base_unusable or (self.base_failed and self.base_doubt):
             notes.append(f"The base commit could excuse nothing. {why}")
         return dict(self.header) | {
@@ -142,6 +161,10 @@ class Session:
             "notes": [redact(note) for note in notes],
             "duration_s": time.monotonic() - self.started,
         }
+
+    def _ledger_notes(self) -> list[str]:
+        """Leaves out that a shard's part of the budget ran out, since the merge can still run those trials."""
+        return [note for note in self.ledger.notes if not (self.header.shard and note is self.ledger.refusal)]
 
 
 def _batches(attempts: list[Attempt], config: Config) -> list[list[Attempt]]:
@@ -186,22 +209,15 @@ def _describe(case: Case, judges: str | None, users: "Users | None") -> Scenario
 
 @asynccontextmanager
 async def open_session(
-    suite: Suite,
-    *,
-    base: Base | None,
-    progress: Progress,
-    cache_folder: Path | None,
-    command: list[str],
-    prepare: Prepare | None = None,
-    **header: Any,
+    suite: Suite, setup: SessionSetup, *, command: Sequence[str], cache_folder: Path | None, install: Install
 ) -> AsyncIterator[Session]:
-    """`header` has further fields of the `RunHeader`. With `prepare`, the code is opened only if a trial needs it."""
-    config, started = suite.config, time.monotonic()
+    """Opens the judges and the run's log. The user's code is installed and started only once a trial needs it."""
+    config, base, started = suite.config, setup.base, time.monotonic()
     scenarios = {case.scenario.scenario_id: case.scenario for case in suite.cases}
     repo = base.repo if base else Repo.find(suite.root)
     commit = repo.commit() if repo else None
     ledger = Ledger(config.budget_usd)
-    async with AsyncExitStack() as stack:
+    async with open_progress() as progress, AsyncExitStack() as stack:
         models = await stack.enter_async_context(
             open_models(ledger, concurrency=config.judges.concurrency, cache_folder=cache_folder)
         )
@@ -220,14 +236,14 @@ async def open_session(
         async def open_code() -> Code:
             if notice := real_tools_notice(suite):
                 progress.say(notice)
-            ready = await stack.enter_async_context(prepare(suite)) if prepare else suite
+            ready = await stack.enter_async_context(install(suite))
             functions = await stack.enter_async_context(open_functions(ready))
             agent = await stack.enter_async_context(open_agent(ready, models))
             return Code(functions, agent, LazyBase(base, ready, models, stack) if base else None)
 
-        code = None if prepare else await open_code()
         run_header = RunHeader(
             run_id=new_run_id(),
+            kind=setup.kind,
             suite=suite.name,
             filtered=suite.filtered,
             skipped={case.scenario.scenario_id: redact(case.scenario.skip or "") for case in suite.skipped},
@@ -238,7 +254,9 @@ async def open_session(
             judges=judging.names if judging else [],
             policy=config.model_dump(mode="json", include=set(Policy.model_fields)),
             command=[redact(word) for word in command],
-            **header,
+            compared_with=setup.compared_with,
+            pull_request=setup.pull_request,
+            shard=setup.shard,
         )
         infos = [_describe(case, judging.fingerprint if judging else None, users) for case in suite.cases]
         log, upload = stack.enter_context(RunLog(suite.root, run_header, infos)), None
@@ -247,6 +265,7 @@ async def open_session(
 
             upload = stack.enter_context(Upload(open_remote(config.baselines.address)[1], log.path))
         session = Session(
+            suite=suite,
             header=run_header,
             infos=infos,
             log=log,
@@ -259,9 +278,8 @@ async def open_session(
                 judging=judging,
                 progress=progress,
                 meter=Meter(ledger, config, scenarios.values(), users),
-                for_baseline=run_header.kind == "baseline",
+                for_baseline=setup.panel_only,
             ),
-            code=code,
             open_code=open_code,
             started=started,
             obstacle=obstacle and f"{obstacle} The agent was not run, since its answers could not be scored.",
@@ -272,4 +290,4 @@ async def open_session(
             from agentci_core.engine.cancelled import cancelled_run
 
             logged = read_run(suite.root, str(log.path))
-            raise Cancelled(logged if session.closed else cancelled_run(logged, session.closing([], None))) from None
+            raise Cancelled(logged if session.closed else cancelled_run(logged, session.run_fields([], None))) from None

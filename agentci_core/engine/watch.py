@@ -1,17 +1,16 @@
-"""Runs a suite for the drift watch, and gives what the next run must know."""
+"""The mode of a scheduled run, which holds the default branch to the drift watch's reference."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
-from agentci_core.engine.estimate import announce_estimate
-from agentci_core.engine.loop import Attempt, planned_trials, run_until_settled
+from agentci_core.engine.loop import Attempt, RunRound, Trials, planned_trials
+from agentci_core.engine.mode import JobResult, Steps
 from agentci_core.engine.new_baseline import grow_pool, judging_cost_per_trial
 from agentci_core.engine.pools import comparable_pools, subjects_of, unlike_notes
-from agentci_core.engine.results import crash_notes, scenario_results, suite_score
-from agentci_core.engine.session import open_session
+from agentci_core.engine.session import Session, SessionSetup
 from agentci_core.errors import EvaluationError
+from agentci_core.gate.decision import Decision, cannot_pass
 from agentci_core.gate.samples import Samples
 from agentci_core.gate.watch.concluding import conclude
 from agentci_core.gate.watch.memory import Memory, Track, accepted, aligned, watch_standard
@@ -23,14 +22,8 @@ from agentci_core.model.run import Run
 from agentci_core.model.scenario import ANSWERED, PASS
 from agentci_core.model.shelf import Kept, fetch
 from agentci_core.model.suite import Suite
-from agentci_core.model.verdict import Verdict
 from agentci_core.model.watch import History, Moment, StoredTrack, Watch
-from agentci_core.redaction import redact
-from agentci_core.report.progress import Progress
 from agentci_core.store.lookup import Lookup
-
-if TYPE_CHECKING:
-    from agentci_core.engine.shards.merging import Shards
 
 
 def first_reference(suite: Suite, now: Moment) -> Baseline:
@@ -39,83 +32,80 @@ def first_reference(suite: Suite, now: Moment) -> Baseline:
     return Baseline(suite=suite.name, commit=None, recorded_at=now.at, run_id="", scenarios={}, watch=watch)
 
 
-async def watch(
-    suite: Suite,
-    reference: Baseline,
-    lookup: Lookup,
-    now: Moment,
-    *,
-    acceptances: Sequence[Acceptance],
-    save: Callable[[Baseline], None],
-    progress: Progress,
-    command: list[str],
-    shards: "Shards | None" = None,
-) -> tuple[Run, Baseline, bool, EvaluationError | None]:
-    """Gives the run, the new reference, whether the run was evaluated in full, and the error of a failed `save`."""
-    assert reference.watch
-    config, memory = suite.config, accepted(_memory_of(reference), acceptances, now)
-    async with open_session(
-        suite,
-        base=None,
-        progress=progress,
-        cache_folder=None,
-        command=command,
-        prepare=shards.prepare if shards else None,
-    ) as session:
-        session.runner = replace(session.runner, for_baseline=True)  # any of these trials may become the reference
-        source = shards.resume(suite, session) if shards else session
-        of_baseline, alike = (comparable_pools(session.infos, each) for each in (lookup.baseline, reference))
-        subjects = subjects_of(session.infos, of_baseline)
-        memory = aligned(memory, subjects, alike)
-        if not alike:
-            start = lookup.origin if of_baseline else None
+@dataclass(frozen=True, kw_only=True)
+class WatchDrift:
+    """Compares the suite with the reference, and saves the reference with what this run has added to it."""
+
+    reference: Baseline
+    now: Moment
+    save: Callable[[Baseline], None]
+    acceptances: Sequence[Acceptance] = ()
+
+    def setup(self, lookup: Lookup) -> SessionSetup:
+        return SessionSetup(panel_only=True)  # any of these trials may become the reference
+
+    def start(self, session: Session, lookup: Lookup, run_trials: RunRound) -> Steps:
+        return _DriftSteps(self, session, lookup, run_trials)
+
+
+class _DriftSteps(Steps):
+    planner: Watching
+
+    def __init__(self, mode: WatchDrift, session: Session, lookup: Lookup, run_trials: RunRound) -> None:
+        super().__init__(session, run_trials)
+        self._mode, self._lookup = mode, lookup
+        config, infos, now = session.suite.config, session.infos, mode.now
+        in_baseline, in_reference = comparable_pools(infos, lookup.baseline), comparable_pools(infos, mode.reference)
+        subjects = subjects_of(infos, in_baseline)
+        memory = aligned(accepted(_memory_of(mode.reference), mode.acceptances, now), subjects, in_reference)
+        if not in_reference:
+            start = lookup.origin if in_baseline else None
             moment = Moment(at=start.recorded_at, commit=start.commit) if start else now
             memory = replace(memory, history=memory.history.model_copy(update={"reference": moment}))
         readings = memory.history.readings
         days = (now.at - readings[-1].moment.at) / timedelta(days=1) if readings else 1
-        watching = Watching(subjects, memory, watch_standard(config, len(subjects), days), now)
-        history, tracks = watching.memory.history, watching.memory.tracks
-        risen = {name for name in alike if tracks[name] is not memory.tracks[name]}
-        pools = alike | {name: pool for name, pool in of_baseline.items() if name in risen or name not in alike}
-        estimate = announce_estimate(progress, pools, {info.scenario_id: config.num_runs for info in session.infos})
+        self.planner = Watching(subjects, memory, watch_standard(config, len(subjects), days), now)
 
-        async def run_round(attempts: list[Attempt]) -> list[Kept]:
-            done = await source.run_round(attempts)
-            for at, kept in enumerate(done if shards and session.runner.judging else ()):
-                trial = fetch(kept)  # a shard does not know that it runs for the watch, and may have used the screen
-                attempt = Attempt(trial.scenario_id, trial.side, trial.index, trial.repeat, trial.paired)
-                if (by_panel := await session.runner.without_screen(attempt, trial)) is not trial:
-                    session.log.append(by_panel)
-                    done[at] = by_panel
-            return done
+        tracks = self.planner.memory.tracks
+        risen = {name for name in in_reference if tracks[name] is not memory.tracks[name]}
+        self._renewed = risen | {name for name, track in tracks.items() if track.accepted and not track.good}
+        self._compared_with = mode.reference if in_reference else lookup.baseline
+        self._since = self.planner.memory.history.reference
+        from_baseline = {name: pool for name, pool in in_baseline.items() if name in risen or name not in in_reference}
+        self.pools = in_reference | from_baseline
+        self.planned = {info.scenario_id: config.num_runs for info in infos}
 
-        trials = await run_until_settled(watching, run_round)
-        after = conclude(watching)
-        decision = decide(watching, after.history.alarm, planned_trials(trials))
-        results = scenario_results(session.infos, decision.findings, trials, pools)
-        notes = [*unlike_notes(session.infos, reference if alike else lookup.baseline, pools), *crash_notes(results)]
-        origin = BaselineOrigin(
-            commit=history.reference.commit,
-            recorded_at=history.reference.at,
-            run_id=reference.run_id or (lookup.origin.run_id if lookup.origin else ""),
-            drift_reference=True,
-        )
-        run = Run(
-            **source.closing(notes if pools else [*lookup.notes, *notes], estimate)
-            | {"compared_with": origin if pools else None},
-            verdict=decision.verdict,
-            score=suite_score(decision.findings),
-            overall=decision.overall,
-            scenarios=results,
-        )
-        renewed = risen | {name for name, track in tracks.items() if track.accepted and not track.good}
-        reference, unsaved = _stored(reference, after, run, pools, renewed if watching.complete else set()), None
+    async def run_round(self, attempts: list[Attempt]) -> Sequence[Kept]:
+        """Runs the trials. The panel judges again any that a shard settled with the screen."""
+        trials, runner = list(await self.run_trials(attempts)), self.session.runner
+        for at, trial in enumerate(map(fetch, trials) if runner.judging else ()):
+            attempt = Attempt(trial.scenario_id, trial.side, trial.index, trial.repeat, trial.paired)
+            if (by_panel := await runner.without_screen(attempt, trial)) is not trial:
+                self.session.log.append(by_panel)
+                trials[at] = by_panel
+        return trials
+
+    def decide(self, trials: Trials) -> Decision:
+        self._memory_after = conclude(self.planner)
+        return decide(self.planner, self._memory_after.history.alarm, planned_trials(trials))
+
+    def notes(self) -> list[str]:
+        unlike = unlike_notes(self.session.infos, self._compared_with, self.pools)
+        return unlike if self.pools else [*self._lookup.notes, *unlike]
+
+    def finish(self, run: Run) -> JobResult:
+        old, baseline, complete = self._mode.reference, self._lookup.origin, self.planner.complete
+        if self.pools:
+            run_id = old.run_id or (baseline.run_id if baseline else "")
+            since = self._since
+            origin = BaselineOrigin(commit=since.commit, recorded_at=since.at, run_id=run_id, drift_reference=True)
+            run = run.model_copy(update={"compared_with": origin})
+        reference = _stored(old, self._memory_after, run, self.pools, self._renewed if complete else set())
         try:
-            save(reference)
+            self._mode.save(reference)
         except EvaluationError as error:
-            unsaved, verdict = error, Verdict.FAIL if run.verdict is Verdict.FAIL else Verdict.ERROR
-            run = run.model_copy(update={"verdict": verdict, "notes": [redact(str(error)), *run.notes]})
-        return await session.close(run), reference, watching.complete, unsaved
+            return JobResult(cannot_pass(run, str(error)), error)
+        return JobResult(run, saved=reference, complete=complete)
 
 
 def _memory_of(reference: Baseline) -> Memory:

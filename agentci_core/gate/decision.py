@@ -1,4 +1,4 @@
-"""The verdict, from a gate that wants no more trials."""
+"""Turns findings into a verdict. No other module chooses between pass, fail and error."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -8,8 +8,10 @@ from agentci_core.gate.finding import scenario_finding
 from agentci_core.gate.gate import Gate
 from agentci_core.gate.overall import suite_finding
 from agentci_core.model.config import Policy
+from agentci_core.model.run import Note, NoteKind, Run
 from agentci_core.model.trial import Trial
 from agentci_core.model.verdict import Finding, Status, SuiteFinding, Verdict
+from agentci_core.redaction import redact
 
 
 @dataclass(frozen=True)
@@ -18,9 +20,22 @@ class Decision:
     findings: list[Finding]
     overall: SuiteFinding
 
+    @classmethod
+    def of(cls, findings: list[Finding], overall: SuiteFinding, policy: Policy) -> "Decision":
+        return cls(_verdict_of({overall.status, *(finding.status for finding in findings)}, policy), findings, overall)
+
+    @classmethod
+    def withheld(cls, scenario_ids: Iterable[str], reason: str) -> "Decision":
+        """Gives the decision of a run that is not to be judged by itself, such as a shard. It never passes."""
+        findings = [Finding(scenario_id=name, status=Status.UNSCORED, reason=reason) for name in scenario_ids]
+        return cls(Verdict.ERROR, findings, SuiteFinding())
+
 
 def decide(gate: Gate, planned: Iterable[Trial] = ()) -> Decision:
-    """`planned` are the head's trials that are no repeats: the fair sample of latency and cost."""
+    """Decides an evaluation, once the gate wants no more trials.
+
+    `planned` are the head's trials that are no repeats, which are the fair sample of latency and cost.
+    """
     rulings, suite, _ = gate.assess()
     findings = [scenario_finding(subject, ruling) for subject, ruling in rulings.items()]
     limited = gate.whole and gate.standard.policy.fail_on != "never"
@@ -30,11 +45,29 @@ def decide(gate: Gate, planned: Iterable[Trial] = ()) -> Decision:
         rest = gate.test_suite([subject for subject, ruling in rulings.items() if not ruling.status.fails])
         status = None if rest.wants else Status.REGRESSED if rest.status is Status.REGRESSED else Status.PASSED
         overall = overall.model_copy(update={"unconfirmed": bool(suite.wants), "rest": status})
-    statuses = {overall.status, *(finding.status for finding in findings)}
-    return Decision(verdict_of(statuses, gate.standard.policy), findings, overall)
+    return Decision.of(findings, overall, gate.standard.policy)
 
 
-def verdict_of(statuses: Collection[Status], policy: Policy) -> Verdict:
+def decide_again(run: Run, policy: Policy) -> Run:
+    """Gives a run whose findings have changed its new verdict. What kept it from passing before still does."""
+    verdict = _verdict_of({run.overall.status, *(result.status for result in run.scenarios)}, policy)
+    if verdict is Verdict.PASS and NoteKind.CANNOT_PASS in run.note_kinds:
+        verdict = Verdict.ERROR
+    return run.model_copy(update={"verdict": verdict})
+
+
+def cannot_pass(run: Run, why: str, kind: NoteKind = NoteKind.CANNOT_PASS) -> Run:
+    """Turns a pass into an error, and says why in the first note. A red run stays red."""
+    verdict = Verdict.ERROR if run.verdict is Verdict.PASS else run.verdict
+    return run.with_notes(first=[Note(redact(why), kind)]).model_copy(update={"verdict": verdict})
+
+
+def without_verdict(run: Run, why: str) -> Run:
+    """Turns any verdict into an error, for a job that did not do what it was for."""
+    return cannot_pass(run, why).model_copy(update={"verdict": Verdict.ERROR})
+
+
+def _verdict_of(statuses: Collection[Status], policy: Policy) -> Verdict:
     if policy.fail_on != "never" and any(status.fails for status in statuses):
         return Verdict.FAIL
     return Verdict.ERROR if Status.UNSCORED in statuses else Verdict.PASS

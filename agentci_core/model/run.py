@@ -1,7 +1,10 @@
 """All trials of one evaluation, with its verdict."""
 
+from collections.abc import Iterable
+from enum import StrEnum
 from functools import lru_cache
-from typing import Literal
+from itertools import chain, repeat
+from typing import Literal, NamedTuple, Self
 
 from pydantic import AwareDatetime, Field, FiniteFloat, JsonValue
 
@@ -90,6 +93,23 @@ class ScenarioResult(Finding, ScenarioInfo):
     base_trials: TrialList = Field(default_factory=list)
 
 
+class NoteKind(StrEnum):
+    """Lets code find a note again, whatever its wording."""
+
+    REMARK = "remark"
+    CANNOT_PASS = "cannot_pass"
+    """Something beyond the trials keeps the run from passing, such as a baseline that could not be saved."""
+    NEEDS_TRIALS = "needs_trials"
+    """After an acceptance, the trials that the gate skipped while the run was red are still owed."""
+    BASELINE_BEHIND = "baseline_behind"
+    """A commit that was merged after the baseline may be to blame for a red run."""
+
+
+class Note(NamedTuple):
+    text: str
+    kind: NoteKind = NoteKind.REMARK
+
+
 class Run(RunHeader):
     """What `--format json` prints."""
 
@@ -99,8 +119,30 @@ class Run(RunHeader):
     overall: SuiteFinding = Field(default_factory=SuiteFinding)
     notes: list[str] = Field(default_factory=list)
     """Plain text for every report: a dropped screen, removed scenarios, why the base could not be used."""
+    note_kinds: list[NoteKind] = Field(default_factory=list)
+    """The kind of each note, in order. Notes past the end of this list are remarks."""
     usage: Usage = Field(default_factory=Usage)
     scenarios: list[ScenarioResult] = Field(repr=False)  # asyncio.run takes the repr of what it returns, twice
     handover: Handover | None = None
     baseline_saved: bool = False
     """Whether a recording stored a baseline. Older runs did so exactly if they passed."""
+
+    def with_notes(self, *, first: Iterable[Note | str] = (), last: Iterable[Note | str] = ()) -> Self:
+        """Gives a copy with more notes before and after its own, and none twice. Plain text is a remark."""
+        notes = (*first, *self._typed_notes(), *last)
+        return self._replace_notes(Note(note) if isinstance(note, str) else note for note in notes)
+
+    def without_notes(self, kind: NoteKind) -> Self:
+        return self._replace_notes(note for note in self._typed_notes() if note.kind is not kind)
+
+    def _typed_notes(self) -> list[Note]:
+        return list(map(Note, self.notes, chain(self.note_kinds, repeat(NoteKind.REMARK))))
+
+    def _replace_notes(self, notes: Iterable[Note]) -> Self:
+        by_text: dict[str, NoteKind] = {}
+        for text, kind in notes:
+            by_text.setdefault(text, kind)
+        kinds = list(by_text.values())
+        while kinds and kinds[-1] is NoteKind.REMARK:  # so that equal notes make equal runs
+            kinds.pop()
+        return self.model_copy(update={"notes": list(by_text), "note_kinds": kinds})

@@ -3,11 +3,12 @@
 import asyncio
 from datetime import UTC, datetime
 
-from agentci_core.engine.loop import run_until_settled
-from agentci_core.engine.results import judged_run
+from agentci_core.engine.loop import planned_trials, run_until_settled
+from agentci_core.engine.results import decided_run
 from agentci_core.gate.acceptance.apply import accept
 from agentci_core.gate.acceptance.blockers import blockers_of
 from agentci_core.gate.acceptance.waivers import Waivers
+from agentci_core.gate.decision import decide
 from agentci_core.gate.gate import Gate
 from agentci_core.github.accepting.granting import Sighting, grant
 from agentci_core.github.thread import Comment
@@ -40,7 +41,7 @@ def play(*scripts, under=(), latency_ms=0, fingerprint="f", **policy):
     gate = Gate(subjects, policy, waivers=Waivers.of(under, infos))
     trials = asyncio.run(run_until_settled(gate, run_round))
     fields = {"run_id": "run", "suite": "shop", "started_at": SHOWN_AT, "policy": policy.model_dump(mode="json")}
-    run, needs_trials = accept(judged_run(gate, infos, trials, {}, fields | {"notes": []}), under)
+    run, needs_trials = accept(decided_run(decide(gate, planned_trials(trials)), infos, trials, {}, fields), under)
     assert not needs_trials, "a gate that knows the acceptances leaves nothing open"
     return run
 

@@ -1,8 +1,7 @@
 import pytest
 
-from agentci_core.engine.evaluate import evaluate
-from agentci_core.report.progress import open_progress
-from agentci_core.store.lookup import Lookup
+from agentci_core.engine.evaluate import Evaluate
+from agentci_core.engine.job import Job, run_job
 from agentci_core.suite.load import load_suite
 from tests.agents.conftest import short_back_off  # noqa: F401
 from tests.support.loading import loader  # noqa: F401
@@ -17,8 +16,6 @@ def play(project):
         other_kind = config.keys() & {"agent_command", "agent_http", "agent_model"}
         project.suite(agent, named, **config | ({"agent_entry": None} if other_kind else {}))
         suite = load_suite(project.root / ".agentci.yml")
-        async with open_progress() as progress:
-            lookup = Lookup(None, None, [])
-            return await evaluate(suite, lookup, progress=progress, cache_folder=project.root / "cache", command=[])
+        return (await run_job(Job(suite=suite, mode=Evaluate(), cache_folder=project.root / "cache"))).run
 
     return play

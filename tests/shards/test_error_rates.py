@@ -8,16 +8,15 @@ from random import Random
 import pytest
 
 from agentci_core.engine import session
-from agentci_core.engine.evaluate import evaluate
-from agentci_core.engine.record import record
+from agentci_core.engine.evaluate import Evaluate
+from agentci_core.engine.job import Job, run_job
+from agentci_core.engine.record import RecordBaseline
 from agentci_core.engine.shards.gather import gather, joined_plan
-from agentci_core.engine.shards.merging import Shards
 from agentci_core.engine.shards.plan import lookup_of, make_plan
-from agentci_core.engine.shards.share import run_shard
+from agentci_core.engine.shards.share import RunShard
 from agentci_core.model.shard import Shard
 from agentci_core.model.trial import Answer
 from agentci_core.model.verdict import Status, Verdict
-from agentci_core.report.progress import open_progress
 from agentci_core.store.lookup import Lookup
 from agentci_core.suite.load import load_suite
 
@@ -50,29 +49,32 @@ def pull_requests(project, monkeypatch):
 
     monkeypatch.setattr(session, "open_agent", open_agent)
 
-    async def both_ways(rates, seed, options):
+    async def run(mode, lookup, shards=()):
+        return (await run_job(Job(suite=suite, mode=mode, lookup=lookup, shards=shards))).run
+
+    async def both_ways(rates, seed):
         agent.start(RATES, f"baseline {seed}")
         saved = []
-        await record(suite, Lookup(), save=saved.append, **options)
+        await run(RecordBaseline(save=saved.append), Lookup())
         lookup = Lookup(*saved)
         agent.start(rates, seed)
-        alone = await evaluate(suite, lookup, **options)
+        alone = await run(Evaluate(), lookup)
         agent.start(rates, seed)
         plan, of = make_plan(suite, lookup), 2 + seed % 3
-        runs = [await run_shard(suite, Shard(number=n + 1, of=of), plan, "eval", **options) for n in range(of)]
+        runs = [
+            await run(RunShard(shard=Shard(number=n + 1, of=of), plan=plan, kind="eval"), lookup) for n in range(of)
+        ]
         parts = gather(suite.root, [str(suite.root / f".agentci/runs/{run.run_id}.jsonl") for run in runs], plan)
-        merged = await evaluate(suite, lookup_of(joined_plan(parts)), shards=Shards(parts), **options)
+        merged = await run(Evaluate(), lookup_of(joined_plan(parts)), parts)
         for field in ("verdict", "score", "overall", "scenarios", "usage", "notes"):
             assert getattr(merged, field) == getattr(alone, field), (seed, field)
         if seed == 0:  # as after an acceptance
-            again = await evaluate(suite, lookup, shards=Shards(parts), finished=merged, **options)
+            again = await run(Evaluate(finished=merged), lookup, parts)
             assert (again.verdict, again.notes) == (merged.verdict, merged.notes)
         return merged
 
     async def simulate(rates, count):
-        async with open_progress() as progress:
-            options = {"progress": progress, "cache_folder": None, "command": []}
-            return [await both_ways(rates, seed, options) for seed in range(count)]
+        return [await both_ways(rates, seed) for seed in range(count)]
 
     return lambda rates, count: asyncio.run(simulate(rates, count))
 

@@ -6,7 +6,6 @@ from agentci_action import history
 from agentci_action.accepting.shown import finished_run
 from agentci_action.accepting.threads import pull_numbers, thread_of
 from agentci_action.job import Job
-from agentci_action.outcome import noted
 from agentci_core.errors import EvaluationError
 from agentci_core.gate.acceptance.apply import accept
 from agentci_core.gate.acceptance.blockers import can_be_accepted
@@ -31,7 +30,7 @@ async def decide(job: Job, repo: Repo, suite: str, base: str, evaluate: Evaluate
         if needs_trials:
             notes = [_RESUMED]
         elif run != finished or job.rerun_by_a_bot:
-            return noted(run, last=[_AGAIN, *unread])
+            return run.with_notes(last=[_AGAIN, *unread])
         else:
             finished = None  # a person who presses Re-run with nothing new to apply wants new trials
     run = await evaluate(acceptances, blocked, finished)
@@ -39,7 +38,7 @@ async def decide(job: Job, repo: Repo, suite: str, base: str, evaluate: Evaluate
         acceptances, _, unread = _read(job, repo, suite)
         later = accept(run, acceptances)
         run = run if unread or later.needs_trials else later.run
-    return noted(run, last=notes + (unread if can_be_accepted(run) else []))
+    return run.with_notes(last=notes + (unread if can_be_accepted(run) else []))
 
 
 def _read(job: Job, repo: Repo, suite: str) -> tuple[list[Acceptance], Blocked | None, list[str]]:

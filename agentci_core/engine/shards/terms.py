@@ -17,9 +17,9 @@ _CI_RUN = ("GITHUB_RUN_ID", "CI_PIPELINE_ID", "BUILDKITE_BUILD_ID")
 _FREE = {"name", "agent_python", "concurrency", "scenarios_path", "checks"}
 
 
-def local_terms(suite: Suite, session: Session) -> Terms:
+def local_terms(session: Session) -> Terms:
     """Those that a machine knows without a plan. Settings are digests, since one may hold a secret."""
-    header, infos = session.header, session.infos
+    suite, header, infos = session.suite, session.header, session.infos
     settings = suite.config.model_dump(mode="json", exclude=_FREE)
     del settings["judges"]["concurrency"]
     terms = {"suite": suite.name, "job": header.kind, "commit": header.commit or "none"}

@@ -6,11 +6,11 @@ from typing import NamedTuple, TypeVar
 from agentci_core.gate.acceptance.blockers import changes, head_samples, load, over_limits
 from agentci_core.gate.acceptance.cover import Cover, cover_excuses, cover_fall, cover_limit, cover_scenario
 from agentci_core.gate.acceptance.waivers import Waivers
-from agentci_core.gate.decision import verdict_of
+from agentci_core.gate.decision import cannot_pass, decide_again
 from agentci_core.gate.standard import Standard
 from agentci_core.model.acceptance import Acceptance
 from agentci_core.model.config import Policy
-from agentci_core.model.run import Run, ScenarioResult
+from agentci_core.model.run import NoteKind, Run, ScenarioResult
 from agentci_core.model.verdict import Accepted, Status, SuiteFinding, Verdict
 from agentci_core.redaction import excerpt
 
@@ -55,12 +55,11 @@ def accept(run: Run, acceptances: Sequence[Acceptance]) -> Redecided:
     settled_red |= overall.status.fails and not suite_is_open
     unconfirmed = any(result.unconfirmed and result.status is not Status.ACCEPTED for result in results)
     needs_trials = not settled_red and bool(unsure or unconfirmed or suite_is_open)
-    verdict = verdict_of({overall.status, *(result.status for result in results)}, policy)
-    notes = [note for note in run.notes if note != _LEFT_OPEN]
-    if needs_trials and verdict is not Verdict.FAIL:
-        verdict, notes = Verdict.ERROR, [_LEFT_OPEN, *notes]
-    update = {"verdict": verdict, "overall": overall, "scenarios": results, "notes": notes}
-    return Redecided(run.model_copy(update=update), needs_trials)
+    run = run.without_notes(NoteKind.NEEDS_TRIALS).model_copy(update={"overall": overall, "scenarios": results})
+    run = decide_again(run, policy)
+    if needs_trials and run.verdict is not Verdict.FAIL:
+        run = cannot_pass(run, _LEFT_OPEN, NoteKind.NEEDS_TRIALS)
+    return Redecided(run, needs_trials)
 
 
 def _whole(run: Run, acceptances: Sequence[Acceptance], failing: list[Cover]) -> tuple[SuiteFinding, bool]:

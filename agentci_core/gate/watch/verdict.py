@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from agentci_core.gate.decision import Decision, verdict_of
+from agentci_core.gate.decision import Decision
 from agentci_core.gate.finding import scenario_finding
 from agentci_core.gate.overall import suite_finding
 from agentci_core.gate.samples import Subject
@@ -36,8 +36,7 @@ def decide(watching: Watching, alarm: Alarm | None, planned: Iterable[Trial]) ->
         update["reason"] = "; ".join(filter(None, [*reasons, "" if known else _UNTOLD, overall.reason]))
     overall = overall.model_copy(update=update)
     findings = [scenario_finding(subject, ruling._replace(wants=None)) for subject, ruling in rulings.items()]
-    statuses = {overall.status, *(finding.status for finding in findings)}
-    return Decision(verdict_of(statuses, watching.standard.policy), findings, overall)
+    return Decision.of(findings, overall, watching.standard.policy)
 
 
 def _ruling(watching: Watching, subject: Subject, alarm: Alarm | None) -> Ruling:

@@ -1,0 +1,59 @@
+"""Runs a job. Every shell builds a `Job` and calls `run_job`, so start here to follow a run."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agentci_core.engine.estimate import announce_estimate
+from agentci_core.engine.loop import run_until_settled
+from agentci_core.engine.mode import JobResult, Mode
+from agentci_core.engine.results import decided_run
+from agentci_core.engine.session import Install, Session, open_session
+from agentci_core.model.suite import Suite
+from agentci_core.store.lookup import Lookup
+
+if TYPE_CHECKING:
+    from agentci_core.engine.shards.gather import Part
+    from agentci_core.engine.shards.merging import Merge
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    suite: Suite
+    mode: Mode
+    lookup: Lookup = field(default_factory=Lookup)
+    """The baseline that the store gave, or why there is none."""
+    shards: "Sequence[Part]" = ()
+    """Finished shards. Their trials are used first, and only what they lack is run."""
+    command: Sequence[str] = ("agentci", "eval")
+    """The command line that evaluates the same suite again, for the reports."""
+    cache_folder: Path | None = None
+    """Where the judges' replies are cached, if anywhere."""
+    install: Install = nullcontext
+    """Installs what the agent needs. A merge does so only if it has to run a trial."""
+
+
+async def run_job(job: Job) -> JobResult:
+    """Runs the trials that the mode's planner asks for, has the gate decide, and saves what the mode keeps."""
+    async with open_session(
+        job.suite, job.mode.setup(job.lookup), command=job.command, cache_folder=job.cache_folder, install=job.install
+    ) as session:
+        merge = _start_merge(job.shards, session)
+        steps = job.mode.start(session, job.lookup, merge.run_round if merge else session.run_round)
+        estimate = announce_estimate(session.progress, steps.pools, steps.planned)
+        trials = await run_until_settled(steps.planner, steps.run_round, steps.first_index)
+        decision = steps.decide(trials)
+        fields = session.run_fields([*steps.notes(), *(merge.notes() if merge else ())], estimate)
+        run = decided_run(decision, session.infos, trials, steps.pools, fields)
+        result = steps.finish(merge.with_totals(run) if merge else run)
+        return replace(result, run=await session.close(result.run))
+
+
+def _start_merge(shards: "Sequence[Part]", session: Session) -> "Merge | None":
+    if not shards:
+        return None
+    from agentci_core.engine.shards.merging import Merge  # other runs do not pay for the import
+
+    return Merge(shards, session)
