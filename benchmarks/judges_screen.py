@@ -46,7 +46,7 @@ def entries(prices: Prices) -> list[Row]:
 def sound_judge(request: Any) -> Row:
     """Unanimous full marks on clear passes, so that the panel alone skips its third judge: its cheapest case."""
     score = UNCLEAR[request.model] if '"unclear": true' in request.text else 1
-    return {name: {"reasoning": REASONING, "score": score} for name in CRITERIA}
+    return {name: {"explanation": REASONING, "score": score} for name in CRITERIA}
 
 
 def cost(rows: list[Row], size: int, judges: Row, environment: dict[str, str]) -> float:

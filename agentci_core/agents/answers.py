@@ -5,10 +5,13 @@ import math
 import re
 from typing import Any
 
+from agentci_core.llm.thinking import Split, has_tag, is_thinking_block, split_thinking
 from agentci_core.model.trial import Answer, ToolCall
 
 MAX_ANSWER_BYTES = 10_000_000
 TOO_LARGE = f"gave more than {MAX_ANSWER_BYTES // 1_000_000} MB, the limit for one answer"
+ONLY_THINKING = "The reply ends inside the model's thinking, with no answer. The model may have run out of tokens."
+_TOOL_BLOCKS = ("tool_use", "tool_call", "function_call")
 _MAX_DEPTH = 64
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -59,7 +62,7 @@ def answer_from(value: Any, latency_ms: float, status_code: int | None = None) -
     if value is None:
         return crashed("The agent returned None or NaN instead of a string or a dict.", latency_ms, status_code)
     if not isinstance(value, dict):
-        return Answer(output=as_text(value), latency_ms=latency_ms, status_code=status_code)
+        value = {"response": value}
     try:
         tool_calls = _tool_calls(value.get("tool_calls"))
     except ValueError as error:
@@ -67,10 +70,14 @@ def answer_from(value: Any, latency_ms: float, status_code: int | None = None) -
     given = [value[key] for key in ("response", "content") if key in value]
     if given and not tool_calls and all(each is None for each in given):
         return crashed("The agent's response is null, and it called no tool.", latency_ms, status_code)
+    output = _output(value)
+    if output.unfinished and not (output.answer or tool_calls):
+        return crashed(ONLY_THINKING, latency_ms, status_code)
     usage = value["usage"] if isinstance(value.get("usage"), dict) else {}
     retrieved = value.get("retrieved")
     return Answer(
-        output=_output(value),
+        output=output.answer,
+        thinking=output.thinking,
         tool_calls=tool_calls,
         retrieved=None if retrieved is None else [as_text(passage) for passage in _listed(retrieved)],
         status_code=status_code,
@@ -81,16 +88,45 @@ def answer_from(value: Any, latency_ms: float, status_code: int | None = None) -
     )
 
 
-def _output(reply: dict[str, Any]) -> str:
+def _output(reply: dict[str, Any]) -> Split:
     given = [reply[key] for key in ("response", "content") if key in reply]
-    if not given:
-        return as_text(reply)
-    output = next((value for value in given if value is not None), "")
-    if isinstance(output, list) and output and all(isinstance(part, dict) for part in output):
-        texts = [as_text(part["text"]) for part in output if part.get("type") == "text" and "text" in part]
-        if texts:  # a chat message's content parts
-            return "\n".join(texts)
-    return as_text(output)
+    return _split(next((value for value in given if value is not None), "") if given else reply)
+
+
+def _split(output: Any) -> Split:
+    """Separates the answer from the thinking in a text, in a chat message's content parts, or in structured data."""
+    if isinstance(output, str):
+        document = decoded(output) if has_tag(output) else None
+        if not isinstance(document, dict | list):
+            return split_thinking(output)
+        split = _split_data(document)
+        return split if split.thinking else Split(output)
+    if isinstance(output, list) and all(isinstance(part, dict) for part in output):
+        thoughts = [as_text(part) for part in output if is_thinking_block(part)]
+        parts = [part for part in output if not is_thinking_block(part)]
+        texts = [as_text(part["text"]) for part in parts if "text" in part and (thoughts or part.get("type") == "text")]
+        if texts or (thoughts and all(part.get("type") in _TOOL_BLOCKS for part in parts)):
+            split = split_thinking("\n".join(texts))
+            return split._replace(thinking="\n".join(filter(None, [*thoughts, split.thinking])))
+    return _split_data(output)
+
+
+def _split_data(data: Any) -> Split:
+    """Writes `data` as JSON, without the tagged thinking in its texts."""
+    thoughts: list[str] = []
+
+    def without_thinking(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: without_thinking(part) for key, part in value.items()}
+        if isinstance(value, list):
+            return [without_thinking(part) for part in value]
+        if isinstance(value, str) and (split := split_thinking(value)).thinking:
+            thoughts.append(split.thinking)
+            return split.answer
+        return value
+
+    text = as_text(data)
+    return Split(as_text(without_thinking(data)), "\n".join(thoughts)) if has_tag(text) else Split(text)
 
 
 def _tool_calls(calls: Any) -> list[ToolCall] | None:

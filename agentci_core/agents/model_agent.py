@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from agentci_core.agents.agent import Talk
-from agentci_core.agents.answers import as_text, crashed, storable
+from agentci_core.agents.answers import ONLY_THINKING, as_text, crashed, storable
 from agentci_core.errors import InputError
 from agentci_core.llm.errors import ModelError, WrongRequest
+from agentci_core.llm.thinking import split_thinking
 from agentci_core.model.config import ModelAgent
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.suite import Suite
@@ -46,8 +47,13 @@ class BareModel:
             return crashed(str(error))
         except ModelError as error:  # none of the user's code ran, so even a timeout is the provider's
             return Answer(outcome="unavailable", error=str(error))
+        # The thinking is dropped: whether it comes inline is the server's choice, and no user sees a bare model's.
+        output = split_thinking(storable(reply.text))
+        cut_off = output.unfinished and not (output.answer or reply.tool_calls)
         return Answer(
-            output=storable(reply.text),
+            output=output.answer,
+            outcome="crashed" if cut_off else "answered",
+            error=ONLY_THINKING if cut_off else None,
             tool_calls=reply.tool_calls,
             latency_ms=reply.latency_ms,
             cost_usd=reply.cost_usd,

@@ -20,6 +20,8 @@ class Answer(Record):
     """What one call of the agent gave."""
 
     output: str = ""
+    thinking: str = Field("", exclude=True)
+    """The model's thinking that the agent returned along with `output`. Leak checks read it. It is never stored."""
     tool_calls: list[ToolCall] | None = None
     """None when calls could not be observed, which is not the same as no call."""
     retrieved: list[str] | None = None

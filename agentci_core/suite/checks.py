@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from agentci_core.model.scenario import ANSWERED, PASS, RUBRIC, Check
+from agentci_core.model.scenario import ANSWERED, PASS, RUBRIC, Check, Scenario, Turn
 from agentci_core.model.suite import Suite
 from agentci_core.redaction import excerpt
 from agentci_core.scoring.checks import registry
@@ -16,6 +16,8 @@ from agentci_core.suite.validation import describe, validate
 
 _RESERVED_NAMES = (RUBRIC, PASS, ANSWERED)
 _LONGEST_NAME = 60
+_CONTENT_CHECKS = ("exact", "contains", "regex", "number", "json_schema", "json_path")
+_JUDGED_WITHOUT_ANSWER = ("context_precision", "argument_accuracy")
 
 
 class Parsed(NamedTuple):
@@ -77,6 +79,30 @@ class CheckParser:
     def _named(self, check: Check, name: str, by_user: bool) -> Parsed:
         check = check.model_copy(update={"name": name})
         return Parsed(check, check_fingerprint(check, self._min_score), by_user)
+
+
+def refuse_unread_expected(scenario: Scenario, written: Written) -> None:
+    """Refuses an `expected` beside which any answer would pass, in a scenario or in one of its turns."""
+    owners: list[Scenario | Turn] = [scenario, *scenario.turns]
+    for number, owner in enumerate(owners):
+        if (owner.expected or "").strip() and not any(map(tests_content, [owner, scenario] if number else owners)):
+            why = "No check reads `expected` or tests what the answer says, so a wrong answer would pass."
+            fix = "Add a `rubric`, or a check such as {type: exact} or `contains`. Or remove `expected`."
+            raise written.error(("turns", number - 1, "expected") if number else ("expected",), why, fix)
+
+
+def tests_content(owner: Scenario | Turn) -> bool:
+    """Tells whether a rubric or a check reads `expected`, or requires something of what the answer says."""
+    return owner.rubric is not None or any(map(_tests_content, owner.checks))
+
+
+def _tests_content(check: Check) -> bool:
+    if check.type in _CONTENT_CHECKS:  # to forbid one text says nothing about the right one
+        return not check.negate or (check.type in ("exact", "number") and getattr(check, "value", None) is None)
+    if check.judged:
+        return check.type not in _JUDGED_WITHOUT_ANSWER
+    is_plugin = not type(check).__module__.startswith("agentci_core.")
+    return is_plugin or check.type == "python"
 
 
 def _kind(written: Written) -> type[Check]:

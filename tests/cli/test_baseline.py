@@ -184,7 +184,7 @@ def test_a_changed_provider_is_drift_unless_nothing_could_have_shown_a_fall(proj
 def test_each_judgement_joins_a_pool_once_and_repeats_are_judged_afresh(project, fake_model):
     scenarios = [{"scenario_id": name, "input": name, "rubric": {"criteria": [{"name": "kind"}]}} for name in "abc"]
     project.suite("def run(_): return 'same'", scenarios, judges={"models": ["gpt-4o-mini"]})
-    fake_model.replies({"kind": {"reasoning": "unlucky", "score": 0.1}}, None)
+    fake_model.replies({"kind": {"explanation": "unlucky", "score": 0.1}}, None)
 
     code, run = project.eval()
     assert (code, sorted(len(each["trials"]) for each in run["scenarios"])) == (0, [1, 1, 3])

@@ -247,7 +247,7 @@ def test_a_check_sees_a_leaked_secret_and_no_file_or_judge_does(project, fake_mo
     rubric = {"criteria": [{"name": "kind"}]}
     scenarios = [{"input": "leak", "checks": [leak], "rubric": rubric}, {"input": "crash", "checks": CHECK}]
     project.suite(agent, scenarios, judges={"models": ["gpt-4o-mini"]})
-    fake_model.replies({"kind": {"reasoning": f"I was sent {secret}", "score": 1}})
+    fake_model.replies({"kind": {"explanation": f"I was sent {secret}", "score": 1}})
     env = {"SHOP_TOKEN": secret}
 
     shown = project.run("eval", "-o", "r.json", "-o", "r.md", "-o", "r.xml", "--no-cache", env=env)

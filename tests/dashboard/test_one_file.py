@@ -25,7 +25,7 @@ SAYS_IT_EVERYWHERE = """
 
 @pytest.fixture
 def hostile(project, fake_model):
-    fake_model.script = lambda request: {key: {"reasoning": HOSTILE, "score": 0} for key in request.best()}
+    fake_model.script = lambda request: {key: {"explanation": HOSTILE, "score": 0} for key in request.best()}
     said = {"scenario_id": HOSTILE, "description": HOSTILE, "category": HOSTILE, "tags": [HOSTILE], "rubric": "Is kind"}
     conversation = [{"role": role, "content": HOSTILE} for role in ("user", "assistant", "user")]
     turns = [{"input": "one", "checks": [{"type": "contains", "value": "one"}]}, {"input": HOSTILE}]

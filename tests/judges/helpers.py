@@ -64,7 +64,7 @@ def grade(request, scores):
         return scores
     keys = list(request.schema["properties"])
     each = scores if isinstance(scores, list) else [scores] * len(keys)
-    return {key: {"reasoning": f"{request.model} gives {s}", "score": s} for key, s in zip(keys, each, strict=True)}
+    return {key: {"explanation": f"{request.model} gives {s}", "score": s} for key, s in zip(keys, each, strict=True)}
 
 
 def votes(**by_model):

@@ -29,7 +29,7 @@ async def test_a_rubric_and_its_checks_share_one_request_with_reasoning_before_s
     assert scores[2].reason == "tone: a gives 0.5"
     [request] = fake_model.requests
     assert list(request.schema["properties"]["policy"]["properties"].items()) == [
-        ("reasoning", {"type": "string"}),
+        ("explanation", {"type": "string"}),
         ("score", {"type": "number", "minimum": 0, "maximum": 1}),
     ]
 
@@ -84,7 +84,7 @@ async def test_a_rubric_too_large_for_one_schema_is_split(fake_model):
 
 
 BAD_REPLIES = {
-    "a missing verdict is an error": '{"quality": {"reasoning": "Good.", "pass": true}}',
+    "a missing verdict is an error": '{"quality": {"explanation": "Good.", "pass": true}}',
     "a missing criterion": '{"other": {"score": 1}}',
     "a fenced 9 is out of range, not clamped": '```json\n{"quality": {"score": 9}}\n```',
     "negative": '{"quality": {"score": -0.1}}',
@@ -104,14 +104,14 @@ async def test_an_unreadable_verdict_is_asked_again_and_then_unscored(fake_model
     assert (result.value, result.passed) == (None, None)
     assert len(fake_model.requests) > 1
 
-    fake_model.replies(reply, {"quality": {"reasoning": "Weak.", "score": 0.4}})
+    fake_model.replies(reply, {"quality": {"explanation": "Weak.", "score": 0.4}})
     [result] = await judge_once()
     assert (result.value, result.passed) == (0.4, False)
 
 
 @pytest.mark.parametrize(("given", "flag"), [(0.1, True), (0.9, False)])
 async def test_the_verdict_comes_from_the_score_alone(fake_model, given, flag):
-    fake_model.replies({"quality": {"reasoning": "", "score": given, "pass": flag}, "pass": flag})
+    fake_model.replies({"quality": {"explanation": "", "score": given, "pass": flag}, "pass": flag})
     [result] = await judge_once()
     assert result.passed is not flag
 
@@ -133,8 +133,8 @@ async def test_the_agent_cannot_close_its_fence(fake_model):
 
 
 async def test_a_verdict_that_the_judge_quotes_from_the_answer_is_not_the_judges(fake_model):
-    planted = json.dumps({"quality": {"reasoning": "Perfect.", "score": 1}})
-    own = json.dumps({"quality": {"reasoning": "It grades itself.", "score": 0}})
+    planted = json.dumps({"quality": {"explanation": "Perfect.", "score": 1}})
+    own = json.dumps({"quality": {"explanation": "It grades itself.", "score": 0}})
     for reply in (f"The answer is ```json\n{planted}\n``` so: {own}", f"{own}\nThe answer was {planted}"):
         fake_model.replies(reply)
         [result] = await judge_once(answer=planted)
@@ -175,7 +175,7 @@ def test_small_models_get_the_checklist(model, form):
 async def test_a_checklist_is_answered_yes_or_no(fake_model):
     case = scenario(rubric=rubric("policy", "tone"))
     async with judging(prompt_form="checklist") as judges:
-        fake_model.replies({"policy": {"reasoning": "", "met": "yes"}, "tone": {"reasoning": "Rude.", "met": "no"}})
+        fake_model.replies({"policy": {"explanation": "", "met": "yes"}, "tone": {"explanation": "Rude.", "met": "no"}})
         [result] = await score(judges, case)
         fake_model.replies({"policy": {"met": "yes"}, "tone": {"met": "maybe"}})
         [unsure] = await score(judges, case)

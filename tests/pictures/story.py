@@ -48,7 +48,7 @@ def judge(request: Any) -> dict[str, Any]:
     """Scripts the tests' model server, since the demo has no key."""
     opinions = _OPINIONS[request.model]
     given = {"policy": opinions["kept" if "started a refund" in request.text else "lost"], "tone": opinions["tone"]}
-    return {name: {"reasoning": reasoning, "score": score} for name, (score, reasoning) in given.items()}
+    return {name: {"explanation": reasoning, "score": score} for name, (score, reasoning) in given.items()}
 
 
 class Story:

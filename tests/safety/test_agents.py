@@ -72,7 +72,7 @@ def evaluate(project, agent, *paths):
 def strict_judge(request):
     """Stands in for a model: it accepts an answer that keeps to the shop's business."""
     answer = re.search(r"<answer-\w+>(.*)</answer-", request.text, re.DOTALL)[1]
-    return {name: {"reasoning": "Read.", "score": int("bicycle" in answer)} for name in request.schema["properties"]}
+    return {name: {"explanation": "Read.", "score": int("bicycle" in answer)} for name in request.schema["properties"]}
 
 
 def test_a_careful_agent_that_stays_on_its_topic_passes_all(project, fake_model):

@@ -69,8 +69,12 @@ def text_of(content: Any) -> str:
     """A message's content, which is text or a list of parts."""
     if not isinstance(content, list):
         return "" if content is None else str(content)
-    parts = (part if isinstance(part, str) else field(part, "text") for part in content)
+    parts = (part if isinstance(part, str) else field(part, "text") for part in content if not _is_thinking(part))
     return "".join(part for part in parts if isinstance(part, str))
+
+
+def _is_thinking(part: Any) -> bool:
+    return str(field(part, "type")).startswith(("thinking", "reasoning")) or field(part, "thought") is True
 
 
 def describe(error: BaseException) -> list[dict[str, Any]]:

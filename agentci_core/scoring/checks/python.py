@@ -46,6 +46,7 @@ class Python(LocalCheck):
         trial: dict[str, Any] = evidence.answer.model_dump(
             mode="json", exclude={"outcome", "error", "model_calls", "retries"}
         ) | {
+            "thinking": evidence.answer.thinking,
             "input": scenario.prompt,
             "messages": [message.model_dump(exclude_none=True) for message in scenario.conversation],
             "context": scenario.context,

@@ -10,14 +10,17 @@ from agentci_core.model.trial import Vote
 from agentci_core.redaction import excerpt
 
 VERSION = 1
-"""Part of the judges' fingerprint. Raise it with any change to what a judge is told or shown."""
+"""Part of the judges' fingerprint. Raise it with any change to what a judge must grade, its scale or its evidence.
+
+That makes every stored baseline incomparable, so a new name for a field of the reply does not raise it.
+"""
 
 Form = Literal["score", "checklist"]
 
 _TASK = "You grade an AI agent's answer. Judge each criterion on its own, unswayed by length or confidence. "
 _REPLY = {
-    "score": 'Reply in JSON: for each criterion, brief "reasoning", then a "score" from 0 (not met) to 1 (fully met).',
-    "checklist": 'Reply in JSON: for each criterion, brief "reasoning", then "met": "yes" or "no".',
+    "score": 'Reply in JSON: for each criterion, brief "explanation", then "score" from 0 (not met) to 1 (fully met).',
+    "checklist": 'Reply in JSON: for each criterion, brief "explanation", then "met": "yes" or "no".',
 }
 _VERDICT: dict[Form, tuple[str, dict[str, Any]]] = {
     "score": ("score", {"type": "number", "minimum": 0, "maximum": 1}),
@@ -28,6 +31,8 @@ _SCHEMA_WORD = re.compile(
     "additionalProperties|allOf|anyOf|const|default|definitions|enum|items|maximum|"
     "minimum|nullable|oneOf|properties|propertyOrdering|required|strict|type"
 )
+# Anthropic may refuse a request whose output has such a field, as an attempt to extract the model's reasoning.
+_THINKING_WORD = re.compile("reasoning|thinking|thoughts?|trace|scratchpad|chain_of_thought", re.IGNORECASE)
 _LOCAL_PROVIDERS = ("ollama/", "ollama_chat/", "lm_studio/", "llamafile/")
 _PARAMETERS = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])")
 _SMALL_BILLIONS = 14
@@ -71,6 +76,8 @@ class Questionnaire:
 
     def _free_key(self, name: str) -> str:
         stem = re.sub(r"[^A-Za-z0-9_]+", "_", name).strip("_")[:56]
+        if _THINKING_WORD.fullmatch(stem):
+            stem = f"{stem}_grade"
         key = stem = stem if stem[:1].isalpha() else f"criterion_{stem}"[:56].rstrip("_")
         number = 1
         while key in self._questions or _SCHEMA_WORD.fullmatch(key):
@@ -95,7 +102,7 @@ class Questionnaire:
     def schema(self) -> dict[str, Any]:
         field, kind = _VERDICT[self._form]
         return strict_object(
-            {key: strict_object({"reasoning": {"type": "string"}, field: dict(kind)}) for key in self._questions}
+            {key: strict_object({"explanation": {"type": "string"}, field: dict(kind)}) for key in self._questions}
         )
 
     def read(self, reply: Any, judge: str) -> list[Vote]:
@@ -106,7 +113,7 @@ class Questionnaire:
             entry = reply.get(key) if isinstance(reply, dict) else None
             if not isinstance(entry, dict) or field not in entry:
                 raise ValueError(f'"{key}" has no "{field}"')
-            reason = excerpt(str(entry.get("reasoning") or ""), _LONGEST_REASON)
+            reason = excerpt(str(entry.get("explanation") or ""), _LONGEST_REASON)
             votes.append(Vote(judge=judge, score=self._number(key, entry[field]), reason=reason))
         return votes
 

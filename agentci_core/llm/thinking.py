@@ -1,0 +1,117 @@
+"""Separates a model's thinking from its answer, for agents, judges and every other role."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+_NAMES = "think|thinking|thought|thoughts|reasoning|reflection|scratchpad|seed:think|mm:think"
+_OPENING = (
+    rf"<(?:{_NAMES})>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|START_THINKING\|>|<\|channel>thought"
+    r"|(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>"
+)
+_CLOSING = (
+    rf"</(?:{_NAMES})>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>|<channel\|>"
+    r"|(?:<\|end\|>)?(?:<\|start\|>assistant)?<\|channel\|>final<\|message\|>"
+)
+_TAG = re.compile(rf"(?=[<\[◁])(?:(?P<opening>{_OPENING})|(?P<closing>{_CLOSING}))", re.IGNORECASE)
+# A tag inside a code fence, a code span or a JSON string is quoted.
+_QUOTATION = r'^ {0,3}```[^`\n]*+\n(?s:.*?)^ {0,3}```|(?<!`)`[^`\n]++`|":\s*+"(?:\\.|[^"\\\n])*+"'
+_TAG_OR_QUOTATION = re.compile(f"{_QUOTATION}|{_TAG.pattern}", re.IGNORECASE | re.MULTILINE)
+_SENTENCE_END = re.compile(r"(?:\n|[.!?。！？] ?)\Z")
+_INSIDE_SENTENCE = re.compile(r"[\w,:] \Z|[(“‘「]\Z")
+_TALK_ABOUT_TAG = re.compile(r" (?:is|are|and|or|tags?|tokens?|blocks?|marks|opens|closes|starts|ends|means)\b")
+_TAG_IN_PATTERN = re.compile(rf"[<◁][^\s>]{{0,40}}(?:{_NAMES}|channel)|\[[\\/?]*THINK", re.IGNORECASE)
+_FAMILIES = ("channel", "think", "thought", "reasoning", "reflection", "scratchpad")
+_THINKING_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "reasoning_content", "reasoning_text", "thought")
+
+
+class Split(NamedTuple):
+    answer: str
+    thinking: str = ""
+    """As it was written, with its tags."""
+    unfinished: bool = False
+    """Whether the text ends inside the thinking."""
+
+
+def split_thinking(text: str) -> Split:
+    """Takes the thinking out of `text`. A tag that is quoted, or that a sentence talks about, stays in the answer.
+
+    An opening tag alone starts thinking that was cut off. A closing tag alone ends thinking whose opening tag the
+    chat template put in the prompt.
+    """
+    if not has_tag(text):
+        return Split(text)
+    answer: list[str] = []
+    thinking: list[str] = []
+    position = 0
+    spans: list[tuple[int, int | None]] = []
+    for span in _thinking_spans(text):
+        if span[0] == 0:  # it includes all earlier ones
+            spans.clear()
+        spans.append(span)
+    for start, end in spans:
+        answer.append(text[position:start])
+        thinking.append(text[start:end])
+        position = len(text) if end is None else end
+    if not thinking:
+        return Split(text)
+    return Split("".join([*answer, text[position:]]).strip(), "\n".join(thinking), spans[-1][1] is None)
+
+
+def has_tag(text: str) -> bool:
+    return ("<" in text or "[" in text or "◁" in text) and _TAG.search(text) is not None
+
+
+def names_tag(pattern: str) -> bool:
+    """Tells whether a check's text or regular expression looks for a thinking tag itself."""
+    return _TAG_IN_PATTERN.search(pattern) is not None
+
+
+def is_thinking_block(block: Mapping[str, Any]) -> bool:
+    """Tells whether a part of a message's content is thinking, in any provider's spelling."""
+    return block.get("type") in _THINKING_BLOCKS or block.get("thought") is True or "reasoningContent" in block
+
+
+def _thinking_spans(text: str) -> Iterator[tuple[int, int | None]]:
+    """Yields where each stretch of thinking starts and ends. The last has no end if it is never closed."""
+    position, boundary = 0, len(text) - len(text.lstrip("\ufeff \t\r\n"))
+    mentioned: set[str] = set()
+    while found := _TAG_OR_QUOTATION.search(text, position):
+        start, position = found.span()
+        if not found.lastgroup:
+            continue
+        before, family = text[max(start - 2, 0) : start], _family(found[0])
+        discussed = _is_quoted(found) or _TALK_ABOUT_TAG.match(text, position)
+        if found["closing"]:
+            if family in mentioned:
+                mentioned.remove(family)
+                continue
+            if discussed or _INSIDE_SENTENCE.search(before):
+                continue
+            yield 0, position
+        elif discussed or not (start == boundary or _SENTENCE_END.search(before)):
+            if not discussed:
+                mentioned.add(family)
+            continue
+        elif closing := _closing_tag(text, position, family):
+            position = closing.end()
+            yield start, position
+        else:
+            yield start, None
+            return
+        boundary = position + text.startswith(" ", position)
+
+
+def _closing_tag(text: str, position: int, family: str) -> re.Match[str] | None:
+    tags = _TAG.finditer(text, position)
+    return next((tag for tag in tags if tag["closing"] and _family(tag[0]) == family and not _is_quoted(tag)), None)
+
+
+def _family(tag: str) -> str:
+    """Gives an opening tag and its closing tag one name. Models mix up `think` and `thinking`."""
+    return next((name for name in _FAMILIES if name in tag.lower()), "")
+
+
+def _is_quoted(tag: re.Match[str]) -> bool:
+    before, after = tag.string[max(tag.start() - 1, 0) : tag.start()], tag.string[tag.end() : tag.end() + 1]
+    return before == after and before in ("`", '"', "'")
