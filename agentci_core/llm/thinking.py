@@ -19,7 +19,9 @@ _QUOTATION = r'^ {0,3}```[^`\n]*+\n(?s:.*?)^ {0,3}```|(?<!`)`[^`\n]++`|":\s*+"(?
 _TAG_OR_QUOTATION = re.compile(f"{_QUOTATION}|{_TAG.pattern}", re.IGNORECASE | re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?:\n|[.!?。！？] ?)\Z")
 _INSIDE_SENTENCE = re.compile(r"[\w,:] \Z|[(“‘「]\Z")
-_TALK_ABOUT_TAG = re.compile(r" (?:is|are|and|or|tags?|tokens?|blocks?|marks|opens|closes|starts|ends|means)\b")
+_TALK_ABOUT_TAG = re.compile(
+    r" (?:is|are|and|or|tags?|tokens?|blocks?|marks|opens|closes|starts|ends|means)\b|[,;)]|\.(?!\S)"
+)
 _TAG_IN_PATTERN = re.compile(rf"[<◁][^\s>]{{0,40}}(?:{_NAMES}|channel)|\[[\\/?]*THINK", re.IGNORECASE)
 _FAMILIES = ("channel", "think", "thought", "reasoning", "reflection", "scratchpad")
 _THINKING_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "reasoning_content", "reasoning_text", "thought")

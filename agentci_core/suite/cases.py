@@ -4,10 +4,11 @@ import json
 import re
 from typing import Any
 
-from agentci_core.model.scenario import Case, Scenario
+from agentci_core.errors import InputError
+from agentci_core.model.scenario import Case, Scenario, Turn
 from agentci_core.model.suite import Suite
 from agentci_core.redaction import excerpt
-from agentci_core.suite.checks import CheckParser, Checks
+from agentci_core.suite.checks import CheckParser, Checks, tests_content
 from agentci_core.suite.fingerprint import digest, fingerprint
 from agentci_core.suite.misplaced import refuse_misplaced
 from agentci_core.suite.mocks import refuse_undelivered_mocks
@@ -22,6 +23,10 @@ _IDENTITY: dict[str, Any] = dict.fromkeys(("conversation", "context", "http"), T
     "turns": {"__all__": {"input"}},
     "simulated_user": {"goal", "persona"},
 }
+
+
+class UnreadReferenceError(InputError):
+    """A scenario or a turn has `expected`, and any answer would pass its checks."""
 
 
 class CaseBuilder:
@@ -53,6 +58,7 @@ class CaseBuilder:
             refuse_unplayable(scenario, written, turn_checks)
             for turn, own, place in zip(scenario.turns, turn_checks, turns, strict=True):
                 _refuse_lacking(own, turn.within(scenario), place)
+        _refuse_unread_reference(scenario, [written, *turns])
         if scenario.scenario_id == _UNNAMED:
             scenario = scenario.model_copy(update={"scenario_id": derive_id(scenario)})
         prints = [[parsed.fingerprint for parsed in own] for own in (unique, *turn_unique)]
@@ -87,6 +93,21 @@ def _refuse_lacking(checks: Checks, scenario: Scenario, written: Written) -> Non
         if lack := parsed.check.lacks(scenario):
             why, _, fix = lack.partition(": ")
             raise written.error((), f"{why} (the check at {source.locate(())}).", f"{fix.capitalize() or 'Add it'}.")
+
+
+def _refuse_unread_reference(scenario: Scenario, sources: list[Written]) -> None:
+    """Refuses an `expected` beside which any answer would pass. `sources` has the scenario, then each turn."""
+    owners: list[Scenario | Turn] = [scenario, *scenario.turns]
+    for owner, source in zip(owners, sources, strict=True):
+        readers = owners if owner is scenario else [owner, scenario]
+        if (owner.expected or "").strip() and not any(map(tests_content, readers)):
+            place = source.locate(("expected",))
+            raise UnreadReferenceError(
+                "No check reads `expected` or tests what the answer says, so a wrong answer would pass.",
+                fix="Add a `rubric`, or a check such as {type: exact} or `contains`. Or remove `expected`.",
+                file=place.file,
+                line=place.line,
+            )
 
 
 def _expand_shorthands(written: Written) -> dict[str, Any]:

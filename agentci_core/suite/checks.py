@@ -81,16 +81,6 @@ class CheckParser:
         return Parsed(check, check_fingerprint(check, self._min_score), by_user)
 
 
-def refuse_unread_expected(scenario: Scenario, written: Written) -> None:
-    """Refuses an `expected` beside which any answer would pass, in a scenario or in one of its turns."""
-    owners: list[Scenario | Turn] = [scenario, *scenario.turns]
-    for number, owner in enumerate(owners):
-        if (owner.expected or "").strip() and not any(map(tests_content, [owner, scenario] if number else owners)):
-            why = "No check reads `expected` or tests what the answer says, so a wrong answer would pass."
-            fix = "Add a `rubric`, or a check such as {type: exact} or `contains`. Or remove `expected`."
-            raise written.error(("turns", number - 1, "expected") if number else ("expected",), why, fix)
-
-
 def tests_content(owner: Scenario | Turn) -> bool:
     """Tells whether a rubric or a check reads `expected`, or requires something of what the answer says."""
     return owner.rubric is not None or any(map(_tests_content, owner.checks))

@@ -40,7 +40,7 @@ LEAST = {
 async def test_each_check_can_fail_with_its_defaults_negated_or_not(loader, score, kind, negate):
     settings, good, bad = LEAST[kind]
     loader.write("checks.py", "def check(trial): return trial['output'] == 'a'")
-    scenario = {"expected": "Yes"} | ({"expected_tool_calls": ["lookup"]} if kind == "expected_tool_calls" else {})
+    scenario = {"exact": {"expected": "Yes"}, "expected_tool_calls": {"expected_tool_calls": ["lookup"]}}.get(kind)
     check = {"type": kind, "negate": negate} | settings
 
     scores = [

@@ -62,6 +62,7 @@ async def test_the_function_gets_the_trial_and_the_threshold_follows_min_score(l
         "context": {"n": 1},
         "expected": "Hey",
         "output": "Hello",
+        "thinking": "",
         "retrieved": ["a passage"],
         "latency_ms": 0,
         "options": {"limit": 3},

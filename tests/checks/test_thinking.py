@@ -137,7 +137,11 @@ def test_time_grows_linearly(piece):
 REPLY = "<think>It might be Oslo.</think>\n\nBergen"
 SCENARIOS = [
     {"scenario_id": "draft", "input": "Hi", "checks": [{"type": "contains", "value": "Oslo"}]},
-    {"scenario_id": "answer", "turns": ["Hi", "Sure?"], "checks": [{"type": "exact", "value": "Bergen", "turn": "every"}]},
+    {
+        "scenario_id": "answer",
+        "turns": ["Hi", "Sure?"],
+        "checks": [{"type": "exact", "value": "Bergen", "turn": "every"}],
+    },
 ]
 
 
