@@ -19,13 +19,15 @@ from .. import traces
 from ..hooks import guarded
 from . import log, silence
 from .content import Content
-from .reply import ReplyReader
+from .reply import ReplyReader, Screen
 from .request import ModelRequest, read_request
 
 _LONGEST_ERROR = 4000
 _GZIP = b"\x1f\x8b"
 _sending: ContextVar[Exchange | None] = ContextVar("agentci_exchange", default=None)
 _guarded = guarded("an HTTP library", "model", "tool")
+SCREENS: list[Callable[[traces.Trace | None, ModelRequest], Screen | None]] = []
+"""Mocks add one. It gets each model call before it is sent, and may return a function that gets the reply's events."""
 
 
 def enclosing() -> Exchange | None:
@@ -70,6 +72,7 @@ class Exchange:
         if request:
             self._facts.update(model=request.model, prompt=request.fingerprint())
         self._tie_to_trial()
+        self._screen = SCREENS[0](self._trace, request) if SCREENS and request else None
 
     def _tie_to_trial(self) -> None:
         origin = traces.origin()
@@ -139,7 +142,7 @@ class Exchange:
     def _new_reader(self, request: ModelRequest, content_type: str) -> ReplyReader:
         known = request.is_openai_or_anthropic
         content = Content(self._trace, request, int(self._facts["start"] * 1e9)) if self._trace and known else None
-        return ReplyReader(content_type, request.is_answered_in_json, content)
+        return ReplyReader(content_type, request.is_answered_in_json, content, self._screen)
 
     @_guarded
     def feed(self, chunk: bytes) -> None:

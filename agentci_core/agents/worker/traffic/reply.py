@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from .content import Content
 from .framing import Event, Framing, framing_for
+
+Screen = Callable[[Event], None]
 
 BROKEN_OFF = ("error", "network_error", "insufficient_system_resource")
 """The finish reasons with which a provider says that it failed in mid-answer."""
@@ -19,8 +21,11 @@ _FIRST_EVENTS = ("response.created", "message_start")
 
 
 class ReplyReader:
-    def __init__(self, content_type: str, must_be_json: bool, content: Content | None = None) -> None:
-        """`content` gets the events that hold tool calls and tokens."""
+    def __init__(
+        self, content_type: str, must_be_json: bool, content: Content | None = None, screen: Screen | None = None
+    ) -> None:
+        """`content` gets the events that hold tool calls and tokens. `screen` gets all, and may stop the agent."""
+        self._screen = screen
         self.error: str | None = None
         """The error that the reply holds, as JSON."""
         self.complete = False
@@ -50,6 +55,8 @@ class ReplyReader:
         return not self._marks_its_end and bool(self._events or not self._must_be_json)
 
     def _wanted(self, data: bytes) -> object:
+        if self._screen:
+            return True
         return not self._events or _MATTERS.search(data) or (self._content and self._content.is_in_a_call)
 
     def _read(self, events: Iterable[Event]) -> None:
@@ -61,6 +68,8 @@ class ReplyReader:
             self._marks_its_end |= _starts_a_known_stream(event)
             if self._content and not error:
                 self._content.read(event, streamed=bool(self._framing and self._framing.streamed))
+            if self._screen:
+                self._screen(event)
 
 
 def _choices(event: Event) -> list[Event]:
