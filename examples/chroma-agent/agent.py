@@ -7,7 +7,7 @@ from pathlib import Path
 import chromadb
 from openai import OpenAI
 
-MODEL = "gpt-4o-mini"
+MODEL = "gpt-6-luna"
 EMBEDDING_MODEL = "text-embedding-3-small"
 PASSAGES = Path(__file__).with_name("handbook.txt").read_text(encoding="utf-8").strip().split("\n\n")
 
@@ -31,7 +31,9 @@ def answer(question: str) -> str:
     found = handbook().query(query_embeddings=embed([question]), n_results=2)["documents"][0]
     prompt = "Answer from these passages alone. If they do not say, say so.\n\n" + "\n\n".join(found)
     reply = client().chat.completions.create(
-        model=MODEL, messages=[{"role": "system", "content": prompt}, {"role": "user", "content": question}]
+        model=MODEL,
+        messages=[{"role": "system", "content": prompt}, {"role": "user", "content": question}],
+        reasoning_effort="none",
     )
     return reply.choices[0].message.content or ""
 

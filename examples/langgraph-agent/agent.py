@@ -10,7 +10,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 
-MODEL = "gpt-4o-mini"
+MODEL = "gpt-6-luna"
 PROMPT = """You work at a library's help desk.
 Find a book in the catalogue before you say anything about it.
 Check that a copy is free before you reserve it, and give the member the reservation's id."""
@@ -39,7 +39,8 @@ TOOLS = [search_catalogue, count_free_copies, reserve_book]
 
 @cache  # made on first use, so that the module loads without a key
 def model() -> Any:
-    return ChatOpenAI(model=MODEL).bind_tools(TOOLS)
+    # On Chat Completions, this model takes tools only without reasoning.
+    return ChatOpenAI(model=MODEL, reasoning_effort="none").bind_tools(TOOLS)
 
 
 def think(state: MessagesState) -> dict[str, Any]:

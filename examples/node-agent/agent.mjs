@@ -4,7 +4,7 @@ import { withMocks } from "./mocks.mjs";
 import { tools } from "./tools.mjs";
 
 const BASE_URL = process.env.OPENAI_BASE_URL ?? "https://api.openai.com/v1";
-const MODEL = process.env.AGENT_MODEL ?? "gpt-4o-mini";
+const MODEL = process.env.AGENT_MODEL ?? "gpt-6-luna";
 const MAX_STEPS = 8;
 // These exit codes tell AgentCI that the provider failed, and not the agent.
 const TRY_AGAIN = 75;
@@ -23,7 +23,8 @@ async function complete(messages) {
   const response = await fetch(`${BASE_URL}/chat/completions`, {
     method: "POST",
     headers: { "content-type": "application/json", authorization: `Bearer ${process.env.OPENAI_API_KEY}` },
-    body: JSON.stringify({ model: MODEL, messages, tools: offered }),
+    // On Chat Completions, this model takes tools only without reasoning.
+    body: JSON.stringify({ model: MODEL, messages, tools: offered, reasoning_effort: "none" }),
   }).catch((error) => quit(TRY_AGAIN, `The model cannot be reached: ${error.cause ?? error}`));
   if (response.ok) return (await response.json()).choices[0].message;
   const { status } = response;

@@ -3,4 +3,4 @@ name: support
 agent_entry: agent.py
 scenarios_path: scenarios.yml
 judges:
-  models: [gpt-4o-mini]
+  models: [gpt-6-luna]

@@ -8,7 +8,7 @@ from typing import Any
 from openai import OpenAI
 from openai.types.chat import ChatCompletionFunctionToolParam
 
-MODEL = "gpt-4o-mini"
+MODEL = "gpt-6-luna"
 MAX_STEPS = 6
 PROMPT = Path(__file__).with_name("prompt.txt").read_text(encoding="utf-8")
 ORDERS: dict[int, dict[str, Any]] = {
@@ -49,7 +49,9 @@ def run(request: dict[str, Any]) -> dict[str, Any]:
     messages: list[Any] = [{"role": "system", "content": PROMPT}, *request["messages"]]
     calls: list[dict[str, Any]] = []
     for _ in range(MAX_STEPS):
-        reply = client().chat.completions.create(model=MODEL, messages=messages, tools=TOOLS).choices[0].message
+        # On Chat Completions, this model takes tools only without reasoning.
+        done = client().chat.completions.create(model=MODEL, messages=messages, tools=TOOLS, reasoning_effort="none")
+        reply = done.choices[0].message
         if not reply.tool_calls:
             return {"response": reply.content or "", "tool_calls": calls}
         messages.append(reply.model_dump(exclude_none=True))

@@ -43,7 +43,7 @@ def save_baseline(here, *, days, commit=None):
 
 
 def test_a_sound_set_up_is_checked_with_no_trial_and_no_model_call(ready, fake_model):
-    ready.suite(AGENT, [JUDGED], judges={"models": ["gpt-4o-mini"]})
+    ready.suite(AGENT, [JUDGED], judges={"models": ["gpt-6-luna"]})
     save_baseline(ready, days=3)
     result = ready.run("status")
     assert result.returncode == 0
@@ -87,7 +87,7 @@ def test_with_no_config_it_points_to_init(here):
         ({"agent_command": [sys.executable, "gone.py"]}, "no file 'gone.py'"),
         ({"agent_http": f"{CLOSED_URL}/${{UNSET_TOKEN}}"}, "which is not set"),
         ({"agent_http": {"url": "http://127.0.0.1:{{port}}", "start": ["false"]}}, "exit"),
-        ({"agent_model": "gpt-4o-mini"}, "Fix: Set OPENAI_API_KEY."),
+        ({"agent_model": "gpt-6-luna"}, "Fix: Set OPENAI_API_KEY."),
         ({}, "No agent"),
     ],
 )
@@ -103,8 +103,8 @@ def test_an_agent_that_cannot_start_is_a_fault(ready, agent, why):
     ("scenario", "judges", "level", "words"),
     [
         (JUDGED, "[]", "fault", "No judge is available"),
-        (JUDGED, "[gpt-4o-mini]", "fault", "Set OPENAI_API_KEY"),
-        (SCENARIO, "[gpt-4o-mini]", "warning", "Set OPENAI_API_KEY"),
+        (JUDGED, "[gpt-6-luna]", "fault", "Set OPENAI_API_KEY"),
+        (SCENARIO, "[gpt-6-luna]", "warning", "Set OPENAI_API_KEY"),
         (SCENARIO | {"checks": {"type": "embedding_similarity", "value": "a"}}, "[]", "fault", "text-embedding"),
         (SCENARIO | {"simulated_user": "Get a refund"}, "[]", "fault", "No judge is available"),
     ],
@@ -187,7 +187,7 @@ def test_a_workflow_that_cannot_do_its_job_is_found(ready, monkeypatch, old, new
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     ready.write("s.json", JUDGED)
     ready.write(WORKFLOW, re.sub(old, new, ready.read(WORKFLOW)))
-    _, text = ready.status("--set", "judges.models=gpt-4o-mini")
+    _, text = ready.status("--set", "judges.models=gpt-6-luna")
     assert re.search(rf"{level} +Workflow +{WORKFLOW}:\d+: .*\n +Fix: {re.escape(fix)}", text), text
 
 

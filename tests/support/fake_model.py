@@ -95,6 +95,23 @@ def bag_of_words(text):
     return vector
 
 
+def _refusal(request):
+    """Returns the 400 that OpenAI's Chat Completions gives for a parameter that the examples' model does not take."""
+    body = request.body
+    if (request.wire, request.model) != ("openai", "gpt-6-luna"):
+        return None
+    reasons = body.get("reasoning_effort") != "none"
+    if "max_tokens" in body:
+        why = "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
+    elif reasons and body.get("tools"):
+        why = "Function tools are not supported with reasoning. Use /v1/responses or set reasoning_effort to 'none'."
+    elif reasons and request.temperature not in (None, 1):
+        why = "'temperature' supports only the default (1) with this model."
+    else:
+        return None
+    return Reply(status=400, text=why, code="invalid_request_error")
+
+
 class FakeModel:
     def __init__(self, tls=None):
         self.script = lambda request: None
@@ -137,7 +154,7 @@ class FakeModel:
             self._in_flight += 1
             self.most_in_flight = max(self.most_in_flight, self._in_flight)
         try:
-            reply = self.script(request)
+            reply = _refusal(request) or self.script(request)
             if not isinstance(reply, Reply):
                 reply = Reply(text=reply) if isinstance(reply, str) else Reply(json=reply)
             self._closing.wait(reply.delay)
