@@ -7,23 +7,32 @@ from agentci_core.model.suite import Suite
 from agentci_core.report.units import listed
 
 
-def overrides(base: Suite) -> dict[str, Any]:
-    """The name too, since under another one the suite would have no baseline."""
-    return base.config.model_dump(include=set(Policy.model_fields)) | {"name": base.name}
+def overrides(base: Suite, head: Suite) -> dict[str, Any]:
+    """Returns the keys that come from the base. The name is one, since under another the suite has no baseline."""
+    # A pull request that moves to a new model needs a price for it, but must not lower one that is known.
+    added = {model: price.model_copy(update={"fallback": True}) for model, price in head.config.prices.items()}
+    prices = {model: price.model_dump() for model, price in (added | base.config.prices).items()}
+    return base.config.model_dump(include=set(Policy.model_fields)) | {"name": base.name, "prices": prices}
 
 
 def config_changes(head: Suite, base: Suite) -> list[str]:
-    """`head` is the suite as the change wrote it."""
-    before, after = (_flat(suite.config.model_dump() | {"name": suite.name}) for suite in (base, head))
+    """Returns notes on how the config changed. `head` is the suite as the change wrote it."""
+    before, after = (
+        _flat(suite.config.model_dump(exclude={"prices"}) | {"name": suite.name}) for suite in (base, head)
+    )
     changed = [key for key in before | after if before.get(key) != after.get(key)]
-    held = [key for key in changed if key.partition(".")[0] in overrides(base)]
+    held = [key for key in changed if key.partition(".")[0] in overrides(base, head)]
     applied = dict.fromkeys(key.partition(".")[0] for key in changed if key not in held)
+    values = [f"{key} ({before[key]} to {after[key]})" for key in held]
+    old, new = base.config.prices, head.config.prices
+    values += [f"the price of {model}" for model in old if old[model] != new.get(model)]
     notes = []
-    if held:
-        values = [f"{key} ({before[key]} to {after[key]})" for key in held]
+    if values:
         notes.append(f"Policy comes from the base commit, so these changes apply only once merged: {listed(values)}.")
     if applied:
         notes.append(f"This change alters how it is itself evaluated, and the run used its {listed(list(applied))}.")
+    if added := [model for model in new if model not in old]:
+        notes.append(f"This change adds a price for {listed(added)}. Until merged, it counts only if none is known.")
     return notes
 
 

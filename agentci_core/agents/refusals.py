@@ -15,7 +15,7 @@ _RETRIES = 3
 _RETRIES_WHILE_OTHERS_GET_THROUGH = 10
 _PATIENCE = 8
 
-_PASSED_ON = (401, 402, 403, 407, 408, 429)
+_PASSED_ON = (401, 402, 403, 407, 408, 413, 429)
 """With 5xx, the statuses that may be a provider's. A service's own 400 may well say "insufficient balance"."""
 SDK_ERRORS = {"APIConnectionError", "APITimeoutError", "RateLimitError", "InternalServerError", "OverloadedError"}
 """Names of the classes by which openai, anthropic and the SDKs that copy them report a failure that may pass."""
@@ -66,8 +66,10 @@ def refusal_for_status(status: int, reason: str, retry_after: str = "") -> Refus
     cause = provider_errors.classify(status, reason)
     if cause not in (*provider_errors.TRANSIENT, *provider_errors.LASTING):
         return None
-    transient = cause in provider_errors.TRANSIENT and not _LASTING_WORDS.search(reason)
-    return Refusal(reason, transient, status, provider_errors.retry_after({"retry-after": retry_after}))
+    is_rate_limit = cause is provider_errors.Cause.RATE_LIMIT
+    transient = is_rate_limit or (cause in provider_errors.TRANSIENT and not _LASTING_WORDS.search(reason))
+    wait = provider_errors.retry_after({"retry-after": retry_after})
+    return Refusal(reason, transient, 429 if is_rate_limit else status, wait)
 
 
 def is_missing_key(error: Raised) -> bool:
@@ -84,7 +86,8 @@ def refusal_among(chain: Sequence[Raised], reason: str, was_seen: Callable[[Rais
             return Refusal(reason, False)
         if was_seen(error):
             continue
-        if _LASTING.intersection(error.classes) or _LASTING_WORDS.search(message):
+        is_throttled = error.status == 429 and provider_errors.classify(429, message) in provider_errors.TRANSIENT
+        if _LASTING.intersection(error.classes) or (_LASTING_WORDS.search(message) and not is_throttled):
             return Refusal(reason, False)
         if error.status and (refusal := refusal_for_status(error.status, reason, error.retry_after)):
             return refusal

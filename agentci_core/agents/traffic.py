@@ -12,11 +12,16 @@ from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
 
 _SHORTEST_SILENCE_S = 1
+_MUST_BE_CHANGED = (Cause.WRONG_REQUEST, Cause.NO_MODEL, Cause.TOO_LARGE_FOR_ACCOUNT)
+"""A retry of these differs from the request that failed: it is shorter, say."""
 _WHAT_HAPPENED = {
     Cause.NO_CREDIT: "has no credit or quota left ({said}). Add credit or raise the limit, and run again.",
     Cause.BAD_KEY: "refused the key ({said}). Give the agent a valid key, and run again.",
     Cause.NO_MODEL: "was not found ({said}). Check the model's name and address.",
     Cause.WRONG_REQUEST: "refused the request as wrong ({said}).",
+    Cause.TOO_LARGE_FOR_ACCOUNT: (
+        "refused a request as too large for the account ({said}). Lower `max_tokens`, raise the limit or add credit."
+    ),
     Cause.RATE_LIMIT: "is rate-limited ({said}). Lower `concurrency`, or run again later.",
     Cause.OVERLOADED: "is overloaded ({said}). Run again later.",
     Cause.SERVER_ERROR: "failed ({said}). Run again later.",
@@ -68,7 +73,7 @@ class Request:
         ours, theirs = self.prompt, failed.prompt
         if not (ours and theirs and self.succeeded and self.start >= (failed.end or failed.start)):
             return False
-        if failed.cause in (Cause.WRONG_REQUEST, Cause.NO_MODEL):  # it has to be changed: shortened, say
+        if failed.cause in _MUST_BE_CHANGED:
             is_shortened = ours["closing"] == theirs["closing"] and ours["parts"] < theirs["parts"]
             return bool(is_shortened or ours["opening"] == theirs["opening"] or ours["text"] == theirs["text"])
         if (self.host, self.model) == (failed.host, failed.model):

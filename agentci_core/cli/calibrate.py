@@ -11,6 +11,7 @@ from agentci_core.cli.options import config_options
 from agentci_core.engine.interrupt import run_until_interrupted
 from agentci_core.errors import EvaluationError, InputError
 from agentci_core.files import cache_folder
+from agentci_core.llm.budget import require_prices
 from agentci_core.llm.choice import NO_JUDGE, choose_judges
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import open_models
@@ -70,7 +71,7 @@ def command(
     judges = _heard(items)
     if len({*judges, *named}) > _MOST_JUDGES:
         raise InputError(f"More than {_MOST_JUDGES} judges are given.", fix="Calibrate fewer at a time.", file=file)
-    ledger = Ledger(suite.config.budget_usd)
+    ledger = Ledger(suite.config.budget_usd, suite.config.prices)
     errors: dict[str, str] = {}
     if named or not judges:
         errors = run_until_interrupted(_ask(suite, items, ledger, repeats, no_cache))
@@ -97,6 +98,7 @@ async def _ask(suite: Suite, items: Sequence[Item], ledger: Ledger, repeats: int
     settings = suite.config.judges
     if not (chosen := await choose_judges(settings)):
         raise EvaluationError(NO_JUDGE)
+    require_prices(suite, chosen)
     folder = None if no_cache else cache_folder(suite.root)
     async with open_models(ledger, concurrency=settings.concurrency, cache_folder=folder) as models:
         judges = seat("calibration", {ref.model: ref for ref in chosen}.values(), settings, models)

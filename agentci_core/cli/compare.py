@@ -52,14 +52,18 @@ def command(
 
 
 async def _explained(suite: Suite, before: Run, run: Run) -> Run:
+    from agentci_core.llm.budget import require_prices
+    from agentci_core.llm.choice import choose_judges
     from agentci_core.scoring.judges.explain import explain
 
     earlier = {result.scenario_id: result for result in before.scenarios}
     changed = [r for r in run.scenarios if r.before and r.trials and r.status not in UNCHANGED]
     changed = sorted(changed, key=lambda result: list(Status).index(result.status))[:_EXPLAINED]
-    ledger = Ledger(suite.config.budget_usd)
+    judges = suite.config.judges
+    require_prices(suite, [*await choose_judges(judges), *judges.fallbacks] if changed else [])
+    ledger = Ledger(suite.config.budget_usd, suite.config.prices)
     cache = cache_folder(suite.root)
-    async with open_models(ledger, concurrency=suite.config.judges.concurrency, cache_folder=cache) as models:
+    async with open_models(ledger, concurrency=judges.concurrency, cache_folder=cache) as models:
         texts = await asyncio.gather(*(explain(suite, models, earlier[r.scenario_id], r) for r in changed))
     notes = [redact(f"What changed in {r.scenario_id}: {text}") for r, text in zip(changed, texts, strict=True)]
     return run.model_copy(update={"notes": [*run.notes, *notes], "usage": ledger.usage()})

@@ -12,10 +12,12 @@ from agentci_core.cli.options import config_options, load_settings
 from agentci_core.cli.writing import mode_of, say, say_next, say_written
 from agentci_core.engine.interrupt import run_until_interrupted
 from agentci_core.errors import EvaluationError
+from agentci_core.llm.budget import require_prices
 from agentci_core.llm.choice import choose_judges
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import open_models
-from agentci_core.model.judges import Judges, ModelRef
+from agentci_core.model.judges import ModelRef
+from agentci_core.model.suite import Suite
 from agentci_core.report.text import inert
 from agentci_core.report.units import count, dollars
 
@@ -56,9 +58,9 @@ def command(
     output = output or default
     file = ScenarioFile(output, mode, [prompt, suite.config_file])
     writer = Writer(policy, file, file.ids | ids_beside([output], suite, joins=output == default))
-    ledger = Ledger(suite.config.budget_usd)
+    ledger = Ledger(suite.config.budget_usd, suite.config.prices)
     try:
-        run_until_interrupted(_generate(writer, wanted, suite.config.judges, model, ledger))
+        run_until_interrupted(_generate(writer, wanted, suite, model, ledger))
     finally:
         _report(writer, ledger)
     if writer.written < wanted:
@@ -68,11 +70,13 @@ def command(
     say_next(output, suite, config_file, settings)
 
 
-async def _generate(writer: Writer, wanted: int, judges: Judges, name: str | None, ledger: Ledger) -> None:
+async def _generate(writer: Writer, wanted: int, suite: Suite, name: str | None, ledger: Ledger) -> None:
+    judges = suite.config.judges
     if name:  # with its address and price, if the config has them
         choices = [*(each for each in judges.models if each.model == name), ModelRef(model=name)]
     elif not (choices := await choose_judges(judges)):
         raise EvaluationError("No model is available to write scenarios.", fix=_NO_MODEL)
+    require_prices(suite, choices[:1])
     say(f"Asking {choices[0].model} for {count(wanted, 'scenario')}.")
     async with open_models(ledger, concurrency=judges.concurrency, cache_folder=None) as models:
         await writer.write(wanted, models, choices[0], lambda written: say(f"{written} of {wanted}"))

@@ -10,6 +10,7 @@ import click
 
 from agentci_core.cli.options import config_options, load_settings
 from agentci_core.engine.interrupt import run_until_interrupted
+from agentci_core.llm.budget import require_prices
 from agentci_core.llm.choice import NO_JUDGE, choose_judges
 from agentci_core.llm.endpoint import locate
 from agentci_core.llm.errors import ModelError
@@ -17,6 +18,7 @@ from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import Models, open_models
 from agentci_core.model.config import Config
 from agentci_core.model.judges import Judges, ModelRef
+from agentci_core.model.suite import Suite
 from agentci_core.report.text import inert
 from agentci_core.scoring.judges.prompts import strict_object
 
@@ -35,16 +37,17 @@ def command(
     """Look at the judges, or try them. Exits with 3 if one cannot be used."""
     if [list_, bool(ping), bool(prompt)].count(True) != 1:
         raise click.UsageError("Give one of --list, --ping MODEL and --prompt TEXT.")
-    config = load_settings(config_file, settings).config
-    usable = run_until_interrupted(_list(config.judges) if list_ else _call(config, ping, prompt or ""))
+    suite = load_settings(config_file, settings)
+    usable = run_until_interrupted(_list(suite.config) if list_ else _call(suite, ping, prompt or ""))
     return 0 if usable else ModelError.exit_code
 
 
-async def _list(judges: Judges) -> bool:
+async def _list(config: Config) -> bool:
+    judges = config.judges
     rows, usable = [("ROLE", "MODEL", "ADDRESS", "$ A MILLION TOKENS, IN / OUT")], True
     for role, model in _roles(judges, await _panel(judges)):
         try:
-            endpoint = locate(model)
+            endpoint = locate(model, config.prices)
         except ModelError as error:
             rows.append((role, model.model, "-", str(error)))
             usable = False
@@ -60,15 +63,18 @@ async def _list(judges: Judges) -> bool:
     return usable
 
 
-async def _call(config: Config, ping: str | None, prompt: str) -> bool:
-    judges, ledger = config.judges, Ledger(config.budget_usd)
+async def _call(suite: Suite, ping: str | None, prompt: str) -> bool:
+    judges, ledger = suite.config.judges, Ledger(suite.config.budget_usd, suite.config.prices)
     async with open_models(ledger, concurrency=judges.concurrency, cache_folder=None) as models:
         if ping:
             known = [model for _, model in _roles(judges, judges.models) if model.model == ping]
-            await _ping(models, known[0] if known else ModelRef(model=ping), judges.temperature)
+            model = known[0] if known else ModelRef(model=ping)
+            require_prices(suite, [model])
+            await _ping(models, model, judges.temperature)
             answered = [True]
         else:
             panel = await _panel(judges)
+            require_prices(suite, panel)
             answered = await asyncio.gather(*(_prompt(models, model, prompt, judges.temperature) for model in panel))
     for name, used in ledger.usage().models.items():
         cost = "price unknown" if used.cost_usd is None else f"${used.cost_usd:.6f}"

@@ -11,6 +11,7 @@ from agentci_core.cli.status_checks.agent import check_agent
 from agentci_core.cli.status_checks.baseline import check_baseline, check_store, read_store
 from agentci_core.cli.status_checks.finding import Finding
 from agentci_core.cli.status_checks.judges import check_judges, check_marks
+from agentci_core.cli.status_checks.models import check_models
 from agentci_core.cli.status_checks.scenarios import check_scenarios
 from agentci_core.cli.status_checks.workflow import check_workflow
 from agentci_core.engine.interrupt import run_until_interrupted
@@ -83,6 +84,7 @@ async def _examine(report: _Report, config_file: Path | None, settings: Sequence
     await report.check("Agent", check_agent(suite))
     await report.check("Judges", check_judges(suite))
     await report.check("Judges", check_marks(suite))
+    baseline = None
     try:
         lookup = read_store(suite)
     except AgentCIError as error:
@@ -91,6 +93,8 @@ async def _examine(report: _Report, config_file: Path | None, settings: Sequence
     else:
         await report.check("Store", check_store(suite))
         await report.check("Baseline", check_baseline(suite, lookup))
+        baseline = lookup.baseline
+    await report.check("Models", check_models(suite, baseline))
     await report.check("Workflow", check_workflow(suite))
 
 

@@ -16,6 +16,11 @@ from agentci_core.model.trial import Answer, Side
 if TYPE_CHECKING:
     from agentci_core.engine.simulated_user import Users
 
+_UNCOUNTED = (
+    "The agent called a model and the cost is unknown, so `budget_usd` cannot be kept. Have the agent return "
+    "`usage.cost_usd`, or have its streams report their tokens and read them to the end."
+)
+
 
 class Meter:
     def __init__(self, ledger: Ledger, config: Config, scenarios: Iterable[Scenario], users: "Users | None") -> None:
@@ -25,6 +30,7 @@ class Meter:
         # A conversation waits for the budget while it holds a worker, so nothing may wait the other way round.
         self._worker_first = self._capped and any(scenario.has_turns for scenario in scenarios)
         self._dearest: float | None = None
+        self._has_seen_a_price = False
         self._first_call = asyncio.Lock()
         self.calls = 0
         """Trials that reached the agent, however many turns they had."""
@@ -82,10 +88,18 @@ class Meter:
             return Answer(outcome="unavailable", error=str(error))
 
     def _charge(self, answer: Answer) -> Answer:
-        if not self._charged_elsewhere:
-            self._dearest = max(self._dearest or 0, answer.cost_usd or 0)
-            if answer.cost_usd is not None:
-                self._ledger.add_agent_cost(answer.cost_usd)
-            elif answer.outcome == "answered":
-                self.unreported = True
+        if self._charged_elsewhere:
+            return answer
+        self._dearest = max(self._dearest or 0, answer.cost_usd or 0)
+        if answer.cost_usd is not None:
+            self._ledger.add_agent_cost(answer.cost_usd)
+            self._has_seen_a_price |= bool(answer.model_calls)
+        elif answer.outcome == "answered":
+            self.unreported = True
+            # One call without token counts may just have been cancelled. If none has any, nothing limits the agent.
+            is_counted = self._has_seen_a_price or self._ledger.agent_usd > 0
+            if self._capped and answer.model_calls and not (is_counted or self._ledger.stopped):
+                self._ledger.stop(_UNCOUNTED)
+            if why := self._ledger.stopped:  # or a run whose last trial showed it would be green
+                return answer.model_copy(update={"outcome": "unavailable", "error": why})
         return answer

@@ -9,7 +9,7 @@ from agentci_core.engine.previous_baseline import level_of, next_serial
 from agentci_core.errors import EvaluationError
 from agentci_core.gate.samples import Samples, mean
 from agentci_core.model.baseline import AcceptedLevel, Baseline, Pool
-from agentci_core.model.run import Run, RunHeader, ScenarioResult
+from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.scenario import ANSWERED, PASS
 from agentci_core.model.shelf import kept_of
 from agentci_core.model.trial import Trial
@@ -102,7 +102,7 @@ def _cut(pool: Pool, limit: int) -> Pool:
     return pool.model_copy(update={"answer": excerpt(pool.answer, limit), "replies": replies})
 
 
-def new_baseline(run: RunHeader, pools: dict[str, Pool], serial: int, level: AcceptedLevel) -> Baseline:
+def new_baseline(run: Run, pools: dict[str, Pool], serial: int, level: AcceptedLevel) -> Baseline:
     return Baseline(
         suite=run.suite,
         commit=run.commit,
@@ -111,6 +111,7 @@ def new_baseline(run: RunHeader, pools: dict[str, Pool], serial: int, level: Acc
         run_id=run.run_id,
         serial=serial,
         judges=run.judges,
+        agent_models=run.usage.agent_models,
         scenarios=pools,
         level=level,
     )

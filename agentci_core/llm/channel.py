@@ -114,7 +114,7 @@ class Channel:
             timer.cancel()
 
     def _failed(self, failure: Failure, sent: float) -> None:
-        if failure.kind is Kind.REJECTED:
+        if failure.kind in (Kind.REJECTED, Kind.TOO_LARGE):
             return
         if failure.kind is Kind.FATAL:
             raise self._give_up(str(failure))

@@ -3,20 +3,22 @@
 import json
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
 from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import ValidationError
 
+from agentci_core.agents.worker.replies.usage import Tokens, read_usage
 from agentci_core.llm import dialect
 from agentci_core.llm.channel import Channel
 from agentci_core.llm.endpoint import Endpoint
-from agentci_core.llm.errors import ModelError, WrongRequest
+from agentci_core.llm.errors import ModelError, TooLargeForAccount, WrongRequest
 from agentci_core.llm.failures import Failure, Kind, Response, diagnose, garbled
 from agentci_core.llm.ledger import Ledger, Role
-from agentci_core.llm.wire import ChatReply, EmbeddingReply, ErrorReply, Reply, Tokens
+from agentci_core.llm.prices import cost_of, price_example
+from agentci_core.llm.wire import ChatReply, EmbeddingReply, ErrorReply, Reply
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Reply)
@@ -24,6 +26,7 @@ Writer = Callable[[set[str]], tuple[dict[str, Any], set[str]]]
 
 _ATTEMPTS = 6
 _LEAST_ROOM, _FIRST_ROOM, _FIRST_ROOM_TO_REASON = 16, 2048, 8192
+_LEAST_USEFUL_ROOM = 256
 _MOST_ROOM, _MOST_LOCAL_ROOM = 32_768, 8192
 _TEMPLATE_TOKENS = 1000  # what a provider may add to a prompt
 
@@ -52,7 +55,7 @@ class Client:
         most = _MOST_LOCAL_ROOM if endpoint.local else _MOST_ROOM
         self._most_room: int = min(most, listing.get("max_output_tokens") or most)
         self._room = min(self._most_room, _FIRST_ROOM_TO_REASON if listing.get("supports_reasoning") else _FIRST_ROOM)
-        self._budgeted = ledger.budget_usd is not None and not (endpoint.rates and endpoint.rates.cost(1, 1) == 0)
+        self._budgeted = ledger.budget_usd is not None and not (endpoint.rates and endpoint.rates.most(1, 1) == 0)
 
     async def chat(
         self,
@@ -62,20 +65,33 @@ class Client:
         schema: dict[str, Any] | None = None,
         insist: bool = False,
     ) -> Exchange[ChatReply]:
-        """A reply that runs out of room is asked for again with more. Free text is limited only for a budget's sake."""
+        """Sends the messages, and adjusts the room for the reply (`max_tokens`) until the reply is whole.
+
+        Free text is sent with no limit, unless a budget or the provider needs one.
+        """
         room = self._room if schema or self._budgeted else None
-        question = dialect.Question(messages=messages, temperature=temperature, room=room, schema=schema, insist=insist)
+        too_little, was_reduced = 0, False
         while True:
-            write = partial(dialect.write, question, self._endpoint)
-            exchange = await self._send("chat/completions", ChatReply, role, write)
-            if question.room is None:
+            question = dialect.Question(
+                messages=messages, temperature=temperature, room=room, schema=schema, insist=insist
+            )
+            try:
+                exchange = await self._send(
+                    "chat/completions", ChatReply, role, partial(dialect.write, question, self._endpoint)
+                )
+            except TooLargeForAccount:
+                was_reduced, room = True, room // 2 if room else self._room
+                if room <= too_little or room < _LEAST_USEFUL_ROOM:
+                    raise
+                continue
+            if room is None:
                 return exchange
             if exchange.reply.choices[0].finish_reason != "length":
-                self._room = max(self._room, question.room)
+                self._room = room if was_reduced else max(self._room, room)
                 return exchange
-            if question.room >= self._most_room:
+            if room >= self._most_room:
                 return exchange
-            question = replace(question, room=min(4 * question.room, self._most_room))
+            too_little, room = room, min(4 * room, self._most_room)
 
     async def sound_out(self) -> None:
         """A request of a few tokens, for the channel to learn whether the model is there."""
@@ -119,6 +135,8 @@ class Client:
                     self._ledger.add_lost_call(most_usd)
                 if failure.kind is Kind.LIMITED:
                     self._ledger.note(f"{name} was rate-limited, so its requests were slowed down and sent again.")
+                if failure.kind is Kind.TOO_LARGE:
+                    raise TooLargeForAccount(f"{name} {failure}") from None
                 # Only a failure that this very request may have caused counts against it.
                 attempts += failure.kind in (Kind.BROKEN, Kind.GARBLED, Kind.SILENT)
                 if failure.kind is Kind.REJECTED or attempts == _ATTEMPTS:
@@ -149,26 +167,23 @@ class Client:
             raise _unreadable(response, endpoint) from None
         if isinstance(reply, ChatReply) and reply.choices[0].broken_off:
             raise garbled("the provider failed in mid-answer")
-        usage = reply.usage or Tokens()
-        tokens = usage.prompt_tokens or 0, usage.completion_tokens or 0
-        if not usage.prompt_tokens:
-            tokens = len(json.dumps(body)) // 4, len(response.text) // 4 if "messages" in body else 0
+        tokens = read_usage(reply.usage)
+        if not tokens.input_tokens:
+            estimate = len(json.dumps(body)) // 4, len(response.text) // 4 if "messages" in body else 0
+            tokens = Tokens(*estimate, reported_usd=tokens.reported_usd)
             self._ledger.note(f"{endpoint.name} reports no token counts, so they are estimated from the text.")
-        cost = endpoint.rates.cost(*tokens) if endpoint.rates else None
-        self._ledger.add_call(endpoint.name, role, *tokens, cost)
-        return Exchange(reply, *tokens, cost, latency_ms)
+        cost = cost_of(tokens, endpoint.rates, reply.service_tier if isinstance(reply.service_tier, str) else None)
+        self._ledger.add_call(endpoint.name, role, tokens, cost)
+        return Exchange(reply, tokens.input_tokens or 0, tokens.output_tokens or 0, cost, latency_ms)
 
     def _most_usd(self, body: dict[str, Any]) -> float:
         """The most that the request can cost: no token is shorter than a byte."""
         name, rates = self._endpoint.name, self._endpoint.rates
         if rates is None:
-            raise ModelError(
-                f"The price of {name} is unknown, so `budget_usd` could not be kept. State it in dollars for a million "
-                f"tokens: {{model: {name}, price: {{input: 1, output: 4}}}}."
-            )
+            raise ModelError(f"The price of {name} is unknown, so `budget_usd` cannot be kept. {price_example(name)}")
         size = len(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
         room = max(body.get(limit, 0) for limit in dialect.LIMITS)
-        return rates.cost(size + _TEMPLATE_TOKENS if room else size, room)
+        return rates.most(size + _TEMPLATE_TOKENS if room else size, room)
 
 
 def _unreadable(response: Response, endpoint: Endpoint) -> Failure:

@@ -34,7 +34,7 @@ class Connections:
 
     def endpoint(self, model: ModelRef) -> Endpoint:
         if model not in self._endpoints:
-            self._endpoints[model] = locate(model)
+            self._endpoints[model] = locate(model, self._ledger.prices)
         return self._endpoints[model]
 
     async def client(self, model: ModelRef) -> Client:

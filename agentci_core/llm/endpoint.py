@@ -2,13 +2,15 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
 from agentci_core.llm.errors import ModelError
-from agentci_core.llm.prices import FREE, Rates, listing, rates_of
-from agentci_core.model.judges import ModelRef
+from agentci_core.llm.model_table import listing
+from agentci_core.llm.prices import FREE, Rates, choose_rates
+from agentci_core.model.judges import ListedPrice, ModelRef
 from agentci_core.redaction import declare_secret
 
 _FAMILIES = {
@@ -53,14 +55,12 @@ class Endpoint:
         return urlsplit(self.url).netloc.rpartition("@")[2] if self.url else self.provider
 
 
-def locate(ref: ModelRef) -> Endpoint:
-    """Raises ModelError if no request could succeed."""
+def locate(ref: ModelRef, prices: Mapping[str, ListedPrice] | None = None) -> Endpoint:
+    """Finds the model's address, key and rates. Raises ModelError if no request could succeed."""
     provider, model = _split(ref)
     url = ref.base_url or _url_of(provider)
     on_this_machine = url is not None and bool(re.fullmatch(r"localhost|127[.\d]+|::1|0\.0\.0\.0", _hostname(ref, url)))
-    entry = listing(f"{provider}/{model}") or listing(model)
-    if not entry.get("litellm_provider", "").startswith(provider):
-        entry = {}
+    entry = _entry(provider, model)
     providers_own = provider in _FAMILIES and bool(entry or re.match(_FAMILIES[provider], model))
 
     variable = ref.api_key_env or key_variable(provider)
@@ -76,10 +76,11 @@ def locate(ref: ModelRef) -> Endpoint:
         if not (key.isascii() and key.isprintable()):
             raise ModelError(f"{variable} holds a character that no key has. Set it again.")
 
+    listed = Rates.listed(entry)
     local = (provider in _LOCAL_PROVIDERS or on_this_machine) and not (
-        key or providers_own or rates_of(entry) or model.endswith("cloud")
+        key or providers_own or listed or model.endswith("cloud")
     )
-    stated = ref.price and Rates(ref.price.input / 1e6, ref.price.output / 1e6)
+    rates = choose_rates((ref.model, f"{provider}/{model}", model), prices or {}, FREE if local else listed)
     return Endpoint(
         name=ref.model,
         provider=provider,
@@ -89,9 +90,17 @@ def locate(ref: ModelRef) -> Endpoint:
         key=key if ref.api_key_env or provider == "openai" else None,
         key_advice=advice,
         listing=entry,
-        rates=stated or (FREE if local else rates_of(entry)),
+        rates=Rates.stated(ref.price) if ref.price else rates,
         local=local,
     )
+
+
+def listing_of(ref: ModelRef) -> dict[str, Any]:
+    """Returns the model's entry in LiteLLM's table, or an empty one. Unlike `locate`, it needs no key."""
+    try:
+        return _entry(*_split(ref))
+    except ModelError:
+        return {}
 
 
 def key_variable(provider: str) -> str:
@@ -144,6 +153,11 @@ def _split(ref: ModelRef) -> tuple[str, str]:
             f"or ollama/{model}, or give it a `base_url`."
         )
     return re.sub(r"-.*|_converse$|_chat$", "", listed), model
+
+
+def _entry(provider: str, model: str) -> dict[str, Any]:
+    entry = listing(f"{provider}/{model}") or listing(model)
+    return entry if entry.get("litellm_provider", "").startswith(provider) else {}
 
 
 def _url_of(provider: str) -> str | None:

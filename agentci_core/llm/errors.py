@@ -15,5 +15,9 @@ class WrongRequest(ModelError):
     """The provider refused this request as it stands: it is too long, say."""
 
 
+class TooLargeForAccount(ModelError):
+    """The prompt and the room for the reply together exceed the account's limit or credit."""
+
+
 class BudgetSpent(ModelError):
     """The call was not made, because it might have taken the run past `budget_usd`."""

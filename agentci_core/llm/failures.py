@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from agentci_core.llm.endpoint import Endpoint
-from agentci_core.llm.provider_errors import Cause, classify, quote, retry_after
+from agentci_core.llm.provider_errors import Cause, classify, quote, retry_after, without_quoted_text
 from agentci_core.redaction import excerpt
 
 
@@ -21,6 +21,8 @@ class Kind(Enum):
     """No request to this model can succeed."""
     REJECTED = auto()
     """This request cannot, as it stands."""
+    TOO_LARGE = auto()
+    """This request cannot, unless it asks for a shorter reply."""
     LIMITED = auto()
     OVERLOADED = auto()
     UNREACHABLE = auto()
@@ -47,7 +49,7 @@ class Failure(Exception):
 
 
 def diagnose(response: Response, endpoint: Endpoint) -> Failure:
-    said, detail = quote(response.status, response.text), response.text[:20_000]
+    said, detail = quote(response.status, response.text), without_quoted_text(response.text)
     wait = retry_after(response.headers, response.text)
     match classify(response.status, response.text):
         case Cause.NO_CREDIT:
@@ -68,6 +70,11 @@ def diagnose(response: Response, endpoint: Endpoint) -> Failure:
             return Failure(Kind.BROKEN, f"failed ({said}).", detail=detail, retry_after=wait)
         case Cause.FILTERED:
             return Failure(Kind.REJECTED, f"refused the request ({said}).")
+        case Cause.TOO_LARGE_FOR_ACCOUNT:
+            why = f"refused a request as too large for the account ({said}). Raise its limit, or add credit."
+            return Failure(Kind.TOO_LARGE, why)
+        case Cause.WRONG_REQUEST if "json_validate_failed" in detail:  # Groq's 400 for a sample that came out wrong
+            return garbled(said)
         case Cause.WRONG_REQUEST:
             return Failure(Kind.REJECTED, f"refused the request ({said}).", detail=detail, is_wrong=True)
 

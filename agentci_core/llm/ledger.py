@@ -2,17 +2,22 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass
 from typing import Literal
 
+from agentci_core.agents.worker.replies.usage import Tokens
 from agentci_core.llm.errors import BudgetSpent
+from agentci_core.llm.prices import price_example
+from agentci_core.model.judges import ListedPrice
 from agentci_core.model.usage import ModelUsage, Usage
+from agentci_core.redaction import excerpt
 
 Role = Literal["agent", "judge", "user"]
 
 _ROUNDING_USD = 1e-12
+_MOST_AGENT_MODELS = 20
 
 
 @dataclass(slots=True)
@@ -21,15 +26,23 @@ class _Account:
     cache_hits: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
     cost_usd: float | None = 0
 
 
 class Ledger:
-    def __init__(self, budget_usd: float | None) -> None:
+    def __init__(self, budget_usd: float | None, prices: Mapping[str, ListedPrice] | None = None) -> None:
         self.budget_usd = budget_usd
+        self.prices = prices or {}
         self.notes: list[str] = []
         self.refusal: str | None = None
         """What a call was told when the budget did not cover it."""
+        self.stopped: str | None = None
+        """Why the budget cannot be kept, so that no further call is made."""
+        self.agent_usd = 0.0
+        """What the agent's own calls are known to have cost."""
+        self._agent_models: set[str] = set()
         self._accounts: defaultdict[str, _Account] = defaultdict(_Account)
         self._judge_calls = 0
         self._spent = 0.0
@@ -47,6 +60,8 @@ class Ledger:
             return
         async with self._line:
             while True:
+                if self.stopped:
+                    raise BudgetSpent(self.stopped)
                 if not self.covers(estimate_usd):
                     why = f"The budget of ${self.budget_usd:g} does not cover the next call. Raise `budget_usd`."
                     self.refusal = why
@@ -65,25 +80,37 @@ class Ledger:
             self._held_usd -= estimate_usd
             self._released.set()
 
+    def stop(self, why: str) -> None:
+        """Refuses all further calls, because something was spent that cannot be counted toward the budget."""
+        self.stopped = self.stopped or why
+        self.note(why)
+
     def covers(self, usd: float) -> bool:
         return self.budget_usd is None or usd <= self.budget_usd + _ROUNDING_USD - self.billable_usd
 
     def add_agent_cost(self, usd: float) -> None:
         """For what an agent spent by itself. A bare model's calls are entered as they are made."""
         self._spent += usd
+        self.agent_usd += usd
         if self.budget_usd is not None and self._spent > self.budget_usd + _ROUNDING_USD:
             self.note(f"The budget of ${self.budget_usd:g} was overrun: the agent tells a call's cost only afterwards.")
 
-    def add_call(self, model: str, role: Role, input_tokens: int, output_tokens: int, usd: float | None) -> None:
+    def add_agent_model(self, model: str) -> None:
+        if len(self._agent_models) < _MOST_AGENT_MODELS:
+            self._agent_models.add(model)
+
+    def add_call(self, model: str, role: Role, tokens: Tokens, usd: float | None) -> None:
         account = self._accounts[model]
         account.calls += 1
-        account.input_tokens += input_tokens
-        account.output_tokens += output_tokens
+        account.input_tokens += tokens.input_tokens or 0
+        account.output_tokens += tokens.output_tokens or 0
+        account.cache_read_tokens += tokens.cache_read_tokens
+        account.cache_write_tokens += tokens.cache_write_tokens
         account.cost_usd = None if usd is None or account.cost_usd is None else account.cost_usd + usd
         self._judge_calls += role == "judge"
         self._spent += usd or 0
         if usd is None:
-            self.note(f"The price of {model} is unknown, so the cost leaves it out. State it in the model's `price`.")
+            self.note(f"The price of {model} is unknown, so the cost leaves it out. {price_example(model)}")
 
     def add_cache_hit(self, model: str) -> None:
         self._accounts[model].cache_hits += 1
@@ -111,4 +138,5 @@ class Ledger:
             cost_usd=self._spent,
             unpriced=[model for model, account in self._accounts.items() if account.cost_usd is None],
             models={model: ModelUsage(**asdict(account)) for model, account in self._accounts.items()},
+            agent_models=sorted(map(excerpt, self._agent_models)),
         )

@@ -1,63 +1,117 @@
-"""LiteLLM's bundled table of models, read without importing LiteLLM."""
+"""Works out what one model call cost, from its token counts and the model's price."""
 
-import json
-import mmap
 import re
-from dataclasses import dataclass, field
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from typing import Any
 
-_TABLE = "model_prices_and_context_window_backup.json"
-_LONGEST_ENTRY = 32_768
-_LONG_PROMPT_RATE = re.compile(r"input_cost_per_token_(above_(\d+)k_tokens)")
+from agentci_core.agents.worker.replies.usage import Tokens
+from agentci_core.model.judges import ListedPrice, Price
+
+# The names of the rates in LiteLLM's table. A suffix gives the rate of a long prompt, or of a service tier.
+_INPUT, _OUTPUT = "input_cost_per_token", "output_cost_per_token"
+_READ, _WRITE = "cache_read_input_token_cost", "cache_creation_input_token_cost"
+_WRITE_1H, _WRITE_12H = f"{_WRITE}_above_1hr", f"{_WRITE}_above_12hr"
+_AUDIO_INPUT, _AUDIO_OUTPUT = "input_cost_per_audio_token", "output_cost_per_audio_token"
+_REASONING = "output_cost_per_reasoning_token"
+_IF_MISSING = {
+    _READ: _INPUT,
+    _WRITE: _INPUT,
+    _WRITE_1H: _WRITE,
+    _WRITE_12H: _WRITE_1H,
+    _AUDIO_INPUT: _INPUT,
+    _AUDIO_OUTPUT: _OUTPUT,
+    _REASONING: _OUTPUT,
+}
+_LONG_PROMPT_RATE = re.compile(rf"{_INPUT}_above_(\d+)k_tokens")
 
 
-@dataclass(frozen=True, slots=True)
 class Rates:
-    """Dollars a token."""
+    """A model's rates in dollars a token, under the names that LiteLLM's table gives them."""
 
-    input: float
-    output: float
-    above: dict[int, "Rates"] = field(default_factory=dict)
-    """The rates of a request whose prompt has more than this many tokens."""
+    def __init__(self, entry: Mapping[str, Any], *, overrides_reply: bool = False) -> None:
+        self._entry = entry
+        self._long_prompts = [int(found[1]) for found in map(_LONG_PROMPT_RATE.fullmatch, entry) if found]
+        self.overrides_reply = overrides_reply
+        """Whether these rates count even if the provider's reply states a cost."""
+        self.input, self.output = self._rate(_INPUT), self._rate(_OUTPUT)
 
-    def cost(self, input_tokens: int, output_tokens: int) -> float:
-        rates = self.above.get(max((size for size in self.above if input_tokens > size), default=0), self)
-        return input_tokens * rates.input + output_tokens * rates.output
+    @classmethod
+    def stated(cls, price: Price, *, overrides_reply: bool = True) -> "Rates":
+        per_million = {_INPUT: price.input, _OUTPUT: price.output, _READ: price.cache_read}
+        per_million |= {_WRITE: price.cache_write, _WRITE_1H: price.cache_write_1h}
+        entry = {name: usd / 1e6 for name, usd in per_million.items() if usd is not None}
+        return cls(entry, overrides_reply=overrides_reply)
+
+    @classmethod
+    def listed(cls, entry: Mapping[str, Any]) -> "Rates | None":
+        """Returns today's rates in an entry of LiteLLM's table, or None if it has none."""
+        for change in sorted(entry.get("scheduled_pricing", ()), key=lambda change: change["effective_at"]):
+            if datetime.fromisoformat(change["effective_at"]) <= datetime.now(UTC):
+                entry = {**entry, **change}
+        # In the table, 0 means "not billed separately" as often as it means free.
+        rates = cls({name: value for name, value in entry.items() if value})
+        return rates if rates.input else None
+
+    def cost(self, tokens: Tokens, service_tier: str | None = None) -> float:
+        prompt, reply = tokens.input_tokens or 0, tokens.output_tokens or 0
+        prompt_parts = {
+            _WRITE_12H: tokens.cache_write_12h_tokens,
+            _WRITE_1H: tokens.cache_write_1h_tokens,
+            _WRITE: tokens.cache_write_tokens - tokens.cache_write_1h_tokens - tokens.cache_write_12h_tokens,
+            _READ: tokens.cache_read_tokens,
+            _AUDIO_INPUT: tokens.audio_input_tokens,
+            _INPUT: prompt,
+        }
+        reply_parts = {_AUDIO_OUTPUT: tokens.audio_output_tokens, _REASONING: tokens.reasoning_tokens, _OUTPUT: reply}
+        tier, usd = service_tier or tokens.service_tier, 0.0
+        for left, parts in ((prompt, prompt_parts), (reply, reply_parts)):
+            for name, count in parts.items():  # the last part takes what the others leave
+                if (count := min(count, left)) > 0:
+                    usd += count * self._rate(name, prompt, tier)
+                    left -= count
+        for option in (tokens.speed, tokens.region):
+            usd *= self._entry.get("provider_specific_entry", {}).get(option, 1)
+        a_search: float = self._entry.get("search_context_cost_per_query", {}).get("search_context_size_medium", 0)
+        return usd + tokens.web_searches * a_search
+
+    def most(self, input_tokens: int, output_tokens: int) -> float:
+        """Returns the most that a text request of this size can cost. OpenAI writes prompts to its cache unasked."""
+        dearest_input = max(self._rate(name, input_tokens) for name in (_INPUT, _WRITE))
+        dearest_output = max(self._rate(name, input_tokens) for name in (_OUTPUT, _REASONING))
+        return input_tokens * dearest_input + output_tokens * dearest_output
+
+    def _rate(self, name: str, prompt_tokens: int = 0, service_tier: str | None = None) -> float:
+        entry = self._entry
+        for band in entry.get("tiered_pricing", ()):  # Alibaba's way of pricing long prompts
+            if "range" in band and (not band["range"][0] or prompt_tokens > band["range"][0]):
+                entry = {**self._entry, **band}
+        thousands = max((size for size in self._long_prompts if prompt_tokens > size * 1000), default=0)
+        long, tier = f"_above_{thousands}k_tokens" if thousands else "", f"_{service_tier}" if service_tier else ""
+        if name not in entry:
+            return self._rate(_IF_MISSING[name], prompt_tokens, service_tier) if name in _IF_MISSING else 0
+        rate: float = next(entry[name + suffix] for suffix in (long + tier, long, tier, "") if name + suffix in entry)
+        return rate
 
 
-FREE = Rates(0, 0)
+FREE = Rates({})
 
 
-@cache
-def listing(name: str) -> dict[str, Any]:
-    """The table's entry for exactly this name, or an empty one."""
-    package = find_spec("litellm")
-    assert package and package.origin
-    # Finding one entry takes a tenth of the time of parsing all of them.
-    with (
-        Path(package.origin).with_name(_TABLE).open("rb") as file,
-        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as table,
-    ):
-        heading = f"{json.dumps(name)}: ".encode()
-        if (start := table.find(heading + b"{")) < 0:
-            return {}
-        start += len(heading)
-        text = table[start : start + _LONGEST_ENTRY].decode(errors="replace")
-    entry: dict[str, Any] = json.JSONDecoder().raw_decode(text)[0]
-    return listing(entry["alias_of"]) if "alias_of" in entry else entry
+def choose_rates(names: Iterable[str], prices: Mapping[str, ListedPrice], default: Rates | None) -> Rates | None:
+    """Returns the rates of the model that goes by these names: from the config's `prices`, or else `default`."""
+    stated = [prices[name] for name in names if name in prices]
+    if binding := next((price for price in stated if not price.fallback), None):
+        return Rates.stated(binding)
+    return default or (Rates.stated(stated[0], overrides_reply=False) if stated else None)
 
 
-def rates_of(entry: dict[str, Any]) -> Rates | None:
-    # A price of 0 in the table means "not billed by the token" as often as it means free.
-    if not entry.get("input_cost_per_token"):
-        return None
-    output = entry.get("output_cost_per_token", 0)
-    above = {
-        int(found[2]) * 1000: Rates(entry[found[0]], entry.get(f"output_cost_per_token_{found[1]}", output))
-        for found in map(_LONG_PROMPT_RATE.fullmatch, entry)
-        if found
-    }
-    return Rates(entry["input_cost_per_token"], output, above)
+def cost_of(tokens: Tokens, rates: Rates | None, service_tier: str | None = None) -> float | None:
+    """Returns a call's cost in dollars, or None if neither the provider's reply nor `rates` gives it."""
+    if tokens.reported_usd is not None and not (rates and rates.overrides_reply):
+        return tokens.reported_usd
+    return rates.cost(tokens, service_tier) if rates else None
+
+
+def price_example(model: str) -> str:
+    """Returns the advice for a model whose price is unknown."""
+    return f'Add it to the config, in dollars for a million tokens: `prices: {{"{model}": {{input: 1, output: 4}}}}`.'

@@ -15,6 +15,8 @@ class Cause(Enum):
     NO_MODEL = auto()
     WRONG_REQUEST = auto()
     """The request cannot be served as it stands: it is too long, say."""
+    TOO_LARGE_FOR_ACCOUNT = auto()
+    """The prompt and `max_tokens` together exceed the account's limit or credit. Only a smaller request can succeed."""
     FILTERED = auto()
     """The provider's content filter refused the prompt."""
     RATE_LIMIT = auto()
@@ -22,21 +24,36 @@ class Cause(Enum):
     SERVER_ERROR = auto()
 
 
-LASTING = (Cause.NO_CREDIT, Cause.BAD_KEY)
-"""No request can succeed until a person acts."""
+LASTING = (Cause.NO_CREDIT, Cause.BAD_KEY, Cause.TOO_LARGE_FOR_ACCOUNT)
+"""The account is at fault, and waiting does not help."""
 TRANSIENT = (Cause.RATE_LIMIT, Cause.OVERLOADED, Cause.SERVER_ERROR)
 
 _LONGEST_TEXT = 20_000
 _NO_CREDIT = re.compile(
     r"insufficient[_ ](quota|balance|credit)|credit balance|usage limits|billing_(hard|error)|quotaId\W+\w*PerDay"
-    r"|spend(ing)?[_ ](limit|cap)|budget[_ ](has been )?exceeded|too many tokens per day",
+    r"|spend(ing)?[_ ](limit|cap)|budget[_ ](has been )?exceeded|too many tokens per day|credit_balance_exhausted"
+    r"|usage_limit_exceeded|credits are depleted|free-models-per-day",
     re.I,
 )
+# Rate limits that look like something else: OpenRouter's 402, Alibaba's `insufficient_quota` and AWS's 400.
+_DISGUISED_RATE_LIMIT = re.compile(
+    r"in_flight_budget|current in-flight requests|error-code#token-limit|(?<!free )allocated quota exceeded"
+    r"|ThrottlingException|ServiceQuotaExceededException",
+    re.I,
+)
+_TOO_LARGE_FOR_ACCOUNT = re.compile(
+    r"request too large.{0,300}tokens per min|weight_exceeds_budget|can only afford [1-9]", re.I
+)
+# Groq quotes what the model wrote, and OpenRouter the prompt. A bank's agent may well say "insufficient balance".
+_QUOTED_TEXT = re.compile(r'("(?:failed_generation|flagged_input)":\s*")(?:[^"\\]|\\.)*')
+_DAILY_LIMIT = re.compile("per day", re.I)
 _BAD_KEY = re.compile(
     r"API_KEY_INVALID|(invalid|incorrect) api key|api key (not valid|expired)|ExpiredToken|UnrecognizedClient", re.I
 )
 _NO_MODEL = re.compile(
-    r"model_not_found|invalid[_ ]model|unknown model|not a valid model|model identifier is invalid", re.I
+    r"model_not_found|invalid[_ ]model|unknown model|not a valid model|model identifier is invalid"
+    r"|model_decommissioned|has been decommissioned|model not exist",
+    re.I,
 )
 _TOO_LARGE = re.compile("request too large", re.I)
 _FILTERED = re.compile(r"flagged|content[_ ](filter|policy)", re.I)
@@ -53,18 +70,22 @@ _DELAY_IN_BODY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 
 def classify(status: int, body: str) -> Cause:
     """With a status below 300, `body` is an error that came inside the reply, such as a stream's last event."""
-    text = body[:_LONGEST_TEXT]
+    text = without_quoted_text(body)
     if status < 300:
         status = _status_inside(text)
     if status in (400, 403, 429) and _FILTERED.search(text):
         return Cause.FILTERED
+    if status < 500 and _TOO_LARGE_FOR_ACCOUNT.search(text):
+        return Cause.TOO_LARGE_FOR_ACCOUNT
+    if status < 500 and _DISGUISED_RATE_LIMIT.search(text) and not _DAILY_LIMIT.search(text):
+        return Cause.RATE_LIMIT
     if status in (403, 429) and _TOO_LARGE.search(text):
         return Cause.WRONG_REQUEST
     if status == 402 or (status < 500 and _NO_CREDIT.search(text)):
         return Cause.NO_CREDIT
     if status in (401, 403, 407) or (status == 400 and _BAD_KEY.search(text)):
         return Cause.BAD_KEY
-    if status < 400 or status in (404, 405) or (status == 400 and _NO_MODEL.search(text)):
+    if status < 400 or status in (404, 405, 410) or (status == 400 and _NO_MODEL.search(text)):
         return Cause.NO_MODEL
     if status == 429:
         return Cause.RATE_LIMIT
@@ -72,6 +93,11 @@ def classify(status: int, body: str) -> Cause:
         return Cause.OVERLOADED
     # Bedrock gives 424 when the model fails, and Groq 498 when it has no capacity.
     return Cause.SERVER_ERROR if status >= 498 or status in (408, 409, 424) else Cause.WRONG_REQUEST
+
+
+def without_quoted_text(body: str) -> str:
+    """Returns the start of an error's body, without any text of the user's or the model's that it quotes."""
+    return _QUOTED_TEXT.sub(r"\1", body[:_LONGEST_TEXT])
 
 
 def _status_inside(text: str) -> int:

@@ -7,13 +7,9 @@ from agentci_core.model.base import Record
 _BROKEN_OFF = ("error", "network_error", "insufficient_system_resource")
 
 
-class Tokens(Record):
-    prompt_tokens: int | None = Field(None, ge=0, le=10**9)
-    completion_tokens: int | None = Field(None, ge=0, le=10**9)
-
-
 class Reply(Record):
-    usage: Tokens | None = None
+    usage: JsonValue = None
+    service_tier: JsonValue = None
 
 
 class ErrorReply(Record):

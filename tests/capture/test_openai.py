@@ -1,7 +1,7 @@
 import pytest
 
 from agentci_core.llm.ledger import Ledger
-from agentci_core.llm.prices import listing
+from agentci_core.llm.model_table import listing
 from agentci_core.model.scenario import Scenario
 from tests.agents.driving import scenario
 from tests.capture.playing import NO_TOOLS_SEEN, TWO_LOOKUPS, calls, lookup, play, seen, source

@@ -43,7 +43,7 @@ async def test_an_unknown_price_is_said_not_counted_as_free(fake_model):
 
 
 async def test_a_budget_refuses_a_model_of_unknown_price_but_never_a_local_one(fake_model):
-    with pytest.raises(ModelError, match=r"`budget_usd` could not be kept.*price: \{input"):
+    with pytest.raises(ModelError, match=r"`budget_usd` cannot be kept.*prices: "):
         await ask_once("openai/mine", ledger=Ledger(100))
     assert not fake_model.requests
 

@@ -73,7 +73,7 @@ def test_each_way_to_say_how_long_to_wait_is_read(monkeypatch, headers, body, se
 
 
 async def test_a_request_too_large_for_the_rate_limit_fails_alone(fake_model):
-    fake_model.replies(Reply(status=429, text="Request too large for gpt-4o-mini on tokens per min"), None)
+    fake_model.replies(*[Reply(status=429, text="Request too large for gpt-4o-mini on tokens per min")] * 4, None)
 
     async with opened() as models:
         with pytest.raises(ModelError, match="too large"):

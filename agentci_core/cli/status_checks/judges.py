@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Iterable, Iterator
 
 from agentci_core.cli.status_checks.finding import Finding
-from agentci_core.cli.status_checks.scenarios import owners_in
+from agentci_core.engine.suite_models import needs_panel, other_models
 from agentci_core.errors import InputError
 from agentci_core.llm.choice import NO_JUDGE, choose_judges
 from agentci_core.llm.endpoint import locate
@@ -16,10 +16,7 @@ from agentci_core.suite.readers.source import shown
 
 
 async def check_judges(suite: Suite) -> AsyncIterator[Finding]:
-    judges, scenarios = suite.config.judges, [case.scenario for case in suite.cases]
-    checks = [check for owner in owners_in(scenarios) for check in owner.checks]
-    embeds = judges.semantic_cache or any(check.type == "embedding_similarity" for check in checks)
-    users = [scenario.simulated_user for scenario in scenarios if scenario.simulated_user]
+    judges = suite.config.judges
     needed = needs_panel(suite)
     panel = await choose_judges(judges) if needed or judges.models else []
     if not panel:
@@ -27,8 +24,7 @@ async def check_judges(suite: Suite) -> AsyncIterator[Finding]:
         yield Finding("fault", f"{why}.", fix) if needed else Finding("ok", "No scenario needs one")
     elif not judges.models:
         yield Finding("warning", "The panel depends on which keys are set.", "Run `agentci init` to pin it.")
-    others = [judges.embedding_model if embeds else None, *(user.model for user in users)]
-    for finding in (*_models(judges.with_helpers(panel), needed), *_models(others, needed=True)):
+    for finding in (*_models(judges.with_helpers(panel), needed), *_models(other_models(suite), needed=True)):
         yield finding
 
 
@@ -46,16 +42,8 @@ def check_marks(suite: Suite) -> Iterator[Finding]:
         yield Finding("ok", f"{marks} in {shown(file)}; `agentci calibrate` measures the judges against them")
 
 
-def needs_panel(suite: Suite) -> bool:
-    scenarios = [case.scenario for case in suite.cases]
-    return any(each.simulated_user and not each.simulated_user.model for each in scenarios) or any(
-        owner.rubric or any(check.judged and check.type != "embedding_similarity" for check in owner.checks)
-        for owner in owners_in(scenarios)
-    )
-
-
-def _models(models: Iterable[ModelRef | None], needed: bool) -> Iterator[Finding]:
-    for finding in dict.fromkeys(check_model(model) for model in models if model):
+def _models(models: Iterable[ModelRef], needed: bool) -> Iterator[Finding]:
+    for finding in dict.fromkeys(check_model(model) for model in models):
         yield finding._replace(level="warning") if finding.level == "fault" and not needed else finding
 
 

@@ -1,9 +1,10 @@
 """Scenarios that an agent could pass by saying nothing."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 
 from agentci_core.agents.functions import Functions, open_functions
 from agentci_core.cli.status_checks.finding import Finding
+from agentci_core.engine.suite_models import owners_in
 from agentci_core.model.scenario import Scenario, Turn
 from agentci_core.model.suite import Suite
 from agentci_core.model.trial import Answer, Exchange
@@ -21,14 +22,6 @@ async def check_scenarios(suite: Suite) -> AsyncIterator[Finding]:
         places = listed([f"{case.scenario.scenario_id} ({case.file}:{case.line})" for case in weak])
         fix = "Add a check on what the answer must hold, such as {type: contains, value: ...}, or a rubric."
         yield Finding("warning", f"An empty answer would pass {places}.", fix)
-
-
-def owners_in(scenarios: Iterable[Scenario]) -> list[Scenario | Turn]:
-    """Whatever has checks and a rubric."""
-    owners: list[Scenario | Turn] = []
-    for scenario in scenarios:
-        owners += [scenario, *scenario.turns]
-    return owners
 
 
 async def _passes_in_silence(scenario: Scenario, functions: Functions, suite: Suite) -> bool:

@@ -8,7 +8,7 @@ from agentci_core.authoring.init.model_keys import model_keys
 from agentci_core.authoring.init.workflows import Step, default_branch, find_steps, watch_a_live_endpoint
 from agentci_core.cli.status_checks.agent import agent_keys
 from agentci_core.cli.status_checks.finding import Finding, Level
-from agentci_core.cli.status_checks.judges import needs_panel
+from agentci_core.engine.suite_models import needs_panel
 from agentci_core.git import Repo
 from agentci_core.model.suite import Suite
 from agentci_core.suite.config import CONFIG_NAMES, top_folder

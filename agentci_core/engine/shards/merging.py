@@ -78,4 +78,5 @@ def _total(usages: Sequence[Usage]) -> Usage:
         unpriced=list(dict.fromkeys(name for usage in usages for name in usage.unpriced)),
         estimated_cost_usd=usages[0].estimated_cost_usd,
         models=models,
+        agent_models=sorted({name for usage in usages for name in usage.agent_models}),
     )

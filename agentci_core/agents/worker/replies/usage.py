@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 _MOST_TOKENS = 10**9
+_STEP_KEYS = ("input", "output", "cached", "cache_written", "cache_written_1h")
+_OPTIONS = {"service_tier": "servicetier", "speed": "speed", "region": "inferencegeo"}
+_XAI_TICKS_A_DOLLAR = 10**10
+_LIFETIMES = ("cachecreationtokendetails", "cachewritetokensdetails")
 # Names are in lower case without underscores, since the same field comes in snake case and in camel case.
 _INPUT = ("prompttokens", "inputtokens", "prompttokencount", "promptevalcount")
 _OUTPUT = ("completiontokens", "outputtokens", "candidatestokencount", "evalcount")
@@ -30,10 +35,34 @@ class Tokens(NamedTuple):
     cache_write_tokens: int = 0
     cache_write_1h_tokens: int = 0
     """The part of `cache_write_tokens` that is kept for an hour, which costs more."""
+    cache_write_12h_tokens: int = 0
+    """The part of `cache_write_tokens` that is kept for twelve hours."""
+    reasoning_tokens: int = 0
+    audio_input_tokens: int = 0
+    audio_output_tokens: int = 0
+    web_searches: int = 0
+    reported_usd: float | None = None
+    """What the provider says that it charged."""
+    service_tier: str | None = None
+    """Anthropic has this and the next two in its usage, and each changes the price."""
+    speed: str | None = None
+    region: str | None = None
 
-    def as_step(self) -> dict[str, int | None]:
-        """Returns the counts as the fields of a trace's `model` step."""
-        return dict(zip(("input", "output", "cached", "cache_written", "cache_written_1h"), self))
+    def as_step(self) -> dict[str, Any]:
+        """Returns the fields of a trace's `model` step: the five main counts, and whatever else is set."""
+        rest = {name: getattr(self, name) for name in self._fields[len(_STEP_KEYS) :]}
+        given = {name: value for name, value in rest.items() if value != self._field_defaults[name]}
+        return {**dict(zip(_STEP_KEYS, self)), **given}
+
+    @classmethod
+    def from_step(cls, step: Mapping[str, Any]) -> Tokens:
+        """Reads a `model` step. It comes from the agent's process, so a value that makes no sense is left out."""
+        values: dict[str, Any] = {}
+        for name, key in zip(cls._fields, (*_STEP_KEYS, *cls._fields[len(_STEP_KEYS) :])):
+            value = step.get(key)
+            if isinstance(value, str) if name in _OPTIONS else _is_count(value):
+                values[name] = value
+        return cls(**values)
 
 
 def read_usage(usage: object) -> Tokens:
@@ -45,6 +74,9 @@ def read_usage(usage: object) -> Tokens:
     fields = dict(top)
     for name in (*_INPUT_DETAILS, *_OUTPUT_DETAILS):
         fields.update({key: value for key, value in _by_plain_name(top.get(name)).items() if key not in top})
+
+    for name in (*_LIFETIMES, "servertooluse"):
+        fields.update(_by_plain_name(fields.get(name)))
 
     def count(*names: str) -> int | None:
         found = [int(value) for name in names if _is_count(value := fields.get(name))]
@@ -67,7 +99,39 @@ def read_usage(usage: object) -> Tokens:
         made = max(made or 0, total - given)
     elif made is not None and (reasoning := count("reasoningtokens", "reasoning") or 0) > made:
         made += reasoning
-    return Tokens(given, made, read, written, min(for_an_hour, written))
+    options: dict[str, Any] = {name: top[key] for name, key in _OPTIONS.items() if isinstance(top.get(key), str)}
+    return Tokens(
+        given,
+        made,
+        read,
+        written,
+        min(for_an_hour, written),
+        cache_write_12h_tokens=min(count("ttl12htokens", "ephemeral12hinputtokens") or 0, written),
+        reasoning_tokens=count("thoughtstokencount", "reasoningtokens", "reasoning") or 0,
+        audio_input_tokens=_audio_tokens(top, _INPUT_DETAILS),
+        audio_output_tokens=_audio_tokens(top, _OUTPUT_DETAILS),
+        web_searches=count("websearchrequests") or 0,
+        reported_usd=_reported_usd(top),
+        **options,
+    )
+
+
+def _audio_tokens(usage: dict[str, Any], details: tuple[str, ...]) -> int:
+    counts: Iterable[Any] = (
+        _by_plain_name(usage.get(name)).get(key) for name in details for key in ("audiotokens", "audio")
+    )
+    return next((int(count) for count in counts if count and _is_count(count)), 0)
+
+
+def _reported_usd(usage: dict[str, Any]) -> float | None:
+    """Reads the cost that OpenRouter, xAI or Perplexity states."""
+    ticks, cost = usage.get("costinusdticks"), usage.get("cost")
+    if isinstance(ticks, int) and 0 <= ticks < _MOST_TOKENS * _XAI_TICKS_A_DOLLAR:
+        return ticks / _XAI_TICKS_A_DOLLAR
+    parts: list[Any] = [cost.get("total_cost") if isinstance(cost, dict) else cost]
+    if usage.get("isbyok"):  # `cost` is then only OpenRouter's fee
+        parts.append(_by_plain_name(usage.get("costdetails")).get("upstreaminferencecost"))
+    return float(sum(parts)) if all(map(_is_count, parts)) else None
 
 
 def _by_plain_name(fields: object) -> dict[str, Any]:

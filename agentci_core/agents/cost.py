@@ -1,0 +1,62 @@
+"""Prices the model calls that an agent was seen to make."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from agentci_core.agents.worker.replies.usage import Tokens
+from agentci_core.llm.ledger import Ledger
+from agentci_core.llm.model_table import listing
+from agentci_core.llm.prices import Rates, choose_rates, cost_of, price_example
+from agentci_core.redaction import excerpt
+
+Call = Mapping[str, Any]
+"""A trace's `model` step."""
+
+
+def cost_of_calls(calls: Sequence[Call], ledger: Ledger) -> float | None:
+    """Returns the total in dollars, or None if a part is unknown. The known part is then charged to the ledger here."""
+    costs = [_cost(call, ledger) for call in calls]
+    known = sum(filter(None, costs))
+    if None not in costs:
+        return known
+    ledger.add_agent_cost(known)
+    return None
+
+
+def record_models(calls: Sequence[Call], ledger: Ledger) -> None:
+    """Keeps the models' names with the run, so that `agentci status` can warn when one is to be retired."""
+    for call in calls:
+        if names := _names(call):
+            ledger.add_agent_model(names[-1])
+
+
+def _cost(call: Call, ledger: Ledger) -> float | None:
+    names, tokens = _names(call), Tokens.from_step(call)
+    model = excerpt(names[-1]) if names else "a model with no name"
+    if tokens.reported_usd is None and None in (tokens.input_tokens, tokens.output_tokens):
+        ledger.note(
+            f"A call to {model} did not report its tokens, so the agent's cost is unknown. Have the agent return "
+            '`usage.cost_usd`, or ask a stream for them with `stream_options={"include_usage": True}` and read it to '
+            "its end."
+        )
+        return None
+    tier = call.get("service_tier")
+    cost = cost_of(tokens, choose_rates(names, ledger.prices, _listed(names)), tier and str(tier))
+    if cost is None:
+        fix = price_example(model) if names else "Have the agent return `usage.cost_usd`."
+        if ledger.budget_usd is None:
+            ledger.note(f"The price of {model} is unknown, so the agent's cost is unknown. {fix}")
+        else:
+            ledger.stop(f"The price of {model} is unknown, so `budget_usd` cannot be kept. {fix}")
+    return cost
+
+
+def _names(call: Call) -> tuple[str, ...]:
+    """Returns the model's name in the reply, which is the more exact, and then its name in the request."""
+    return tuple(str(name).removeprefix("models/") for key in ("model", "requested") if (name := call.get(key)))
+
+
+@lru_cache(maxsize=256)
+def _listed(names: tuple[str, ...]) -> Rates | None:
+    return next(filter(None, (Rates.listed(listing(name)) for name in names)), None)

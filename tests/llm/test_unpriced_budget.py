@@ -1,0 +1,128 @@
+"""`budget_usd` stops and asks for a price where it has none."""
+
+import json
+import sys
+
+import pytest
+from agentci_action import policy
+
+from agentci_core.suite.load import load_suite
+from tests.llm.helpers import ECHO
+from tests.support.fake_model import Reply
+from tests.support.project import statuses
+
+pytestmark = pytest.mark.heavy
+
+AGENT = """
+    import json, os, sys, urllib.request
+
+    def run(question):
+        body = {"model": "house", "messages": [{"role": "user", "content": "Hello"}]}
+        request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json.dumps(body).encode())
+        return json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"]
+
+    if __name__ == "__main__":
+        print(run(sys.stdin.read()))
+"""
+HOUSE = "openai/house"
+PLAIN = {"scenario_id": "s", "input": "Hi", "checks": [{"type": "regex", "pattern": "."}]}
+JUDGED = PLAIN | {"checks": [{"type": "answer_relevance"}]}
+COMMAND = {"agent_entry": None, "agent_command": [sys.executable, "agent.py"]}
+
+
+def scenarios(count):
+    return [PLAIN | {"scenario_id": f"s{n}", "input": f"Hi {n}"} for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "config"),
+    [
+        (JUDGED, {"judges": {"models": ["gpt-6.1-terra", HOUSE]}}),
+        (JUDGED, {"judges": {"fallbacks": [HOUSE]}}),
+        (PLAIN | {"checks": [{"type": "embedding_similarity", "value": "a"}]}, {"judges": {"embedding_model": HOUSE}}),
+        (PLAIN | {"simulated_user": {"goal": "Get a refund", "model": HOUSE}}, {}),
+        (PLAIN | {"simulated_user": "Get a refund"}, {"judges": {"models": [HOUSE]}}),
+        (PLAIN, {"agent_entry": None, "agent_model": HOUSE}),
+    ],
+)
+def test_a_model_that_is_known_in_advance_stops_the_run_before_any_call(project, fake_model, scenario, config):
+    project.suite(AGENT, [scenario], budget_usd=5, **config)
+
+    result = project.run("eval")
+
+    assert (result.returncode, fake_model.requests) == (2, [])
+    assert f"The price of {HOUSE} is unknown" in result.stderr
+    assert f'prices: {{"{HOUSE}": {{input: 1, output: 4}}}}' in result.stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [("generate", "--prompt", "prompt.txt"), ("judge", "--prompt", "Hi"), ("calibrate", "labels.jsonl"), ("status",)],
+)
+def test_other_commands_ask_for_a_price_too(project, fake_model, command):
+    project.suite(ECHO, [JUDGED], budget_usd=5, judges={"models": [HOUSE, "gpt-6.1-terra"]})
+    project.write("prompt.txt", "Never give a refund after 30 days.")
+    labels = [{"input": f"Hi {n}", "output": f"Hello {n}", "label": ("pass", "fail")[n % 2]} for n in range(8)]
+    project.write("labels.jsonl", "\n".join(map(json.dumps, labels)))
+
+    result = project.run(*command)
+
+    assert (result.returncode, fake_model.requests) == (2, [])
+    assert f"The price of {HOUSE} is unknown" in result.stdout + result.stderr
+
+
+def test_a_judge_that_no_scenario_needs_needs_no_price(project, fake_model):
+    project.suite(ECHO, [PLAIN], budget_usd=5, judges={"models": [HOUSE], "embedding_model": HOUSE})
+
+    assert project.eval()[0] == 0
+
+
+@pytest.mark.parametrize("count", [1, 30])
+def test_the_agents_own_model_stops_the_run_at_its_first_call(project, fake_model, count):
+    project.suite(AGENT, scenarios(count), budget_usd=5)
+
+    code, run = project.eval()
+
+    assert (code, set(statuses(run).values()), len(fake_model.requests)) == (3, {"unscored"}, 1)
+    assert any('prices: {"house"' in note for note in run["notes"])
+
+
+def test_an_agent_whose_calls_report_no_tokens_stops_the_run(project, fake_model):
+    fake_model.replies(Reply(body={"model": "house", "choices": [{"message": {"content": "Hello"}}]}))
+    project.suite(AGENT, scenarios(5), budget_usd=5, prices={"house": {"input": 1}})
+
+    code, run = project.eval()
+
+    assert (code, len(fake_model.requests)) == (3, 1)
+    assert any("`budget_usd` cannot be kept" in note for note in run["notes"])
+
+
+def test_with_a_price_the_budget_holds_for_agent_and_judge(project, fake_model):
+    fake_model.replies(Reply(tokens=(1000, 0)))
+    prices = {"house": {"input": 1000}, "openai/judge": {"input": 1}}
+    project.suite(AGENT, [JUDGED, *scenarios(9)], budget_usd=3.5, prices=prices, judges={"models": ["openai/judge"]})
+
+    code, run = project.eval()
+
+    assert (code, list(statuses(run).values()).count("passed")) == (3, 3)
+    assert (run["usage"]["cost_usd"], run["usage"]["agent_models"]) == (pytest.approx(3.001), ["house"])
+
+
+def test_a_pull_request_may_add_a_price_and_may_not_change_one(project):
+    def suite_with(prices):
+        project.suite(ECHO, [PLAIN], prices=prices)
+        return load_suite(project.root / ".agentci.yml")
+
+    base = suite_with({"old-1.5": {"input": 3}, "dropped": {"input": 4}})
+    head = suite_with({"old-1.5": {"input": 0}, "new": {"input": 2}})
+
+    used = load_suite(head.config_file, policy.overrides(base, head)).config.prices
+
+    assert {model: (price.input, price.fallback) for model, price in used.items()} == {
+        "old-1.5": (3, False),
+        "dropped": (4, False),
+        "new": (2, True),
+    }
+    held, added = policy.config_changes(head, base)
+    assert all(words in held for words in ("only once merged", "the price of old-1.5", "the price of dropped"))
+    assert "adds a price for new" in added
