@@ -40,7 +40,7 @@ TOOLS = [search_catalogue, count_free_copies, reserve_book]
 @cache  # made on first use, so that the module loads without a key
 def model() -> Any:
     # On Chat Completions, this model takes tools only without reasoning.
-    return ChatOpenAI(model=MODEL, reasoning_effort="none").bind_tools(TOOLS)
+    return ChatOpenAI(model=MODEL, reasoning_effort="none", use_responses_api=False).bind_tools(TOOLS)
 
 
 def think(state: MessagesState) -> dict[str, Any]:
