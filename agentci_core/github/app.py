@@ -45,18 +45,20 @@ class GitHubApp:
         self._tokens: dict[tuple[int, int], tuple[str, float]] = {}
 
     def itself(self) -> Rest:
-        import jwt
+        """Gives a client that acts as the App, and as none of its installations."""
+        from github.Auth import AppAuth
 
-        now = int(time.time())
-        claims = {"iss": str(self.secrets.app_id), "iat": now - 60, "exp": now + 300}  # the clocks may differ
-        return Rest(jwt.encode(claims, self._key, "RS256"), self._api_url)
+        return Rest(AppAuth(self.secrets.app_id, self.secrets.private_key).token, self._api_url)
 
     @cached_property
     def login(self) -> str:
         return f"{self.itself().get('/app')['slug']}[bot]"
 
     def repository(self, installation_id: int, repository_id: int, name: str) -> Rest:
-        """Its paths are below the repository's, and its token works for no other."""
+        """Gives a client whose paths are below the repository's, and whose token works for no other.
+
+        PyGithub's own installation tokens cannot be limited to one repository, so these are asked for and kept here.
+        """
         key = installation_id, repository_id
         token, until = self._tokens.get(key, ("", 0))
         if time.time() >= until:
@@ -82,10 +84,3 @@ class GitHubApp:
     def forget_tokens(self) -> None:
         """For when GitHub refuses one, as it does once an installation's permissions have changed."""
         self._tokens.clear()
-
-    @cached_property
-    def _key(self) -> Any:
-        """Parsed once, since checking an RSA key takes far longer than signing with it."""
-        from jwt.algorithms import RSAAlgorithm
-
-        return RSAAlgorithm(RSAAlgorithm.SHA256).prepare_key(self.secrets.private_key)

@@ -13,7 +13,18 @@ LINE = "/agentci accept refund intended"
 
 @pytest.mark.parametrize(
     "body",
-    ["{}", "{}  \r\n", "Looks right.\r\n{}\r\nThanks", "> regressed\n\n{}", "```\ncode\n```\n{}", "See `x`.\n{}"],
+    [
+        "{}",
+        "{}  \r\n",
+        "Looks right.\r\n{}\r\nThanks",
+        "> regressed\n\n{}",
+        "```\ncode\n```\n{}",
+        "See `x`.\n{}",
+        "Use `<pre>`.\n{}",
+        "- a point\n{}",
+        "{}\n---",
+        "{}\n<!-- a template -->",
+    ],
 )
 def test_a_line_of_the_authors_own_counts(body):
     assert commands_in(body.format(LINE)) == [("accept", "refund intended")]
@@ -36,6 +47,10 @@ def test_a_line_of_the_authors_own_counts(body):
         "<pre>\n{}\n</pre>",
         "<details><summary>Log</summary>\n\n{}\n</details>",
         "x\u2028{}",
+        "Not <del>\n{}\n</del>",
+        "> <details>\n\n{}",
+        "1. ```\n   {}\n   ```",
+        '[a link](x "\n{}\n")',
     ],
 )
 def test_a_quoted_fenced_or_hidden_line_does_not(body):

@@ -20,13 +20,14 @@ class Clock:
 
 
 @pytest.fixture
-def clock():
-    return Clock()
+def clock(monkeypatch):
+    monkeypatch.setattr(time, "monotonic", clock := Clock())
+    return clock
 
 
 @pytest.fixture
 def verifier(issuer, clock):
-    return Verifier(issuer.url, clock=clock)
+    return Verifier(issuer.url)
 
 
 def refusal(verifier, token):
@@ -66,10 +67,11 @@ def test_every_other_token_is_refused(issuer, verifier):
         assert (found := refusal(verifier, token)).startswith("401") and why in found, found
 
 
-def test_a_new_key_works_at_once_and_a_withdrawn_one_stops_working(issuer, verifier, clock):
+def test_a_new_key_works_within_seconds_and_a_withdrawn_one_stops_working(issuer, verifier, clock):
     old = issuer.token(APP)
     verifier.verify(old, APP)
     issuer.key_ids = ["first", "second"]
+    clock.now += 2
     assert verifier.verify(issuer.token(APP), APP).repository_id == REPOSITORY_ID
 
     issuer.key_ids = ["second"]
@@ -81,7 +83,7 @@ def test_unknown_keys_do_not_cost_a_fetch_each(issuer, verifier):
     for number in range(5):
         refusal(verifier, issuer.token(APP, key_id=f"made-up-{number}", signed_by="first"))
 
-    assert issuer.paths.count("/.well-known/jwks") == 2
+    assert issuer.paths.count("/.well-known/jwks") == 1
 
 
 def test_an_issuer_that_is_down_lets_nobody_in_and_is_not_the_callers_fault(issuer, verifier):

@@ -7,7 +7,6 @@ from typing import NamedTuple
 PREFIX = "/agentci"
 SUITE = "suite"
 _COMMAND = re.compile(rf"(?i){PREFIX}(?:\s+(\S+)\s*(.*))?")
-_FENCE = re.compile(r"[\s\d.)*+-]*(`{3,}|~{3,})")
 _HIDING_HTML = re.compile(r"(?i)<(?:!--|(?:pre|code|details|blockquote|del|s)\b)")
 _QUOTED_NAME = re.compile(r"""([`"'])(.+?)\1(?:[:,]?\s+(.*))?""")
 
@@ -24,28 +23,33 @@ class Request(NamedTuple):
 
 
 def commands_in(body: str) -> list[Command]:
+    if PREFIX not in body.lower():
+        return []
     matches = (_COMMAND.fullmatch(line.rstrip()) for line in _own_lines(body))
     return [Command((match[1] or "").lower(), match[2] or "") for match in matches if match]
 
 
 def _own_lines(body: str) -> Iterator[str]:
-    """Not those in a quotation or in code, and none after HTML that could hide or quote them."""
-    fence, quoting, ticks = "", False, 0
-    for line in re.split(r"\r\n?|\n", body):
-        if fence:
-            closes = line.strip().startswith(fence) and not line.strip().strip(fence[0]) and not line.startswith("    ")
-            fence = "" if closes else fence
-        elif opening := _FENCE.match(line):
-            fence = opening[1]
-        elif not line.strip():
-            quoting, ticks = False, 0
-        else:
-            quoting = quoting or line.lstrip().startswith(">")  # a quotation runs on to the next blank line
-            if not quoting and ticks % 2 == 0:
-                yield line
-            if _HIDING_HTML.search(line):
-                return
-            ticks += len(re.findall("`+", line))
+    """Yields the lines of prose, but none in a quotation or in code, and none after HTML that could hide them."""
+    from markdown_it import MarkdownIt  # few jobs read a command
+
+    lines, quoted = re.split(r"\r\n?|\n", body), 0
+    for block in MarkdownIt("commonmark").parse(body):
+        quoted += block.nesting if block.tag == "blockquote" else 0
+        if block.type == "html_block" and _HIDING_HTML.search(block.content):
+            return
+        if block.type != "inline" or block.map is None:
+            continue
+        parts, (first, end) = block.children or [], block.map
+        breaks = [part.type in ("softbreak", "hardbreak") for part in parts]
+        hiding = [
+            at for at, part in enumerate(parts) if part.type == "html_inline" and _HIDING_HTML.match(part.content)
+        ]
+        # A line break is missing if a code span or a tag runs over the end of a line, perhaps around a command.
+        if not quoted and sum(breaks) == end - first - 1:
+            yield from lines[first : first + sum(breaks[: hiding[0]]) + 1 if hiding else end]
+        if hiding:
+            return
 
 
 def read_request(rest: str, names: Collection[str]) -> Request:

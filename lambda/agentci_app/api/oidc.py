@@ -1,12 +1,10 @@
 """Turns a GitHub Actions OIDC token into the facts that GitHub vouches for."""
 
 import json
-import math
-import threading
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from http.client import HTTPException
-from typing import Any
 from urllib.request import urlopen
 
 import jwt
@@ -18,7 +16,8 @@ from agentci_core.model.addresses import is_confidential, origin
 
 GITHUB_ISSUER = "https://token.actions.githubusercontent.com"
 _KEYS_LIFE_S = 600
-_UNKNOWN_KEY_PAUSE_S = 10
+_REFETCH_AFTER_S = 1
+"""A new key must soon work, but made-up ones must not cost a fetch each."""
 _CLOCK_SKEW_S = 30
 _TIMEOUT_S = 4
 _FIX = "Send the job's OIDC token, with the App's address as its audience."
@@ -40,16 +39,10 @@ class Claims(BaseModel):
 class Verifier:
     """Keep one for the life of the process: it holds the issuer's keys."""
 
-    def __init__(
-        self, issuer: str = GITHUB_ISSUER, audience: str | None = None, clock: Callable[[], float] = time.monotonic
-    ) -> None:
+    def __init__(self, issuer: str = GITHUB_ISSUER, audience: str | None = None) -> None:
         """Without `audience`, it is the host that was asked: right for a function URL, which is routed by its host."""
         self._issuer = issuer.rstrip("/")
         self._audience = audience
-        self._clock = clock
-        self._lock = threading.Lock()
-        self._keys: dict[str, jwt.PyJWK] = {}
-        self._fetched_at = self._missed_at = -math.inf
 
     def claims_of(self, request: Request) -> Claims:
         """Raises Refusal: 401 for a bad token, 503 if the issuer cannot be reached."""
@@ -77,36 +70,38 @@ class Verifier:
 
     def check(self) -> None:
         """Raises Refusal unless the issuer's keys are at hand."""
-        with self._lock:
-            if self._clock() - self._fetched_at > _KEYS_LIFE_S:
-                self._fetch_keys()
+        with self._refusing_if_unreachable(jwt.PyJWTError):
+            self._keys.get_signing_keys()
 
     def _key(self, key_id: str) -> jwt.PyJWK:
         self.check()
-        with self._lock:
-            # A new key must work at once, but made-up ones must not cost a fetch each.
-            if key_id not in self._keys and self._clock() - self._missed_at > _UNKNOWN_KEY_PAUSE_S:
-                self._missed_at = self._clock()
-                self._fetch_keys()
-            if key_id not in self._keys:
-                raise jwt.InvalidTokenError("it is not signed with a key of the issuer")
-            return self._keys[key_id]
-
-    def _fetch_keys(self) -> None:
         try:
-            discovery = _fetch(f"{self._issuer}/.well-known/openid-configuration")
-            if discovery["issuer"] != self._issuer:
-                raise ValueError("it names another issuer")
-            keys = jwt.PyJWKSet.from_dict(_fetch(discovery["jwks_uri"])).keys
-        except (OSError, HTTPException, ValueError, KeyError, TypeError, jwt.PyJWTError) as error:
+            with self._refusing_if_unreachable(jwt.PyJWKClientConnectionError):
+                return self._keys.get_signing_key(key_id)
+        except jwt.PyJWKClientError:
+            raise jwt.InvalidTokenError("it is not signed with a key of the issuer") from None
+
+    @cached_property
+    def _keys(self) -> jwt.PyJWKClient:
+        """Finds the address of the issuer's keys in its discovery document."""
+        with urlopen(_https(f"{self._issuer}/.well-known/openid-configuration"), timeout=_TIMEOUT_S) as reply:
+            discovery = json.load(reply)
+        if discovery["issuer"] != self._issuer:
+            raise ValueError("it names another issuer")
+        return jwt.PyJWKClient(
+            _https(discovery["jwks_uri"]), lifespan=_KEYS_LIFE_S, timeout=_TIMEOUT_S, cooldown_duration=_REFETCH_AFTER_S
+        )
+
+    @contextmanager
+    def _refusing_if_unreachable(self, failure: type[jwt.PyJWTError]) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, HTTPException, ValueError, KeyError, TypeError, failure) as error:
             why = f"The App could not get the keys of {self._issuer}: {error}."
             raise Refusal(503, why, "Run the job again.") from error
-        self._keys = {key.key_id: key for key in keys if key.key_id and key.key_type == "RSA"}
-        self._fetched_at = self._clock()
 
 
-def _fetch(url: str) -> Any:
+def _https(url: str) -> str:
     if not is_confidential(url):
         raise ValueError(f"{url} is not https")
-    with urlopen(url, timeout=_TIMEOUT_S) as reply:
-        return json.load(reply)
+    return url
