@@ -2,6 +2,7 @@
 
 from pydantic import AliasPath, Field, FiniteFloat, JsonValue
 
+from agentci_core.llm.thinking import is_thinking_block
 from agentci_core.model.base import Record
 
 _BROKEN_OFF = ("error", "network_error", "insufficient_system_resource")
@@ -28,6 +29,8 @@ class FunctionCall(Record):
 
 
 class Part(Record):
+    type: str = "text"
+    thought: bool | None = None
     text: str = ""
 
 
@@ -39,7 +42,7 @@ class ChatMessage(Record):
     @property
     def text(self) -> str:
         if isinstance(self.content, list):
-            return "".join(part.text for part in self.content)
+            return "".join(part.text for part in self.content if not is_thinking_block(vars(part)))
         return self.content or self.refusal or ""
 
 

@@ -195,3 +195,11 @@ async def test_too_few_embeddings_are_an_error(fake_model):
     async with opened() as models:
         with pytest.raises(ModelError, match="one embedding"):
             await models.embed(ref("text-embedding-3-small"), ["a", "b"])
+
+
+@pytest.mark.parametrize("mark", [{"type": "reasoning"}, {"thought": True}])
+async def test_a_part_that_is_thinking_is_not_the_reply(fake_model, mark):
+    parts = [{"text": '{"score": 9}'} | mark, {"type": "text", "text": '{"score": 2}'}]
+    fake_model.replies(Reply(body={"choices": [{"message": {"content": parts}}]}))
+
+    assert await ask_once() == 2
