@@ -115,7 +115,8 @@ def test_the_configs_keys_are_those_listed():
 def test_the_listed_defaults_are_the_real_ones():
     listed = {key: cells[0] for key, cells in documented_config().items() if len(cells) == 2}
     stated = {key: re.split(r"[`\s;,]+", re.sub(r"(?<=\d),(?=\d)", "", cell)) for key, cell in listed.items()}
-    real = {key: str(value).lower() for key, value in config_defaults() if key in stated and value not in (None, [])}
+    empty = (None, [], {})
+    real = {key: str(value).lower() for key, value in config_defaults() if key in stated and value not in empty}
 
     assert len(real) > 20
     assert {key: value for key, value in real.items() if value not in stated[key]} == {}

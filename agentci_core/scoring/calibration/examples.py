@@ -46,7 +46,7 @@ class Example(Settings):
     @model_validator(mode="before")
     @classmethod
     def _gather_columns(cls, row: Any) -> Any:
-        """A table has a column for each judge, as in `judge_ratings.gpt-4o`."""
+        """A table has a column for each judge, as in `judge_ratings.gpt-6-luna`."""
         if not isinstance(row, dict):
             return row
         row = dict(row)
