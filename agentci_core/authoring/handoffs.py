@@ -40,7 +40,7 @@ def is_handoff(tool: str, arguments: Any, result: Any, later_agents: Iterable[st
         return False
     if tool == "transfer_to_agent" and isinstance(arguments, dict) and "agent_name" in arguments:  # Google ADK
         return _agent_key(arguments["agent_name"]) in took_over
-    return bool(named) and not arguments and named in took_over
+    return named is not None and not arguments and named in took_over
 
 
 def _agent_key(name: object) -> str:

@@ -1,12 +1,14 @@
 """`agentci import`"""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from agentci_core.authoring.scenario_file import Draft, ScenarioFile, ids_beside
+from agentci_core.authoring.suites.dataset import parse_columns
 from agentci_core.authoring.suites.formats import FORMATS, convert
 from agentci_core.cli.options import load_settings
 from agentci_core.cli.writing import ANY_AGENT, mode_of, say, say_next
@@ -22,13 +24,22 @@ from agentci_core.suite.readers.source import shown
 @click.argument("source", type=Path, metavar="FILE")
 @click.option("--output", "-o", type=Path, required=True, metavar="FILE", help="A .json, .jsonl or .yml file.")
 @click.option("--format", "name", type=click.Choice(list(FORMATS)), help="By default it is detected.")
+@click.option("--column", "columns", multiple=True, metavar="FIELD=NAME", help="Read a dataset's column as this field.")
 @click.option("--rubric", metavar="TEXT", help="A rubric for the tests that are left with nothing to check.")
 @click.option("--append", is_flag=True, help="Add the scenarios whose ids the file does not have.")
 @click.option("--replace", is_flag=True, help="Overwrite the file.")
-def command(source: Path, output: Path, name: str | None, rubric: str | None, append: bool, replace: bool) -> int:
-    """Convert another tool's suite. Exits with 1 if some of it could not be converted."""
+def command(
+    source: Path,
+    output: Path,
+    name: str | None,
+    columns: Sequence[str],
+    rubric: str | None,
+    append: bool,
+    replace: bool,
+) -> int:
+    """Convert a dataset or another tool's suite. Exits with 1 if some of it could not be converted."""
     mode = mode_of(append, replace)
-    name, conversion = convert(source, name, rubric=rubric)
+    name, conversion = convert(source, name, rubric=rubric, chosen=parse_columns(columns))
     file = ScenarioFile(output, mode, conversion.files)
     with suppress(InputError):  # an import needs no suite, and `eval` will say what is wrong with this one
         conversion.avoid(ids_beside([output], load_settings(None, ()), inputs=conversion.files) - file.ids)

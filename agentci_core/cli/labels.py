@@ -1,7 +1,9 @@
 """Reads a file of labelled outputs for `agentci calibrate`."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from agentci_core.scoring.calibration.marked import judged_measure, still_applie
 from agentci_core.scoring.calibration.readings import Item
 from agentci_core.scoring.judges.measures import Measure
 from agentci_core.suite.discovery import read_scenarios
+from agentci_core.suite.readers.columns import INPUT_NAMES, REFERENCE_NAMES, near_miss, plain_name
 from agentci_core.suite.readers.csv_text import read_json_cell, read_table
 from agentci_core.suite.readers.source import Place, Written, read_text, shown
 from agentci_core.suite.suggest import suggest
@@ -31,6 +34,10 @@ _JSON_COLUMNS = (
     "judge_ratings",
     "judge_preferences",
 )
+_OPTIONAL = (*_JSON_COLUMNS, "expected")
+_FIELDS = {*_OPTIONAL, *_OUTPUTS, "scenario_id", "input", "label", "human_label"}
+_USUAL_NAMES = dict.fromkeys(INPUT_NAMES, "input") | dict.fromkeys((*REFERENCE_NAMES, "reference"), "expected")
+_TITLES = {*_FIELDS, *_USUAL_NAMES}
 
 
 def read_items(
@@ -77,7 +84,7 @@ def read_examples(path: Path) -> Collection[tuple[Single | Pair, Written]]:
     """A merge can leave two marks of one trial, and then the later counts."""
     found: dict[object, tuple[Single | Pair, Written]] = {}
     rows = _read_table(path) if path.suffix.lower() in (".csv", ".tsv") else read_scenarios(path)
-    for number, written in enumerate(rows):
+    for number, written in enumerate(map(_with_usual_names, rows)):
         keys = set(written.value) if isinstance(written.value, dict) else set()
         if keys >= {"run_id", "scenario_id", "side", "index", "asked"}:
             mark = validate(Mark, written)
@@ -100,15 +107,35 @@ def _scenario(example: Single | Pair, written: Written, scenarios: Callable[[], 
 
 
 def _read_table(path: Path) -> Iterator[Written]:
-    header_place, header, rows = read_table(read_text(path), shown(path))
+    header_place, header, rows = read_table(read_text(path), shown(path), lambda title: _column(title) in _TITLES)
     columns = [_column(title) for title in header]
-    if twice := next((column for column in filter(None, columns) if columns.count(column) > 1), None):
+    if twice := next((column for column, times in Counter(filter(None, columns)).items() if times > 1), None):
         raise header_place.error(f"The column `{excerpt(twice, 60)}` is given twice.", "Keep one of them.")
     for place, cells in rows:
-        if any(cells[len(columns) :]):
-            raise place.error("This row has more cells than there are columns.", "Quote a cell that holds a delimiter.")
-        given = ((column, cell) for column, cell in zip(columns, cells, strict=False) if cell or column in _OUTPUTS)
+        given = ((column, cell) for column, cell in zip(columns, cells, strict=True) if cell or column in _OUTPUTS)
         yield place.holding({column: _cell(column, cell, place) for column, cell in given})
+
+
+def _with_usual_names(written: Written) -> Written:
+    """Renames `question` and `ground_truth`, and refuses a misspelt field, since other fields are ignored."""
+    if not isinstance(written.value, dict):
+        return written
+    row = dict(written.value)
+    for key in sorted(written.value.keys() - _FIELDS):
+        name = plain_name(key)
+        field = name if name in _FIELDS else _USUAL_NAMES.get(name)
+        if field and written.value.get(field) is None and not (field == "input" and "scenario_id" in row):
+            if row.get(field) is not None:
+                raise written.error((key,), f"Several fields could be the `{field}`.", f"Name one of them `{field}`.")
+            row[field] = row.pop(key)
+        elif not field and (meant := _misspelt(key.partition(".")[0])) and meant not in row:
+            raise written.error((key,), f"Unknown field `{excerpt(key, 60)}`.", f"Did you mean `{meant}`?")
+    return Written(row, written.line, written.locate)
+
+
+@lru_cache(1000)
+def _misspelt(key: str) -> str | None:
+    return None if key in _FIELDS else near_miss(key, _OPTIONAL)
 
 
 def _column(title: str) -> str:

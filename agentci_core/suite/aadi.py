@@ -30,7 +30,7 @@ def translate(written: Written, root: Path) -> Written:
             value["concurrency"] = workers.max_workers if workers.parallel else 1
     if isinstance(baselines := value.get("baselines"), dict) and baselines.get("comparison") == "fixed":
         value["baselines"] = baselines | {"comparison": "last_1_run"}
-    if given or value.get("version") == "1":  # it insists on the quotes, and has defaults for both paths
+    if given or str(value.get("version")) == "1":  # it has defaults for both paths
         if not value.keys() & AGENT_KINDS and (root / _AGENT).is_file():
             value["agent_entry"] = _AGENT
         if "scenarios_path" not in value and (root / SCENARIOS).is_dir():

@@ -12,6 +12,8 @@ from agentci_core.suite.checks import CheckParser, Checks, tests_content
 from agentci_core.suite.fingerprint import digest, fingerprint
 from agentci_core.suite.misplaced import refuse_misplaced
 from agentci_core.suite.mocks import refuse_undelivered_mocks
+from agentci_core.suite.readers.columns import ASKING_FIELDS, field_named
+from agentci_core.suite.readers.csv_text import split_tags
 from agentci_core.suite.readers.source import Written
 from agentci_core.suite.turns import refuse_unplayable, written_turns
 from agentci_core.suite.validation import describe, validate
@@ -41,6 +43,8 @@ class CaseBuilder:
             raise written.error((), why, "Write a mapping with `input` and `checks`, or a list of such mappings.")
         if isinstance(written.value.get("scenarios"), list):
             raise written.error(("scenarios",), "Unknown key `scenarios`.", "Put its list at the top of the file.")
+        if ASKING_FIELDS.isdisjoint(written.value):
+            _refuse_dataset_row(written)
         checks = self._with_implied(self.suite_checks, written)
         unique = self.checks.make_unique(checks)
         fields = _expand_shorthands(written) | {"checks": [parsed.check for parsed in unique]}
@@ -85,7 +89,16 @@ class CaseBuilder:
             fix = "Give it `checks` or a `rubric`."
             if scenario.expected is not None:
                 fix += " `expected` alone is only a reference; the check {type: exact} compares the answer with it."
+                fix += " `agentci import` turns a file of questions and answers into judged scenarios."
             raise written.error((), "This scenario has nothing to check, so it could never fail.", fix)
+
+
+def _refuse_dataset_row(written: Written) -> None:
+    """Points to `agentci import` for a row that has its input under another name, such as `question`."""
+    for key in written.value:
+        if (field := field_named(key)) in ASKING_FIELDS:
+            fix = f"Did you mean `{field}`? For a dataset, `agentci import` converts the file and maps its columns."
+            raise written.error((key,), f"Unknown key `{excerpt(key, 60)}`.", fix)
 
 
 def _refuse_lacking(checks: Checks, scenario: Scenario, written: Written) -> None:
@@ -117,7 +130,7 @@ def _expand_shorthands(written: Written) -> dict[str, Any]:
             raise written.error(("input",), "`input` and `conversation` are both given.", "Keep one of them.")
         fields["conversation"] = [{"role": "user", "content": text}]
     if isinstance(tags := fields.get("tags"), str):
-        fields["tags"] = tags = [tag.strip() for tag in re.split("[,;\n]", tags) if tag.strip()]
+        fields["tags"] = tags = split_tags(tags)
     if difficulty := _text(written, "difficulty"):
         fields["tags"] = [*(tags if isinstance(tags, list) else [tags] if tags else []), f"difficulty:{difficulty}"]
     scenario_id = (_text(written, "scenario_id") or "").strip()

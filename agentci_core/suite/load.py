@@ -114,5 +114,6 @@ def _is_companion(value: Any) -> bool:
     """A JSON Schema, a report of AgentCI's or another suite's config."""
     if not isinstance(value, dict) or value.keys() & (_SCENARIO_KEYS - {"checks"}):
         return False
-    is_schema = "$schema" in value or value.keys() >= {"type", "properties"}
+    # Any file may name its own schema in `$schema`, so that alone does not make it one.
+    is_schema = "json-schema.org" in str(value.get("$schema")) or value.keys() >= {"type", "properties"}
     return is_schema or value.keys() >= {"schema_version", "run_id"} or "scenarios_path" in value

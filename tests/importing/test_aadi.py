@@ -53,7 +53,13 @@ def test_its_config_and_scenarios_run_unchanged(aadi, fake_model):
 
 @pytest.mark.parametrize(
     ("settings", "concurrency"),
-    [("max_workers: 4", 4), ("max_workers: 4\nparallel: false", 1), ("parallel: true", 16), ('version: "1"', 16)],
+    [
+        ("max_workers: 4", 4),
+        ("max_workers: 4\nparallel: false", 1),
+        ("parallel: true", 16),
+        ('version: "1"', 16),
+        ("version: 1", 16),
+    ],
 )
 def test_workers_are_concurrency_and_the_paths_have_defaults(aadi, settings, concurrency):
     config = aadi.write(".agentci.yml", settings)

@@ -55,12 +55,56 @@ def test_adk_criteria_come_from_the_config_beside_the_file(imported):
 
 @pytest.mark.parametrize(("mean", "listed"), [(0.51, []), (0.5, ["threshold of tool_trajectory_avg_score"])])
 def test_an_adk_mean_that_lets_a_turn_fail_is_listed(imported, mean, listed):
-    case = {"name": "two", "data": [LEGACY, {"query": "Thanks"}], "initial_session": {"state": {"user": "u1"}}}
+    case = {
+        "name": "two",
+        "data": [LEGACY, {"query": "Thanks", "expected_tool_use": []}],
+        "initial_session": {"state": {"user": "u1"}},
+    }
     result = imported({"a.json": [case], "test_config.json": {"criteria": {"tool_trajectory_avg_score": mean}}})
     assert [problem.what for problem in result.problems] == listed
     [scenario] = result.scenarios
     assert [len(turn.expected_tool_calls) for turn in scenario.turns] == [1, 0]
     assert (scenario.scenario_id, scenario.context) == ("two", {"user": "u1"})
+
+
+@pytest.mark.parametrize(("stated", "calls"), [({}, None), ({"intermediate_data": {"tool_uses": []}}, [])])
+def test_only_a_stated_empty_trajectory_forbids_tools(imported, stated, calls):
+    result = imported({"a.evalset.json": eval_set(user_content=SAID, final_response=REPLY, **stated)})
+    [scenario] = result.scenarios
+    assert (scenario.expected_tool_calls, scenario.expected, scenario.judged) == (calls, "Ok", True)
+    assert ("a.evalset.json:1 criterion tool_trajectory_avg_score" in result.listed) == (calls is None)
+    assert "default criteria apply" in result.notes[0]
+
+
+def test_an_adk_case_that_states_nothing_is_listed(imported):
+    result = imported({"a.evalset.json": eval_set(user_content=SAID)})
+    assert (result.drafts, result.problems[-1].why) == ([], "It has nothing to check, so it could never fail.")
+
+
+def test_adk_criteria_are_found_one_folder_up(imported):
+    rubrics = {"threshold": 1, "rubrics": [{"rubricContent": {"textProperty": "Books a room"}}]}
+    config = {"criteria": {"rubric_based_tool_use_quality_v1": rubrics}}
+    result = imported({"eval/sets/a.evalset.json": eval_set(user_content=SAID), "eval/eval_config.json": config})
+    assert result.drafts[0]["checks"] == [{"type": "llm_judge", "prompt": "Books a room"}]
+    assert (result.problems, result.notes) == ([], ["The criteria come from eval/eval_config.json."])
+
+
+def test_a_reference_that_no_adk_criterion_reads_is_left_out(imported):
+    result = imported({"a.test.json": [LEGACY], "test_config.json": {"criteria": {"tool_trajectory_avg_score": 1}}})
+    assert (result.scenarios[0].expected, result.scenarios[0].judged) == (None, False)
+    assert "No criterion reads the reference answers" in result.notes[-1]
+
+
+def test_a_reference_beside_checks_that_ignore_the_answer_gets_a_judge(imported):
+    dataset = {"cases": [{"inputs": "Hi", "expected_output": "Hello"}], "evaluators": ["MyOwn", {"MaxDuration": 2}]}
+    assert types(imported({"d.yaml": dataset}).drafts[0]) == ["latency", "llm_judge"]
+
+
+def test_a_keyword_that_ankora_ignored_is_pointed_out(imported):
+    schema = {"properties": {"format": {"type": "string"}, "id": {"const": 1}}}
+    case = {"id": "a", "input": {"messages": [{"role": "user", "content": "Hi"}]}}
+    result = imported({"ankora.yaml": {"scorers": [{"type": "json_schema", "schema": schema}]}, "evals/a.yaml": case})
+    assert result.notes == ["ankora ignores `const` in a schema. Here it counts, so more answers may fail."]
 
 
 def test_an_adk_plan_becomes_a_simulated_user(imported):
@@ -223,7 +267,7 @@ def test_dot_ai_joins_examples_with_their_tasks_metrics(imported, project):
     [
         ("a.json", {"some": "thing"}, "no format that is known"),
         ("a.json", [], "no format that is known"),
-        ("a.csv", "x,y\n1,2", "no format that is known"),
+        ("a.csv", "x,y\n1,2", "The first row holds `x`, `y`"),
         ("a.json", {"eval_cases": []}, "holds no adk test"),
         ("a.json", [{"input": "Hi", "checks": []}], "own format already"),
         ("a.yaml", "tests: [", "not valid YAML"),

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 SCHEMA = {"type": "object", "required": ["id"]}
@@ -140,3 +142,52 @@ def test_a_threshold_on_the_mean_is_kept_or_listed(imported, members, threshold,
 def test_code_between_the_answer_and_the_verdict_takes_the_assertions_with_it(imported, test):
     result = imported(suite(ALWAYS, **test))
     assert (result.drafts, [problem.what for problem in result.problems]) == ([], ["assertion contains", "test"])
+
+
+def test_the_four_rag_assertions_become_judged_checks(imported):
+    kinds = ("answer-relevance", "context-faithfulness", "context-relevance")
+    recall = {"type": "context-recall", "value": "{{n}} days"}
+    other = {"type": "context-recall", "value": "Another fact"}
+
+    result = imported(suite(*({"type": kind, "threshold": 0.8} for kind in kinds), recall, other))
+
+    [scenario] = result.scenarios
+    assert [(check.type, check.threshold) for check in scenario.checks] == [
+        ("answer_relevance", 0.8),
+        ("faithfulness", 0.8),
+        ("context_precision", 0.8),
+        ("context_recall", None),
+    ]
+    assert (scenario.expected, scenario.context) == ("2 days", {})
+    assert ["one `expected`" in problem.why for problem in result.problems] == [True]
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"type": "string", "nullable": True}, [None, "a"], [1]),
+        ({"type": "string", "nullable": True, "enum": ["a"]}, ["a"], [None]),
+        ({"format": "uri"}, ["https://a.example/b?c=%20#d", "urn:a:b", "http://[::1]/", 1], ["not a link", "/a", "a:"]),
+        ({"format": "time"}, ["23:59:01Z", "08:00:00.5+02:00"], ["after lunch", "08:00:00", "24:00:00Z"]),
+        ({"format": "email"}, ["a.b+c@mail.example"], ["a@b", "write to @ann", "a..b@mail.example"]),
+        ({"pattern": r"^\d+$"}, ["12"], ["12\n", "١٢"]),
+        ({"properties": {"nullable": {"type": "string"}, "format": {"const": {"format": "x"}}}}, [{}], [{"format": 1}]),
+        ({"items": [{"$ref": "#/definitions/word", "maxLength": 1}]}, [["a", 1]], [["ab"], [1]]),
+    ],
+    ids=str,
+)
+def test_a_schema_means_what_it_means_to_ajv(imported, schema, good, bad):
+    whole = {"properties": {"it": schema}, "definitions": {"word": {"type": "string"}}}
+
+    result = imported(suite({"type": "is-json", "value": whole}))
+
+    assert result.problems == []
+    verdicts = [result.passes(json.dumps({"it": value})) for value in good + bad]
+    assert verdicts == [True] * len(good) + [False] * len(bad)
+
+
+@pytest.mark.parametrize("part", [{"format": "duration"}, {"format": "date", "formatMinimum": "2020-01-01"}])
+def test_what_a_schema_loses_is_listed_and_the_rest_is_checked(imported, part):
+    result = imported(suite({"type": "is-json", "value": {"type": "array", "items": part}}))
+    assert ["is not checked here" in problem.why for problem in result.problems] == [True]
+    assert (result.passes("[]"), result.passes("{}")) == (True, False)

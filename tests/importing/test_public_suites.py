@@ -44,6 +44,9 @@ def test_a_suite_written_for_an_echo_passes_with_one(imported, project):
 
 def test_an_adk_conversation_passes_only_with_its_calls(imported, project):
     [draft] = imported(outside_data("suites/adk-order-query/order_query.test.json")).drafts
+    for turn in draft["turns"]:  # the judge's part is not under test
+        del turn["expected"], turn["checks"][1:]
+    project.write("imported.json", [draft])
     calls = {
         turn["input"]: [call | {"arguments": call["arguments"]["$exact"]} for call in turn["expected_tool_calls"]]
         for turn in draft["turns"]

@@ -64,3 +64,12 @@ def test_half_an_emoji_and_nan_do_not_spoil_the_file(ingest):
     [scenario] = ingest([chat("Hi \ud83d", "Done", call, result | {"content": '{"ratio": NaN}'})]).scenarios
     assert scenario["conversation"][0]["content"] == "Hi ?"
     assert scenario["tool_mocks"][0]["result"] == {"ratio": None}
+
+
+def test_thinking_is_not_part_of_the_expected_answer(ingest):
+    assert ingest([chat("Capital?", "<think>Maybe Bergen.</think>Oslo")]).scenarios[0]["expected"] == "Oslo"
+
+
+def test_a_dataset_is_not_taken_for_a_log_of_chats(ingest):
+    result = ingest([{"messages": chat("Capital?")["messages"][:1], "ground_truth": "Oslo"}])
+    assert (result.scenarios, "`agentci import` reads" in result.said) == ([], True)

@@ -5,7 +5,8 @@ from itertools import count
 
 import pytest
 
-from agentci_core.cli.labels import read_items
+from agentci_core.cli.labels import read_examples, read_items
+from agentci_core.errors import InputError
 from agentci_core.model.scenario import Rubric
 from agentci_core.scoring.calibration.calibrate import halves
 from tests.judges.helpers import DOWN, ECHO, grade, rubric, votes
@@ -174,3 +175,12 @@ def test_on_llmbar_the_best_judge_is_chosen_and_beats_every_panel_on_the_other_h
     report = json.loads(project.run("calibrate", outside_data("judged/llmbar.jsonl"), "--format", "json").stdout)
     assert report["keep"]["judges"] == ["GPT-4"]
     assert report["keep"] == max(report["candidates"], key=lambda candidate: candidate["held_out"]["agreement"])
+
+
+def test_labels_take_the_usual_names_and_refuse_a_misspelt_field(project):
+    row = {"Question": "Capital?", "output": "Cusco", "label": "fail", "Ground truth": "Lima", "Rater": "Ann"}
+    [(example, _)] = read_examples(project.write("labels.csv", f"{','.join(row)}\n{','.join(row.values())}"))
+    assert (example.input, example.expected) == ("Capital?", "Lima")
+
+    with pytest.raises(InputError, match="Did you mean `rubric`"):
+        read_examples(project.write("labels.json", [row | {"rubirc": "Is right"}]))

@@ -179,7 +179,7 @@ ALIAS_TOWER = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i i
         ("s.yaml", ALIAS_TOWER, "64: This is nested deeper"),
         ("s.csv", "input,contians\nHi,a", "1: Unknown column `contians`.\n  Fix: Did you mean `contains`?"),
         ("s.csv", "input,Input\nHi,a", "1: The column `input` is given twice"),
-        ("s.csv", "Hi,a\nHo,b", "1: No header row"),
+        ("s.csv", "Hi,a\nHo,b", "1: No column has a known name. The first row holds `Hi`, `a`."),
         ("s.csv", "input,contains\nHi, you,a", "2: Cell 3, 'a', is under no column name"),
         ("s.csv", 'input,contains\nHi,a\n"Ho,b\nHa,c', "3: The quotes in this row are wrong"),
         ("s.csv", "input,checks\nHi,contains a", "2: The `checks` cell must hold JSON"),

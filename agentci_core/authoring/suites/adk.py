@@ -1,4 +1,4 @@
-"""Google ADK: an eval set or a test file, current or legacy, with the `test_config.json` beside it."""
+"""Google ADK: an eval set or a test file, current or legacy, with the file of criteria near it."""
 
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,14 @@ from agentci_core.authoring.suites.conversion import Check, Conversion, Unconver
 from agentci_core.authoring.suites.documents import each, get, has, holding, mapping, read_items, text
 from agentci_core.suite.readers.source import Place, Written, shown
 
-SET_KEYS = ("eval_cases", "evalCases")
+_SET_KEYS = ("eval_cases", "evalCases")
 _TRAJECTORY = "tool_trajectory_avg_score"
-_DEFAULTS = {_TRAJECTORY: 1.0, "response_match_score": 0.8}
+_ROUGE = "response_match_score"
+_DEFAULTS = {_TRAJECTORY: 1.0, _ROUGE: 0.8}
 _ORDERS = ("exact", "in_order", "any_order")
 _RUBRIC_BASED = ("rubric_based_final_response_quality_v1", "rubric_based_tool_use_quality_v1")
-_WHY_NOT = {"response_match_score": "No check counts shared words. The references are kept as `expected`."}
+_CONFIGS = ("test_config.json", "eval_config.json")
+_NO_TRAJECTORY = "Some turns state no tool calls, so theirs are not checked. `expected_tool_calls: []` forbids all."
 _MEDIA = ("inline_data", "file_data", "function_response")
 
 
@@ -25,7 +27,7 @@ def convert(conversion: Conversion, path: Path) -> None:
     if items and has(items[0], "query"):  # the whole file is one conversation
         cases = [holding(items[0], None)]
     else:
-        cases = [case for item in items for case in each(get(item, "eval_cases") if has(item, *SET_KEYS) else item)]
+        cases = [case for item in items for case in each(get(item, "eval_cases") if has(item, *_SET_KEYS) else item)]
     for case in cases:
         with conversion.attempt(case, "case"):
             invocations = items if case.value is None else each(get(case, "conversation")) or each(get(case, "data"))
@@ -34,9 +36,16 @@ def convert(conversion: Conversion, path: Path) -> None:
 
 
 def _read_criteria(conversion: Conversion, path: Path) -> dict[str, Written]:
+    """Reads the criteria beside the file, or one folder up, where ADK's project templates keep them."""
     criteria = Place(shown(path), 1).holding(_DEFAULTS)
-    if (file := path.with_name("test_config.json")).exists():
-        criteria = next((get(config, "criteria") for config in read_items(conversion.reading(file))), criteria)
+    candidates = (folder / name for folder in path.resolve().parents[:2] for name in _CONFIGS)
+    for file in filter(Path.is_file, candidates):
+        if config := next((each for each in read_items(conversion.reading(file)) if has(each, "criteria")), None):
+            conversion.note(f"The criteria come from {shown(file)}.")
+            criteria = get(config, "criteria")
+            break
+    else:
+        conversion.note(f"No {' or '.join(_CONFIGS)} with `criteria` was found, so ADK's default criteria apply.")
     return {name: criteria.part(name) for name in mapping(criteria)}
 
 
@@ -55,6 +64,11 @@ def _draft(conversion: Conversion, case: Written, invocations: list[Written], cr
     for name, criterion in criteria.items():
         with conversion.attempt(criterion, f"criterion {name}"):
             _apply(conversion, name, criterion, draft, invocations)
+    for turn in turns:
+        kinds = {check["type"] for check in turn["checks"] + draft["checks"]}
+        if turn["expected"] and kinds == {"expected_tool_calls"}:
+            conversion.note("No criterion reads the reference answers, so they are left out.")
+            turn["expected"] = ""
     if len(turns) == 1:
         return turns[0] | {"context": state, "checks": turns[0]["checks"] + draft["checks"]}
     return draft
@@ -93,12 +107,18 @@ def _apply(conversion: Conversion, name: str, criterion: Written, draft: Draft, 
         order = _order(get(settings, "match_type"))
         for turn, invocation in zip(turns, invocations, strict=True):
             calls = _calls(invocation, bool(get(settings, "ignore_args").value))
-            if calls or order == "exact":  # otherwise any calls will do
+            if not _states_trajectory(invocation):
+                conversion.refuse(criterion, f"criterion {name}", _NO_TRAJECTORY)
+            elif calls or order == "exact":  # otherwise any calls will do
                 turn["expected_tool_calls"] = calls
                 turn["checks"].append({"type": "expected_tool_calls", "order": order})
-    elif name == "final_response_match_v2" and any(turn["expected"] for turn in turns):
+    elif name in ("final_response_match_v2", _ROUGE):
+        if not any(turn["expected"] for turn in turns):
+            raise UnconvertibleError("Some cases have no reference answer to compare with.")
         for turn in turns:
             turn["checks"] += [AGREES] if turn["expected"] else []
+        if name == _ROUGE:
+            raise UnconvertibleError("No check counts shared words. A judge compares the answer with the reference.")
     elif name in _RUBRIC_BASED:
         rubrics = _rubrics(conversion, settings)
         votes = max(votes, 1) * len(rubrics)
@@ -108,7 +128,7 @@ def _apply(conversion: Conversion, name: str, criterion: Written, draft: Draft, 
         draft["checks"] += conversion.valid([{"type": "hallucination", "threshold": least}])
         votes = 1
     else:
-        raise UnconvertibleError(_WHY_NOT.get(name, NO_EQUIVALENT))
+        raise UnconvertibleError(NO_EQUIVALENT)
     if votes and (votes - 1) / votes >= least:
         why = f"A mean of {least:g} lets some turns or rubrics fail. The checks are written, but each must pass."
         conversion.refuse(criterion, f"threshold of {name}", why)
@@ -120,6 +140,13 @@ def _order(given: Written) -> str:
     if order not in _ORDERS:
         raise UnconvertibleError(f"Its `match_type` is none of {', '.join(_ORDERS)}.")
     return order
+
+
+def _states_trajectory(invocation: Written) -> bool:
+    """Checks for a list of calls, even an empty one. A missing list does not say that no tool may be called."""
+    data = get(invocation, "intermediate_data")
+    lists = (get(data, "tool_uses"), get(data, "invocation_events"), get(invocation, "expected_tool_use"))
+    return any(given.value is not None for given in lists)
 
 
 def _calls(invocation: Written, names_only: bool) -> list[dict[str, Any]]:

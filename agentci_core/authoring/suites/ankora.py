@@ -1,22 +1,27 @@
 """ankora: `ankora.yaml` with the cases that it names, or one case with the scorers of the config above it."""
 
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from agentci_core.authoring.drafts import AGREES
-from agentci_core.authoring.suites.common import NO_EQUIVALENT, asking, fits, threshold, verbatim
+from agentci_core.authoring.suites.common import NO_EQUIVALENT, asking, fits, map_schemas, threshold, verbatim
 from agentci_core.authoring.suites.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.suites.documents import each, get, has, holding, read_items, text
 from agentci_core.suite.discovery import expand
 from agentci_core.suite.readers.source import Written
 
-CONFIG_KEYS = ("scorers", "suites", "target")
+_IGNORED_KEYWORDS = {"format", "const", "multipleOf", "exclusiveMinimum", "exclusiveMaximum", "uniqueItems", "contains"}
+_IGNORED_KEYWORDS |= {"allOf", "anyOf", "oneOf", "not", "if", "$ref", "patternProperties", "propertyNames"}
+_IGNORED_KEYWORDS |= {"minProperties", "maxProperties", "prefixItems", "dependentRequired"}
+_CONFIG_KEYS = ("scorers", "suites", "target")
 _CONFIG = "ankora.yaml"
 _CASES = "evals/**/*.yaml"
 
 
 def convert(conversion: Conversion, path: Path) -> None:
     cases = read_items(path)
-    if cases and has(cases[0], *CONFIG_KEYS):
+    if cases and has(cases[0], *_CONFIG_KEYS):
         configs, cases = cases, _read_cases(conversion, cases[0], path)
     else:
         above = (folder / _CONFIG for folder in path.resolve().parents if (folder / _CONFIG).is_file())
@@ -29,7 +34,7 @@ def convert(conversion: Conversion, path: Path) -> None:
             checks = [AGREES] if expected and not configs else []
             for scorer in (scorer for config in configs for scorer in each(get(config, "scorers"))):
                 with conversion.attempt(scorer, f"scorer {text(get(scorer, 'type'))}"):
-                    checks += conversion.valid([_check(scorer, expected)])
+                    checks += conversion.valid([_check(conversion, scorer, expected)])
             if get(case, "reference", "tool_calls").value:
                 conversion.note("ankora never scored `reference.tool_calls`, so they became no check.")
             messages = [_message(message) for message in each(get(case, "input", "messages"))]
@@ -46,11 +51,17 @@ def _read_cases(conversion: Conversion, config: Written, path: Path) -> list[Wri
     return [case for file in files for case in read_items(conversion.reading(file))]
 
 
+def _note_stricter(conversion: Conversion, schema: dict[str, Any]) -> dict[str, Any]:
+    for keyword in sorted(schema.keys() & _IGNORED_KEYWORDS):
+        conversion.note(f"ankora ignores `{keyword}` in a schema. Here it counts, so more answers may fail.")
+    return schema
+
+
 def _message(message: Written) -> dict[str, object]:
     return {"role": text(get(message, "role")), "content": text(get(message, "content"))}
 
 
-def _check(scorer: Written, expected: str) -> Check:
+def _check(conversion: Conversion, scorer: Written, expected: str) -> Check:
     kind, given = text(get(scorer, "type")), get(scorer, "threshold")
     least = threshold(given, {"llm_judge": 0.7, "embedding_similarity": 0.85}.get(kind, 1))
     match kind:
@@ -61,7 +72,8 @@ def _check(scorer: Written, expected: str) -> Check:
         case "regex":
             return {"type": "regex", "pattern": text(get(scorer, "pattern"))}
         case "json_schema":
-            return fits(get(scorer, "schema").value or get(scorer, "json_schema").value)
+            schema = get(scorer, "schema").value or get(scorer, "json_schema").value
+            return fits(map_schemas(schema, partial(_note_stricter, conversion)))
         case "embedding_similarity":
             return {"type": "embedding_similarity", "value": expected} | least
         case "llm_judge":

@@ -2,19 +2,25 @@
 
 import json
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from agentci_core.authoring.scenario_file import Draft
 from agentci_core.authoring.suites.conversion import Check, UnconvertibleError
 from agentci_core.authoring.suites.documents import number
+from agentci_core.authoring.suites.right_answers import holds_reference, split_references
 from agentci_core.suite.readers.source import Written
 
 NO_EQUIVALENT = "No check means the same. A `python` check can take its place."
 NEVER_FAILS = "It could never fail."
+_SUBSCHEMAS = {"items", "prefixItems", "additionalItems", "contains", "additionalProperties", "propertyNames"}
+_SUBSCHEMAS |= {"allOf", "anyOf", "oneOf", "not", "if", "then", "else"}
+_NAMED_SUBSCHEMAS = {"properties", "patternProperties", "definitions", "$defs", "dependencies"}
 _ASKING = re.compile(r"(?i)(user_?)?(input|prompt|query|question|message|text|request|utterance|inquiry|task)")
 
 
-def asking(value: Any) -> Draft:
+def asking(value: Any, expected: str | None = None) -> Draft:
     """A function's input as a scenario's. Named arguments go in `context`, where an agent's parameters find them."""
     if is_conversation(value):
         is_plain = len(value) == 1 and value[0] == {"role": "user", "content": str(value[0].get("content"))}
@@ -22,8 +28,9 @@ def asking(value: Any) -> Draft:
     if isinstance(value, dict) and is_conversation(value.get("messages")):
         return asking(value["messages"]) | {"context": {key: part for key, part in value.items() if key != "messages"}}
     if isinstance(value, dict) and value:
-        key = asking_key(value)
-        return {"input": value[key] if key else json.dumps(value, ensure_ascii=False, sort_keys=True), "context": value}
+        given, _ = split_references(value, partial(holds_reference, expected=expected))
+        said = given[key] if (key := asking_key(given)) else json.dumps(given, ensure_ascii=False, sort_keys=True)
+        return {"input": said, "context": value}
     return {"input": value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)}
 
 
@@ -59,6 +66,19 @@ def fits(schema: Any) -> Check:
         raise UnconvertibleError("Its schema is not a mapping.")
     any_json = {"type": ["object", "array", "string", "number", "boolean", "null"]}
     return {"type": "json_schema", "schema": schema or any_json}
+
+
+def map_schemas(schema: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
+    """Applies `change` to a copy of a schema and of each schema in it. A property named `format` is no keyword."""
+    if not isinstance(schema, dict):
+        return [map_schemas(part, change) for part in schema] if isinstance(schema, list) else schema
+    copy = dict(schema)
+    for key, part in schema.items():
+        if key in _SUBSCHEMAS:
+            copy[key] = map_schemas(part, change)
+        elif key in _NAMED_SUBSCHEMAS and isinstance(part, dict):
+            copy[key] = {name: map_schemas(inner, change) for name, inner in part.items()}
+    return change(copy)
 
 
 def threshold(given: Written, default: float | None = None) -> Check:

@@ -4,16 +4,19 @@ import os
 import re
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from agentci_core.authoring.drafts import AGREES
 from agentci_core.authoring.scenario_file import Draft
+from agentci_core.authoring.suites.right_answers import as_reference, holds_reference, split_references
 from agentci_core.errors import InputError
 from agentci_core.model.config import Config, HttpAgent
 from agentci_core.model.suite import Suite
 from agentci_core.redaction import excerpt
 from agentci_core.shapes import secrets_by_shape
-from agentci_core.suite.cases import CaseBuilder, derive_id
+from agentci_core.suite.cases import CaseBuilder, UnreadReferenceError, derive_id
 from agentci_core.suite.fingerprint import digest
 from agentci_core.suite.readers.source import Place, Written
 
@@ -50,7 +53,7 @@ class Conversion:
         self.agent: str | None = None
         """As `--agent` takes it, where the suite names one."""
         self.unchecked = 0
-        self._rubric = rubric
+        self.rubric = rubric
         # No file lies under this root, so no check can depend on one. Any scenario may have `http`.
         config = Config(agent_http=HttpAgent(url="unused"))
         suite = Suite(name="", config=config, root=Path(os.devnull), config_file=None, cases=[], files=[])
@@ -86,14 +89,20 @@ class Conversion:
 
     def add(self, source: Written, draft: Draft, *, name: str = "", words: str = "") -> None:
         """`name` is the test's own id. Without one, the id is `words` and a hash of what is asked."""
-        draft = _tidy(draft)
+        draft = _tidy(self._without_references(draft))
         parts = [draft, *(turn for turn in draft.get("turns", ()) if isinstance(turn, dict))]
         if not any(key in part for part in parts for key in _CHECKING):
-            if not self._rubric:
+            if not self.rubric:
                 self.unchecked += 1
                 raise UnconvertibleError("It has nothing to check, so it could never fail.")
-            draft["rubric"] = self._rubric
-        scenario = self._builder.build(Place("").holding(draft), "").scenario
+            draft["rubric"] = self.rubric
+        try:
+            scenario = self._builder.build(Place("").holding(draft), "").scenario
+        except UnreadReferenceError:
+            self.note("Where no converted check tests what the answer says, a judge compares it with the reference.")
+            for part in filter(lambda part: "expected" in part, parts):
+                part["checks"] = [*part.get("checks", ()), *([] if AGREES in part.get("checks", ()) else [AGREES])]
+            scenario = self._builder.build(Place("").holding(draft), "").scenario
         wanted = "".join(filter(str.isprintable, " ".join(name.split())))[:_LONGEST_ID].strip()
         if not wanted:
             start, _, mark = derive_id(scenario).rpartition("-")
@@ -101,6 +110,19 @@ class Conversion:
             is_secret = any(secrets_by_shape(words or str(draft)))  # an id is shown in every report
             wanted = f"{'test' if is_secret else slug or start}-{mark}"
         self._keep(wanted, draft)
+
+    def withhold(self, name: str) -> None:
+        self.note(f"`{excerpt(name, 60)}` holds the right answer, so the agent does not get it.")
+
+    def _without_references(self, draft: Draft) -> Draft:
+        """Takes the right answer out of the context, where an agent or a bare model could read it."""
+        expected = draft.get("expected")
+        context, found = split_references(draft.get("context"), partial(holds_reference, expected=expected))
+        for name in found:
+            self.withhold(name)
+        if not (expected or draft.get("turns")):
+            expected = next((as_reference(value) for value in found.values() if value is not None), None)
+        return draft | {"context": context, "expected": expected} if found else draft
 
     def avoid(self, taken: Container[str]) -> None:
         """Renames the scenarios that have one of these ids."""

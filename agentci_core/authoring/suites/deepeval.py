@@ -9,6 +9,7 @@ from agentci_core.authoring.drafts import AGREES
 from agentci_core.authoring.scenario_file import Draft
 from agentci_core.authoring.suites.conversion import Check, Conversion
 from agentci_core.authoring.suites.documents import TABLES, each, get, holding, mapping, read_items, read_rows, text
+from agentci_core.authoring.suites.right_answers import as_reference, may_name_reference, split_references
 from agentci_core.suite.readers.csv_text import read_json_cell
 from agentci_core.suite.readers.source import Written
 
@@ -39,8 +40,15 @@ def _draft(conversion: Conversion, golden: Written) -> Draft:
     draft |= _conversation(golden, scenario) if scenario or _data(golden, "turns").value else _single(golden)
     if (labels := _data(golden, "expected_labels")).value:
         conversion.refuse(labels, "expected_labels", "They are for classifiers that the goldens do not hold.")
+    # DeepEval never gives these to the agent, so teams keep answers and grading notes in them.
+    own = mapping(_data(golden, "additional_metadata")) | mapping(_data(golden, "custom_column_key_values"))
+    context, found = split_references(
+        own, lambda key, value: may_name_reference(key) or as_reference(value) == draft.get("expected")
+    )
+    for name in found:
+        conversion.withhold(name)
     return draft | {
-        "context": mapping(_data(golden, "additional_metadata")) | mapping(_data(golden, "custom_column_key_values")),
+        "context": context,
         "expected_tool_calls": [_call(tool) for tool in each(_data(golden, "expected_tools"))] or None,
         "checks": [*draft.get("checks", ()), *_expectations(_data(golden, "expectations"))],
     }

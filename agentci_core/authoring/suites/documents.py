@@ -22,20 +22,15 @@ def read_items(path: Path) -> list[Written]:
     return list(read_scenarios(path))
 
 
-def read_rows(path: Path, column: Callable[[str], str | None]) -> list[Written]:
-    """`column` gives the proper name of a title that it knows. Such titles mark the header."""
-    place, header, rows = read_table(read_text(path), shown(path), lambda title: column(title) is not None)
-    names = [column(title) or title for title in header]
+def read_rows(path: Path, column: Callable[[str], str | None] | None) -> list[Written]:
+    """Reads a table. `column` gives the proper name of a title that it knows, and such titles mark the header."""
+    place, header, rows = read_table(read_text(path), shown(path), column)
+    names = [(column and column(title)) or title for title in header]
     if twice := next((name for name, times in Counter(names).items() if name and times > 1), None):
         raise place.error(f"The column `{excerpt(twice, 60)}` is given twice.", "Rename one of them.")
-    written = []
-    for place, cells in rows:
-        if any(cell for at, cell in enumerate(cells) if not any(names[at : at + 1])):
-            fix = "Name the column, or put quotes around a cell that holds the delimiter."
-            raise place.error("This row has a cell under no column name.", fix)
-        padded = cells + [""] * len(names)
-        written.append(place.holding({name: cell for name, cell in zip(names, padded, strict=False) if name}))
-    return written
+    return [
+        place.holding({name: cell for name, cell in zip(names, cells, strict=True) if name}) for place, cells in rows
+    ]
 
 
 def has(written: Written, *keys: str) -> bool:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from agentci_core.authoring.drafts import AGREES
+from agentci_core.authoring.scenario_file import Draft
 from agentci_core.authoring.suites.common import NO_EQUIVALENT, asking, weighted
 from agentci_core.authoring.suites.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.suites.documents import each, get, holding, mapping, number, read_items, text
@@ -42,7 +43,8 @@ def convert(conversion: Conversion, path: Path) -> None:
                 if expected and name not in tasks:
                     conversion.note(f"No {_RUBRICS} has the task's metrics. A judge compares answers with `expected`.")
                 tags = [name, *(text(tag) for tag in each(get(example, "tags")))]
-                draft = {"description": text(get(task, "purpose")), "tags": tags} | asking(get(example, "input").value)
+                draft: Draft = {"description": text(get(task, "purpose")), "tags": tags}
+                draft |= asking(get(example, "input").value, expected)
                 draft |= {"expected": expected, "checks": [AGREES] if expected and name not in tasks else checks}
                 conversion.add(example, draft, name=text(get(example, "id")))
 

@@ -30,7 +30,10 @@ def convert(conversion: Conversion, path: Path) -> None:
                 for evaluator in [*each(get(case, "evaluators")), *each(get(dataset, "evaluators"))]:
                     with conversion.attempt(evaluator, f"evaluator {_name(evaluator)}"):
                         checks += conversion.valid(_checks(evaluator, expected))
-                draft = asking(get(case, "inputs").value) | {"expected": text(expected), "checks": checks}
+                draft = asking(get(case, "inputs").value, text(expected)) | {
+                    "expected": text(expected),
+                    "checks": checks,
+                }
                 conversion.add(case, draft, name=text(get(case, "name")))
 
 

@@ -17,9 +17,12 @@ from agentci_core.authoring.traces.shelf import Shelf
 from agentci_core.authoring.traces.spans import TRANSCRIPT, Span, UnknownTimeError, merged
 from agentci_core.authoring.traces.tree import UnknownParentsError
 from agentci_core.errors import InputError
+from agentci_core.suite.readers.columns import REFERENCE_NAMES
 from agentci_core.suite.readers.source import shown
 
 _BAD_FIELD = "with a field that is not as its format says"
+_DATASET_KEYS = frozenset((*REFERENCE_NAMES, "expectedOutput", "reference"))
+_TRACE_KEYS = frozenset(("traceId", "trace_id", "context", "observations", "run_type"))
 _LATEST = 2**63 - 1
 _BAD_TIME = "with a time that is neither ISO 8601 nor a number"
 
@@ -98,6 +101,9 @@ def _shelve(file: Path, format: str | None, traces: Shelf, omitted: Omissions) -
     readers = [FORMATS[format]] if format else list(dict.fromkeys(FORMATS.values()))
     has_spans = False
     for place, record in records_in(file, omitted):
+        if _is_dataset(record):
+            omitted.add("record", "with a reference answer, as in a dataset, which `agentci import` reads", place)
+            continue
         try:
             spans = list(spans_in(record, readers))
             for trace, together in groupby(spans, lambda span: span.trace):
@@ -110,6 +116,12 @@ def _shelve(file: Path, format: str | None, traces: Shelf, omitted: Omissions) -
             omitted.add("record", f"not in the format {format}" if format else "in no known format", place)
     if not has_spans:
         omitted.add("file", "with no trace", shown(file))
+
+
+def _is_dataset(record: object) -> bool:
+    """Checks for a row with a reference answer. Read as a logged chat, it would lose that answer."""
+    row = record[0] if isinstance(record, list) and record else record
+    return isinstance(row, dict) and not _DATASET_KEYS.isdisjoint(row) and _TRACE_KEYS.isdisjoint(row)
 
 
 def _usable(traces: Shelf, omitted: Omissions) -> Iterator[Invocation]:

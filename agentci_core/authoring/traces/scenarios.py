@@ -14,6 +14,7 @@ from agentci_core.authoring.traces.exports import mark_of
 from agentci_core.authoring.traces.invocations import Invocation
 from agentci_core.authoring.traces.messages import Call
 from agentci_core.authoring.traces.omissions import Omissions
+from agentci_core.llm.thinking import split_thinking
 from agentci_core.model.config import Config
 from agentci_core.suite.readers.source import MAX_DEPTH
 
@@ -44,7 +45,7 @@ def scenario_of(
     parts = {
         "messages": said,
         "context": invocation.context,
-        "answer": invocation.answer,
+        "answer": split_thinking(invocation.answer).answer,
         # An empty list would leave an agent unscored whose calls cannot be seen. The mocks forbid calls anyway.
         "calls": [{"name": call.name, "arguments": call.arguments} for call in calls] or None,
         "exchanges": [_exchange(call) for call in calls if call.name in mocked],

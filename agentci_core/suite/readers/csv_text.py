@@ -3,132 +3,138 @@
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from agentci_core.errors import InputError
 from agentci_core.redaction import excerpt
+from agentci_core.suite.readers import columns
 from agentci_core.suite.readers.json_text import read_json
 from agentci_core.suite.readers.source import Place, Written
-from agentci_core.suite.suggest import suggest
 
-_TEXT = ("scenario_id", "description", "category", "difficulty", "input", "expected")
-_GATE = ("critical", "known_failing", "skip", "num_runs", "timeout")
-_JSON = ("conversation", "turns", "context", "checks", "expected_tool_calls", "tool_mocks", "http")
-_TEXT_OR_JSON = ("tags", "rubric", "simulated_user")
-_CHECKS: dict[str, tuple[dict[str, Any], str]] = {
-    "contains": ({"type": "contains"}, "value"),
-    "not_contains": ({"type": "contains", "negate": True}, "value"),
-    "exact": ({"type": "exact"}, "value"),
-    "regex": ({"type": "regex"}, "pattern"),
-    "tool_called": ({"type": "tool_called"}, "tool"),
-    "tool_not_called": ({"type": "tool_not_called"}, "tool"),
-    "status_code": ({"type": "status_code"}, "value"),
-    "max_latency_ms": ({"type": "latency"}, "max_ms"),
-    "max_cost_usd": ({"type": "cost"}, "max_usd"),
-}
-_COLUMNS = (*_TEXT, *_GATE, *_TEXT_OR_JSON, *_JSON, *_CHECKS)
-_CONTEXT = "context."
-_NOTES = "notes"
+Rows = Iterator[tuple[Place, list[str]]]
+
+_DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 20
 MAX_COLUMNS = 16_384
+MAX_LABEL = 60
+
+
+class NoHeaderError(InputError):
+    """No row near the top of a table names a known column."""
 
 
 def read_csv(text: str, file: str) -> Iterator[Written]:
-    header_place, header, rows = read_table(text, file)
-    columns = _read_header(header, header_place)
+    header_place, header, rows = read_table(text, file, columns.field_named)
+    fields = columns.assign_fields(header, header_place)
     for place, cells in rows:
-        yield place.holding(_read_row(columns, cells, place))
+        yield place.holding(scenario_from(fields, cells, place))
 
 
-def read_table(
-    text: str, file: str, is_title: Callable[[str], bool] = lambda cell: _column(cell) in _COLUMNS
-) -> tuple[Place, list[str], Iterator[tuple[Place, list[str]]]]:
-    """The header's place, its titles, and the rows that are neither empty nor the header again."""
+def read_table(text: str, file: str, is_title: Callable[[str], object] | None) -> tuple[Place, list[str], Rows]:
+    """Returns the header's place, its titles, and the rows, each with one cell for each title.
+
+    `is_title` knows the titles that mark the header. Without it, the header is the first row that is not empty.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     lines = io.StringIO(text).readlines()
-    rows = _rows(lines, *_find_header(lines, file, is_title), file)
-    line, header = next(rows)
+    rows = _rows(lines, *_find_header(lines[:_LINES_BEFORE_HEADER], file, is_title), file)
+    place, header = next(rows)
     if len(header) > MAX_COLUMNS:
-        raise Place(file, line).error(f"The header passes the limit of {MAX_COLUMNS:,} columns.", "Remove some.")
-    return Place(file, line), header, ((Place(file, n), cells) for n, cells in rows if cells != header and any(cells))
+        raise place.error(f"The header passes the limit of {MAX_COLUMNS:,} columns.", "Remove some.")
+    return place, header, _fitted(rows, header)
 
 
-def _column(title: str) -> str:
-    """`Scenario ID` is `scenario_id`, and `Contains 2` is one more `contains`."""
-    title = title.strip()
-    if title.lower().startswith(_CONTEXT):
-        return _CONTEXT + title[len(_CONTEXT) :]
-    name = re.sub(r"[\s_-]+", "_", title.lower())
-    if name.startswith("#"):
-        return _NOTES
-    unnumbered = name.rstrip("0123456789._")
-    return unnumbered if unnumbered in _CHECKS else {"id": "scenario_id"}.get(name, name)
+def _titles(line: str, delimiter: str) -> list[str]:
+    return [title for cell in line.split(delimiter, MAX_COLUMNS) if (title := cell.strip().strip('"').strip())]
 
 
-def _find_header(lines: list[str], file: str, is_title: Callable[[str], bool]) -> tuple[int, str]:
-    """How many lines of titles come first, and the delimiter under which the header names most columns."""
-    for index, line in enumerate(lines[:_LINES_BEFORE_HEADER]):
-        known = {d: sum(is_title(cell.strip(' "\n')) for cell in line.split(d, MAX_COLUMNS)) for d in ",;\t|"}
-        delimiter = max(known, key=known.__getitem__)
-        if known[delimiter]:
-            return index, delimiter
-    raise Place(file, 1).error("No header row was found.", "Start with a row of column names, such as input,contains.")
+def _find_header(lines: list[str], file: str, is_title: Callable[[str], object] | None) -> tuple[int, str]:
+    """Returns the index of the line that names the most columns, and the delimiter under which it does."""
+    splits = [(at, each, _titles(line, each)) for at, line in enumerate(lines) for each in _DELIMITERS]
+    filled = [split for split in splits if lines[split[0]].strip(f'{_DELIMITERS}" \n')]
+    if is_title is None:
+        filled = [split for split in filled if split[0] == filled[0][0]]
+    if not filled:
+        raise NoHeaderError("The file is empty.", fix="Start it with a row of column names.", file=file, line=1)
+    counts = [sum(map(bool, map(is_title or bool, titles))) for _, _, titles in filled]
+    index, delimiter, titles = filled[counts.index(known := max(counts))]
+    # One known word below a row that is as wide is a cell of data, such as "question" in a column of kinds.
+    widest_above = max((len(above) for at, each, above in filled if at < index and each == delimiter), default=0)
+    if known > 1 or (known and (widest_above < len(titles) or not index)):
+        return index, delimiter
+    index, _, titles = max(filled[: len(_DELIMITERS)], key=lambda split: len(split[2]))
+    why = f"No column has a known name. The first row holds {columns.named(titles)}."
+    fix = "Start with a row of names, such as input,contains. `agentci import` maps others with `--column input=NAME`."
+    raise NoHeaderError(why, fix=fix, file=file, line=index + 1)
 
 
-def _rows(lines: list[str], skipped: int, delimiter: str, file: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(lines: list[str], skipped: int, delimiter: str, file: str) -> Rows:
     reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True)
     line = skipped + 1
     try:
         for cells in reader:
-            yield line, [cell.strip() for cell in cells]
+            yield Place(file, line), [cell.strip() for cell in cells]
             line = skipped + reader.line_num + 1
     except csv.Error as error:
         fix = 'Close every quoted cell, and double each " inside one.'
         raise Place(file, line).error(f"The quotes in this row are wrong: {error}.", fix) from None
 
 
-def _read_header(header: list[str], place: Place) -> list[str]:
-    columns = [_column(title) for title in header]
-    times = Counter(columns)
-    for title, column in zip(header, columns, strict=True):
-        if column not in ("", _NOTES, *_COLUMNS) and not column.startswith(_CONTEXT):
-            otherwise = f"Name a column for the agent `{_CONTEXT}NAME`, and start one to be ignored with `#`."
-            raise place.error(f"Unknown column `{excerpt(title, 60)}`.", f"{suggest(column, _COLUMNS)} {otherwise}")
-        if times[column] > 1 and column not in ("", _NOTES, *_CHECKS):
-            raise place.error(f"The column `{column}` is given twice.", "Keep one of them.")
-    return columns
+def _fitted(rows: Rows, header: list[str]) -> Rows:
+    """Pads short rows, and drops those that are empty or repeat the header. Refuses a cell that has no title."""
+    untitled = [at for at, title in enumerate(header) if not title]
+    for place, cells in rows:
+        cells += [""] * (len(header) - len(cells))
+        if not header[0] and cells[0].isdecimal():  # a data frame's row numbers
+            cells[0] = ""
+        for at in (*untitled, *range(len(header), len(cells))):
+            if cells[at]:
+                fix = "Name the column, or put quotes around the cell before it if that holds the delimiter."
+                raise place.error(f"Cell {at + 1}, {excerpt(cells[at], 40)!r}, is under no column name.", fix)
+        if any(cells) and cells[: len(header)] != header:
+            yield place, cells[: len(header)]
 
 
-def _read_row(columns: list[str], cells: list[str], place: Place) -> dict[str, Any]:
+def scenario_from(fields: Sequence[str], cells: Sequence[Any], place: Place) -> dict[str, Any]:
+    """Builds a scenario from one row. A cell is text, or else data that is parsed already."""
     scenario: dict[str, Any] = {}
     context: dict[str, Any] = {}
     checks: list[Any] = []
-    for index, cell in enumerate(cells):
-        column = columns[index] if index < len(columns) else ""
-        if not cell or column == _NOTES:
+    labels: list[str] = []
+    for field, cell in zip(fields, cells, strict=True):
+        if cell == "" or field == columns.IGNORE:
             continue
-        if not column:
-            fix = "Name the column, or put quotes around the cell before it if that holds the delimiter."
-            raise place.error(f"Cell {index + 1}, {excerpt(cell, 40)!r}, is under no column name.", fix)
-        if column in _CHECKS:
-            settings, key = _CHECKS[column]
+        if isinstance(cell, str) and (
+            field in columns.JSON_FIELDS or (field in columns.TEXT_OR_JSON_FIELDS and cell[0] in "{[")
+        ):
+            cell = read_json_cell(field, cell, place)
+        if field in columns.CHECK_FIELDS:
+            settings, key = columns.CHECK_FIELDS[field]
             checks.append(settings | {key: cell})
-        elif column.startswith(_CONTEXT):
-            context[column.removeprefix(_CONTEXT)] = cell
-        elif column == "checks":
-            value = read_json_cell(column, cell, place)
-            checks += value if isinstance(value, list) else [value]
-        elif column in _JSON or (column in _TEXT_OR_JSON and cell[0] in "{["):
-            scenario[column] = read_json_cell(column, cell, place)
+        elif field.startswith(columns.CONTEXT):
+            context[field.removeprefix(columns.CONTEXT)] = cell
+        elif field.startswith(columns.LABEL):
+            if isinstance(cell, str) and len(cell) <= MAX_LABEL and cell.isprintable():
+                labels.append(f"{field.removeprefix(columns.LABEL)}:{cell}")
+        elif field == "checks":
+            checks += cell if isinstance(cell, list) else [cell]
         else:
-            scenario[column] = cell
+            scenario[field] = cell
     if context and isinstance(scenario.setdefault("context", {}), dict):
         if twice := context.keys() & scenario["context"].keys():
-            raise place.error(f"`{_CONTEXT}{min(twice)}` is also given in the `context` cell.", "Keep one of them.")
+            why = f"`{columns.CONTEXT}{min(twice)}` is also given in the `context` cell."
+            raise place.error(why, "Keep one of them.")
         scenario["context"] |= context
+    if labels:
+        tags = scenario.get("tags", [])
+        tags = split_tags(tags) if isinstance(tags, str) else tags
+        scenario["tags"] = [*(tags if isinstance(tags, list) else [tags]), *labels]
     return scenario | {"checks": checks}
+
+
+def split_tags(text: str) -> list[str]:
+    return [tag.strip() for tag in re.split("[,;\n]", text) if tag.strip()]
 
 
 def read_json_cell(column: str, cell: str, place: Place) -> Any:

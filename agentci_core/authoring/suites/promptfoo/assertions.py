@@ -1,17 +1,18 @@
 """A test's assertions, with their sets, weights and thresholds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from agentci_core.authoring.suites.common import NEVER_FAILS, weighted
 from agentci_core.authoring.suites.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.suites.documents import each, get, has, holding, number, text
-from agentci_core.authoring.suites.promptfoo.kinds import CODE, Assertion, checks_for
+from agentci_core.authoring.suites.promptfoo.kinds import CODE, RAG_CHECKS, Assertion, checks_for
 from agentci_core.authoring.suites.promptfoo.references import References, is_file
-from agentci_core.authoring.suites.promptfoo.templates import render
+from agentci_core.authoring.suites.promptfoo.templates import names_in, render
 from agentci_core.suite.readers.source import Written
 
-_GRADED = ("llm_judge", "embedding_similarity")
+_JUDGED = ("llm_judge", *RAG_CHECKS.values())
+_GRADED = (*_JUDGED, "embedding_similarity")
 _SET = "assert-set"
 _ROUNDING = 1e-9
 
@@ -35,6 +36,10 @@ class Assertions:
     options: dict[str, Any]
     obstacle: str | None
     """Why none of this test's assertions can be converted."""
+    reference: str | None = None
+    """Filled by the conversion: the text that `context-recall` looks for."""
+    used: set[str] = field(default_factory=set)
+    """Filled by the conversion: the variables that the assertions use."""
 
     def convert(self, assertions: Written, *, nested: bool = False) -> list[_Converted]:
         """Lists each one that fails. It stays in the result, with no checks, since its weight counts."""
@@ -82,14 +87,27 @@ class Assertions:
         if self.obstacle or has(source, "transform"):
             raise UnconvertibleError(self.obstacle or "It checks what its `transform` gives, which is code.")
         value = get(source, "value")
+        self.used |= names_in(value.value)
         parts = [self._rendered(part.value) for part in each(value)]
         value = holding(value, parts if isinstance(value.value, list) else next(iter(parts), None))
-        checks = checks_for(Assertion(plain, plain != kind, value, get(source, "threshold")))
-        if any(check["type"] == "llm_judge" for check in checks):
+        assertion = Assertion(plain, plain != kind, value, get(source, "threshold"))
+        checks = checks_for(assertion)
+        for loss in assertion.losses:
+            self.conversion.refuse(source, f"part of {_named(source)}", f"{loss} The rest of the check is written.")
+        if any(check["type"] in _JUDGED for check in checks):
             if own := {"rubricPrompt", "factuality"} & {*source.value, *self.options}:
                 raise UnconvertibleError(f"Its grader has its own `{min(own)}`.")
             if has(source, "provider") or "provider" in self.options:
                 self.conversion.note("The suite names a grader. Put that model in `judges.models`.")
+        if plain == "context-recall":
+            if self.reference not in (None, assertion.text) or not assertion.text.strip():
+                raise UnconvertibleError("It needs a reference of its own, and a scenario has one `expected`.")
+            self.reference = assertion.text
+        if plain in RAG_CHECKS and plain.startswith("context-"):
+            self.conversion.note(
+                "The context checks grade the passages that the agent reports as `retrieved`, and not a `context` "
+                "variable or a `contextTransform`. If it reports none, they are unscored."
+            )
         return checks
 
     def _rendered(self, value: Any) -> Any:

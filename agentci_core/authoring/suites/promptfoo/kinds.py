@@ -1,23 +1,27 @@
 """The checks that mean the same as one promptfoo assertion."""
 
 import csv
-import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from agentci_core.authoring.suites.common import NO_EQUIVALENT, equals, escaped, fits, threshold
 from agentci_core.authoring.suites.conversion import Check, UnconvertibleError
 from agentci_core.authoring.suites.documents import each, get, mapping, number, text
 from agentci_core.authoring.suites.promptfoo.patterns import JSON_OBJECT, from_javascript
+from agentci_core.authoring.suites.promptfoo.schemas import from_ajv
 from agentci_core.authoring.suites.promptfoo.templates import as_text
 from agentci_core.suite.readers.source import Written
 from agentci_core.suite.readers.yaml_text import read_yaml
 
 CODE = ("javascript", "python", "ruby")
-_DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
-_MEANS_MORE_IN_DRAFT_7 = re.compile(r'"items": \[|"dependencies":')
+RAG_CHECKS = {
+    "answer-relevance": "answer_relevance",
+    "context-faithfulness": "faithfulness",
+    "context-recall": "context_recall",
+    "context-relevance": "context_precision",
+}
 _FACTUAL = "The answer does not disagree in any fact with this reference, though it may say more or less: "
 _JUST_OVER = 1e-6
 
@@ -30,6 +34,8 @@ class Assertion:
     value: Written
     """Rendered."""
     threshold: Written
+    losses: list[str] = field(default_factory=list)
+    """Filled by the conversion: how the checks that it gives differ from the assertion."""
 
     def check(self, check: Check) -> list[Check]:
         return [check | ({"negate": True} if self.negated else {})]
@@ -91,8 +97,9 @@ def _is_json(assertion: Assertion) -> list[Check]:
     schema = assertion.value.value
     if isinstance(schema, str):
         schema = next((document.value for document in read_yaml(schema, "")), None)
-    if isinstance(schema, dict) and _MEANS_MORE_IN_DRAFT_7.search(json.dumps(schema)):
-        schema = _DRAFT_7 | schema
+    if isinstance(schema, dict):
+        schema, losses = from_ajv(schema)
+        assertion.losses.extend(losses)
     return assertion.check(fits(schema))
 
 
@@ -125,6 +132,11 @@ def _judged(assertion: Assertion) -> list[Check]:
     # Only a rubric heeds `threshold`, and at 0 the grader's own yes or no still decides.
     is_scored = assertion.type == "llm-rubric" and assertion.threshold.value
     return assertion.graded(check, None, _JUST_OVER) if is_scored else assertion.check(check)
+
+
+def _rag(assertion: Assertion) -> list[Check]:
+    """promptfoo's default threshold of 0 passes every answer, so without one `baselines.min_score` applies."""
+    return assertion.graded({"type": RAG_CHECKS[assertion.type]}, None, _JUST_OVER)
 
 
 def _tool(step: Written, *allowed: str) -> str:
@@ -160,6 +172,7 @@ _KINDS: dict[str, Callable[[Assertion], list[Check]]] = {
     **dict.fromkeys(("llm-rubric", "g-eval", "model-graded-closedqa"), _judged),
     **dict.fromkeys(("factuality", "model-graded-factuality"), _judged),
     **dict.fromkeys(("similar", "similar:cosine"), _similar),
+    **dict.fromkeys(RAG_CHECKS, _rag),
     "equals": _equals,
     "regex": lambda it: it.check({"type": "regex", "pattern": from_javascript(it.text)}),
     "starts-with": lambda it: it.check({"type": "regex", "pattern": rf"\A{escaped(it.text)}"}),

@@ -7,8 +7,8 @@ from typing import Any
 
 from agentci_core.authoring.suites.documents import holding, read_rows
 from agentci_core.authoring.suites.promptfoo.references import FILE, is_code
-from agentci_core.errors import InputError
-from agentci_core.suite.readers.source import Written, read_text
+from agentci_core.suite.readers.csv_text import NoHeaderError
+from agentci_core.suite.readers.source import Written
 
 # Any other cell is a text that the answer must equal, colon and all.
 _TYPES = (
@@ -35,10 +35,10 @@ def read_sheet(path: Path, variables: Collection[str]) -> list[Written]:
 
     try:
         rows = read_rows(path, column)
-    except InputError:
-        if "__expected" in read_text(path).lower() or variables:
+    except NoHeaderError:
+        if variables:
             raise
-        rows = read_rows(path, lambda title: title or None)  # nothing marks the header, so it comes first
+        rows = read_rows(path, None)  # nothing marks the header, so it comes first
     return [holding(row, _test(row.value)) for row in rows]
 
 

@@ -16,13 +16,13 @@ from agentci_core.authoring.suites.promptfoo.prompts import Prompt, read_prompts
 from agentci_core.authoring.suites.promptfoo.references import FILE, References
 from agentci_core.authoring.suites.promptfoo.sheets import read_sheet
 from agentci_core.authoring.suites.promptfoo.templates import as_text, names_in, printed_names
+from agentci_core.authoring.suites.right_answers import may_name_reference, names_reference
 from agentci_core.suite.readers.source import Place, Written, shown
 
 _CONFIG_KEYS = ("prompts", "providers", "targets", "tests", "defaultTest", "scenarios", "redteam")
 _TEST_KEYS = {"description", "vars", "assert", "options", "metadata", "threshold", "prompts", "provider", "providers"}
 _TEST_KEYS |= {"providerOutput", "assertScoringFunction", "id"}
 _MISPLACED = ("assert", "asserts", "assertions")
-_REFERENCE = re.compile(r"(?i)(expected|reference|correct|ideal|gold(en)?)(_?(answer|output|response))?|ground_?truth")
 _FOR_ASSERTIONS = re.compile(r"(?i)expected.*|rubric|checks|assert(s|ions)?")
 _LABEL = re.compile(r"(?i)label|answer|category|class|intent|target|output")
 _SEES_VARIABLES = re.compile(
@@ -106,9 +106,12 @@ class _Suite:
             why = "Scenarios are independent, so the variable is empty in later tests. Use `turns`."
             self._conversion.refuse(test.source, "storeOutputAs", why)
         for variables in combinations:
-            checks = self._checks(test, variables)
+            checks, assertions = self._checks(test, variables)
+            context, references = self._split(variables, checks, assertions.used)
+            expected = assertions.reference or next(map(as_text, references.values()), None)
+            demands = {"expected": expected, "checks": checks}
             for number, prompt in self._prompts_of(test):
-                self._add(test, variables, checks, number, prompt)
+                self._add(test, variables, context, demands, number, prompt)
 
     def _prompts_of(self, test: Test) -> list[tuple[int, Prompt | None]]:
         if not self._prompts:
@@ -123,7 +126,7 @@ class _Suite:
             raise UnconvertibleError("Its `prompts` name none that could be read.")
         return chosen
 
-    def _checks(self, test: Test, variables: dict[str, Any]) -> list[Check]:
+    def _checks(self, test: Test, variables: dict[str, Any]) -> tuple[list[Check], Assertions]:
         options, obstacle = test.merged("options"), None
         if any(get(layer, "options", key).value for layer in test.layers[1:] for key in ("transform", "postprocess")):
             obstacle = "It checks what the test's `transform` gives, which is code."
@@ -132,19 +135,32 @@ class _Suite:
         assertions = Assertions(self._conversion, self._references, variables, options, obstacle)
         layers = test.layers[1:] if options.get("disableDefaultAsserts") else test.layers
         converted = [one for layer in layers for one in assertions.convert(get(layer, "assert"))]
-        return assertions.combine(converted, test.setting("threshold"))
+        return assertions.combine(converted, test.setting("threshold")), assertions
+
+    def _split(self, variables: dict[str, Any], checks: list[Check], asserted: set[str]) -> tuple[Draft, Draft]:
+        """Returns the variables that the agent may get in `context`, and those that hold the reference answer."""
+        question = asking_key(variables)
+        unasked = [name for name in variables if name not in self._in_prompts and name != question]
+        references = {name: variables[name] for name in filter(names_reference, unasked)}
+        references |= {name: variables[name] for name in filter(may_name_reference, unasked)}
+        wanted = [check["value"] for check in checks if "value" in check]
+        hidden = {name for name in variables if _FOR_ASSERTIONS.fullmatch(name) or names_reference(name)}
+        for name in unasked:
+            is_for_a_check = _LABEL.fullmatch(name) or (name in asserted and bool(question or self._prompts))
+            if name in references or (is_for_a_check and as_text(variables[name]) in map(as_text, wanted)):
+                hidden.add(name)
+        for name in sorted(hidden) if self._passes_variables or not self._prompts else ():
+            self._conversion.withhold(name)
+        return {name: value for name, value in variables.items() if name not in hidden}, references
 
     def _add(
-        self, test: Test, variables: dict[str, Any], checks: list[Check], number: int, prompt: Prompt | None
+        self, test: Test, variables: dict[str, Any], context: Draft, demands: Draft, number: int, prompt: Prompt | None
     ) -> None:
         metadata, options = test.merged("metadata"), test.merged("options")
         description = next(filter(None, (text(get(layer, "description")) for layer in test.layers[:0:-1])), "")
-        references = [name for name in variables if _REFERENCE.fullmatch(name) and name not in self._in_prompts]
-        context = {name: value for name, value in variables.items() if not _gives_away(name, value, checks)}
         tags = [text(tag) for tag in each(holding(test.source, metadata.get("tags")))]
         tags += [f"prompt:{prompt.label or number}"] if prompt and self._prompts[1:] else []
         labels = {"description": description, "category": as_text(metadata.get("category")), "tags": tags}
-        demands = {"expected": as_text(variables[references[0]]) if references else None, "checks": checks}
         if prompt is None:
             self._conversion.add(test.source, labels | asking(context or None) | demands, words=description)
             return
@@ -164,9 +180,3 @@ class _Suite:
         opening = labels | {"conversation": messages[:-1], "turns": []} | shared
         thread = self._threads.setdefault(key, _Thread(test.source, opening))
         thread.draft["turns"].append({"input": messages[-1]["content"]} | demands)
-
-
-def _gives_away(name: str, value: Any, checks: list[Check]) -> bool:
-    """Whether a variable is there for the assertions. A bare model would read the right answer in its context."""
-    is_wanted = any(check.get("value") == value for check in checks)
-    return bool(_FOR_ASSERTIONS.fullmatch(name) or _REFERENCE.fullmatch(name) or (is_wanted and _LABEL.fullmatch(name)))
