@@ -112,7 +112,7 @@ def _read_table(path: Path) -> Iterator[Written]:
     if twice := next((column for column, times in Counter(filter(None, columns)).items() if times > 1), None):
         raise header_place.error(f"The column `{excerpt(twice, 60)}` is given twice.", "Keep one of them.")
     for place, cells in rows:
-        given = ((column, cell) for column, cell in zip(columns, cells, strict=True) if cell or column in _OUTPUTS)
+        given = ((column, cell) for column, cell in zip(columns, cells, strict=False) if cell or column in _OUTPUTS)
         yield place.holding({column: _cell(column, cell, place) for column, cell in given})
 
 

@@ -104,7 +104,8 @@ def _explain(
     # A misspelt key also shows as a missing one, and the deepest of a union's complaints is the apt one.
     keys, problem = min(problems, key=lambda pair: (pair[1]["type"] != "extra_forbidden", -len(pair[0])))
     kind, details = problem["type"], problem.get("ctx", {})
-    subject = f"`{dotted(keys)}`" if keys else "This"
+    named = keys or problem["loc"][:1]  # a model may have gathered the value from other keys
+    subject = f"`{dotted(named)}`" if named else "This"
     if kind == "extra_forbidden":
         missing = [str(p["loc"][-1]) for k, p in problems if p["type"] == "missing" and k == keys[:-1]]
         fix = _suggest_key(model, keys, missing, () if keys[:-1] else also_known)

@@ -167,7 +167,11 @@ def test_the_four_rag_assertions_become_judged_checks(imported):
     [
         ({"type": "string", "nullable": True}, [None, "a"], [1]),
         ({"type": "string", "nullable": True, "enum": ["a"]}, ["a"], [None]),
-        ({"format": "uri"}, ["https://a.example/b?c=%20#d", "urn:a:b", "http://[::1]/", 1], ["not a link", "/a", "a:"]),
+        (
+            {"format": "uri"},
+            ["https://a.example/b?c=%20#d", "urn:a:b", "http://[::1]/", 1],
+            ["not a link", "a:é", "a:"],
+        ),
         ({"format": "time"}, ["23:59:01Z", "08:00:00.5+02:00"], ["after lunch", "08:00:00", "24:00:00Z"]),
         ({"format": "email"}, ["a.b+c@mail.example"], ["a@b", "write to @ann", "a..b@mail.example"]),
         ({"pattern": r"^\d+$"}, ["12"], ["12\n", "١٢"]),

@@ -71,6 +71,15 @@ def langfuse():
     ]
 
 
+def phoenix():
+    return [
+        {"context.trace_id": TRACE, "context.span_id": each["context"]["span_id"]}
+        | {key: each[key] for key in ("name", "parent_id", "start_time", "end_time")}
+        | {"attributes": json.dumps(each["attributes"])}
+        for each in spans()
+    ]
+
+
 def without(records, *keys):
     return [{key: value for key, value in record.items() if key not in keys} for record in records]
 
@@ -88,6 +97,16 @@ def sheet(rows):
         ("clickhouse.jsonl", clickhouse()),
         ("clickhouse.json", [{"meta": [{"name": "TraceId", "type": "String"}], "data": clickhouse()[::-1]}]),
         ("clickhouse.csv", sheet(clickhouse())),
+        (
+            "respelt.csv",
+            sheet(
+                [
+                    {k.upper(): v for k, v in row.items()} | {"DURATION": f"{int(row['Duration']):e}"}
+                    for row in clickhouse()
+                ]
+            ),
+        ),
+        ("phoenix.csv", sheet(phoenix())),
         ("langsmith.json", [{"items": langsmith()}]),
         ("langsmith-without-trace-ids.jsonl", without(langsmith(), "trace_id")),
         ("langsmith.csv", sheet(langsmith())),

@@ -182,6 +182,8 @@ ALIAS_TOWER = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i i
         ("s.csv", "Hi,a\nHo,b", "1: No column has a known name. The first row holds `Hi`, `a`."),
         ("s.csv", "input,contains\nHi, you,a", "2: Cell 3, 'a', is under no column name"),
         ("s.csv", 'input,contains\nHi,a\n"Ho,b\nHa,c', "3: The quotes in this row are wrong"),
+        ("s.csv", "input,contains,Owner\nHi, you,a,", "2: This row has more cells than the header, and a comma"),
+        ("s.csv", "input;max_latency_ms\nHi;1.500", "2: The point in `max_latency_ms`, 1.500, may be"),
         ("s.csv", "input,checks\nHi,contains a", "2: The `checks` cell must hold JSON"),
         ("s.csv", "input;max_cost_usd\nHi;0,5", '2: `max_usd` cannot be "0,5"'),
         ("s.csv", "input,contains\nCafé,a".encode("cp1252"), "2: The file is not UTF-8"),

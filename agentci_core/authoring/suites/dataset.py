@@ -12,7 +12,7 @@ from agentci_core.authoring.suites.documents import TABLES, each, holding, read_
 from agentci_core.errors import InputError
 from agentci_core.redaction import excerpt
 from agentci_core.suite.readers import columns
-from agentci_core.suite.readers.csv_text import scenario_from
+from agentci_core.suite.readers.csv_text import MAX_COLUMNS, scenario_from
 from agentci_core.suite.readers.source import Place, Written, shown
 from agentci_core.suite.suggest import suggest
 
@@ -71,9 +71,10 @@ def convert(conversion: Conversion, path: Path, chosen: Mapping[str, str] = {}) 
         why = f"None of the columns {columns.named([*fields])} is the right answer or a check."
         raise place.error(why, "Pass `--column expected=NAME`, or `--rubric TEXT`.")
     _note_fields(conversion, fields)
+    paths = [title for title in chosen if title in fields]
     for row in rows:
         with conversion.attempt(row, "row"):
-            draft = _draft(conversion, row, fields)
+            draft = _draft(conversion, row, fields, paths)
             conversion.add(row, draft, name=draft.pop("scenario_id", ""), words=text(_cell(row, "name")))
 
 
@@ -97,6 +98,8 @@ def _read(conversion: Conversion, path: Path, chosen: Mapping[str, str]) -> list
 def _assign(rows: list[Written], place: Place, given: Mapping[str, str]) -> dict[str, str]:
     """Returns the field of every column that any row has, and of every nested value that `given` names."""
     titles = list(dict.fromkeys(title for row in rows for title in row.value))
+    if len(titles) > MAX_COLUMNS:
+        raise place.error(f"The rows pass the limit of {MAX_COLUMNS:,} different keys.", "Remove some.")
     by_name = {columns.plain_name(title): title for title in titles}
     chosen: dict[str, str] = {}
     for name, field in given.items():
@@ -129,7 +132,8 @@ def _cell(row: Written, title: str) -> Written:
 def _note_fields(conversion: Conversion, fields: dict[str, str]) -> None:
     unsent = [title for title, field in fields.items() if field.startswith(columns.LABEL)]
     unread = [title for title, field in fields.items() if field == columns.IGNORE]
-    read = (f"`{excerpt(title, 40)}` as `{field}`" for title, field in fields.items() if title not in unsent + unread)
+    others = {*unsent, *unread}
+    read = (f"`{excerpt(title, 40)}` as `{field}`" for title, field in fields.items() if title not in others)
     conversion.note(f"Read {', '.join(read)}." + (f" Ignored {columns.named(unread)}." if unread else ""))
     if unsent:
         conversion.note(
@@ -138,9 +142,10 @@ def _note_fields(conversion: Conversion, fields: dict[str, str]) -> None:
         )
 
 
-def _draft(conversion: Conversion, row: Written, fields: dict[str, str]) -> Draft:
-    cells = [_value(_cell(row, title), field) for title, field in fields.items()]
-    draft = scenario_from([*fields.values()], cells, row.locate(()))
+def _draft(conversion: Conversion, row: Written, fields: dict[str, str], paths: list[str]) -> Draft:
+    titles = list(dict.fromkeys([*row.value, *paths]))
+    cells = [_value(_cell(row, title), fields[title]) for title in titles]
+    draft = scenario_from([fields[title] for title in titles], cells, Place("", row.line))
     if "input" in draft:
         if isinstance(draft["input"], list) and not is_conversation(draft["input"]):
             raise UnconvertibleError("Its input is a list, but not one of messages with `role` and `content`.")

@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,8 @@ def read_rows(path: Path, column: Callable[[str], str | None] | None) -> list[Wr
     if twice := next((name for name, times in Counter(names).items() if name and times > 1), None):
         raise place.error(f"The column `{excerpt(twice, 60)}` is given twice.", "Rename one of them.")
     return [
-        place.holding({name: cell for name, cell in zip(names, cells, strict=True) if name}) for place, cells in rows
+        place.holding({name: cell for name, cell in zip_longest(names, cells, fillvalue="") if name})
+        for place, cells in rows
     ]
 
 

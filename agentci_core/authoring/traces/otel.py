@@ -53,7 +53,7 @@ def otel(record: dict[str, Any]) -> Span | None:
 def _from_clickhouse(row: dict[str, Any]) -> dict[str, Any]:
     """Renames a row of the collector's `otel_traces` or `otel_logs` table to the fields that the SDKs write."""
     time = first(row, "Timestamp", "timestamp")  # the CSV reader respells the names that Langfuse has too
-    ids = {"traceId": first(row, "TraceId", "traceId"), "spanId": first(row, "SpanId", "spanId")}
+    ids = {"traceId": first(row, "TraceId", "traceId"), "spanId": row.get("SpanId")}
     if "LogAttributes" in row:
         fields = {"body": row.get("Body"), "eventName": row.get("EventName"), "timestamp": time}
         return ids | fields | {"attributes": _clickhouse_map(row["LogAttributes"])}
@@ -62,10 +62,10 @@ def _from_clickhouse(row: dict[str, Any]) -> dict[str, Any]:
     events = [dict(zip(keys, event, strict=True)) for event in zip(*columns, strict=False)] or _list(row.get("Events"))
     start, duration = nanoseconds(time), row.get("Duration")
     return ids | {
-        "parentSpanId": first(row, "ParentSpanId", "parentSpanId"),
+        "parentSpanId": row.get("ParentSpanId"),
         "name": row.get("SpanName") or "span",
         "startTime": start,
-        "endTime": start + int(duration) if start and duration not in (None, "") else 0,
+        "endTime": start + round(float(duration)) if start and duration not in (None, "") else 0,
         "attributes": _clickhouse_map(row["SpanAttributes"]),
         "events": [{key.lower(): event.get(key) for key in keys} for event in events],
         "status": {"code": row.get("StatusCode"), "message": first(row, "StatusMessage", "statusMessage")},

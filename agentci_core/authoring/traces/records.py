@@ -28,7 +28,8 @@ _SMALL = 2**20
 _SIP = 4096
 _LANGFUSE = ("id", "traceId", "parentObservationId", "type", "startTime", "endTime", "timestamp", "input", "output")
 _COLUMNS = {name.lower(): name for name in (*_LANGFUSE, "name", "metadata", "level", "statusMessage")}
-_COLUMNS |= {"spanid": "spanId", "parentspanid": "parentSpanId"}
+_CLICKHOUSE = ("SpanId", "ParentSpanId", "SpanName", "SpanAttributes", "Duration", "StatusCode", "LogAttributes")
+_COLUMNS |= {name.lower(): name for name in _CLICKHOUSE}
 
 
 def parsed(text: str) -> Any:

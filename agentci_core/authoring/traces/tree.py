@@ -23,6 +23,8 @@ def top_steps(spans: list[Span]) -> list[Step]:
 
 def _lost_their_parents(tops: list[Step]) -> bool:
     """Checks whether steps stand side by side only because the field that links them was missing or not read."""
+    if len(tops) < 2:
+        return False
     tops = [top for top in tops if any(step.kind not in (None, "aside") for step in (top, *top.below()))]
     parents = {top.span.parent for top in tops}
     if len(tops) < 2 or (len(parents) == 1 and "" not in parents):

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from agentci_core.errors import InputError
@@ -71,6 +72,7 @@ _NEAR = 0.8
 _MOST_NAMED = 12
 
 
+@lru_cache(1024)
 def plain_name(title: str) -> str:
     """Spells a title as a key: `Expected Output:` and `expectedOutput` are both `expected_output`."""
     return re.sub(r"[\s_-]+", "_", re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z]|I[Dd]\b)", "_", title.strip(" :*?"))).lower()
@@ -88,8 +90,10 @@ def field_named(title: str) -> str | None:
 def near_miss(title: str, known: Collection[str]) -> str | None:
     """Returns the name of which `title` looks like a misspelling. `question_type` is none of `question`."""
     name = plain_name(title[:100])
-    others = [each for each in known if not re.fullmatch(rf"{each}_[a-z]{{2,}}\w*|\w{{2,}}_{each}", name)]
-    swapped = [each for each in others if sorted(each) == sorted(name)]
+    first_words, _, last_word = name.rpartition("_")
+    shorter = (first_words, name.partition("_")[2]) if last_word[1:].isalpha() else ()
+    others = [each for each in known if each not in shorter]
+    swapped = [each for each in others if len(each) == len(name) and sorted(each) == sorted(name)]
     return next(iter(swapped or difflib.get_close_matches(name, others, 1, _NEAR)), None)
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from agentci_core.errors import InputError
@@ -18,6 +19,7 @@ _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 20
 MAX_COLUMNS = 16_384
 MAX_LABEL = 60
+_POINT_OR_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 class NoHeaderError(InputError):
@@ -32,7 +34,7 @@ def read_csv(text: str, file: str) -> Iterator[Written]:
 
 
 def read_table(text: str, file: str, is_title: Callable[[str], object] | None) -> tuple[Place, list[str], Rows]:
-    """Returns the header's place, its titles, and the rows, each with one cell for each title.
+    """Returns the header's place, its titles, and the rows, which may end in fewer or more empty cells.
 
     `is_title` knows the titles that mark the header. Without it, the header is the first row that is not empty.
     """
@@ -42,7 +44,7 @@ def read_table(text: str, file: str, is_title: Callable[[str], object] | None) -
     place, header = next(rows)
     if len(header) > MAX_COLUMNS:
         raise place.error(f"The header passes the limit of {MAX_COLUMNS:,} columns.", "Remove some.")
-    return place, header, _fitted(rows, header)
+    return place, header, _titled(rows, header)
 
 
 def _titles(line: str, delimiter: str) -> list[str]:
@@ -71,29 +73,38 @@ def _find_header(lines: list[str], file: str, is_title: Callable[[str], object] 
 
 def _rows(lines: list[str], skipped: int, delimiter: str, file: str) -> Rows:
     reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = skipped + 1
+    line, width = skipped + 1, 0
     try:
         for cells in reader:
+            end, width = skipped + reader.line_num, width or len(cells)
+            if delimiter == "," and len(cells) > width and not any(cells[width:]):
+                _refuse_split_sentence(lines[line - 1 : end], Place(file, line))
             yield Place(file, line), [cell.strip() for cell in cells]
-            line = skipped + reader.line_num + 1
+            line = end + 1
     except csv.Error as error:
         fix = 'Close every quoted cell, and double each " inside one.'
         raise Place(file, line).error(f"The quotes in this row are wrong: {error}.", fix) from None
 
 
-def _fitted(rows: Rows, header: list[str]) -> Rows:
-    """Pads short rows, and drops those that are empty or repeat the header. Refuses a cell that has no title."""
-    untitled = [at for at, title in enumerate(header) if not title]
+def _refuse_split_sentence(row: list[str], place: Place) -> None:
+    """Refuses `Hi, you,refund,`, where a comma in a sentence has pushed the later cells into the wrong columns."""
+    cells = [cell for cell in next(csv.reader(row))[1:] if cell.strip()]
+    if any(cell.startswith(" ") and not following.startswith(" ") for cell, following in pairwise(cells)):
+        why = "This row has more cells than the header, and a comma seems to split a sentence."
+        raise place.error(why, "Put quotes around that cell, or remove the extra commas at the end.")
+
+
+def _titled(rows: Rows, header: list[str]) -> Rows:
+    """Drops the rows that are empty or repeat the header, and refuses a cell that has no title."""
     for place, cells in rows:
-        cells += [""] * (len(header) - len(cells))
-        if not header[0] and cells[0].isdecimal():  # a data frame's row numbers
+        if cells and not header[0] and cells[0].isdecimal():  # a data frame's row numbers
             cells[0] = ""
-        for at in (*untitled, *range(len(header), len(cells))):
-            if cells[at]:
+        for at, cell in enumerate(cells):
+            if cell and (at >= len(header) or not header[at]):
                 fix = "Name the column, or put quotes around the cell before it if that holds the delimiter."
-                raise place.error(f"Cell {at + 1}, {excerpt(cells[at], 40)!r}, is under no column name.", fix)
+                raise place.error(f"Cell {at + 1}, {excerpt(cell, 40)!r}, is under no column name.", fix)
         if any(cells) and cells[: len(header)] != header:
-            yield place, cells[: len(header)]
+            yield place, cells
 
 
 def scenario_from(fields: Sequence[str], cells: Sequence[Any], place: Place) -> dict[str, Any]:
@@ -102,13 +113,16 @@ def scenario_from(fields: Sequence[str], cells: Sequence[Any], place: Place) -> 
     context: dict[str, Any] = {}
     checks: list[Any] = []
     labels: list[str] = []
-    for field, cell in zip(fields, cells, strict=True):
+    for field, cell in zip(fields, cells, strict=False):
         if cell == "" or field == columns.IGNORE:
             continue
         if isinstance(cell, str) and (
             field in columns.JSON_FIELDS or (field in columns.TEXT_OR_JSON_FIELDS and cell[0] in "{[")
         ):
             cell = read_json_cell(field, cell, place)
+        if field == "max_latency_ms" and _POINT_OR_THOUSANDS.fullmatch(str(cell)):
+            why = f"The point in `max_latency_ms`, {cell}, may be a decimal point or a thousands separator."
+            raise place.error(why, "Write a whole number of milliseconds, with digits only.")
         if field in columns.CHECK_FIELDS:
             settings, key = columns.CHECK_FIELDS[field]
             checks.append(settings | {key: cell})

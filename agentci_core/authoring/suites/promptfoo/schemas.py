@@ -7,13 +7,13 @@ from agentci_core.authoring.suites.conversion import UnconvertibleError
 from agentci_core.authoring.suites.promptfoo.patterns import from_javascript
 
 _DRAFT_7 = "http://json-schema.org/draft-07/schema#"
-_ATOM = r"[\w!#$%&'*+/=?^`{|}~-]+"
+_ATOM = r"[A-Za-z0-9_!#$%&'*+/=?^`{|}~-]+"
 _HOST_LABEL = r"[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?"
-_URI_TEXT = r"(?:[\w.~!$&'()*+,;=:@/?-]|%[0-9A-Fa-f]{2})"
+_URI_TEXT = r"(?:[A-Za-z0-9_.~!$&'()*+,;=:@/?-]|%[0-9A-Fa-f]{2})"
 _HOUR, _MINUTE = "(?:[01][0-9]|2[0-3])", "[0-5][0-9]"
 _FORMAT_PATTERNS = {
     "email": rf"{_ATOM}(?:\.{_ATOM})*@(?:{_HOST_LABEL}\.)+{_HOST_LABEL}",
-    "time": rf"{_HOUR}:{_MINUTE}:{_MINUTE}(?:\.[0-9]+)?(?:[Zz]|[+-]{_HOUR}(?::?{_MINUTE})?)",
+    "time": rf"{_HOUR}:{_MINUTE}:{_MINUTE}(?:\.[0-9]+)?(?:[Zz]|[+-]{_HOUR}(?::?{_MINUTE})?)|23:59:60Z",
     "uri": rf"[A-Za-z][A-Za-z0-9+.-]*:(?![?#]|\Z)(?://\[[0-9A-Fa-f:.]+\])?{_URI_TEXT}*+(?:#{_URI_TEXT}*+)?",
 }
 _SAME_FORMATS = ("date", "date-time", "ipv4", "ipv6", "uuid", "password", "binary", "float", "double")
@@ -46,7 +46,7 @@ def _translated(node: dict[str, Any], losses: list[str]) -> dict[str, Any]:
         node["patternProperties"] = {_pattern(key, losses): part for key, part in node["patternProperties"].items()}
     if isinstance(name := node.get("format"), str) and name not in _SAME_FORMATS:
         if name in _FORMAT_PATTERNS:
-            also.append({"pattern": rf"\A(?a:{_FORMAT_PATTERNS[name]})\Z"})
+            also.append({"pattern": rf"\A(?:{_FORMAT_PATTERNS[name]})\Z"})
         else:
             losses.append(f"`format: {name[:40]}` is not checked here. Add a `pattern` in its place.")
     losses += [f"`{key}` is not checked here." for key in _AJV_ONLY if key in node]
