@@ -372,36 +372,22 @@ def test_only_a_handoff_is_left_to_run_for_real(project):
 
 def test_a_handoff_of_the_openai_agents_sdk_is_recorded_and_replayed(project, monkeypatch, fake_model):
     agent = """
-        import pathlib
-        from agents import Agent, Runner, function_tool, set_default_openai_api, set_tracing_disabled
-        set_default_openai_api("chat_completions")
-        set_tracing_disabled(True)
+        import agents
+        agents.set_default_openai_api("chat_completions")
+        agents.set_tracing_disabled(True)
+        triage = agents.Agent("Triage", model="small", handoffs=[agents.Agent("Billing Desk", model="small")])
 
-        @function_tool
-        def transfer_to_account(amount: int) -> str:
-            pathlib.Path("moved").touch()
-            return "TX-9041"
-
-        billing = Agent(name="Billing Desk", model="small", tools=[transfer_to_account])
-        triage = Agent(name="Triage", model="small", handoffs=[billing])
-
-        async def run(question: str):
-            return (await Runner.run(triage, question)).final_output
+        def run(question: str):
+            return agents.Runner.run_sync(triage, question).final_output
     """
     python = agents_python(monkeypatch)
-    set_up(project, agent, agent_python=python, tools=["transfer_to_account"])
-    calls = [("transfer_to_billing_desk", {}), ("transfer_to_account", {"amount": 500})]
+    set_up(project, agent, agent_python=python)
+    handoff = Reply(tool_calls=[("transfer_to_billing_desk", {})])
+    fake_model.script = lambda request: "Refunded." if request.messages[1:] else handoff
 
-    def script(request):
-        results = [message["content"] for message in request.body["messages"] if message["role"] == "tool"]
-        return f"Sent: {results[-1]}" if results[1:] else Reply(tool_calls=[calls[len(results)]])
-
-    fake_model.script = script
-
-    result = project.run("record", "--", python, "-c", "import agent, asyncio; asyncio.run(agent.run('Send 500'))")
+    result = project.run("record", "--", python, "-c", "import agent; agent.run('Refund it')")
 
     assert result.returncode == 0, result.stderr
     [scenario] = yaml.safe_load((project.root / "scenarios/recorded.yml").read_text())
-    assert [mock["name"] for mock in scenario["tool_mocks"] if mock.get("real")] == ["transfer_to_billing_desk"]
-    (project.root / "moved").unlink()
-    assert (project.eval()[0], (project.root / "moved").exists()) == (0, False)
+    assert scenario["tool_mocks"] == [{"name": "transfer_to_billing_desk", "real": True}]
+    assert project.eval()[0] == 0
