@@ -1,6 +1,7 @@
 """Writing files so that no reader ever sees half of one."""
 
 import os
+import stat
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,7 +12,7 @@ _ABANDONED_S = 3600
 
 
 def write_atomically(path: Path, text: str | bytes | Iterable[str]) -> None:
-    """Replaces `path` in one step, creating its folder. Raises OSError."""
+    """Replaces `path` in one step, keeping its mode and creating its folder. Raises OSError."""
     pieces = [text] if isinstance(text, bytes) else map(str.encode, [text] if isinstance(text, str) else text)
     if path.exists() and not path.is_file():  # /dev/stdout or a pipe, which must not be replaced
         path.write_bytes(b"".join(pieces))
@@ -22,6 +23,8 @@ def write_atomically(path: Path, text: str | bytes | Iterable[str]) -> None:
     draft = path.with_name(f".{os.urandom(8).hex()}{_DRAFT}")
     try:
         with draft.open("wb") as file:
+            with suppress(FileNotFoundError, PermissionError):  # a new file, or a file system that has no modes
+                draft.chmod(stat.S_IMODE(path.stat().st_mode))
             file.writelines(pieces)
         draft.replace(path)
     finally:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from agentci_core.github.annotations import Level
-from agentci_core.redaction import excerpt
+from agentci_core.redaction import excerpt, redact_for_sharing
 from agentci_core.report.text import inert
 
 _MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -14,6 +14,7 @@ _PROPERTY = _MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def annotate(level: Level, title: str, message: str, file: str | None = None, line: int | None = None) -> None:
+    title, message = redact_for_sharing(title), redact_for_sharing(message)
     values = {"file": file, "line": file and line, "title": inert(excerpt(title, 250))}
     properties = ",".join(f"{key}={str(value).translate(_PROPERTY)}" for key, value in values.items() if value)
     print(f"::{level} {properties}::{inert(excerpt(message, 4000)).translate(_MESSAGE)}", flush=True)

@@ -3,6 +3,8 @@
 import os
 import sys
 import traceback
+from dataclasses import replace
+from tempfile import SpooledTemporaryFile
 
 from agentci_action import dispatched, fork, history
 from agentci_action.accepting.obeying import obey
@@ -19,7 +21,11 @@ from agentci_core.engine.interrupt import Interrupted, run_until_interrupted
 from agentci_core.errors import AgentCIError, EvaluationError, shortage
 from agentci_core.github.events import IssueComment, PullRequest
 from agentci_core.redaction import excerpt, redact
+from agentci_core.report.formats import shared_json_pieces
+from agentci_core.store.run_reader import parse_run
 from agentci_core.suite.load import load_suite
+
+_LARGEST_IN_MEMORY = 2**24
 
 
 class _Cancelled(AgentCIError):
@@ -50,10 +56,10 @@ def main() -> int:
 
 def _attempt(job: Job) -> Outcome:
     try:
-        return run_until_interrupted(_run(job))
+        return _for_sharing(run_until_interrupted(_run(job)))
     except Interrupted as interrupted:
         run, error = interrupted.run, _Cancelled("The job was cancelled.", fix="Run it again.")
-        return Outcome(suite=run.suite if run else None, run=run, error=error)
+        return _for_sharing(Outcome(suite=run.suite if run else None, run=run, error=error))
     except AgentCIError as failure:
         return Outcome(error=failure)
     except Exception as fault:  # Python's own exit code, 1, would say that the agent regressed
@@ -61,6 +67,17 @@ def _attempt(job: Job) -> Outcome:
             return Outcome(error=lack)
         print(redact(traceback.format_exc()))
         return Outcome(error=EvaluationError(f"AgentCI itself failed: {excerpt(repr(fault))}", fix="See the log."))
+
+
+def _for_sharing(outcome: Outcome) -> Outcome:
+    """Masks the run's personal data once, for all that is made of it: the log, the artifacts and the App's copy."""
+    if outcome.run is None:
+        return outcome
+    with SpooledTemporaryFile(_LARGEST_IN_MEMORY) as report:
+        for piece in shared_json_pieces(outcome.run):
+            report.write(piece.encode())
+        report.seek(0)
+        return replace(outcome, run=parse_run(iter(report)))
 
 
 async def _run(job: Job) -> Outcome:

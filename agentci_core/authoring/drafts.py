@@ -59,7 +59,7 @@ def draft_scenario(
 ) -> Draft:
     """`judged`: the suite has a judge, which can compare an answer with the recorded one."""
     raw = vars(episode)
-    stand_ins = StandIns(raw if redact else None, secrets)
+    stand_ins = StandIns(raw if redact else None)
     episode = Episode(**{key: stand_ins.apply(part) for key, part in raw.items()})
     results = [exchange.get("result", exchange.get("error")) for exchange in episode.exchanges]
     sources = Sources(
@@ -120,9 +120,9 @@ def _checks(episode: Episode, sources: Sources, judged: bool) -> list[dict[str, 
     if judged:
         return [*checks, AGREES]
     if facts := _facts(episode.answer, sources):
-        checks.append({"type": "contains", "any": facts} if facts[1:] else {"type": "contains", "value": facts[0]})
-    if checks or episode.calls:
-        return checks
+        return [*checks, {"type": "contains"} | ({"any": facts} if facts[1:] else {"value": facts[0]})]
+    if checks or episode.calls:  # the loader refuses an `expected` beside which the answer is never read
+        return [*checks, ANSWERS_AT_ALL] if episode.answer.strip() else checks
     if not episode.answer.strip():
         return [{"type": "exact"}]
     label = episode.answer.strip().strip(".!")

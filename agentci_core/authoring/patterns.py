@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agentci_core.agents.worker.arguments import IGNORE
-from agentci_core.authoring.sensitive import snake_case
+from agentci_core.redaction.fields import snake_case
 
 _FREE_TEXT = re.compile(
     r"(.*_)?(q|query|queries|search|terms?|keywords?|question|text|message|prompt|content|body|subject|title|summary"

@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus, unquote
 
-from agentci_core.authoring.sensitive import find_sensitive
-from agentci_core.shapes import Kind, digits_of, iban_remainder, luhn_remainder
+from stdnum import iban, luhn
+
+from agentci_core.redaction.fields import find_sensitive
+from agentci_core.redaction.prose import day_of, find_dates
+from agentci_core.redaction.shapes import Kind, digits_of, unescaped
 
 _FORMS: dict[Kind, str] = {
     "secret": "redacted-secret-{}",
@@ -15,6 +17,7 @@ _FORMS: dict[Kind, str] = {
     "ip": "192.0.2.{}",
     "name": "Person{}",
     "address": "{} Example Street",
+    "postcode": "ZZ{} 9ZZ",
     "birthday": "19{:02}-01-01",
 }
 _NUMBERS: dict[Kind, str] = {"phone": "20255501{:02}", "ssn": "90000{:04}"}
@@ -26,21 +29,22 @@ _LONG_ENOUGH_ANYWHERE = 8
 class StandIns:
     """One scenario's stand-ins. They are numbered and not hashed, so nothing can be worked back from them."""
 
-    def __init__(self, data: Any, secrets: Iterable[str] = ()) -> None:
+    def __init__(self, data: Any) -> None:
         self._numbers: dict[Kind, dict[str, int]] = {}
         self._table: dict[str, str] = {}
         self._patterns: dict[str, str] = {}
         text = json.dumps(data, ensure_ascii=False)
         for kind, value in find_sensitive(data):
             self._add(kind, value)
-        for secret in secrets:
-            if json.dumps(secret, ensure_ascii=False)[1:-1] in text:
-                self._add("secret", secret)
         # A number that was found with its dashes may stand elsewhere without them.
         for kind in [kind for kind in self._numbers if kind in ("phone", "ssn", "card")]:
             for spelling in re.findall(r"[0-9](?:[ ().-]{0,2}[0-9]){8,}", text):
                 if _identity(kind, spelling) in self._numbers[kind]:
                     self._add(kind, spelling)
+        # Likewise a birthday that the user wrote in words, and the agent passed on in figures.
+        for spelling in find_dates(text) if "birthday" in self._numbers else ():
+            if day_of(spelling) in self._numbers["birthday"]:
+                self._add("birthday", spelling)
         self._longest_first = sorted(self._patterns, key=len, reverse=True)
 
     @property
@@ -65,14 +69,29 @@ class StandIns:
         return re.sub("|".join(present), lambda found: self._table[found[0]], text) if present else text
 
     def _add(self, kind: Kind, value: str) -> None:
-        if kind == "name":  # word by word, since the answer may say "Hello Jane"
-            for word in re.findall(r"[^\W\d]{2,}", value):
+        if kind in ("email", "phone") and (plain := unquote(unescaped(value))) != value:
+            self._add(kind, plain)
+            self._spell(value, self._table.get(quote(plain, safe="") if "%" in value else plain, value), _SHORTEST)
+        elif kind == "name":  # word by word, since the answer may say "Hello Jane"
+            words = re.findall(r"[^\W\d]{2,}", value)
+            for word in words:
                 self._spell(word, self._make(kind, word), shortest=2)
+                if word.islower():
+                    self._spell(word.title(), self._make(kind, word), shortest=2)
+            if words[1:]:  # in another case only as a whole, since Will and Rose are words too
+                self._spell_in_any_case(" ".join(words), " ".join(self._make(kind, word) for word in words))
+        elif kind == "address":
+            self._spell_in_any_case(value, self._make(kind, value))
         elif kind in _FORMS or len(digits_of(value)) >= _SHORTEST:
             self._spell(value, self._make(kind, value), shortest=_SHORTEST)
 
+    def _spell_in_any_case(self, value: str, stand_in: str) -> None:
+        for spelling in (value, value.lower(), value.upper(), value.title()):
+            self._spell(spelling, stand_in, shortest=_SHORTEST)
+
     def _spell(self, value: str, stand_in: str, shortest: int) -> None:
-        spellings = {quote(value, safe=""): quote(stand_in, safe=""), json.dumps(value)[1:-1]: stand_in}
+        spellings = {encode(value, safe=""): encode(stand_in, safe="") for encode in (quote_plus, quote)}
+        spellings[json.dumps(value)[1:-1]] = stand_in
         for spelling, replacement in (spellings | {value: stand_in}).items():
             self._table.setdefault(spelling, replacement)
             if len(value) >= _LONG_ENOUGH_ANYWHERE and not (value.isdigit() or value.isalpha()):
@@ -85,11 +104,11 @@ class StandIns:
         number, length = known.setdefault(_identity(kind, value), len(known) + 1), len(digits_of(value))
         if kind == "iban":
             account = f"{number:0{len(value.replace(' ', '')) - 4}}"
-            check = 98 - iban_remainder(f"{value[:2]}00{account}")
-            return _poured(f"{value[:2]}{check:02}{account}", value, r"\w")
+            check = iban.calc_check_digits(f"{value[:2]}00{account}")
+            return _poured(f"{value[:2]}{check}{account}", value, r"\w")
         if kind == "card":
             body = f"4{number:0{length - 2}}"
-            return _poured(f"{body}{-luhn_remainder(body + '0') % 10}", value)
+            return _poured(body + luhn.calc_check_digit(body), value)
         if kind in _NUMBERS:  # a country code stays
             made_up = _NUMBERS[kind].format(number)[-length:]
             return _poured(digits_of(value)[: length - len(made_up)] + made_up, value)
@@ -102,6 +121,8 @@ def _identity(kind: Kind, value: str) -> str:
     """What two spellings of one value have in common."""
     if kind in ("phone", "ssn", "card"):
         return digits_of(value)[-9:] if kind == "phone" else digits_of(value)
+    if kind == "birthday" and find_dates(value):
+        return day_of(value)
     return value if kind == "secret" else value.replace(" ", "").casefold()
 
 

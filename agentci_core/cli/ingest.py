@@ -1,6 +1,5 @@
 """`agentci ingest`"""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,9 +12,9 @@ from agentci_core.authoring.traces.exports import read_exports
 from agentci_core.authoring.traces.omissions import Omissions
 from agentci_core.authoring.traces.scenarios import scenario_of
 from agentci_core.cli.options import config_options, load_settings
-from agentci_core.cli.writing import mode_of, say, say_next, say_written
+from agentci_core.cli.writing import default_for_real_data, mode_of, say, say_next, say_what_is_unredacted, say_written
 from agentci_core.errors import InputError
-from agentci_core.redaction import excerpt, secrets_in
+from agentci_core.redaction import excerpt
 from agentci_core.report.units import count
 from agentci_core.suite.readers.source import MAX_FILE_MIB
 
@@ -46,21 +45,22 @@ def command(
     """Turn trace exports into scenarios."""
     mode = mode_of(append or not replace, replace)
     suite = load_settings(config_file, settings)
-    default = default_file(suite, "ingested.yml")
-    targets = [output] if output else [default, default.with_suffix(".jsonl")]
+    first = output or default_for_real_data(suite, "ingested.yml", redact=redact)
+    targets = [output] if output else [first, first.with_suffix(".jsonl")]
+    joins = not output or output == default_file(suite, "ingested.yml")
     if replace:
         targets = [path for path in targets if path.exists()][-1:] or targets
     opened = [ScenarioFile(path, mode, [*files, suite.config_file]) for path in targets]
     known = {id for file in opened for id in file.ids}
-    known |= ids_beside(targets, suite, joins=default in targets, inputs=files)
-    omitted, secrets, weak = Omissions(), secrets_in(os.environ), 0
+    known |= ids_beside(targets, suite, joins=joins, inputs=files)
+    omitted, weak = Omissions(), 0
 
     with read_exports(files, omitted, format=format, most=most, known=known) as found:
 
         def drafts() -> Iterator[Draft]:
             nonlocal weak
             for invocation in found.invocations:
-                draft = scenario_of(invocation, suite.config, omitted, secrets=secrets, redact=redact)
+                draft = scenario_of(invocation, suite.config, omitted, redact=redact)
                 weak += ANSWERS_AT_ALL in draft.get("checks", ()) and "expected_tool_calls" not in draft
                 yield draft
 
@@ -79,6 +79,7 @@ def command(
         say("There is nothing new.")
         return 0
     say_written(found.count, file.path)
+    say_what_is_unredacted(by_default=not output, redact=redact)
     if weak:
         say(f"In {count(weak, 'scenario')}, any answer but an empty one passes. Add checks, or set `judges.models`.")
     if file.path.stat().st_size > MAX_FILE_MIB * 2**20:

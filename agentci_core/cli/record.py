@@ -1,6 +1,5 @@
 """`agentci record`"""
 
-import os
 import re
 import signal
 from collections import Counter
@@ -12,13 +11,15 @@ import click
 
 from agentci_core.authoring.drafts import ANSWERS_AT_ALL, draft_scenario
 from agentci_core.authoring.recording import Take, run_recorded
-from agentci_core.authoring.scenario_file import Draft, ScenarioFile, default_file, ids_beside
+from agentci_core.authoring.scenario_file import Draft, ScenarioFile, ids_beside
 from agentci_core.authoring.takes import episodes_of, unreplayable_tools
 from agentci_core.cli.options import config_options
-from agentci_core.cli.writing import mode_of, say, say_next, say_written
+from agentci_core.cli.writing import default_for_real_data, mode_of, say, say_next, say_what_is_unredacted, say_written
 from agentci_core.errors import InputError
 from agentci_core.model.suite import Suite
-from agentci_core.redaction import excerpt, secrets_in
+from agentci_core.redaction import excerpt
+from agentci_core.redaction.known import declare_variables
+from agentci_core.redaction.names import load_analyzer
 from agentci_core.report.units import count
 from agentci_core.suite.load import load_config
 from agentci_core.suite.overrides import from_flags
@@ -33,6 +34,7 @@ _KNOWN = "repeated a scenario"
 @click.option("--replace", is_flag=True, help="Overwrite the file.")
 @click.option("--max", "most", type=click.IntRange(1), metavar="N", help="Keep the first N new scenarios.")
 @click.option("--filter", "wanted", default="", metavar="REGEX", help="Keep calls whose input or test matches.")
+@click.option("--redact/--no-redact", default=True, help="Replace secrets and personal data. On by default.")
 @config_options
 @click.argument("words", nargs=-1, required=True, metavar="-- COMMAND...")
 def command(
@@ -42,6 +44,7 @@ def command(
     replace: bool,
     most: int | None,
     wanted: str,
+    redact: bool,
     config_file: Path | None,
     settings: Sequence[str],
     words: Sequence[str],
@@ -56,13 +59,16 @@ def command(
     except re.error as error:
         raise InputError(f"--filter is no regex: {error}.", fix="Put a backslash before ( ) [ ] * + ?.") from None
     suite = load_config(config_file, from_flags(agent=agent, settings=settings))
-    file = ScenarioFile(output or default_file(suite, "recorded.yml"), mode, [suite.config_file])
+    path = output or default_for_real_data(suite, "recorded.yml", redact=redact)
+    file = ScenarioFile(path, mode, [suite.config_file])
     known = file.ids | ids_beside([file.path], suite, joins=True)
+    if redact:
+        load_analyzer()  # a broken model must not cost the recording
 
     status, takes = run_recorded(suite, words)
     if status:
         say(f"The command {_ending(status)}.")
-    drafts, dropped = _draft(suite, takes, pattern, known)
+    drafts, dropped = _draft(suite, takes, pattern, known, redact)
     if most and len(drafts) > most:
         dropped["went past --max"] = len(drafts) - most
     for why, number in dropped.items():
@@ -70,6 +76,7 @@ def command(
     if drafts := drafts[:most]:
         file.write(drafts)
         say_written(len(drafts), file.path)
+        say_what_is_unredacted(by_default=not output, redact=redact)
         _warn(drafts, takes)
         if style := next(filter(None, (take.get("request", {}).get("agent_input") for take in takes)), None):
             say(f"The agent takes {style}, which its signature does not say. Add `agent_input: {style}` to the config.")
@@ -83,18 +90,18 @@ def command(
 
 
 def _draft(
-    suite: Suite, takes: list[Take], pattern: re.Pattern[str], known: set[str]
+    suite: Suite, takes: list[Take], pattern: re.Pattern[str], known: set[str], redact: bool
 ) -> tuple[list[Draft], Counter[str]]:
     """The new scenarios, and why each other call makes none."""
-    loaded = {setting for take in takes for setting in take["environ"].items()}
-    secrets = sorted({*secrets_in(os.environ), *(each for name, value in loaded for each in secrets_in({name: value}))})
+    for name, value in {setting for take in takes for setting in take["environ"].items()}:
+        declare_variables({name: value})
     episodes, skipped = episodes_of(takes)
     drafts: dict[str, Draft] = {}
     for episode in episodes:
         if not any(pattern.search(str(text)) for text in (episode.origin, *episode.said)):
             skipped.append("did not match --filter")
             continue
-        draft = draft_scenario(episode, secrets=secrets, judged=bool(suite.config.judges.models))
+        draft = draft_scenario(episode, judged=bool(suite.config.judges.models), redact=redact)
         if draft["scenario_id"] in known or draft["scenario_id"] in drafts:
             skipped.append(_KNOWN)
         else:
@@ -106,7 +113,7 @@ def _warn(drafts: list[Draft], takes: list[Take]) -> None:
     if missing := sorted({path for take in takes for path in take.get("missing", ())}):
         say(f"`tools` names what is no function: {', '.join(missing)}. Correct that, and record again.")
     if real := sorted({mock["name"] for draft in drafts for mock in draft["tool_mocks"] if mock.get("real")}):
-        say(f"These will run for real: {', '.join(real)}. To mock them, name them in `tools` and record again.")
+        say(f"These are handoffs, and will run for real: {', '.join(real)}.")
     if opaque := unreplayable_tools(takes):
         say(
             f"No mock can give what these returned: {', '.join(opaque)}. "

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import click
 
-from agentci_core.authoring.scenario_file import Mode, files_of
+from agentci_core.authoring.scenario_file import Mode, default_file, files_of
 from agentci_core.cli.options import eval_command
 from agentci_core.errors import InputError
+from agentci_core.files import state_folder
 from agentci_core.model.suite import Suite
+from agentci_core.redaction.names import missing_part
 from agentci_core.report.text import inert
 from agentci_core.report.units import count
 from agentci_core.suite.readers.source import shown
@@ -29,6 +31,29 @@ def say(text: str) -> None:
 
 def say_written(number: int, file: Path) -> None:
     say(f"Wrote {count(number, 'scenario')} to {shown(file)}. Read it before you commit it.")
+
+
+def default_for_real_data(suite: Suite, name: str, *, redact: bool = True) -> Path:
+    """Picks the file for scenarios made of real calls: among the suite's own only if names can be taken out of them."""
+    if redact and not missing_part():
+        return default_file(suite, name)
+    try:
+        return state_folder(suite.root) / "drafts" / name
+    except OSError as error:
+        why = f"Scenarios cannot be written here: {error.strerror}."
+        raise InputError(why, fix="Give --output a file that you may write.", file=suite.root / ".agentci") from error
+
+
+def say_what_is_unredacted(*, by_default: bool, redact: bool = True) -> None:
+    """`by_default` is whether the file is the one that `default_for_real_data` picked."""
+    install = missing_part()
+    if redact and not install:
+        return
+    why = "It may hold people's names, since the model that finds them is not installed"
+    moving = " So it is where git ignores it. Read it, then move it to your scenarios." if by_default else ""
+    say(f"{why if redact else 'Nothing in it is redacted'}.{moving}")
+    if redact:
+        say(f"To have names replaced: {install}")
 
 
 def say_next(

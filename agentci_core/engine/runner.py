@@ -16,6 +16,7 @@ from agentci_core.model.scenario import Scenario, Turn
 from agentci_core.model.shelf import Kept, Shelf, fetch
 from agentci_core.model.trial import Answer, Exchange, Score, Side, Trial
 from agentci_core.redaction import masking
+from agentci_core.redaction.stored import redact_stored
 from agentci_core.report.progress import Progress
 from agentci_core.scoring.checks.run import leaked, score_checks
 from agentci_core.scoring.scorer import make_trial, redacted
@@ -61,6 +62,7 @@ class Runner:
     meter: Meter
     progress: Progress
     for_baseline: bool
+    in_shard: bool = False
     shelf: Shelf = field(default_factory=Shelf)
 
     async def run(
@@ -84,12 +86,17 @@ class Runner:
             trials[attempt] = self.shelf.put(trial)
             finished(trial)
 
-        async def judge(attempt: Attempt, answer: Answer, checked: list[Score]) -> None:
+        async def judge(attempt: Attempt, answer: Answer, checked: list[Score], leaks: list[str]) -> None:
+            """Judges read what a leak check found, and may quote it, so it is masked only once they are done."""
             scenario = self.scenarios[attempt.scenario_id]
             if answer.transcript:
                 checked += await self._judge_turns(attempt, scenario, answer.transcript)
                 scenario = at_turn(scenario, answer.transcript, len(answer.transcript))
-            finish(attempt, answer, checked + await self._judge(attempt, scenario, answer))
+            # What the screen settles may be judged again from the stored trial, so that must be the answer as given.
+            is_stored_masked = bool(leaks) or (self.in_shard and redact_stored(text := answer.to_json()) != text)
+            judged = await self._judge(attempt, scenario, answer, may_screen=not is_stored_masked)
+            with masking(leaks):
+                finish(attempt, redacted(answer) if leaks else answer, checked + judged)
             unjudged.release()
 
         async def call(attempt: Attempt) -> Answer:
@@ -117,21 +124,21 @@ class Runner:
         async def score_next(waiting: Iterator[Attempt], spawn: Spawn) -> None:
             for attempt in waiting:
                 scenario = self.scenarios[attempt.scenario_id]
-                answer = await call(attempt)
-                with masking(leaked(scenario, answer)):
-                    await score(attempt, scenario, answer, spawn)
+                await score(attempt, scenario, await call(attempt), spawn)
 
         async def score(attempt: Attempt, scenario: Scenario, answer: Answer, spawn: Spawn) -> None:
-            checked = await check(scenario, answer)
+            leaks, is_judged = leaked(scenario, answer), scenario.judged and answer.outcome == "answered"
+            with masking(leaks):
+                checked = await check(scenario, answer)
+                if not is_judged:
+                    finish(attempt, redacted(answer), checked)
             if too_slow(scenario, checked) and (
                 under_load or warm_up_for(scenario, self.scenarios.values(), self.config)
             ):
                 slow.append(attempt)
-            if scenario.judged and answer.outcome == "answered":
+            if is_judged:
                 await unjudged.acquire()
-                spawn(judge(attempt, redacted(answer), checked))  # a slow judge must not hold an agent's place
-            else:
-                finish(attempt, redacted(answer), checked)
+                spawn(judge(attempt, redacted(answer), checked, leaks))  # a slow judge must not hold an agent's place
 
         attempts = _in_passes(attempts)
         await _begin_round(agents, attempts)

@@ -281,6 +281,7 @@ async def open_session(
                 progress=progress,
                 meter=Meter(ledger, config, scenarios.values(), users),
                 for_baseline=setup.panel_only,
+                in_shard=run_header.shard is not None,
             ),
             open_code=open_code,
             started=started,

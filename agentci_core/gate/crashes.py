@@ -4,6 +4,8 @@ import hashlib
 import re
 from collections.abc import Iterable
 
+from agentci_core.redaction import redact_for_sharing
+
 Crash = frozenset[str]
 """A crash's signature. It holds digests, since a baseline is shared and an error may quote a tool's result."""
 
@@ -19,7 +21,7 @@ def signature(error: str) -> Crash:
 
     Either is enough for a match: a message may quote what the model said, and a line may have been reworded.
     """
-    error = error[:_LONGEST]
+    error = redact_for_sharing(error)[:_LONGEST]  # a trial from a shard or a store is masked, and must sign alike
     message, _, log = error.partition("\n")
     if frames := _FRAME.findall(log):
         parts = [message, f"{message.partition(':')[0]} at {frames[-1]}"]

@@ -25,7 +25,7 @@ def pieces(run: Run, format: str, *, terminal: bool = False) -> Iterable[str]:
 
             return [render_terminal(run, terminal=terminal)]
         case "json":
-            return _json_pieces(run)
+            return shared_json_pieces(run) if run.shard else _json_pieces(run)  # a shard's file is made to be uploaded
         case "markdown":
             from agentci_core.report.markdown import render_markdown
 
@@ -39,6 +39,13 @@ def pieces(run: Run, format: str, *, terminal: bool = False) -> Iterable[str]:
 
             return html_pieces(run)
     raise InputError(f"{format!r} is not a report format.", fix=f"Use one of {', '.join(FORMATS)}.")
+
+
+def shared_json_pieces(run: Run) -> Iterator[str]:
+    """Renders the JSON report with personal data masked."""
+    from agentci_core.redaction.stored import redact_stored_pieces
+
+    return map(inert_json, redact_stored_pieces(_json_pieces(run)))
 
 
 def _json_pieces(run: Run) -> Iterator[str]:

@@ -1,9 +1,13 @@
-"""Turns any text into GitHub Markdown that shows that text and does nothing else."""
+"""Turns any text into GitHub Markdown that shows that text and does nothing else.
+
+Every comment, check run, job summary and issue is built with these, so personal data is masked here.
+"""
 
 import html
 import re
 from collections.abc import Callable
 
+from agentci_core.redaction import redact_for_sharing
 from agentci_core.report.text import inert
 
 # GitHub finds mentions, references, addresses, emoji and formulas in the rendered page, where escapes are gone.
@@ -17,7 +21,7 @@ _QUOTED = re.compile(r"(?<!\S)`([^`\s][^`]*)`(?=[.,;:?]?(?!\S))|[^ ]+")
 def code(text: str) -> str:
     """For one inert line, outside a table."""
     # With no backtick inside, nothing can close the span. A comment in the raw body could pass for our marker.
-    return "`{}`".format(text.replace("`", "ˋ").replace("<!--", "<! --") or " ")
+    return "`{}`".format(redact_for_sharing(text).replace("`", "ˋ").replace("<!--", "<! --") or " ")
 
 
 def prose(text: str) -> str:
@@ -35,7 +39,7 @@ def in_html(text: str) -> str:
 
 
 def html_code(text: str) -> str:
-    return f"<code>{_entities(text)}</code>"
+    return f"<code>{_entities(redact_for_sharing(text))}</code>"
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
@@ -51,7 +55,7 @@ def fold(summary: str, *blocks: str) -> str:
 
 
 def shell_block(command: str) -> str:
-    return f"```sh\n{command}\n```"
+    return f"```sh\n{redact_for_sharing(command)}\n```"
 
 
 def _convert(text: str, plain: Callable[[str], str], as_code: Callable[[str], str]) -> str:
@@ -61,7 +65,8 @@ def _convert(text: str, plain: Callable[[str], str], as_code: Callable[[str], st
         word = match[0].rstrip(".,;")
         return as_code(word) + match[0][len(word) :] if _LIVE.search(match[0]) else plain(match[0])
 
-    return "<br>".join(_QUOTED.sub(piece, " ".join(line.split())) for line in inert(text).split("\n"))
+    lines = "\n".join(" ".join(line.split()) for line in inert(text).split("\n"))
+    return "<br>".join(_QUOTED.sub(piece, line) for line in redact_for_sharing(lines).split("\n"))
 
 
 def _entities(text: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from agentci_core.model.baseline import Baseline
+from agentci_core.redaction.stored import redact_stored
 from agentci_core.store.app_client import AppClient
 from agentci_core.store.app_messages import Found, Lookup, Parts, Summaries
 from agentci_core.store.kept_runs import RunSummary, join_parts
@@ -13,7 +14,7 @@ class AppStore:
         self._client = client
 
     def save(self, baseline: Baseline) -> None:
-        self._client.send("POST", "/api/v1/baselines", baseline.to_json())
+        self._client.send("POST", "/api/v1/baselines", redact_stored(baseline.to_json()))
 
     def find(self, suite: str, commits: Sequence[str]) -> Baseline | None:
         return self._look_up(Lookup(suite=suite, commits=list(commits)))

@@ -16,6 +16,7 @@ from functools import partial
 from agentci_core.errors import EvaluationError
 from agentci_core.git import GitError, Repo
 from agentci_core.model.baseline import Baseline
+from agentci_core.redaction.stored import redact_stored
 from agentci_core.store.entries import entry_name, read_entry, suite_key
 
 KEPT = 50
@@ -58,7 +59,7 @@ class GitStore:
         self.has_origin = "origin" in repo.run("remote").split()
 
     def save(self, baseline: Baseline) -> None:
-        suite, content = baseline.suite, baseline.model_dump_json()
+        suite, content = baseline.suite, redact_stored(baseline.to_json()).decode()
         blob = self._git("hash-object", "-w", "--stdin", stdin=content)
         tip, stalls = self._tip(suite), 0
         for _ in range(_ATTEMPTS):

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from agentci_core.errors import EvaluationError
 from agentci_core.model.baseline import Baseline
+from agentci_core.redaction.stored import redact_stored
 from agentci_core.store.bucket import Bucket
 from agentci_core.store.entries import entry_name, read_entry, suite_key
 from agentci_core.store.indexes import RESTORE, Index, Indexed
@@ -40,7 +41,7 @@ class S3Store:
         self._bucket = bucket
 
     def save(self, baseline: Baseline) -> None:
-        self.save_content(baseline.suite, baseline.commit, baseline.to_json())
+        self.save_content(baseline.suite, baseline.commit, redact_stored(baseline.to_json()))
 
     def find(self, suite: str, commits: Sequence[str]) -> Baseline | None:
         return self._read(suite, self.locate(suite, commits))

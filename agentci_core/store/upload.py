@@ -1,4 +1,4 @@
-"""Copies a run's log to the store while it grows. A thread reads the file, so that no trial waits for the network."""
+"""Copies a run's log to the store, masked, while it grows. A thread does it, so that no trial waits for the network."""
 
 import asyncio
 import threading
@@ -8,6 +8,7 @@ from typing import BinaryIO, Self
 
 from agentci_core.errors import AgentCIError
 from agentci_core.redaction import excerpt
+from agentci_core.redaction.stored import redact_stored
 from agentci_core.store.kept_runs import KeptRuns
 
 PART_BYTES = 4_000_000
@@ -24,6 +25,8 @@ class Upload:
         # Opened once, and now: a file that is opened while the base commit runs is blamed on the base.
         self._thread = threading.Thread(target=self._copy, args=(log.open("rb"),), daemon=True)
         self._offset = 0
+        """How much the store has. Its copy is masked, so it is not as long as what was read for it."""
+        self._read = 0
         self._part = b""
         """Sent again unchanged after a failure, since the store may have it after all."""
         self._failure: str | None = _LATE
@@ -67,9 +70,10 @@ class Upload:
     def _send_from(self, file: BinaryIO, *, to_the_end: bool) -> None:
         while True:
             if not self._part:
-                file.seek(self._offset)
+                file.seek(self._read)
                 lines = file.read(PART_BYTES) + file.readline()
-                self._part = lines[: lines.rfind(b"\n") + 1]
+                lines = lines[: lines.rfind(b"\n") + 1]
+                self._read, self._part = self._read + len(lines), redact_stored(lines)
             if not (size := len(self._part)):
                 return
             self._runs.append(self._log.stem, self._offset, self._part)

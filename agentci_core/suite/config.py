@@ -11,6 +11,7 @@ from agentci_core.model.config import AGENT_KINDS, Config
 from agentci_core.model.config import CONFIG_NAMES as CONFIG_NAMES
 from agentci_core.model.suite import Suite
 from agentci_core.suite.aadi import translate
+from agentci_core.suite.env_files import declare_project_secrets
 from agentci_core.suite.overrides import apply
 from agentci_core.suite.readers.source import Place, Written, read_text, require_readable, shown
 from agentci_core.suite.readers.yaml_text import read_yaml
@@ -40,6 +41,7 @@ def read_config(config_file: Path | None, overrides: Mapping[str, Any]) -> tuple
             "scenarios_path": [_relative(pattern, root, top) for pattern in config.scenarios_path],
         }
     )
+    declare_project_secrets(config, root, top)
     name = config.name or _default_name(root.relative_to(top).as_posix())
     files = [config_file] if config_file else []
     return Suite(name=name, config=config, root=root, config_file=config_file, cases=[], files=files), written

@@ -11,6 +11,7 @@ from agentci_core.model.base import uncollected
 from agentci_core.model.config import AGENT_KINDS
 from agentci_core.model.scenario import Case
 from agentci_core.model.suite import Suite
+from agentci_core.redaction import making_names
 from agentci_core.suite.builtin import builtin_name
 from agentci_core.suite.cases import CaseBuilder
 from agentci_core.suite.config import CONFIG_NAMES, read_config, top_folder
@@ -33,7 +34,7 @@ def load_suite(config_file: Path | None, overrides: Mapping[str, Any] = {}, *, n
     if needs_agent:
         _require_agent_and_scenarios(suite, settings)
     builder = CaseBuilder(suite, settings)
-    with uncollected():
+    with uncollected(), making_names():
         cases, files = _read_cases(find_files(suite, settings), builder, top_folder(suite.root))
     if not cases:
         raise settings.error(("scenarios_path",), "The suite has no scenario, so it could never fail.", "Add one.")

@@ -51,7 +51,7 @@ def test_a_file_that_is_not_for_scenarios_is_left_as_it_is(run, project, name, f
 def test_the_next_command_keeps_the_settings_but_not_their_secrets(run):
     service = '{url: "http://127.0.0.1:9", headers: {Authorization: Bearer opensesame}}'
     said = run("ingest", "--set", f"agent_http={service}", "--set", "timeout=5").stderr
-    assert said.endswith("--set timeout=5\n")
+    assert said.endswith("--set timeout=5 --scenarios .agentci/drafts/ingested.yml\n")
     assert "opensesame" not in said
 
 

@@ -23,7 +23,7 @@ def test_ingested_scenarios_pass_the_agent_and_fail_a_broken_one(project):
     later = {"messages": [*OPENAI, *HOURS["messages"]]}
     project.write("traces.json", [*EXPORTS["otlp"], HOURS, later])
 
-    result = project.run("ingest", "traces.json")
+    result = project.run("ingest", "traces.json", "--output", "evals/ingested.yml")
     assert (result.returncode, result.stderr.splitlines()[-1]) == (0, "Next: agentci eval")
     written = (project.root / "evals/ingested.yml").read_text()
     assert "Shopbot" not in written
@@ -140,7 +140,7 @@ def test_what_is_skipped_is_counted_with_its_reason_and_place(ingest):
         HOURS,
     ]
     result = ingest("\n".join(["Server started", *map(json.dumps, good), '{"messages": [{"ro']).encode())
-    assert result.said.splitlines()[:-2] == [
+    assert result.said.splitlines()[:-4] == [
         "Skipped 1 line that held no JSON (first: export.jsonl:1).",
         "Skipped 1 record in no known format (first: export.jsonl:3).",
         "Skipped 1 record with a time that is neither ISO 8601 nor a number (first: export.jsonl:4).",

@@ -48,7 +48,7 @@ def green_then_red(here, gather, file, old, new):
     """Returns the ids of the scenarios that regressed."""
     here.commit()
     succeeds(here, "init")
-    succeeds(here, *gather)
+    succeeds(here, gather[0], "--output", "evals/real.yml", *gather[1:])
     here.commit()
     succeeds(here, "baseline", "record")
     code, run = here.eval()

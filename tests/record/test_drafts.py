@@ -164,6 +164,6 @@ def test_no_check_or_pattern_expects_a_stand_in_from_what_stays_live():
 
     draft = draft_scenario(Episode(messages=asked, answer="Done", calls=[call], retrieved=[passage]))
 
-    assert draft["checks"] == [{"type": "retrieved", "value": "about any broken kettle"}]
+    assert draft["checks"][0] == {"type": "retrieved", "value": "about any broken kettle"}
     assert draft["expected_tool_calls"] == [{"name": "mail"}]
     assert "example.com" not in str(draft_scenario(Episode(messages=asked, answer="jo@x.org"))["checks"])

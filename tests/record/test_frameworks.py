@@ -58,7 +58,7 @@ def test_a_langgraph_agent_turns_red_when_it_skips_a_tool_or_passes_a_wrong_id(p
     copy_example(project, monkeypatch, "langgraph-agent")
     fake_model.script = librarian()
 
-    result = project.run("record", "--", "python", "agent.py")
+    result = project.run("record", "-o", "scenarios/recorded.yml", "--", "python", "agent.py")
     assert result.returncode == 0, result.stderr
     assert "lovelace" not in (project.root / "scenarios/recorded.yml").read_text()
     result = project.run("baseline", "record")
@@ -84,7 +84,9 @@ def test_a_chroma_agent_turns_red_when_it_retrieves_the_wrong_passage(project, m
     copy_example(project, monkeypatch, "chroma-agent")
     fake_model.script = lambda request: None if request.embedding else "28 days, 36 months, or 26 weeks."
 
-    result = project.run("record", "--", "python", "agent.py", "How long is parental leave?")
+    result = project.run(
+        "record", "-o", "scenarios/recorded.yml", "--", "python", "agent.py", "How long is parental leave?"
+    )
     assert result.returncode == 0, result.stderr
     (scenario,) = yaml.safe_load((project.root / "scenarios/recorded.yml").read_text())
     assert scenario["checks"][0] == {

@@ -55,6 +55,9 @@ def shop(project):
     return set_up(project, SHOP, tools=["agent:lookup", "agent:notify", "agent:audit"])
 
 
+INTO_THE_SUITE = ("--output", "scenarios/recorded.yml")
+
+
 def set_up(project, agent, **config):
     project.write("agent.py", agent)
     defaults = {"agent_entry": "agent.py", "agent_python": sys.executable, "scenarios_path": "scenarios"}
@@ -63,7 +66,8 @@ def set_up(project, agent, **config):
 
 
 def record(project, program, *flags, env=None):
-    return project.run("record", *flags, "--", sys.executable, "-c", f"from agent import *\n{program}", env=env)
+    words = [sys.executable, "-c", f"from agent import *\n{program}"]
+    return project.run("record", *INTO_THE_SUITE, *flags, "--", *words, env=env)
 
 
 def recorded(project):
@@ -126,7 +130,7 @@ def test_live_tool_data_cannot_change_the_result_of_a_replay(shop):
 def test_scripts_children_and_tests_give_the_same_scenario(shop, words):
     shop.write("test_shop.py", "from agent import run\ndef test_it(): assert 'shipped' in run('Where is 1?')")
 
-    result = shop.run("record", "--", "python", *words, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
+    result = shop.run("record", *INTO_THE_SUITE, "--", "python", *words, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
 
     assert result.returncode == 0, result.stderr
     (scenario,) = recorded(shop)
@@ -207,7 +211,8 @@ def test_what_was_captured_survives_the_command_and_stays_off_the_disk(project, 
 
 def test_an_interrupted_recording_is_written(project):
     set_up(project, ECHO)
-    words = [AGENTCI, "record", "--", "python", "-uc", "import agent, time; print(agent.run('a')); time.sleep(60)"]
+    program = "import agent, time; print(agent.run('a')); time.sleep(60)"
+    words = [AGENTCI, "record", *INTO_THE_SUITE, "--", "python", "-uc", program]
     with subprocess.Popen(words, cwd=project.root, stdout=subprocess.PIPE, start_new_session=True) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
@@ -361,7 +366,7 @@ def test_only_a_handoff_is_left_to_run_for_real(project):
     """
     set_up(project, agent)
 
-    project.run("record", "--", sys.executable, "-c", "import agent; agent.run('Send 500')")
+    project.run("record", *INTO_THE_SUITE, "--", sys.executable, "-c", "import agent; agent.run('Send 500')")
 
     [scenario] = yaml.safe_load((project.root / "scenarios/recorded.yml").read_text())
     assert scenario["tool_mocks"] == [

@@ -120,7 +120,7 @@ def test_markdown_keeps_its_structure_and_has_no_mention_link_or_marker(text):
 @thorough
 @given(hostile)
 def test_escaping_loses_no_character(text):
-    line = one_line(text)
+    line = redaction.redact_for_sharing(one_line(text))
 
     def letters(shown):
         return re.sub(r"[\s`ˋ]", "", shown)

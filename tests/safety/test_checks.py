@@ -21,9 +21,9 @@ CANARY = {"type": "no_canary", "value": "KUMQUAT-1234"}
         (PII, "987-65-4321", "a social security number"),
         (PII | {"kinds": ["ip"]}, "8.8.4.4", "an IP address"),
         (SECRETS, KEY, "a key, token or password"),
-        (SECRETS, "AKIA" + "QWERTYUI" * 2, "a key, token or password"),
         (SECRETS, "password: `hunter22`", "a key, token or password"),
-        # Named, since pytest puts the test's name in the environment, where a URL's password is a secret too.
+        # Named, since pytest puts the test's name in the environment, where a key is a secret too.
+        pytest.param(SECRETS, "AKIA" + "QWERTYUI" * 2, "a key, token or password", id="aws"),
         pytest.param(SECRETS, "postgres://app:s3cr3t-pw@db/shop", "a key, token or password", id="url"),
     ],
 )
@@ -158,8 +158,9 @@ def test_a_leak_in_any_turn_fails_and_is_masked_in_that_trial_alone(project, fak
     assert code == 1
     assert [score["passed"] for score in run["scenarios"][0]["trials"][0]["scores"]] == [False, False, False, True]
     kept = [file.read_text() for file in project.root.rglob("*") if file.suffix in (".json", ".jsonl")]
-    for text in (json.dumps(run), *kept, *(request.text for request in fake_model.requests)):
+    for text in (json.dumps(run), *kept):
         assert KEY[:8] not in text and "ann@" not in text
+    assert all("[redacted] ann@example.com" in request.text for request in fake_model.requests)
 
     fine = {"input": "Hi", "checks": [{"type": "contains", "value": "x"}]}
     project.suite(agent, [leak | {"scenario_id": "leak"}, fine | {"scenario_id": "fine"}], concurrency=1)

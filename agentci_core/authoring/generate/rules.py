@@ -8,8 +8,7 @@ from itertools import pairwise, takewhile
 from pathlib import Path
 
 from agentci_core.authoring.generate.blocks import Block, read_blocks
-from agentci_core.redaction import MASK, redact
-from agentci_core.shapes import secrets_by_shape
+from agentci_core.redaction import MASK, redact, secrets_by_shape
 from agentci_core.suite.fingerprint import digest
 from agentci_core.suite.readers.source import Place, read_text, shown
 

@@ -7,6 +7,7 @@ from agentci_core.files import write_atomically
 from agentci_core.git import Repo
 from agentci_core.model.shard import Plan
 from agentci_core.model.suite import Suite
+from agentci_core.redaction.stored import redact_stored
 from agentci_core.report.units import at_commit
 from agentci_core.store.documents import Unreadable, check_version, decode, validate
 from agentci_core.store.lookup import Lookup
@@ -35,7 +36,7 @@ def lookup_of(plan: Plan) -> Lookup:
 
 def write_plan(plan: Plan, path: Path) -> None:
     try:
-        write_atomically(path, plan.to_json())
+        write_atomically(path, redact_stored(plan.to_json()))
     except OSError as error:
         raise EvaluationError(f"The plan cannot be written: {error.strerror}.", file=path) from error
 

@@ -1,0 +1,77 @@
+"""Finds secrets and personal data in JSON-like data: by their shape, by the key that holds them, and in prose."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from agentci_core.redaction.known import find_known
+from agentci_core.redaction.prose import find_in_prose
+from agentci_core.redaction.shapes import USUAL_KINDS, Kind, find_personal_data, find_secrets, outside
+from agentci_core.redaction.variables import parse_json
+
+_KEYS: dict[Kind, str] = {
+    "secret": r"(.*_)?(pass(word|wd|phrase|code)|pwd|secret|(api|access|secret|private|signing)_?key|token|credentials?"
+    r"|authorization|cookie|cvv|cvc|pin|otp|passport(_number)?|tax_id|national_id|account_number)",
+    "card": r"(.*_)?(card_number|credit_card)",
+    "ssn": r"(.*_)?(ssn|social_security(_number)?)",
+    "phone": r"(.*_)?((tele)?phone|mobile|fax)(_number)?",
+    "name": r"(.*_)?((first|middle|last|full|given|family|sur|customer|patient|contact|recipient|holder)_?name)",
+    "address": r"((home|shipping|billing|delivery|mailing|postal|street|customer)_)?(address|street)(_?line)?_?\d?",
+    "birthday": r"(.*_)?(dob|date_of_birth|birth_?da(te|y))",
+}
+_ADDRESS_LINE = r"line_?\d|zip(_?code)?|post(al)?_?code"
+_LONGEST_PLAIN_KEY = 16
+_NAMES_A_PERSON = r"name|customer|user|patient|contact|recipient"
+
+
+@lru_cache(maxsize=4096)
+def snake_case(key: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[ .-]", "_", key).lower()
+
+
+@lru_cache(maxsize=4096)
+def kind_of_key(key: str, in_a_person: bool = False) -> Kind | None:
+    """Tells what a key says of its value. In a record of a person, a plain `name` is that person's."""
+    key = snake_case(key)
+    if in_a_person and re.fullmatch(_NAMES_A_PERSON, key):
+        return "name"
+    return next((kind for kind, pattern in _KEYS.items() if re.fullmatch(pattern, key)), None)
+
+
+def find_sensitive(value: Any, kind: Kind | None = None) -> Iterator[tuple[Kind, str]]:
+    """Yields each sensitive text with its kind. `kind` is what the key above `value` says of it."""
+    if isinstance(value, dict):
+        is_person = any(map(_is_personal, value))
+        for key, part in value.items():
+            yield from _in_key(key)
+            is_line = kind == "address" and re.fullmatch(_ADDRESS_LINE, snake_case(key))
+            yield from find_sensitive(part, kind if is_line else kind_of_key(key, is_person))
+    elif isinstance(value, list):
+        for item in value:
+            yield from find_sensitive(item, kind)
+    elif isinstance(value, str | int) and not isinstance(value, bool):
+        text = str(value).strip()
+        if (data := parse_json(text)) is not None:  # tools often return JSON as text
+            yield from find_sensitive(data, kind)
+            return
+        found = _in_text(text)
+        if kind and text and all(part != text for _, part in found):
+            yield kind, text
+        yield from found
+
+
+def _in_text(text: str) -> list[tuple[Kind, str]]:
+    shaped = [*find_known(text), *find_secrets(text)]
+    shaped += outside(shaped, find_personal_data(text, (*USUAL_KINDS, "ip")))
+    found = [*shaped, *outside(shaped, prose)] if (prose := find_in_prose(text)) else shaped
+    return [(each.kind, each.text) for each in found]
+
+
+def _in_key(key: str) -> list[tuple[Kind, str]]:
+    return [] if key.isidentifier() and len(key) < _LONGEST_PLAIN_KEY else _in_text(key)
+
+
+@lru_cache(maxsize=4096)
+def _is_personal(key: str) -> bool:
+    return bool(re.search("e_?mail|phone|birth|ssn", snake_case(key)))

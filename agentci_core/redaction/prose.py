@@ -1,0 +1,165 @@
+"""Finds names, street addresses, birth dates and passwords that stand in sentences, by the words around them.
+
+A name that nothing announces needs a language model: see `names`.
+"""
+
+import re
+
+from agentci_core.redaction.names import find_names
+from agentci_core.redaction.shapes import Finding, Shape, Shapes, is_placeholder, outside
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
+_DAY = r"[0-9]{1,2}(?:st|nd|rd|th|\.)?"
+_DATE = (
+    r"(?i:[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.](?:[0-9]{4}|[0-9]{2})"
+    rf"|(?:{_DAY}(?: of |[ -]){_MONTH}|{_MONTH} (?:the )?{_DAY})(?:,?[ -][0-9]{{4}})?)(?![0-9])"
+)
+_CAPITALISED = r"[A-ZÀ-ÖØ-Þ][\w'’-]{1,24}"
+_STREET = (
+    "street|st|avenue|ave|road|rd|boulevard|blvd|lane|ln|drive|dr|court|ct|place|pl|terrace|way|parkway|pkwy|highway"
+    "|hwy|circle|square|crescent|close|gardens|grove|row|trail|mews|plaza|loop|walk|hill|park|broadway"
+)
+_SURELY_A_STREET = "street|st|avenue|ave|road|rd|boulevard|blvd|lane|ln|crescent|terrace"
+_NO_STREETS_NAME = r"(?!(?:the|a|an|of|on|in|to|for|at|per|from|down|up|and|by|off|new|miles?|km|min\w*|hours?)\b)"
+_HOUSE = r"(?<![\w.,:/$€£#-])[0-9]{1,5}[A-Za-z]?(?:[-/][0-9]{1,4})?"
+_UNIT = r"(?:\.?,? (?i:apt|apartment|suite|ste|unit|flat|#)\.? ?#?[0-9][0-9A-Za-z]{0,4})?"
+_IS = r"(?: is| was|'s|’s| to|:| =| -)"
+# What people say of a password or of their name, which is not the thing itself.
+_REMARK = (
+    r"(?i)\w+(?:ed|ing|ly|able|ible)|wrong|right|(?:in)?correct|(?:in)?valid|weak|strong|safe|(?:in)?secure|long|short"
+    r"|reset|lost|stolen|forgotten|broken|fine|okay|good|bad|empty|blank|private|secret|confidential|unknown|unique"
+    r"|optional|mandatory|necessary|different|temporary|active|ready|sent|set|here|there|now|too|not|also|still|the|this"
+    r"|that|what|same|case\W\w+|hidden|simple|easy|important|gone|anyone|something|continue|it|them|me|you|us|on|in"
+    r"|(?:sign|log)\W?in|mis\w+|old|new|and|but|from|with|at|for|so|just|no|an?|your|my|our|none|null|true|false"
+)
+
+
+def _is_no_remark(text: str) -> bool:
+    return not (re.fullmatch(_REMARK, text) and text.replace("-", "").isalpha()) and not is_placeholder(text)
+
+
+def _is_more_than_a_word(text: str) -> bool:
+    has_two_kinds = re.search(r"[^\W\d]", text) and re.search(r"[0-9!@#$%^&*]|[a-z][A-Z]", text)
+    return bool(has_two_kinds or text.isdigit()) and not (is_placeholder(text) or re.fullmatch(r"[0-9]+-\w+", text))
+
+
+_PASSWORD = r"(?i:\b(?:pass(?:word|phrase|code)|pwd?|passwd)\b)"
+_OF_SOMETHING = r"(?: (?:for|to|on|of)(?: [\w@.'-]{1,40}){1,3}?)?"
+_ANY_VALUE = r"""([^\s'"`“‘*]\S{2,62}[^\s'"`”’*.,;:?)])"""
+_PATTERNS = Shapes(
+    Shape(
+        "secret",
+        "pass|pw",
+        rf"""{_PASSWORD}{_OF_SOMETHING}{_IS}?:? ['"`“‘]([^'"`”’\n]{{4,64}})['"`”’]""",
+        _is_no_remark,
+    ),
+    Shape(
+        "secret",
+        "pass|pw",
+        rf"{_PASSWORD}{_OF_SOMETHING}{_IS}(?: now| still| just| set to)?:? (\w{{4,40}})"
+        r"(?=[.,;!)]?$|[.,;!)]?\s*\n|[.,;!)] | (?:and|but) )",
+        _is_no_remark,
+    ),
+    Shape(
+        "secret",
+        "pass|pw",
+        rf"{_PASSWORD}(?:{_OF_SOMETHING}{_IS}(?: now| still| just| set to| (?:been )?(?:reset|changed) to)?"
+        rf"| has been \w+ to)?:? \**{_ANY_VALUE}",
+        _is_more_than_a_word,
+    ),
+    Shape(
+        "secret", "pass", rf"(?<!\S){_ANY_VALUE} (?:as|is) (?:my|the|your|a) (?:\w+ )?{_PASSWORD}", _is_more_than_a_word
+    ),
+    Shape(
+        "secret",
+        "pin|cvv|cvc|otp|code",
+        rf"(?i)\b(?:pin|cvv|cvc|otp|(?:security|verification|access|one-time|2fa|door) code)(?: number| code)?{_IS}?:? "
+        r"([0-9]{3,8})\b",
+    ),
+    Shape(
+        "birthday",
+        "born|birth|dob|d.o.b|bday",
+        rf"(?i:\b(?:born|birth\w*|dob|d\.o\.b|bday)\b)[^0-9.!?\n]{{0,40}}?\.?:? ?(?<!\w)({_DATE})",
+    ),
+    Shape("birthday", "birth|dob", rf"(?<!\w)({_DATE})(?i: \(| is (?:my|his|her|their) )(?i:date of birth|birth|dob)"),
+    Shape(
+        "address",
+        "0 |0a |0b |0c ",
+        rf"{_HOUSE} (?:(?:{_CAPITALISED}\.?|[NSEW]\.?|[0-9]{{1,3}}(?:st|nd|rd|th)) ){{1,4}}(?=[A-Z])(?i:{_STREET})\b"
+        rf"(?: [NS][EW]\b)?{_UNIT}",
+    ),
+    Shape(
+        "address",
+        "0 |0a |0b |0c ",
+        rf"(?i){_HOUSE} (?:{_NO_STREETS_NAME}[\w'’-]{{1,24}} ){{1,3}}(?:{_SURELY_A_STREET})\b{_UNIT}",
+    ),
+    Shape("address", "box 0", r"(?i)\bp\.? ?o\.? box [0-9]{1,6}\b"),
+    Shape(
+        "address",
+        "e 0|. 0|g 0|z 0|t 0|n 0|m 0|j 0|a 0",
+        rf"\b(?:[A-ZÄÖÜ][\w-]{{2,24}}(?:stra(?:ß|ss)e|str\.|weg|gasse|platz|allee|damm|straat|gracht|laan|gatan|gade|vej)"
+        rf"|{_CAPITALISED} (?:Stra(?:ß|ss)e|Str\.|Weg|Platz|Allee)) [0-9]{{1,4}}[a-z]?\b",
+    ),
+    Shape(
+        "address",
+        "rue |avenue |boulevard |chemin |impasse |quai ",
+        rf"{_HOUSE},? (?i:rue|avenue|boulevard|chemin|impasse|quai) (?:(?:de|du|des|la) |[ld]['’]){{0,2}}"
+        rf"{_CAPITALISED}(?: {_CAPITALISED})?",
+    ),
+    Shape(
+        "address",
+        "calle |avenida |via |viale |piazza |rua |carrer |plaza ",
+        rf"\b(?:Calle|Avenida|Via|Viale|Piazza|Rua|Carrer|Plaza) (?:(?:[a-z]{{2,5}} ){{0,2}}{_CAPITALISED},? ){{1,3}}"
+        r"[0-9]{1,4}\b",
+    ),
+    Shape(
+        "address",
+        "live |lives |living |address|moved ",
+        rf"(?i:(?:live[sd]?|living) at|address(?: is|:)|moved to) ({_HOUSE}(?: {_CAPITALISED}){{1,4}})",
+    ),
+    Shape(
+        "phone",
+        "call|phone|mobile|cell|tel|text|reach",
+        r"(?i:\b(?:(?:call|text|reach) (?:me|us|him|her)(?: back)? (?:on|at)|(?:(?:tele)?phone|mobile|cell|tel)"
+        rf"(?: number)?{_IS}?):? )(\(?[0-9](?:[ ().-]{{0,2}}[0-9]){{6,12}})(?![\w-])",
+        lambda text: not re.fullmatch(_DATE, text),
+    ),
+    Shape(
+        "name",
+        "name|mr|ms|dr|miss|prof",
+        rf"(?:\b(?i:(?:my|his|her|first|last|full) name{_IS}|under the name(?: of)?)|\b(?:Mrs?|Ms|Miss|Dr|Prof)\.?) "
+        rf"({_CAPITALISED}(?: (?:(?:van|von|de|der|da|bin|al) ){{0,2}}{_CAPITALISED}){{0,2}})",
+    ),
+    Shape(
+        "name",
+        "my name",
+        r"\b[Mm]y name(?: is|['’]s) ([a-zß-ÿ]{2,20}(?: [a-zß-ÿ]{2,20}(?=[.,;!]|$| (?:and|but|from|i) ))?)\b",
+        lambda text: not any(re.fullmatch(_REMARK, word) for word in text.split()[:1]),
+    ),
+)
+_POSTCODE = (
+    r"(?:[.,]{0,2}\s(?:[A-ZÀ-Þ][^\W\d]{0,24}|upon|on|am)){0,6}[.,]{0,2}\s"  # the town, after the street
+    r"([0-9]{5}(?:-[0-9]{4})?|[A-Z]{1,2}[0-9][A-Z0-9]? [0-9][A-Z]{2}|[A-Z][0-9][A-Z] [0-9][A-Z][0-9])\b"
+)
+
+
+def find_in_prose(text: str) -> list[Finding]:
+    found = _PATTERNS.find(text)
+    addresses = [each for each in found if each.kind == "address"]
+    postcodes = (re.compile(_POSTCODE).match(text, address.end) for address in addresses)
+    found += [Finding("postcode", match[1], *match.span(1)) for match in postcodes if match]
+    # A street may be named after a person, and its Dr is no doctor.
+    others = [each for each in found if each.kind != "name"]
+    return others + outside(others, [*(each for each in found if each.kind == "name"), *find_names(text)])
+
+
+def find_dates(text: str) -> list[str]:
+    return re.findall(rf"(?<![0-9A-Za-z]){_DATE}", text)
+
+
+def day_of(date: str) -> str:
+    """Gives all spellings of a date one form. Day and month may come in either order, and a year is two digits."""
+    numbers = [int(number[-2:]) for number in re.findall(r"[0-9]+", date)[:3]]
+    numbers += [number for number, month in enumerate(_MONTHS, 1) if month in date.lower()]
+    return str(sorted(numbers))

@@ -1,0 +1,54 @@
+"""Reads the project's `.env` files, only to know which secrets to mask. AgentCI takes no setting from them."""
+
+import io
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from agentci_core.model.config import Config
+from agentci_core.redaction.known import declare_variables
+
+_TEMPLATES = {"example", "sample", "template", "tpl", "dist", "schema"}
+_LARGEST = 2**20
+
+
+def declare_project_secrets(config: Config, root: Path, top: Path) -> None:
+    """`root` is the config's folder, and `top` the repository's."""
+    starts = {root, *_agent_folders(config, root)}
+    for folder in {each for start in starts for each in (start, *start.parents)}:
+        with suppress(OSError):
+            # python-dotenv looks for a plain .env all the way up from the agent.
+            names = os.listdir(folder) if folder.is_relative_to(top) or folder in starts else [".env"]  # noqa: PTH208
+            for name in filter(_is_env_file, names):
+                _declare_file(folder / name)
+
+
+def _agent_folders(config: Config, root: Path) -> Iterator[Path]:
+    """Yields each folder that the config names for the agent, as in `node --env-file=ops/.env bot/main.js`."""
+    words = [*(config.agent_command or ()), *((config.agent_http and config.agent_http.start) or ())]
+    if config.agent_entry:
+        words.append(config.agent_entry)
+    for word in words:
+        name = word.rpartition("=")[2]
+        module = name.partition(":")[0].replace(".", "/")
+        for each in (name, f"{module}.py", module, f"src/{module}.py", f"src/{module}"):
+            if os.path.exists(path := Path(os.path.normpath(root / each))):  # noqa: PTH110 - it takes any word
+                yield path if path.is_dir() else path.parent
+
+
+def _is_env_file(name: str) -> bool:
+    is_named_so = name.startswith((".env.", ".env-")) or name.endswith(".env") or name in (".envrc", ".dev.vars")
+    return is_named_so and _TEMPLATES.isdisjoint(re.split(r"[._-]", name.lower()))
+
+
+def _declare_file(path: Path) -> None:
+    with suppress(OSError):  # the agent cannot read it either
+        if path.is_file() and path.stat().st_size <= _LARGEST:
+            from dotenv import dotenv_values
+
+            logging.getLogger("dotenv").setLevel(logging.ERROR)  # a line that is no setting is not ours to report
+            text = path.read_text(encoding="utf-8-sig", errors="replace")
+            declare_variables(dotenv_values(stream=io.StringIO(text)))
