@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -54,9 +53,7 @@ class Episode:
         return self.messages == [{"role": "user", "content": str(self.said[0])}]
 
 
-def draft_scenario(
-    episode: Episode, *, secrets: Iterable[str] = (), judged: bool = False, redact: bool = True
-) -> Draft:
+def draft_scenario(episode: Episode, *, judged: bool = False, redact: bool = True) -> Draft:
     """`judged`: the suite has a judge, which can compare an answer with the recorded one."""
     raw = vars(episode)
     stand_ins = StandIns(raw if redact else None)

@@ -13,9 +13,8 @@ from agentci_core.authoring.suites.formats import FORMATS, convert
 from agentci_core.cli.options import load_settings
 from agentci_core.cli.writing import ANY_AGENT, mode_of, say, say_next
 from agentci_core.errors import InputError
-from agentci_core.redaction import redact
+from agentci_core.redaction import redact, secrets_by_shape
 from agentci_core.report.units import count, listed
-from agentci_core.shapes import secrets_by_shape
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.readers.source import shown
 

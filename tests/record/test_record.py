@@ -390,7 +390,9 @@ def test_a_handoff_of_the_openai_agents_sdk_is_recorded_and_replayed(project, mo
     handoff = Reply(tool_calls=[("transfer_to_billing_desk", {})])
     fake_model.script = lambda request: "Refunded." if request.messages[1:] else handoff
 
-    result = project.run("record", "--", python, "-c", "import agent; agent.run('Refund it')")
+    result = project.run(
+        "record", "-o", "scenarios/recorded.yml", "--", python, "-c", "import agent; agent.run('Refund it')"
+    )
 
     assert result.returncode == 0, result.stderr
     [scenario] = yaml.safe_load((project.root / "scenarios/recorded.yml").read_text())

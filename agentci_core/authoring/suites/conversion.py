@@ -14,8 +14,7 @@ from agentci_core.authoring.suites.right_answers import as_reference, holds_refe
 from agentci_core.errors import InputError
 from agentci_core.model.config import Config, HttpAgent
 from agentci_core.model.suite import Suite
-from agentci_core.redaction import excerpt
-from agentci_core.shapes import secrets_by_shape
+from agentci_core.redaction import excerpt, secrets_by_shape
 from agentci_core.suite.cases import CaseBuilder, UnreadReferenceError, derive_id
 from agentci_core.suite.fingerprint import digest
 from agentci_core.suite.readers.source import Place, Written

@@ -3,7 +3,6 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
 from typing import Any
 
 from agentci_core.agents.answers import storable
@@ -36,9 +35,7 @@ _ANY_ANSWER = frozenset(_FILLER.split())
 _FEWEST_WORDS, _MOST_TERMS = 3, 8
 
 
-def scenario_of(
-    invocation: Invocation, config: Config, omitted: Omissions, *, secrets: Iterable[str] = (), redact: bool = True
-) -> Draft:
+def scenario_of(invocation: Invocation, config: Config, omitted: Omissions, *, redact: bool = True) -> Draft:
     calls = invocation.calls
     mocked = {call.name for call in calls if not call.is_handoff}
     said = [{"role": each.role, "content": each.text} for each in (*invocation.conversation, *invocation.later_turns)]
@@ -54,7 +51,7 @@ def scenario_of(
         "origin": f"Ingested from trace {invocation.key[:100]}",
     }
     episode = Episode(**_storable(parts), counts_calls=True)
-    draft = draft_scenario(episode, secrets=secrets, judged=bool(config.judges.models), redact=redact)
+    draft = draft_scenario(episode, judged=bool(config.judges.models), redact=redact)
     _note_gaps(invocation, omitted)
 
     said = draft.get("conversation") or [{"role": "user", "content": draft["input"]}]
