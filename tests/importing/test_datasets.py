@@ -29,6 +29,8 @@ def given_to_agent(scenario):
         ("d.csv", f"input,actual_output,ground_truth\n{ASKED},Cusco,{RIGHT}\n"),
         ("d.jsonl", {"query": ASKED, "ground_truth": RIGHT, "context": PASSAGE}),
         ("d.jsonl", {"query": ASKED, "reference": RIGHT}),
+        ("d.jsonl", {"question": ASKED, "answer": RIGHT, "sources": [{"text": PASSAGE}]}),
+        ("d.csv", f"Question,Answer,Requester,Resolution,Status,Priority\n{ASKED},{RIGHT},Ann,Done,Open,1\n"),
         ("d.jsonl", {"input": ASKED, "target": RIGHT}),
         ("d.jsonl", {"inputs": ASKED, "targets": RIGHT}),
         ("d.jsonl", {"input": [USER], "ideal": [RIGHT]}),

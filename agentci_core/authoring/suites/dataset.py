@@ -41,10 +41,17 @@ def has_input(row: Any) -> bool:
     return isinstance(row, dict) and any(columns.field_named(key) in columns.ASKING_FIELDS for key in row)
 
 
+def _has_reference(row: dict[str, Any]) -> bool:
+    return any(columns.field_named(key) == "expected" for key in row)
+
+
 def rows_in(items: list[Written]) -> list[Written]:
     """Returns the rows of a JSON or YAML file, without an object around them all, or an `item` around each."""
     if len(items) == 1 and isinstance(whole := items[0].value, dict):
         tables = [key for key, part in whole.items() if key not in _GRADERS and _is_table(part)]
+        if has_input({key: part for key, part in whole.items() if key not in tables}):
+            # It may be the only row, with a list of passages or sources in it.
+            tables = [key for key in tables if _has_reference(whole[key][0]) and not _has_reference(whole)]
         tables = [key for key in tables if has_input(whole[key][0])] or ([] if has_input(whole) else tables)
         if len(tables) == 1:
             items = each(items[0].part(tables[0]))

@@ -27,6 +27,7 @@ FORMATS = {
 Fields = dict[str, Any]
 """A mapping of the file, with its keys in snake case."""
 
+_PROMPTFOO_COLUMNS = ("__expected", "__description", "__prefix", "__suffix", "__metadata:", "__threshold", "__metric")
 _ONLY_IN_DEEPEVAL = {"actual_output", "additional_metadata", "custom_column_key_values", "source_file", "tools_called"}
 _ONLY_IN_DEEPEVAL |= {"expected_tools", "expected_outcome", "user_description", "expected_labels"}
 
@@ -77,11 +78,11 @@ def _detect(path: Path) -> str:
 
 def _format_of_table(path: Path) -> str:
     def is_title(title: str) -> bool:
-        is_foreign = title.lower().startswith("__expected") or columns.plain_name(title) in _ONLY_IN_DEEPEVAL
+        is_foreign = title.lower().startswith(_PROMPTFOO_COLUMNS) or columns.plain_name(title) in _ONLY_IN_DEEPEVAL
         return is_foreign or bool(columns.field_named(title))
 
     _, header, _ = read_table(read_text(path), shown(path), is_title)
-    if any(title.lower().startswith("__expected") for title in header):
+    if any(title.lower().startswith(_PROMPTFOO_COLUMNS) for title in header):
         return "promptfoo"
     return "deepeval" if _is_deepeval({columns.plain_name(title) for title in header}) else "dataset"
 

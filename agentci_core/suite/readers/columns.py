@@ -62,6 +62,7 @@ _ALIASES: dict[str, list[Sequence[str]]] = {
 _KNOWN = {name: name for name in FIELDS} | {
     name: field for field, groups in _ALIASES.items() for group in groups for name in group
 }
+_OFTEN_MISSPELT = (*FIELDS, *INPUT_NAMES, *REFERENCE_NAMES, "reference", "answer")
 _MAYBE_REFERENCE = re.compile(r"(?!actual_)(\w+_)?(output|response|answer|completion|reply)s?")
 _MEANT_TO_COUNT = re.compile(
     r"(^|_)(contains?|regexp?|expect(s|ed|ations?)?|assert(s|ions?)?|checks?|rubrics?|criteria|must|should|equals"
@@ -142,7 +143,7 @@ def _fixed_field(title: str) -> str | None:
 def _own_field(title: str, place: Place, has_reference: bool) -> str:
     """Makes a label of a column with an unknown name, unless that name suggests that it was meant to do more."""
     name = plain_name(title[:100])
-    if meant := near_miss(title, _KNOWN):
+    if meant := near_miss(title, _OFTEN_MISSPELT):
         raise _unknown(title, place, f"Did you mean `{meant}`?")
     if _MEANT_TO_COUNT.search(name):
         raise _unknown(title, place, f"Name a check's column one of {named([*CHECK_FIELDS][:6])} or `rubric`.")
