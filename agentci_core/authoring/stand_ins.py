@@ -23,6 +23,7 @@ _FORMS: dict[Kind, str] = {
 _NUMBERS: dict[Kind, str] = {"phone": "20255501{:02}", "ssn": "90000{:04}"}
 _SHORTEST = 4
 """Anything shorter is replaced only where it is a whole value, or it would shred other words and numbers."""
+_SHORTEST_CODE = 3  # a card's
 _LONG_ENOUGH_ANYWHERE = 8
 
 
@@ -83,7 +84,8 @@ class StandIns:
         elif kind == "address":
             self._spell_in_any_case(value, self._make(kind, value))
         elif kind in _FORMS or len(digits_of(value)) >= _SHORTEST:
-            self._spell(value, self._make(kind, value), shortest=_SHORTEST)
+            shortest = _SHORTEST_CODE if kind == "secret" and value.isdigit() else _SHORTEST
+            self._spell(value, self._make(kind, value), shortest)
 
     def _spell_in_any_case(self, value: str, stand_in: str) -> None:
         for spelling in (value, value.lower(), value.upper(), value.title()):

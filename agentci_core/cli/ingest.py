@@ -15,6 +15,7 @@ from agentci_core.cli.options import config_options, load_settings
 from agentci_core.cli.writing import default_for_real_data, mode_of, say, say_next, say_what_is_unredacted, say_written
 from agentci_core.errors import InputError
 from agentci_core.redaction import excerpt
+from agentci_core.redaction.names import load_analyzer
 from agentci_core.report.units import count
 from agentci_core.suite.readers.source import MAX_FILE_MIB
 
@@ -53,6 +54,8 @@ def command(
     opened = [ScenarioFile(path, mode, [*files, suite.config_file]) for path in targets]
     known = {id for file in opened for id in file.ids}
     known |= ids_beside(targets, suite, joins=joins, inputs=files)
+    if redact:
+        load_analyzer()  # before the export is read, which may take minutes
     omitted, weak = Omissions(), 0
 
     with read_exports(files, omitted, format=format, most=most, known=known) as found:

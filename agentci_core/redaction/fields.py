@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from agentci_core.redaction.known import find_known
-from agentci_core.redaction.prose import find_in_prose
+from agentci_core.redaction.prose import find_in_prose, find_in_reply
 from agentci_core.redaction.shapes import USUAL_KINDS, Kind, find_personal_data, find_secrets, outside
 from agentci_core.redaction.variables import parse_json
 
@@ -50,6 +51,9 @@ def find_sensitive(value: Any, kind: Kind | None = None) -> Iterator[tuple[Kind,
     elif isinstance(value, list):
         for item in value:
             yield from find_sensitive(item, kind)
+        for question, reply in pairwise(value):
+            if (asked := _said_by("assistant", question)) and (said := _said_by("user", reply)):
+                yield from find_in_reply(asked, said)
     elif isinstance(value, str | int) and not isinstance(value, bool):
         text = str(value).strip()
         if (data := parse_json(text)) is not None:  # tools often return JSON as text
@@ -59,6 +63,11 @@ def find_sensitive(value: Any, kind: Kind | None = None) -> Iterator[tuple[Kind,
         if kind and text and all(part != text for _, part in found):
             yield kind, text
         yield from found
+
+
+def _said_by(role: str, message: Any) -> str:
+    content = message.get("content") if isinstance(message, dict) and message.get("role") == role else None
+    return content if isinstance(content, str) else ""
 
 
 def _in_text(text: str) -> list[tuple[Kind, str]]:

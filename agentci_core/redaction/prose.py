@@ -4,13 +4,14 @@ A name that nothing announces needs a language model: see `names`.
 """
 
 import re
+from collections.abc import Iterator
 
 from agentci_core.redaction.names import find_names
-from agentci_core.redaction.shapes import Finding, Shape, Shapes, is_placeholder, outside
+from agentci_core.redaction.shapes import Finding, Kind, Shape, Shapes, is_placeholder, outside
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
-_DAY = r"[0-9]{1,2}(?:st|nd|rd|th|\.)?"
+_DAY = r"[0-9]{1,2}(?:st|nd|rd|th|\.(?= [A-Za-z]{3,9}\.? [0-9]{4}))?"
 _DATE = (
     r"(?i:[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.](?:[0-9]{4}|[0-9]{2})"
     rf"|(?:{_DAY}(?: of |[ -]){_MONTH}|{_MONTH} (?:the )?{_DAY})(?:,?[ -][0-9]{{4}})?)(?![0-9])"
@@ -24,14 +25,19 @@ _SURELY_A_STREET = "street|st|avenue|ave|road|rd|boulevard|blvd|lane|ln|crescent
 _NO_STREETS_NAME = r"(?!(?:the|a|an|of|on|in|to|for|at|per|from|down|up|and|by|off|new|miles?|km|min\w*|hours?)\b)"
 _HOUSE = r"(?<![\w.,:/$€£#-])[0-9]{1,5}[A-Za-z]?(?:[-/][0-9]{1,4})?"
 _UNIT = r"(?:\.?,? (?i:apt|apartment|suite|ste|unit|flat|#)\.? ?#?[0-9][0-9A-Za-z]{0,4})?"
+_LONGEST_QUESTION = 300
 _IS = r"(?: is| was|'s|’s| to|:| =| -)"
 # What people say of a password or of their name, which is not the thing itself.
 _REMARK = (
-    r"(?i)\w+(?:ed|ing|ly|able|ible)|wrong|right|(?:in)?correct|(?:in)?valid|weak|strong|safe|(?:in)?secure|long|short"
+    r"(?i)\w{3,}(?:ed|ing|able|ible)|only|really|actually|wrong|right|(?:in)?correct|(?:in)?valid|weak|strong|safe|(?:in)?secure|long|short"
     r"|reset|lost|stolen|forgotten|broken|fine|okay|good|bad|empty|blank|private|secret|confidential|unknown|unique"
     r"|optional|mandatory|necessary|different|temporary|active|ready|sent|set|here|there|now|too|not|also|still|the|this"
     r"|that|what|same|case\W\w+|hidden|simple|easy|important|gone|anyone|something|continue|it|them|me|you|us|on|in"
-    r"|(?:sign|log)\W?in|mis\w+|old|new|and|but|from|with|at|for|so|just|no|an?|your|my|our|none|null|true|false"
+    r"|(?:sign|log)\W?in|mis\w+|thanks|hello|sorry|please|yes|sure|ok|why|i|is|done|cancel|nothing|old|new|and|but|from|with|at|for|so|just|no|an?|your|my|our|none|null|true|false"
+)
+_NOBODY_IN_PARTICULAR = (
+    r"(?i)\b(?:there|all|every\w+|again|team|support|service|sales|customer|user|sir|madam|friend|world|assistant|agent)\b"
+    r"|bot\b"
 )
 
 
@@ -80,19 +86,27 @@ _PATTERNS = Shapes(
     Shape(
         "birthday",
         "born|birth|dob|d.o.b|bday",
-        rf"(?i:\b(?:born|birth\w*|dob|d\.o\.b|bday)\b)[^0-9.!?\n]{{0,40}}?\.?:? ?(?<!\w)({_DATE})",
+        r"(?i:\b(?:born|birth ?date|birth|dob|d\.o\.b)\b[^0-9.!?\n]{0,40}?"
+        r"|\b(?:birthday|bday)(?: is| was|'s| on| the){0,3})"
+        rf"\.?:? ?(?<!\w)({_DATE})",
     ),
     Shape("birthday", "birth|dob", rf"(?<!\w)({_DATE})(?i: \(| is (?:my|his|her|their) )(?i:date of birth|birth|dob)"),
     Shape(
         "address",
         "0 |0a |0b |0c ",
         rf"{_HOUSE} (?:(?:{_CAPITALISED}\.?|[NSEW]\.?|[0-9]{{1,3}}(?:st|nd|rd|th)) ){{1,4}}(?=[A-Z])(?i:{_STREET})\b"
-        rf"(?: [NS][EW]\b)?{_UNIT}",
+        rf"(?: (?:[NS][EW]|North|South|East|West)\b)?{_UNIT}",
     ),
     Shape(
         "address",
         "0 |0a |0b |0c ",
         rf"(?i){_HOUSE} (?:{_NO_STREETS_NAME}[\w'’-]{{1,24}} ){{1,3}}(?:{_SURELY_A_STREET})\b{_UNIT}",
+    ),
+    Shape(
+        "address",
+        "at 0|to 0",
+        rf"(?i)\b(?:at|to) ({_HOUSE} (?:{_NO_STREETS_NAME}[a-z'’-]{{3,24}} ){{1,2}}"
+        rf"(?:drive|dr|court|ct|way|close)\b{_UNIT})",
     ),
     Shape("address", "box 0", r"(?i)\bp\.? ?o\.? box [0-9]{1,6}\b"),
     Shape(
@@ -133,6 +147,13 @@ _PATTERNS = Shapes(
     ),
     Shape(
         "name",
+        "hi |hello |hey |dear |thank|regards|sincerely|best,|cheers,",
+        rf"(?:\b(?:Hi|Hello|Hey|Dear) |\b(?i:thanks|thank you|regards|sincerely|best|cheers),\s?\n)"
+        rf"({_CAPITALISED}(?: {_CAPITALISED})?)(?=[,!\n]|\.?$)",
+        lambda text: not re.search(_NOBODY_IN_PARTICULAR, text),
+    ),
+    Shape(
+        "name",
         "my name",
         r"\b[Mm]y name(?: is|['’]s) ([a-zß-ÿ]{2,20}(?: [a-zß-ÿ]{2,20}(?=[.,;!]|$| (?:and|but|from|i) ))?)\b",
         lambda text: not any(re.fullmatch(_REMARK, word) for word in text.split()[:1]),
@@ -146,12 +167,38 @@ _POSTCODE = (
 
 def find_in_prose(text: str) -> list[Finding]:
     found = _PATTERNS.find(text)
+    if "pass" in text.lower() and re.search(_PASSWORD, text):
+        found += outside(found, _strong_passwords(text))
     addresses = [each for each in found if each.kind == "address"]
     postcodes = (re.compile(_POSTCODE).match(text, address.end) for address in addresses)
     found += [Finding("postcode", match[1], *match.span(1)) for match in postcodes if match]
     # A street may be named after a person, and its Dr is no doctor.
     others = [each for each in found if each.kind != "name"]
     return others + outside(others, [*(each for each in found if each.kind == "name"), *find_names(text)])
+
+
+def find_in_reply(question: str, reply: str) -> Iterator[tuple[Kind, str]]:
+    """Finds what a reply gives bare, since the question before it has said what it is."""
+    question, bare = question[-_LONGEST_QUESTION:].lower(), reply.strip().rstrip(".")
+    if re.search(r"date of birth|birth ?da|\bdob\b|\bborn\b", question):
+        yield from (("birthday", date) for date in find_dates(reply))
+    if re.search(r"\b(?:your|the)(?: \w+)? (?:pass(?:word|phrase|code)|pin|cvv|security code)\b", question):
+        yield from (("secret", each.text) for each in _strong_passwords(reply))
+        if re.fullmatch(r"\S{5,64}|[0-9]{3,4}", bare) and _is_no_remark(bare):
+            yield "secret", bare
+    is_a_few_words = re.fullmatch(r"[^\W\d]+(?:[ '’-][^\W\d]+){0,3}", bare)
+    if re.search(r"\byour (?:full |first |last )?name\b", question) and is_a_few_words:
+        yield from [("name", bare)] if all(map(_is_no_remark, bare.split())) else []
+
+
+def _strong_passwords(text: str) -> list[Finding]:
+    """Finds words that mix letters and digits with a capital or a sign, as ids, paths and addresses seldom do."""
+    words = re.finditer(r"(?<![^\s'\"`(])[A-Za-z0-9!#$%^&*?@+]{7,40}(?<!\?)(?=[.,;:)'\"`?]{0,2}(?:\s|$))", text)
+    return [
+        Finding("secret", word[0], *word.span())
+        for word in words
+        if all(re.search(kind, word[0]) for kind in ("[a-z]", "[0-9]", "[^a-z0-9*]")) and not is_placeholder(word[0])
+    ]
 
 
 def find_dates(text: str) -> list[str]:

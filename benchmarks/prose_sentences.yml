@@ -1,0 +1,269 @@
+# Model-written and model-labelled. Every person and password is made up. Brackets mark what must be replaced.
+tuning:
+  name:
+    - Hi, I'm [Maria Gonzalez] and my parcel never came.
+    - hi this is [priya raman], where is my order?
+    - Please add [Tomasz Wiśniewski] to the booking.
+    - "Thanks,\n[Olu Adeyemi]\nHead of Sales"
+    - Hello [Jane], your order A-1001 has shipped.
+    - My name is [Wei Zhang].
+    - The account belongs to my mother, [Fatima Al-Sayed].
+    - Can you move Mrs. [Okafor]'s appointment to Friday?
+    - i'm [john smith] and i want a refund
+    - Dear [Siobhan O'Neill], we are sorry for the delay.
+    - Book a table for two under [Nakamura].
+    - "Customer: [Lars Eriksson]. Issue: late delivery."
+    - Forward the invoice to [Anjali Deshpande] in accounts.
+    - It's [Kwame] again, about the kettle.
+    - I spoke with [Daniel] yesterday and he promised a call back.
+    - Hi [Thandiwe]! Your refund is on its way.
+    - This is [Bartholomew Quist] from the third floor.
+    - my name is [carlos mendez], can you help
+    - "The card is blocked.\n\nKind regards,\n[Ngozi]"
+    - The reservation is for **[Hannah Weiss]** at 7 pm.
+    - Good morning, [Rebecca Thornton] here, calling about my claim.
+    - Could you check whether [Mohammed Rahman] is on the guest list?
+    - I am [Ingrid Solberg], the policy holder.
+    - The ticket was opened by [Luis Ferreira] on Monday.
+    - Hi [Aiko], I have moved your flight to Tuesday.
+    - hey it's [sam porter], did my payment go through
+    - Please cancel the card of my late husband, [Gerald Whitcombe].
+    - "Passenger: [Chidi Nwosu], seat 14C."
+    - Transfer 50 dollars to [Emily].
+    - Dr. [Venkataraman] prescribed it last week.
+    - "Please advise.\n\nBest,\n[Marta Kowalczyk]"
+    - My daughter [Zoe] has an allergy to nuts.
+    - Thank you, [Mr. Delacroix]. Your case is closed.
+    - The parcel was signed for by [Yusuf Demir].
+    - can you tell [jessica] that i will be late
+    - "[Nguyen Van Minh] needs access to the shared drive."
+    - Change the name on the booking from [Peter Hall] to [Anna Hall].
+    - I have updated the record for [Oksana Melnyk].
+    - My manager, [Tariq Hussain], approved the expense.
+    - Welcome back, [Francesca]!
+    - The lease is in the name of [Hyun-woo Park].
+    - Is [Grace Mbeki] still my account manager?
+    - Send the contract to [Jean-Pierre Moreau] for signing.
+    - This is [Esther Goldberg]. I was charged twice.
+    - My name's [Rohan], and I need a new SIM.
+    - Sorry to hear that, [Brandon]. Let me look.
+    - The emergency contact is [Leilani Kahale].
+    - order for [DAVID MCALLISTER] has not arrived
+    - We have assigned [Sofia Rossi] to your case.
+    - Both [Amir] and [Charlotte] should get a copy.
+  address:
+    - Ship it to [742 Evergreen Terrace], Springfield, IL [62704].
+    - I live at [14 Harcourt Mews], London [NW1 6XE].
+    - send it to [88 north main st apt 4] please
+    - My new address is [Lindenstraße 12], [10969] Berlin.
+    - Deliver to [5 rue des Lilas], [75011] Paris.
+    - The bill went to [PO Box 4471], Austin, TX [78701].
+    - We moved to [1900 W 34th Ave] last month.
+    - "Address: [Calle de Alcalá 41], Madrid"
+    - It should go to [31B Willow Close].
+    - i'm at [9 birch drive], the blue house
+    - Please deliver to [2210 Maple Grove Avenue], Dayton, OH [45402].
+    - I've moved to [7 Kestrel Way], Leeds [LS8 2QT].
+    - The technician should come to [415 S. Lamar Blvd, Suite 210].
+    - my address is [63 fenwick road]
+    - Pick me up at [1 Harbour Square].
+    - Billing goes to [Goethestrasse 8], [80336] München.
+    - It was left outside [902 Pine St]. instead of my door.
+    - Our flat is at [18 Avenue Foch] in Lyon.
+    - Your order is on its way to [5500 Canyon Ridge Dr], Reno, NV [89511].
+    - Send the forms to [Prinsengracht 263], Amsterdam.
+    - I live in [Rose Cottage, Mill Lane], Dorset.
+    - "Ship to: [120 Queen Street West], Toronto, ON [M5H 2N2]"
+    - The property is [Via Garibaldi 17], Torino.
+    - change it to [340 oak ct]
+    - We are at [Plot 12, Sector 44], Gurgaon.
+  birthday:
+    - I was born on [March 5, 1990].
+    - "DOB: [05/03/1990]"
+    - My date of birth is [1987-11-23].
+    - Her birthday is the [2nd of July 2011].
+    - "Patient, born [14.02.1956], reports a cough."
+    - For verification, [9 Jan 1975] is my date of birth.
+    - My birthday is [August 19, 1984].
+    - date of birth [12/07/1969]
+    - He was born [3 October 2015] in Leeds.
+    - I have your date of birth as [1992-04-30].
+    - Sure, it's [June 8th, 1978].
+    - "Birthdate: [21-09-2001]"
+    - I turn 40 on [May 2], can I get the birthday offer?
+    - my dob is [7/4/88]
+    - The baby was born on the [11th of December 2026].
+    - Verified with D.O.B. [30 Nov 1950].
+  password:
+    - My password is [sunshine].
+    - I tried the password [Tr0ub4dor&3] and it failed.
+    - The password for my account is [blueheron] and it doesn't work.
+    - I changed my password to [Winter2026!] yesterday.
+    - My PIN is [4821].
+    - The passphrase is "[correct horse battery]".
+    - I use [Maple#7731] as my password.
+    - login bob, pw [hunter22]
+    - Your temporary password is **[kX9mQ2vL]**.
+    - my password is [dragonfly] but it says invalid
+    - The wifi password is [greenvalley42].
+    - I set my password to [marmalade] but can't log in.
+    - "username: kate, password: [Zx!93kLp]"
+    - My old password was [fluffy2019] and the new one is [Fluffy2020!].
+    - The CVV is [731].
+    - I keep typing [Sunset#88] and it rejects it.
+    - Your password has been reset to [Tmp-55821].
+    - "my passcode is [902114]"
+    - The admin password is '[let me in please]'.
+    - password is [pineapple]
+  ordinary:
+    - My password is wrong, and the reset link has expired.
+    - The password is case-sensitive and must have 12 characters.
+    - Where is order A-1001?
+    - Is the Kindle Paperwhite in stock?
+    - Book a flight from Paris to New York on March 5, 2027.
+    - It is a 5 minute drive down the road.
+    - We have 2 Desk Lamps and 3 Office Chairs left.
+    - Please reserve Middlemarch for me.
+    - Refund approved. Tracking number TRK-9041.
+    - How do I install Django on Ubuntu?
+    - Enter your password to continue.
+    - I want to cancel my Premium plan.
+    - Hi there, this is urgent.
+    - i'm not sure, this is the second time
+    - Hello Support, I'm Happy to wait.
+    - Thanks, that worked.
+    - The birthday cake arrives on June 3.
+    - My name is misspelled on the ticket.
+    - Upgrade to 2 Terabyte storage for $9.99.
+    - What is the weather in Austin tomorrow?
+    - Can I return a blender after 30 days?
+    - Your password must be at least 8 characters long.
+    - I forgot my password and need help.
+    - The password is stored as a salted hash.
+    - Does the Samsung Galaxy S24 support eSIM?
+    - Our store on Main Street opens at 9.
+    - The meeting is on 12 March 2027 at 10:30.
+    - How do I connect Salesforce to Slack?
+    - Take Route 66 for 12 miles.
+    - I'd like the Caesar salad and 2 Diet Cokes.
+    - Invoice INV-2291 for $1,240.00 is overdue.
+    - Show me hotels in Florence under 150 euros.
+    - Alexa does not respond after the update.
+    - Run kubectl get pods and send me the output.
+    - Hello, I am looking for a winter jacket.
+    - This is the third time that I have asked.
+    - Thanks for your patience. The refund takes 5 days.
+    - Is Ibuprofen safe with Warfarin?
+    - What is the difference between Basic and Pro?
+    - The Jenkins build failed on the main branch.
+    - Summarise chapter 3 of Pride and Prejudice.
+    - My PIN is blocked after 3 tries.
+    - We ship to Germany, Austria and Poland.
+    - The company was born in a garage.
+    - Add 4 Lane Dividers to the cart.
+    - Dear customer, your subscription renews on 1 May.
+    - Who won the 2018 World Cup?
+    - it's broken, please send another one
+    - Translate "good night" into Spanish.
+    - Error 403 appears when I open Settings.
+held_out:
+  name:
+    - Morning! [Patricia Lindqvist] from unit 4, the heating is off again.
+    - Could you resend the tickets to [Omar Haddad]?
+    - The beneficiary should be [Eleanor Vasquez-Reid].
+    - I'm calling on behalf of my father, [Giuseppe Romano].
+    - Hi [Noor], your replacement card has been posted.
+    - this is [kevin oconnell], i was double billed
+    - "Guest: [Adaeze Eze], 2 nights, king room."
+    - Please remove [Tyler] from the family plan.
+    - I have an appointment with Dr. [Papadopoulos] at noon.
+    - "Let me know.\n\nCheers,\n[Callum]"
+    - My son [Mateo] lost his bus pass.
+    - Certainly, Ms. [Lefebvre]. I will look into it.
+    - The cheque was made out to [Sunil Gupta].
+    - please ask [rachel] to ring me back
+    - "[Tran Thi Lan] has not received her payslip."
+    - The order was placed by [Bogdan Petrescu] last week.
+    - Our new hire, [Keisha Washington], needs a laptop.
+    - Good to see you again, [Henrik].
+    - The account holder is [Min-jun Lee].
+    - Was it [Isabel Duarte] who approved this?
+    - Put the booking under [Fitzgerald], please.
+    - I am [Ayesha Siddiqui] and this is my second complaint.
+    - I understand, [Marcus]. That must be frustrating.
+    - The next of kin is [Tamati Ngata].
+    - parcel addressed to [LINDA BAKER] came to my house
+    - Your adviser will be [Katarzyna Nowak].
+    - Split the bill between [Josh] and [Mei].
+    - "Name: [Abdullahi Yusuf]"
+    - It is a gift for [Dolores], so leave out the invoice.
+    - "[Emma Stone-Harris] here. Is my prescription ready?"
+  address:
+    - Can you ship to [3847 Willow Creek Road], Boise, ID [83702] instead?
+    - We are now at [22 Primrose Gardens], Bristol [BS6 5TF].
+    - The leak is at [780 E. Colfax Ave, Apt 12].
+    - it should be [51 station road] not the office
+    - Collect it from [4 Abbey Crescent].
+    - Die Adresse ist [Bahnhofplatz 3], [50667] Köln.
+    - The driver went to [1600 Lakeshore Pkwy] by mistake.
+    - My parents live at [27 boulevard Voltaire].
+    - It will arrive at [9120 Sunset Hills Ct], Tampa, FL [33615] on Monday.
+    - Post it to [Storgatan 14], Malmö.
+    - The house is [The Old Rectory, Church End], Norfolk.
+    - "Billing address: [300 Rue Saint-Jacques], Montreal"
+    - I'm staying at [Rua Augusta 110], Lisbon.
+    - new addy is [12 elm pl]
+    - Deliver to [Flat 3, 45 King's Road], Brighton.
+  birthday:
+    - I was born on [17 February 1963].
+    - "Date of birth: [09/30/1995]"
+    - My wife's birthday is [Oct 4, 1981].
+    - The record shows a birth date of [1979-06-12].
+    - Confirming DOB [22.08.1990].
+    - She was born in Lagos on [May 1st, 2004].
+    - I'm a [1988] baby, [March 3rd] to be exact.
+    - bday [12/25/99]
+    - You gave [4 April 1972] as your date of birth.
+    - His birthdate is [January 9, 2018].
+  password:
+    - My password is [Qwerty!234], why is it rejected?
+    - the password i use is [butterscotch]
+    - "Password: [n0tTelling]"
+    - I reset the password to [orange-tiger-19] this morning.
+    - The PIN number is [0937].
+    - It won't accept [Harbor2025$] as the new password.
+    - Your one-time code is [448201].
+    - The database password is `[s3cr3t_Pw]`.
+    - I log in with jo and [tulip8841].
+    - Her password was [moonlight], I think.
+  ordinary:
+    - Do you deliver on Sundays?
+    - The password field does not accept spaces.
+    - I never got the password reset email for order 88412.
+    - Passwords are hashed with bcrypt, and sent over TLS 1.3.
+    - Is the Dyson V15 better than the Shark Stratos?
+    - The branch on Oxford Street closes at 6.
+    - Your subscription started on 4 January 2026.
+    - How do I export from Notion to Confluence?
+    - Exit at Junction 12 and follow the signs.
+    - Two Margherita pizzas and 1 Garlic Bread, please.
+    - Ticket SUP-10442 has been escalated to Tier 2.
+    - Find me a train from Victoria to Brighton.
+    - Siri keeps opening the wrong app.
+    - Why does Kafka drop messages when the broker restarts?
+    - Hello Team, the dashboard is down.
+    - This is not what I ordered.
+    - Thank you. Have a nice day.
+    - Can I take Tylenol with Lisinopril?
+    - Does the Gold tier include Priority Support?
+    - The Terraform plan shows 3 resources to destroy.
+    - What happens at the end of Hamlet?
+    - My PIN is not working at the cash machine.
+    - We have warehouses in Georgia and Virginia.
+    - Is there a birthday discount in March?
+    - I need 6 Parking Space permits.
+    - Dear Sir or Madam, I wish to complain.
+    - How tall is Mount Everest?
+    - still waiting, any news?
+    - Convert 20 Celsius to Fahrenheit.
+    - The app crashes on Android 14 after login.
