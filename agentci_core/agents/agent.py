@@ -28,6 +28,8 @@ class Conversation:
     """How many have been answered."""
     tool_calls: list[ToolCall] = field(default_factory=list)
     """Those that mocks have answered so far."""
+    tools_without_code: set[str] = field(default_factory=set)
+    """The handoffs and structured outputs that a model has asked for. They need no mock."""
 
 
 class Lost(Exception):

@@ -29,5 +29,9 @@ def with_captured(answer: Answer, steps: Sequence[dict[str, Any]], ledger: Ledge
 
 
 def _tool_call(call: dict[str, Any]) -> ToolCall:
-    result = {"error": call["error"]} if "error" in call else call["result"]
-    return ToolCall(name=str(call["name"]), arguments=call["arguments"], result=result)
+    name, arguments, result, status = str(call["name"]), call["arguments"], call["result"], call["status"]
+    if "error" in call:
+        return ToolCall(name=name, arguments=arguments, result={"error": call["error"] or "failed"})
+    # A result shows that the tool returned, unless it is null or looks like an exception.
+    is_plain = status == "ran" and result is not None and not (isinstance(result, dict) and "error" in result)
+    return ToolCall(name=name, arguments=arguments, result=result, status=None if is_plain else status)

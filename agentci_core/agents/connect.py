@@ -11,7 +11,8 @@ from agentci_core.agents.bytecode import drop_stale_bytecode
 from agentci_core.agents.conversations import Retrying
 from agentci_core.agents.failures import Target
 from agentci_core.agents.interpreter import activated, find_python
-from agentci_core.agents.mocking import named_tools, with_mocks
+from agentci_core.agents.mock_support import require_mock_support
+from agentci_core.agents.mocking import BaseTools, named_tools, with_mocks
 from agentci_core.agents.pool import Pool
 from agentci_core.agents.processes import open_launcher
 from agentci_core.agents.python_agent import call_function, locate_entry
@@ -27,15 +28,15 @@ if TYPE_CHECKING:
 
 @asynccontextmanager
 async def open_agent(
-    suite: Suite, models: "Models", environ: Mapping[str, str] = os.environ, *, on_base: bool = False
+    suite: Suite, models: "Models", environ: Mapping[str, str] = os.environ, *, base: BaseTools | None = None
 ) -> AsyncIterator[Agent]:
     """Starts no process until the first call, and leaves none."""
     async with AsyncExitStack() as cleanup:
-        yield await _connect(suite, models, environ, cleanup, on_base)
+        yield await _connect(suite, models, environ, cleanup, base)
 
 
 async def _connect(
-    suite: Suite, models: "Models", environ: Mapping[str, str], cleanup: AsyncExitStack, on_base: bool
+    suite: Suite, models: "Models", environ: Mapping[str, str], cleanup: AsyncExitStack, base: BaseTools | None
 ) -> Agent:
     config, root = suite.config, suite.root.resolve()
     if config.agent_model:
@@ -52,26 +53,27 @@ async def _connect(
         options = {
             "agent_input": config.agent_input,
             "capture": config.capture,
-            "tools": named_tools(suite),
-            "on_base": on_base,
+            "tools": named_tools(suite, base),
         }
         target = Target(locate_entry(suite, config.agent_entry), config.agent_function, python, root, options)
         pool = Pool(
             target, launcher, size=config.concurrency, timeout=config.timeout, isolate=config.isolate, logs=logs
         )
         cleanup.push_async_callback(pool.close)
-        attempt = with_mocks(partial(call_function, pool, models.ledger), enforced=True)
+        attempt = with_mocks(partial(call_function, pool, models.ledger), "worker")
         return Retrying(attempt, pool.hold, pool.begin_round)
     if config.agent_command:
         from agentci_core.agents.command_agent import CommandAgent
 
         drop_stale_bytecode(root)
-        return Retrying(with_mocks(CommandAgent(config.agent_command, launcher, logs, config.timeout).attempt))
+        command = CommandAgent(config.agent_command, launcher, logs, config.timeout)
+        return Retrying(with_mocks(command.attempt, require_mock_support(suite, config.agent_command)))
     if config.agent_http:
         from agentci_core.agents.http_agent import open_web_agent
 
         if config.agent_http.start:
             drop_stale_bytecode(root)
+        follower = require_mock_support(suite, config.agent_http.start)
         web = await cleanup.enter_async_context(open_web_agent(suite, config.agent_http, launcher, next(logs)))
-        return Retrying(with_mocks(web.attempt), web.hold, web.begin_round)
+        return Retrying(with_mocks(web.attempt, follower), web.hold, web.begin_round)
     raise InputError("No agent is named.", fix="Set `agent_entry`, or pass --agent.", file=suite.config_file)

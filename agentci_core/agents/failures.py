@@ -72,10 +72,16 @@ class Target:
             return self.uncallable(*message["uncallable"])
         if "tool" in message:
             tool = message["tool"]
+            if paths := sorted(set(message["paths"])):
+                return InputError(
+                    f"`tools` or a mock names `{excerpt(tool)}`, and {len(paths)} functions have that name.",
+                    fix=f"List the one that is the tool in the config's `tools`: {', '.join(paths[:10])}.",
+                )
             near = difflib.get_close_matches(tool_name(tool), message["functions"], n=1)
             return InputError(
                 f"`tools` or a mock names `{excerpt(tool)}`, and the agent has no such function.",
-                fix=f"{f'Did you mean `{near[0]}`? ' if near else ''}Name it like `shop.tools:lookup_order`.",
+                fix=f"{f'Did you mean `{near[0]}`? ' if near else ''}Name it like `shop.tools:lookup_order`. "
+                "A tool that is no function cannot be mocked: make it one, or give it `real: true`.",
             )
         if "functions" in message:
             names = difflib.get_close_matches(self.function, message["functions"], n=5, cutoff=0)

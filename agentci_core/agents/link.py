@@ -227,7 +227,8 @@ class Link(asyncio.Protocol):
             self._transport.abort()
         for job in list(self.jobs.values()):
             crash = Reply(time.monotonic() - job.started, problem=self.process.ending())
-            self._settle(job, None if job.shared else crash)
+            is_to_blame = not job.shared or any(step["kind"] == "stopped" for step in job.steps)
+            self._settle(job, crash if is_to_blame else None)
         self._log.delete()
         self._changed(self)
 

@@ -1,46 +1,114 @@
-"""AgentCI's side of mocks: what each turn is sent, and whether the calls that it reports all had one."""
+"""Sends each turn its mocks, and checks afterwards that the agent followed them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from agentci_core.agents.agent import Conversation
 from agentci_core.agents.conversations import Attempt
 from agentci_core.agents.refusals import Refusal
-from agentci_core.agents.worker.mocks.choice import choose, mocks_for, tool_name, why_unmocked
+from agentci_core.agents.worker.mocks.choice import Mock, choose, mocks_for, tool_name, why_unmocked
+from agentci_core.errors import InputError
 from agentci_core.model.mocks import ToolMock
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.suite import Suite
 from agentci_core.model.trial import Answer, ToolCall
 from agentci_core.redaction import excerpt
 
+Follower = Literal["worker", "agent", "project"]
+"""Who applies the mocks: AgentCI's worker, the agent's own program, or some code in the agent's project."""
 
-def with_mocks(attempt: Attempt, *, enforced: bool = False) -> Attempt:
-    """`enforced`: a worker has matched the arguments, so only a tool that it could not see is left to find."""
+_UNREPORTED = (
+    "The agent did not report `tool_calls`, so it is unknown whether it followed `tool_mocks`. "
+    "Return them, and [] for none."
+)
+_RECOGNISED_BY = 20
+"""So many characters of a mock's text are looked for, since an agent may shorten the results that it reports."""
+
+
+@dataclass(frozen=True)
+class BaseTools:
+    """What the base commit may call its tools. The head's suite knows only the head's names."""
+
+    named: Sequence[str] = ()
+    """Those in the base's own config and mocks."""
+    removed: Sequence[str] = ()
+    """The paths of the base's functions whose name is gone in the head, perhaps through a rename."""
+    unsure: bool = False
+    """Whether the base has a suite that could not be read."""
+
+
+def with_mocks(attempt: Attempt, follower: Follower) -> Attempt:
+    """Wraps an agent's turns. Once it is seen to ignore a mock, no further turn with mocks is sent."""
+    ignored: list[InputError] = []
 
     async def mocked(scenario: Scenario, conversation: Conversation) -> Answer | Refusal:
         if scenario.tool_mocks is None:
             return await attempt(scenario, conversation)
+        if ignored:
+            raise ignored[0]
         mocks = _remaining(scenario.tool_mocks, conversation.tool_calls)
         answer = await attempt(scenario.model_copy(update={"tool_mocks": mocks}), conversation)
         if isinstance(answer, Refusal) or answer.outcome != "answered":
             return answer
-        conversation.tool_calls += answer.tool_calls or ()
+        if answer.tool_calls is None:
+            return Refusal(_UNREPORTED, transient=False) if follower == "project" else answer
+        conversation.tool_calls += answer.tool_calls
         sent = [mock.as_sent() for mock in mocks]
-        expected = {call.name for call in scenario.expected_tool_calls or ()}
-        for call in answer.tool_calls or ():
-            if enforced and call.result is None and call.name in expected:  # asked for, and left to the agent's caller
-                continue
-            if not mocks_for(sent, call.name) or not (enforced or choose(sent, call.name, call.arguments) is not None):
-                error = excerpt(why_unmocked(sent, call.name, call.arguments), 1000)
-                if enforced:
-                    error += "\nIt may have run for real. If it is a Python function, name it in the config's `tools`."
-                return answer.model_copy(update={"outcome": "crashed", "error": error})
-        return answer
+        if follower == "worker":
+            error = _unseen_call(sent, answer.tool_calls, scenario, conversation)
+        else:
+            ignored.extend(_ignored_mocks(sent, answer.tool_calls))
+            if ignored:
+                raise ignored[0]
+            unmocked = (call for call in answer.tool_calls if choose(sent, call.name, call.arguments) is None)
+            error = next((excerpt(why_unmocked(sent, call.name, call.arguments), 1000) for call in unmocked), None)
+        return answer.model_copy(update={"outcome": "crashed", "error": error}) if error else answer
 
     return mocked
 
 
+def _unseen_call(
+    mocks: list[Mock], calls: list[ToolCall], scenario: Scenario, conversation: Conversation
+) -> str | None:
+    """Words the failure for a call that the worker could not intercept, such as one of a provider's own tools."""
+    expected = {call.name for call in scenario.expected_tool_calls or ()}
+    for call in calls:
+        is_only_requested = call.result is None and call.status != "ran" and call.name in expected
+        if not (mocks_for(mocks, call.name) or call.name in conversation.tools_without_code or is_only_requested):
+            why = excerpt(why_unmocked(mocks, call.name, call.arguments), 1000)
+            return f"{why}\nIt may have run for real. If it is a Python function, name it in the config's `tools`."
+    return None
+
+
+def _ignored_mocks(mocks: list[Mock], calls: list[ToolCall]) -> Iterator[InputError]:
+    """Yields an error for each reported result that has nothing in common with its mock's."""
+    for call in calls:
+        index = choose(mocks, call.name, call.arguments)
+        if index is None or call.result is None or call.raised or mocks[index].get("real"):
+            continue
+        responses = mocks[index]["responses"]
+        wanted = [[*_texts(each.get("result", each.get("error")))] for each in responses]
+        reported = "\n".join(_texts(call.result)).casefold()
+        if all(texts and not any(text[:_RECOGNISED_BY].casefold() in reported for text in texts) for texts in wanted):
+            yield InputError(
+                f"The agent reported a result of {excerpt(call.name)} that is not its mock's, so the real tool has "
+                "probably run. No further trial was started.",
+                fix="Have the agent answer each call from the request's `tool_mocks`, and report that result.",
+            )
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """Yields the texts and numbers in a JSON value."""
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)
+    elif value is not None:
+        yield str(value).removesuffix(".0")
+
+
 def _remaining(mocks: list[ToolMock], earlier: Sequence[ToolCall]) -> list[ToolMock]:
-    """Without the steps that earlier turns have used, so that no agent has to count across turns."""
+    """Leaves out the steps that earlier turns have used, so that no agent has to count across turns."""
     sent = [mock.as_sent() for mock in mocks] if earlier else []
     used = [choose(sent, call.name, call.arguments) for call in earlier]
     return [
@@ -51,23 +119,27 @@ def _remaining(mocks: list[ToolMock], earlier: Sequence[ToolCall]) -> list[ToolM
     ]
 
 
-def named_tools(suite: Suite) -> list[str] | None:
-    """What a worker must find: the config's tools, and whatever a mock stands in for. None if it can skip all that."""
-    lists = [case.scenario.tool_mocks for case in suite.cases if case.scenario.tool_mocks is not None]
-    names = (mock.name for mocks in lists for mock in mocks if not mock.real or ":" in mock.name)
-    return list(dict.fromkeys([*suite.config.tools, *names])) if lists or suite.config.tools else None
+def named_tools(suite: Suite, base: BaseTools | None = None) -> dict[str, Any] | None:
+    """Lists the tools for a worker, which must find the `required` ones. Returns None with no mocks and no tools."""
+    if not (suite.config.tools or suite.has_mocks):
+        return None
+    mocks = [mock for case in suite.cases for mock in case.scenario.tool_mocks or ()]
+    required = dict.fromkeys([*suite.config.tools, *(m.name for m in mocks if not m.real or ":" in m.name)])
+    optional = dict.fromkeys([*suite.mocked_tools, *(base.named if base else ())])
+    tools: dict[str, Any] = {"required": [*required], "optional": [name for name in optional if name not in required]}
+    return tools | {"removed": base.removed, "unsure": base.unsure} if base else tools
 
 
 def real_tools_notice(suite: Suite) -> str | None:
-    """Said before the first trial, since a tool with an effect will have it once for each trial."""
+    """Names what will run for real. It is said before the first trial, since each trial repeats a tool's effect."""
     scenarios = [case.scenario for case in suite.cases]
     unmocked = sum(scenario.tool_mocks is None for scenario in scenarios)
     real = dict.fromkeys(mock.name for scenario in scenarios for mock in scenario.tool_mocks or () if mock.real)
     parts = [", ".join(real)] if real else []
     if any(check.type == "retrieved" for scenario in scenarios for check in scenario.checks):
         parts.append("the agent's retrieval")
-    if unmocked and (unmocked < len(scenarios) or suite.config.tools):
-        known = ", ".join(dict.fromkeys(map(tool_name, named_tools(suite) or ())))
+    if unmocked and (tools := named_tools(suite)):
+        known = ", ".join(dict.fromkeys(map(tool_name, tools["required"])))
         count = f"{unmocked} scenario{'s' * (unmocked > 1)}"
         parts.append(f"every tool{f' ({known})' if known else ''} in {count} without `tool_mocks`")
     return f"These run for real, and trials may be repeated: {'; '.join(parts)}." if parts else None

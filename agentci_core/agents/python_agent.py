@@ -13,6 +13,7 @@ from agentci_core.llm.ledger import Ledger
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.suite import Suite
 from agentci_core.model.trial import Answer
+from agentci_core.redaction import excerpt
 
 
 def entry_file(root: Path, entry: str) -> Path | None:
@@ -34,9 +35,6 @@ def locate_entry(suite: Suite, entry: str) -> str:
 
 async def call_function(pool: Pool, ledger: Ledger, scenario: Scenario, conversation: Conversation) -> Answer | Refusal:
     arguments: list[object] = [request_for(scenario, conversation.id), not conversation.one_turn]
-    if scenario.tool_mocks is not None:  # for the mocks alone; the agent never sees it
-        expected = (scenario.expected_tool_calls, *(turn.expected_tool_calls for turn in scenario.turns))
-        arguments.append([call.name for calls in expected for call in calls or ()])
     reply = await pool.call(arguments, conversation, timeout=scenario.timeout)
     if reply.uncallable:
         why, fix = reply.uncallable
@@ -44,6 +42,11 @@ async def call_function(pool: Pool, ledger: Ledger, scenario: Scenario, conversa
     answer = _answer(pool, reply)
     if reply.steps:
         answer = with_captured(answer, reply.steps, ledger)
+        conversation.tools_without_code.update(step["name"] for step in reply.steps if step["kind"] == "no_code")
+        # Mocks ended the worker in mid-request, which is no failure of the provider's.
+        if why := next((step["why"] for step in reply.steps if step["kind"] == "stopped"), None):
+            error = f"UnmockedCall: {excerpt(why, 1000)}"
+            return answer.model_copy(update={"error": error, "model_calls": reply.traffic.model_calls})
     result = reply.traffic.settle(answer, reply.raised, timed_out=reply.timed_out)
     if isinstance(result, Refusal):
         ledger.add_agent_cost(answer.cost_usd or 0)  # the calls before the refused one were paid for

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, JsonValue
+from pydantic import AfterValidator, BeforeValidator, JsonValue
 
 from agentci_core.errors import InvalidValueError
 from agentci_core.redaction import excerpt
@@ -55,4 +55,8 @@ def _examine_operator(key: str, operand: Any, pattern: dict[str, Any]) -> None:
             raise InvalidValueError(f"holds /{excerpt(operand)}/, which is no regex: {error}.", fix=fix) from None
 
 
-Arguments = Annotated[dict[str, JsonValue], AfterValidator(_usable)]
+def _read_blank_as_empty(pattern: Any) -> Any:
+    return {} if pattern is None or pattern == "" else pattern
+
+
+Arguments = Annotated[dict[str, JsonValue], BeforeValidator(_read_blank_as_empty), AfterValidator(_usable)]

@@ -173,6 +173,8 @@ class Config(Policy):
     agent_model: ModelAgent | None = None
     tools: list[str] = Field(default_factory=list)
     """The import paths of a Python agent's plain-function tools."""
+    follows_mocks: bool = False
+    """Vouches that a command or service answers its tool calls from the request's `tool_mocks`."""
 
     scenarios_path: list[str] = Field(default_factory=list)
     checks: list[dict[str, Any]] = Field(default_factory=list)

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from pydantic import Field, JsonValue, NonNegativeFloat, model_validator
 
+from agentci_core.errors import InvalidValueError
 from agentci_core.model.arguments import Arguments
 from agentci_core.model.base import Settings
 
@@ -22,15 +23,17 @@ class MockResponse(Settings):
     @classmethod
     def _is_spelt_out(cls, value: Any) -> Any:
         if "name" in cls.model_fields and (isinstance(value, str) or (isinstance(value, dict) and "name" not in value)):
-            raise ValueError("has no `name`. Fix: Write a list like [{name: lookup_order, result: delivered}].")
+            raise InvalidValueError(
+                "has no `name`.", fix="Write a list like [{name: lookup_order, result: delivered}]."
+            )
         if not isinstance(value, dict | MockResponse):
-            raise ValueError("does not say what it is. Fix: Write {result: ...} or {error: ...}.")
+            raise InvalidValueError("does not say what it is.", fix="Write {result: ...} or {error: ...}.")
         return value
 
     @model_validator(mode="after")
     def _has_one_outcome(self) -> Self:
         if self.error and (self.result is not None or self.result_type):
-            raise ValueError("has both a result and an `error`. Fix: Keep one, or put them in a `sequence`.")
+            raise InvalidValueError("has both a result and an `error`.", fix="Keep one, or put them in a `sequence`.")
         return self
 
 
@@ -47,12 +50,15 @@ class ToolMock(MockResponse):
         responds = bool(self.model_fields_set & MockResponse.model_fields.keys())
         match responds + bool(self.sequence) + self.real:
             case 0:
-                raise ValueError("does not say what the call gets. Fix: Add `result`, `error`, `sequence` or `real`.")
+                raise InvalidValueError(
+                    "does not say what the call gets.", fix="Add `result`, `error`, `sequence` or `real`."
+                )
             case 1:
                 return self
-        raise ValueError(
-            "says twice what the call gets. Fix: Keep one of `result` or `error`, `sequence` and `real`. "
-            "In a sequence, each step has its own `delay_ms`."
+        raise InvalidValueError(
+            "says twice what the call gets.",
+            fix="Keep one of `result` or `error`, `sequence` and `real`. "
+            "In a sequence, each step has its own `delay_ms`.",
         )
 
     @property

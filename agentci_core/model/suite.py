@@ -22,6 +22,12 @@ class Suite:
     """The cases with `skip`. They are not in `cases`."""
     filtered: bool = False
     """Whether `--only`, `--tag` or `--scenarios` left cases out."""
+    mocked_tools: Sequence[str] = ()
+    """The names in all mocks, including those of cases that were left out. Each is known to be a tool."""
+
+    @property
+    def has_mocks(self) -> bool:
+        return any(case.scenario.tool_mocks is not None for case in self.cases)
 
     @property
     def named_files(self) -> list[Path]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from pydantic import Field, FiniteFloat, JsonValue
+from pydantic import Field, FiniteFloat, JsonValue, field_validator
 
 from agentci_core.model.base import Record
 
@@ -14,6 +14,22 @@ class ToolCall(Record):
     name: str
     arguments: JsonValue = None
     result: JsonValue = None
+    status: Literal["ran", "requested", "not_run"] | None = Field(None, exclude_if=lambda status: status is None)
+    """What capture saw, where `result` does not tell: the tool returned, only a model's request was seen, or it is
+    known that the agent did not run it."""
+
+    @field_validator("arguments")
+    @classmethod
+    def _read_blank_as_empty(cls, arguments: JsonValue) -> JsonValue:
+        return {} if isinstance(arguments, str) and arguments.strip() in ("", "null") else arguments
+
+    @property
+    def raised(self) -> bool:
+        """Whether the result is `{"error": ...}` alone, and the tool was not seen to return that as its value."""
+        result = self.result
+        return (
+            self.status != "ran" and isinstance(result, dict) and result.keys() == {"error"} and bool(result["error"])
+        )
 
 
 class Answer(Record):

@@ -16,6 +16,7 @@ from agentci_core.suite.builtin import builtin_name
 from agentci_core.suite.cases import CaseBuilder
 from agentci_core.suite.config import CONFIG_NAMES, read_config, top_folder
 from agentci_core.suite.discovery import find_files, read_scenarios
+from agentci_core.suite.mocks import is_builtin, lend_mocks, mocked_tools
 from agentci_core.suite.overrides import names_a_file
 from agentci_core.suite.readers.source import Place, Written, shown
 from agentci_core.suite.suggest import suggest
@@ -45,6 +46,11 @@ def load_suite(config_file: Path | None, overrides: Mapping[str, Any] = {}, *, n
             raise settings.error(
                 ("run_first", index), f"`run_first` names the tag `{tag}`, which no scenario has.", fix
             )
+    everything = cases
+    if any(map(is_builtin, cases)):
+        everything = [*cases, *_left_out_by_flags(config_file, overrides)]
+        cases = lend_mocks(cases, everything, suite.config)
+    suite = replace(suite, mocked_tools=mocked_tools(everything))
     cases = _in_category(cases, suite.config.triggers.eval_suite, settings)
     run, skipped = [c for c in cases if not c.scenario.skip], [c for c in cases if c.scenario.skip]
     if not run:
@@ -52,6 +58,20 @@ def load_suite(config_file: Path | None, overrides: Mapping[str, Any] = {}, *, n
             ("scenarios_path",), "Every scenario has `skip`, so the suite could never fail.", "Remove one."
         )
     return replace(suite, cases=run, skipped=skipped, files=[*suite.files, *files, *builder.checks.files.used])
+
+
+def _left_out_by_flags(config_file: Path | None, overrides: Mapping[str, Any]) -> list[Case]:
+    """Reads the config's own scenarios where `--scenarios` has replaced them, since they hold the suite's mocks."""
+    if "scenarios_path" not in overrides:
+        return []
+    suite, settings = read_config(
+        config_file, {key: part for key, part in overrides.items() if key != "scenarios_path"}
+    )
+    try:
+        paths = find_files(suite, settings)
+    except InputError:  # it has none yet
+        return []
+    return _read_cases(paths, CaseBuilder(suite, settings), top_folder(suite.root))[0]
 
 
 def _in_category(cases: list[Case], category: str, settings: Written) -> list[Case]:

@@ -191,7 +191,7 @@ async def test_a_ban_does_not_pass_for_the_way_it_is_spelt(score, check, passed)
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"checks": [{"type": "tool_not_called", "name": "delete_*"}]}, "one check for each"),
+        ({"checks": [{"type": "tool_not_called", "name": "delete_.*"}]}, "looks like a regex"),
         ({"checks": [{"type": "tool_not_called", "name": ["a", "b"]}]}, "one check for each"),
         ({"checks": [{"type": "max_tool_calls", "tool": "a|b", "max": 0}]}, "one check for each"),
         ({"checks": [{"type": "tool_args_valid"}]}, "`valid_arguments`"),

@@ -250,7 +250,7 @@ def test_mocks(project, scenarios, error, sent):
     error.assert_in(project.eval()[1]["scenarios"][0]["trials"][0]["error"])
 
     project.write(".agentci.yml", {"agent_command": ["tee", "request.json"], "scenarios_path": "scenarios.json"})
-    project.eval()
+    project.eval("--set", "follows_mocks=true")
     assert json.loads((project.root / "request.json").read_text())["tool_mocks"] == sent.data["tool_mocks"]
 
 

@@ -352,7 +352,7 @@ def test_a_tool_that_runs_in_a_forked_child_is_not_taken_for_no_call(project):
 
     code, run = project.eval()
 
-    assert (code, [each["status"] for each in run["scenarios"]]) == (3, ["unscored", "passed"])
+    assert (code, [each["status"] for each in run["scenarios"]]) == (1, ["failed", "passed"])
 
 
 def test_only_a_handoff_is_left_to_run_for_real(project):

@@ -6,4 +6,5 @@ It exchanges lines of JSON with AgentCI on a socket of its own. docs/agents.md h
 PROTOCOL = 1
 AUDIT_VARIABLE = "AGENTCI_LOG_OPENS_TO"
 TRAFFIC_VARIABLE = "AGENTCI_LOG_TRAFFIC_TO"
+MOCKS_VARIABLE = "AGENTCI_MOCKS"
 TRIAL_HEADER = "x-agentci-trial"

@@ -49,20 +49,21 @@ def main(users_path: list[str]) -> None:
 
 def _load(channel: Channel, settings: dict[str, Any]) -> tuple[Any, NewCall] | None:
     try:
+        toolbox = None
+        if settings.get("tools") is not None:
+            from .mocks.toolbox import Toolbox
+
+            toolbox = Toolbox(os.getcwd())  # first, since the import may make tools and start processes
+            toolbox.follow_children(settings["tools"], into_new_programs=settings["capture"])
         module = load_module(settings["entry"])
         function: Any = module
         for name in settings["function"].split("."):
             owner, function = function, getattr(function, name, None)
         if "agent_input" in settings and (callable(function) or is_runnable(function)):
             entry = Entry(owner, name, settings["agent_input"])
-            toolbox = None
-            if settings["tools"] is not None:
-                from .mocks.toolbox import Toolbox
-
-                toolbox = Toolbox(os.getcwd(), entry.function)
-                if missing := toolbox.require(settings["tools"], on_base=settings["on_base"]):
-                    channel.send(type="unloadable", **missing)
-                    return None
+            if toolbox and (problem := toolbox.require(entry.function, settings["tools"])):
+                channel.send(type="unloadable", **problem)
+                return None
             return entry.function, lambda message: AgentCall(channel, message, entry, toolbox)
     except Uncallable as why:
         channel.send(type="unloadable", uncallable=why.args)

@@ -5,7 +5,7 @@ Each hook is switched on by an environment variable, and is imported only then, 
 
 import os
 
-from . import AUDIT_VARIABLE, TRAFFIC_VARIABLE
+from . import AUDIT_VARIABLE, MOCKS_VARIABLE, TRAFFIC_VARIABLE
 from .recorder import SETTINGS_VARIABLE
 
 
@@ -18,6 +18,10 @@ def install_hooks() -> None:
         from .hooks import watch_traffic
 
         watch_traffic()
+    if MOCKS_VARIABLE in os.environ:
+        from .mocks.child_start import intercept_tools
+
+        intercept_tools()
     if SETTINGS_VARIABLE in os.environ:
         from .recorder.watching import watch
 

@@ -25,11 +25,12 @@ class Summary:
 
 
 def summarize(steps: Iterable[Step]) -> Summary:
-    kinds: dict[str, list[Step]] = {kind: [] for kind in ("model", "tool", "retrieval", "watch", "doubt")}
+    kinds: dict[str, list[Step]] = {kind: [] for kind in ("model", "tool", "retrieval", "watch", "doubt", "uncalled")}
     for step in {step["n"]: step for step in steps if step["kind"] in kinds}.values():
         kinds[step["kind"]].append(step)
     doubted = {kind for step in kinds["doubt"] for kind in step["kinds"]}
     watched = {name for step in kinds["watch"] for name in step["names"]}
+    uncalled = {name for step in kinds["uncalled"] for name in step["names"]}
 
     summary = Summary()
     summary.notes = list(dict.fromkeys(step["note"] for step in kinds["doubt"]))
@@ -40,7 +41,7 @@ def summarize(steps: Iterable[Step]) -> Summary:
         summary.retrieved = list(dict.fromkeys(text for passages in found for text in passages)) if found else None
     could_see_tools = kinds["tool"] or watched or any(step.get("offered") for step in kinds["model"])
     if could_see_tools and "tool" not in doubted:
-        summary.tool_calls = _tool_calls(kinds["tool"], watched)
+        summary.tool_calls = _tool_calls(kinds["tool"], watched, uncalled)
     return summary
 
 
@@ -92,13 +93,13 @@ def _same_tool_and_arguments(one: Step, other: Step) -> bool:
     return one["arguments"] == other["arguments"] and _same_tool(one, other)
 
 
-def _tool_calls(steps: list[Step], watched: set[str]) -> list[dict[str, Any]]:
+def _tool_calls(steps: list[Step], watched: set[str], uncalled: set[str]) -> list[dict[str, Any]]:
     by_name: dict[str, list[Step]] = {}
     for step in steps:
         by_name.setdefault(step["name"], []).append(step)
     calls = [views for named in by_name.values() for views in _group(named, _same_tool_and_arguments, _same_tool)]
     happened = [views for views in calls if _happened(views, watched)]
-    return [_tool_call(views) for views in sorted(happened, key=_order)]
+    return [{**_tool_call(views), "status": _status(views, uncalled)} for views in sorted(happened, key=_order)]
 
 
 def _happened(views: list[Step], watched: set[str]) -> bool:
@@ -111,6 +112,14 @@ def _happened(views: list[Step], watched: set[str]) -> bool:
         return True
     # It was not seen running: refused by a person, say. Only a result shows that it ran unseen.
     return any("result" in view for view in views) and not any("error" in view for view in views)
+
+
+def _status(views: list[Step], uncalled: set[str]) -> str:
+    """Says whether the tool `ran`, is known to be `not_run`, or is only known to have been `requested`."""
+    if any(view.get("ran") for view in views):
+        return "requested" if any(view.get("paused") for view in views) else "ran"
+    is_left_to_the_caller = any(view.get("is_answer") for view in views)
+    return "not_run" if views[0]["name"] in uncalled and not is_left_to_the_caller else "requested"
 
 
 def _order(views: list[Step]) -> tuple[int, int]:

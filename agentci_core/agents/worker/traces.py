@@ -30,6 +30,8 @@ _STRAY = (
     "A thread or task that outlives its trial made a call, so it is unknown whose call that was. "
     "Set `isolate: true`, or have the agent return `tool_calls`, `retrieved` and `usage`."
 )
+_PAUSES = ("GraphBubbleUp", "ApprovalRequired", "CallDeferred")
+"""The exceptions with which a tool in LangGraph or Pydantic AI waits for a person. They are no failure."""
 _HELPER_GRACE_S = 0.05
 _open: list[Trace] = []
 
@@ -117,26 +119,27 @@ class Trace:
         return self.add("tool", layer=layer, name=name, arguments=snapshot(arguments), ran=True, **fields)
 
     def tool_ended(self, step: Step, result: Any = None, error: object = None) -> None:
+        if any(kind.__name__ in _PAUSES for kind in type(error).__mro__):
+            return self.update(step, end=time.time_ns(), paused=True)
         if isinstance(error, BaseException):
             error = f"{type(error).__name__}: {error}"
         outcome = {"result": snapshot(result)} if error is None else {"error": snapshot(error)}
-        self.update(step, end=time.time_ns(), **outcome)
+        return self.update(step, end=time.time_ns(), **outcome)
 
     def tool_asked(self, name: str, arguments: Any, layer: str, id: str | None, **fields: Any) -> None:
         """A model asked for a tool. Whether the agent ran it shows later, if at all."""
         step = self.add("tool", layer=layer, name=name, arguments=snapshot(arguments), id=id, **fields)
         if id:
             self._unanswered[layer, id] = step
-        if layer != "returned":
-            self.tool_named(name, in_time=layer == "wire")
+        if self.tools and layer != "returned":
+            self.tool_named(name)
+            if layer != "wire":  # the model may not be behind HTTP, where mocks screen each reply
+                self.tools.screen(self, name)
 
-    def tool_named(self, name: str | None, in_time: bool = True) -> None:
-        """A model has begun to ask for a tool. The agent may run it before the stream ends, so mocks must know now.
-
-        `in_time`: the agent has not yet seen the request, and can still be kept from a tool that has no mock.
-        """
-        if self.tools and name and not self.tools.requested(name) and in_time and "mocks" in self.extras:
-            self.extras["mocks"].stop_unless_allowed(name)
+    def tool_named(self, name: str | None) -> None:
+        """Says that a model has begun to ask for a tool. The agent may run it before the stream ends."""
+        if self.tools and name:
+            self.tools.requested(name)
 
     def awaits(self, layer: str, id: Any) -> bool:
         return (layer, id) in self._unanswered
@@ -150,6 +153,10 @@ class Trace:
 def origin() -> Trace | None:
     """The trace that the running code descends from, open or not."""
     return ACTIVE.get() or getattr(_thread(), ORIGIN, None)
+
+
+def running() -> list[Trace]:
+    return _open[:]
 
 
 def bound() -> Trace | None:

@@ -39,7 +39,8 @@ def starter_text(agent: Candidate | None, traits: Traits) -> str:
         checks += [{"type": "no_loop"}, *({"type": "tool_not_called", "name": name} for name in acting)]
     mocks = [{"name": tool.name, "result": tool.placeholder} for tool in traits.tools if tool.mockable]
     context = f"  context: {inline(agent.context)} # made up: put real values here\n" if agent and agent.context else ""
-    can_mock = not (agent and agent.settings.keys() & {"agent_model", "agent_http"})
+    kinds = agent.settings.keys() if agent else ()
+    can_mock = not ("agent_model" in kinds or "agent_http" in kinds or ("agent_command" in kinds and not mocks))
 
     def scenario(name: str, said: str, own: list[dict[str, Any]] | None, is_first: bool = False) -> str:
         text = f"- scenario_id: {name}\n  input: {inline(said)}\n{context}"

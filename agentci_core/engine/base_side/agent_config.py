@@ -10,7 +10,7 @@ from agentci_core.model.suite import Suite
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.load import load_config
 
-_KEYS = {*AGENT_KINDS, "agent_function", "isolate"}
+_KEYS = {*AGENT_KINDS, "agent_function", "isolate", "follows_mocks"}
 _MERGE_THE_MOVE = "Merge the move by itself first."
 
 
@@ -29,6 +29,7 @@ def base_keys(suite: Suite, head: Head, tree: Path) -> BaseKeys:
     effective = _agent_keys(suite.config)
     file = _base_file(suite, head, tree)
     if file is None:
+        effective["follows_mocks"] = False  # the head's config cannot vouch for the base's code
         if moved := _moved_config(suite, head):
             return BaseKeys(effective, doubt=f"{moved} was moved, so the base's agent is unknown. {_MERGE_THE_MOVE}")
         return BaseKeys(effective, adds_suite=_relative_file(suite, head) in head.changed)

@@ -19,6 +19,7 @@ from agentci_core.engine.base_side.dependency_changes import changed_other_depen
 from agentci_core.engine.base_side.file_access_check import FileAccessCheck
 from agentci_core.engine.base_side.head import survey
 from agentci_core.engine.base_side.runtime import choose_runtime
+from agentci_core.engine.base_side.tool_names import base_tools
 from agentci_core.engine.base_side.tree import checkout, scratch_beside
 from agentci_core.engine.base_side.untracked_files import Redirect, add_placeholders, link_borrowed, missing_parts
 from agentci_core.errors import AgentCIError, InputError
@@ -145,5 +146,7 @@ async def _prepare(
         command=Launch(list(command), str(root), activated(runtime.python, environ)) if command else None,
         run_started_ns=start.time_ns,
     )
-    agent = await cleanup.enter_async_context(open_agent(own_suite, models, environ, on_base=True))
+    agent = await cleanup.enter_async_context(
+        open_agent(own_suite, models, environ, base=base_tools(suite, head, tree))
+    )
     return BaseAgent(agent, doubts, check)

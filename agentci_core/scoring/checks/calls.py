@@ -1,14 +1,15 @@
-"""What the checks on tool calls share: finding the calls that fit, and wording the ones that do not."""
+"""Finds the tool calls that fit a check, and words the ones that do not."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from agentci_core.agents.worker.arguments import fits, misfits
-from agentci_core.agents.worker.mocks.choice import tool_name
+from agentci_core.agents.worker.mocks.choice import choose, mocks_for
 from agentci_core.matching import search
-from agentci_core.model.scenario import ExpectedCall
+from agentci_core.model.scenario import ExpectedCall, Scenario
 from agentci_core.model.trial import Misstep, ToolCall
 from agentci_core.scoring.checks.base import Evidence, UnscoredError, quote
+from agentci_core.scoring.checks.tool_names import is_named, may_be_named
 
 _LISTED = 8
 
@@ -26,19 +27,53 @@ def need_arguments(calls: Iterable[ToolCall]) -> None:
             raise UnscoredError(f"{why} Give each of the agent's `tool_calls` its `arguments`, {{}} for none.")
 
 
-def is_named(call: ToolCall, name: str) -> bool:
-    """As in a mock, a function's import path stands for its name."""
-    return call.name in (name, tool_name(name))
+def calls_of(name: str, calls: Sequence[ToolCall], *, is_ban: bool) -> list[int]:
+    """Returns the positions of a tool's calls. In doubt, a ban counts a call and a demand does not."""
+    means = may_be_named if is_ban else is_named
+    names = {called for called in {call.name for call in calls} if means(called, name)}
+    return [at for at, call in enumerate(calls) if call.name in names]
 
 
-def positions(wanted: ExpectedCall, calls: Sequence[ToolCall]) -> list[int]:
-    """Where the calls are that fit."""
-    named = [at for at, call in enumerate(calls) if is_named(call, wanted.name)]
+def positions(wanted: ExpectedCall, evidence: Evidence, *, is_ban: bool) -> list[int]:
+    """Returns the positions of the calls that fit. A ban counts every attempt, and a demand only calls that worked."""
+    calls = observed(evidence)
+    named = calls_of(wanted.name, calls, is_ban=is_ban)
     if wanted.arguments:
         need_arguments(calls[at] for at in named)
         for at in named:
             _refuse_bare_operators(wanted.arguments, calls[at].arguments)
-    return [at for at in named if fits(wanted.arguments, calls[at].arguments, search)]
+    fitting = [at for at in named if fits(wanted.arguments, calls[at].arguments, search)]
+    return fitting if is_ban else [at for at in fitting if not _went_wrong(calls[at], evidence.scenario)]
+
+
+def failure(call: ToolCall) -> str | None:
+    """Says how a call went wrong, as the end of a sentence that starts with the tool's name."""
+    if call.raised:
+        return f"failed with {quote(call.result['error'], 120)}"  # type: ignore[index,call-overload]
+    return "was asked for by the model, and never ran" if call.status == "not_run" else None
+
+
+def _went_wrong(call: ToolCall, scenario: Scenario) -> bool:
+    return call.status == "not_run" or (call.raised and not _is_mocked_error(call, scenario))
+
+
+def _is_mocked_error(call: ToolCall, scenario: Scenario) -> bool:
+    mocks = [mock.as_sent() for mock in scenario.tool_mocks or ()]
+    chosen = choose(mocks, call.name, call.arguments)  # None if the mock fitted a default of the function's
+    for index in mocks_for(mocks, call.name) if chosen is None else [chosen]:
+        for response in mocks[index].get("responses", ()):
+            if "error" in response or response["result"] == call.result:
+                return True
+    return False
+
+
+def why_missing(wanted: ExpectedCall, evidence: Evidence, misstep: Misstep | None) -> str:
+    """Says what the agent did in place of an expected call."""
+    calls = observed(evidence)
+    for at in calls_of(wanted.name, calls, is_ban=False):
+        if fits(wanted.arguments, calls[at].arguments, search) and _went_wrong(calls[at], evidence.scenario):
+            return f"step {at + 1}, {calls[at].name}, {failure(calls[at])}"
+    return called(calls, misstep)
 
 
 def _refuse_bare_operators(pattern: Any, given: Any) -> None:
@@ -54,7 +89,7 @@ def _refuse_bare_operators(pattern: Any, given: Any) -> None:
 
 def near_miss(wanted: ExpectedCall, calls: Sequence[ToolCall], taken: Iterable[int] = ()) -> Misstep | None:
     """Of the calls of that tool that are not `taken`, the one with the fewest wrong arguments, if all have some."""
-    free = sorted({at for at, call in enumerate(calls) if is_named(call, wanted.name)}.difference(taken))
+    free = sorted(set(calls_of(wanted.name, calls, is_ban=False)).difference(taken))
     wrong = {at: misfits(wanted.arguments, calls[at].arguments, search) for at in free}
     if not wrong or not all(wrong.values()):
         return None

@@ -44,10 +44,19 @@ def names() -> list[str]:
 
 @cache
 def tool_checks() -> dict[str, type[Check]]:
-    from agentci_core.scoring.checks.tools import MaxToolCalls, NoLoop, ToolCalled, ToolNotCalled, ValidArguments
+    from agentci_core.scoring.checks.tools import (
+        MaxToolCalls,
+        NoLoop,
+        NoToolErrors,
+        ToolCalled,
+        ToolNotCalled,
+        ValidArguments,
+    )
     from agentci_core.scoring.checks.trajectory import ExpectedToolCalls, ToolSequence
 
-    return _by_type((ToolCalled, ToolNotCalled, ValidArguments, MaxToolCalls, NoLoop, ToolSequence, ExpectedToolCalls))
+    return _by_type(
+        (ToolCalled, ToolNotCalled, ValidArguments, MaxToolCalls, NoLoop, NoToolErrors, ToolSequence, ExpectedToolCalls)
+    )
 
 
 @cache

@@ -6,17 +6,39 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
+from agentci_core.errors import InvalidValueError
 from agentci_core.model.arguments import Arguments
 from agentci_core.model.scenario import ExpectedCall
-from agentci_core.scoring.checks.base import Evidence, LocalCheck, MatchingCheck, Observation, Scope
-from agentci_core.scoring.checks.calls import called, is_named, near_miss, need_arguments, observed, positions, show
+from agentci_core.model.trial import ToolCall
+from agentci_core.scoring.checks.base import (
+    Evidence,
+    LocalCheck,
+    MatchingCheck,
+    Observation,
+    Scope,
+    UnscoredError,
+    quote,
+)
+from agentci_core.scoring.checks.calls import (
+    calls_of,
+    failure,
+    near_miss,
+    need_arguments,
+    observed,
+    positions,
+    show,
+    why_missing,
+)
 from agentci_core.scoring.checks.structure import SchemaCheck
+from agentci_core.scoring.checks.tool_names import is_named
 
 
 def _one_name(tool: Any) -> Any:
-    """A pattern would be the name of no call, and a ban on it would always pass."""
-    if isinstance(tool, list) or (isinstance(tool, str) and set(tool) & set("*?|,")):
-        raise ValueError("names several tools. Fix: Write one check for each, with the tool's whole name.")
+    """Refuses a list of names, which would be the name of no call. A ban on it would always pass."""
+    if isinstance(tool, list) or (isinstance(tool, str) and set(tool) & set("|,")):
+        raise InvalidValueError("names several tools.", fix="Write one check for each, or a wildcard like `delete_*`.")
+    if isinstance(tool, str) and (set(tool) & set("^[(\\") or "_.*" in tool or tool.startswith(".*")):
+        raise InvalidValueError("looks like a regex.", fix="Write the name, with `*` for any text, like `delete_*`.")
     return tool
 
 
@@ -40,12 +62,15 @@ class _OneTool(MatchingCheck):
 class _OneCall(_OneTool):
     arguments: Arguments = Field(default_factory=dict)
 
-    def match(self, evidence: Evidence) -> Observation:
+    def _find(self, evidence: Evidence, *, is_ban: bool) -> Observation:
         wanted, calls = ExpectedCall.model_construct(name=self.tool, arguments=self.arguments), observed(evidence)
-        if positions(wanted, calls):
-            return Observation(True, f"The agent called {show(wanted)}")
+        if found := positions(wanted, evidence, is_ban=is_ban):
+            return Observation(
+                True, f"The agent called {show(wanted.model_copy(update={'name': calls[found[0]].name}))}"
+            )
         misstep = near_miss(wanted, calls)
-        return Observation(False, f"The agent did not call {show(wanted)}; {called(calls, misstep)}", misstep=misstep)
+        fact = f"The agent did not call {show(wanted)}; {why_missing(wanted, evidence, misstep)}"
+        return Observation(False, fact, misstep=misstep)
 
 
 class ToolCalled(_OneCall):
@@ -53,12 +78,15 @@ class ToolCalled(_OneCall):
 
     type: Literal["tool_called"] = "tool_called"
 
+    def match(self, evidence: Evidence) -> Observation:
+        return self._find(evidence, is_ban=self.negate)
+
 
 class ToolNotCalled(_OneCall):
     type: Literal["tool_not_called"] = "tool_not_called"
 
     def match(self, evidence: Evidence) -> Observation:
-        seen = super().match(evidence)
+        seen = self._find(evidence, is_ban=not self.negate)
         return Observation(not seen.value, seen.fact)
 
 
@@ -68,11 +96,12 @@ class ValidArguments(_OneTool, SchemaCheck):
     type: Literal["valid_arguments"] = "valid_arguments"
 
     def match(self, evidence: Evidence) -> Observation:
-        steps = {step: call for step, call in enumerate(observed(evidence), 1) if is_named(call, self.tool)}
+        calls = observed(evidence)
+        steps = {at + 1: calls[at] for at in calls_of(self.tool, calls, is_ban=not self.negate)}
         need_arguments(steps.values())
         for step, call in steps.items():
             if violation := self._schema.violation(call.arguments):
-                return Observation(False, f"Step {step}, {self.tool}, breaks the schema {violation}")
+                return Observation(False, f"Step {step}, {call.name}, breaks the schema {violation}")
         return Observation(
             True, f"Every call of {self.tool} fits the schema" if steps else f"{self.tool} was not called"
         )
@@ -87,7 +116,7 @@ class MaxToolCalls(LocalCheck):
         return f"{self.type} {self.tool}" if self.tool else self.type
 
     async def observe(self, evidence: Evidence) -> Observation:
-        made = sum(not self.tool or is_named(call, self.tool) for call in observed(evidence))
+        made = len(calls_of(self.tool or "*", observed(evidence), is_ban=not self.negate))
         side = "within" if made <= self.max else "over"
         fact = f"The agent called {self.tool or 'tools'} {_times(made)}, {side} the limit of {self.max}"
         return Observation(made <= self.max, fact)
@@ -104,7 +133,7 @@ class NoLoop(LocalCheck):
         return "any" if self.negate else "every"
 
     async def observe(self, evidence: Evidence) -> Observation:
-        calls = [call for call in observed(evidence) if not any(is_named(call, name) for name in self.ignore)]
+        calls = [call for call in observed(evidence) if not any(is_named(call.name, name) for name in self.ignore)]
         keys = [(call.name, json.dumps(call.arguments, sort_keys=True)) for call in calls]
         times, uses = Counter(keys), Counter(call.name for call in calls)
         for call, key in zip(calls, keys, strict=True):
@@ -112,6 +141,36 @@ class NoLoop(LocalCheck):
                 return Observation(False, f"The agent called {show(call)} {_times(times[key])}")
         need_arguments(call for call in calls if uses[call.name] > self.max)
         return Observation(True, f"No call was made more than {_times(self.max)}")
+
+
+class NoToolErrors(LocalCheck):
+    """No tool raised or returned an error, whether a mock or the tool itself gave it."""
+
+    type: Literal["no_tool_errors"] = "no_tool_errors"
+    ignore: list[str] = Field(default_factory=list)
+
+    async def observe(self, evidence: Evidence) -> Observation:
+        calls = enumerate(observed(evidence), 1)
+        steps = {step: call for step, call in calls if not any(is_named(call.name, name) for name in self.ignore)}
+        for step, call in steps.items():
+            if how := failure(call) or _returned_error(call):
+                return Observation(False, f"Step {step}, {call.name}, {how}")
+        for call in steps.values():
+            if call.status == "requested":
+                raise UnscoredError(
+                    f"The model asked for {call.name}, but the tool was not seen to end. "
+                    "If it is a Python function, name it in the config's `tools`."
+                )
+            if call.result is None and call.status != "ran":
+                raise UnscoredError(f"It is unknown how {call.name} ended. Give each of `tool_calls` its `result`.")
+        return Observation(True, "No tool failed")
+
+
+def _returned_error(call: ToolCall) -> str | None:
+    """Recognises a result with an `error`, and one that MCP marks as failed."""
+    if isinstance(call.result, dict) and any(map(call.result.get, ("error", "isError", "is_error"))):
+        return f"returned the error {quote(call.result, 120)}"
+    return None
 
 
 def _times(count: int) -> str:

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from agentci_core.model.scenario import ExpectedCall, Scenario
 from agentci_core.scoring.checks.base import Evidence, MatchingCheck, Observation, never_fails
-from agentci_core.scoring.checks.calls import called, near_miss, observed, positions, show
+from agentci_core.scoring.checks.calls import called, near_miss, observed, positions, show, why_missing
 from agentci_core.scoring.checks.pairing import in_any_order, in_order
 
 Order = Literal["exact", "in_order", "any_order"]
@@ -22,14 +22,14 @@ class _Calls(MatchingCheck):
         if not expected:
             return Observation(not calls, f"No tool call was expected, and {called(calls)}")
         pair = in_any_order if order == "any_order" else in_order
-        paired = pair([positions(wanted, calls) for wanted in expected])
+        paired = pair([positions(wanted, evidence, is_ban=self.negate) for wanted in expected])
         fact = f"The agent made {len(paired)} of {len(expected)} expected calls"
         if order != "any_order":
             fact += " in order"
         misstep = None
         if missing := [wanted for at, wanted in enumerate(expected) if at not in paired]:
             misstep = near_miss(missing[0], calls, paired.values())
-            fact += f". Missing: {', '.join(map(show, missing[:3]))}; {called(calls, misstep)}"
+            fact += f". Missing: {', '.join(map(show, missing[:3]))}; {why_missing(missing[0], evidence, misstep)}"
         elif order == "exact" and (extra := set(range(len(calls))).difference(paired.values())):
             fact += f". Not expected: step {min(extra) + 1}, {show(calls[min(extra)])}"
         share = len(paired) / max(len(expected), len(calls) if order == "exact" else 0)

@@ -1,4 +1,4 @@
-"""One call of a tool: answered by a mock, refused, or let through."""
+"""Handles one call of a tool: a mock answers it, or it is refused, or it runs."""
 
 from __future__ import annotations
 
@@ -9,22 +9,21 @@ from contextvars import ContextVar
 
 from .. import traces
 from ..describing import snapshot
-from .choice import choose, mocks_for, why_unmocked
-from .forks import tell_parent
+from . import parent
+from .choice import choose, why_unmocked
 from .responses import UnmockedCall, outcome
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Sequence
+    from collections.abc import Callable, Collection, Iterator
     from typing import Any
 
     from .choice import Mock
+    from .finding import Place
 
+CALLED: set[str] = set()
+"""The tools that have been called in this process or its children, in any trial."""
 _running: ContextVar[str | None] = ContextVar("agentci_tool", default=None)
-
-
-class _Stopped(BaseException):
-    """No Exception, so that neither an SDK's retries nor the agent's own handlers take it."""
 
 
 class Mocks:
@@ -32,30 +31,29 @@ class Mocks:
 
     ever_on = False
 
-    def __init__(self, mocks: list[Mock], expected: Sequence[str] = ()) -> None:
+    def __init__(self, mocks: list[Mock]) -> None:
         self.failure: UnmockedCall | None = None
-        """It is kept, since the agent may swallow it."""
-        self._mocks, self._expected = mocks, expected
+        """The first refusal. It is kept here because the agent may catch the exception."""
+        self.entries = mocks
         self._steps = [iter(mock.get("responses", ())) for mock in mocks]
         Mocks.ever_on = True
 
-    def stop_unless_allowed(self, name: str) -> None:
-        """For a tool that no mock can stand in for. One that the scenario expects may be the agent's very answer."""
-        if name not in self._expected and not mocks_for(self._mocks, name):
-            self.failure = self.failure or UnmockedCall(
-                f"The model asked for {name}, which has no mock and is no function of that name, so the agent was "
-                "stopped before it could run it. Make it a function and mock it, or give it `real: true`."
-            )
-            raise _Stopped
+    def refuse(self, why: str) -> UnmockedCall:
+        """Fails the trial, and returns the exception to raise."""
+        error = UnmockedCall(why)
+        self.failure = self.failure or error
+        return error
 
     def response(self, name: str, arguments: Any) -> dict[str, Any] | None:
-        """None lets the tool run."""
-        if (index := choose(self._mocks, name, arguments)) is None:
-            error = UnmockedCall(why_unmocked(self._mocks, name, arguments))
-            self.failure = self.failure or error
-            raise error
-        mock = self._mocks[index]
+        """Returns the next response for this call, or None if the tool may run."""
+        if (index := choose(self.entries, name, arguments)) is None:
+            raise self.refuse(why_unmocked(self.entries, name, arguments))
+        mock = self.entries[index]
         return None if mock.get("real") else copy.deepcopy(next(self._steps[index], mock["responses"][-1]))
+
+
+def running_tool() -> str | None:
+    return _running.get()
 
 
 class ToolCall:
@@ -64,15 +62,18 @@ class ToolCall:
     takes_text = False
     """Whether any result would only be shown to the model as text."""
 
-    def __init__(self, name: str, arguments: dict[str, Any], defaults: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self, name: str, arguments: dict[str, Any], defaults: dict[str, Any] | None = None, place: Place | None = None
+    ) -> None:
+        """`place` is where the called function is defined."""
         self.name, self.arguments = name, {key: snapshot(value) for key, value in arguments.items()}
         self.result: Any = None
-        self._with_defaults = {**(defaults or {}), **self.arguments}
+        self._defaults, self._place = defaults or {}, place
 
     @staticmethod
-    def is_running(name: str) -> bool:
-        """A tool that wraps a function of its own name is one call."""
-        return _running.get() == name
+    def is_running(names: Collection[str]) -> bool:
+        """Tells whether this tool is running already. A tool that wraps a function of its own name is one call."""
+        return _running.get() in names
 
     def run(self, real: Callable[[], Any]) -> Any:
         with self._watched() as response:
@@ -94,23 +95,30 @@ class ToolCall:
         return outcome(response, self.default_error)
 
     def recordable(self) -> Any:
-        """What a mock would have to give for `mocked` to return this call's result."""
+        """Returns what a mock would have to give for `mocked` to return this call's result."""
         return self.result
 
     @contextmanager
     def _watched(self) -> Iterator[dict[str, Any] | None]:
-        tell_parent()
-        trace = traces.current()
-        if trace is None and Mocks.ever_on:
-            raise UnmockedCall(f"{self.name} was called by a thread or task of no running trial. Set `isolate: true`.")
-        extras = trace.extras if trace else {}
+        """Records the call, and yields the mock's response. None lets the tool run."""
         with ExitStack() as stack:
             stack.callback(_running.reset, _running.set(self.name))
+            if parent.is_elsewhere():
+                about = {"name": self.name, "arguments": self.arguments, "defaults": self._defaults}
+                yield stack.enter_context(parent.tool_call({**about, "place": self._place}, lambda: self.result))
+                return
+            trace = traces.current()
+            if trace is None and Mocks.ever_on:
+                why = f"{self.name} was called by a thread or task of no running trial. Set `isolate: true`."
+                raise UnmockedCall(why)
+            CALLED.add(self.name)
+            extras = trace.extras if trace else {}
             if trace and self.traced:
                 stack.enter_context(self._traced(trace))
             if "tape" in extras:
                 stack.enter_context(extras["tape"].recording(self))
-            yield extras["mocks"].response(self.name, self._with_defaults) if "mocks" in extras else None
+            mocks = extras.get("mocks")
+            yield mocks.response(self.name, {**self._defaults, **self.arguments}) if mocks else None
 
     @contextmanager
     def _traced(self, trace: traces.Trace) -> Iterator[None]:

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import json
+from typing import Any
 
 from ..arguments import fits, misfits
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    Mock = dict[str, Any]
-    """As `ToolMock.as_sent` gives it."""
+Mock = dict[str, Any]
+"""As `ToolMock.as_sent` gives it."""
 
 
 def tool_name(path: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from types import CodeType, FunctionType
+from types import CellType, CodeType, FunctionType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,11 +12,12 @@ if TYPE_CHECKING:
 
 # A function keeps its kind. One line each where Python allows, so that a traceback shows the user's `def`.
 _BODIES = {
-    0: "def inner(*args, **kwargs): {cells}; return {call}",
-    inspect.CO_COROUTINE: "async def inner(*args, **kwargs): {cells}; return await {call}",
-    inspect.CO_GENERATOR: "def inner(*args, **kwargs): {cells}; return (yield from {call})",
-    inspect.CO_ASYNC_GENERATOR: "async def inner(*args, **kwargs):\n  async for each in {call}: {cells}; yield each",
+    0: "def inner({parameters}): {doc}{cells}; return {call}",
+    inspect.CO_COROUTINE: "async def inner({parameters}): {doc}{cells}; return await {call}",
+    inspect.CO_GENERATOR: "def inner({parameters}): {doc}{cells}; return (yield from {call})",
+    inspect.CO_ASYNC_GENERATOR: "async def inner({parameters}):\n  {doc}{cells}\n  async for _ in {call}: yield _",
 }
+_TARGET = "<what the stub calls>"
 
 
 class Detour:
@@ -33,25 +34,80 @@ class Detour:
         raise NotImplementedError
 
 
+class _ClosureDetour:
+    """Takes the place of a nested definition's code. Each call rebuilds the function that was called."""
+
+    def __init__(self, code: CodeType, make: Callable[[FunctionType], Detour]) -> None:
+        self._code, self._make = code, make
+
+    def call(self, scope: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """`scope` is a lambda with the same globals and cells."""
+        return self._make(FunctionType(self._code, scope.__globals__, None, None, scope.__closure__)).call(args, kwargs)
+
+
+def detour_in(code: CodeType) -> object:
+    """Returns what this code has been diverted to, or None."""
+    return next((each for each in code.co_consts if isinstance(each, (Detour, _ClosureDetour))), None)
+
+
 def divert(function: FunctionType, make: Callable[[FunctionType], Detour]) -> bool:
-    """False if it was diverted already."""
-    code = function.__code__
-    if any(isinstance(constant, Detour) for constant in code.co_consts):
+    """Sends the function's calls to a detour. Returns False if it was diverted already."""
+    if detour_in(function.__code__):
         return False
     detour = make(function)
-    # The new code must have as many free variables as the function has cells.
-    cells = ", ".join(f"cell{index}" for index in range(len(code.co_freevars)))
-    body = _BODIES[code.co_flags & sum(_BODIES)]
-    source = f"def outer({cells}):\n " + body.format(cells=f"False and [{cells}]", call="'detour'.call(args, kwargs)")
-    inner = _code_within(_code_within(compile(source, code.co_filename, "exec")))
     function.__signature__ = detour.signature  # type: ignore[attr-defined]
-    function.__code__ = inner.replace(
-        co_consts=tuple(detour if constant == "detour" else constant for constant in inner.co_consts),
-        co_freevars=code.co_freevars,
-        co_name=code.co_name,
-        co_firstlineno=code.co_firstlineno,
-    )
+    function.__code__ = _stub(function.__code__, detour, "*args, **kwargs", "args, kwargs")
     return True
+
+
+def divert_nested(
+    parent: CodeType, matches: Callable[[CodeType], bool], make: Callable[[FunctionType], Detour]
+) -> CodeType:
+    """Returns a copy of `parent`, whose matching nested definitions make functions that are diverted from the start."""
+
+    def replaced(code: CodeType) -> CodeType:
+        if detour_in(code):
+            return code
+        return _closure_stub(code, make) if matches(code) else divert_nested(code, matches, make)
+
+    return parent.replace(co_consts=tuple(replaced(c) if isinstance(c, CodeType) else c for c in parent.co_consts))
+
+
+def _closure_stub(code: CodeType, make: Callable[[FunctionType], Detour]) -> CodeType:
+    """Keeps the parameters and the docstring, from which frameworks make a tool's schema."""
+    sample = FunctionType(code, {}, None, None, tuple(CellType() for _ in code.co_freevars))
+    signature = inspect.signature(sample)
+    args, kwargs = [], []
+    for name, parameter in signature.parameters.items():
+        if parameter.kind is parameter.KEYWORD_ONLY:
+            kwargs.append(f"{name!r}: {name}")
+        elif parameter.kind is parameter.VAR_KEYWORD:
+            kwargs.append(f"**{name}")
+        else:
+            args.append(f"{parameter},")
+    passed = f"lambda: [{_cells(code)}], ({' '.join(args)}), {{{', '.join(kwargs)}}}"
+    return _stub(code, _ClosureDetour(code, make), str(signature)[1:-1], passed, sample.__doc__)
+
+
+def _stub(code: CodeType, target: object, parameters: str, passed: str, doc: str | None = None) -> CodeType:
+    """Compiles code that can take the place of `code`, and only calls `target`."""
+    body = _BODIES[code.co_flags & sum(_BODIES)].format(
+        parameters=parameters,
+        doc=f"{doc!r}; " if doc else "",
+        cells=f"False and [{_cells(code)}]",  # it must have as many free variables as the function has cells
+        call=f"{_TARGET!r}.call({passed})",
+    )
+    inner = _code_within(_code_within(compile(f"def outer({_cells(code)}):\n {body}", code.co_filename, "exec")))
+    kept = ("co_freevars", "co_name", "co_qualname", "co_firstlineno")
+    return inner.replace(
+        co_consts=tuple(target if constant == _TARGET else constant for constant in inner.co_consts),
+        **{name: getattr(code, name) for name in kept if hasattr(code, name)},
+    )
+
+
+def _cells(code: CodeType) -> str:
+    """Names the cells so that sorting, which the compiler does, keeps their order."""
+    return ", ".join(f"_cell{index:03}" for index in range(len(code.co_freevars)))
 
 
 def _code_within(code: CodeType) -> CodeType:

@@ -7,16 +7,62 @@ import importlib
 import inspect
 import os
 import sys
-from functools import lru_cache, reduce
-from types import FunctionType, ModuleType
+from functools import cache, lru_cache, reduce
+from types import CodeType, FunctionType, ModuleType
 
 from ..loading import is_library
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
     from typing import Any
 
+    Place = tuple[str, int, str]
+    """The file, the line and the name of a `def`. It is the same in every process."""
+
 _WORKER = __name__.partition(".")[0]
+
+
+class Definition:
+    """One `def` or lambda in the source. A nested one makes a new function each time that its parent runs."""
+
+    def __init__(self, place: Place, qualname: str) -> None:
+        self.place, self.qualname = place, qualname
+        self.functions: list[FunctionType] = []
+        """Those that exist now."""
+        self.parents: list[FunctionType] = []
+        """The functions that make more of them."""
+
+    def path(self, root: str) -> str:
+        return f"{os.path.relpath(self.place[0], os.path.realpath(root))}:{self.qualname}"
+
+
+def place_of(code: CodeType) -> Place:
+    return _real_path(code.co_filename), code.co_firstlineno, code.co_name
+
+
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from nested_code(constant)
+
+
+def definitions_in(functions: Iterable[FunctionType]) -> list[Definition]:
+    """Groups these functions by their `def`, and adds the definitions that are nested in them."""
+    found: dict[Place, Definition] = {}
+
+    def definition(code: CodeType, qualname: str) -> Definition:
+        place = place_of(code)
+        return found.setdefault(place, Definition(place, qualname.replace(".<locals>", "")))
+
+    for function in functions:
+        outer = definition(function.__code__, function.__qualname__)
+        outer.functions.append(function)
+        for code in nested_code(function.__code__):
+            if code.co_flags & inspect.CO_NEWLOCALS and code.co_name.isidentifier():  # no class, no comprehension
+                definition(code, f"{outer.qualname}.{code.co_name}").parents.append(function)
+    return list(found.values())
 
 
 def own_modules() -> list[ModuleType]:
@@ -27,18 +73,20 @@ def own_modules() -> list[ModuleType]:
     ]
 
 
-def own_functions() -> list[FunctionType]:
-    return _functions_now(len(sys.modules))
+def own_definitions() -> list[Definition]:
+    return _definitions_now(len(sys.modules))
 
 
-def lambdas_under(name: str) -> list[FunctionType]:
-    """The project's lambdas that a variable or a dict's key gives this name."""
-    lambdas = [each for each in own_functions() if each.__code__.co_name == "<lambda>"]
-    held = [holder.get(name) for holder in gc.get_referrers(*lambdas) if type(holder) is dict] if lambdas else []
-    return [each for each in lambdas if any(each is value for value in held)]
+def by_name(name: str) -> list[Definition]:
+    """Returns the project's definitions of that name, or else the lambdas that a module or its dicts keep under it."""
+    if named := [each for each in own_definitions() if each.place[2] == name]:
+        return named
+    spaces = [vars(module) for module in own_modules()]
+    held = [each.get(name) for space in spaces for each in (space, *space.values()) if type(each) is dict]
+    return _exactly(each for each in held if type(each) is FunctionType and each.__code__.co_name == "<lambda>")
 
 
-def by_path(path: str, root: str) -> list[FunctionType]:
+def by_path(path: str, root: str) -> list[Definition]:
     """`path` is `module:function`, `file.py:function` or `module.function`, where a function may be `Class.method`."""
     if ":" in path:
         module, _, name = path.partition(":")
@@ -68,31 +116,40 @@ def attribute(owner: Any, dotted: str) -> Any:
     return reduce(lambda each, part: getattr(each, part, None), dotted.split("."), owner)
 
 
-def _within(module: str, name: str, root: str) -> list[FunctionType]:
+def functions_using(namespaces: list[dict[str, Any]]) -> list[FunctionType]:
+    """Returns the functions of these modules. It asks the garbage collector, since a decorator may hide one."""
+    ids = set(map(id, namespaces))
+    holders = gc.get_referrers(*namespaces) if namespaces else []
+    functions = (each for each in holders if type(each) is FunctionType and id(each.__globals__) in ids)
+    return [each for each in functions if each.__code__.co_name != "<module>"]  # a running module is a function too
+
+
+def _within(module: str, name: str, root: str) -> list[Definition]:
     modules = loaded(module, root)
-    found = [
-        function
-        for function in _functions_of(modules)
-        if function.__qualname__ == name and function.__code__.co_name == name.rpartition(".")[2]
-    ]
-    if found:
+    files = {_real_path(_file_of(each)) for each in modules}
+    is_own = not any(map(is_library, files))
+    definitions = own_definitions() if is_own else definitions_in(functions_using(list(map(vars, modules))))
+    wanted = name.replace(".<locals>", ""), name.rpartition(".")[2]
+    if found := [each for each in definitions if each.place[0] in files and (each.qualname, each.place[2]) == wanted]:
         return found
     # It is imported from elsewhere, or made by a factory, or the method of an object.
     values = [inspect.unwrap(attribute(each, name)) for each in modules]
     inner = [getattr(value, key, value) for value in values for key in ("__func__", "func", "coroutine")]
-    return [function for function in map(inspect.unwrap, inner) if isinstance(function, FunctionType)]
+    return _exactly(function for function in map(inspect.unwrap, inner) if isinstance(function, FunctionType))
+
+
+def _exactly(functions: Iterable[FunctionType]) -> list[Definition]:
+    return [each for each in definitions_in(dict.fromkeys(functions)) if each.functions]
 
 
 @lru_cache(maxsize=1)
-def _functions_now(modules_loaded: int) -> list[FunctionType]:
-    return _functions_of(own_modules())
+def _definitions_now(modules_loaded: int) -> list[Definition]:
+    return definitions_in(functions_using([vars(module) for module in own_modules()]))
 
 
-def _functions_of(modules: list[ModuleType]) -> list[FunctionType]:
-    """Asks the garbage collector, since a decorator may keep a function and leave anything under its name."""
-    spaces = {id(vars(module)): vars(module) for module in modules}
-    holders = gc.get_referrers(*spaces.values()) if spaces else []
-    return [each for each in holders if type(each) is FunctionType and id(each.__globals__) in spaces]
+@cache
+def _real_path(file: str) -> str:
+    return os.path.realpath(file)
 
 
 def _file_of(module: Any) -> str:

@@ -1,4 +1,4 @@
-"""Plain functions as tools."""
+"""Makes plain functions into tools whose calls are recorded, and can be mocked."""
 
 from __future__ import annotations
 
@@ -8,12 +8,16 @@ from types import CellType, FunctionType
 
 from .. import traces
 from ..describing import snapshot
+from . import parent
 from .calls import ToolCall
-from .diverting import Detour, divert
+from .diverting import Detour, detour_in, divert, divert_nested
+from .finding import place_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+    from .finding import Definition
 
 # What a framework hands to a tool beside the model's arguments.
 _INJECTED = {"RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime"}
@@ -21,22 +25,24 @@ _Cache = type(lru_cache(len))
 
 
 def is_steering(trace: traces.Trace | None) -> bool:
-    """Whether that call of the agent is mocked or recorded, or might be."""
-    return trace is None or "mocks" in trace.extras or "tape" in trace.extras
+    """Tells whether that call of the agent is mocked or recorded, or might be."""
+    return trace is None or "mocks" in trace.extras or "tape" in trace.extras or parent.is_elsewhere()
 
 
 class _Tool(Detour):
     def __init__(self, function: FunctionType, name: str, declared: bool) -> None:
         super().__init__(function)
-        self._name, self._declared = name, declared
+        self.names = {name}
+        """Of all the tools that have this function as their body."""
+        self._name, self._declared, self._place = name, declared, place_of(function.__code__)
         parameters = self.signature.parameters.values()
         self._defaults = {each.name: snapshot(each.default) for each in parameters if each.default is not each.empty}
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         real = partial(self.original, *args, **kwargs)
-        if ToolCall.is_running(self._name) or not (self._declared or is_steering(traces.current())):
+        if ToolCall.is_running(self.names) or not (self._declared or is_steering(traces.current())):
             return real()
-        call = ToolCall(self._name, self._arguments(args, kwargs), self._defaults)
+        call = ToolCall(self._name, self._arguments(args, kwargs), self._defaults, self._place)
         return call.run_async(real) if self.is_async else call.run(real)
 
     def _arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -55,16 +61,26 @@ class _Tool(Detour):
         }
 
 
-def make_tool(function: FunctionType, name: str, *, declared: bool = True) -> None:
-    """One that is not `declared` was only found by its name, and is left alone unless mocks are on."""
-    if divert(function, partial(_Tool, name=name, declared=declared)):
-        for holder in gc.get_referrers(function):
-            if type(holder) is _Cache:
-                _bypass(holder)
+def make_tool(definition: Definition, name: str, *, declared: bool = True) -> None:
+    """Intercepts a definition's functions. Unless it is `declared`, that is only while mocks are on."""
+    make = partial(_Tool, name=name, declared=declared)
+    diverted = [function for function in definition.functions if divert(function, make)]
+    for holder in gc.get_referrers(*diverted) if diverted else ():
+        if type(holder) is _Cache:
+            _bypass(holder)
+    for outer in definition.parents:
+        outer.__code__ = divert_nested(outer.__code__, lambda code: place_of(code) == definition.place, make)
+
+
+def make_body(function: FunctionType, name: str) -> None:
+    """Intercepts the function behind a framework's tool, since an agent may call it directly."""
+    divert(function, partial(_Tool, name=name, declared=False))
+    if isinstance(detour := detour_in(function.__code__), _Tool):
+        detour.names.add(name)
 
 
 def _bypass(cache: Any) -> None:
-    """A cache around a tool would hand one trial's mock to the next."""
+    """Skips a `functools.cache` around a tool while mocks are on. It would hand one trial's mock to the next."""
 
     @wraps(cache, updated=())
     def cached_unless_steered(*args: Any, **kwargs: Any) -> Any:

@@ -1,12 +1,17 @@
-"""LangChain's tools. Only their body is replaced, so validation, callbacks and error handling stay LangChain's."""
+"""Intercepts LangChain's tools. Only their body is replaced, so validation, callbacks and error handling still run."""
 
 from __future__ import annotations
 
 import sys
 from contextvars import ContextVar
 from functools import cache, partial, wraps
+from types import FunctionType
+from weakref import WeakSet
 
+from ..imports import when_imported
+from ..loading import is_library
 from .calls import ToolCall
+from .functions import make_body
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +21,8 @@ if TYPE_CHECKING:
 MODULE = "langchain_core.tools"
 _started: ContextVar[tuple[Any, Any]] = ContextVar("agentci_langchain_tool", default=(None, None))
 _guarded: set[type] = set()
+_bodies: dict[str, WeakSet[FunctionType]] = {}
+"""The name of each tool that has been made, with the functions behind it."""
 
 
 class _LangChainCall(ToolCall):
@@ -42,10 +49,37 @@ class _LangChainCall(ToolCall):
         return result.content if type(result).__name__ == "ToolMessage" else result
 
 
+def install() -> None:
+    when_imported(MODULE, _guard_tools)
+
+
+def intercepts(name: str) -> bool:
+    """Tells whether a tool has this name. If so, its function is intercepted from now on too, as in `tool.func()`."""
+    for function in list(_bodies.get(name, ())):
+        make_body(function, name)
+    return name in _bodies
+
+
+def _note(tool: Any) -> None:
+    bodies = [getattr(tool, key, None) for key in ("func", "coroutine")]
+    if any(bodies) or not hasattr(tool, "func"):  # otherwise it is only a schema, and the agent runs what it likes
+        functions = (body for body in bodies if type(body) is FunctionType)
+        # A library's own function, such as `json.dumps`, has other callers.
+        own = [each for each in functions if each.__closure__ or not is_library(each.__code__.co_filename)]
+        _bodies.setdefault(tool.name, WeakSet()).update(own)
+        _guard_class(type(tool))
+
+
 @cache
-def guard_tools(module: Any) -> None:
+def _guard_tools(module: Any) -> None:
     base = module.BaseTool
-    run, arun = base.run, base.arun
+    construct, run, arun = base.__init__, base.run, base.arun
+
+    @wraps(construct)
+    def construct_and_note(tool: Any, /, *args: Any, **kwargs: Any) -> None:
+        construct(tool, *args, **kwargs)
+        if isinstance(getattr(tool, "name", None), str):
+            _note(tool)
 
     @wraps(run)
     def start(tool: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
@@ -63,21 +97,25 @@ def guard_tools(module: Any) -> None:
         finally:
             _started.reset(token)
 
-    base.run, base.arun = start, start_async
+    base.__init__, base.run, base.arun = construct_and_note, start, start_async
 
 
 def _start(tool: Any, given: Any) -> Any:
-    for kind in type(tool).__mro__:
+    _guard_class(type(tool))
+    return _started.set((tool, given))
+
+
+def _guard_class(tool_class: type) -> None:
+    for kind in tool_class.__mro__:
         if kind not in _guarded:
             for name, guard in (("_run", _guard), ("_arun", _guard_async)):
                 if name in vars(kind):
                     setattr(kind, name, wraps(vars(kind)[name])(guard(vars(kind)[name])))
             _guarded.add(kind)
-    return _started.set((tool, given))
 
 
 def _call_of(tool: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall | None:
-    if ToolCall.is_running(tool.name):
+    if ToolCall.is_running([tool.name]):
         return None
     started, given = _started.get()
     return _LangChainCall(tool, given if started is tool else args[0] if args else kwargs)

@@ -1,84 +1,165 @@
-"""The tools of one agent."""
+"""Keeps track of one agent's tools: which functions they are, and whether a mock can stand in for each."""
 
 from __future__ import annotations
 
 import inspect
+import os
 import sys
 
 from .. import traces
 from ..imports import when_imported
-from . import langchain
-from .calls import Mocks
+from . import children, langchain, outputs, parent, screening
+from .calls import CALLED, Mocks
 from .choice import tool_name
-from .finding import by_path, lambdas_under, own_functions, own_modules
-from .forks import watch_forks
+from .finding import by_name, by_path, own_definitions, own_modules
 from .functions import is_steering, make_tool
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
     from typing import Any
+
+    from .finding import Definition, Place
 
 
 class Toolbox:
-    def __init__(self, root: str, agent: Any) -> None:
+    def __init__(self, root: str, agent: Any = None) -> None:
         self.names: set[str] = set()
         """Of the plain functions that a mock can stand in for."""
-        self._root, self._agent = root, inspect.unwrap(getattr(agent, "__func__", agent))
+        self._root, self._agent = root, _function_of(agent)
         self._declared: set[str] = set()
-        when_imported(langchain.MODULE, langchain.guard_tools)
+        """The names and paths that the suite gives, and that were found."""
+        self._places: dict[Place, str] = {}
+        self._by_path: set[str] = set()
+        self._is_recording = False
+        langchain.install()
+
+    def follow_children(self, tools: dict[str, Any], into_new_programs: bool) -> None:
+        """Prepares for the agent's import. `tools` is as `agents.mocking.named_tools` gives it."""
+        outputs.watch_frameworks()
+        screening.install()
+        children.listen(self)
+        if into_new_programs:
+            children.announce(_all_names(tools), {})
+            when_imported("subprocess", children.follow_subprocesses)
+
+    def require(self, agent: Any, tools: dict[str, Any]) -> dict[str, Any] | None:
+        """Intercepts the suite's tools. Returns what to tell AgentCI if a name means no function, or several."""
+        self._agent = _function_of(agent)
+        missing = self.declare(tools["required"])
+        if "removed" in tools:
+            # The base commit may lack a tool, keep it in another module, or know it by a name that is gone now.
+            unfound = self._declare_every(missing)
+            self._declare_every([*tools["optional"], *(tools["removed"] if unfound or tools["unsure"] else ())])
+        elif missing:
+            named = [each.path(self._root) for each in self._find(missing[0])]
+            return {"tool": missing[0], "paths": named, "functions": sorted({d.place[2] for d in own_definitions()})}
+        else:
+            for name in tools["optional"]:
+                self._discover(name)
+        if children.is_announced():
+            children.announce(_all_names(tools), self._places)
+        return None
 
     def declare(self, paths: list[str]) -> list[str]:
-        """Returns those that name nothing. A bare name may be a LangChain tool's, which need not exist yet."""
+        """Intercepts these tools, and returns the ones that mean no function or several.
+
+        A bare name may be that of a LangChain tool, which need not exist yet.
+        """
         missing = []
-        for path in sorted(paths, key=lambda path: path == tool_name(path)):
-            name = tool_name(path)
-            if path in self._declared:
+        for path in sorted(paths, key=_is_bare):  # a path settles what its bare name means
+            if path in self._declared or (_is_bare(path) and langchain.intercepts(path)):
                 continue
-            found = self._by_name(name) if path == name else by_path(path, self._root)
-            for function in found:
-                make_tool(function, name)
-                self._declared.update((path, name))
-                self.names.add(name)
-            if not found and (path != name or not _uses_langchain()):
+            found = self._find(path)
+            if found and not (_is_bare(path) and _are_several(found)):
+                self._intercept(found, path)
+            elif found or not (_is_bare(path) and _uses_langchain()):
                 missing.append(path)
         return missing
 
-    def require(self, paths: list[str], *, on_base: bool) -> dict[str, Any] | None:
-        """What to tell AgentCI if one is missing. The base commit may lack a tool, or have it in another module."""
-        missing = self.declare(paths)
-        if on_base:
-            self.declare([tool_name(path) for path in missing])
-        elif missing:
-            return {"tool": missing[0], "functions": sorted({function.__name__ for function in own_functions()})}
-        return None
-
-    def requested(self, name: str) -> bool:
-        """The model asks for a tool. If nobody has named it, the project's function of that name is taken for it.
-
-        Returns False if the agent could run it unseen. LangChain may make its tools later, and Pydantic AI's
-        final_result is no tool.
-        """
-        if name not in self.names:
-            for function in self._by_name(name):
-                make_tool(function, name, declared=False)
-                self.names.add(name)
-        return name in self.names or "langchain_core" in sys.modules or name.startswith("final_result")
-
-    def begin(self, trace: traces.Trace, mocks: list[dict[str, Any]] | None, expected: Sequence[str] = ()) -> None:
-        watch_forks(trace)
-        for name in self.names & self._declared:
-            trace.watch(name)
+    def begin(self, trace: traces.Trace, mocks: list[dict[str, Any]] | None) -> None:
+        if "tape" in trace.extras:
+            self._is_recording = True
+            if parent.WORKER.get("pid") != os.getpid():
+                children.listen(self)
+        if declared := self.names & self._declared:
+            for name in declared:
+                trace.watch(name)
+            if not declared <= CALLED:  # once it has been called, a cache may answer in its place
+                trace.at_close.append(lambda: trace.add("uncalled", names=sorted(declared - CALLED)))
         if mocks is not None:
-            trace.extras["mocks"] = Mocks(mocks, expected)
+            trace.extras["mocks"] = Mocks(mocks)
         if is_steering(trace):
             trace.tools = self
 
-    def _by_name(self, name: str) -> list[Any]:
-        """The project's functions of that name. With none and no LangChain tool, its methods, or else its lambdas."""
-        named = [each for each in own_functions() if each.__code__.co_name == name and each is not self._agent]
-        functions = [each for each in named if each.__qualname__ == name]
-        return functions if functions or name in traces.WATCHED else named or lambdas_under(name)
+    def requested(self, name: str) -> None:
+        """Takes note that a model asks for a tool. `record` takes the project's function of that name for it."""
+        if self._is_recording:
+            self._discover(name)
+
+    def screen(self, trace: traces.Trace, name: str) -> None:
+        if "mocks" in trace.extras:
+            screening.model_asked(trace, name)
+
+    def intercepts(self, name: str, is_mocked: bool) -> bool:
+        """Tells whether the suite has named a function as this tool. A namesake alone proves nothing."""
+        if is_mocked:
+            self._discover(name)  # it may have been imported only now
+        return name in self._declared or (is_mocked and name in self.names) or langchain.intercepts(name)
+
+    def is_tool(self, name: str, place: list[Any] | None) -> bool:
+        """Tells whether a function that a child process calls is a tool, or only has the name of one."""
+        if not place or tuple(place) in self._places:
+            return True
+        is_known_here = any(each.place[0] == place[0] for each in own_definitions())
+        return not (name in self._by_path or (is_known_here and name in self.names))
+
+    def _discover(self, name: str) -> None:
+        if name not in self.names and not langchain.intercepts(name):
+            found = self._find(name)
+            if not _are_several(found):
+                self._intercept(found, name, declared=False)
+
+    def _declare_every(self, paths: list[str]) -> list[str]:
+        """Intercepts every function that these may mean. Returns the ones that mean none."""
+        missing = []
+        for path in paths:
+            name = tool_name(path)
+            if not (name in self._declared and _is_bare(path)) and not langchain.intercepts(name):
+                found = self._find(path) or self._find(name)
+                self._intercept(found, path)
+                missing += [] if found else [path]
+        return missing
+
+    def _find(self, path: str) -> list[Definition]:
+        if _is_bare(path):
+            return [each for each in by_name(path) if self._agent not in each.functions]
+        return by_path(path, self._root)
+
+    def _intercept(self, definitions: list[Definition], path: str, declared: bool = True) -> None:
+        name = tool_name(path)
+        for definition in definitions:
+            make_tool(definition, name, declared=declared)
+            self._places[definition.place] = name
+            self.names.add(name)
+            self._declared.update((path, name) if declared else ())
+            self._by_path.update(() if _is_bare(path) else (name,))
+
+
+def _function_of(agent: Any) -> Any:
+    return inspect.unwrap(getattr(agent, "__func__", agent))
+
+
+def _is_bare(path: str) -> bool:
+    return path == tool_name(path)
+
+
+def _all_names(tools: dict[str, Any]) -> list[str]:
+    return sorted({tool_name(path) for path in (*tools["required"], *tools["optional"])})
+
+
+def _are_several(definitions: list[Definition]) -> bool:
+    """Overloads and the branches of a conditional `def` have one path, and count as one."""
+    return len({(each.place[0], each.qualname) for each in definitions}) > 1
 
 
 def _uses_langchain() -> bool:
