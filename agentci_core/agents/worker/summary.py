@@ -35,7 +35,7 @@ def summarize(steps: Iterable[Step]) -> Summary:
     summary = Summary()
     summary.notes = list(dict.fromkeys(step["note"] for step in kinds["doubt"]))
     if kinds["model"] and "model" not in doubted:
-        summary.model_calls = [_best(views) for views in _group(kinds["model"], _same_model_call)]
+        summary.model_calls = [_best(views) for views in _group(kinds["model"], _same_model_call, _same_prompt)]
     if kinds["retrieval"] and "retrieval" not in doubted:
         found = [step["passages"] for step in kinds["retrieval"] if step["passages"] is not None]
         summary.retrieved = list(dict.fromkeys(text for passages in found for text in passages)) if found else None
@@ -77,6 +77,11 @@ def _overlap(one: Step, other: Step) -> bool:
 def _same_model_call(one: Step, other: Step) -> bool:
     counts = {one.get("output"), other.get("output")} - {None}
     return len(counts) < 2 and _overlap(one, other)
+
+
+def _same_prompt(one: Step, other: Step) -> bool:
+    """Matches a layer that leaves reasoning out of its count with one that has it."""
+    return bool(one.get("input")) and one["input"] == other.get("input") and _overlap(one, other)
 
 
 def _same_tool(one: Step, other: Step) -> bool:

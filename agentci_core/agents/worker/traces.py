@@ -127,10 +127,14 @@ class Trace:
         return self.update(step, end=time.time_ns(), **outcome)
 
     def tool_asked(self, name: str, arguments: Any, layer: str, id: str | None, **fields: Any) -> None:
-        """A model asked for a tool. Whether the agent ran it shows later, if at all."""
+        """A model asked for a tool. Whether the agent ran it shows later, if at all.
+
+        A call with no id of its own may have `answered_by`, the key that `tool_answered` will get in its place.
+        """
+        key = fields.pop("answered_by", id)
         step = self.add("tool", layer=layer, name=name, arguments=snapshot(arguments), id=id, **fields)
-        if id:
-            self._unanswered[layer, id] = step
+        if key:
+            self._unanswered[layer, key] = step
         if self.tools and layer != "returned":
             self.tool_named(name)
             if layer != "wire":  # the model may not be behind HTTP, where mocks screen each reply
