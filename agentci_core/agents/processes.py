@@ -24,6 +24,7 @@ _WITHHELD = re.compile(
 _LOG_BYTES = 65_536
 _SHOWN_CHARACTERS = 1500
 _CHUNK_BYTES = 1 << 20
+_UTF8_STREAMS = {"PYTHONIOENCODING": "utf-8:surrogateescape"}  # or a Python program would follow the locale
 # A shell costs a millisecond. It notes the live sessions, and becomes the reaper only if its input ends: we died.
 _GUARD = 'while read -r line; do sessions=$line; done; exec "$@" $sessions'
 
@@ -148,7 +149,7 @@ class Launcher:
             popen = subprocess.Popen(
                 command,
                 cwd=self.folder,
-                env={**self.environ, **(environ or {}), mark[0]: mark[1]},
+                env={**_UTF8_STREAMS, **self.environ, **(environ or {}), mark[0]: mark[1]},
                 stdin=stdin or subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL if stdout == "drop" else subprocess.PIPE,
                 stderr=subprocess.PIPE,

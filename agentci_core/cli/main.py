@@ -1,7 +1,6 @@
 """The `agentci` command. A subcommand's module is imported only when it is called."""
 
 import gc
-import io
 import os
 import sys
 from contextlib import suppress
@@ -12,6 +11,7 @@ from typing import cast
 import click
 
 from agentci_core.errors import AgentCIError, EvaluationError, shortage
+from agentci_core.report.text import inert, use_utf8_output
 
 COMMANDS = (
     "init",
@@ -82,8 +82,6 @@ def agentci() -> None:
 
 
 def _say(message: str) -> None:
-    from agentci_core.report.text import inert
-
     try:
         click.echo(inert(message), err=True)
     except OSError:  # a full or closed log must not change the exit code, now or when the exit tries again
@@ -103,9 +101,7 @@ def main() -> None:
         print(_NOT_ON_WINDOWS, file=sys.stderr)
         sys.exit(2)
     gc.set_threshold(100_000, 100)  # imports and trials make many objects and little garbage
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    use_utf8_output()
     try:
         code = agentci.main(standalone_mode=False)
     except click.ClickException as error:

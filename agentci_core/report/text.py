@@ -1,7 +1,9 @@
 """Keeps what an agent, a judge or a scenario's author wrote from acting on a terminal, a CI log or a shell."""
 
+import io
 import re
 import shlex
+import sys
 from collections.abc import Iterable
 
 from agentci_core.redaction import excerpt, redact
@@ -49,3 +51,10 @@ def _quote(argument: str) -> str:
         return shlex.quote(argument)
     escaped = re.sub(rb"[^\w ./=-]", lambda match: b"\\x%02x" % match[0][0], argument.encode(errors="replace"))
     return f"$'{escaped.decode()}'"
+
+
+def use_utf8_output() -> None:
+    """Makes standard output and error UTF-8 under any locale, as the programs that read JSON or XML there expect."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
