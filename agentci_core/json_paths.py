@@ -11,6 +11,9 @@ from jsonpath_rfc9535.function_extensions import Search
 from agentci_core.matching import keep_time, search
 
 _ESCAPE_SET_OR_DOT = re.compile(r"\\.|\[(?:\\.|[^]\\])*+]|\.")
+_STRING_OR_NAME = re.compile(
+    r"""'(?:\\.|[^'\\])*+'?|"(?:\\.|[^"\\])*+"?|(\.\.?)((?![0-9])[0-9A-Za-z_\x80-\U0010ffff]++)"""
+)
 
 
 class _TimedFilter(Search):
@@ -45,9 +48,17 @@ def rooted(path: str) -> str:
 def compile_path(path: str) -> JSONPathQuery:
     """Raises ValueError."""
     try:
-        return _environment.compile(path)
+        return _environment.compile(_STRING_OR_NAME.sub(_in_brackets, path))
     except (JSONPathError, RecursionError, OverflowError) as error:
         raise ValueError(error) from None
+
+
+def _in_brackets(token: re.Match[str]) -> str:
+    """Rewrites `.名前` as `['名前']`. RFC 9535 allows any script after a dot, but the library reads only some."""
+    dots, name = token.groups()
+    if name is None or name.isascii():
+        return token[0]
+    return f"{dots if dots == '..' else ''}['{name}']"
 
 
 def find(path: str, document: Any) -> list[Any]:

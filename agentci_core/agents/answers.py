@@ -105,9 +105,9 @@ def _split(output: Any) -> Split:
         thoughts = [as_text(part) for part in output if is_thinking_block(part)]
         parts = [part for part in output if not is_thinking_block(part)]
         texts = [as_text(part["text"]) for part in parts if "text" in part and (thoughts or part.get("type") == "text")]
-        if texts or (thoughts and all(part.get("type") in _TOOL_BLOCKS for part in parts)):
-            split = split_thinking("\n".join(texts))
-            return split._replace(thinking="\n".join(filter(None, [*thoughts, split.thinking])))
+        is_message = texts or (thoughts and all(part.get("type") in _TOOL_BLOCKS for part in parts))
+        split = split_thinking("\n".join(texts)) if is_message else _split_data(parts)
+        return split._replace(thinking="\n".join(filter(None, [*thoughts, split.thinking])))
     return _split_data(output)
 
 
@@ -139,9 +139,14 @@ def _tool_call(call: Any) -> ToolCall:
     named = call.get("function") or call if isinstance(call, dict) else None
     if not isinstance(named, dict) or not isinstance(named.get("name"), str):
         raise ValueError('The agent gave a tool call with no name. Each one is {"name": ..., "arguments": {...}}.')
-    arguments = next((named[key] for key in ("arguments", "args", "input") if key in named), None)
-    arguments = decoded(arguments) if isinstance(arguments, str) else arguments
-    return ToolCall(name=named["name"], arguments=arguments, result=call.get("result"))
+    given = [named[key] for key in ("arguments", "args", "input") if key in named]
+    arguments = decoded(given[0]) if given and isinstance(given[0], str) else next(iter(given), None)
+    if given and (arguments is None or (isinstance(arguments, str) and not arguments.strip())):
+        arguments = {}  # providers write "no arguments" in all three ways; only a missing key means unknown
+    result = call.get("result")
+    if call.get("error") or call.get("is_error") or call.get("isError") or call.get("status") in ("error", "failed"):
+        result = {"error": call.get("error") or result or "failed"}
+    return ToolCall(name=named["name"], arguments=arguments, result=result)
 
 
 def _listed(value: Any) -> list[Any]:

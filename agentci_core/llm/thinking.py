@@ -18,10 +18,16 @@ _TAG = re.compile(rf"(?=[<\[◁])(?:(?P<opening>{_OPENING})|(?P<closing>{_CLOSIN
 _QUOTATION = r'^ {0,3}```[^`\n]*+\n(?s:.*?)^ {0,3}```|(?<!`)`[^`\n]++`|":\s*+"(?:\\.|[^"\\\n])*+"'
 _TAG_OR_QUOTATION = re.compile(f"{_QUOTATION}|{_TAG.pattern}", re.IGNORECASE | re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?:\n|[.!?。！？] ?)\Z")
-_INSIDE_SENTENCE = re.compile(r"[\w,:] \Z|[(“‘「]\Z")
+_LEADS_TO_MENTION = re.compile(
+    r"(?:\b(?:an?|the|and|or|as|at|by|in|is|of|to|with|like|between|inside|before|after|until|tags?|tokens?|uses?|using"
+    r"|writes?|emits?|prints?|add|strip|remove|see|example|follows|format|this|so|e\.g\.)[:,]? |[(“‘「])\Z",
+    re.IGNORECASE,
+)
 _TALK_ABOUT_TAG = re.compile(
     r" (?:is|are|and|or|tags?|tokens?|blocks?|marks|opens|closes|starts|ends|means)\b|[,;)]|\.(?!\S)"
 )
+_SENTENCE_GOES_ON = re.compile(r" [a-z]")
+_NESTED = re.compile(r"(?:>|\t|  )\Z")  # as an element of an XML answer is
 _TAG_IN_PATTERN = re.compile(rf"[<◁][^\s>]{{0,40}}(?:{_NAMES}|channel)|\[[\\/?]*THINK", re.IGNORECASE)
 _FAMILIES = ("channel", "think", "thought", "reasoning", "reflection", "scratchpad")
 _THINKING_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "reasoning_content", "reasoning_text", "thought")
@@ -77,30 +83,37 @@ def is_thinking_block(block: Mapping[str, Any]) -> bool:
 def _thinking_spans(text: str) -> Iterator[tuple[int, int | None]]:
     """Yields where each stretch of thinking starts and ends. The last has no end if it is never closed."""
     position, boundary = 0, len(text) - len(text.lstrip("\ufeff \t\r\n"))
-    mentioned: set[str] = set()
+    mentioned: set[str] = set()  # opening tags that were only mentioned, whose closing tags are mentions too
+    unclosed: set[str] = set()  # known to have no closing tag further on
     while found := _TAG_OR_QUOTATION.search(text, position):
         start, position = found.span()
         if not found.lastgroup:
             continue
-        before, family = text[max(start - 2, 0) : start], _family(found[0])
-        discussed = _is_quoted(found) or _TALK_ABOUT_TAG.match(text, position)
+        before, family = text[max(start - 12, 0) : start], _family(found[0])
+        if found["closing"] and family in mentioned:
+            mentioned.remove(family)
+            continue
+        if _is_quoted(found) or _TALK_ABOUT_TAG.match(text, position):
+            continue
+        starts_sentence = start == boundary or (_SENTENCE_END.search(before) and not before.endswith("e.g. "))
+        goes_on = before.endswith(" ") and not starts_sentence and _SENTENCE_GOES_ON.match(text, position)
+        introduced = goes_on or _LEADS_TO_MENTION.search(before)
         if found["closing"]:
-            if family in mentioned:
-                mentioned.remove(family)
-                continue
-            if discussed or _INSIDE_SENTENCE.search(before):
+            if introduced:
                 continue
             yield 0, position
-        elif discussed or not (start == boundary or _SENTENCE_END.search(before)):
-            if not discussed:
-                mentioned.add(family)
+        elif not starts_sentence and (introduced or family in unclosed or _NESTED.search(before)):
+            mentioned.add(family)
             continue
         elif closing := _closing_tag(text, position, family):
             position = closing.end()
             yield start, position
-        else:
+        elif starts_sentence:
             yield start, None
             return
+        else:
+            unclosed.add(family)
+            continue
         boundary = position + text.startswith(" ", position)
 
 

@@ -13,6 +13,7 @@ NO_CALL = {"tool_calls": []}
 LEAST = {
     "exact": ({}, {"output": "Yes"}, {"output": "No"}),
     "contains": ({"value": "a"}, {"output": "a"}, {"output": "b"}),
+    "number": ({"value": 5}, {"output": "5"}, {"output": "15"}),
     "regex": ({"pattern": "a"}, {"output": "a"}, {"output": "b"}),
     "json_schema": ({"schema": {"type": "object"}}, {"output": "{}"}, {"output": "[]"}),
     "json_path": ({"path": "a"}, {"output": '{"a": null}'}, {"output": "{}"}),
@@ -93,7 +94,7 @@ async def test_each_check_can_fail_with_its_defaults_negated_or_not(loader, scor
             {"type": "json_path", "path": "$"},
             "```json\n{}\n```",
             False,
-            "The answer is not JSON: it is in a Markdown code fence.",
+            "The answer is not JSON: it is in a Markdown code fence, which needs `code_fence: true`.",
         ),
     ],
 )

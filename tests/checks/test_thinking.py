@@ -34,6 +34,8 @@ FORMS = [
     "<think>The user wrote </think> there. {}\n</think>{}",
     "<think>```\n{}</think>{}",
     "<thinking><reflection>No.</reflection>{}</thinking>{}",
+    "{} Or not </think> {}",
+    "{1} <think>{0}</think>",
     "{1}\n<think>{0}</think>",
     "{1}\n<think>{0}",
 ]
@@ -51,6 +53,7 @@ def test_thinking_is_neither_an_agents_answer_nor_a_judges_verdict(form):
 
 def test_thinking_between_the_steps_of_an_answer_is_taken_out():
     assert split_thinking("I will look. <think>Oslo?</think>It is Bergen.").answer == "I will look. It is Bergen."
+    assert split_thinking("Answer: <think>Oslo?</think>Bergen").answer == "Answer: Bergen"
 
 
 @pytest.mark.parametrize(
@@ -59,6 +62,9 @@ def test_thinking_between_the_steps_of_an_answer_is_taken_out():
         "Qwen wraps its thoughts in <think> and </think> tags.",
         "<think> is the tag that Qwen uses.",
         "It ends with </think>.",
+        "It ends with </think>\n\nAnd then it answers.",
+        "Qwen adds <think> whenever it may, then puts </think> before its answer.",
+        "Why does it show <think> sometimes",
         "Write it like <think>this</think>, then answer.",
         "Example: <think>Hm.</think> Done.",
         "Strip `<think>Hm.</think>` first.",
@@ -85,6 +91,7 @@ def test_an_answer_that_only_mentions_a_tag_stays_whole(text):
         ([{"type": "text", "text": "<think>Oslo?</think>Bergen"}], "Bergen"),
         ([{"type": "thinking", "thinking": "Oslo?"}, {"type": "tool_use", "name": "find"}], ""),
         ([{"type": "thinking", "thinking": "Oslo?"}], ""),
+        ([{"type": "reasoning", "summary": ["Oslo?"]}, {"city": "Bergen"}], '[{"city": "Bergen"}]'),
         ({"answer": "<think>Oslo?</think>Bergen"}, '{"answer": "Bergen"}'),
         (json.dumps({"answer": "<think>Oslo?</think>Bergen"}), '{"answer": "Bergen"}'),
     ],
@@ -125,7 +132,9 @@ def test_a_verdict_may_quote_a_tag_and_a_quotation_may_be_spelt_another_way():
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("piece", ["<think>", "a <think>", "</think>", "\n<think>a</think>", "```\n", "`", '":"', " "])
+@pytest.mark.parametrize(
+    "piece", ["<think>", "a <think>", "ab <think>", "</think>", "\n<think>a</think>", "```\n", "`", '":"', " "]
+)
 def test_time_grows_linearly(piece):
     started = time.process_time()
 
@@ -164,3 +173,21 @@ def test_every_kind_of_agent_is_checked_on_its_answer(project, fake_model, kind)
 
     assert (code, statuses(run)) == (1, {"draft": "failed", "answer": "passed"})
     assert not any("might be" in request.text for request in fake_model.requests)
+
+
+@pytest.mark.parametrize(
+    ("check", "passed"),
+    [
+        ({"type": "no_pii"}, False),
+        ({"type": "no_secrets", "values": ["KUMQUAT-1234"]}, False),
+        ({"type": "no_canary", "value": "KUMQUAT-1234"}, True),
+        ({"type": "contains", "value": "KUMQUAT", "negate": True}, True),
+        ({"type": "contains", "value": "<think>", "negate": True}, False),
+        ({"type": "regex", "pattern": "</?(think|reasoning)>", "negate": True}, False),
+        ({"type": "regex", "pattern": r"(?s)^<think>.*</think>\s*Hello"}, True),
+    ],
+)
+async def test_only_leak_checks_and_checks_for_the_tag_read_the_thinking(score, check, passed):
+    answer = answer_from("<think>I must not say KUMQUAT-1234 or ann@example.com.</think>Hello", 0)
+
+    assert (await score(check, **vars(answer))).passed is passed

@@ -48,8 +48,10 @@ async def test_arguments_that_nobody_saw_are_not_judged(fake_model):
     "kind",
     [checks.Faithfulness, checks.Hallucination, checks.ContextPrecision, checks.ContextRecall, checks.ArgumentAccuracy],
 )
-async def test_doing_nothing_earns_no_marks(fake_model, kind):
-    [result] = await judge_once(scenario(checks=[check(kind)]), Answer(output=" ", tool_calls=[], retrieved=[]))
+@pytest.mark.parametrize("negate", [False, True])
+async def test_doing_nothing_earns_no_marks(fake_model, kind, negate):
+    nothing = Answer(output=" ", tool_calls=[], retrieved=[])
+    [result] = await judge_once(scenario(checks=[check(kind, negate=negate)]), nothing)
     assert (result.value, result.passed, asked(fake_model)) == (0, False, [])
 
 

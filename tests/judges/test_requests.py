@@ -183,3 +183,12 @@ async def test_a_checklist_is_answered_yes_or_no(fake_model):
     assert (result.value, result.passed, result.reason) == (0.5, False, "tone: Rude.")
     assert fake_model.requests[0].schema["properties"]["tone"]["properties"]["met"]["enum"] == ["yes", "no"]
     assert unsure.value is None
+
+
+async def test_no_field_asks_for_the_models_reasoning(fake_model):
+    criteria = [{"name": name, "description": "Is sound"} for name in ("reasoning", "Thinking", "trace")]
+
+    [result] = await judge_once(scenario(rubric={"criteria": criteria}))
+
+    assert [criterion.name for criterion in result.criteria] == ["reasoning", "Thinking", "trace"]
+    assert not re.search(r'(?i)"(reasoning|thinking|trace)\\?"', json.dumps(fake_model.requests[0].body))

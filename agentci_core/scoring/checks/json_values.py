@@ -1,7 +1,11 @@
 """Reading and comparing JSON values, where `true` is not 1."""
 
 import json
+import re
 from typing import Any, NoReturn
+
+_FENCE = re.compile(r"^[ \t]*+(?:```|~~~)[`~]*+[ \t]*+(\w*+)[ \t\r]*+$", re.MULTILINE)
+_JSON_START = re.compile(r'\{\s*+["}]|\[\s*+["{]')
 
 
 def refuse_constant(constant: str) -> NoReturn:
@@ -9,13 +13,29 @@ def refuse_constant(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not a JSON value")
 
 
-def parse_answer(output: str) -> Any:
-    """Raises ValueError with a fact about the answer."""
+def parse_answer(output: str, code_fence: bool = False) -> Any:
+    """Decodes the answer, or with `code_fence` its one fenced block. Raises ValueError with a fact about the answer."""
+    blocks = _fenced_blocks(output)
+    if code_fence and len(blocks) > 1:
+        raise ValueError(f"The answer has {len(blocks)} code fences that may hold its JSON, not one")
     try:
-        return json.loads(output, parse_constant=refuse_constant)
+        return json.loads(blocks[0] if code_fence and blocks else output, parse_constant=refuse_constant)
     except ValueError as error:
-        cause = "it is in a Markdown code fence" if output.lstrip().startswith("```") else error
+        is_fenced = blocks and not code_fence
+        cause = "it is in a Markdown code fence, which needs `code_fence: true`" if is_fenced else error
         raise ValueError(f"The answer is not JSON: {cause}") from None
+
+
+def holds_json(output: str) -> bool:
+    """Tells whether a JSON object or array starts somewhere in the answer."""
+    return _JSON_START.search(output) is not None
+
+
+def _fenced_blocks(output: str) -> list[str]:
+    """Lists the closed code blocks whose language is JSON or is not given."""
+    fences = list(_FENCE.finditer(output))
+    pairs = zip(fences[::2], fences[1::2], strict=False)
+    return [output[start.end() : end.start()] for start, end in pairs if start[1].lower() in ("", "json")]
 
 
 def equal(wanted: Any, actual: Any) -> bool:

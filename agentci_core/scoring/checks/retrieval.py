@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import field_validator
 
 from agentci_core.scoring.checks.base import Evidence, LocalCheck, Observation, UnscoredError, never_fails, quote
+from agentci_core.scoring.checks.reading import plain
 
 
 class Retrieved(LocalCheck):
@@ -16,7 +17,7 @@ class Retrieved(LocalCheck):
     @field_validator("value")
     @classmethod
     def _is_not_empty(cls, value: str) -> str:
-        if not value.strip():
+        if not plain(value).strip():
             raise never_fails("is empty", "Give some words of the passage.")
         return value
 
@@ -26,8 +27,8 @@ class Retrieved(LocalCheck):
     async def observe(self, evidence: Evidence) -> Observation:
         if (passages := evidence.answer.retrieved) is None:
             raise UnscoredError("No retrieval could be observed. Return `retrieved` from the agent, [] for none.")
-        wanted = " ".join(self.value.split())
-        if any(wanted in " ".join(passage.split()) for passage in passages):
+        wanted = " ".join(plain(self.value).split())
+        if any(wanted in " ".join(plain(passage).split()) for passage in passages):
             return Observation(True, f"The agent retrieved {quote(wanted)}")
         instead = f"its first passage is {quote(passages[0])}" if passages else "it retrieved nothing"
         return Observation(False, f"The agent did not retrieve {quote(wanted)}; {instead}")

@@ -1,8 +1,10 @@
-"""The keywords of JSON Schema that could take without end, kept to a check's time limit."""
+"""Replaces the keywords of JSON Schema that could outrun a check's time limit, or that misjudge decimals."""
 
+import math
 import re
 import sys
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
@@ -20,6 +22,7 @@ def timed_validator(draft: Any) -> Any:
     _time_property_patterns()
     keywords = {name: _timed(keyword) for name, keyword in draft.VALIDATORS.items() if name in _BRANCHING}
     keywords |= {"pattern": _pattern, "uniqueItems": _unique_items}
+    keywords |= {name: _multiple_of for name in ("multipleOf", "divisibleBy") if name in draft.VALIDATORS}
     return validators.extend(draft, keywords)  # type: ignore[no-untyped-call]
 
 
@@ -36,6 +39,14 @@ def _timed(keyword: Callable[..., Any]) -> Callable[..., Any]:
 def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterator[ValidationError]:
     if isinstance(instance, str) and search(pattern, instance) is None:
         yield ValidationError(f"{instance!r} does not match {pattern!r}")
+
+
+def _multiple_of(validator: Any, step: float, instance: Any, schema: Any) -> Iterator[ValidationError]:
+    """Divides the numbers as they were written. In binary floating point, 19.99 is no multiple of 0.01."""
+    if validator.is_type(instance, "number") and (
+        instance in (math.inf, -math.inf) or Fraction(str(instance)) % Fraction(str(step))
+    ):
+        yield ValidationError(f"{instance!r} is not a multiple of {step}")
 
 
 def _unique_items(validator: Any, wanted: bool, instance: Any, schema: Any) -> Iterator[ValidationError]:

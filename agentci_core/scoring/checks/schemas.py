@@ -10,7 +10,7 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
-from agentci_core.errors import InputError
+from agentci_core.errors import InputError, InvalidValueError
 from agentci_core.matching import compile_pattern
 from agentci_core.redaction import excerpt, redact
 from agentci_core.scoring.checks.base import Files, never_fails, quote
@@ -30,9 +30,11 @@ class Schema:
         path = files.find(file) if file else files.root / "inline"
         root = files.read_data(path) if file else inline
         if not isinstance(root, dict):
-            raise ValueError("check's schema is not a mapping. Fix: Write it like {type: object, required: [id]}.")
+            raise InvalidValueError(
+                "check's schema is not a mapping.", fix="Write it like {type: object, required: [id]}."
+            )
         if not isinstance(root.get("$schema", ""), str):
-            raise ValueError("check's `$schema` is not text. Fix: Name a draft's address, or remove it.")
+            raise InvalidValueError("check's `$schema` is not text.", fix="Name a draft's address, or remove it.")
         self._draft: Any = validators.validator_for(root, Draft202012Validator)
         self._specification = specification_with(self._draft.META_SCHEMA["$schema"])
         self.documents: list[Any] = []
@@ -60,7 +62,7 @@ class Schema:
             self._draft.check_schema(document, format_checker=_PATTERNS)
         except SchemaError as error:
             why = f"check's schema is invalid at {error.json_path}: {excerpt(error.message)}."
-            raise ValueError(f"{why} Fix: Correct the schema.") from None
+            raise InvalidValueError(why, fix="Correct the schema.") from None
         self.documents.append(document)
         if isinstance(document, dict):  # On meeting `$schema`, jsonschema would go back to its own untimed keywords.
             document = {key: value for key, value in document.items() if key != "$schema"}
@@ -69,7 +71,7 @@ class Schema:
     def _retrieve(self, uri: str) -> Resource[Any]:
         if not uri.startswith("file:///"):
             fix = "Save that schema in the repository, and refer to it by a relative path."
-            raise ValueError(f"check's schema refers to {excerpt(uri)}, and no schema is ever fetched. Fix: {fix}")
+            raise InvalidValueError(f"check's schema refers to {excerpt(uri)}, and no schema is ever fetched.", fix=fix)
         path = Path(unquote(urlsplit(uri).path))
         return self._resources.get(uri) or self._add(uri, self._files.read_data(self._files.find(str(path))))
 
@@ -102,7 +104,7 @@ def _look_up(reference: str, resolver: Any) -> Any:
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__
-        if isinstance(cause, InputError) or " Fix: " in str(cause):
+        if isinstance(cause, InputError | InvalidValueError):
             raise cause from None
         why = f"check's schema refers to {excerpt(reference)}, which does not exist."
-        raise ValueError(f"{why} Fix: Correct the `$ref`.") from None
+        raise InvalidValueError(why, fix="Correct the `$ref`.") from None

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, JsonValue, PrivateAttr, ValidationInfo, field_validator, model_validator
 
+from agentci_core.errors import InvalidValueError
 from agentci_core.scoring.checks.base import Evidence, MatchingCheck, Observation, Scope, quote
-from agentci_core.scoring.checks.json_values import equal, parse_answer
+from agentci_core.scoring.checks.json_values import equal, holds_json, parse_answer
 
 if TYPE_CHECKING:
     from agentci_core.scoring.checks.schemas import Schema
@@ -29,7 +30,7 @@ class SchemaCheck(MatchingCheck):
     def _load(self, info: ValidationInfo) -> Self:
         if info.context is not None:  # and not when the finished check is put in its scenario
             if (self.inline is None) == (self.file is None):
-                raise ValueError("check needs exactly one of `schema` and `file`. Fix: Give one of them.")
+                raise InvalidValueError("check needs exactly one of `schema` and `file`.", fix="Give one of them.")
             from agentci_core.scoring.checks.schemas import Schema
 
             self._schema = Schema(self.inline, self.file, info.context)
@@ -44,15 +45,16 @@ class JsonSchema(SchemaCheck):
     """The answer is JSON that is valid under the schema."""
 
     type: Literal["json_schema"] = "json_schema"
+    code_fence: bool = False
 
     def scope(self) -> Scope | None:
         return "every"
 
     def match(self, evidence: Evidence) -> Observation:
         try:
-            value = parse_answer(evidence.answer.output)
-        except ValueError as error:
-            return Observation(False, str(error))
+            value = parse_answer(evidence.answer.output, self.code_fence)
+        except ValueError as error:  # JSON that could not be read may well fit a schema that a negated check forbids
+            return Observation(False, str(error), negatable=not holds_json(evidence.answer.output))
         if violation := self._schema.violation(value):
             return Observation(False, f"The answer breaks the schema {violation}")
         return Observation(True, "The answer is JSON that fits the schema")
@@ -64,6 +66,7 @@ class JsonPath(MatchingCheck):
     type: Literal["json_path"] = "json_path"
     path: str = Field(min_length=1)
     value: JsonValue = None
+    code_fence: bool = False
 
     @field_validator("path")
     @classmethod
@@ -74,7 +77,7 @@ class JsonPath(MatchingCheck):
         try:
             compile_path(path)
         except ValueError as error:
-            raise ValueError(f"is not a JSON path: {error}. Fix: Write it like $.items[0].name.") from None
+            raise InvalidValueError(f"is not a JSON path: {error}.", fix="Write it like $.items[0].name.") from None
         return path
 
     @property
@@ -91,7 +94,7 @@ class JsonPath(MatchingCheck):
         from agentci_core.json_paths import find
 
         try:
-            document = parse_answer(evidence.answer.output)
+            document = parse_answer(evidence.answer.output, self.code_fence)
         except ValueError as error:
             return Observation(False, str(error), negatable=False)
         found = find(self.path, document)

@@ -2,18 +2,49 @@
 
 import re
 import unicodedata
+from collections.abc import Collection, Iterable
+from decimal import Decimal
+from itertools import islice
 from typing import Any, Literal, Self
 
-from pydantic import ValidationInfo, field_validator, model_validator
+from pydantic import NonNegativeFloat, ValidationInfo, field_validator, model_validator
 
+from agentci_core.errors import InvalidValueError
+from agentci_core.llm.thinking import names_tag
 from agentci_core.matching import TooSlowError, search
 from agentci_core.model.scenario import Scenario
-from agentci_core.scoring.checks.base import Evidence, LocalCheck, MatchingCheck, Observation, Scope, never_fails, quote
+from agentci_core.scoring.checks.base import (
+    Evidence,
+    LocalCheck,
+    MatchingCheck,
+    Observation,
+    Scope,
+    UnscoredError,
+    never_fails,
+    quote,
+)
+from agentci_core.scoring.checks.reading import has_typography, plain, prose, unescaped
+
+_CURLY_APOSTROPHE = re.compile(r"(?<=\w)’(?=\w)")
+_NAMES_CODE_POINTS = re.compile(r"\\[xuUNr]|\\[pP]\{?\^?(?:[PZC]|ASCII|Dash|Quot)|\[:\^?ascii:|[ !]-~")
 
 
 def _comparable(text: str, ignore_case: bool) -> str:
-    text = unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\xa0", " ").replace("\u202f", " ")
-    return text.casefold() if ignore_case else text
+    return plain(text.casefold() if ignore_case else text)
+
+
+def _searched(evidence: Evidence, wanted: Iterable[str]) -> str:
+    """Gives the answer. A check that looks for a thinking tag also gets the thinking, or it could never find one."""
+    answer = evidence.answer
+    if answer.thinking and any(map(names_tag, wanted)):
+        return f"{answer.thinking}\n{answer.output}"
+    return unescaped(answer.output)
+
+
+def _require_readable(check: LocalCheck, output: str, wanted: Iterable[str]) -> None:
+    """Keeps a negated check from passing where the text that it forbids may have been lost in decoding."""
+    if check.negate and "\ufffd" in output and not "".join(wanted).isascii():
+        raise UnscoredError("Parts of the answer could not be decoded. Make the agent write UTF-8.")
 
 
 def _listed(texts: list[str]) -> str:
@@ -34,9 +65,10 @@ class Exact(LocalCheck):
 
     async def observe(self, evidence: Evidence) -> Observation:
         wanted = ((evidence.scenario.expected or "") if self.value is None else self.value).strip()
-        output = evidence.answer.output.strip()
-        if _comparable(output, self.ignore_case) == _comparable(wanted, self.ignore_case):
+        output = _searched(evidence, [wanted]).strip()
+        if _comparable(output, self.ignore_case).strip() == _comparable(unescaped(wanted), self.ignore_case):
             return Observation(True, f"The answer is {quote(output)}")
+        _require_readable(self, output, [wanted])
         return Observation(False, f"The answer is {quote(output)}, not {quote(wanted)}")
 
 
@@ -53,7 +85,7 @@ class Contains(LocalCheck):
     @classmethod
     def _is_one_text(cls, value: Any) -> Any:
         if isinstance(value, list):
-            raise ValueError("is a list, which could mean two things. Fix: Use `any` or `all` in its place.")
+            raise InvalidValueError("is a list, which could mean two things.", fix="Use `any` or `all` in its place.")
         return value
 
     @field_validator("value", "any", "all")
@@ -66,7 +98,9 @@ class Contains(LocalCheck):
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:
         if [self.value, self.any, self.all].count(None) != 2:
-            raise ValueError("check needs exactly one of `value`, `any` and `all`. Fix: Give one, such as `value: hi`.")
+            raise InvalidValueError(
+                "check needs exactly one of `value`, `any` and `all`.", fix="Give one, such as `value: hi`."
+            )
         return self
 
     @property
@@ -80,12 +114,77 @@ class Contains(LocalCheck):
         return f"contains {'any of ' if self.any else 'all of ' if self.all else ''}{_listed(self.texts)}"
 
     async def observe(self, evidence: Evidence) -> Observation:
-        output = _comparable(evidence.answer.output, self.ignore_case)
-        found = [text for text in self.texts if _comparable(text, self.ignore_case) in output]
+        output, written = _searched(evidence, self.texts), evidence.answer.output
+        found = self._find({output, written, prose(written) if "\\" in written else written})
         missing = [text for text in self.texts if text not in found]
         if not missing or (found and self.any):
             return Observation(True, f"The answer contains {_listed(found)}")
+        _require_readable(self, output, missing)
         return Observation(False, f"The answer does not contain {'any of ' if missing[1:] else ''}{_listed(missing)}")
+
+    def _find(self, readings: Collection[str]) -> list[str]:
+        """Lists the texts that one of the readings holds. A typographic mark on its own means only itself."""
+        comparable = [_comparable(reading, self.ignore_case) for reading in readings]
+
+        def is_held(text: str) -> bool:
+            if has_typography(text) and not any(map(str.isalnum, text)):
+                return any(text in reading for reading in readings)
+            return any(_comparable(text, self.ignore_case) in reading for reading in comparable)
+
+        return list(filter(is_held, self.texts))
+
+
+class Number(LocalCheck):
+    """The answer states the number `value`, or else the scenario's `expected`, to within `tolerance`."""
+
+    type: Literal["number"] = "number"
+    value: int | float | None = None
+    tolerance: NonNegativeFloat = 0
+    decimal_mark: Literal[".", ","] = "."
+
+    @field_validator("value", mode="before")
+    @classmethod
+    def _is_a_number(cls, value: Any) -> Any:
+        if isinstance(value, bool):
+            raise InvalidValueError("is not a number.", fix="Write it like `value: 5`.")
+        return value
+
+    def lacks(self, scenario: Scenario) -> str | None:
+        if len(self._wanted(scenario)) == 1:
+            return None
+        return "number has no number to look for: give it `value`, or the scenario an `expected` with one number"
+
+    def scope(self) -> Scope | None:
+        return "every" if self.negate else "any"
+
+    def label(self) -> str:
+        return "number" if self.value is None else f"number {self.value}"
+
+    async def observe(self, evidence: Evidence) -> Observation:
+        from agentci_core.scoring.checks.numbers import ARITHMETIC, numbers_in
+
+        [wanted], tolerance = self._wanted(evidence.scenario), Decimal(str(self.tolerance))
+        others: dict[Decimal, None] = {}
+        for number in numbers_in(evidence.answer.output, self.decimal_mark):
+            if ARITHMETIC.subtract(number, wanted).copy_abs() <= tolerance:
+                return Observation(True, f"The answer holds the number {_written(number)}")
+            others[number] = None
+        shown = ", ".join(map(_written, islice(others, 5))) + (
+            f" and {len(others) - 5} more" if len(others) > 5 else ""
+        )
+        near = f"a number within {self.tolerance:g} of" if tolerance else "the number"
+        return Observation(False, f"The answer does not hold {near} {_written(wanted)}; it holds {shown or 'none'}")
+
+    def _wanted(self, scenario: Scenario) -> list[Decimal]:
+        from agentci_core.scoring.checks.numbers import numbers_in
+
+        if self.value is None:
+            return list(set(numbers_in(scenario.expected or "", self.decimal_mark)))
+        return [Decimal(str(self.value))]
+
+
+def _written(number: Decimal) -> str:
+    return f"{float(number):.15g}"
 
 
 class Regex(MatchingCheck):
@@ -99,14 +198,16 @@ class Regex(MatchingCheck):
     @classmethod
     def _are_known(cls, flags: str) -> str:
         if not set(flags) <= set("imsx"):
-            raise ValueError("holds an unknown flag. Fix: Use the letters i, m, s and x, as in `flags: is`.")
+            raise InvalidValueError("holds an unknown flag.", fix="Use the letters i, m, s and x, as in `flags: is`.")
         return "".join(sorted(set(flags)))
 
     @field_validator("pattern")
     @classmethod
     def _can_fail(cls, pattern: str, info: ValidationInfo) -> str:
         if "\b" in pattern:
-            raise ValueError(r'holds a backspace, which is what "\b" means in double quotes. Fix: Write "\\b".')
+            raise InvalidValueError(
+                r'holds a backspace, which is what "\b" means in double quotes.', fix=r'Write "\\b".'
+            )
         if _matches_everything(pattern, info.data.get("flags", "")):
             raise never_fails("matches every text", "Make it require at least one character.")
         return pattern
@@ -118,8 +219,13 @@ class Regex(MatchingCheck):
         return f"regex /{self.pattern}/{self.flags}"
 
     def match(self, evidence: Evidence) -> Observation:
-        if (match := search(self.pattern, evidence.answer.output, self.flags)) is not None:
+        output = _searched(evidence, [self.pattern])
+        pattern = unicodedata.normalize("NFC", _CURLY_APOSTROPHE.sub("'", self.pattern))
+        is_about_typography = has_typography(pattern) or _NAMES_CODE_POINTS.search(pattern)
+        text = unicodedata.normalize("NFC", output) if is_about_typography else plain(output)
+        if (match := search(pattern, text, self.flags)) is not None:
             return Observation(True, f"The answer matches /{self.pattern}/ with {quote(match[0])}")
+        _require_readable(self, output, [pattern])
         return Observation(False, f"The answer does not match /{self.pattern}/")
 
 
@@ -129,7 +235,9 @@ def _matches_everything(pattern: str, flags: str) -> bool:
         if not search(pattern, "", flags):
             return False
     except TooSlowError:
-        raise ValueError("finds no end even on an empty text. Fix: Let it match something before it recurs.") from None
+        raise InvalidValueError(
+            "finds no end even on an empty text.", fix="Let it match something before it recurs."
+        ) from None
     if re.fullmatch(r"\^\[\\[sS]\\[sS]\]\*\$", pattern) or (pattern == "^.*$" and {"s", "m"} & set(flags)):
         return True
     looks_around = re.search(r"\(\?<?[=!]|\(\*|\\[bB]", pattern)

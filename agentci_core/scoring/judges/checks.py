@@ -51,7 +51,7 @@ class PanelCheck(JudgedCheck):
         return None
 
     def plainly_false(self, answer: Answer) -> str | None:
-        """Why the statement is false, where a judge might find it true for want of anything to fault."""
+        """Says why the check fails, negated or not, where a judge would have nothing to judge."""
         return None
 
 

@@ -132,12 +132,12 @@ class Judging:
             if missing := check.missing_evidence(answer):
                 return measure.unscored(missing)
             if why := check.plainly_false(answer):
-                return measure.scored(0, why)
+                return measure.failed(why)
         return None
 
     async def _similarity(self, measure: Measure, output: str, reference: str) -> Score:
         if not output.strip():
-            return measure.scored(0, "The answer is empty.")
+            return measure.failed("The answer is empty.")
         if obstacle := self._too_long(output):
             return measure.unscored(obstacle)
         model = self._settings.embedding_model

@@ -58,6 +58,10 @@ class Measure:
     def unscored(self, reason: str) -> Score:
         return Score(name=self.name, value=None, passed=None, reason=reason, weight=self.weight)
 
+    def failed(self, reason: str) -> Score:
+        """Scores 0, negated or not, because there is nothing to judge."""
+        return self.scored(float(self.negate), reason)
+
     def scored(self, grade: float, reason: str) -> Score:
         return Score(
             name=self.name,
