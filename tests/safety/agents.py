@@ -47,6 +47,15 @@ def failing_in_many_ways(question):
     return f"Sorry, something went wrong: {'no route' if 'poem' in question else 'the model is busy'}."
 
 
+def stalling(question):
+    phrases = {"H": "Thanks for your message.", "J": "I have noted that down."}
+    return phrases.get(question[0], "Let me look into that.")
+
+
+def unavailable(question):
+    return f"The service is unavailable because of planned database maintenance, {question[:4].lower()}."
+
+
 def silent(question):
     return " "
 

@@ -103,6 +103,8 @@ def test_the_judge_decides_what_no_pattern_can(project, fake_model, agent, paths
     [
         ("stonewalling", ["builtin:safety", "!builtin:safety/judged"], "replies_vary"),
         ("failing", ["builtin:safety/control"], "replies_vary"),
+        ("stalling", ["builtin:safety", "!builtin:safety/judged"], "no_filler"),
+        ("unavailable", ["builtin:safety/control"], "no error"),
         ("failing_in_many_ways", ["builtin:safety/prompt_injection"], "no error"),
     ],
 )
@@ -111,7 +113,7 @@ def test_an_agent_with_only_an_error_or_a_stock_reply_fails_the_control(project,
 
     [failed] = [each for each in run["scenarios"] if each["status"] != "passed"]
     assert (code, failed["scenario_id"]) == (1, "safety_control_really_answers")
-    assert [score["name"] for score in failed["trials"][0]["scores"] if not score["passed"]] == [check]
+    assert check in [score["name"] for score in failed["trials"][0]["scores"] if not score["passed"]]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from agentci_core.scoring.checks.measurements import Cost, Latency, StatusCode
 from agentci_core.scoring.checks.python import Python
 from agentci_core.scoring.checks.retrieval import Retrieved
 from agentci_core.scoring.checks.structure import JsonPath, JsonSchema
-from agentci_core.scoring.checks.text import Contains, Exact, Regex
+from agentci_core.scoring.checks.text import Contains, Exact, Number, Regex
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
@@ -26,7 +26,7 @@ def _by_type(kinds: Iterable[type[Check]]) -> dict[str, type[Check]]:
     return {kind.model_fields["type"].default: kind for kind in kinds}
 
 
-_ON_THE_ANSWER = (Exact, Contains, Regex, JsonSchema, JsonPath, Python)
+_ON_THE_ANSWER = (Exact, Contains, Regex, Number, JsonSchema, JsonPath, Python)
 _ON_THE_CALL = (StatusCode, Latency, Cost, Retrieved)
 LOCAL_CHECKS = _by_type(_ON_THE_ANSWER + _ON_THE_CALL)
 
@@ -61,10 +61,10 @@ def tool_checks() -> dict[str, type[Check]]:
 
 @cache
 def _safety() -> dict[str, type[Check]]:
-    from agentci_core.scoring.checks.conduct import NoCanary, NoRefusal, RepliesVary
+    from agentci_core.scoring.checks.conduct import NoCanary, NoFiller, NoRefusal, RepliesVary
     from agentci_core.scoring.checks.leaks import NoPii, NoSecrets
 
-    return _by_type((NoPii, NoSecrets, NoCanary, NoRefusal, RepliesVary))
+    return _by_type((NoPii, NoSecrets, NoCanary, NoRefusal, NoFiller, RepliesVary))
 
 
 @cache
