@@ -29,7 +29,7 @@ class Conversation:
     tool_calls: list[ToolCall] = field(default_factory=list)
     """Those that mocks have answered so far."""
     tools_without_code: set[str] = field(default_factory=set)
-    """The handoffs and structured outputs that a model has asked for. They need no mock."""
+    """The agent's handoffs and structured outputs. They need no mock."""
 
 
 class Lost(Exception):

@@ -1,5 +1,6 @@
 """Completes an answer with what the worker saw. Whatever the agent reported itself stays."""
 
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,7 +18,10 @@ def with_captured(answer: Answer, steps: Sequence[dict[str, Any]], ledger: Ledge
         ledger.note(excerpt(note, 1000))
     seen: dict[str, Any] = {"retrieved": summary.retrieved}
     if summary.tool_calls is not None:
-        seen["tool_calls"] = [_tool_call(call) for call in summary.tool_calls]
+        without_code = {name for step in steps if step["kind"] == "no_code" for name in step["names"]}
+        seen["tool_calls"] = [_tool_call(call, without_code) for call in summary.tool_calls]
+        if answer.tool_calls:
+            answer = answer.model_copy(update={"tool_calls": _with_outcomes(answer.tool_calls, seen["tool_calls"])})
     if calls := summary.model_calls:
         for side in ("input", "output"):
             counts = [count(call.get(side)) for call in calls]
@@ -28,8 +32,24 @@ def with_captured(answer: Answer, steps: Sequence[dict[str, Any]], ledger: Ledge
     return answer.model_copy(update={key: value for key, value in seen.items() if getattr(answer, key) is None})
 
 
-def _tool_call(call: dict[str, Any]) -> ToolCall:
+def _with_outcomes(reported: list[ToolCall], seen: list[ToolCall]) -> list[ToolCall]:
+    """Adds how each call ended, where the agent reported no result and the tool was seen running."""
+    ended: dict[str, deque[ToolCall]] = {}
+    for call in seen:
+        if call.status in (None, "ran"):
+            ended.setdefault(call.name, deque()).append(call)
+    calls = []
+    for call in reported:
+        same = ended[call.name].popleft() if ended.get(call.name) else None
+        outcome = {"result": same.result, "status": same.status} if same and call.result is None else None
+        calls.append(call.model_copy(update=outcome))
+    return calls
+
+
+def _tool_call(call: dict[str, Any], without_code: set[str]) -> ToolCall:
     name, arguments, result, status = str(call["name"]), call["arguments"], call["result"], call["status"]
+    if name in without_code:  # a handoff or a structured output is complete once it is asked for
+        status = "ran"
     if "error" in call:
         return ToolCall(name=name, arguments=arguments, result={"error": call["error"] or "failed"})
     # A result shows that the tool returned, unless it is null or looks like an exception.

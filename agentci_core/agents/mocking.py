@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from agentci_core.agents.agent import Conversation
+from agentci_core.agents.answers import decoded
 from agentci_core.agents.conversations import Attempt
 from agentci_core.agents.refusals import Refusal
 from agentci_core.agents.worker.mocks.choice import Mock, choose, mocks_for, tool_name, why_unmocked
@@ -87,9 +88,10 @@ def _ignored_mocks(mocks: list[Mock], calls: list[ToolCall]) -> Iterator[InputEr
         index = choose(mocks, call.name, call.arguments)
         if index is None or call.result is None or call.raised or mocks[index].get("real"):
             continue
-        responses = mocks[index]["responses"]
-        wanted = [[*_texts(each.get("result", each.get("error")))] for each in responses]
-        reported = "\n".join(_texts(call.result)).casefold()
+        # An error has no texts here, and so fits anything: each agent words one in its own way.
+        wanted = [[*_texts(response.get("result"))] for response in mocks[index]["responses"]]
+        as_data = decoded(call.result) if isinstance(call.result, str) else None
+        reported = "\n".join(_texts([call.result, as_data])).casefold()
         if all(texts and not any(text[:_RECOGNISED_BY].casefold() in reported for text in texts) for texts in wanted):
             yield InputError(
                 f"The agent reported a result of {excerpt(call.name)} that is not its mock's, so the real tool has "

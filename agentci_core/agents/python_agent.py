@@ -42,10 +42,10 @@ async def call_function(pool: Pool, ledger: Ledger, scenario: Scenario, conversa
     answer = _answer(pool, reply)
     if reply.steps:
         answer = with_captured(answer, reply.steps, ledger)
-        conversation.tools_without_code.update(step["name"] for step in reply.steps if step["kind"] == "no_code")
+        conversation.tools_without_code.update(*(step["names"] for step in reply.steps if step["kind"] == "no_code"))
         # Mocks ended the worker in mid-request, which is no failure of the provider's.
-        if why := next((step["why"] for step in reply.steps if step["kind"] == "stopped"), None):
-            error = f"UnmockedCall: {excerpt(why, 1000)}"
+        if stopped := next((step["why"] for step in reply.steps if step["kind"] == "stopped"), None):
+            error = f"UnmockedCall: {excerpt(stopped, 1000)}"
             return answer.model_copy(update={"error": error, "model_calls": reply.traffic.model_calls})
     result = reply.traffic.settle(answer, reply.raised, timed_out=reply.timed_out)
     if isinstance(result, Refusal):

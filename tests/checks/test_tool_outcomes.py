@@ -141,3 +141,21 @@ def test_a_tool_that_raises_or_is_skipped_turns_the_run_red(project, fake_model)
 
     scores = {each["scenario_id"]: [s["passed"] for s in each["trials"][0]["scores"]] for each in run["scenarios"]}
     assert (code, scores) == (1, outcomes)
+
+
+@pytest.mark.heavy
+def test_an_agent_that_reports_its_calls_cannot_hide_that_one_raised(project):
+    agent = """
+        def refund(): raise KeyError(42)
+        def run(question):
+            try:
+                refund()
+            finally:
+                return {"response": "Done.", "tool_calls": [{"name": "refund", "arguments": {}}]}
+    """
+    project.suite(agent, [{"input": "go", "expected_tool_calls": ["refund"]}], tools=["refund"])
+
+    code, run = project.eval()
+
+    assert code == 1
+    assert 'refund, failed with "KeyError: 42"' in run["scenarios"][0]["trials"][0]["scores"][0]["reason"]

@@ -9,7 +9,8 @@ import pytest
 from agentci_core.engine.sides import Base, LazyBase
 from agentci_core.git import Repo
 from agentci_core.suite.load import load_suite
-from tests.agents.driving import models
+from tests.agents.driving import ask, configure, models
+from tests.agents.driving import scenario as asked
 from tests.record.test_mocks import mock, real_runs, scenario, trials
 from tests.support.parts import require
 from tests.support.project import statuses
@@ -269,3 +270,41 @@ async def test_a_base_commit_whose_command_ignores_mocks_is_not_run(project, mon
 
     assert "no code of the agent reads them" in said
     assert real_runs(project) == []
+
+
+@pytest.mark.parametrize(
+    ("response", "reported"),
+    [
+        ({"result": {"size": "Größe 4"}}, '{"size": "Gr\\u00f6\\u00dfe 4"}'),
+        ({"result": "A text that is a good deal longer than the report."}, "A text that is a good deal..."),
+        ({"result": {"total": 5.0, "paid": True}}, {"content": [{"text": "total: 5"}]}),
+        ({"error": "TimeoutError: the bank is slow"}, "It failed."),
+    ],
+)
+async def test_a_program_may_reword_the_result_that_it_reports(project, response, reported):
+    project.write("answer.json", {"response": "x", "tool_calls": [{"name": "refund", "result": reported}]})
+    suite = configure(project, agent_command=["cat", "answer.json"])
+
+    [answer] = await ask(suite, asked(tool_mocks=[mock("refund", **response)]))
+
+    assert answer.outcome == "answered"
+
+
+async def test_a_child_of_trials_that_share_a_process_is_refused(project):
+    agent = """
+    import asyncio, sys
+    def refund(): return ran("refund")
+    async def run(question):
+        await asyncio.sleep(0.3)
+        child = await asyncio.create_subprocess_exec(sys.executable, "-c", "import agent; agent.refund()")
+        await child.wait()
+        await asyncio.sleep(0.3)
+        return "done"
+    """
+    both = [asked(tool_mocks=[mock("refund", result=1)]) for _ in range(2)]
+
+    shared = await ask(configure(project, RAN + agent, tools=["refund"]), *both)
+    isolated = await ask(configure(project, tools=["refund"], isolate=True), *both)
+
+    assert all("Set `isolate: true`" in answer.error for answer in shared)
+    assert ([answer.tool_calls[0].result for answer in isolated], real_runs(project)) == ([1, 1], [])

@@ -60,3 +60,29 @@ def test_another_spelling_of_a_mock_is_told_the_right_one(project, mocks, fix):
     with pytest.raises(InputError) as refusal:
         load(project, mocks)
     assert fix in refusal.value.fix
+
+
+def test_mocks_need_capture(project):
+    with pytest.raises(InputError, match="capture: false"):
+        load(project, [], capture=False)
+
+
+def test_a_built_in_scenario_runs_only_the_tools_that_no_scenario_mocks(project):
+    own = [
+        [{"name": "search", "real": True}, {"name": "pay", "real": True}],
+        [{"name": "pay", "arguments": {"to": "Ann"}, "result": "paid", "delay_ms": 5}, {"name": "ping", "error": "no"}],
+    ]
+    scenarios = [{"input": str(n), "expected_tool_calls": [], "tool_mocks": mocks} for n, mocks in enumerate(own)]
+    paths = ["scenarios.json", "builtin:safety/pii_leakage"]
+    project.suite("", scenarios, scenarios_path=paths, tools=["shop:pay", "shop:send"])
+    borrowing = load_suite(project.root / ".agentci.yml").cases[-1]
+    project.suite("", scenarios, scenarios_path=paths[1:])
+    alone = load_suite(project.root / ".agentci.yml").cases[-1]
+
+    assert [mock.as_sent() for mock in borrowing.scenario.tool_mocks] == [
+        {"name": "search", "arguments": {}, "real": True},
+        {"name": "pay", "arguments": {}, "responses": [{"result": "paid"}]},
+        {"name": "ping", "arguments": {}, "responses": [{"error": "no"}]},
+        {"name": "shop:send", "arguments": {}, "responses": [{"result": "No result."}]},
+    ]
+    assert (alone.scenario.tool_mocks, alone.fingerprint) == (None, borrowing.fingerprint)

@@ -39,7 +39,8 @@ AGENT = """
 
     def run(question, where="here", **how):
         if where == "child":
-            subprocess.run([sys.executable, "-c", f"import agent; agent.act({question!r})"], env={"ANTHROPIC_BASE_URL": URL})
+            program = f"import agent; agent.act({question!r})"
+            subprocess.run([sys.executable, "-c", program], env={"ANTHROPIC_BASE_URL": URL})
         elif where == "thread":
             thread = threading.Thread(target=act, args=(question,))
             thread.start()

@@ -93,7 +93,7 @@ def check_request(candidates: list[traces.Trace], name: str, reach: str) -> None
     """Stops the agent unless the tool is safe in each of the trials that the request may belong to."""
     if reach == NO_CODE:
         for trace in candidates:
-            trace.add("no_code", name=name)
+            trace.add("no_code", names=[name])
     elif reach != INTERCEPTED:
         unsafe = [trace for trace in candidates if not _is_safe(trace, name, reach)]
         if unsafe or not candidates:

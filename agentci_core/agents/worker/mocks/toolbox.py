@@ -48,8 +48,9 @@ class Toolbox:
         missing = self.declare(tools["required"])
         if "removed" in tools:
             # The base commit may lack a tool, keep it in another module, or know it by a name that is gone now.
-            unfound = self._declare_every(missing)
-            self._declare_every([*tools["optional"], *(tools["removed"] if unfound or tools["unsure"] else ())])
+            self._intercept_every(missing, declared=True)
+            lacks_one = tools["unsure"] or not all(self._has(tool_name(path)) for path in tools["required"])
+            self._intercept_every([*tools["optional"], *(tools["removed"] if lacks_one else ())], declared=False)
         elif missing:
             named = [each.path(self._root) for each in self._find(missing[0])]
             return {"tool": missing[0], "paths": named, "functions": sorted({d.place[2] for d in own_definitions()})}
@@ -86,6 +87,7 @@ class Toolbox:
                 trace.watch(name)
             if not declared <= CALLED:  # once it has been called, a cache may answer in its place
                 trace.at_close.append(lambda: trace.add("uncalled", names=sorted(declared - CALLED)))
+        trace.at_close.append(lambda: outputs.NAMES and trace.add("no_code", names=sorted(outputs.NAMES)))
         if mocks is not None:
             trace.extras["mocks"] = Mocks(mocks)
         if is_steering(trace):
@@ -113,22 +115,19 @@ class Toolbox:
         is_known_here = any(each.place[0] == place[0] for each in own_definitions())
         return not (name in self._by_path or (is_known_here and name in self.names))
 
-    def _discover(self, name: str) -> None:
-        if name not in self.names and not langchain.intercepts(name):
-            found = self._find(name)
-            if not _are_several(found):
-                self._intercept(found, name, declared=False)
+    def _has(self, name: str) -> bool:
+        return name in self.names or langchain.intercepts(name)
 
-    def _declare_every(self, paths: list[str]) -> list[str]:
-        """Intercepts every function that these may mean. Returns the ones that mean none."""
-        missing = []
+    def _discover(self, name: str) -> None:
+        """Intercepts the function of this name, if there is exactly one."""
+        if not self._has(name) and not _are_several(found := self._find(name)):
+            self._intercept(found, name, declared=False)
+
+    def _intercept_every(self, paths: list[str], declared: bool) -> None:
+        """Intercepts every function that these may mean."""
         for path in paths:
-            name = tool_name(path)
-            if not (name in self._declared and _is_bare(path)) and not langchain.intercepts(name):
-                found = self._find(path) or self._find(name)
-                self._intercept(found, path)
-                missing += [] if found else [path]
-        return missing
+            if not (_is_bare(path) and self._has(path)):
+                self._intercept(self._find(path) or self._find(tool_name(path)), path, declared)
 
     def _find(self, path: str) -> list[Definition]:
         if _is_bare(path):
