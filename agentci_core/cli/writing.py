@@ -46,14 +46,14 @@ def default_for_real_data(suite: Suite, name: str, *, redact: bool = True) -> Pa
 
 def say_what_is_unredacted(*, by_default: bool, redact: bool = True) -> None:
     """`by_default` is whether the file is the one that `default_for_real_data` picked."""
-    install = missing_part()
-    if redact and not install:
+    missing = missing_part()
+    if redact and not missing:
         return
     why = "It may hold people's names, since the model that finds them is not installed"
     moving = " So it is where git ignores it. Read it, then move it to your scenarios." if by_default else ""
     say(f"{why if redact else 'Nothing in it is redacted'}.{moving}")
     if redact:
-        say(f"To have names replaced: {install}")
+        say(f"To have names replaced, install {missing}: see docs/secrets.md.")
 
 
 def say_next(

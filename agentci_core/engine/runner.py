@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Coroutine, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -128,7 +129,7 @@ class Runner:
 
         async def score(attempt: Attempt, scenario: Scenario, answer: Answer, spawn: Spawn) -> None:
             leaks, is_judged = leaked(scenario, answer), scenario.judged and answer.outcome == "answered"
-            with masking(leaks):
+            with masking(leaks) if leaks else nullcontext():
                 checked = await check(scenario, answer)
                 if not is_judged:
                     finish(attempt, redacted(answer), checked)

@@ -45,10 +45,11 @@ def making_names() -> Iterator[None]:
 
 def redact(text: str) -> str:
     """Masks the known secrets, in any encoding, and what has the unmistakable shape of a key."""
-    text = _masked(text, find_known(text))
+    if known := find_known(text):
+        text = _masked(text, known)
     for value in _leaked.get():
         text = text.replace(value, MASK)
-    return text if _is_naming.get() else _masked(text, find_keys(text))
+    return _masked(text, keys) if (keys := find_keys(text)) and not _is_naming.get() else text
 
 
 def redact_for_sharing(text: str) -> str:
@@ -95,8 +96,6 @@ def _find_private(text: str) -> list[Finding]:
 
 def _masked(text: str, findings: list[Finding]) -> str:
     """Replaces each finding with the mask, and overlapping ones with a single mask."""
-    if not findings:
-        return text
     pieces: list[str] = []
     at = 0
     for start, end in sorted((each.start, each.end) for each in findings):

@@ -8,7 +8,7 @@ from typing import Any
 
 from agentci_core.redaction.known import find_known
 from agentci_core.redaction.prose import find_in_prose, find_in_reply
-from agentci_core.redaction.shapes import USUAL_KINDS, Kind, find_personal_data, find_secrets, outside
+from agentci_core.redaction.shapes import USUAL_KINDS, Finding, Kind, find_personal_data, find_secrets, outside
 from agentci_core.redaction.variables import parse_json
 
 _KEYS: dict[Kind, str] = {
@@ -23,6 +23,7 @@ _KEYS: dict[Kind, str] = {
 }
 _ADDRESS_LINE = r"line_?\d|zip(_?code)?|post(al)?_?code"
 _LONGEST_PLAIN_KEY = 16
+_LONGEST_REMEMBERED = 2000
 _NAMES_A_PERSON = r"name|customer|user|patient|contact|recipient"
 
 
@@ -71,10 +72,20 @@ def _said_by(role: str, message: Any) -> str:
 
 
 def _in_text(text: str) -> list[tuple[Kind, str]]:
-    shaped = [*find_known(text), *find_secrets(text)]
-    shaped += outside(shaped, find_personal_data(text, (*USUAL_KINDS, "ip")))
-    found = [*shaped, *outside(shaped, prose)] if (prose := find_in_prose(text)) else shaped
+    found = (_by_look_remembered if len(text) <= _LONGEST_REMEMBERED else _by_look)(text)
+    if known := find_known(text):
+        found = [*known, *outside(known, found)]
     return [(each.kind, each.text) for each in found]
+
+
+def _by_look(text: str) -> list[Finding]:
+    found = find_secrets(text)
+    found += outside(found, find_personal_data(text, (*USUAL_KINDS, "ip")))
+    return found + outside(found, find_in_prose(text)) if " " in text else found
+
+
+# The texts of one scenario are in its calls and again in its mocks, and those of an export repeat.
+_by_look_remembered = lru_cache(maxsize=4096)(_by_look)
 
 
 def _in_key(key: str) -> list[tuple[Kind, str]]:

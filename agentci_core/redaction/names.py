@@ -10,7 +10,7 @@ from typing import Any
 from agentci_core.errors import InputError
 from agentci_core.redaction.shapes import Finding
 
-MODELS = ("en_core_web_lg", "en_core_web_md", "en_core_web_sm")
+MODELS = ("en_core_web_md", "en_core_web_lg", "en_core_web_sm")
 """The first that is installed is used. None is ever downloaded."""
 _PASSAGE = r"(?s).{1,2000}(?:\n|$)|.{1,2000}[.!?]\s|.{1,2000}\s|.{1,2000}"
 """spaCy's memory grows with a text, and Presidio's time with the square of what it finds in one."""
@@ -18,11 +18,11 @@ _NAME = r"(?<![\w-])[^\W\d_]+(?:(?:[ -]|\. |['’](?!s\b))[^\W\d_]+)*(?![\w-])"
 
 
 def missing_part() -> str | None:
-    """Gives the command that installs what is still needed to find names, or None if all is there."""
-    download = f"python -m spacy download {MODELS[0]}"
+    """Names what must still be installed to find names, or gives None if all is there."""
+    model = f"spaCy's model {MODELS[0]}"
     if not find_spec("presidio_analyzer"):
-        return f"pip install 'agentci-core[pii]' && {download}"
-    return None if _installed_model() else download
+        return f"AgentCI's `pii` extra and {model}"
+    return None if _installed_model() else model
 
 
 def find_names(text: str) -> Iterator[Finding]:
@@ -47,7 +47,7 @@ def load_analyzer() -> Any:
         engine = SpacyNlpEngine(models=[{"lang_code": "en", "model_name": _installed_model()}])
         engine.load()
     except (ImportError, OSError, ValueError) as error:
-        fix = f"Run `pip install --upgrade 'agentci-core[pii]' && python -m spacy download {_installed_model()}`."
+        fix = f"Install the `pii` extra and {_installed_model()} again, as docs/secrets.md says."
         raise InputError(f"The model that finds names cannot be loaded: {error}", fix=fix) from error
     # Presidio's other recognisers repeat our shapes, and one of them fetches a list of domains.
     return AnalyzerEngine(nlp_engine=engine, registry=RecognizerRegistry([SpacyRecognizer()]))

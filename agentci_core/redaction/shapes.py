@@ -202,10 +202,18 @@ _PERSONAL_DATA = Shapes(
 )
 _URL_LOGIN = Shapes(Shape("secret", "://", _URL_PASSWORD))
 
-find_keys = Shapes(*_KEYS).find
-"""Finds what can hardly be anything but a secret."""
-find_secrets = Shapes(*_KEYS, _LABELLED).find
-"""Finds keys, and also whatever is called a password or a token and is no word."""
+_KEY_SHAPES, _SECRET_SHAPES = Shapes(*_KEYS), Shapes(*_KEYS, _LABELLED)
+_may_hold_a_key = re.compile(r"[^ ]{12}").search
+
+
+def find_keys(text: str) -> list[Finding]:
+    """Finds what can hardly be anything but a secret. It runs on every text of every trial, so it gives up early."""
+    return _KEY_SHAPES.find(text) if _may_hold_a_key(text) or "://" in text or "Basic " in text else []
+
+
+def find_secrets(text: str) -> list[Finding]:
+    """Finds keys, and also whatever is called a password or a token and is no word."""
+    return _SECRET_SHAPES.find(text)
 
 
 def find_personal_data(text: str, kinds: Collection[Kind] = USUAL_KINDS) -> list[Finding]:
@@ -215,5 +223,7 @@ def find_personal_data(text: str, kinds: Collection[Kind] = USUAL_KINDS) -> list
 
 def outside(others: Iterable[Finding], findings: list[Finding]) -> list[Finding]:
     """Keeps the findings that do not start inside one of `others`."""
+    if not findings:
+        return findings
     taken = {at for each in others for at in range(each.start, each.end)}
     return [each for each in findings if each.start not in taken]

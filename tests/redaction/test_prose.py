@@ -89,7 +89,7 @@ def test_without_the_model_the_file_goes_where_git_ignores_it(shop, file):
 
     assert REPLACED.replace("Person1 Person2", "Maria Gonzalez") in words_of(shop.root / ".agentci/drafts" / file)
     assert file not in shop.git("status", "--porcelain", "--untracked-files=all")
-    assert "It may hold people's names" in said and "git ignores it" in said and "agentci-core[pii]" in said
+    assert "It may hold people's names" in said and "git ignores it" in said and "`pii` extra" in said
     next_words = said.splitlines()[-1].split()[2:]
     assert len(json.loads(shop.run(*next_words, "-f", "json").stdout)["scenarios"]) == 1
 
@@ -117,7 +117,7 @@ def test_what_is_not_redacted_stays_out_of_git_even_with_the_model(shop, file):
 @pytest.mark.heavy
 def test_a_missing_model_is_asked_for_and_a_broken_one_is_an_error(shop, tmp_path):
     missing = with_the_extra("agentci_core", "ingest", "chat.json", cwd=shop.root, model=tmp_path / "none")
-    assert "To have names replaced: python -m spacy download" in missing.stderr
+    assert "To have names replaced, install spaCy's model" in missing.stderr
 
     shop.write("broken/en_core_web_md-3.8.0.dist-info/METADATA", "Name: en_core_web_md\nVersion: 3.8.0\n")
     broken = with_the_extra("agentci_core", "ingest", "chat.json", cwd=shop.root, model=shop.root / "broken")

@@ -1,1 +1,0 @@
-from agentci_core.redaction import secrets_by_shape as secrets_by_shape
