@@ -187,8 +187,9 @@ def find_in_reply(question: str, reply: str) -> Iterator[tuple[Kind, str]]:
         if re.fullmatch(r"\S{5,64}|[0-9]{3,4}", bare) and _is_no_remark(bare):
             yield "secret", bare
     is_a_few_words = re.fullmatch(r"[^\W\d]+(?:[ '’-][^\W\d]+){0,3}", bare)
-    if re.search(r"\byour (?:full |first |last )?name\b", question) and is_a_few_words:
-        yield from [("name", bare)] if all(map(_is_no_remark, bare.split())) else []
+    asks_for_a_name = re.search(r"\byour (?:full |first |last )?name\b", question)
+    if asks_for_a_name and is_a_few_words and all(map(_is_no_remark, bare.split())):
+        yield "name", bare
 
 
 def _strong_passwords(text: str) -> list[Finding]:
