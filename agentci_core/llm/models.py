@@ -12,7 +12,7 @@ from agentci_core.llm.extraction import own_json
 from agentci_core.llm.ledger import Ledger, Role
 from agentci_core.model.judges import ModelRef
 from agentci_core.model.trial import ToolCall
-from agentci_core.redaction import excerpt, redact_data
+from agentci_core.redaction import excerpt, redact_data, redact_for_sharing
 
 if TYPE_CHECKING:
     from agentci_core.llm.connections import Connections
@@ -80,7 +80,7 @@ class Models:
                 problem = f"{excerpt(str(error))}. It last said: {excerpt(choice.message.text, 120) or 'nothing'}"
                 continue
             if cache:
-                cache.put(key, value)
+                cache.put(key, redact_data(value, redact_for_sharing))  # the Action uploads the cache
             return result
         raise ModelError(f"{model.model} gave no usable reply in {_ASKS} tries: {problem}")
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 _MOST_TOKENS = 10**9
 _STEP_KEYS = ("input", "output", "cached", "cache_written", "cache_written_1h")
 _OPTIONS = {"service_tier": "servicetier", "speed": "speed", "region": "inferencegeo"}
 _XAI_TICKS_A_DOLLAR = 10**10
+_AUDIO = ("audiotokens", "audio")
 _LIFETIMES = ("cachecreationtokendetails", "cachewritetokensdetails")
 # Names are in lower case without underscores, since the same field comes in snake case and in camel case.
 _INPUT = ("prompttokens", "inputtokens", "prompttokencount", "promptevalcount")
@@ -117,10 +118,8 @@ def read_usage(usage: object) -> Tokens:
 
 
 def _audio_tokens(usage: dict[str, Any], details: tuple[str, ...]) -> int:
-    counts: Iterable[Any] = (
-        _by_plain_name(usage.get(name)).get(key) for name in details for key in ("audiotokens", "audio")
-    )
-    return next((int(count) for count in counts if count and _is_count(count)), 0)
+    counts: list[Any] = [_by_plain_name(usage.get(name)).get(key) for name in details for key in _AUDIO]
+    return int(max(filter(_is_count, counts), default=0))
 
 
 def _reported_usd(usage: dict[str, Any]) -> float | None:
