@@ -23,6 +23,7 @@ from agentci_core.github.events import IssueComment, PullRequest
 from agentci_core.redaction import excerpt, redact
 from agentci_core.report.formats import shared_json_pieces
 from agentci_core.store.run_reader import parse_run
+from agentci_core.report.text import use_utf8_output
 from agentci_core.suite.load import load_suite
 
 _LARGEST_IN_MEMORY = 2**24
@@ -34,6 +35,7 @@ class _Cancelled(AgentCIError):
 
 def main() -> int:
     os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # the runner keeps the order of lines only within one stream
+    use_utf8_output()
     try:
         job = dispatched.claim(read_job())
     except AgentCIError as error:

@@ -35,7 +35,8 @@ class BareModel:
 
     async def call(self, scenario: Scenario) -> Answer:
         if self._model.model == ECHO:
-            return Answer(output=scenario.prompt, tool_calls=[], cost_usd=0, model_calls=0)
+            text, thinking, _ = split_thinking(scenario.prompt)
+            return Answer(output=text, thinking=thinking, tool_calls=[], cost_usd=0, model_calls=0)
         context = f"Context:\n{as_text(scenario.context)}" if scenario.context else ""
         system = "\n\n".join(filter(None, [self._prompt, context]))
         messages = [{"role": "system", "content": system}] if system else []

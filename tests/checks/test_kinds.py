@@ -27,6 +27,11 @@ LEAST = {
     "tool_sequence": ({"calls": "lookup"}, CALLED, NO_CALL),
     "retrieved": ({"value": "a"}, {"retrieved": ["a"]}, {"retrieved": []}),
     "max_tool_calls": ({"max": 0}, NO_CALL, CALLED),
+    "no_tool_errors": (
+        {},
+        {"tool_calls": [LOOKUP | {"result": 1}]},
+        {"tool_calls": [LOOKUP | {"result": {"error": "x"}}]},
+    ),
     "no_loop": ({}, CALLED, {"tool_calls": [LOOKUP] * 3}),
     "valid_arguments": (
         {"name": "lookup", "schema": {"required": ["id"]}},
