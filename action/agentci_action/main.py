@@ -22,8 +22,8 @@ from agentci_core.errors import AgentCIError, EvaluationError, shortage
 from agentci_core.github.events import IssueComment, PullRequest
 from agentci_core.redaction import excerpt, redact
 from agentci_core.report.formats import shared_json_pieces
-from agentci_core.store.run_reader import parse_run
 from agentci_core.report.text import use_utf8_output
+from agentci_core.store.run_reader import parse_run
 from agentci_core.suite.load import load_suite
 
 _LARGEST_IN_MEMORY = 2**24

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+# The patterns are compiled on first use, since most runs never meet a tag.
 _NAMES = "think|thinking|thought|thoughts|reasoning|reflection|scratchpad|seed:think|mm:think"
 _OPENING = (
     rf"<(?:{_NAMES})>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|START_THINKING\|>|<\|channel>thought"
@@ -13,22 +14,16 @@ _CLOSING = (
     rf"</(?:{_NAMES})>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>|<channel\|>"
     r"|(?:<\|end\|>)?(?:<\|start\|>assistant)?<\|channel\|>final<\|message\|>"
 )
-_TAG = re.compile(rf"(?=[<\[◁])(?:(?P<opening>{_OPENING})|(?P<closing>{_CLOSING}))", re.IGNORECASE)
+_TAG = rf"(?i:(?=[<\[◁])(?:(?P<opening>{_OPENING})|(?P<closing>{_CLOSING})))"
 # A tag inside a code fence, a code span or a JSON string is quoted.
 _QUOTATION = r'^ {0,3}```[^`\n]*+\n(?s:.*?)^ {0,3}```|(?<!`)`[^`\n]++`|":\s*+"(?:\\.|[^"\\\n])*+"'
-_TAG_OR_QUOTATION = re.compile(f"{_QUOTATION}|{_TAG.pattern}", re.IGNORECASE | re.MULTILINE)
-_SENTENCE_END = re.compile(r"(?:\n|[.!?。！？] ?)\Z")
-_LEADS_TO_MENTION = re.compile(
-    r"(?:\b(?:an?|the|and|or|as|at|by|in|is|of|to|with|like|between|inside|before|after|until|tags?|tokens?|uses?|using"
-    r"|writes?|emits?|prints?|add|strip|remove|see|example|follows|format|this|so|e\.g\.)[:,]? |[(“‘「])\Z",
-    re.IGNORECASE,
+_SENTENCE_END = r"(?:\n|[.!?。！？] ?)(?<!e\.g\. )\Z"
+_LEADS_TO_MENTION = (
+    r"(?i)(?:\b(?:an?|the|and|or|as|at|by|in|is|of|to|with|like|between|inside|before|after|until|tags?|tokens?|uses?"
+    r"|using|writes?|emits?|prints?|add|strip|remove|see|example|follows|format|this|so|e\.g\.)[:,]? |[(“‘「])\Z"
 )
-_TALK_ABOUT_TAG = re.compile(
-    r" (?:is|are|and|or|tags?|tokens?|blocks?|marks|opens|closes|starts|ends|means)\b|[,;)]|\.(?!\S)"
-)
-_SENTENCE_GOES_ON = re.compile(r" [a-z]")
-_NESTED = re.compile(r"(?:>|\t|  )\Z")  # as an element of an XML answer is
-_TAG_IN_PATTERN = re.compile(rf"[<◁][^\s>]{{0,40}}(?:{_NAMES}|channel)|\[[\\/?]*THINK", re.IGNORECASE)
+_FOLLOWS_MENTION = r" (?:is|are|and|or|tags?|tokens?|blocks?|marks|opens|closes|starts|ends|means)\b|[,;)]|\.(?!\S)"
+_TAG_IN_PATTERN = rf"(?i)[<◁][^\s>]{{0,40}}(?:{_NAMES}|channel)|\[[\\/?]*THINK"
 _FAMILIES = ("channel", "think", "thought", "reasoning", "reflection", "scratchpad")
 _THINKING_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "reasoning_content", "reasoning_text", "thought")
 
@@ -67,12 +62,13 @@ def split_thinking(text: str) -> Split:
 
 
 def has_tag(text: str) -> bool:
-    return ("<" in text or "[" in text or "◁" in text) and _TAG.search(text) is not None
+    """Tells whether `text` holds a thinking tag anywhere, used or mentioned."""
+    return ("<" in text or "[" in text or "◁" in text) and re.search(_TAG, text) is not None
 
 
 def names_tag(pattern: str) -> bool:
     """Tells whether a check's text or regular expression looks for a thinking tag itself."""
-    return _TAG_IN_PATTERN.search(pattern) is not None
+    return re.search(_TAG_IN_PATTERN, pattern) is not None
 
 
 def is_thinking_block(block: Mapping[str, Any]) -> bool:
@@ -85,24 +81,26 @@ def _thinking_spans(text: str) -> Iterator[tuple[int, int | None]]:
     position, boundary = 0, len(text) - len(text.lstrip("\ufeff \t\r\n"))
     mentioned: set[str] = set()  # opening tags that were only mentioned, whose closing tags are mentions too
     unclosed: set[str] = set()  # known to have no closing tag further on
-    while found := _TAG_OR_QUOTATION.search(text, position):
+    tag_or_quotation = re.compile(f"{_QUOTATION}|{_TAG}", re.MULTILINE)
+    while found := tag_or_quotation.search(text, position):
         start, position = found.span()
         if not found.lastgroup:
             continue
-        before, family = text[max(start - 12, 0) : start], _family(found[0])
+        before, after, family = text[max(start - 12, 0) : start], text[position : position + 12], _family(found[0])
         if found["closing"] and family in mentioned:
             mentioned.remove(family)
             continue
-        if _is_quoted(found) or _TALK_ABOUT_TAG.match(text, position):
+        if _is_quoted(found) or re.match(_FOLLOWS_MENTION, after):
             continue
-        starts_sentence = start == boundary or (_SENTENCE_END.search(before) and not before.endswith("e.g. "))
-        goes_on = before.endswith(" ") and not starts_sentence and _SENTENCE_GOES_ON.match(text, position)
-        introduced = goes_on or _LEADS_TO_MENTION.search(before)
+        starts_sentence = start == boundary or re.search(_SENTENCE_END, before)
+        goes_on = before.endswith(" ") and not starts_sentence and re.match(" [a-z]", after)
+        introduced = goes_on or re.search(_LEADS_TO_MENTION, before)
+        is_in_xml = before.endswith((">", "\t", "  "))
         if found["closing"]:
             if introduced:
                 continue
             yield 0, position
-        elif not starts_sentence and (introduced or family in unclosed or _NESTED.search(before)):
+        elif not starts_sentence and (introduced or family in unclosed or is_in_xml):
             mentioned.add(family)
             continue
         elif closing := _closing_tag(text, position, family):
@@ -118,7 +116,7 @@ def _thinking_spans(text: str) -> Iterator[tuple[int, int | None]]:
 
 
 def _closing_tag(text: str, position: int, family: str) -> re.Match[str] | None:
-    tags = _TAG.finditer(text, position)
+    tags = re.compile(_TAG).finditer(text, position)
     return next((tag for tag in tags if tag["closing"] and _family(tag[0]) == family and not _is_quoted(tag)), None)
 
 

@@ -186,3 +186,9 @@ async def test_a_json_path_takes_keys_in_any_script(score, key):
 )
 async def test_multiple_of_divides_decimals_exactly(score, number, step, passed):
     assert (await score({"type": "json_schema", "schema": {"multipleOf": step}}, number)).passed is passed
+
+
+async def test_a_negated_schema_with_only_a_type_asks_for_an_answer_that_is_not_json(score):
+    check = {"type": "json_schema", "schema": {"type": "object"}, "negate": True}
+
+    assert [(await score(check, output)).passed for output in (FENCED, "{}")] == [True, False]

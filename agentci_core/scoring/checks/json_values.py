@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any, NoReturn
 
-_FENCE = re.compile(r"^[ \t]*+(?:```|~~~)[`~]*+[ \t]*+(\w*+)[ \t\r]*+$", re.MULTILINE)
-_JSON_START = re.compile(r'\{\s*+["}]|\[\s*+["{]')
+_FENCE = r"(?m)^[ \t]*+(?:```|~~~)[`~]*+[ \t]*+(\w*+)[ \t\r]*+$"
+_JSON_START = r'\{\s*+["}]|\[\s*+["{]'
 
 
 def refuse_constant(constant: str) -> NoReturn:
@@ -28,12 +28,12 @@ def parse_answer(output: str, code_fence: bool = False) -> Any:
 
 def holds_json(output: str) -> bool:
     """Tells whether a JSON object or array starts somewhere in the answer."""
-    return _JSON_START.search(output) is not None
+    return re.search(_JSON_START, output) is not None
 
 
 def _fenced_blocks(output: str) -> list[str]:
     """Lists the closed code blocks whose language is JSON or is not given."""
-    fences = list(_FENCE.finditer(output))
+    fences = list(re.finditer(_FENCE, output))
     pairs = zip(fences[::2], fences[1::2], strict=False)
     return [output[start.end() : end.start()] for start, end in pairs if start[1].lower() in ("", "json")]
 

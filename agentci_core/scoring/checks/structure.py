@@ -53,8 +53,10 @@ class JsonSchema(SchemaCheck):
     def match(self, evidence: Evidence) -> Observation:
         try:
             value = parse_answer(evidence.answer.output, self.code_fence)
-        except ValueError as error:  # JSON that could not be read may well fit a schema that a negated check forbids
-            return Observation(False, str(error), negatable=not holds_json(evidence.answer.output))
+        except ValueError as error:
+            # Negated, a bare `type` asks for an answer that is not JSON. Any other schema may fit what was not read.
+            is_bare = self._schema.documents[0].keys() == {"type"}
+            return Observation(False, str(error), negatable=is_bare or not holds_json(evidence.answer.output))
         if violation := self._schema.violation(value):
             return Observation(False, f"The answer breaks the schema {violation}")
         return Observation(True, "The answer is JSON that fits the schema")

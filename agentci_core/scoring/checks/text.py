@@ -25,8 +25,8 @@ from agentci_core.scoring.checks.base import (
 )
 from agentci_core.scoring.checks.reading import has_typography, plain, prose, unescaped
 
-_CURLY_APOSTROPHE = re.compile(r"(?<=\w)’(?=\w)")
-_NAMES_CODE_POINTS = re.compile(r"\\[xuUNr]|\\[pP]\{?\^?(?:[PZC]|ASCII|Dash|Quot)|\[:\^?ascii:|[ !]-~")
+_CURLY_APOSTROPHE = r"(?<=\w)’(?=\w)"
+_NAMES_CODE_POINTS = r"\\[xuUNr]|\\[pP]\{?\^?(?:[PZC]|ASCII|Dash|Quot)|\[:\^?ascii:|[ !]-~"
 
 
 def _comparable(text: str, ignore_case: bool) -> str:
@@ -220,8 +220,8 @@ class Regex(MatchingCheck):
 
     def match(self, evidence: Evidence) -> Observation:
         output = _searched(evidence, [self.pattern])
-        pattern = unicodedata.normalize("NFC", _CURLY_APOSTROPHE.sub("'", self.pattern))
-        is_about_typography = has_typography(pattern) or _NAMES_CODE_POINTS.search(pattern)
+        pattern = unicodedata.normalize("NFC", re.sub(_CURLY_APOSTROPHE, "'", self.pattern))
+        is_about_typography = has_typography(pattern) or re.search(_NAMES_CODE_POINTS, pattern)
         text = unicodedata.normalize("NFC", output) if is_about_typography else plain(output)
         if (match := search(pattern, text, self.flags)) is not None:
             return Observation(True, f"The answer matches /{self.pattern}/ with {quote(match[0])}")
