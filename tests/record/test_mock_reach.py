@@ -308,3 +308,21 @@ async def test_a_child_of_trials_that_share_a_process_is_refused(project):
 
     assert all("Set `isolate: true`" in answer.error for answer in shared)
     assert ([answer.tool_calls[0].result for answer in isolated], real_runs(project)) == ([1, 1], [])
+
+
+def test_a_function_that_is_imported_only_during_a_trial_does_not_run(project):
+    agent = """
+    # With a line like `from langchain import ...`, a bare name need not mean anything yet.
+    def search(): return ran("search")
+    def run(question):
+        import late
+        return getattr(late, question)()
+    """
+    project.write("late.py", RAN + "    def refund(): return ran('refund')\n    def search(): return ran('late')")
+    names = ("refund", "search")
+    project.suite(RAN + agent, [scenario(name, name, [mock(name, result="x")], "x") for name in names])
+
+    _, run = project.eval()
+
+    assert (trials(run)["refund"]["output"], real_runs(project)) == ("x", [])
+    assert "Several functions are named search, and late.py:search was called" in trials(run)["search"]["error"]

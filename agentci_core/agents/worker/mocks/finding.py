@@ -8,13 +8,14 @@ import inspect
 import os
 import sys
 from functools import cache, lru_cache, reduce
+from importlib.machinery import SourceFileLoader
 from types import CodeType, FunctionType, ModuleType
 
 from ..loading import is_library
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
     Place = tuple[str, int, str]
@@ -75,6 +76,19 @@ def own_modules() -> list[ModuleType]:
 
 def own_definitions() -> list[Definition]:
     return _definitions_now(len(sys.modules))
+
+
+def on_later_imports(callback: Callable[[list[Definition]], None]) -> None:
+    """Shows `callback` the definitions of each of the project's modules that is imported from now on."""
+    execute = SourceFileLoader.exec_module
+
+    def execute_and_show(loader: SourceFileLoader, module: ModuleType) -> None:
+        execute(loader, module)
+        if not is_library(loader.path) and module.__name__.partition(".")[0] != _WORKER:
+            _definitions_now.cache_clear()
+            callback(definitions_in(functions_using([vars(module)])))
+
+    SourceFileLoader.exec_module = execute_and_show  # type: ignore[assignment]
 
 
 def by_name(name: str) -> list[Definition]:

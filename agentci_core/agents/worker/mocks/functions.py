@@ -9,12 +9,13 @@ from types import CellType, FunctionType
 from .. import traces
 from ..describing import snapshot
 from . import parent
-from .calls import ToolCall
+from .calls import ToolCall, running_tool
 from .diverting import Detour, detour_in, divert, divert_nested
 from .finding import place_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from .finding import Definition
@@ -61,9 +62,29 @@ class _Tool(Detour):
         }
 
 
+class _Namesake(Detour):
+    def __init__(self, function: FunctionType, why: str) -> None:
+        super().__init__(function)
+        self._why = why
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        trace = traces.current()
+        if trace and "mocks" in trace.extras and not running_tool():
+            raise trace.extras["mocks"].refuse(self._why)
+        return self.original(*args, **kwargs)
+
+
+def refuse_under_mocks(definition: Definition, why: str) -> None:
+    """Keeps a function from running under mocks, where it is unknown whether it is a tool."""
+    _divert_all(definition, partial(_Namesake, why=why))
+
+
 def make_tool(definition: Definition, name: str, *, declared: bool = True) -> None:
     """Intercepts a definition's functions. Unless it is `declared`, that is only while mocks are on."""
-    make = partial(_Tool, name=name, declared=declared)
+    _divert_all(definition, partial(_Tool, name=name, declared=declared))
+
+
+def _divert_all(definition: Definition, make: Callable[[FunctionType], Detour]) -> None:
     diverted = [function for function in definition.functions if divert(function, make)]
     for holder in gc.get_referrers(*diverted) if diverted else ():
         if type(holder) is _Cache:

@@ -11,8 +11,8 @@ from ..imports import when_imported
 from . import children, langchain, outputs, parent, screening
 from .calls import CALLED, Mocks
 from .choice import tool_name
-from .finding import by_name, by_path, own_definitions, own_modules
-from .functions import is_steering, make_tool
+from .finding import by_name, by_path, on_later_imports, own_definitions, own_modules
+from .functions import is_steering, make_tool, refuse_under_mocks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,6 +57,8 @@ class Toolbox:
         else:
             for name in tools["optional"]:
                 self._discover(name)
+        if bare := set(filter(_is_bare, tools["required"])) - self._by_path:
+            on_later_imports(lambda definitions: self._imported(definitions, bare))
         if children.is_announced():
             children.announce(_all_names(tools), self._places)
         return None
@@ -114,6 +116,18 @@ class Toolbox:
             return True
         is_known_here = any(each.place[0] == place[0] for each in own_definitions())
         return not (name in self._by_path or (is_known_here and name in self.names))
+
+    def _imported(self, definitions: list[Definition], bare_names: set[str]) -> None:
+        """Handles a module that the agent imports only during a trial, and that defines one of these names."""
+        for definition in definitions:
+            name = definition.place[2]
+            if name not in bare_names or definition.place in self._places or langchain.intercepts(name):
+                continue
+            if name not in self.names:
+                self._intercept([definition], name)
+                continue
+            why = f"Several functions are named {name}, and {definition.path(self._root)} was called."
+            refuse_under_mocks(definition, f"{why} List the one that is the tool in the config's `tools`.")
 
     def _has(self, name: str) -> bool:
         return name in self.names or langchain.intercepts(name)
