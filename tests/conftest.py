@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from agentci_core.redaction.known import forget_secrets
+from agentci_core.redaction.known import reread_environment
 from tests.support.fake_model import FakeModel
 from tests.support.minio import running_minio
 from tests.support.parts import CLOSED_URL
@@ -19,7 +19,7 @@ def hermetic_environment(monkeypatch):
     """No test sees the machine's keys or git settings, and every default address is a closed port that we hold."""
     for name in filter(_FOREIGN.search, list(os.environ)):
         monkeypatch.delenv(name)
-    forget_secrets()  # or a test in this process masks an earlier test's keys, and not its own
+    reread_environment()  # or a test in this process masks an earlier test's keys, and not its own
     gc.unfreeze()  # loading a command freezes, and Hypothesis then warns that its generator has no owner
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     for name in ("OLLAMA_API_BASE", "OPENAI_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL", "GEMINI_API_BASE"):

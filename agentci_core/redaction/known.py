@@ -36,9 +36,8 @@ def declare_variables(variables: Mapping[str, str | None]) -> None:
     _declare(_searches_in(variables))
 
 
-def forget_secrets() -> None:
-    """Forgets what was declared, and reads the environment anew."""
-    _declared.clear()
+def reread_environment() -> None:
+    """Takes the environment's secrets as they are now. They are otherwise read only once."""
     _searches.cache_clear()
 
 
