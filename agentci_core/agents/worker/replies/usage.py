@@ -119,7 +119,7 @@ def read_usage(usage: object) -> Tokens:
 
 def _audio_tokens(usage: dict[str, Any], details: tuple[str, ...]) -> int:
     counts: list[Any] = [_by_plain_name(usage.get(name)).get(key) for name in details for key in _AUDIO]
-    return int(max(filter(_is_count, counts), default=0))
+    return max((int(count) for count in counts if _is_count(count)), default=0)
 
 
 def _reported_usd(usage: dict[str, Any]) -> float | None:
