@@ -8,12 +8,14 @@ import time
 from collections.abc import Iterator, Sequence
 
 from agentci_core.agents.agent import Conversation, request_for
-from agentci_core.agents.answers import TOO_LARGE, answer_from_text, crashed, timed_out
+from agentci_core.agents.answers import TOO_LARGE, crashed, timed_out
 from agentci_core.agents.failures import Raised
 from agentci_core.agents.processes import Launcher, Process
 from agentci_core.agents.refusals import FULL_DISK, Refusal
+from agentci_core.agents.streams import read_output
 from agentci_core.agents.traffic_log import TrafficLog
 from agentci_core.errors import InputError
+from agentci_core.llm.ledger import Ledger
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer
 
@@ -28,9 +30,11 @@ _SHELL_COULD_NOT_RUN = (126, 127)
 
 
 class CommandAgent:
-    def __init__(self, command: Sequence[str], launcher: Launcher, logs: Iterator[TrafficLog], timeout: float) -> None:
+    def __init__(
+        self, command: Sequence[str], launcher: Launcher, logs: Iterator[TrafficLog], timeout: float, ledger: Ledger
+    ) -> None:
         self._command, self._launcher, self._logs, self._timeout = command, launcher, logs, timeout
-        self._has_answered = False
+        self._ledger, self._has_answered = ledger, False
 
     async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Refusal:
         timeout, log = scenario.timeout or self._timeout, next(self._logs)
@@ -58,7 +62,7 @@ class CommandAgent:
             return traffic.settle(self._failure(process, latency_ms), uncaught)
         self._has_answered = True
         output = process.output.decode("utf-8-sig", errors="replace").rstrip("\r\n")
-        return traffic.settle(answer_from_text(output, latency_ms))
+        return traffic.settle(*read_output(output, latency_ms, self._ledger))
 
     def _failure(self, process: Process, latency_ms: float) -> Answer | Refusal:
         code, stderr, error = process.exit.result(), process.last_words(), f"The agent {process.ending()}"

@@ -66,7 +66,7 @@ async def _connect(
         from agentci_core.agents.command_agent import CommandAgent
 
         drop_stale_bytecode(root)
-        command = CommandAgent(config.agent_command, launcher, logs, config.timeout)
+        command = CommandAgent(config.agent_command, launcher, logs, config.timeout, models.ledger)
         return Retrying(with_mocks(command.attempt, require_mock_support(suite, config.agent_command)))
     if config.agent_http:
         from agentci_core.agents.http_agent import open_web_agent
@@ -74,6 +74,7 @@ async def _connect(
         if config.agent_http.start:
             drop_stale_bytecode(root)
         follower = require_mock_support(suite, config.agent_http.start)
-        web = await cleanup.enter_async_context(open_web_agent(suite, config.agent_http, launcher, next(logs)))
+        opening = open_web_agent(suite, config.agent_http, launcher, next(logs), models.ledger)
+        web = await cleanup.enter_async_context(opening)
         return Retrying(with_mocks(web.attempt, follower), web.hold, web.begin_round)
     raise InputError("No agent is named.", fix="Set `agent_entry`, or pass --agent.", file=suite.config_file)

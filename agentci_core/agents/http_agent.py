@@ -16,14 +16,18 @@ from yarl import URL
 
 from agentci_core.agents.agent import Conversation, Lost, request_for
 from agentci_core.agents.answers import MAX_ANSWER_BYTES, TOO_LARGE, crashed, timed_out
+from agentci_core.agents.failures import Raised
 from agentci_core.agents.http_responses import ResponseReader
 from agentci_core.agents.processes import Launcher, Process, start_limit
 from agentci_core.agents.refusals import Refusal
 from agentci_core.agents.service import Service
+from agentci_core.agents.streams import failure_of
 from agentci_core.agents.templates import check_template, fill, fill_text, names_in
 from agentci_core.agents.traffic_log import TrafficLog
 from agentci_core.agents.worker import TRIAL_HEADER
+from agentci_core.agents.worker.replies import StreamError
 from agentci_core.errors import InputError
+from agentci_core.llm.ledger import Ledger
 from agentci_core.model.config import HttpAgent
 from agentci_core.model.scenario import HttpRequest, Scenario
 from agentci_core.model.suite import Suite
@@ -43,20 +47,20 @@ class _Visit(NamedTuple):
 
 
 class WebAgent:
-    def __init__(self, suite: Suite, settings: HttpAgent, launcher: Launcher, log: TrafficLog) -> None:
+    def __init__(self, suite: Suite, settings: HttpAgent, launcher: Launcher, log: TrafficLog, ledger: Ledger) -> None:
         self._settings, self._environ, self._log = settings, launcher.environ, log
         self._timeout, self._file = suite.config.timeout, suite.config_file
         self._concurrency = suite.config.concurrency
         self._places, self._taking_all_places = asyncio.Semaphore(self._concurrency), asyncio.Lock()
         self._visits: dict[Conversation, _Visit] = {}
-        check_template(settings.model_dump(exclude={"response_path"}), self._environ, self._file)
+        check_template(settings.model_dump(exclude={"response_path", "stream_path"}), self._environ, self._file)
         wants_port = "port" in names_in(settings.url)
         if wants_port and not settings.start:
             raise InputError("agent_http.url uses {{port}} with no `start`.", fix="Add `start`.", file=self._file)
         url = self._url({"port": _ANY_PORT if wants_port else None})
         host, self._port = url.host or "", url.port or 0
         self._proxy = None if host in _LOOPBACK or proxy_bypass(host) else getproxies().get(url.scheme)
-        self._reader = ResponseReader(settings.response_path, self._file)
+        self._reader = ResponseReader(settings, ledger, self._file)
         self._service: Service | None = None
         if settings.start:
             fixed_port = None if wants_port else self._port
@@ -89,16 +93,20 @@ class WebAgent:
 
     async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Refusal:
         watch, timeout, is_late = self._log.watch(conversation.id), scenario.timeout or self._timeout, False
+        raised: list[Raised] = []
+        started = time.perf_counter()
         try:
             result = await self._send(scenario, conversation, timeout)
         except TimeoutError:
             result, is_late = crashed(f"The agent {timed_out(timeout)}.", timeout * 1000), True
+        except StreamError as error:
+            result, raised = failure_of(error, (time.perf_counter() - started) * 1000)
         finally:
             traffic = self._log.collect(watch)
         if isinstance(result, Refusal) and result.status == HTTPStatus.INTERNAL_SERVER_ERROR and traffic.own:
             # From outside, a bug looks like a provider's failure passed on. The traffic tells them apart.
             result = crashed(result.reason, (traffic.end - traffic.start) * 1000, result.status)
-        return traffic.settle(result, timed_out=is_late)
+        return traffic.settle(result, raised, timed_out=is_late)
 
     async def _send(self, scenario: Scenario, conversation: Conversation, timeout: float) -> Answer | Refusal:
         process, cookies = self._visits[conversation]
@@ -169,9 +177,9 @@ class WebAgent:
 
 @asynccontextmanager
 async def open_web_agent(
-    suite: Suite, settings: HttpAgent, launcher: Launcher, log: TrafficLog
+    suite: Suite, settings: HttpAgent, launcher: Launcher, log: TrafficLog, ledger: Ledger
 ) -> AsyncIterator[WebAgent]:
-    agent = WebAgent(suite, settings, launcher, log)
+    agent = WebAgent(suite, settings, launcher, log, ledger)
     try:
         yield agent
     finally:

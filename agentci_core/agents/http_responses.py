@@ -1,34 +1,50 @@
 """What an HTTP agent's response means."""
 
+import asyncio
 from typing import cast
 
 from aiohttp import ClientResponse
 
 from agentci_core.agents.answers import answer_from, answer_from_text, crashed, decoded, storable
 from agentci_core.agents.refusals import Refusal, refusal_for_status
+from agentci_core.agents.streams import answer_of
+from agentci_core.agents.worker.replies import UnreadableStream
+from agentci_core.agents.worker.replies.sniffing import is_stream
 from agentci_core.errors import InputError
+from agentci_core.llm.ledger import Ledger
 from agentci_core.matching import TooSlowError, in_time
+from agentci_core.model.config import HttpAgent
 from agentci_core.model.scenario import Check, Scenario
 from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
 
+_NO_PATH_FIX = "Set `agent_http.stream_path` to where each event has its text, such as $.delta, or $ for plain text."
+_BINARY_STREAMS = ("ag-ui.event+proto", "application/grpc", "application/connect+")
+
 
 class ResponseReader:
-    def __init__(self, response_path: str | None, file: object) -> None:
-        self._path, self._file = response_path, file
-        if response_path:
-            from agentci_core.json_paths import compile_path, rooted
+    def __init__(self, settings: HttpAgent, ledger: Ledger, file: object) -> None:
+        self._ledger, self._file = ledger, file
+        self._path, self._stream_path = settings.response_path, settings.stream_path
+        self._check_path("response_path", self._path, "$.choices[0].message.content")
+        self._check_path("stream_path", self._stream_path, "$.delta")
 
-            try:
-                compile_path(rooted(response_path))
-            except ValueError as error:
-                why = f"agent_http.response_path is not a JSON path: {error}."
-                raise InputError(why, fix="Write it like $.choices[0].message.content", file=file) from error
+    def _check_path(self, key: str, path: str | None, example: str) -> None:
+        if not path:
+            return
+        from agentci_core.json_paths import compile_path, rooted
+
+        try:
+            compile_path(rooted(path))
+        except ValueError as error:
+            why = f"agent_http.{key} is not a JSON path: {error}."
+            raise InputError(why, fix=f"Write it like {example}", file=self._file) from error
 
     async def read(
         self, scenario: Scenario, response: ClientResponse, body: bytearray, latency_ms: float
     ) -> Answer | Refusal:
-        status = response.status
+        """Raises StreamError if the response is a stream that holds no whole answer."""
+        status, content_type = response.status, response.content_type
         text = _text(body, response.charset)
         checks = [check for check in scenario.checks if check.type == "status_code"]
         if status >= 300:
@@ -38,6 +54,12 @@ class ResponseReader:
                 return refusal
             if not checks:
                 return crashed(reason, latency_ms, status)
+        elif any(name in content_type for name in _BINARY_STREAMS):
+            raise UnreadableStream(f"The agent's stream is binary ({content_type}). Ask it for server-sent events.")
+        elif "amazon.eventstream" in content_type:
+            return await self._read_stream(bytes(body), response, latency_ms)
+        elif is_stream(text, content_type):
+            return await self._read_stream(text.encode(), response, latency_ms)
         elif self._path:
             document = decoded(text)
             if found := await self._find(self._path, document):
@@ -45,6 +67,23 @@ class ResponseReader:
             if not checks:
                 return crashed(f"The response has nothing at {self._path}: {excerpt(text, 600)}", latency_ms, status)
         return answer_from_text(text, latency_ms, status)
+
+    async def _read_stream(self, body: bytes, response: ClientResponse, latency_ms: float) -> Answer:
+        from agentci_core.agents.stream_path import WHOLE_EVENT, content_at
+        from agentci_core.agents.worker.replies.streams import Stream
+        from agentci_core.json_paths import rooted
+
+        stream, path = Stream(), self._stream_path and rooted(self._stream_path)
+        # In a thread, since a long stream would otherwise add to the latency of the trials in flight.
+        events = await asyncio.to_thread(stream.read_body, body, response.content_type, path == WHOLE_EVENT)
+        if not path:
+            return answer_of(stream.whole_reply(_NO_PATH_FIX), self._ledger, latency_ms, response.status)
+        stream.check_intact(needs_its_end=bool(stream.format and stream.format.marks_its_end))
+        try:
+            content = await in_time(lambda: content_at(path, events), path)
+        except TooSlowError as error:
+            raise InputError(f"agent_http.stream_path: {error}", file=self._file) from None
+        return answer_of(stream.reply, self._ledger, latency_ms, response.status, content)
 
     async def _find(self, path: str, document: object) -> list[object]:
         from agentci_core.json_paths import find, rooted

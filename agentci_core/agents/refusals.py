@@ -82,13 +82,17 @@ def refusal_among(chain: Sequence[Raised], reason: str, was_seen: Callable[[Rais
         if "MockedError" in error.classes:  # the scenario asked for it, so trying again would change nothing
             continue
         message = error.message
-        if is_missing_key(error) or FULL_DISK.search(message):
+        if is_missing_key(error) or FULL_DISK.search(message) or "UnreadableStream" in error.classes:
             return Refusal(reason, False)
         if was_seen(error):
             continue
         is_throttled = error.status == 429 and provider_errors.classify(429, message) in provider_errors.TRANSIENT
         if _LASTING.intersection(error.classes) or (_LASTING_WORDS.search(message) and not is_throttled):
             return Refusal(reason, False)
+        if "BrokenStream" in error.classes:  # like a service's 500, it may be a provider's failure passed on
+            cause = provider_errors.classify(200, message)
+            if cause in (*provider_errors.TRANSIENT, *provider_errors.LASTING):
+                return Refusal(reason, cause in provider_errors.TRANSIENT)
         if error.status and (refusal := refusal_for_status(error.status, reason, error.retry_after)):
             return refusal
         if "BrokenPipeError" in error.classes:  # a ConnectionError by descent, but usually the agent's own child

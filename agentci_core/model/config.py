@@ -47,6 +47,8 @@ class HttpAgent(Settings):
     headers: dict[str, str] = Field(default_factory=dict)
     body: JsonValue = None
     response_path: str | None = None
+    stream_path: str | None = None
+    """Where each event has its text, in a stream of a format that AgentCI does not know."""
     start: Command | None = None
 
     @model_validator(mode="before")

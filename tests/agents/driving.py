@@ -70,7 +70,7 @@ async def ask(suite, *inputs):
     for answer in answers:
         if isinstance(answer, BaseException):
             raise answer
-        assert Answer.model_validate_json(answer.model_dump_json()) == answer
+        assert Answer.model_validate_json(answer.model_dump_json()).model_dump() == answer.model_dump()
     return answers
 
 

@@ -11,7 +11,8 @@ def shop_model(fake_model, monkeypatch):
     def script(request):
         last = request.messages[-1] if request.messages else {}
         said = request.text.rpartition("\n")[2] if last.get("role") == "user" else ""
-        orders = [int(word) for word in said.split() if word.isdigit()] if request.body.get("tools") else []
+        has_tools = request.body.get("tools") or request.body.get("toolConfig")
+        orders = [int(word) for word in said.split() if word.isdigit()] if has_tools else []
         if orders:
             return Reply(tool_calls=[("lookup_order", {"order_id": order}) for order in orders], tokens=(100, 10))
         return Reply(text=None if request.schema else "It has shipped.", tokens=(100, 10))

@@ -22,7 +22,9 @@ async def test_every_way_of_calling_the_sdk_is_seen_and_sends_what_it_would_with
 
     assert {way: seen(answer) for way, answer in answers.items()} == dict.fromkeys(WAYS, TWO_LOOKUPS)
     assert [answer.cost_usd for answer in answers.values()] == pytest.approx([2 * ONE_CALL_USD] * len(WAYS))
-    assert {seen(answer) for answer in unwatched.values()} == {(None, "It has shipped.", None, None, None)}
+    assert {seen(answer)[:3] for answer in unwatched.values()} == {(None, "It has shipped.", None)}
+    counted = [name for name, answer in unwatched.items() if answer.input_tokens]
+    assert counted == ["chat_streamed", "responses_streamed"]  # they return the stream itself, with its usage
     assert [(request.body, sorted(request.headers)) for request in shop_model.requests] == sent
 
 

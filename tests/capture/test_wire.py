@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from agentci_core.agents.worker.hooks.conventions import read_span
 from agentci_core.agents.worker.summary import summarize
 from agentci_core.agents.worker.traces import Trace
 from agentci_core.agents.worker.traffic.exchange import begin
@@ -90,3 +91,96 @@ def test_mocks_hear_of_a_tool_before_its_stream_ends(event):
         reply_begins(streamed=True).feed(stream(event))
 
     assert named == ["f"]
+
+
+def gemini(*parts, **more):
+    return {"candidates": [{"content": {"parts": list(parts)}, "finishReason": "STOP", **more}]}
+
+
+SEARCH = {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {"q": 1}}
+REFUSED = {"type": "web_search_tool_result_error", "error_code": "max_uses_exceeded"}
+NOVA_SEARCH = {"toolUse": {"toolUseId": "s", "name": "nova_grounding", "input": {}, "type": "server_tool_use"}}
+
+
+@pytest.mark.parametrize(
+    ("reply", "call"),
+    [
+        (
+            {"content": [SEARCH, {"type": "web_search_tool_result", "tool_use_id": "s", "content": [{"url": "u"}]}]},
+            {"name": "web_search", "arguments": {"q": 1}, "result": [{"url": "u"}]},
+        ),
+        (
+            {"content": [SEARCH, {"type": "web_search_tool_result", "tool_use_id": "s", "content": REFUSED}]},
+            {"name": "web_search", "arguments": {"q": 1}, "result": None, "error": REFUSED},
+        ),
+        (
+            {"output": [{"type": "file_search_call", "queries": ["q"], "status": "failed"}]},
+            {"name": "file_search", "arguments": {"queries": ["q"]}, "result": None, "error": "failed"},
+        ),
+        (
+            gemini({"executableCode": {"code": "1"}}, {"codeExecutionResult": {"output": "2"}}),
+            {"name": "code_execution", "arguments": {"code": "1"}, "result": "2"},
+        ),
+        (
+            gemini(groundingMetadata={"webSearchQueries": ["q"]}),
+            {"name": "google_search", "arguments": {"queries": ["q"]}, "result": None},
+        ),
+        (
+            gemini(urlContextMetadata={"urlMetadata": [{"retrievedUrl": "u"}]}),
+            {"name": "url_context", "arguments": {"urls": ["u"]}, "result": None},
+        ),
+        (
+            {"output": {"message": {"content": [NOVA_SEARCH]}}, "stopReason": "end_turn"},
+            {"name": "nova_grounding", "arguments": {}, "result": None},
+        ),
+    ],
+)
+def test_a_hosted_tool_has_its_result_and_is_not_left_to_mocks(reply, call):
+    named = []
+    with Trace({}) as trace:
+        trace.tools = SimpleNamespace(requested=named.append)
+        exchange = reply_begins(streamed=False)
+        exchange.feed(json.dumps(reply).encode())
+        exchange.finish()
+
+    assert (summarize(trace.steps).tool_calls, named) == ([call | {"status": "ran"}], [])
+
+
+def test_a_reply_of_an_unexpected_shape_makes_its_calls_unknown():
+    with Trace({}) as trace:
+        exchange = reply_begins(streamed=True)
+        exchange.feed(stream({"type": "content_block_start", "content_block": {"type": "tool_use"}}))
+        exchange.finish()
+
+    summary = summarize(trace.steps)
+    assert (summary.tool_calls, summary.model_calls) == (None, None)
+    assert "not as AgentCI expects" in summary.notes[0]
+
+
+MODEL_SPAN = {"gen_ai.operation.name": "chat", "gen_ai.usage.input_tokens": 100, "gen_ai.usage.output_tokens": 10}
+
+
+def test_a_span_shows_hosted_tools_and_cache_writes():
+    parts = [
+        {"type": "server_tool_call", "id": "s", "name": "web_search", "server_tool_call": {"type": "t", "query": "q"}},
+        {"type": "server_tool_call_response", "id": "s", "server_tool_call_response": {"type": "t", "hits": 2}},
+    ]
+    more = {"gen_ai.output.messages": json.dumps([{"parts": parts}]), "gen_ai.usage.cache_write.input_tokens": 90}
+    with Trace({}) as trace:
+        read_span(trace, MODEL_SPAN | more, 0, None, [])
+
+    summary = summarize(trace.steps)
+    [search] = summary.tool_calls
+    assert search == {"name": "web_search", "arguments": {"query": "q"}, "result": {"hits": 2}, "status": "ran"}
+    assert [(call["input"], call["cache_written"]) for call in summary.model_calls] == [(100, 90)]
+
+
+def test_a_call_counts_once_when_only_the_wire_shows_its_reasoning():
+    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 1110}
+    with Trace({}) as trace:
+        exchange = reply_begins(streamed=False)
+        exchange.feed(json.dumps({"choices": [{"message": {"content": "a"}}], "usage": usage}).encode())
+        exchange.finish()
+        read_span(trace, MODEL_SPAN, 0, None, [])
+
+    assert [call["output"] for call in summarize(trace.steps).model_calls] == [1010]

@@ -195,19 +195,20 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.disconnect:
             self.close_connection = True
             return None
-        is_streamed = body.get("stream") or request.path.endswith((":streamGenerateContent", "/converse-stream"))
+        is_streamed = body.get("stream") or request.path.endswith((":streamGenerateContent", "-stream"))
         if is_streamed and request.wire != "ollama" and reply.status < 400 and reply.body is None:
             return self._stream(request, reply)
         return self._send(reply.status, _write(request, reply) if reply.body is None else reply.body, reply.headers)
 
     def _stream(self, request, reply):
-        events = stream(request.wire, request.body, _write(request, reply))
+        framing = "bedrock" if request.path.endswith("-stream") else request.wire
+        events = stream(request.wire, request.body, _write(request, reply), framing)
         if reply.midway:
             events = events[:2]
         if reply.midway == "error":
             events.append(error_event(request.wire, reply.code, reply.text or "It failed."))
         self.send_response(reply.status)
-        headers = {"Content-Type": content_type(request.wire), "Transfer-Encoding": "chunked"} | reply.headers
+        headers = {"Content-Type": content_type(framing), "Transfer-Encoding": "chunked"} | reply.headers
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
@@ -248,8 +249,8 @@ def _read(target, headers, body):
         wire, schema = "responses", body.get("text", {}).get("format", {}).get("schema")
         items = [{"role": "user", "content": text} if isinstance(text, str) else text for text in texts]
         messages = [{"role": "tool", "content": item["output"]} if "output" in item else item for item in items]
-    elif url.path.endswith("/v1/messages"):
-        wire = "anthropic"
+    elif url.path.endswith("/v1/messages") or "anthropic_version" in body:
+        wire, model = "anthropic", unquote(url.path.split("/")[-2]) if "/model/" in url.path else model
         schema = (body.get("output_format") or body.get("output_config", {}).get("format") or {}).get("schema")
         if tool := body.get("tool_choice", {}).get("name"):
             schema = next(offered["input_schema"] for offered in body["tools"] if offered["name"] == tool)

@@ -2,6 +2,7 @@
 
 import json
 import struct
+from base64 import b64encode
 from zlib import crc32
 
 
@@ -9,10 +10,13 @@ def content_type(wire):
     return "application/vnd.amazon.eventstream" if wire == "bedrock" else "text/event-stream"
 
 
-def stream(wire, request_body, whole):
+def stream(wire, request_body, whole, framing=None):
     """A list with the bytes of each event."""
     if wire == "bedrock":
         return [aws_frame("event", kind, event) for kind, event in _converse(whole)]
+    if framing == "bedrock":  # Anthropic's events, through InvokeModel
+        chunks = (b64encode(json.dumps(event).encode()).decode() for event in _messages(request_body, whole))
+        return [aws_frame("event", "chunk", {"bytes": chunk}) for chunk in chunks]
     writers = {"openai": _chat, "responses": _responses, "anthropic": _messages, "gemini": _candidates}
     events = [_sent(event) for event in writers[wire](request_body, whole)]
     return [*events, b"data: [DONE]\n\n"] if wire == "openai" else events
@@ -121,5 +125,12 @@ def _converse(whole):
     yield "messageStart", {"role": "assistant"}
     for piece in _pieces("".join(block.get("text", "") for block in whole["output"]["message"]["content"])):
         yield "contentBlockDelta", {"contentBlockIndex": 0, "delta": {"text": piece}}
+    for index, block in enumerate(whole["output"]["message"]["content"], 1):
+        if use := block.get("toolUse"):
+            at, named = {"contentBlockIndex": index}, {"toolUseId": use["toolUseId"], "name": use["name"]}
+            yield "contentBlockStart", at | {"start": {"toolUse": named}}
+            for piece in _pieces(json.dumps(use["input"])):
+                yield "contentBlockDelta", at | {"delta": {"toolUse": {"input": piece}}}
+            yield "contentBlockStop", at
     yield "messageStop", {"stopReason": whole["stopReason"]}
     yield "metadata", {"usage": whole["usage"]}

@@ -7,6 +7,7 @@ import json
 import pytest
 
 from agentci_core.agents.traffic_log import TrafficLog
+from agentci_core.agents.worker.replies.framing import OuterObjects
 from agentci_core.agents.worker.summary import summarize
 from agentci_core.agents.worker.traces import Trace
 from agentci_core.agents.worker.traffic.exchange import begin
@@ -17,6 +18,7 @@ from tests.support.fake_streams import aws_frame, content_type, error_event
 SSE, JSON, AWS = content_type("openai"), "application/json", content_type("bedrock")
 WORD = b'data: {"choices": [{"delta": {"content": "an error, \\"finish_reason\\": \\"error\\""}}]}\n\n'
 STOP = b'data: {"choices": [{"delta": {}, "finish_reason": "stop"}]}\n\n'
+OLLAMA = b'{"response": "a", "done": false}\n'
 
 
 def read(kind, reply, piece, path="/v1/chat/completions", request=b'{"model": "m"}'):
@@ -48,8 +50,8 @@ def read(kind, reply, piece, path="/v1/chat/completions", request=b'{"model": "m
         (SSE, WORD + error_event("responses", "context_length_exceeded", "Too long."), Cause.WRONG_REQUEST),
         (AWS, error_event("bedrock", "throttlingException", "Wait."), Cause.RATE_LIMIT),
         (AWS, aws_frame("event", "contentBlockDelta", {})[:-1], Cause.SERVER_ERROR),
-        ("application/x-ndjson", b'{"done": false}\n{"done": true}\n', None),
-        ("application/x-ndjson", b'{"done": false}\n', Cause.SERVER_ERROR),
+        ("application/x-ndjson", OLLAMA + OLLAMA.replace(b"false", b"true"), None),
+        ("application/x-ndjson", OLLAMA, Cause.SERVER_ERROR),
         (JSON, b'{"error": null, "output": []}', None),
         (JSON, b'{"choices": [', Cause.SERVER_ERROR),
     ],
@@ -91,3 +93,13 @@ def test_which_requests_are_model_calls(path, body, model):
     request = read_request("POST", path, json.dumps(body))
 
     assert (request and request.model) == model
+
+
+@pytest.mark.parametrize("piece", [1, 3, 10_000])
+def test_each_outer_object_is_found_before_the_document_ends(piece):
+    wanted = [{"a": {"b": '}"\\'}}, {"c": "{"}]
+    body, objects = json.dumps(wanted).encode()[:-1], OuterObjects(bool)
+
+    events = [each for at in range(0, len(body), piece) for each in objects.feed(body[at : at + piece])]
+
+    assert [event.data for event in events] == wanted

@@ -6,7 +6,8 @@ import time
 
 from .calling import Uncallable
 from .describing import describe
-from .returns import piece, understood
+from .replies import StreamError
+from .returns import understood
 from .traces import Trace
 
 TYPE_CHECKING = False
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from .channel import Channel
     from .entries import Entry
     from .mocks.toolbox import Toolbox
+    from .replies.chunks import Chunks
 
 
 class Call:
@@ -56,8 +58,7 @@ class AgentCall(Call):
         if toolbox:
             toolbox.begin(self._trace, self._trace.request.pop("tool_mocks", None), *self._arguments[2:])
         del self._arguments[2:]
-        self._pieces: list[str] = []
-        self._length = 0
+        self._chunks: Chunks | None = None
 
     def __enter__(self) -> Call:
         self._trace.__enter__()
@@ -73,22 +74,22 @@ class AgentCall(Call):
         if hasattr(type(self._value), "__await__"):
             await super().finish()
         if hasattr(type(self._value), "__anext__"):
+            chunks = self._new_chunks()
             async for chunk in self._value:
-                if not self._keep(chunk):
+                if not chunks.add(chunk):
                     break
-            self._value = "".join(self._pieces)
+            return
         self._drain()
 
     def _drain(self) -> None:
         if hasattr(type(self._value), "__next__"):
-            all(map(self._keep, self._value))
-            self._value = "".join(self._pieces)
+            all(map(self._new_chunks().add, self._value))
 
-    def _keep(self, chunk: Any) -> bool:
-        """Returns whether there is room for more."""
-        self._pieces.append(piece(chunk))
-        self._length += len(self._pieces[-1])
-        return self._length <= self._channel.max_bytes
+    def _new_chunks(self) -> Chunks:
+        from .replies.chunks import Chunks
+
+        self._chunks = Chunks(self._channel.max_bytes)
+        return self._chunks
 
     def _outcome(self, error: BaseException | None) -> dict[str, Any]:
         if mocks := self._trace.extras.get("mocks"):
@@ -96,9 +97,15 @@ class AgentCall(Call):
         try:
             if isinstance(error, Uncallable):
                 return {"uncallable": error.args}
-            if error is None:
+            if error is None and self._chunks:
+                if self._chunks.overflowed:
+                    return {"too_large": True}
+                self._value = self._chunks.answer(self._trace)
+            elif error is None:
                 self._value = understood(self._value, self._trace, self._entry.is_runnable)
             return super()._outcome(error)
+        except StreamError as failure:
+            return super()._outcome(failure)
         except Exception as problem:
             return {"unsendable": f"{type(self._value).__name__} is not as AgentCI expects ({problem})"}
         finally:

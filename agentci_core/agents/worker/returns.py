@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from .describing import decoded, field, plain, text_of
+from .describing import decoded, field, text_of
+from .replies.sniffing import is_stream
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,15 +13,19 @@ if TYPE_CHECKING:
 
 _LAYER = "returned"
 _OWN_KEYS = ("tool_calls", "retrieved", "usage")
-_ANSWER_KEYS = ("response", "content", "structured_response", "answer", "output", "result", "generation")
+ANSWER_KEYS = ("response", "content", "structured_response", "answer", "output", "result", "generation")
 
 
 def understood(value: Any, trace: Trace, from_graph: bool = False) -> Any:
     """A string or a dict in AgentCI's own shape, where `value` is known. Its tool calls go to `trace`."""
     if isinstance(value, str):
-        return value
+        if not is_stream(value, json_lines=False):
+            return value
+        from .replies.chunks import read_text
+
+        return read_text(value, trace)
     if isinstance(value, dict):
-        if from_graph and not _is_state(value) and (key := next((k for k in _ANSWER_KEYS if k in value), None)):
+        if from_graph and not _is_state(value) and (key := next((k for k in ANSWER_KEYS if k in value), None)):
             value = {**value, "response": value[key]}
         return _from_dict(value, trace)
     if isinstance(value, list) and value and _is_message(value[-1]):
@@ -50,22 +55,6 @@ def understood(value: Any, trace: Trace, from_graph: bool = False) -> Any:
     if hasattr(value, "model_dump") and _is_state(dict(value)):
         return _from_dict(dict(value), trace)
     return value
-
-
-def piece(chunk: Any) -> str:
-    """The text of one thing that a generator or a stream yielded."""
-    if isinstance(chunk, (str, bytes)):
-        return plain(chunk)  # type: ignore[no-any-return]
-    kinds = _kinds(chunk)
-    if "langchain_core.BaseMessage" in kinds:
-        return text_of(chunk.content)
-    if "openai.ChatCompletionChunk" in kinds:
-        return "".join(choice.delta.content or "" for choice in chunk.choices if not choice.index)
-    if "openai.ResponseTextDeltaEvent" in kinds:
-        return str(chunk.delta)
-    if kinds & {"openai.BaseModel", "anthropic.BaseModel"}:  # any other event of a stream
-        return field(field(chunk, "delta"), "text") or ""
-    raise TypeError(f"a generator of {type(chunk).__name__} is not a generator of text")
 
 
 def _kinds(value: Any) -> set[str]:
@@ -111,7 +100,7 @@ def _from_dict(value: dict[str, Any], trace: Trace) -> Any:
             trace.tool_answered(_LAYER, id, decoded(text_of(message.content)), message.status == "error")
     # A state that a checkpointer keeps may hold an earlier turn's `answer`, so a new message comes first.
     said = text_of(turn[-1].content) if turn else ""
-    keys = _ANSWER_KEYS[:3] if said else _ANSWER_KEYS
+    keys = ANSWER_KEYS[:3] if said else ANSWER_KEYS
     answer: Any = next((value[key] for key in keys if value.get(key) not in (None, "")), said)
     own = {key: value[key] for key in _OWN_KEYS if key in value}
     return {**own, "response": text_of(answer.content) if _is_message(answer) else answer}

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..describing import decoded
+from ..replies.usage import Tokens, read_usage
 from ..traces import Trace
 from .stores import passage
 
@@ -15,6 +16,18 @@ _KINDS = {
     **dict.fromkeys(("chat", "text_completion", "generate_content", "embeddings"), "model"),
     "execute_tool": "tool",
     "retrieval": "retrieval",
+}
+_USAGE = {
+    "prompt_tokens": ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"),
+    "completion_tokens": ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"),
+    "total_tokens": ("gen_ai.usage.total_tokens", "llm.usage.total_tokens"),
+    "reasoning_tokens": ("gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.reasoning_tokens"),
+    "cached_tokens": ("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens"),
+    "cache_write_tokens": (
+        "gen_ai.usage.cache_write.input_tokens",
+        "gen_ai.usage.cache_creation.input_tokens",
+        "gen_ai.usage.cache_creation_input_tokens",
+    ),
 }
 
 
@@ -55,7 +68,7 @@ def read_span(
         output = attributes.get("gen_ai.output.messages")
         for call in [*_parts(output, "tool_call"), *_flattened_calls(attributes)]:
             trace.tool_asked(call["name"], decoded(call.get("arguments")), _LAYER, call.get("id"), start=start)
-        tokens = first("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
+        _read_hosted_tools(trace, output, start)
         step = trace.add(
             "model",
             layer=_LAYER,
@@ -63,15 +76,40 @@ def read_span(
             end=time.time_ns(),
             model=attributes.get("gen_ai.response.model"),
             requested=attributes.get("gen_ai.request.model"),
-            input=first("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"),
-            output=0 if attributes.get("gen_ai.operation.name") == "embeddings" else tokens,
-            cached=attributes.get("gen_ai.usage.cache_read.input_tokens"),
-            cache_written=attributes.get("gen_ai.usage.cache_creation.input_tokens"),
+            **_tokens(attributes).as_step(),
             # Most instrumentations leave the reply out by default, and then a tool call would not show.
             offered=bool(output and decoded(attributes.get("gen_ai.tool.definitions"))),
         )
         return [step]
     return []
+
+
+def _tokens(attributes: Mapping[str, Any]) -> Tokens:
+    usage = {
+        field: next((attributes[name] for name in names if attributes.get(name) is not None), None)
+        for field, names in _USAGE.items()
+    }
+    if attributes.get("gen_ai.operation.name") == "embeddings":
+        usage["completion_tokens"] = 0
+    cached = (usage["cached_tokens"] or 0) + (usage["cache_write_tokens"] or 0)
+    if usage["prompt_tokens"] is not None and usage["prompt_tokens"] < cached:  # Anthropic's count, passed on as it is
+        usage["prompt_tokens"] += cached
+    return read_usage(usage)
+
+
+def _read_hosted_tools(trace: Trace, output: Any, start: int) -> None:
+    """Adds the tools that the provider ran. Their calls and results are both in the model's own message."""
+    results = {part.get("id"): part for part in _parts(output, "server_tool_call_response") if part.get("id")}
+    for call in _parts(output, "server_tool_call"):
+        arguments = _payload(call.get("server_tool_call"))
+        step = trace.tool_started(call["name"], arguments, _LAYER, id=call.get("id"), start=start)
+        trace.tool_ended(step, _payload(results.get(call.get("id"), {}).get("server_tool_call_response")))
+
+
+def _payload(details: Any) -> Any:
+    """Returns a hosted tool's arguments or result without `type`, which only repeats the tool's name."""
+    details = decoded(details)
+    return {key: value for key, value in details.items() if key != "type"} if isinstance(details, dict) else details
 
 
 def _parts(messages: Any, kind: str) -> Iterator[dict[str, Any]]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from .. import traces
 from ..describing import decoded, text_of
+from ..replies.usage import read_usage
 from . import guarded
 
 _LAYER = "langchain"
@@ -71,11 +72,10 @@ class _Handler:
             return
         trace, run = _runs.pop(run_id)
         message = getattr(result.generations[0][0], "message", None) if result.generations[0] else None
-        counts = {}
+        counts: dict[str, Any] = {}
         if usage := getattr(message, "usage_metadata", None):
-            details, about = usage.get("input_token_details") or {}, getattr(message, "response_metadata", {})
-            counts = {"input": usage["input_tokens"], "output": usage["output_tokens"]}
-            counts.update(cached=details.get("cache_read") or 0, cache_written=details.get("cache_creation") or 0)
+            counts.update(read_usage(usage).as_step())
+            about = getattr(message, "response_metadata", {})
             counts["model"] = about.get("model_name") or about.get("model")
         trace.add("model", layer=_LAYER, end=time.time_ns(), **run, **counts)
         for call in getattr(message, "tool_calls", ()):

@@ -8,8 +8,9 @@ import time
 from contextlib import contextmanager, suppress
 
 from ..calling import Uncallable, is_runnable
-from ..describing import encode
-from ..returns import piece, understood
+from ..describing import encode, text_of
+from ..replies.chunks import read_chunks
+from ..returns import understood
 from ..summary import summarize
 from ..traces import ACTIVE, Trace
 from .memory import memory_of
@@ -70,7 +71,7 @@ class Take:
         try:
             try:
                 if streamed:
-                    value = _final(value) if self._from_graph else "".join(map(piece, value))
+                    value = _final(value, self._trace) if self._from_graph else read_chunks(value, self._trace)
                 value = understood(value, self._trace, self._from_graph)
             finally:
                 self._trace.close()
@@ -93,13 +94,13 @@ class Take:
                 pipe.flush()
 
 
-def _final(chunks: list[Any]) -> Any:
+def _final(chunks: list[Any], trace: Trace) -> Any:
     """What a graph or chain that was streamed would have returned from `invoke`, as far as the answer goes."""
     last = chunks[-1] if chunks else None
     if isinstance(last, tuple) and hasattr(last[0], "content"):  # stream_mode="messages"
-        return "".join(piece(message) for message, _ in chunks if message.id == last[0].id)
+        return "".join(text_of(message.content) for message, _ in chunks if message.id == last[0].id)
     if not isinstance(last, dict):
-        return "".join(map(piece, chunks))
+        return read_chunks(chunks, trace)
     # An update holds one node's part of the state under its name, and a node may change nothing.
     parts = [part for chunk in chunks for part in chunk.values()]
     if all(part is None or isinstance(part, dict) for part in parts):

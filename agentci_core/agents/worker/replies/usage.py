@@ -80,7 +80,7 @@ def read_usage(usage: object) -> Tokens:
         fields.update(_by_plain_name(fields.get(name)))
 
     def count(*names: str) -> int | None:
-        found = [int(value) for name in names if _is_count(value := fields.get(name))]
+        found = [int(fields[name]) for name in names if _is_count(fields.get(name))]
         return next(filter(None, found), 0) if found else None
 
     for_an_hour = count("ephemeral1hinputtokens") or 0

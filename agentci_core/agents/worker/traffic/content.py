@@ -1,149 +1,136 @@
-"""Reads tool calls and tokens from one model call: OpenAI's chat, responses and embeddings, or Anthropic's messages."""
+"""Reports one model call's tool calls and tokens to its trial, and the tools' results that its request shows."""
 
 from __future__ import annotations
 
-import json
 import time
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from ..describing import decoded, text_of
 from ..hooks import guarded
+from ..replies.bedrock import tool_result
+from ..replies.gemini import function_result
+from ..replies.reply import Reply, ToolUse, objects
 from ..traces import Trace
 from .request import ModelRequest
 
 _LAYER = "wire"
-_BY_THE_AGENT = ("function_call", "custom_tool_call", "tool_use")
-_BY_THE_PROVIDER = ("server_tool_use", "mcp_tool_use", "mcp_call")
-_ENDS = ("response.completed", "response.incomplete")
+_MISREAD = (
+    "Calls through the model's SDK are not captured, because a reply is not as AgentCI expects ({}). "
+    "Have the agent return `tool_calls`, `retrieved` and `usage`."
+)
 _guarded = guarded("the model's SDK", "model", "tool")
 
 
-class Content:
-    def __init__(self, trace: Trace, request: ModelRequest, start: int) -> None:
-        self._trace, self._streamed = trace, False
-        self._pending: dict[Any, dict[str, Any]] = {}
-        """Tool calls whose arguments are still arriving."""
-        self._streamed_items = 0
-        for history in (request.body.get("messages"), request.body.get("input")):
-            if isinstance(history, list):
-                self._read_results(history)
-        self._step = trace.add(
-            "model",
-            layer=_LAYER,
-            start=start,
-            end=time.time_ns(),
-            requested=request.model or None,
-            offered=request.offers_tools,
-        )
+class TracedReply(Reply):
+    """With no trace, as in a command or a service, it only keeps whether the reply failed."""
 
-    @property
-    def is_in_a_call(self) -> bool:
-        return bool(self._pending)
+    def __init__(self, trace: Trace | None, request: ModelRequest, start: int) -> None:
+        super().__init__()
+        self._trace, self._request, self._start = trace, request, start
+        self._step: dict[str, Any] | None = None
+        self._hosted_steps: dict[ToolUse, dict[str, Any]] = {}
+        self._calls_by_name: Counter[str] = Counter()
+        if trace:
+            _report_results(trace, request.body)
+        if request.is_answered_in_json:  # it counts as a call even if the agent never reads the reply
+            self._report_model()
 
-    @_guarded
-    def read(self, event: dict[str, Any], streamed: bool) -> None:
-        self._streamed = streamed
-        self._read(event)
+    def begin(self) -> None:
+        self._report_model(offered=self._request.offers_tools)
 
-    @_guarded
-    def finish(self) -> None:
-        self._flush()
+    def say(self, text: str | None, message: Any) -> None:
+        """Keeps no text, since the agent's answer is what counts."""
 
-    @_guarded
-    def _read_results(self, history: list[Any]) -> None:
-        for item in reversed(history):  # some servers use an id again, and then the last result is the one
-            if not isinstance(item, dict):  # a text to embed
-                return
-            if item.get("role") in ("tool", "function"):
-                self._answered(item.get("tool_call_id") or item.get("name"), item.get("content"))
-            elif "call_id" in item and "output" in item:
-                self._answered(item["call_id"], item["output"])
-            elif isinstance(item.get("content"), list):
-                for block in item["content"]:
-                    if "tool_use_id" in block:
-                        self._answered(block["tool_use_id"], block.get("content"), block.get("is_error"))
+    def think(self, text: object) -> None:
+        """Keeps no thinking either."""
 
-    def _answered(self, id: Any, content: Any, failed: Any = False) -> None:
-        if self._trace.awaits(_LAYER, id):
-            self._trace.tool_answered(_LAYER, id, decoded(text_of(content) or content), bool(failed))
+    def begin_call(self, key: Any, name: str, id: str | None = None, hosted: bool = False) -> ToolUse:
+        call = super().begin_call(key, name, id, hosted)
+        if self._trace and not hosted:
+            self._trace.tool_named(name)
+        return call
 
-    def _read(self, event: dict[str, Any]) -> None:
-        kind = event.get("type")
-        if kind == "response.output_item.done":
-            self._streamed_items += _is_call(event["item"])
-            self._item(event["item"])
-        elif kind == "response.output_item.added" and event["item"].get("type") in _BY_THE_AGENT:
-            self._trace.tool_named(event["item"].get("name"))
-        elif kind == "content_block_start" and "name" in event["content_block"]:
-            self._pending[event["index"]] = event["content_block"]
-            if event["content_block"].get("type") in _BY_THE_AGENT:
-                self._trace.tool_named(event["content_block"]["name"])
-        elif kind == "content_block_delta" and event["index"] in self._pending:
-            block = self._pending[event["index"]]
-            block["arguments"] = block.get("arguments", "") + event["delta"].get("partial_json", "")
-        elif kind == "content_block_stop":
-            self._flush()
-        for choice in event.get("choices") or ():
-            if not choice.get("index"):
-                self._choice(choice)
-        whole = event.get("response") or event.get("message") or event
-        # Some servers tell of a stream's calls only in its last event.
-        last = whole if kind in _ENDS and not self._streamed_items else event
-        for item in last.get("output") or last.get("content") or ():
-            self._item(item)
-        if isinstance(whole, dict) and whole.get("usage"):
-            self._count(whole, is_final=kind != "message_start")
+    def end_call(self, key: Any) -> ToolUse | None:
+        call, trace = super().end_call(key), self._trace
+        if call and trace and call.hosted:
+            step = trace.tool_started(call.name, call.arguments, _LAYER, id=call.id, start=self._start)
+            self._hosted_steps[call] = step
+            trace.tool_ended(step)
+        elif call and trace:
+            self._calls_by_name[call.name] += 1
+            key = call.id or (call.name, self._calls_by_name[call.name])
+            trace.tool_asked(call.name, call.arguments, _LAYER, call.id, start=self._start, answered_by=key)
+        return call
 
-    def _choice(self, choice: dict[str, Any]) -> None:
-        message = choice.get("delta") or choice.get("message") or {}
-        parts = message.get("tool_calls") or []
-        if old_style := message.get("function_call"):
-            parts = [{"id": old_style.get("name"), "function": old_style}]
-        for position, part in enumerate(parts):
-            key = part.get("index", position) if self._streamed else position
-            if part.get("id") and self._pending.get(key, part).get("id") != part["id"]:
-                self._flush()  # some servers give every call the index 0
-            call = self._pending.setdefault(key, {"type": "function_call", "id": part.get("id"), "arguments": ""})
-            named = part.get("function") or part.get("custom") or {}
-            call["name"] = call.get("name") or named.get("name")
-            self._trace.tool_named(named.get("name"))
-            more = named.get("arguments") or named.get("input") or ""
-            call["arguments"] += more if isinstance(more, str) else json.dumps(more)
-        if choice.get("finish_reason") or not self._streamed:
-            self._flush()
+    def answer_call(self, call: ToolUse | None, result: Any, failed: object = False) -> None:
+        super().answer_call(call, result, failed)
+        if self._trace and call in self._hosted_steps:
+            self._trace.tool_ended(self._hosted_steps[call], call.result, call.error)
 
-    def _flush(self) -> None:
-        calls, self._pending = self._pending, {}
-        for call in calls.values():
-            self._item(call)
+    def report_tokens(self, is_document: bool = False) -> None:
+        counted = [step for step in self.model_steps() if step.pop("usage")]
+        if counted and self._step:
+            if is_document and counted[-1]["output"] is None:  # embeddings
+                counted[-1]["output"] = 0
+            self._report_model(**counted[-1])
 
-    def _item(self, item: dict[str, Any]) -> None:
-        if not _is_call(item):
-            return
-        kind = item["type"]
-        name = str(item.get("name") or kind.removesuffix("_call"))
-        arguments = decoded(item.get("arguments") or item.get("input") or item.get("action") or {})
-        id, start = item.get("call_id") or item.get("id"), self._step["start"]
-        if kind in _BY_THE_AGENT or "call_id" in item:
-            self._trace.tool_asked(name, arguments, _LAYER, id, start=start)
-        else:
-            step = self._trace.tool_started(name, arguments, _LAYER, id=id, start=start)
-            self._trace.tool_ended(step, decoded(item.get("output")))
+    def report_unknown_format(self) -> None:
+        """On a route whose format is known, an unread reply may have held a tool call."""
+        asks_for_text = self._request.offers_tools or "messages" in self._request.body
+        if self._request.is_answered_in_json and asks_for_text and not self.error:
+            self.doubt("it has none of the usual fields")
 
-    def _count(self, reply: dict[str, Any], is_final: bool) -> None:
-        usage = reply["usage"]
-        details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
-        read, written = usage.get("cache_read_input_tokens") or 0, usage.get("cache_creation_input_tokens") or 0
-        counts = {"model": reply["model"]} if reply.get("model") else {}
-        if (tokens := usage.get("prompt_tokens", usage.get("input_tokens"))) is not None:
-            # Anthropic counts cached tokens apart, and OpenAI as a part of the whole.
-            counts["input"] = tokens + (0 if "prompt_tokens" in usage else read + written)
-            counts.update(cached=read or details.get("cached_tokens") or 0, cache_written=written)
-        if is_final:
-            counts["output"] = usage.get("completion_tokens", usage.get("output_tokens", 0))
-        self._trace.update(self._step, **counts)
+    def doubt(self, why: str) -> None:
+        if self._trace:
+            self._trace.doubt(_MISREAD.format(why), "model", "tool")
+
+    def _report_model(self, **fields: Any) -> None:
+        if self._trace and not self._step:
+            about = {"start": self._start, "end": time.time_ns(), "requested": self._request.model or None}
+            self._step = self._trace.add("model", layer=_LAYER, **about, **fields)
+        elif self._trace and self._step and any(self._step.get(name, False) != fields[name] for name in fields):
+            self._trace.update(self._step, **fields)
 
 
-def _is_call(item: dict[str, Any]) -> bool:
-    kind: str = item.get("type", "")
-    return kind in _BY_THE_AGENT or kind in _BY_THE_PROVIDER or kind.endswith("_call")
+@_guarded
+def _report_results(trace: Trace, body: dict[str, Any]) -> None:
+    history = objects(body.get("messages") or body.get("input") or body.get("contents"))
+    # Some servers use an id again, and then the last result is the one.
+    for key, result, failed in (*_results_by_id(history[::-1]), *_results_by_name(history)):
+        if trace.awaits(_LAYER, key):
+            trace.tool_answered(
+                _LAYER, key, decoded(text_of(result) or result) if _is_content(result) else result, failed
+            )
+
+
+def _is_content(result: Any) -> bool:
+    return isinstance(result, str) or any(part.get("type") in ("text", "input_text") for part in objects(result))
+
+
+def _results_by_id(history: list[dict[str, Any]]) -> Iterator[tuple[Any, Any, bool]]:
+    for item in history:
+        if item.get("role") in ("tool", "function"):
+            yield item.get("tool_call_id") or item.get("name"), item.get("content"), False
+        elif "call_id" in item and "output" in item:
+            yield item["call_id"], item["output"], False
+        for block in objects(item.get("content")):
+            if "tool_use_id" in block:
+                yield block["tool_use_id"], block.get("content"), bool(block.get("is_error"))
+            elif "toolResult" in block:
+                yield (block["toolResult"].get("toolUseId"), *tool_result(block["toolResult"]))
+
+
+def _results_by_name(history: list[dict[str, Any]]) -> Iterator[tuple[Any, Any, bool]]:
+    """Gemini and Ollama need no ids. Their results follow the model's last message, in the order of its calls."""
+    asked = max((index for index, item in enumerate(history) if item.get("role") in ("model", "assistant")), default=-1)
+    seen: Counter[str] = Counter()
+    for item in history[asked + 1 :]:
+        parts = (part.get("functionResponse") or part.get("function_response") for part in objects(item.get("parts")))
+        results = [(part.get("name"), *function_result(part)) for part in parts if part]
+        if item.get("role") == "tool" and not results:
+            results = [(item.get("tool_name") or item.get("name"), item.get("content"), False)]
+        for name, result, failed in results:
+            seen[name] += 1
+            yield (name, seen[name]), result, failed

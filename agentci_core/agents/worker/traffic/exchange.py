@@ -18,8 +18,8 @@ from urllib.parse import urlsplit
 from .. import traces
 from ..hooks import guarded
 from . import log, silence
-from .content import Content
-from .reply import ReplyReader, Screen
+from .content import TracedReply
+from .reply import IncomingReply, Screen
 from .request import ModelRequest, read_request
 
 _LONGEST_ERROR = 4000
@@ -62,7 +62,7 @@ class Exchange:
         self.at_end: list[Callable[[], object]] = []
         """What undoes a hook's changes to the response."""
         self._request, self._lock = request, RLock()
-        self._reader: ReplyReader | None = None
+        self._reader: IncomingReply | None = None
         self._inflate: Any = None
         self._error_body = b""
         self._waiting_since: float | None = None
@@ -108,7 +108,7 @@ class Exchange:
             self._facts["silence"] = waited
         if error is None or self._finished:
             return
-        if self._reader and self._reader.complete:
+        if self._reader and self._reader.reply.complete:
             self.finish()
         elif not isinstance(error, Exception):  # cancelled
             self.end(abandoned=True)
@@ -127,7 +127,9 @@ class Exchange:
                 self.end()
             return False
         if status < 300:
-            self._reader = self._new_reader(self._request, headers.get("content-type") or "")
+            reply = TracedReply(self._trace, self._request, int(self._facts["start"] * 1e9))
+            content_type = headers.get("content-type") or ""
+            self._reader = IncomingReply(content_type, self._request.is_answered_in_json, reply, self._screen)
         if body is not None:
             self.feed(body)
             self.finish()
@@ -138,11 +140,6 @@ class Exchange:
         if self._trace:
             self._trace.at_close.append(self.abandon)
         return True
-
-    def _new_reader(self, request: ModelRequest, content_type: str) -> ReplyReader:
-        known = request.is_openai_or_anthropic
-        content = Content(self._trace, request, int(self._facts["start"] * 1e9)) if self._trace and known else None
-        return ReplyReader(content_type, request.is_answered_in_json, content, self._screen)
 
     @_guarded
     def feed(self, chunk: bytes) -> None:
@@ -156,8 +153,8 @@ class Exchange:
             self.explain(self._error_body)
             return
         self._reader.feed(data)
-        if self._reader.error and "error" not in self._facts:  # an SDK raises at once, and reads no further
-            self._report(error=self._reader.error[:_LONGEST_ERROR], end=time.time())
+        if self._reader.reply.error and "error" not in self._facts:  # an SDK raises at once, and reads no further
+            self._report(error=self._reader.reply.error[:_LONGEST_ERROR], end=time.time())
 
     @_guarded
     def explain(self, body: bytes) -> None:
@@ -190,8 +187,8 @@ class Exchange:
             if self._reader and not self._reader.finish() and reached_the_end:
                 facts["cut_off"] = True
         finally:  # also when a mock stops the agent
-            if self._reader and self._reader.error:
-                facts["error"] = self._reader.error[:_LONGEST_ERROR]
+            if self._reader and self._reader.reply.error:
+                facts["error"] = self._reader.reply.error[:_LONGEST_ERROR]
             self.end(**facts)
 
     def end(self, **facts: Any) -> None:

@@ -32,8 +32,8 @@ class ModelRequest:
     def __init__(self, path: str, body: dict[str, Any], model: str) -> None:
         self.body, self.model = body, model
         self.offers_tools = any(body.get(name) for name in _TOOL_FIELDS)
-        self.is_openai_or_anthropic = bool(_COMMON_PATH.search(path)) or "anthropic_version" in body
-        self.is_answered_in_json = self.is_openai_or_anthropic or "contents" in body or "/converse" in path
+        is_known_route = bool(_COMMON_PATH.search(path)) or "/converse" in path
+        self.is_answered_in_json = is_known_route or "anthropic_version" in body or "contents" in body
 
     def fingerprint(self) -> dict[str, Any]:
         """Returns checksums by which a retry or a fallback is recognised. They hold none of the prompt's text."""
