@@ -155,7 +155,7 @@ SCENARIOS = [
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("kind", ["function", "generator", "command", "http", "model"])
+@pytest.mark.parametrize("kind", ["function", "generator", "command", "http", "stream", "model"])
 def test_every_kind_of_agent_is_checked_on_its_answer(project, fake_model, kind):
     fake_model.script = lambda _: REPLY
     project.suite(f"def run(q): return {REPLY!r}\ndef stream(q): yield from {REPLY!r}", SCENARIOS)
@@ -165,6 +165,9 @@ def test_every_kind_of_agent_is_checked_on_its_answer(project, fake_model, kind)
         "generator": {"agent_entry": "agent.py", "agent_python": sys.executable, "agent_function": "stream"},
         "command": {"agent_command": ["printf", "%s", REPLY]},
         "http": {"agent_http": {"url": f"{fake_model.url}/chat/completions"} | chat},
+        "stream": {
+            "agent_http": {"url": f"{fake_model.url}/chat/completions", "body": chat["body"] | {"stream": True}}
+        },
         "model": {"agent_model": {"model": "openai/thinker", "base_url": fake_model.url}},
     }[kind]
     project.write(".agentci.yml", agent | {"scenarios_path": "scenarios.json"})
