@@ -9,10 +9,12 @@ from collections.abc import Iterator, Sequence
 
 from agentci_core.agents.agent import Conversation, request_for
 from agentci_core.agents.answers import TOO_LARGE, crashed, timed_out
+from agentci_core.agents.cost import with_traffic_cost
 from agentci_core.agents.failures import Raised
 from agentci_core.agents.processes import Launcher, Process
 from agentci_core.agents.refusals import FULL_DISK, Refusal
 from agentci_core.agents.streams import read_output
+from agentci_core.agents.traffic import Traffic
 from agentci_core.agents.traffic_log import TrafficLog
 from agentci_core.errors import InputError
 from agentci_core.llm.ledger import Ledger
@@ -52,6 +54,12 @@ class CommandAgent:
                 process.kill()
             traffic = log.collect(watch)
             log.delete()
+        result = self._result(process, traffic, latency_ms, timeout, ended=ended)
+        return with_traffic_cost(result, traffic, self._ledger)
+
+    def _result(
+        self, process: Process, traffic: Traffic, latency_ms: float, timeout: float, *, ended: bool
+    ) -> Answer | Refusal:
         if process.overflowed:
             return crashed(f"The agent {TOO_LARGE}.", latency_ms)
         if not ended:

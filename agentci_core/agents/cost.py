@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from agentci_core.agents.refusals import Refusal
+from agentci_core.agents.traffic import Traffic
 from agentci_core.agents.worker.replies.usage import Tokens
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.model_table import listing
 from agentci_core.llm.prices import Rates, choose_rates, cost_of, price_example
+from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
 
 Call = Mapping[str, Any]
@@ -22,6 +25,20 @@ def cost_of_calls(calls: Sequence[Call], ledger: Ledger) -> float | None:
         return known
     ledger.add_agent_cost(known)
     return None
+
+
+def with_traffic_cost(result: Answer | Refusal, traffic: Traffic, ledger: Ledger) -> Answer | Refusal:
+    """Prices the model calls of a command or a service, unless it has stated its own cost."""
+    served = (request for request in traffic.own if request.prompt and request.status and request.status < 300)
+    calls = [{"requested": request.model, **request.tokens} for request in served]
+    record_models(calls, ledger)
+    if not calls or (isinstance(result, Answer) and result.cost_usd is not None):
+        return result
+    cost = cost_of_calls(calls, ledger)
+    if isinstance(result, Answer) and traffic.model_calls is not None:
+        return result.model_copy(update={"cost_usd": cost})
+    ledger.add_agent_cost(cost or 0)  # it was paid, though the trial was refused or may have made other calls
+    return result
 
 
 def record_models(calls: Sequence[Call], ledger: Ledger) -> None:

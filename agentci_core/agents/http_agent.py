@@ -16,6 +16,7 @@ from yarl import URL
 
 from agentci_core.agents.agent import Conversation, Lost, request_for
 from agentci_core.agents.answers import MAX_ANSWER_BYTES, TOO_LARGE, crashed, timed_out
+from agentci_core.agents.cost import with_traffic_cost
 from agentci_core.agents.failures import Raised
 from agentci_core.agents.http_responses import ResponseReader
 from agentci_core.agents.processes import Launcher, Process, start_limit
@@ -60,6 +61,7 @@ class WebAgent:
         url = self._url({"port": _ANY_PORT if wants_port else None})
         host, self._port = url.host or "", url.port or 0
         self._proxy = None if host in _LOOPBACK or proxy_bypass(host) else getproxies().get(url.scheme)
+        self._ledger = ledger
         self._reader = ResponseReader(settings, ledger, self._file)
         self._service: Service | None = None
         if settings.start:
@@ -106,7 +108,7 @@ class WebAgent:
         if isinstance(result, Refusal) and result.status == HTTPStatus.INTERNAL_SERVER_ERROR and traffic.own:
             # From outside, a bug looks like a provider's failure passed on. The traffic tells them apart.
             result = crashed(result.reason, (traffic.end - traffic.start) * 1000, result.status)
-        return traffic.settle(result, raised, timed_out=is_late)
+        return with_traffic_cost(traffic.settle(result, raised, timed_out=is_late), traffic, self._ledger)
 
     async def _send(self, scenario: Scenario, conversation: Conversation, timeout: float) -> Answer | Refusal:
         process, cookies = self._visits[conversation]

@@ -52,6 +52,8 @@ class Request:
     silence: float = 0
     """The longest finished wait for its next byte."""
     waiting_since: float | None = None
+    tokens: dict[str, Any] = field(default_factory=dict)
+    """The model's name and token counts, as in a trace's `model` step."""
     not_sent: Sequence[str] = ()
     """The class and the message of the exception that an SDK raised in place of sending it."""
 

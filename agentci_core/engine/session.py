@@ -20,7 +20,6 @@ from agentci_core.engine.loop import Attempt
 from agentci_core.engine.metering import Meter
 from agentci_core.engine.runner import Runner
 from agentci_core.engine.sides import Base, LazyBase
-from agentci_core.engine.suite_models import check_prices
 from agentci_core.git import Repo
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import open_models
@@ -217,7 +216,10 @@ async def open_session(
     scenarios = {case.scenario.scenario_id: case.scenario for case in suite.cases}
     repo = base.repo if base else Repo.find(suite.root)
     commit = repo.commit() if repo else None
-    await check_prices(suite)
+    if config.budget_usd is not None:
+        from agentci_core.engine.suite_models import check_prices
+
+        await check_prices(suite)
     ledger = Ledger(config.budget_usd, config.prices)
     async with open_progress() as progress, AsyncExitStack() as stack:
         models = await stack.enter_async_context(

@@ -12,8 +12,7 @@ from agentci_core.model.suite import Suite
 
 async def check_prices(suite: Suite) -> None:
     """Raises InputError if `budget_usd` cannot be kept, because a model that the run may call has no known price."""
-    if suite.config.budget_usd is not None:
-        require_prices(suite, await models_called(suite))
+    require_prices(suite, await models_called(suite))
 
 
 async def models_called(suite: Suite) -> list[ModelRef]:

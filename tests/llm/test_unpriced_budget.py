@@ -14,20 +14,33 @@ from tests.support.project import statuses
 pytestmark = pytest.mark.heavy
 
 AGENT = """
-    import json, os, sys, urllib.request
+    import http.server, json, os, sys, urllib.request
 
     def run(question):
         body = {"model": "house", "messages": [{"role": "user", "content": "Hello"}]}
         request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json.dumps(body).encode())
         return json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"]
 
-    if __name__ == "__main__":
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            answer = run(self.rfile.read(int(self.headers["Content-Length"])))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(answer.encode())
+
+    if __name__ == "__main__" and sys.argv[1:]:
+        http.server.ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+    elif __name__ == "__main__":
         print(run(sys.stdin.read()))
 """
 HOUSE = "openai/house"
 PLAIN = {"scenario_id": "s", "input": "Hi", "checks": [{"type": "regex", "pattern": "."}]}
 JUDGED = PLAIN | {"checks": [{"type": "answer_relevance"}]}
 COMMAND = {"agent_entry": None, "agent_command": [sys.executable, "agent.py"]}
+SERVICE = {
+    "agent_entry": None,
+    "agent_http": {"url": "http://127.0.0.1:{{port}}", "start": [sys.executable, "agent.py", "{{port}}"]},
+}
 
 
 def scenarios(count):
@@ -77,9 +90,9 @@ def test_a_judge_that_no_scenario_needs_needs_no_price(project, fake_model):
     assert project.eval()[0] == 0
 
 
-@pytest.mark.parametrize("count", [1, 30])
-def test_the_agents_own_model_stops_the_run_at_its_first_call(project, fake_model, count):
-    project.suite(AGENT, scenarios(count), budget_usd=5)
+@pytest.mark.parametrize(("count", "agent"), [(1, {}), (30, {}), (30, COMMAND), (30, SERVICE)])
+def test_the_agents_own_model_stops_the_run_at_its_first_call(project, fake_model, count, agent):
+    project.suite(AGENT, scenarios(count), budget_usd=5, **agent)
 
     code, run = project.eval()
 
@@ -97,10 +110,12 @@ def test_an_agent_whose_calls_report_no_tokens_stops_the_run(project, fake_model
     assert any("`budget_usd` cannot be kept" in note for note in run["notes"])
 
 
-def test_with_a_price_the_budget_holds_for_agent_and_judge(project, fake_model):
+@pytest.mark.parametrize("agent", [{}, COMMAND, SERVICE])
+def test_with_a_price_the_budget_holds_for_agent_and_judge(project, fake_model, agent):
     fake_model.replies(Reply(tokens=(1000, 0)))
     prices = {"house": {"input": 1000}, "openai/judge": {"input": 1}}
-    project.suite(AGENT, [JUDGED, *scenarios(9)], budget_usd=3.5, prices=prices, judges={"models": ["openai/judge"]})
+    judges = {"models": ["openai/judge"]}
+    project.suite(AGENT, [JUDGED, *scenarios(9)], budget_usd=3.5, prices=prices, judges=judges, **agent)
 
     code, run = project.eval()
 

@@ -30,6 +30,8 @@ class TracedReply(Reply):
         super().__init__()
         self._trace, self._request, self._start = trace, request, start
         self._step: dict[str, Any] | None = None
+        self.tokens: dict[str, Any] = {}
+        """The model's name and token counts, once the reply has given them."""
         self._hosted_steps: dict[ToolUse, dict[str, Any]] = {}
         self._calls_by_name: Counter[str] = Counter()
         if trace:
@@ -71,9 +73,10 @@ class TracedReply(Reply):
 
     def report_tokens(self, is_document: bool = False) -> None:
         counted = [step for step in self.model_steps() if step.pop("usage")]
-        if counted and self._step:
+        if counted and (self._step or not self._trace):
             if is_document and counted[-1]["output"] is None:  # embeddings
                 counted[-1]["output"] = 0
+            self.tokens = counted[-1]
             self._report_model(**counted[-1])
 
     def report_unknown_format(self) -> None:

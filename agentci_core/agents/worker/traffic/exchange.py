@@ -189,6 +189,8 @@ class Exchange:
         finally:  # also when a mock stops the agent
             if self._reader and self._reader.reply.error:
                 facts["error"] = self._reader.reply.error[:_LONGEST_ERROR]
+            if self._reader:
+                facts["tokens"] = self._reader.reply.tokens
             self.end(**facts)
 
     def end(self, **facts: Any) -> None:
