@@ -5,9 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from agentci_core.agents.answers import as_text
+from agentci_core.agents.answers import as_text, decoded
 from agentci_core.agents.worker.replies import BrokenStream, UnreadableStream
 from agentci_core.agents.worker.replies.framing import DONE, Event
+from agentci_core.agents.worker.replies.reply import Format
 from agentci_core.json_paths import find
 
 WHOLE_EVENT = "$"
@@ -21,7 +22,7 @@ def content_at(path: str, events: Sequence[Event]) -> list[dict[str, str]]:
     texts: dict[str, list[Any]] = {"thinking": [], "text": []}
     for event in events:
         labels = [str(each) for each in (event.name, *map(event.fields.get, ("type", "event", "status"))) if each]
-        if any(map(_FAILED.fullmatch, labels)):
+        if any(map(_FAILED.fullmatch, labels)) or _is_error_text(event.data):
             raise BrokenStream(f"The agent's stream carries an error: {as_text(event.data)}")
         if event.data != DONE and not (path == WHOLE_EVENT and event.name in _LAST_EVENTS):
             texts["thinking" if any(map(_THINKING.search, labels)) else "text"] += _found(path, event)
@@ -32,6 +33,13 @@ def content_at(path: str, events: Sequence[Event]) -> list[dict[str, str]]:
         raise UnreadableStream(f"agent_http.stream_path, {path}, {what} in the agent's stream. It begins: {first}")
     thinking = [{"type": "thinking", "thinking": "".join(map(as_text, texts["thinking"]))}] if texts["thinking"] else []
     return [*thinking, {"type": "text", "text": "".join(map(as_text, said))}]
+
+
+def _is_error_text(data: object) -> bool:
+    """A stream of plain text has no field for an error, so servers send a JSON object or a mark."""
+    if not isinstance(data, str):
+        return False
+    return data.startswith("[ERROR]") or (data.startswith("{") and bool(Format.error_in(Event("", decoded(data)))))
 
 
 def _found(path: str, event: Event) -> list[Any]:

@@ -33,6 +33,7 @@ from tests.streams.samples import (
     token,
 )
 from tests.support.fake_streams import aws_frame
+from tests.traffic.provider import agent, by_prompt
 
 SSE = "text/event-stream"
 WORDS = [chat({"content": piece}) for piece in PIECES]
@@ -113,6 +114,13 @@ def test_streamed_thinking_is_kept_apart_for_the_leak_checks(name):
     assert THOUGHT in read(SAMPLES[name].events).thinking
 
 
+def test_what_a_task_or_a_graph_says_on_the_way_is_kept_for_the_leak_checks():
+    graph = read(sse(("values", {"messages": [message("ai", "Routing.", "r"), TURN[2]]})))
+
+    assert (graph.output, "Routing." in graph.thinking) == (TEXT, True)
+    assert "Looking it up." in read(SAMPLES["A2A 0.3"].events).thinking
+
+
 STEP, FINISH = {"type": "start-step"}, {"type": "finish"}
 WHOLE = sse(*WORDS, "[DONE]")
 TOOL = {"type": "tool-input-available", "toolCallId": "c", "toolName": "f", "input": {}}
@@ -127,6 +135,8 @@ ANSWERS = {
     ],
     "JSON with nothing between": [json.dumps(each) for each in (*WORDS, chat({}, "stop"))],
     "Gemini's array": [json.dumps([*(candidate({"text": p}) for p in PIECES), candidate({}, finishReason="STOP")])],
+    "an array of events": [json.dumps([*WORDS, chat({}, "stop")], indent=2)],
+    "lines of LangGraph's pairs": ndjson(*(token(piece, "a")[1] for piece in PIECES)),
     "a tag split over events": sse(*(chat({"content": p}) for p in ("<thi", "nk>Hm.</th", "ink>", TEXT)), "[DONE]"),
     "events of the service's own": sse({"sources": []}, *WORDS, {"cost": 1}, "[DONE]"),
     "a data stream with no steps": coded(*(("0", piece) for piece in PIECES)),
@@ -208,6 +218,7 @@ def test_no_check_gets_a_stream_that_was_not_read_whole(events, failure):
         '{"a": 1}\nThat is the record.',
         json.dumps({"choices": [{"delta": {"content": "a"}}], "done": False}, indent=2),
         json.dumps([{"candidates": ["Ann", "Bo"]}]),
+        json.dumps([{"task": "Pack", "done": False}, {"delta": 3}]),
         "3:15 is when it leaves.\n0:45 is how long it takes.",
         "",
     ],
@@ -288,6 +299,8 @@ async def test_what_the_content_type_adds(project, url):
         ("$", OWN_FORMAT, "finds JSON"),
         ("$.delta", [*OWN_FORMAT, *sse({"type": "run.failed"})], "carries an error"),
         ("$", sse(TEXT, ("error", FELL)), "carries an error"),
+        ("$", sse(TEXT, {"error": FELL}), "carries an error"),
+        ("$", sse(TEXT, f"[ERROR] {FELL}"), "carries an error"),
         ("$.delta", [*OWN_FORMAT[:2], OWN_FORMAT[2][:20]], "broke off"),
         ("$.choices[0].delta.content", WHOLE[:-1], "broke off"),
     ],
@@ -309,6 +322,54 @@ async def test_an_error_that_is_the_requests_own_fault_fails_the_trial(project, 
     [answer] = await ask(configure(project, agent_http=url), json.dumps(events))
 
     assert (answer.outcome, answer.retries) == ("crashed", 0)
+
+
+@pytest.mark.heavy
+async def test_what_else_a_function_may_give(project):
+    code = f"""
+        import itertools, json
+        LINES, CHUNKS = {WHOLE!r}, {[*WORDS, chat({}, "stop")]!r}
+
+        def run(question):
+            return eval(question)
+    """
+    records = '{"a": 1}\n{"a": 2}'
+    outputs = {
+        "LINES": TEXT,
+        "''.join(LINES).encode()": TEXT,
+        "CHUNKS": TEXT,
+        "iter(CHUNKS)": TEXT,
+        "(bytes([byte]) for byte in 'café'.encode())": "café",
+        repr(records): records,
+        f"iter({records!r})": records,
+        "{'response': LINES[0]}": WHOLE[0],
+    }
+    errors = {
+        "iter(CHUNKS[:-1])": "broke off",
+        "iter([{'token': 'a'}])": "no format that AgentCI knows",
+        f"itertools.repeat({chat({'content': 'x' * 100_000})!r})": "more than 10 MB",
+    }
+
+    answers = await ask(configure(project, code), *outputs, *errors)
+
+    assert [answer.error or answer.output for answer in answers[: len(outputs)]] == [*outputs.values()]
+    for answer, wanted in zip(answers[len(outputs) :], errors.values(), strict=True):
+        assert wanted in answer.error
+
+
+@pytest.mark.heavy
+async def test_an_error_is_the_agents_own_if_its_model_was_seen_to_answer(project, fake_model, monkeypatch):
+    code = agent(f"""
+        import sys
+        politely(json.load(sys.stdin)["messages"][-1]["content"])
+        print({"".join(sse(*WORDS, {"error": FELL}))!r})
+    """)
+    monkeypatch.setenv("OPENAI_BASE_URL", by_prompt(fake_model).env["OPENAI_BASE_URL"])
+
+    own, providers = await ask(configure(project, code, agent_command=[sys.executable, "agent.py"]), "ok", "bad-key")
+
+    assert (own.outcome, own.retries, providers.outcome) == ("crashed", 0, "unavailable")
+    assert (FELL in own.error, "refused the key" in providers.error) == (True, True)
 
 
 @pytest.mark.heavy

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .describing import decoded, field, text_of
+from .describing import decoded, encode, field, plain, text_of
 from .replies.sniffing import is_stream
 
 TYPE_CHECKING = False
@@ -18,12 +18,12 @@ ANSWER_KEYS = ("response", "content", "structured_response", "answer", "output",
 
 def understood(value: Any, trace: Trace, from_graph: bool = False) -> Any:
     """A string or a dict in AgentCI's own shape, where `value` is known. Its tool calls go to `trace`."""
-    if isinstance(value, str):
-        if not is_stream(value, json_lines=False):
-            return value
-        from .replies.chunks import read_text
+    if isinstance(value, str) and not is_stream(value, json_lines=False):
+        return value
+    if isinstance(value, str) or _is_collected_stream(value):
+        from .replies.chunks import read_chunks
 
-        return read_text(value, trace)
+        return read_chunks(value if isinstance(value, list) else [value], trace)
     if isinstance(value, dict):
         if from_graph and not _is_state(value) and (key := next((k for k in ANSWER_KEYS if k in value), None)):
             value = {**value, "response": value[key]}
@@ -55,6 +55,19 @@ def understood(value: Any, trace: Trace, from_graph: bool = False) -> Any:
     if hasattr(value, "model_dump") and _is_state(dict(value)):
         return _from_dict(dict(value), trace)
     return value
+
+
+def _is_collected_stream(value: Any) -> bool:
+    """Whether `value` is a stream's body, or a list of its lines or chunks."""
+    if isinstance(value, bytes):
+        return is_stream(plain(value), json_lines=False)
+    if not isinstance(value, list) or not value:
+        return False
+    if all(isinstance(each, (str, bytes)) for each in value):
+        return is_stream("\n".join(map(plain, value)), json_lines=False)
+    if _is_message(value[-1]):
+        return all("langchain_core.BaseMessageChunk" in _kinds(each) for each in value)
+    return is_stream(encode(value[:100]), json_lines=False)
 
 
 def _kinds(value: Any) -> set[str]:

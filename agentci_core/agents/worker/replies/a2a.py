@@ -46,7 +46,9 @@ class A2A(Format):
         said = self.reply.messages
         if self._last_words not in said:
             self.reply.say(self._last_words, object())
-        if not (said or self._last_words):
+        if said or self._last_words:
+            self.reply.think("".join(self._progress))
+        else:
             self.reply.say("".join(self._progress), object())
 
     def _read_artifact(self, artifact: dict[str, Any], append: object) -> None:

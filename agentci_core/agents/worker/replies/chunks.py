@@ -61,7 +61,7 @@ class Chunks:
             return _traced(stream.whole_reply(needs_its_end=not was_watched), trace)
         lack_line_ends = len(self._pieces) > 1 and all(map(_WHOLE_LINE.fullmatch, self._pieces))
         text = (b"\n" if lack_line_ends else b"").join(self._pieces).decode(errors="replace")
-        return read_text(text, trace) if is_stream(text, json_lines=self._are_events) else text
+        return _read_text(text, trace) if is_stream(text, json_lines=self._are_events) else text
 
     def _say_pieces(self, stream: Stream) -> None:
         """Adds text that came between objects to the message that they are spelling."""
@@ -78,7 +78,7 @@ def read_chunks(yielded: list[Any], trace: Trace) -> Any:
     return chunks.answer(trace)
 
 
-def read_text(text: str, trace: Trace) -> Any:
+def _read_text(text: str, trace: Trace) -> Any:
     """Returns the answer in the text of a whole stream."""
     stream = Stream()
     stream.read_body(text.encode(errors="replace"))

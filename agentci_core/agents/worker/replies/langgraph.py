@@ -29,6 +29,8 @@ class LangGraph(Format):
         self._state: dict[str, Any] = {}
         self._last: dict[str, Any] = {}
         """The newest message outside any subgraph."""
+        self._texts: dict[Any, str | None] = {}
+        """Each whole message of the turn. One that is not the answer has still reached the client."""
         self._unfinished: set[Any] = set()
         """The messages whose chunks have begun, and have not had one that is marked as the last."""
         self._marks_last_chunks = self._is_interrupted = self._is_graph = False
@@ -99,6 +101,8 @@ class LangGraph(Format):
         answer = said if own is None else own if isinstance(own, str) else json.dumps(own, ensure_ascii=False)
         if answer not in reply.messages:
             reply.say(answer, object())
+        shown = set(reply.messages)
+        reply.think("\n".join(text for text in self._texts.values() if text and text not in shown))
         reply.has_unread |= not (answer or last)
         # There is no last event, but a graph does not stop by itself inside a message, or around a tool's run.
         is_at_a_tool = self._is_graph and own is None and (last.get("role") == "tool" or last.get("tool_calls"))
@@ -121,6 +125,9 @@ class LangGraph(Format):
         turn = [message for message in messages[asked + 1 :] if message["role"]]
         for message in turn:
             self._read_whole(message)
+            if message["role"] == "ai":
+                text = visible_text(message["content"])
+                self._texts[message.get("id") or text] = text
         if not is_nested and (turn or asked >= 0):
             self._last = turn[-1] if turn else {}
         return turn

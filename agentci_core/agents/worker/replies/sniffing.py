@@ -10,6 +10,7 @@ _SURE_EVENT = (
     r'(?:data: ?(?:\{"|\[[{"\[]|\[DONE\])|0:"|[3g]:"[^\n]*"\r?$|[f9ade]:\{"|[28]:\[\{'
     r'|\{"[^\n]*"(?:delta": ?[{"]|done": ?false))'
 )
+_MAY_HOLD_CHUNKS = r'"(?:delta|done|candidates|artifact|tool_call_chunks)":'
 _SSE_FIELDS = ("data:", "event:", "id:", "retry:", ":")
 _CHUNK_FIELD = r'\[\s*\{\s*"candidates":\s*\[\s*\{\s*"content"|\{"model":[^\n]*"done": ?false'
 
@@ -30,13 +31,22 @@ def is_stream(text: str, content_type: str = "", json_lines: bool = True) -> boo
         if _says_json_lines(content_type):
             return True
         if end == len(text):
-            return False
-        if json_lines and isinstance(value, dict) and text[end:].lstrip().startswith("{"):
+            return isinstance(value, list) and bool(re.search(_MAY_HOLD_CHUNKS, text)) and _are_chunks(value)
+        if json_lines and value and "{" in text[:end] and text[end:].lstrip().startswith(text[0]):
             return True
     is_labelled = "event-stream" in content_type or _says_json_lines(content_type)
     if not (is_labelled or "data:" in text or '":' in text or ':"' in text):
         return False
     return _has_event_lines(text, is_labelled, json_lines)
+
+
+def _are_chunks(items: list[object]) -> bool:
+    """Whether a list is a stream that was collected before it was sent."""
+    from .framing import Event
+    from .streams import FORMATS
+
+    events = [Event("", each) for each in items[:100] if isinstance(each, dict)]
+    return any(kind.recognises(event) for event in events for kind in FORMATS)
 
 
 def _says_json_lines(content_type: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 
 from . import BrokenStream, UnreadableStream
 from .a2a import A2A
@@ -13,14 +14,17 @@ from .reader import PROVIDERS, ReplyReader
 from .reply import Reply
 from .vercel import DataStream, UIMessageStream
 
-_FORMATS = (*PROVIDERS, DataStream, UIMessageStream, AgUi, A2A, LangGraph)
+FORMATS = (*PROVIDERS, DataStream, UIMessageStream, AgUi, A2A, LangGraph)
 _LONGEST_ERROR = 4000
+_ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*\{")
+_LINES_OF_LISTS = re.compile(rb"[^\n]*\]\r?\n\[")
+"""The start of lines that each hold a list, as LangGraph's messages do."""
 OWN_ANSWER = 'Have the agent give its whole answer as text, or as {"response": ...}.'
 
 
 class Stream(ReplyReader):
     def __init__(self) -> None:
-        super().__init__(Reply(), _FORMATS)
+        super().__init__(Reply(), FORMATS)
         self._first: Event | None = None
         self._framing: Framing | None = None
 
@@ -28,7 +32,9 @@ class Stream(ReplyReader):
         """Reads a whole body, and returns its events. `keeps_text` is for events that are plain text."""
         if "amazon.eventstream" in content_type:
             self._framing = AwsFrames(_all)
-        elif body.lstrip().startswith(b"[") and b'"candidates"' in body[:100]:  # Gemini's stream without `alt=sse`
+        elif _ARRAY_OF_OBJECTS.match(body) and not _LINES_OF_LISTS.match(
+            body
+        ):  # such as Gemini's stream without `alt=sse`
             self._framing = Framing(_all)
         else:
             self._framing, body = Lines(_all, keeps_text), b"\n".join([*body.splitlines(), b""])
