@@ -1,6 +1,7 @@
 """Every format of stream, whole, cut short and failing, from each kind of agent that can give one."""
 
 import json
+import re
 import sys
 import time
 
@@ -322,6 +323,29 @@ async def test_an_error_that_is_the_requests_own_fault_fails_the_trial(project, 
     [answer] = await ask(configure(project, agent_http=url), json.dumps(events))
 
     assert (answer.outcome, answer.retries) == ("crashed", 0)
+
+
+def with_one_value_replaced(value, other):
+    yield other
+    for key, part in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+        for changed in with_one_value_replaced(part, other):
+            yield value | {key: changed} if isinstance(value, dict) else [*value[:key], changed, *value[key + 1 :]]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("other", [None, 7, "x", [[]], {"a": []}], ids=repr)
+def test_no_field_of_the_wrong_type_stops_the_run(other):
+    outcomes = set()
+    for sample in SAMPLES.values():
+        for at, event in enumerate(sample.events):
+            if not (found := re.search(r"[{\[](?!DONE).*", event)):
+                continue
+            for changed in with_one_value_replaced(json.loads(found[0]), other):
+                events = [*sample.events[:at], event.replace(found[0], json.dumps(changed)), *sample.events[at + 1 :]]
+                outcomes.add(result if isinstance(result := read(events), str) else result.outcome)
+                is_stream(json.dumps([changed, {"delta": 1}]))
+
+    assert outcomes == {"answered", "BrokenStream", "UnreadableStream"}
 
 
 @pytest.mark.heavy

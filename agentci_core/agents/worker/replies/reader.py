@@ -47,6 +47,7 @@ class ReplyReader:
     def finish(self) -> None:
         try:
             self.reply.end_calls()
+            self.reply.check_calls()
             if self.format:
                 self.format.finish()
         except _WRONG_SHAPE as error:

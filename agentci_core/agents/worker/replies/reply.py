@@ -118,6 +118,12 @@ class Reply:
         for key in list(self.open_calls):
             self.end_call(key)
 
+    def check_calls(self) -> None:
+        """Raises if a piece of some call's arguments is not text. The calls are then unknown."""
+        if not all(isinstance(piece, str) for call in self.calls for piece in (call.name, *call.pieces)):
+            self.calls, self.shows_tools = [], False
+            raise TypeError("a tool call that is not text")
+
     def add_call(self, name: str, arguments: Any, id: str | None = None, hosted: bool = False) -> ToolUse:
         """Adds a call that came in one piece."""
         call = self.begin_call(key := object(), name, id, hosted)
