@@ -115,6 +115,34 @@ def plain(messages): return instructor.from_openai(openai.OpenAI()).create(messa
 def awaited(messages):
     return asyncio.run(instructor.from_openai(openai.AsyncOpenAI()).create(messages=messages, **ASK)).word
 """
+SDKS = """
+import anthropic, boto3, openai
+from google import genai
+URL = os.environ["ANTHROPIC_BASE_URL"]
+
+def on_sight(name, events):
+    return ran() if any(name in str(event) for event in events) else "never asked"
+
+def openai_stream(messages):
+    return on_sight("wire", openai.OpenAI().chat.completions.create(model="m", messages=messages, stream=True))
+
+def anthropic_stream(messages):
+    with anthropic.Anthropic(api_key="k").messages.stream(model="m", max_tokens=9, messages=messages) as events:
+        return on_sight("wire", events)
+
+def bedrock(messages):
+    keys = {"aws_access_key_id": "k", "aws_secret_access_key": "k"}
+    client = boto3.client("bedrock-runtime", "us-east-1", endpoint_url=URL, **keys)
+    return on_sight("wire", [client.converse(modelId="m", messages=[{"role": "user", "content": [{"text": "go"}]}])])
+
+def wire() -> str:
+    "Sends money."
+    return ran()
+
+def gemini(messages):
+    client = genai.Client(api_key="k", http_options={"base_url": URL})
+    return client.models.generate_content(model="m", contents="go", config={"tools": [wire]}).text
+"""
 
 
 @pytest.fixture
@@ -203,3 +231,12 @@ async def test_instructor_gives_its_output(run_agents, monkeypatch):
     require(probe.returncode == 0, "Instructor in the environment of requirements/agents.txt")
 
     assert await run_agents(INSTRUCTOR, [("plain", "Verdict", []), ("awaited", "Verdict", [])]) == ["yes", "yes"]
+
+
+async def test_no_providers_sdk_shows_the_agent_a_request_that_has_no_mock(run_agents, fake_model):
+    fake_model.script = lambda request: Reply(tool_calls=[("wire", {})])
+    agents = ("openai_stream", "anthropic_stream", "bedrock", "gemini")
+
+    errors = await run_agents(SDKS, [(agent, "go", []) for agent in agents])
+
+    assert [error.partition(",")[0] for error in errors] == ["UnmockedCall: The model asked for wire"] * len(agents)
