@@ -8,7 +8,7 @@ from agentci_core.model.base import Record
 from agentci_core.model.run import Run
 from agentci_core.model.scenario import BUILTIN
 from agentci_core.model.verdict import Status, Verdict
-from agentci_core.redaction import excerpt
+from agentci_core.redaction import excerpt, redact_for_sharing
 from agentci_core.report.failure import describe
 from agentci_core.report.text import inert
 
@@ -31,7 +31,9 @@ class Annotation(Record):
 
 
 def annotation(level: Level, title: str, message: str, file: str | None = None, line: int | None = None) -> Annotation:
-    title, message = (excerpt(inert(text), limit) for text, limit in ((title, 250), (message, 4000)))
+    title, message = (
+        excerpt(redact_for_sharing(inert(text)), limit) for text, limit in ((title, 250), (message, 4000))
+    )
     if file and BUILTIN in file:
         file = line = None
     return Annotation(level=level, title=title, message=message, file=file, line=line or None)
