@@ -49,8 +49,8 @@ def _episode(take: Take) -> Episode:
     calls = seen and [call for call in seen if "error" not in call or call["name"] in failed]
     untaped = [call for call in calls or () if all(call["name"] != exchange["name"] for exchange in taped)]
     ran = [call for call in untaped if call["result"] is not None or answer.tool_calls is not None]
-    handoffs = [call for call in ran if is_handoff(call["name"], call["arguments"], call["result"])]
-    mocked = {call["name"] for call in ran if call not in handoffs}
+    mocked = {call["name"] for call in ran if not is_handoff(call["name"], call["arguments"], call["result"])}
+    mocked -= set(take["without_code"])  # what the framework itself declares a handoff or structured output
     return Episode(
         messages=request["messages"],
         context=request["context"],

@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from agentci_core.errors import InvalidValueError
 from agentci_core.model.addresses import is_confidential
 from agentci_core.model.base import Fraction, Settings
 from agentci_core.model.judges import Judges, ListedPrice, ModelRef
@@ -32,9 +33,11 @@ def _split_command(value: Any) -> Any:
     try:
         words = shlex.split(value)
     except ValueError:
-        raise ValueError("has a quote that is never closed. Fix: Close it, or write the command as a list.") from None
+        raise InvalidValueError(
+            "has a quote that is never closed.", fix="Close it, or write the command as a list."
+        ) from None
     if {"&&", "||", "|", ";", "&", "<", ">", "2>&1"} & set(words) or re.match(r"\s*\w+=", value):
-        raise ValueError('uses shell syntax, but is run without a shell. Fix: Write [sh, -c, "the command"].')
+        raise InvalidValueError("uses shell syntax, but is run without a shell.", fix='Write [sh, -c, "the command"].')
     return words
 
 
@@ -91,11 +94,14 @@ class Baselines(Settings):
         if store is None or store in ("local", "git") or re.fullmatch(_BUCKET, store):
             return store
         if not re.fullmatch(_APP, store):
-            raise ValueError(
-                "names no store. Fix: Write `local`, `git`, `s3://BUCKET/PREFIX`, or the App's address as `https://HOST`."
+            raise InvalidValueError(
+                "names no store.",
+                fix="Write `local`, `git`, `s3://BUCKET/PREFIX`, or the App's address as `https://HOST`.",
             )
         if not is_confidential(store):
-            raise ValueError("would send the job's token unencrypted. Fix: Write the App's address as `https://HOST`.")
+            raise InvalidValueError(
+                "would send the job's token unencrypted.", fix="Write the App's address as `https://HOST`."
+            )
         return store
 
     @property
@@ -107,7 +113,7 @@ class Baselines(Settings):
     @classmethod
     def _counts_runs(cls, comparison: str) -> str:
         if not re.fullmatch(r"last_[1-9]\d{0,5}_runs?", comparison):
-            raise ValueError("must say how many runs a baseline pools. Fix: Write it like `last_5_runs`.")
+            raise InvalidValueError("must say how many runs a baseline pools.", fix="Write it like `last_5_runs`.")
         return comparison
 
     @property
@@ -124,7 +130,9 @@ class MustPass(Settings):
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
         if self.runs > self.of:
-            raise ValueError(f"asks for {self.runs} passes of {self.of} trials. Fix: Lower `runs`, or raise `of`.")
+            raise InvalidValueError(
+                f"asks for {self.runs} passes of {self.of} trials.", fix="Lower `runs`, or raise `of`."
+            )
         return self
 
 
@@ -157,7 +165,9 @@ class Policy(Settings):
     @classmethod
     def _covers_num_runs(cls, max_runs: int, info: ValidationInfo) -> int:
         if max_runs < (num_runs := info.data.get("num_runs", 1)):
-            raise ValueError(f"is {max_runs}, below `num_runs`. Fix: Raise it to {num_runs}, or lower `num_runs`.")
+            raise InvalidValueError(
+                f"is {max_runs}, below `num_runs`.", fix=f"Raise it to {num_runs}, or lower `num_runs`."
+            )
         return max_runs
 
 

@@ -119,9 +119,7 @@ def _explain(
         return written.error(keys, f"{subject} cannot be {describe(problem['input'])}.", f"Make it {wanted}.")
     if isinstance(cause := details.get("error"), InvalidValueError):
         return written.error(keys, f"{subject} {cause.why}", cause.fix)
-    # Our validators write "<what is wrong with the subject>. Fix: <what to do>."
-    why, _, fix = str(details.get("error", problem["msg"])).partition(" Fix: ")
-    return written.error(keys, f"{subject} {why}" if fix else f"{subject} is wrong: {why}", fix or "Correct it.")
+    return written.error(keys, f"{subject} is wrong: {cause or problem['msg']}", "Correct it.")
 
 
 def _suggest_key(model: type[BaseModel], keys: Keys, missing: list[str], also_known: Collection[str]) -> str:

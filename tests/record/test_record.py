@@ -375,26 +375,26 @@ def test_only_a_handoff_is_left_to_run_for_real(project):
     ]
 
 
-def test_a_handoff_of_the_openai_agents_sdk_is_recorded_and_replayed(project, monkeypatch, fake_model):
-    agent = """
+@pytest.mark.parametrize("name", ["transfer_to_billing_desk", "escalate"])
+def test_a_handoff_of_the_openai_agents_sdk_is_recorded_and_replayed(project, monkeypatch, fake_model, name):
+    agent = f"""
         import agents
         agents.set_default_openai_api("chat_completions")
         agents.set_tracing_disabled(True)
-        triage = agents.Agent("Triage", model="small", handoffs=[agents.Agent("Billing Desk", model="small")])
+        billing = agents.handoff(agents.Agent("Billing Desk", model="small"), tool_name_override="{name}")
+        triage = agents.Agent("Triage", model="small", handoffs=[billing])
 
         def run(question: str):
             return agents.Runner.run_sync(triage, question).final_output
     """
     python = agents_python(monkeypatch)
     set_up(project, agent, agent_python=python)
-    handoff = Reply(tool_calls=[("transfer_to_billing_desk", {})])
+    handoff = Reply(tool_calls=[(name, {})])
     fake_model.script = lambda request: "Refunded." if request.messages[1:] else handoff
 
-    result = project.run(
-        "record", "-o", "scenarios/recorded.yml", "--", python, "-c", "import agent; agent.run('Refund it')"
-    )
+    result = project.run("record", *INTO_THE_SUITE, "--", python, "-c", "import agent; agent.run('Refund it')")
 
     assert result.returncode == 0, result.stderr
     [scenario] = yaml.safe_load((project.root / "scenarios/recorded.yml").read_text())
-    assert scenario["tool_mocks"] == [{"name": "transfer_to_billing_desk", "real": True}]
+    assert scenario["tool_mocks"] == [{"name": name, "real": True}]
     assert project.eval()[0] == 0

@@ -21,6 +21,7 @@ PASSAGES = "contexts"
 _PASSAGE_NAMES = (PASSAGES, "reference_contexts", "ground_truth_contexts", "retrieved_contexts", "retrieval_context")
 _MAPPABLE = (*columns.FIELDS, PASSAGES, columns.IGNORE)
 _CHECKING = {"expected", PASSAGES, "checks", "rubric", "expected_tool_calls", "conversation", "turns"}
+_ASKED_FIRST = ("description", "tags", "input", "conversation", "turns", "context", "expected")
 _GRADERS = ("evaluators", "metrics", "graders", "scorers", "testing_criteria")
 
 
@@ -176,7 +177,7 @@ def _draft(conversion: Conversion, row: Written, fields: dict[str, str], paths: 
         draft["checks"] = [AGREES]
     elif passages and "expected" not in draft:
         draft |= {"expected": passages, "checks": [*draft["checks"], {"type": "hallucination"}]}
-    return draft
+    return {key: draft[key] for key in _ASKED_FIRST if key in draft} | draft
 
 
 def _value(cell: Written, field: str) -> Any:

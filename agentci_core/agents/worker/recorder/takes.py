@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 
 from ..calling import Uncallable, is_runnable
 from ..describing import encode, text_of
+from ..mocks import outputs
 from ..replies.chunks import read_chunks
 from ..returns import understood
 from ..summary import summarize
@@ -32,7 +33,7 @@ class Take:
     def __init__(
         self, function: FunctionType, settings: dict[str, Any], toolbox: Toolbox, args: Any, kwargs: dict[str, Any]
     ) -> None:
-        self._settings, self._toolbox, self._tape = settings, toolbox, Tape(settings["root"])
+        self._settings, self._tape = settings, Tape(settings["root"])
         self._from_graph = bool(args) and is_runnable(args[0])
         test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
         self._about: dict[str, Any] = {"started": time.time_ns(), "test": test}
@@ -77,7 +78,7 @@ class Take:
                 self._trace.close()
             summary = summarize(self._trace.steps)
             seen = {"calls": summary.tool_calls, "retrieved": summary.retrieved, "exchanges": self._tape.exchanges}
-            self._send(value=value, mockable=sorted(self._toolbox.names), **seen)
+            self._send(value=value, without_code=sorted(outputs.NAMES), **seen)
         except Exception as error:
             self._send(skipped=f"gave what cannot be read ({type(error).__name__}: {error})")
 

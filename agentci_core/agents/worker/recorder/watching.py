@@ -9,6 +9,7 @@ from types import CodeType, FrameType
 
 from .. import hooks
 from ..loading import is_library
+from ..mocks import outputs
 from . import SETTINGS_VARIABLE
 
 TYPE_CHECKING = False
@@ -20,6 +21,7 @@ def watch() -> None:
     settings = json.loads(os.environ[SETTINGS_VARIABLE])
     settings["environ"] = dict(os.environ)
     hooks.install(libraries=settings["capture"])
+    outputs.watch_frameworks()  # now, since handoffs are made before the agent is there
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "exec" and type(code := arguments[0]) is CodeType and _may_be(settings["entry"], code.co_filename):
