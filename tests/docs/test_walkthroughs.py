@@ -201,7 +201,7 @@ def test_generating(project, fake_model, commands, report, written):
 
 
 @heavy
-@covers("importing.md", commands="agentci import", report="Not converted")
+@covers("importing.md", commands="agentci import promptfoo", report="Not converted")
 def test_importing(project, commands, report):
     tests = [{"vars": {"n": n}, "assert": [{"type": "contains", "value": str(n)}]} for n in range(19)]
     project.write("agent.py", ECHO)
@@ -215,6 +215,16 @@ def test_importing(project, commands, report):
         "promptfooconfig.yaml", yaml.safe_dump({"prompts": ["Say {{n}}"], "tests": [*tests, "file://tests.csv"]})
     )
     report.assert_in(run(project, commands.text, exits=1))
+
+
+@heavy
+@covers("importing.md", commands="agentci import questions.csv")
+def test_importing_datasets(project, commands):
+    project.write("questions.csv", "Question,Answer\nCapital of Peru?,Lima\n")
+    project.write("fragen.csv", "Frage;Antwort\nHauptstadt von Peru?;Lima\n")
+    run(project, commands.text)
+    written = [json.loads((project.root / f"evals/{name}.json").read_text())[0] for name in ("questions", "fragen")]
+    assert [each["checks"][0]["type"] for each in written] == ["llm_judge", "contains"]
 
 
 @heavy
