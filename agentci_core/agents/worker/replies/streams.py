@@ -11,10 +11,10 @@ from .ag_ui import AgUi
 from .framing import AwsFrames, Event, Framing, Lines
 from .langgraph import LangGraph
 from .reader import PROVIDERS, ReplyReader
-from .reply import Reply
+from .reply import Format, Reply
 from .vercel import DataStream, UIMessageStream
 
-FORMATS = (*PROVIDERS, DataStream, UIMessageStream, AgUi, A2A, LangGraph)
+FORMATS: tuple[type[Format], ...] = (*PROVIDERS, DataStream, UIMessageStream, AgUi, A2A, LangGraph)
 _LONGEST_ERROR = 4000
 _ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*\{")
 _LINES_OF_LISTS = re.compile(rb"[^\n]*\]\r?\n\[")
