@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import functools
+from _thread import RLock
 from contextlib import ExitStack
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..traffic import log
 from . import install
 
 _SERVING = "_agentci_serving"
+_installing = RLock()
 
 
 def hook_stdlib(server: Any) -> None:
@@ -66,5 +68,6 @@ def _trace_for(trial: str) -> Trace:
         if step["kind"] in ("request", "doubt"):
             log.append({**step, "trial": trial})
 
-    install(libraries=False)
+    with _installing:  # the first requests may come together, and none may go on before the hooks are in
+        install(libraries=False)
     return Trace({}, send)
