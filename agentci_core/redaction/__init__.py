@@ -17,7 +17,7 @@ from agentci_core.redaction.shapes import Finding, find_keys, find_personal_data
 MASK = "[redacted]"
 _AROUND_A_CUT = 120
 """No address or number is longer."""
-_MOST_PASSES = 4
+_MOST_PASSES = 6
 _leaked: ContextVar[tuple[str, ...]] = ContextVar("leaked", default=())
 _is_naming: ContextVar[bool] = ContextVar("is_naming", default=False)
 
@@ -57,9 +57,9 @@ def redact_for_sharing(text: str) -> str:
     text = redact(text)
     for _ in range(_MOST_PASSES):  # masking one value can set its neighbour free of what hid its shape
         if not (found := _find_private(text)):
-            break
+            return text
         text = _masked(text, found)
-    return text
+    return MASK  # a long chain of such values, which would take a pass each
 
 
 def redact_data(value: Any, mask: Callable[[str], str] = redact) -> Any:

@@ -3,6 +3,7 @@ from hypothesis import given
 
 from agentci_core.git import Repo
 from agentci_core.model.trial import ToolCall
+from agentci_core.redaction import redact_for_sharing
 from agentci_core.report.formats import render
 from agentci_core.store.baselines import open_store
 from agentci_core.store.documents import Unreadable
@@ -60,7 +61,8 @@ def test_a_baseline_whose_score_is_no_number_is_refused(number):
 def test_a_baseline_reads_back_whatever_its_suite_and_scenarios_are_called(project, kind, suite, name):
     project.git("init", "-q")
     store, [pool] = open_store(kind, project.root, Repo(project.root)), baseline("a").scenarios.values()
-    saved = baseline("a" * 40, suite, scenarios={name: pool.model_copy(update={"answer": name})})
+    answer = redact_for_sharing(name)  # the git store masks answers, and no name
+    saved = baseline("a" * 40, suite, scenarios={name: pool.model_copy(update={"answer": answer})})
 
     store.save(saved)
 

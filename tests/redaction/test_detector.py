@@ -7,7 +7,7 @@ from base64 import b64encode, urlsafe_b64encode
 from urllib.parse import quote, quote_plus
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from agentci_core.gate.crashes import signature
@@ -186,6 +186,7 @@ PIECES = ["ann@example.com", CARD, "987-65-4321", "+44 7700 900461", "(202) 555-
 
 
 @settings(deadline=None, max_examples=200)
+@example("+44 7700 900461" * 20)
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
 def test_masking_leaves_nothing_for_no_pii_and_changes_nothing_the_second_time(text):
     masked = redact_for_sharing(text)

@@ -5,7 +5,9 @@ import stat
 
 import pytest
 
+from agentci_core.github.annotations import annotation
 from agentci_core.redaction import MASK, redact
+from agentci_core.report.markup import cell, code, html_code, in_html, prose, shell_block
 from agentci_core.store.baselines import open_remote
 from agentci_core.suite.load import load_config, load_suite
 from tests.action.shop import GREETING, REFUND
@@ -73,11 +75,11 @@ def test_the_git_store_gets_nothing_private_and_still_excuses_the_same_crash(pro
     assert project.run("baseline", "record").returncode == 0
     project.commit()
 
-    code, run = project.eval("--output", "-", "--output", "report.md")
+    status, run = project.eval("--output", "-", "--output", "report.md")
 
     stored = project.git("log", "-p", "--glob=refs/agentci")
     assert f"Done for {MASK} with {MASK}" in stored and not leaks_in(stored)
-    assert (code, statuses(run)) == (0, {"ask": "passed", "crash": "known_failing"})
+    assert (status, statuses(run)) == (0, {"ask": "passed", "crash": "known_failing"})
     assert leaks_in(json.dumps(run)) == ["ann.roe", "4242 4242", "42424242"]  # the user's own report has no secret
     assert not leaks_in((project.root / "report.md").read_text())
 
@@ -127,6 +129,12 @@ def test_the_action_publishes_nothing_private(hub, shop):
         assert "redacted" in str(text) and not leaks_in(str(text))
 
 
+def test_an_annotation_and_any_markdown_hold_no_personal_data():
+    texts = [prose(CARD), cell(CARD), code(CARD), in_html(CARD), html_code(CARD), shell_block(CARD)]
+
+    assert [text for text in (*texts, annotation("error", CARD, MAIL).model_dump_json()) if leaks_in(text)] == []
+
+
 @pytest.mark.heavy
 def test_a_judge_reads_the_answer_as_it_was_given_but_for_true_secrets(project, fake_model):
     said = f"Reset your password on the customer page, {MAIL}, with"
@@ -140,6 +148,17 @@ def test_a_judge_reads_the_answer_as_it_was_given_but_for_true_secrets(project, 
     trial = run["scenarios"][0]["trials"][0]
     assert [score["passed"] for score in trial["scores"][:2]] == [False, True]
     assert trial["output"] == f"{said.replace(MAIL, MASK)} {MASK}"
+
+
+@pytest.mark.heavy
+def test_the_judges_cache_holds_no_personal_data(project, fake_model):
+    project.suite(ECHO, [{"input": MAIL, "rubric": {"criteria": [{"name": "kind"}]}}])
+    fake_model.replies({"kind": {"explanation": f"It greets {MAIL}", "score": 1}})
+
+    assert project.eval()[0] == 0
+
+    cached = b"".join(file.read_bytes() for file in (project.root / ".agentci/cache").rglob("*") if file.is_file())
+    assert b"It greets [redacted]" in cached and MAIL.encode() not in cached
 
 
 @pytest.mark.heavy
