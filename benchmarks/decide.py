@@ -9,7 +9,7 @@ import time
 from random import Random
 
 from agentci_core.gate.decision import decide
-from agentci_core.gate.gate import Gate
+from agentci_core.gate.planner import Gate
 from agentci_core.model.config import Policy
 from benchmarks import simulation
 from benchmarks.simulation import Agent

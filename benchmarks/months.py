@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 from random import Random
 from typing import Literal
 
-from agentci_core.gate.watch.concluding import conclude
-from agentci_core.gate.watch.memory import Memory, aligned, watch_standard
-from agentci_core.gate.watch.watching import Watching
+from agentci_core.drift.planner import Watching
+from agentci_core.drift.reference import Memory, aligned, watch_standard
+from agentci_core.drift.update_state import conclude
 from agentci_core.model.config import Policy
-from agentci_core.model.watch import History, Moment
+from agentci_core.model.drift import History, Moment
 from benchmarks import simulation
 from benchmarks.simulation import Agent
 

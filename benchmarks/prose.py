@@ -14,7 +14,7 @@ from pathlib import Path
 
 import yaml
 
-from agentci_core.authoring.stand_ins import StandIns
+from agentci_core.authoring.pseudonyms import StandIns
 from agentci_core.redaction.names import load_analyzer
 
 SENTENCES = yaml.safe_load(Path(__file__).with_name("prose_sentences.yml").read_text(encoding="utf-8"))

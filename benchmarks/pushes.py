@@ -13,10 +13,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
-from agentci_core.gate.level import BELOW, Outcome, Standing
+from agentci_core.gate.accepted_level import BELOW, Outcome, Standing
 from agentci_core.gate.pooling import Pooling
 from agentci_core.gate.samples import Samples, Subject, Values, mean
-from agentci_core.gate.scenario import BaseUse
+from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.config import Policy
 from benchmarks.recorded import TAU_BENCH, TERMINAL_BENCH, pass_fail_agents
 from benchmarks.simulation import CHECK, Agent, baseline, play, trial

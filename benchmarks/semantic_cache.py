@@ -17,8 +17,7 @@ import yaml
 
 from agentci_core.llm.models import Models
 from agentci_core.model.judges import Judges, ModelRef
-from agentci_core.scoring.judges.semantic_cache import load_bearing
-from agentci_core.scoring.judges.similarity import cosine, embed_whole
+from agentci_core.scoring.judges.similarity import cosine, embed_whole, load_bearing
 from benchmarks.recorded import llmbar
 
 MODEL = ModelRef(model="Xenova/all-MiniLM-L6-v2")

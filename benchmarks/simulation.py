@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cache
 from random import Random
 
-from agentci_core.engine.loop import Attempt, Planner, Trials, run_until_settled
+from agentci_core.engine.rounds import Attempt, Planner, Trials, run_until_settled
+from agentci_core.gate.accepted_level import BELOW, Standing
 from agentci_core.gate.decision import Decision, decide
-from agentci_core.gate.gate import Gate
-from agentci_core.gate.level import BELOW, Standing
+from agentci_core.gate.planner import Gate
 from agentci_core.gate.pooling import Pooling
 from agentci_core.gate.samples import NO_SAMPLES, Samples, Subject
-from agentci_core.gate.scenario import BaseUse
+from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.acceptance import Blocked
 from agentci_core.model.config import Policy
 from agentci_core.model.trial import Answer, Score, Side, Trial

@@ -40,7 +40,7 @@ def project(tmp_path):
 def patient_pool(monkeypatch):
     """For trials that must share a worker. A busy machine makes any agent slow, and a slow one gets more workers."""
     for patience in ("_SLOW_IMPORT_S", "_STUCK_CALL_S", "_SLOW_CALL_S"):
-        monkeypatch.setattr(f"agentci_core.agents.pool.{patience}", 30)
+        monkeypatch.setattr(f"agentci_core.agents.worker_pool.{patience}", 30)
 
 
 @pytest.fixture

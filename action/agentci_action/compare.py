@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from agentci_action import history, policy, running, sharding, triggers
-from agentci_action.accepting.deciding import decide
-from agentci_action.job import Job
+from agentci_action import git_history, policy, running, sharding, triggers
+from agentci_action.acceptances import decide
+from agentci_action.context import Job
 from agentci_action.outcome import Outcome
-from agentci_core.engine.base_side import checkout
+from agentci_core.baselines.lookup import Lookup, look_up
+from agentci_core.baselines.store import open_store
+from agentci_core.engine.base_commit import checkout
 from agentci_core.engine.change import change_from_base, keep_critical
 from agentci_core.engine.evaluate import Evaluate
-from agentci_core.engine.sides import Base
-from agentci_core.git import Repo
+from agentci_core.engine.older_commit import Base
 from agentci_core.github.events import MergeGroup, PullRequest
 from agentci_core.model.acceptance import Acceptance, Blocked
 from agentci_core.model.run import Note, NoteKind, Run
 from agentci_core.model.suite import Suite
 from agentci_core.model.verdict import Verdict
-from agentci_core.store.baselines import open_store
-from agentci_core.store.lookup import Lookup, look_up
 from agentci_core.suite.base_suite import BaseSuite, find_base_suite
 from agentci_core.suite.load import load_suite
+from agentci_core.support.git import Repo
 
 _MERGED_SINCE = (
     "Other commits were merged after this baseline. If one of them is to blame, run this job again once the base "
@@ -29,7 +29,7 @@ _MERGED_SINCE = (
 
 
 async def compare_with_base(job: Job, repo: Repo, head: Suite, commit: str) -> Outcome:
-    changed = history.changed_files(repo, commit)
+    changed = git_history.changed_files(repo, commit)
     # The tree outlives the run, because a critical scenario's schema or Python check is read from it.
     with checkout(repo, commit) as tree:
         found = find_base_suite(head, repo.root, tree, changed, job.moved_from)
@@ -91,4 +91,4 @@ def cache_folder(job: Job) -> Path | None:
 
 def _look_up(repo: Repo, suite: Suite, commit: str, base_root: Path) -> Lookup:
     """A local store is the one committed in the base, never the change's own."""
-    return look_up(open_store(running.store_kind(suite), base_root, repo), suite, history.ancestry(repo, commit))
+    return look_up(open_store(running.store_kind(suite), base_root, repo), suite, git_history.ancestry(repo, commit))

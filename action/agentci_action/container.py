@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from agentci_action.job import Job
+from agentci_action.context import Job
 from agentci_core.agents.environment import install_environment
 from agentci_core.model.suite import Suite
-from agentci_core.scratch import scratch_folder
+from agentci_core.support.temp_folders import scratch_folder
 
 
 @asynccontextmanager

@@ -7,19 +7,19 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from agentci_action import history
-from agentci_action.annotations import annotate_error, marks_of
-from agentci_action.job import Job
+from agentci_action import git_history
+from agentci_action.context import Job
 from agentci_action.outcome import Outcome
 from agentci_action.publish import markdown_of
+from agentci_action.runner_output import annotate_error, marks_of
 from agentci_action.triggers import relative
-from agentci_core.errors import AgentCIError, InputError
-from agentci_core.gate.acceptance.blockers import can_be_accepted
+from agentci_core.acceptance.blockers import can_be_accepted
 from agentci_core.github.dispatch import MAX_ANNOTATIONS, MAX_MARKDOWN_BYTES, Assignment, SuiteReport
 from agentci_core.github.events import Event, parse_event
 from agentci_core.model.run import Run
-from agentci_core.store.app_client import AppClient, AppError
+from agentci_core.storage.app_client import AppClient, AppError
 from agentci_core.suite.config import CONFIG_NAMES
+from agentci_core.support.errors import AgentCIError, InputError
 
 
 def claim(job: Job) -> Job:
@@ -30,7 +30,7 @@ def claim(job: Job) -> Job:
         raise InputError("The App dispatched this run, but the input `app` is empty.", fix="Set it to the App's URL.")
     app = AppClient(job.app)
     assignment = app.ask(Assignment, "POST", f"/checks/{job.check}/claim")
-    if (head := history.open_repo(job).resolve("HEAD")) != assignment.commit:
+    if (head := git_history.open_repo(job).resolve("HEAD")) != assignment.commit:
         raise InputError(
             f"The checkout holds {head[:7]}, but this check is for {assignment.commit[:7]}.",
             fix="Give actions/checkout `ref: ${{ inputs.commit }}`, and commit nothing before this step.",

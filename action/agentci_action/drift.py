@@ -4,27 +4,27 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from agentci_action import history, running, sharding
-from agentci_action.accepting.threads import repository
+from agentci_action import git_history, running, sharding
 from agentci_action.compare import compare_with_base
-from agentci_action.job import Job
+from agentci_action.context import Job
 from agentci_action.outcome import Outcome
-from agentci_core.engine.watch import WatchDrift, first_reference
-from agentci_core.errors import EvaluationError
+from agentci_action.pull_requests import repository
+from agentci_core.baselines.lookup import Lookup, look_up
+from agentci_core.baselines.store import open_store
+from agentci_core.drift.issue import DriftIssue, show
+from agentci_core.drift.issue_text import DriftReport, tallies_of
+from agentci_core.drift.mode import WatchDrift, first_reference
+from agentci_core.drift.store import WatchStore
 from agentci_core.gate.decision import cannot_pass
-from agentci_core.git import Repo
-from agentci_core.github.drift_issue import DriftIssue, show
 from agentci_core.github.events import IssueComment, Schedule
 from agentci_core.github.rest import GitHubError, Rest
 from agentci_core.model.acceptance import Acceptance
 from agentci_core.model.baseline import Baseline
+from agentci_core.model.drift import Moment, Watch
 from agentci_core.model.suite import Suite
 from agentci_core.model.verdict import Verdict
-from agentci_core.model.watch import Moment, Watch
-from agentci_core.report.drift import DriftReport, tallies_of
-from agentci_core.store.baselines import open_store
-from agentci_core.store.lookup import Lookup, look_up
-from agentci_core.store.watches import WatchStore
+from agentci_core.support.errors import EvaluationError
+from agentci_core.support.git import Repo
 
 _OFF = "The drift watch is off, so this run is compared with its baseline alone and keeps no issue."
 _LOCAL = "baselines.store is local, which keeps nothing from run to run."
@@ -44,7 +44,7 @@ async def watch_for_drift(job: Job, repo: Repo, suite: Suite) -> Outcome:
         return await without_watch(_LOCAL)
     if kind.startswith("http") and not isinstance(job.event, Schedule):
         return await without_watch(_DISPATCHED)
-    baselines, ancestry = open_store(kind, suite.root, repo), history.ancestry(repo, job.sha)
+    baselines, ancestry = open_store(kind, suite.root, repo), git_history.ancestry(repo, job.sha)
     store = WatchStore(baselines, suite.name, job.repository_id if kind.startswith("s3://") else "")
     now = Moment(at=datetime.now(UTC), commit=job.sha, url=job.run_url)
     if (reference := store.load()) is None:

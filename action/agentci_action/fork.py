@@ -2,17 +2,17 @@
 
 import time
 
-from agentci_action import history
-from agentci_action.accepting.obeying import approves
-from agentci_action.accepting.threads import thread_of
-from agentci_action.job import Job
+from agentci_action import git_history
+from agentci_action.comment_commands import approves
+from agentci_action.context import Job
 from agentci_action.outcome import Outcome
-from agentci_core.errors import EvaluationError, InputError
-from agentci_core.git import Repo
+from agentci_action.pull_requests import thread_of
+from agentci_core.github.comments import Thread
 from agentci_core.github.events import PullRequest
-from agentci_core.github.merges import merge_of
-from agentci_core.github.thread import Thread
-from agentci_core.store.runs import read_run, whole
+from agentci_core.github.merge_commit import merge_of
+from agentci_core.runs.log import read_run, whole
+from agentci_core.support.errors import EvaluationError, InputError
+from agentci_core.support.git import Repo
 
 _PAUSES_S = (1, 2, 4, 8, 15)
 
@@ -36,7 +36,7 @@ def pin_approved_commit(job: Job, pull: PullRequest) -> Outcome:
 def require_approved_checkout(job: Job, pull: PullRequest, repo: Repo) -> None:
     """The second job. By default this event checks out the default branch, whose pass would say nothing."""
     _approver(thread_of(job, pull.number), pull)
-    if history.parents(repo)[1:] != [pull.head_sha] or repo.commit() == job.sha:
+    if git_history.parents(repo)[1:] != [pull.head_sha] or repo.commit() == job.sha:
         raise InputError(
             f"The checkout is not the test merge of {pull.head_sha[:7]}.",
             fix="Give actions/checkout the `commit` output of the approval job as its `ref`, and re-run all jobs.",

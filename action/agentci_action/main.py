@@ -6,25 +6,24 @@ import traceback
 from dataclasses import replace
 from tempfile import SpooledTemporaryFile
 
-from agentci_action import dispatched, fork, history
-from agentci_action.accepting.obeying import obey
-from agentci_action.annotations import annotate_error
-from agentci_action.commands import commands_stopped
+from agentci_action import dispatched, fork, git_history
+from agentci_action.comment_commands import obey
 from agentci_action.compare import cache_folder, compare_with_base
 from agentci_action.container import hand_back
-from agentci_action.job import Job, read_job
+from agentci_action.context import Job, read_job
 from agentci_action.outcome import Outcome
 from agentci_action.plan import Record, Skip, WatchForDrift, plan
 from agentci_action.publish import publish
 from agentci_action.record import record_baseline
+from agentci_action.runner_output import annotate_error, commands_stopped
 from agentci_core.engine.interrupt import Interrupted, run_until_interrupted
-from agentci_core.errors import AgentCIError, EvaluationError, shortage
 from agentci_core.github.events import IssueComment, PullRequest
 from agentci_core.redaction import excerpt, redact
 from agentci_core.report.formats import shared_json_pieces
-from agentci_core.report.text import use_utf8_output
-from agentci_core.store.run_reader import parse_run
+from agentci_core.runs.reader import parse_run
 from agentci_core.suite.load import load_suite
+from agentci_core.support.errors import AgentCIError, EvaluationError, shortage
+from agentci_core.support.text import use_utf8_output
 
 _LARGEST_IN_MEMORY = 2**24
 
@@ -90,11 +89,11 @@ async def _run(job: Job) -> Outcome:
         return fork.pin_approved_commit(job, event)
     if job.fork == "comment":
         return fork.read_report(job)
-    repo = history.open_repo(job)
+    repo = git_history.open_repo(job)
     if isinstance(event, PullRequest) and job.fork:
         fork.require_approved_checkout(job, event, repo)
     head = repo.resolve("HEAD")
-    step = plan(event, sha=job.sha, head=head, parents=history.parents(repo), drift=job.drift)
+    step = plan(event, sha=job.sha, head=head, parents=git_history.parents(repo), drift=job.drift)
     if isinstance(step, Skip):
         return Outcome(skipped=step.reason)
     suite = load_suite(job.config)
@@ -104,5 +103,5 @@ async def _run(job: Job) -> Outcome:
         from agentci_action.drift import watch_for_drift
 
         return await watch_for_drift(job, repo, suite)
-    commit = step.commit or (history.branch_point(repo, head, step.branch) if step.branch else head)
+    commit = step.commit or (git_history.branch_point(repo, head, step.branch) if step.branch else head)
     return await compare_with_base(job, repo, suite, commit)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agentci_core.errors import AgentCIError
 from agentci_core.model.run import Run
+from agentci_core.support.errors import AgentCIError
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from agentci_core.errors import InputError
 from agentci_core.github.events import Event, MergeGroup, OnDemand, PullRequest, Push, Schedule, Unsupported
+from agentci_core.support.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Any
 
 from agentci_core.model.config import Policy
 from agentci_core.model.suite import Suite
-from agentci_core.report.units import listed
+from agentci_core.support.units import listed
 
 
 def overrides(base: Suite, head: Suite) -> dict[str, Any]:

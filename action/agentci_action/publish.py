@@ -4,23 +4,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from agentci_action.accepting.shown import record_line
-from agentci_action.accepting.threads import thread_of
-from agentci_action.annotations import annotate_outcome
-from agentci_action.commands import annotate, append, commands_stopped, set_outputs
-from agentci_action.job import Job
+from agentci_action.comment_state import record_line
+from agentci_action.context import Job
 from agentci_action.outcome import Outcome
+from agentci_action.pull_requests import thread_of
+from agentci_action.runner_output import annotate, annotate_outcome, append, commands_stopped, set_outputs
 from agentci_action.triggers import relative
-from agentci_core.files import write_atomically
-from agentci_core.gate.acceptance.blockers import blocked_by
-from agentci_core.github.comment import MAX_TEXT_BYTES, ReadOnlyToken, SuiteComment, Superseded
+from agentci_core.acceptance.blockers import blocked_by
+from agentci_core.baselines.keys import suite_key
 from agentci_core.github.events import PullRequest
+from agentci_core.github.report_comment import MAX_TEXT_BYTES, ReadOnlyToken, SuiteComment, Superseded
 from agentci_core.model.run import Run
+from agentci_core.report.escaping import prose
 from agentci_core.report.formats import pieces, render
 from agentci_core.report.markdown import render_markdown
-from agentci_core.report.markup import prose
-from agentci_core.report.text import one_line, passage
-from agentci_core.store.entries import suite_key
+from agentci_core.support.files import write_atomically
+from agentci_core.support.text import one_line, passage
 
 _SUMMARY_BYTES = 1_000_000  # the runner drops a summary of more than 1 MiB whole
 _WITHOUT_A_RUN = {"error": ("⚠️", "not evaluated"), "pending": ("⏳", "has no verdict yet"), "skipped": ("⏭️", "skipped")}

@@ -3,20 +3,19 @@
 from datetime import UTC, datetime
 from functools import cache, partial
 
-from agentci_action import history, running, sharding, triggers
-from agentci_action.accepting.merged import merged_acceptances
-from agentci_action.job import Job
+from agentci_action import git_history, running, sharding, triggers
+from agentci_action.acceptances import merged_acceptances
+from agentci_action.context import Job
 from agentci_action.outcome import Outcome
-from agentci_core.engine.level_commits import OlderCommits
-from agentci_core.engine.previous_baseline import level_of, previous_of
-from agentci_core.engine.record import RecordBaseline
-from agentci_core.git import Repo
+from agentci_core.baselines.lookup import look_up
+from agentci_core.baselines.previous import level_of, previous_of
+from agentci_core.baselines.saving import save_baseline
+from agentci_core.baselines.store import open_store
+from agentci_core.engine.record import OlderCommits, RecordBaseline
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.suite import Suite
 from agentci_core.model.verdict import Verdict
-from agentci_core.store.baselines import open_store
-from agentci_core.store.lookup import look_up
-from agentci_core.store.saving import save_baseline
+from agentci_core.support.git import Repo
 
 _LOCAL = "baselines.store is local, so this baseline ends with the job. Remove that key to keep it in the repository."
 
@@ -24,7 +23,7 @@ _LOCAL = "baselines.store is local, so this baseline ends with the job. Remove t
 async def record_baseline(job: Job, repo: Repo, suite: Suite) -> Outcome:
     kind = running.store_kind(suite)
     store = open_store(kind, suite.root, repo)
-    ancestry = cache(partial(history.ancestry, repo, job.sha))
+    ancestry = cache(partial(git_history.ancestry, repo, job.sha))
     previous = sharding.pinned(job, suite, lambda: look_up(store, suite, ancestry()))
     level = level_of(previous_of(previous))
     if not level.below and previous.origin and _still_serves(previous.origin, repo, suite):
@@ -33,7 +32,7 @@ async def record_baseline(job: Job, repo: Repo, suite: Suite) -> Outcome:
         return await running.run_part(job, repo, suite, "baseline")
     since = level.acceptances_after or (baseline.commit if (baseline := previous_of(previous)) else None)
     acceptances, unread = merged_acceptances(job, suite, ancestry(), since) if since else ([], "")
-    older = OlderCommits(repo, partial(history.fetch_files, repo), own_environment=job.in_container)
+    older = OlderCommits(repo, partial(git_history.fetch_files, repo), own_environment=job.in_container)
     mode = RecordBaseline(
         save=partial(save_baseline, store, suite, previous=previous.baseline),
         commit=job.sha,
@@ -57,4 +56,4 @@ def _still_serves(origin: BaselineOrigin, repo: Repo, suite: Suite) -> bool:
         return False
     if triggers.needs_renewal(origin, suite.config.baselines.max_age_days, datetime.now(UTC)):
         return False
-    return not triggers.triggered(suite, repo.root, history.changed_files(repo, origin.commit))
+    return not triggers.triggered(suite, repo.root, git_history.changed_files(repo, origin.commit))

@@ -6,18 +6,18 @@ from typing import Literal
 
 from agentci_action import sharding
 from agentci_action.container import installed
-from agentci_action.job import Job
+from agentci_action.context import Job
 from agentci_action.outcome import Outcome
 from agentci_action.triggers import relative
+from agentci_core.baselines.lookup import Lookup
 from agentci_core.engine import job as engine
 from agentci_core.engine.mode import JobResult, Mode
 from agentci_core.engine.shards.plan import describe_plan, lookup_of
-from agentci_core.engine.shards.share import RunShard
-from agentci_core.git import Repo
+from agentci_core.engine.shards.run_shard import RunShard
 from agentci_core.model.shard import Shard
 from agentci_core.model.suite import Suite
 from agentci_core.report.summary import headline
-from agentci_core.store.lookup import Lookup
+from agentci_core.support.git import Repo
 
 
 def store_kind(suite: Suite) -> str:

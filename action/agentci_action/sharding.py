@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from agentci_action.job import Job
-from agentci_core.engine.shards.gather import Part, gather
+from agentci_action.context import Job
+from agentci_core.baselines.keys import suite_key
+from agentci_core.baselines.lookup import Lookup
+from agentci_core.engine.shards.merge import Part, gather
 from agentci_core.engine.shards.plan import lookup_of, make_plan, read_plan, write_plan
-from agentci_core.errors import EvaluationError
-from agentci_core.files import write_atomically
 from agentci_core.model.run import Run
 from agentci_core.model.shard import Plan, Shard
 from agentci_core.model.suite import Suite
 from agentci_core.report.formats import pieces
-from agentci_core.store.entries import suite_key
-from agentci_core.store.lookup import Lookup
+from agentci_core.support.errors import EvaluationError
+from agentci_core.support.files import write_atomically
 
 
 def pinned(job: Job, suite: Suite, look_up: Callable[[], Lookup]) -> Lookup:

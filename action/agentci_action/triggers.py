@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from agentci_action.history import DEPTH
+from agentci_action.git_history import DEPTH
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.suite import Suite
 from agentci_core.suite.paths import matching

@@ -6,10 +6,10 @@ from typing import Any
 
 from agentci_core.agents.answers import count
 from agentci_core.agents.cost import cost_of_calls, record_models
-from agentci_core.agents.worker.summary import summarize
 from agentci_core.llm.ledger import Ledger
 from agentci_core.model.trial import Answer, ToolCall
 from agentci_core.redaction import excerpt
+from agentci_core.runtime.summary import summarize
 
 
 def with_captured(answer: Answer, steps: Sequence[dict[str, Any]], ledger: Ledger) -> Answer:

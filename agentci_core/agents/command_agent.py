@@ -12,14 +12,14 @@ from agentci_core.agents.answers import TOO_LARGE, crashed, timed_out
 from agentci_core.agents.cost import with_traffic_cost
 from agentci_core.agents.failures import Raised
 from agentci_core.agents.processes import Launcher, Process
-from agentci_core.agents.refusals import FULL_DISK, Refusal
+from agentci_core.agents.provider_errors import FULL_DISK, Refusal
 from agentci_core.agents.streams import read_output
 from agentci_core.agents.traffic import Traffic
 from agentci_core.agents.traffic_log import TrafficLog
-from agentci_core.errors import InputError
 from agentci_core.llm.ledger import Ledger
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer
+from agentci_core.support.errors import InputError
 
 _UNCAUGHT = re.compile(r"^\s*(?:\[cause\]: )?(?:\w+\.)*(\w*(?:Error|Exception))\b:?(.*)", re.MULTILINE)
 # How shells, Python and Node say that the program itself, or something that it imports, is not there.

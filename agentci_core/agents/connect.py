@@ -1,29 +1,43 @@
 """Opens the agent that a suite names."""
 
+import contextlib
+import itertools
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentci_core.agents.agent import Agent
-from agentci_core.agents.bytecode import drop_stale_bytecode
 from agentci_core.agents.conversations import Retrying
 from agentci_core.agents.failures import Target
 from agentci_core.agents.interpreter import activated, find_python
-from agentci_core.agents.mock_support import require_mock_support
-from agentci_core.agents.mocking import BaseTools, named_tools, with_mocks
-from agentci_core.agents.pool import Pool
+from agentci_core.agents.mocking import BaseTools, named_tools, require_mock_support, with_mocks
 from agentci_core.agents.processes import open_launcher
 from agentci_core.agents.python_agent import call_function, locate_entry
 from agentci_core.agents.shim import with_shim
 from agentci_core.agents.traffic_log import logs_in
-from agentci_core.errors import InputError
+from agentci_core.agents.worker_pool import Pool
 from agentci_core.model.suite import Suite
-from agentci_core.scratch import scratch_folder
+from agentci_core.support.errors import InputError
+from agentci_core.support.temp_folders import scratch_folder
 
 if TYPE_CHECKING:
     from agentci_core.llm.models import Models
+
+_MOST_FOLDERS = 5000
+
+
+def drop_stale_bytecode(root: Path) -> None:
+    for folder, folders, files in itertools.islice(os.walk(root), _MOST_FOLDERS):
+        folders[:] = [name for name in folders if name[0] != "." and name not in ("node_modules", "site-packages")]
+        for name in files if folder.endswith("__pycache__") else ():
+            compiled = Path(folder, name)
+            source = compiled.parent.with_name(f"{name.partition('.')[0]}.py")
+            with contextlib.suppress(OSError):
+                if compiled.suffix == ".pyc" and source.stat().st_mtime_ns >= compiled.stat().st_mtime_ns:
+                    compiled.unlink()
 
 
 @asynccontextmanager

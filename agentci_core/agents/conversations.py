@@ -7,7 +7,7 @@ from functools import partial
 
 from agentci_core.agents.agent import Conversation, Lost, Talk
 from agentci_core.agents.answers import crashed
-from agentci_core.agents.refusals import Patience, Refusal
+from agentci_core.agents.provider_errors import Patience, Refusal
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer
 

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from agentci_core.agents.refusals import Refusal
+from agentci_core.agents.provider_errors import Refusal
 from agentci_core.agents.traffic import Traffic
-from agentci_core.agents.worker.replies.usage import Tokens
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.model_table import listing
 from agentci_core.llm.prices import Rates, choose_rates, cost_of, price_example
 from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
+from agentci_core.runtime.replies.usage import Tokens
 
 Call = Mapping[str, Any]
 """A trace's `model` step."""

@@ -9,8 +9,8 @@ from typing import Any
 from agentci_core.agents.answers import timed_out
 from agentci_core.agents.interpreter import folders_upward
 from agentci_core.agents.processes import open_launcher
-from agentci_core.errors import InputError
-from agentci_core.git import Repo
+from agentci_core.support.errors import InputError
+from agentci_core.support.git import Repo
 
 _TIMEOUT_S = 1800
 # Each would make uv act on another environment, or stop it from checking the lock.

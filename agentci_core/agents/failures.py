@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from agentci_core.agents.worker.mocks.choice import tool_name
-from agentci_core.errors import InputError
 from agentci_core.redaction import excerpt
+from agentci_core.runtime.mocks.choice import tool_name
+from agentci_core.support.errors import InputError
 
 _SHOWN_FRAMES = 6
 _SHOWN_CAUSES = 3

@@ -10,8 +10,8 @@ from pydantic import JsonValue
 
 from agentci_core.agents.failures import Raised, Target
 from agentci_core.agents.interpreter import activated, find_python
-from agentci_core.agents.pool import Pool
 from agentci_core.agents.processes import Launcher
+from agentci_core.agents.worker_pool import Pool
 from agentci_core.model.suite import Suite
 
 

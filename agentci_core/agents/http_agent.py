@@ -20,20 +20,20 @@ from agentci_core.agents.cost import with_traffic_cost
 from agentci_core.agents.failures import Raised
 from agentci_core.agents.http_responses import ResponseReader
 from agentci_core.agents.processes import Launcher, Process, start_limit
-from agentci_core.agents.refusals import Refusal
+from agentci_core.agents.provider_errors import Refusal
 from agentci_core.agents.service import Service
 from agentci_core.agents.streams import failure_of
 from agentci_core.agents.templates import check_template, fill, fill_text, names_in
 from agentci_core.agents.traffic_log import TrafficLog
-from agentci_core.agents.worker import TRIAL_HEADER
-from agentci_core.agents.worker.replies import StreamError
-from agentci_core.errors import InputError
 from agentci_core.llm.ledger import Ledger
 from agentci_core.model.config import HttpAgent
 from agentci_core.model.scenario import HttpRequest, Scenario
 from agentci_core.model.suite import Suite
 from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
+from agentci_core.runtime import TRIAL_HEADER
+from agentci_core.runtime.replies import StreamError
+from agentci_core.support.errors import InputError
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 _EXIT_SHOWS_WITHIN_S = 0.5

@@ -6,17 +6,17 @@ from typing import cast
 from aiohttp import ClientResponse
 
 from agentci_core.agents.answers import answer_from, answer_from_text, crashed, decoded, storable
-from agentci_core.agents.refusals import Refusal, refusal_for_status
+from agentci_core.agents.provider_errors import Refusal, refusal_for_status
 from agentci_core.agents.streams import answer_of
-from agentci_core.agents.worker.replies import UnreadableStream
-from agentci_core.agents.worker.replies.sniffing import is_stream
-from agentci_core.errors import InputError
 from agentci_core.llm.ledger import Ledger
-from agentci_core.matching import TooSlowError, in_time
 from agentci_core.model.config import HttpAgent
 from agentci_core.model.scenario import Check, Scenario
 from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
+from agentci_core.runtime.replies import UnreadableStream
+from agentci_core.runtime.replies.sniffing import is_stream
+from agentci_core.support.errors import InputError
+from agentci_core.support.patterns import TooSlowError, in_time
 
 _NO_PATH_FIX = "Set `agent_http.stream_path` to where each event has its text, such as $.delta, or $ for plain text."
 _BINARY_STREAMS = ("ag-ui.event+proto", "application/grpc", "application/connect+")
@@ -32,7 +32,7 @@ class ResponseReader:
     def _check_path(self, key: str, path: str | None, example: str) -> None:
         if not path:
             return
-        from agentci_core.json_paths import compile_path, rooted
+        from agentci_core.support.json_paths import compile_path, rooted
 
         try:
             compile_path(rooted(path))
@@ -70,8 +70,8 @@ class ResponseReader:
 
     async def _read_stream(self, body: bytes, response: ClientResponse, latency_ms: float) -> Answer:
         from agentci_core.agents.stream_path import WHOLE_EVENT, content_at
-        from agentci_core.agents.worker.replies.streams import Stream
-        from agentci_core.json_paths import rooted
+        from agentci_core.runtime.replies.streams import Stream
+        from agentci_core.support.json_paths import rooted
 
         stream, path = Stream(), self._stream_path and rooted(self._stream_path)
         # In a thread, since a long stream would otherwise add to the latency of the trials in flight.
@@ -86,7 +86,7 @@ class ResponseReader:
         return answer_of(stream.reply, self._ledger, latency_ms, response.status, content)
 
     async def _find(self, path: str, document: object) -> list[object]:
-        from agentci_core.json_paths import find, rooted
+        from agentci_core.support.json_paths import find, rooted
 
         try:
             return await in_time(lambda: find(rooted(path), document), path)

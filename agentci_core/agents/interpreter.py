@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from agentci_core.errors import InputError
-from agentci_core.git import Repo
 from agentci_core.model.suite import Suite
+from agentci_core.support.errors import InputError
+from agentci_core.support.git import Repo
 
 
 def find_python(suite: Suite) -> Path:

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 from agentci_core.agents.agent import Talk
 from agentci_core.agents.answers import ONLY_THINKING, as_text, crashed, storable
-from agentci_core.errors import InputError
 from agentci_core.llm.errors import ModelError, WrongRequest
 from agentci_core.llm.thinking import split_thinking
 from agentci_core.model.config import ModelAgent
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.suite import Suite
 from agentci_core.model.trial import Answer
+from agentci_core.support.errors import InputError
 
 if TYPE_CHECKING:
     from agentci_core.llm.models import Models

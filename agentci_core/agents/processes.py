@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import IO, Literal
 
 from agentci_core.agents.answers import MAX_ANSWER_BYTES
-from agentci_core.agents.reaping import kill_trees
-from agentci_core.errors import InputError
+from agentci_core.agents.process_tree import kill_trees
 from agentci_core.redaction import redact
+from agentci_core.support.errors import InputError
 
 _WITHHELD = re.compile(
     r"(GITHUB|GH)_(ENTERPRISE_)?TOKEN|(ACTIONS|INPUT)_.*|GITHUB_(OUTPUT|ENV|PATH|STEP_SUMMARY|STATE)"

@@ -5,15 +5,15 @@ from pathlib import Path
 from agentci_core.agents.agent import Conversation, request_for
 from agentci_core.agents.answers import answer_from, crashed
 from agentci_core.agents.captured import with_captured
-from agentci_core.agents.link import Reply
-from agentci_core.agents.pool import Pool
-from agentci_core.agents.refusals import Refusal
-from agentci_core.errors import InputError
+from agentci_core.agents.provider_errors import Refusal
+from agentci_core.agents.worker_connection import Reply
+from agentci_core.agents.worker_pool import Pool
 from agentci_core.llm.ledger import Ledger
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.suite import Suite
 from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
+from agentci_core.support.errors import InputError
 
 
 def entry_file(root: Path, entry: str) -> Path | None:

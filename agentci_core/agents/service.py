@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from agentci_core.agents.answers import timed_out
 from agentci_core.agents.processes import Launcher, Process
 from agentci_core.agents.templates import fill_text
-from agentci_core.errors import InputError
+from agentci_core.support.errors import InputError
 
 _POLL_S = 0.02
 _STOP_GRACE_S = 5

@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from agentci_core.agents import worker
+from agentci_core import runtime
 
-SHIM = Path(worker.__file__).with_name("shim")
+SHIM = Path(runtime.__file__).with_name("shim")
 
 
 def with_shim(environ: Mapping[str, str]) -> dict[str, str]:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentci_core.agents.answers import as_text, decoded
-from agentci_core.agents.worker.replies import BrokenStream, UnreadableStream
-from agentci_core.agents.worker.replies.framing import DONE, Event
-from agentci_core.agents.worker.replies.reply import Format
-from agentci_core.json_paths import find
+from agentci_core.runtime.replies import BrokenStream, UnreadableStream
+from agentci_core.runtime.replies.framing import DONE, Event
+from agentci_core.runtime.replies.reply import Format
+from agentci_core.support.json_paths import find
 
 WHOLE_EVENT = "$"
 _THINKING = re.compile("think|thought|reasoning", re.IGNORECASE)

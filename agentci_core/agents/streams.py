@@ -5,21 +5,21 @@ from typing import TYPE_CHECKING, Any
 from agentci_core.agents.answers import answer_from, answer_from_text, crashed, storable
 from agentci_core.agents.cost import cost_of_calls, record_models
 from agentci_core.agents.failures import Raised
-from agentci_core.agents.worker.replies import StreamError
-from agentci_core.agents.worker.replies.sniffing import is_stream
 from agentci_core.llm.ledger import Ledger
 from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
+from agentci_core.runtime.replies import StreamError
+from agentci_core.runtime.replies.sniffing import is_stream
 
 if TYPE_CHECKING:
-    from agentci_core.agents.worker.replies.reply import Reply, ToolUse
+    from agentci_core.runtime.replies.reply import Reply, ToolUse
 
 
 def read_output(text: str, latency_ms: float, ledger: Ledger) -> tuple[Answer, list[Raised]]:
     """Reads what a command printed. Returns the arguments of `Traffic.settle`, which says whose fault a failure is."""
     if not is_stream(text):
         return answer_from_text(text, latency_ms), []
-    from agentci_core.agents.worker.replies.streams import Stream
+    from agentci_core.runtime.replies.streams import Stream
 
     stream = Stream()
     stream.read_body(text.encode())

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from agentci_core.agents.answers import as_text
-from agentci_core.errors import InputError
 from agentci_core.redaction import declare_secret
+from agentci_core.support.errors import InputError
 
 NAMES = ("input", "messages", "context", "conversation_id", "tool_mocks", "port")
 _SLOT = re.compile(r"\$\{(?P<variable>\w+)\}|\{\{\s*(?P<name>[\w.-]+)\s*\}\}")

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from agentci_core.agents.failures import Raised
-from agentci_core.agents.refusals import SDK_ERRORS, Refusal, is_missing_key, refusal_among
+from agentci_core.agents.provider_errors import SDK_ERRORS, Refusal, is_missing_key, refusal_among
 from agentci_core.llm.provider_errors import LASTING, TRANSIENT, Cause, classify, quote, retry_after
 from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt

@@ -15,7 +15,7 @@ from typing import Any
 
 from agentci_core.agents.answers import storable
 from agentci_core.agents.traffic import Request, Traffic
-from agentci_core.agents.worker import TRAFFIC_VARIABLE
+from agentci_core.runtime import TRAFFIC_VARIABLE
 
 Step = dict[str, Any]
 _FIELDS = [each.name for each in fields(Request)]

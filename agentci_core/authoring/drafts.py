@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from agentci_core.authoring.patterns import Sources, pattern_for
+from agentci_core.authoring.argument_patterns import Sources, pattern_for
+from agentci_core.authoring.pseudonyms import StandIns
 from agentci_core.authoring.scenario_file import Draft, id_of
-from agentci_core.authoring.stand_ins import StandIns
 
 ANSWERS_AT_ALL = {"type": "regex", "pattern": r"\S", "name": "answers"}
 """The last resort, which only a crash or an empty answer fails."""

@@ -14,10 +14,10 @@ from agentci_core.agents.answers import storable
 from agentci_core.agents.interpreter import activated, find_python
 from agentci_core.agents.python_agent import locate_entry
 from agentci_core.agents.shim import with_shim
-from agentci_core.agents.worker import recorder
-from agentci_core.errors import InputError
 from agentci_core.model.suite import Suite
-from agentci_core.scratch import scratch_folder
+from agentci_core.runtime import recorder
+from agentci_core.support.errors import InputError
+from agentci_core.support.temp_folders import scratch_folder
 
 Take = dict[str, Any]
 """One call of the agent, as the recorder sends it. Nothing in it is redacted."""

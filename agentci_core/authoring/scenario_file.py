@@ -11,14 +11,14 @@ from typing import Any, Literal
 import yaml
 from pydantic_core import to_json
 
-from agentci_core.errors import InputError
-from agentci_core.files import write_atomically
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.suite import Suite
 from agentci_core.suite.cases import derive_id
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.discovery import expand, find_files, read_scenarios
 from agentci_core.suite.readers.source import Place, Written, read_text, shown
+from agentci_core.support.errors import InputError
+from agentci_core.support.files import write_atomically
 
 Mode = Literal["create", "append", "replace"]
 Draft = dict[str, Any]

@@ -2,7 +2,7 @@
 
 import click
 
-from agentci_core.errors import InputError
+from agentci_core.support.errors import InputError
 
 _stack = click.option("--stack", "name", default="agentci", show_default=True, help="The stack that SAM deployed.")
 _region = click.option("--region", help="The stack's AWS region, if not your default.")
@@ -52,7 +52,7 @@ def verify(name: str, region: str | None) -> int:
     """Send a signed ping, and check the function and the registration. Exits 1 if anything is wrong."""
     from agentci_core.cli.app_setup import verify as checks
     from agentci_core.cli.app_setup.stack import Stack
-    from agentci_core.report.text import one_line
+    from agentci_core.support.text import one_line
 
     wrong = False
     for finding in checks.verify(Stack(name, region)):

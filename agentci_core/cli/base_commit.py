@@ -5,10 +5,10 @@ from contextlib import ExitStack, contextmanager
 
 from agentci_core.cli.options import Invocation
 from agentci_core.engine.change import Change, change_from_base, keep_critical
-from agentci_core.errors import EvaluationError
-from agentci_core.git import Repo
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.suite import Suite
+from agentci_core.support.errors import EvaluationError
+from agentci_core.support.git import Repo
 
 
 @contextmanager
@@ -21,7 +21,7 @@ def changed_since(invocation: Invocation, commit: str | None) -> Iterator[tuple[
     if commit is None or repo is None:
         yield suite, None
         return
-    from agentci_core.engine.base_side import checkout
+    from agentci_core.engine.base_commit import checkout
     from agentci_core.suite.base_suite import find_base_suite
 
     overrides = dict(invocation.overrides)

@@ -8,24 +8,23 @@ from typing import TYPE_CHECKING
 
 import click
 
+from agentci_core.baselines.building import baseline_of_run, refusal
+from agentci_core.baselines.lookup import Lookup
+from agentci_core.baselines.previous import previous_of
 from agentci_core.cli.options import Invocation, config_options, load_settings, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import shard_command, shard_options
 from agentci_core.cli.stores import SuiteStore, find_run
-from agentci_core.engine.level_commits import OlderCommits
-from agentci_core.engine.new_baseline import baseline_of_run, refusal
-from agentci_core.engine.previous_baseline import previous_of
-from agentci_core.engine.record import RecordBaseline
-from agentci_core.errors import InputError
-from agentci_core.git import Repo
+from agentci_core.engine.record import OlderCommits, RecordBaseline
 from agentci_core.report.baseline import describe_baseline, describe_replaced
 from agentci_core.report.formats import render_json
-from agentci_core.store.lookup import Lookup
-from agentci_core.store.runs import whole
+from agentci_core.runs.log import whole
 from agentci_core.suite.select import select
+from agentci_core.support.errors import InputError
+from agentci_core.support.git import Repo
 
 if TYPE_CHECKING:
-    from agentci_core.engine.shards.gather import Part
+    from agentci_core.engine.shards.merge import Part
 
 
 @click.group("baseline")

@@ -9,8 +9,6 @@ import click
 from agentci_core.cli.labels import read_items
 from agentci_core.cli.options import config_options
 from agentci_core.engine.interrupt import run_until_interrupted
-from agentci_core.errors import EvaluationError, InputError
-from agentci_core.files import cache_folder
 from agentci_core.llm.budget import require_prices
 from agentci_core.llm.choice import NO_JUDGE, choose_judges
 from agentci_core.llm.ledger import Ledger
@@ -18,7 +16,6 @@ from agentci_core.llm.models import open_models
 from agentci_core.model.scenario import Criterion, Rubric
 from agentci_core.model.suite import Suite
 from agentci_core.redaction import redact
-from agentci_core.report.text import inert
 from agentci_core.scoring.calibration.calibrate import calibrate
 from agentci_core.scoring.calibration.examples import MARKS_FILE
 from agentci_core.scoring.calibration.readings import Item, judge_live
@@ -26,6 +23,9 @@ from agentci_core.scoring.calibration.text import describe
 from agentci_core.scoring.judges.judge import seat
 from agentci_core.suite.load import load_config, load_suite
 from agentci_core.suite.overrides import from_flags
+from agentci_core.support.errors import EvaluationError, InputError
+from agentci_core.support.files import cache_folder
+from agentci_core.support.text import inert
 
 _CRITERION = "The answer does what the user asked, correctly and completely."
 # Every three of them are tried as a panel.

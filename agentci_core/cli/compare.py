@@ -6,20 +6,20 @@ from pathlib import Path
 
 import click
 
+from agentci_core.baselines.building import baseline_of_run
 from agentci_core.cli.options import config_options, load_settings
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.stores import find_run
 from agentci_core.engine.compare import compare_with
 from agentci_core.engine.interrupt import run_until_interrupted
-from agentci_core.engine.new_baseline import baseline_of_run
-from agentci_core.files import cache_folder
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import open_models
 from agentci_core.model.run import Run
 from agentci_core.model.suite import Suite
 from agentci_core.model.verdict import UNCHANGED, Status
 from agentci_core.redaction import redact
-from agentci_core.store.runs import whole
+from agentci_core.runs.log import whole
+from agentci_core.support.files import cache_folder
 
 _EXPLAINED = 10
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 from agentci_core.cli.options import config_options
-from agentci_core.report.text import inert
 from agentci_core.suite.config import read_config
 from agentci_core.suite.explain import explain
 from agentci_core.suite.overrides import from_flags
+from agentci_core.support.text import inert
 
 _WIDEST_COLUMN = 60
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import click
 
-from agentci_core.errors import EvaluationError, InputError
-from agentci_core.scratch import scratch_folder
+from agentci_core.support.errors import EvaluationError, InputError
+from agentci_core.support.temp_folders import scratch_folder
 
 _PROJECT = Path(__file__).with_name("demo_project")
 

@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING
 
 import click
 
+from agentci_core.acceptance.blocked_file import BlockedFile
+from agentci_core.baselines.lookup import Lookup
 from agentci_core.cli.base_commit import base_commit, changed_since
 from agentci_core.cli.options import Invocation, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import shard_command, shard_options
 from agentci_core.cli.stores import SuiteStore
 from agentci_core.engine.evaluate import Evaluate
-from agentci_core.engine.sides import Base
-from agentci_core.git import Repo
+from agentci_core.engine.older_commit import Base
 from agentci_core.model.verdict import Verdict
-from agentci_core.store.blocked import BlockedFile
-from agentci_core.store.lookup import Lookup
 from agentci_core.suite.select import select
+from agentci_core.support.git import Repo
 
 if TYPE_CHECKING:
-    from agentci_core.engine.shards.gather import Part
+    from agentci_core.engine.shards.merge import Part
 
 
 @click.command("eval")
@@ -83,7 +83,7 @@ def evaluate_and_report(
         mode = Evaluate(base=base, change=change, blocked=blocked)
         run = invocation.run(select(suite, only, tags), lookup, mode, shards).run
     if memory and run.verdict is Verdict.FAIL:
-        from agentci_core.gate.acceptance.blockers import blocked_by
+        from agentci_core.acceptance.blockers import blocked_by
 
         if now := blocked_by(run):
             memory.write(now.after(blocked))

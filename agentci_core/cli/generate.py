@@ -11,15 +11,15 @@ from agentci_core.authoring.scenario_file import ScenarioFile, default_file, ids
 from agentci_core.cli.options import config_options, load_settings
 from agentci_core.cli.writing import mode_of, say, say_next, say_written
 from agentci_core.engine.interrupt import run_until_interrupted
-from agentci_core.errors import EvaluationError
 from agentci_core.llm.budget import require_prices
 from agentci_core.llm.choice import choose_judges
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import open_models
 from agentci_core.model.judges import ModelRef
 from agentci_core.model.suite import Suite
-from agentci_core.report.text import inert
-from agentci_core.report.units import count, dollars
+from agentci_core.support.errors import EvaluationError
+from agentci_core.support.text import inert
+from agentci_core.support.units import count, dollars
 
 _NO_MODEL = (
     "Set OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY, start Ollama with a chat model, or pass --model. "

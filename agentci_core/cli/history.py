@@ -10,19 +10,19 @@ from typing import Any, get_args
 
 import click
 
-from agentci_core.catalog import export
-from agentci_core.catalog.catalog import Catalog, Entry, UnreadableRun
-from agentci_core.catalog.connect import open_catalog
-from agentci_core.catalog.listing import describe_runs
-from agentci_core.catalog.prune import plan_pruning
-from agentci_core.catalog.rows import Filter, Kind, Outcome
 from agentci_core.cli.options import Command, config_options, load_settings
 from agentci_core.cli.output import Reports, report_options
-from agentci_core.errors import EvaluationError, InputError
-from agentci_core.files import write_atomically
-from agentci_core.report.text import inert
-from agentci_core.report.units import count, listed
-from agentci_core.store.runs import UnknownRun, read_run
+from agentci_core.runs.history import export
+from agentci_core.runs.history.catalog import Catalog, Entry, UnreadableRun
+from agentci_core.runs.history.connect import open_catalog
+from agentci_core.runs.history.listing import describe_runs
+from agentci_core.runs.history.prune import plan_pruning
+from agentci_core.runs.history.rows import Filter, Kind, Outcome
+from agentci_core.runs.log import UnknownRun, read_run
+from agentci_core.support.errors import EvaluationError, InputError
+from agentci_core.support.files import write_atomically
+from agentci_core.support.text import inert
+from agentci_core.support.units import count, listed
 
 
 class _ListsByDefault(click.Group):

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import click
 
+from agentci_core.authoring.importers.dataset import parse_columns
+from agentci_core.authoring.importers.formats import FORMATS, convert
 from agentci_core.authoring.scenario_file import Draft, ScenarioFile, ids_beside
-from agentci_core.authoring.suites.dataset import parse_columns
-from agentci_core.authoring.suites.formats import FORMATS, convert
 from agentci_core.cli.options import load_settings
 from agentci_core.cli.writing import ANY_AGENT, mode_of, say, say_next
-from agentci_core.errors import InputError
 from agentci_core.redaction import redact, secrets_by_shape
-from agentci_core.report.units import count, listed
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.readers.source import shown
+from agentci_core.support.errors import InputError
+from agentci_core.support.units import count, listed
 
 
 @click.command("import")

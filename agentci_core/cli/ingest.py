@@ -13,11 +13,11 @@ from agentci_core.authoring.traces.omissions import Omissions
 from agentci_core.authoring.traces.scenarios import scenario_of
 from agentci_core.cli.options import config_options, load_settings
 from agentci_core.cli.writing import default_for_real_data, mode_of, say, say_next, say_what_is_unredacted, say_written
-from agentci_core.errors import InputError
 from agentci_core.redaction import excerpt
 from agentci_core.redaction.names import load_analyzer
-from agentci_core.report.units import count
 from agentci_core.suite.readers.source import MAX_FILE_MIB
+from agentci_core.support.errors import InputError
+from agentci_core.support.units import count
 
 _MOST_IN_YAML = 1000
 """Nobody reads more than that, and JSON Lines is many times faster to write and to load."""

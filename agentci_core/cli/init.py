@@ -6,19 +6,18 @@ import sys
 
 import click
 
-from agentci_core.authoring.init.choosing import configured, named
 from agentci_core.authoring.init.config_file import SCHEMAS
 from agentci_core.authoring.init.findings import Candidate
 from agentci_core.authoring.init.plan import Change, Plan, make_plan
-from agentci_core.authoring.init.survey import Survey
+from agentci_core.authoring.init.survey import Survey, configured, named
 from agentci_core.engine.interrupt import run_until_interrupted
-from agentci_core.errors import InputError
-from agentci_core.files import write_atomically
 from agentci_core.llm.choice import choose_judges
-from agentci_core.report.text import inert
-from agentci_core.report.units import listed
 from agentci_core.suite.load import load_config
 from agentci_core.suite.readers.source import shown
+from agentci_core.support.errors import InputError
+from agentci_core.support.files import write_atomically
+from agentci_core.support.text import inert
+from agentci_core.support.units import listed
 
 _MOST_OFFERED = 5
 

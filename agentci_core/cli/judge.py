@@ -19,8 +19,8 @@ from agentci_core.llm.models import Models, open_models
 from agentci_core.model.config import Config
 from agentci_core.model.judges import Judges, ModelRef
 from agentci_core.model.suite import Suite
-from agentci_core.report.text import inert
 from agentci_core.scoring.judges.prompts import strict_object
+from agentci_core.support.text import inert
 
 _PING = [{"role": "user", "content": 'Reply in JSON, with "ready" set to true.'}]
 _PONG = strict_object({"ready": {"type": "boolean"}})

@@ -7,13 +7,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from agentci_core.errors import InputError
 from agentci_core.model.scenario import Message, Rubric, Scenario
 from agentci_core.redaction import excerpt
-from agentci_core.report.units import count, listed
 from agentci_core.scoring.calibration.calibrate import halves
-from agentci_core.scoring.calibration.examples import Mark, Pair, Single
-from agentci_core.scoring.calibration.marked import judged_measure, still_applies
+from agentci_core.scoring.calibration.examples import Mark, Pair, Single, judged_measure, still_applies
 from agentci_core.scoring.calibration.readings import Item
 from agentci_core.scoring.judges.measures import Measure
 from agentci_core.suite.discovery import read_scenarios
@@ -22,6 +19,8 @@ from agentci_core.suite.readers.csv_text import read_json_cell, read_table
 from agentci_core.suite.readers.source import Place, Written, read_text, shown
 from agentci_core.suite.suggest import suggest
 from agentci_core.suite.validation import validate
+from agentci_core.support.errors import InputError
+from agentci_core.support.units import count, listed
 
 _OUTPUTS = ("output", "output_1", "output_2")
 _JSON_COLUMNS = (

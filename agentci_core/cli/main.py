@@ -10,8 +10,8 @@ from typing import cast
 
 import click
 
-from agentci_core.errors import AgentCIError, EvaluationError, shortage
-from agentci_core.report.text import inert, use_utf8_output
+from agentci_core.support.errors import AgentCIError, EvaluationError, shortage
+from agentci_core.support.text import inert, use_utf8_output
 
 COMMANDS = (
     "init",

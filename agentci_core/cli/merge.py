@@ -11,10 +11,10 @@ from agentci_core.cli.options import Invocation, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import plan_option
 from agentci_core.cli.stores import SuiteStore
-from agentci_core.engine.shards.gather import gather, joined_plan, require_terms
+from agentci_core.engine.shards.merge import gather, joined_plan, require_terms
 from agentci_core.engine.shards.plan import lookup_of, read_plan
-from agentci_core.errors import EvaluationError, InputError
 from agentci_core.suite.select import select
+from agentci_core.support.errors import EvaluationError, InputError
 
 
 @click.command("merge")

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from agentci_core.errors import InputError
-from agentci_core.files import cache_folder
 from agentci_core.model.suite import Suite
 from agentci_core.suite.explain import without_secrets
 from agentci_core.suite.load import load_config, load_suite
 from agentci_core.suite.overrides import from_flags
+from agentci_core.support.errors import InputError
+from agentci_core.support.files import cache_folder
 
 if TYPE_CHECKING:
+    from agentci_core.baselines.lookup import Lookup
     from agentci_core.engine.mode import JobResult, Mode
-    from agentci_core.engine.shards.gather import Part
-    from agentci_core.store.lookup import Lookup
+    from agentci_core.engine.shards.merge import Part
 
 Command = Callable[..., Any]
 

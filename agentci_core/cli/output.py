@@ -12,11 +12,11 @@ import click
 
 from agentci_core.cli.options import Command
 from agentci_core.engine.interrupt import Interrupted
-from agentci_core.errors import EvaluationError, InputError
-from agentci_core.files import write_atomically
 from agentci_core.model.run import Run
 from agentci_core.model.suite import Suite
 from agentci_core.report.formats import FORMATS, pieces
+from agentci_core.support.errors import EvaluationError, InputError
+from agentci_core.support.files import write_atomically
 
 _BY_SUFFIX = {".json": "json", ".md": "markdown", ".xml": "junit", ".html": "html", ".txt": "rich"}
 _SCREEN = Path("-")

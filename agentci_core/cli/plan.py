@@ -8,7 +8,7 @@ from agentci_core.cli.options import Invocation, suite_options
 from agentci_core.cli.output import Reports
 from agentci_core.cli.stores import SuiteStore
 from agentci_core.engine.shards.plan import describe_plan, make_plan, write_plan
-from agentci_core.report.text import inert
+from agentci_core.support.text import inert
 
 
 @click.command("plan")

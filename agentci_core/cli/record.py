@@ -10,19 +10,19 @@ from pathlib import Path
 import click
 
 from agentci_core.authoring.drafts import ANSWERS_AT_ALL, draft_scenario
+from agentci_core.authoring.recorded_calls import episodes_of, unreplayable_tools
 from agentci_core.authoring.recording import Take, run_recorded
 from agentci_core.authoring.scenario_file import Draft, ScenarioFile, ids_beside
-from agentci_core.authoring.takes import episodes_of, unreplayable_tools
 from agentci_core.cli.options import config_options
 from agentci_core.cli.writing import default_for_real_data, mode_of, say, say_next, say_what_is_unredacted, say_written
-from agentci_core.errors import InputError
 from agentci_core.model.suite import Suite
 from agentci_core.redaction import excerpt
 from agentci_core.redaction.known import declare_variables
 from agentci_core.redaction.names import load_analyzer
-from agentci_core.report.units import count
 from agentci_core.suite.load import load_config
 from agentci_core.suite.overrides import from_flags
+from agentci_core.support.errors import InputError
+from agentci_core.support.units import count
 
 _KNOWN = "repeated a scenario"
 

@@ -10,8 +10,8 @@ from agentci_core.cli.base_commit import base_commit, changed_since
 from agentci_core.cli.options import Invocation, stacked
 from agentci_core.cli.output import Reports
 from agentci_core.cli.stores import SuiteStore
-from agentci_core.errors import InputError
 from agentci_core.suite.select import select
+from agentci_core.support.errors import InputError
 
 plan_option = click.option("--plan", "plan_file", type=Path, metavar="FILE", help="Written by `agentci plan`.")
 shard_options = stacked(
@@ -32,7 +32,7 @@ def shard_command(
     tags: Sequence[str] = (),
 ) -> int:
     from agentci_core.engine.shards.plan import lookup_of, make_plan, read_plan
-    from agentci_core.engine.shards.share import RunShard
+    from agentci_core.engine.shards.run_shard import RunShard
     from agentci_core.engine.shards.split import parse_shard
 
     if shard is None:

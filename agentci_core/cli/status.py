@@ -7,23 +7,28 @@ from pathlib import Path
 import click
 
 from agentci_core.cli.options import config_options
-from agentci_core.cli.status_checks.agent import check_agent
-from agentci_core.cli.status_checks.baseline import check_baseline, check_store, read_store
-from agentci_core.cli.status_checks.finding import Finding
-from agentci_core.cli.status_checks.judges import check_judges, check_marks
-from agentci_core.cli.status_checks.models import check_models
-from agentci_core.cli.status_checks.scenarios import check_scenarios
+from agentci_core.cli.status_checks.suite import (
+    Finding,
+    check_agent,
+    check_baseline,
+    check_judges,
+    check_marks,
+    check_models,
+    check_scenarios,
+    check_store,
+    read_store,
+)
 from agentci_core.cli.status_checks.workflow import check_workflow
 from agentci_core.engine.interrupt import run_until_interrupted
-from agentci_core.errors import AgentCIError, InputError
 from agentci_core.model.config import Baselines, Config
 from agentci_core.model.suite import Suite
-from agentci_core.report.text import inert
-from agentci_core.report.units import count
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.load import load_config, load_suite
 from agentci_core.suite.overrides import from_flags
 from agentci_core.suite.readers.source import shown
+from agentci_core.support.errors import AgentCIError, InputError
+from agentci_core.support.text import inert
+from agentci_core.support.units import count
 
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red", "skipped": None}
 _INDENT = " " * 20

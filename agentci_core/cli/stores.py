@@ -3,16 +3,16 @@
 import re
 from dataclasses import dataclass, replace
 
-from agentci_core.errors import EvaluationError, InputError
-from agentci_core.git import Repo
+from agentci_core.baselines.configs import shares_scenarios
+from agentci_core.baselines.lookup import Lookup, look_up, look_up_commit
+from agentci_core.baselines.saving import save_baseline
+from agentci_core.baselines.store import BaselineStore, open_remote, open_store
 from agentci_core.model.baseline import Baseline
 from agentci_core.model.run import Run
 from agentci_core.model.suite import Suite
-from agentci_core.store.baselines import BaselineStore, open_remote, open_store
-from agentci_core.store.configs import shares_scenarios
-from agentci_core.store.lookup import Lookup, look_up, look_up_commit
-from agentci_core.store.runs import UnknownRun, read_run
-from agentci_core.store.saving import save_baseline
+from agentci_core.runs.log import UnknownRun, read_run
+from agentci_core.support.errors import EvaluationError, InputError
+from agentci_core.support.git import Repo
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,6 @@ def find_run(suite: Suite, name: str) -> Run:
         address = suite.config.baselines.app_bucket or suite.config.baselines.address
         if not (address and re.fullmatch(r"\d[\da-f-]*", name)):
             raise
-    from agentci_core.store.kept_runs import read_kept
+    from agentci_core.runs.remote import read_kept
 
     return read_kept(open_remote(address)[1], name, address)

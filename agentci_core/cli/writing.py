@@ -8,13 +8,13 @@ import click
 
 from agentci_core.authoring.scenario_file import Mode, default_file, files_of
 from agentci_core.cli.options import eval_command
-from agentci_core.errors import InputError
-from agentci_core.files import state_folder
 from agentci_core.model.suite import Suite
 from agentci_core.redaction.names import missing_part
-from agentci_core.report.text import inert
-from agentci_core.report.units import count
 from agentci_core.suite.readers.source import shown
+from agentci_core.support.errors import InputError
+from agentci_core.support.files import state_folder
+from agentci_core.support.text import inert
+from agentci_core.support.units import count
 
 ANY_AGENT = "YOUR_AGENT.py"
 

@@ -8,14 +8,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, StrictBool, StrictInt
 from starlette.responses import Response
 
-from agentci_core.catalog import insights
-from agentci_core.catalog.catalog import Catalog
-from agentci_core.catalog.figures import Scope
-from agentci_core.catalog.opened import OpenRun
-from agentci_core.catalog.rows import Filter, Kind, Outcome
-from agentci_core.dashboard.marks import Marks
+from agentci_core.dashboard.labels import Marks
 from agentci_core.engine.compare import compare
-from agentci_core.errors import InputError
 from agentci_core.model.run import ScenarioResult
 from agentci_core.model.trial import Side
 from agentci_core.model.verdict import Status
@@ -23,7 +17,13 @@ from agentci_core.redaction import excerpt
 from agentci_core.report import summary
 from agentci_core.report.formats import render
 from agentci_core.report.html.views import encode, scenario_view
-from agentci_core.store.runs import whole
+from agentci_core.runs.history import insights
+from agentci_core.runs.history.catalog import Catalog
+from agentci_core.runs.history.figures import Scope
+from agentci_core.runs.history.opened import OpenRun
+from agentci_core.runs.history.rows import Filter, Kind, Outcome
+from agentci_core.runs.log import whole
+from agentci_core.support.errors import InputError
 
 _GLANCE_PATIENCE_S, _READ_PATIENCE_S = 0.4, 0.15
 _SUFFIXES = {"html": "html", "json": "json", "markdown": "md", "junit": "xml"}

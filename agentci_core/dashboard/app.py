@@ -13,17 +13,17 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, WebSocketRoute
 from starlette.types import ASGIApp
 
-from agentci_core.catalog.catalog import UnreadableRun
 from agentci_core.dashboard import api as shapes
+from agentci_core.dashboard.access import Guard, Token, refusal
 from agentci_core.dashboard.api import Api, NotFound
-from agentci_core.dashboard.entrance import entrance, small_body
-from agentci_core.dashboard.guard import Guard, Token, refusal
-from agentci_core.dashboard.watch import Watch
-from agentci_core.errors import AgentCIError, InputError
+from agentci_core.dashboard.live_updates import Watch
+from agentci_core.dashboard.page import entrance, small_body
 from agentci_core.redaction import excerpt, redact
 from agentci_core.report.html.views import encode
-from agentci_core.store.documents import Unreadable, decode
-from agentci_core.store.runs import UnknownRun
+from agentci_core.runs.history.catalog import UnreadableRun
+from agentci_core.runs.log import UnknownRun
+from agentci_core.storage.documents import Unreadable, decode
+from agentci_core.support.errors import AgentCIError, InputError
 
 Q = TypeVar("Q", bound=BaseModel)
 _STATUSES = {UnknownRun: 404, NotFound: 404, UnreadableRun: 422, InputError: 400, AgentCIError: 503}

@@ -1,10 +1,19 @@
-"""The dashboard's one page, whose views are told apart by the URL's fragment, and the form that comes before it."""
+"""Serves the dashboard's one page, or the login form to a browser that has not shown the token."""
 
 import secrets
 from pathlib import Path
+from urllib.parse import parse_qs
 
-from agentci_core.dashboard.guard import TOKEN_VARIABLE
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from agentci_core.dashboard.access import TOKEN_VARIABLE, Token
 from agentci_core.report.html.page import STATIC, Page, data_url, render_page
+
+_LONGEST_BODY = 16_384
+
 
 _OWN = Path(__file__).with_name("static")
 
@@ -23,3 +32,36 @@ def sign_in_page(fault: str) -> Page:
         form.format(styles=styles, icon=data_url(STATIC / "icon.svg"), variable=TOKEN_VARIABLE, fault=fault),
         f"default-src 'none'; style-src 'nonce-{nonce}'; img-src data:; form-action 'self'; base-uri 'none'",
     )
+
+
+def entrance(token: Token | None) -> Route:
+    async def enter(request: Request) -> Response:
+        if token and request.method == "POST":
+            given = parse_qs((await small_body(request)).decode(errors="replace")).get("token", [""])[0]
+            if not token.matches(given):
+                return _form("That is not the token.")
+            token.sign_in(request, response := RedirectResponse("./", 303))
+            return response
+        if token and not token.admits(request):
+            return _form("")
+        return _page(*dashboard_page())
+
+    return Route("/", enter, methods=["GET", "POST"] if token else ["GET"])
+
+
+async def small_body(request: Request) -> bytes:
+    body = b""
+    async for piece in request.stream():
+        if len(body := body + piece) > _LONGEST_BODY:
+            raise HTTPException(413, f"A request's body is at most {_LONGEST_BODY:,} bytes")
+    return body
+
+
+def _form(fault: str) -> Response:
+    response = _page(*sign_in_page(fault), 401)
+    response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _page(html: str, policy: str, status: int = 200) -> Response:
+    return HTMLResponse(html, status, {"Content-Security-Policy": f"{policy}; frame-ancestors 'none'"})

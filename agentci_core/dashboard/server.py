@@ -9,14 +9,14 @@ from collections.abc import Callable
 
 import uvicorn
 
-from agentci_core.catalog.connect import open_catalog
+from agentci_core.dashboard.access import TOKEN_VARIABLE, Token, is_loopback
 from agentci_core.dashboard.api import Api
 from agentci_core.dashboard.app import build_app
-from agentci_core.dashboard.guard import TOKEN_VARIABLE, Token, is_loopback
-from agentci_core.dashboard.marks import Marks
-from agentci_core.dashboard.watch import Watch
-from agentci_core.errors import InputError
+from agentci_core.dashboard.labels import Marks
+from agentci_core.dashboard.live_updates import Watch
 from agentci_core.model.suite import Suite
+from agentci_core.runs.history.connect import open_catalog
+from agentci_core.support.errors import InputError
 
 _SHORTEST_TOKEN = 16
 

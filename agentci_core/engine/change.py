@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from agentci_core.model.baseline import Baseline
 from agentci_core.model.scenario import Case
 from agentci_core.model.suite import Suite
-from agentci_core.report.units import listed
+from agentci_core.support.units import listed
 
 if TYPE_CHECKING:
     from agentci_core.suite.base_suite import BaseSuite

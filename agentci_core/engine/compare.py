@@ -2,19 +2,19 @@
 
 from pydantic import ValidationError
 
-from agentci_core.engine.loop import Attempt, Trials, planned_trials, run_until_settled
-from agentci_core.engine.new_baseline import baseline_of_run
-from agentci_core.engine.pools import comparable_pools, subjects_of, unlike_notes
+from agentci_core.baselines.building import baseline_of_run
+from agentci_core.baselines.pools import comparable_pools, subjects_of, unlike_notes
 from agentci_core.engine.results import decided_run
-from agentci_core.errors import InputError
+from agentci_core.engine.rounds import Attempt, Trials, planned_trials, run_until_settled
 from agentci_core.gate.decision import decide
-from agentci_core.gate.gate import Gate
+from agentci_core.gate.planner import Gate
 from agentci_core.model.baseline import Baseline, BaselineOrigin
 from agentci_core.model.config import Policy
 from agentci_core.model.run import Run, RunHeader, ScenarioInfo
 from agentci_core.model.shelf import Kept, kept_of
 from agentci_core.model.trial import Trial
-from agentci_core.report.units import listed
+from agentci_core.support.errors import InputError
+from agentci_core.support.units import listed
 
 _TOO_SMALL = "these runs are too small to tell. Run again with a higher `num_runs`"
 

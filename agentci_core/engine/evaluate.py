@@ -4,25 +4,62 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from agentci_core.baselines.lookup import Lookup
+from agentci_core.baselines.pools import comparable_pools, subjects_of, unlike_notes
 from agentci_core.engine.change import Change, change_from_baseline
-from agentci_core.engine.loop import Attempt, RunRound, Trials, planned_trials
 from agentci_core.engine.mode import JobResult, Steps
-from agentci_core.engine.pools import comparable_pools, subjects_of, unlike_notes
+from agentci_core.engine.older_commit import Base
+from agentci_core.engine.rounds import Attempt, RunRound, Trials, planned_trials
 from agentci_core.engine.session import Session, SessionSetup
-from agentci_core.engine.sides import Base
-from agentci_core.engine.subjects import hold_to_baseline
 from agentci_core.gate.decision import Decision, cannot_pass, decide
-from agentci_core.gate.gate import Gate
-from agentci_core.gate.samples import Subject
-from agentci_core.gate.scenario import BaseUse
+from agentci_core.gate.planner import Gate
+from agentci_core.gate.samples import NO_SAMPLES, Samples, Subject
+from agentci_core.gate.scenario_rules import BaseUse
+from agentci_core.model.baseline import Pool
 from agentci_core.model.run import Run
+from agentci_core.model.scenario import ANSWERED, PASS
 from agentci_core.model.shelf import Kept
-from agentci_core.report.units import at_commit, listed
-from agentci_core.store.lookup import Lookup
+from agentci_core.support.units import at_commit, listed
 
 if TYPE_CHECKING:
-    from agentci_core.gate.acceptance.waivers import Waivers
+    from agentci_core.acceptance.waivers import Waivers
     from agentci_core.model.acceptance import Acceptance, Blocked
+
+
+def hold_to_baseline(subjects: Sequence[Subject], lookup: Lookup, change: Change, *, with_base: bool) -> None:
+    """`subjects` come with their comparable pools, and `with_base` says whether the base commit may be run."""
+    baseline, origin = lookup.baseline, lookup.origin
+    pools = baseline.scenarios if baseline else {}
+    level = baseline.level if baseline else None
+    at_level, below = (pools | level.scenarios, set(level.below)) if level else (pools, set())
+    # A baseline in which most scenarios never passed may have been recorded before a key or a service was there.
+    doubtful = 2 * sum(bool(s.stored.size and not s.stored.passes) for s in subjects) > len(subjects)
+    behind = bool(origin and origin.commits_behind)
+    for subject in subjects:
+        name = subject.scenario_id
+        accepted = at_level.get(name)
+        subject.outdated = behind or doubtful or subject.stored.crashed
+        subject.missing_baseline = lookup.missing
+        subject.adopted = change.adds_suite and baseline is None
+        subject.passes_at_level = bool(accepted and 2 * sum(accepted.passed) > len(accepted.passed))
+        if accepted and subject.stored and name in below and _alike(accepted, pools[name]):
+            subject.below_level, subject.since_fall, subject.stored = True, subject.stored, Samples.of_pool(accepted)
+        if name in change.asked_for and not subject.stored:
+            subject.earlier, subject.new = (_passes(accepted), False) if accepted else (NO_SAMPLES, True)
+        if origin and origin.blocks_only and subject.stored:
+            subject.blocks_only, subject.since_fall = origin.blocks_only, NO_SAMPLES
+            if with_base and subject.stored.failures:  # only the base's failures today can excuse it
+                subject.stored = NO_SAMPLES
+
+
+def _alike(one: Pool, other: Pool) -> bool:
+    return (one.fingerprint, one.judges, one.user_model) == (other.fingerprint, other.judges, other.user_model)
+
+
+def _passes(pool: Pool) -> Samples:
+    """Keeps what two versions of a scenario have in common: whether a trial passed, and whether it crashed."""
+    columns = Samples.of_pool(pool).measures
+    return Samples({name: columns[name] for name in (PASS, ANSWERED)})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +110,7 @@ class _EvaluationSteps(Steps):
     def _waivers(self) -> "Waivers | None":
         if not self._mode.acceptances:
             return None
-        from agentci_core.gate.acceptance.waivers import Waivers  # other runs do not pay for the import
+        from agentci_core.acceptance.waivers import Waivers  # other runs do not pay for the import
 
         return Waivers.of(self._mode.acceptances, self.session.infos)
 
@@ -103,7 +140,7 @@ class _EvaluationSteps(Steps):
         if self._change.unknown:
             run = cannot_pass(run, self._change.unknown)
         if self._mode.acceptances:
-            from agentci_core.gate.acceptance.apply import accept
+            from agentci_core.acceptance.apply import accept
 
             run = accept(run, self._mode.acceptances).run
         return JobResult(run)

@@ -1,22 +1,34 @@
 """Runs a job. Every shell builds a `Job` and calls `run_job`, so start here to follow a run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agentci_core.engine.estimate import announce_estimate
-from agentci_core.engine.loop import run_until_settled
+from agentci_core.baselines.lookup import Lookup
 from agentci_core.engine.mode import JobResult, Mode
 from agentci_core.engine.results import decided_run
+from agentci_core.engine.rounds import run_until_settled
 from agentci_core.engine.session import Install, Session, open_session
+from agentci_core.model.baseline import Pool
 from agentci_core.model.suite import Suite
-from agentci_core.store.lookup import Lookup
+from agentci_core.report.progress import Progress
+from agentci_core.support.units import dollars
 
 if TYPE_CHECKING:
-    from agentci_core.engine.shards.gather import Part
-    from agentci_core.engine.shards.merging import Merge
+    from agentci_core.engine.shards.merge import Merge, Part
+
+
+def announce_estimate(progress: Progress, pools: Mapping[str, Pool], planned: Mapping[str, int]) -> float | None:
+    """`planned` has the number of trials of each scenario. One without a measured cost is taken to be average."""
+    costs = {name: pool.cost_usd for name, pool in pools.items() if pool.cost_usd is not None}
+    if not costs:
+        return None
+    average = sum(costs.values()) / len(pools)
+    estimate = sum(count * costs.get(name, 0 if name in pools else average) for name, count in planned.items())
+    progress.say(f"Estimated cost: {dollars(estimate)}, and more if a result needs confirming.")
+    return estimate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +66,6 @@ async def run_job(job: Job) -> JobResult:
 def _start_merge(shards: "Sequence[Part]", session: Session) -> "Merge | None":
     if not shards:
         return None
-    from agentci_core.engine.shards.merging import Merge  # other runs do not pay for the import
+    from agentci_core.engine.shards.merge import Merge  # other runs do not pay for the import
 
     return Merge(shards, session)

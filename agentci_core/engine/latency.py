@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 
-from agentci_core.engine.loop import Attempt
+from agentci_core.engine.rounds import Attempt
 from agentci_core.model.config import Config
 from agentci_core.model.scenario import Scenario, turn_measure
 from agentci_core.model.trial import Answer, Score, Trial

@@ -9,14 +9,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from agentci_core.engine.loop import Attempt, Planner, RunRound, Trials
+from agentci_core.baselines.lookup import Lookup
+from agentci_core.engine.rounds import Attempt, Planner, RunRound, Trials
 from agentci_core.engine.session import Session, SessionSetup
-from agentci_core.errors import EvaluationError
 from agentci_core.gate.decision import Decision
 from agentci_core.model.baseline import Baseline, Pool
 from agentci_core.model.run import Run
 from agentci_core.model.shelf import Kept
-from agentci_core.store.lookup import Lookup
+from agentci_core.support.errors import EvaluationError
 
 
 @dataclass(frozen=True)

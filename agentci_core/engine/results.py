@@ -1,9 +1,9 @@
-"""Puts findings and trials together, as a run's report shows them."""
+"""Puts findings and trials together into a run, as the reports show it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from agentci_core.engine.loop import Trials
+from agentci_core.engine.rounds import Trials
 from agentci_core.gate.decision import Decision
 from agentci_core.gate.samples import mean
 from agentci_core.model.baseline import Pool
@@ -12,7 +12,21 @@ from agentci_core.model.shelf import trials_of
 from agentci_core.model.trial import best_answered
 from agentci_core.model.verdict import Finding, Status
 from agentci_core.redaction import excerpt
-from agentci_core.report.units import listed
+from agentci_core.support.units import count, listed
+
+
+def cancelled_run(logged: Run, closing: dict[str, Any]) -> Run:
+    """`logged` is read from the unfinished log, and `closing` is the session's."""
+    trials = sum(len(result.trials) + len(result.base_trials) for result in logged.scenarios)
+    note = f"The run was cancelled after {count(trials, 'trial')}, so it has no verdict."
+    results = [result.model_copy(update={"reason": _so_far(result)}) for result in logged.scenarios]
+    return logged.model_copy(update=closing | {"scenarios": results, "notes": [note, *closing["notes"]]})
+
+
+def _so_far(result: ScenarioResult) -> str:
+    if not result.now:
+        return "cancelled before a trial was scored"
+    return "cancelled, with " + ("only passes" if result.now.passed == result.now.trials else "a failure") + " so far"
 
 
 def decided_run(

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from agentci_core.engine.loop import Attempt, RunRound
+from agentci_core.acceptance.blockers import definition
+from agentci_core.engine.rounds import Attempt, RunRound
 from agentci_core.engine.session import Session
-from agentci_core.gate.acceptance.blockers import definition
 from agentci_core.model.run import Run
 from agentci_core.model.shelf import Kept, fetch, kept_of
 

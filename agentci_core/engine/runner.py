@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from agentci_core.agents.agent import Agent
 from agentci_core.agents.functions import Functions
 from agentci_core.engine.latency import timed_alone, too_slow, warm_up_for
-from agentci_core.engine.loop import Attempt
 from agentci_core.engine.metering import Meter
+from agentci_core.engine.rounds import Attempt
 from agentci_core.model.config import Config
 from agentci_core.model.scenario import Scenario, Turn
 from agentci_core.model.shelf import Kept, Shelf, fetch

@@ -15,12 +15,12 @@ from agentci_core.agents.connect import open_agent
 from agentci_core.agents.functions import Functions, open_functions
 from agentci_core.agents.mocking import real_tools_notice
 from agentci_core.agents.templates import names_in
+from agentci_core.baselines.store import open_remote
 from agentci_core.engine.interrupt import Cancelled
-from agentci_core.engine.loop import Attempt
 from agentci_core.engine.metering import Meter
+from agentci_core.engine.older_commit import Base, LazyBase
+from agentci_core.engine.rounds import Attempt
 from agentci_core.engine.runner import Runner
-from agentci_core.engine.sides import Base, LazyBase
-from agentci_core.git import Repo
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import open_models
 from agentci_core.model.baseline import BaselineOrigin
@@ -34,12 +34,12 @@ from agentci_core.model.trial import Side, Trial
 from agentci_core.model.usage import Usage
 from agentci_core.redaction import excerpt, redact
 from agentci_core.report.progress import Progress, open_progress
-from agentci_core.store.baselines import open_remote
-from agentci_core.store.runs import RunLog, new_run_id, read_run
+from agentci_core.runs.log import RunLog, new_run_id, read_run
+from agentci_core.support.git import Repo
 
 if TYPE_CHECKING:
     from agentci_core.engine.simulated_user import Users
-    from agentci_core.store.upload import Upload
+    from agentci_core.runs.upload import Upload
 
 _LONGEST_INPUT = 4000
 
@@ -265,7 +265,7 @@ async def open_session(
         infos = [_describe(case, judging.fingerprint if judging else None, users) for case in suite.cases]
         log, upload = stack.enter_context(RunLog(suite.root, run_header, infos)), None
         if config.baselines.address and config.baselines.upload_runs and not run_header.shard:
-            from agentci_core.store.upload import Upload
+            from agentci_core.runs.upload import Upload
 
             upload = stack.enter_context(Upload(open_remote(config.baselines.address)[1], log.path))
         session = Session(
@@ -292,7 +292,7 @@ async def open_session(
         try:
             yield session
         except asyncio.CancelledError:
-            from agentci_core.engine.cancelled import cancelled_run
+            from agentci_core.engine.results import cancelled_run
 
             logged = read_run(suite.root, str(log.path))
             raise Cancelled(logged if session.closed else cancelled_run(logged, session.run_fields([], None))) from None

@@ -1,11 +1,19 @@
-"""One scenario's new trials against its reference: proved worse, worth more trials, or neither."""
+"""Compares one scenario's new trials with its reference: proved worse, worth more trials, or neither.
 
+A partial fall is not proved in every run. Once it has been, the scenario stays blocked until a full set of trials
+shows that it has won back half of what it lost.
+"""
+
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import cycle, islice
 from typing import NamedTuple
 
 from agentci_core.gate.samples import Samples, Subject, Values, mean
-from agentci_core.gate.standard import Measure, Standard
+from agentci_core.gate.thresholds import Measure, Standard
+
+FEWEST_TRIALS = 10
+_SMALLEST_LOSS = 0.3  # of a pass rate. Less was noise beside the measure that blocked
 
 
 class Fall(NamedTuple):
@@ -62,3 +70,14 @@ def _next_total(fall: Fall, standard: Standard) -> int:
     if not fall.measure.graded and min(fall.before) == 1:
         return min(max(done, standard.policy.must_pass.of), most)  # enough to tell a slip from a suspect
     return done
+
+
+def not_recovered(subject: Subject, found: Sequence[Fall], standard: Standard, *, share: float) -> Fall | None:
+    """Finds a measure that is still down by at least `share` of what it had lost when the scenario blocked."""
+    for fall in found:
+        if (then := (subject.blocked_before or {}).get(fall.measure.name)) is not None:
+            lost = mean(fall.before) - then
+            really_lost = standard.matters(lost) if fall.measure.graded else lost >= _SMALLEST_LOSS
+            if really_lost and fall.size >= share * lost:
+                return fall
+    return None

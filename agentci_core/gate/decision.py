@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from agentci_core.gate.excuses import too_many_excuses
-from agentci_core.gate.finding import scenario_finding
-from agentci_core.gate.gate import Gate
-from agentci_core.gate.overall import suite_finding
+from agentci_core.gate.planner import Gate
+from agentci_core.gate.scenario_finding import scenario_finding
+from agentci_core.gate.suite_finding import suite_finding
 from agentci_core.model.config import Policy
 from agentci_core.model.run import Note, NoteKind, Run
 from agentci_core.model.trial import Trial

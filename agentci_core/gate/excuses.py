@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from agentci_core.gate.samples import Samples, Subject, mean
-from agentci_core.gate.scenario import Ruling
+from agentci_core.gate.scenario_rules import Ruling
 from agentci_core.model.verdict import EXCUSED, Status
 
 _FEWEST = 3

@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
+from agentci_core.gate.accepted_level import BELOW, LevelCheck, Outcome, Rounds, Standing, ask, clearly_below
 from agentci_core.gate.comparison import falls
-from agentci_core.gate.finding import scenario_finding
-from agentci_core.gate.level import BELOW, LevelCheck, Outcome, Rounds, Standing, ask, clearly_below
-from agentci_core.gate.overall import suite_finding
 from agentci_core.gate.samples import Request, Subject, mean
-from agentci_core.gate.scenario import Ruling
-from agentci_core.gate.standard import Standard
-from agentci_core.gate.suite import SuiteRuling
+from agentci_core.gate.scenario_finding import scenario_finding
+from agentci_core.gate.scenario_rules import Ruling
+from agentci_core.gate.suite_finding import suite_finding
+from agentci_core.gate.suite_rules import SuiteRuling
+from agentci_core.gate.thresholds import Standard
 from agentci_core.model.config import Limits, Policy
 from agentci_core.model.trial import Trial
 from agentci_core.model.verdict import Finding, Status, SuiteFinding
 
 if TYPE_CHECKING:
-    from agentci_core.gate.carried import Carried
+    from agentci_core.acceptance.carried import Carried
 
 _RESTARTS = frozenset({Outcome.GAINED, Outcome.ACCEPTED, Outcome.RECOVERED, Outcome.FELL})
 _ADDS = frozenset({Outcome.STEADY, Outcome.NEW})

@@ -8,10 +8,9 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 
 from agentci_core.gate.comparison import Fall
-from agentci_core.gate.crashes import unmatched
-from agentci_core.gate.look import Look, look_at
-from agentci_core.gate.samples import Request, Samples, Subject, mean
-from agentci_core.gate.standard import Standard
+from agentci_core.gate.samples import Request, Samples, Subject, mean, unmatched
+from agentci_core.gate.suite_test import Look, look_at
+from agentci_core.gate.thresholds import Standard
 
 _PAIRS = (2, 5, 10, 20)  # a healthy base shows itself in two pairs, and an excuse takes at least five
 _TO_EXCUSE = 5

@@ -10,7 +10,7 @@ from agentci_core.model.scenario import BUILTIN
 from agentci_core.model.verdict import Status, Verdict
 from agentci_core.redaction import excerpt, redact_for_sharing
 from agentci_core.report.failure import describe
-from agentci_core.report.text import inert
+from agentci_core.support.text import inert
 
 Level = Literal["error", "warning", "notice"]
 _LABELS = {

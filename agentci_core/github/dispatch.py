@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from agentci_core.gate.acceptance.blockers import blocked_by
+from agentci_core.acceptance.blockers import blocked_by
 from agentci_core.github.annotations import Annotation, annotations_of
 from agentci_core.github.events import Sha
 from agentci_core.model.acceptance import Blocked

@@ -9,9 +9,9 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NoReturn
 from urllib.parse import parse_qsl, urlsplit
 
-from agentci_core.deadlines import in_time
-from agentci_core.errors import EvaluationError
 from agentci_core.redaction import excerpt
+from agentci_core.support.deadlines import in_time
+from agentci_core.support.errors import EvaluationError
 
 if TYPE_CHECKING:
     from github.Requester import Requester

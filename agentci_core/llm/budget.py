@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from agentci_core.errors import InputError
 from agentci_core.llm.endpoint import locate
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.prices import price_example
 from agentci_core.model.judges import ModelRef
 from agentci_core.model.suite import Suite
+from agentci_core.support.errors import InputError
 
 
 def require_prices(suite: Suite, models: Iterable[ModelRef]) -> None:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from agentci_core.database import FAULTS, Database
+from agentci_core.support.sqlite_cache import FAULTS, Database
 
 MAX_BYTES = 256 * 2**20
 _FORMAT = 1

@@ -10,15 +10,15 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import ValidationError
 
-from agentci_core.agents.worker.replies.usage import Tokens, read_usage
-from agentci_core.llm import dialect
-from agentci_core.llm.channel import Channel
+from agentci_core.llm import request_bodies
+from agentci_core.llm.circuit_breaker import Channel
 from agentci_core.llm.endpoint import Endpoint
 from agentci_core.llm.errors import ModelError, TooLargeForAccount, WrongRequest
 from agentci_core.llm.failures import Failure, Kind, Response, diagnose, garbled
 from agentci_core.llm.ledger import Ledger, Role
 from agentci_core.llm.prices import cost_of, price_example
-from agentci_core.llm.wire import ChatReply, EmbeddingReply, ErrorReply, Reply
+from agentci_core.llm.replies import ChatReply, EmbeddingReply, ErrorReply, Reply
+from agentci_core.runtime.replies.usage import Tokens, read_usage
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Reply)
@@ -51,7 +51,7 @@ class Client:
         self._channel = channel
         self._ledger = ledger
         listing = endpoint.listing
-        self._refused = set(dialect.TEMPERATURE) if listing.get("supports_sampling_params") is False else set()
+        self._refused = set(request_bodies.TEMPERATURE) if listing.get("supports_sampling_params") is False else set()
         most = _MOST_LOCAL_ROOM if endpoint.local else _MOST_ROOM
         self._most_room: int = min(most, listing.get("max_output_tokens") or most)
         self._room = min(self._most_room, _FIRST_ROOM_TO_REASON if listing.get("supports_reasoning") else _FIRST_ROOM)
@@ -72,12 +72,12 @@ class Client:
         room = self._room if schema or self._budgeted else None
         too_little, was_reduced = 0, False
         while True:
-            question = dialect.Question(
+            question = request_bodies.Question(
                 messages=messages, temperature=temperature, room=room, schema=schema, insist=insist
             )
             try:
                 exchange = await self._send(
-                    "chat/completions", ChatReply, role, partial(dialect.write, question, self._endpoint)
+                    "chat/completions", ChatReply, role, partial(request_bodies.write, question, self._endpoint)
                 )
             except TooLargeForAccount:
                 was_reduced, room = True, room // 2 if room else self._room
@@ -96,8 +96,10 @@ class Client:
     async def sound_out(self) -> None:
         """A request of a few tokens, for the channel to learn whether the model is there."""
         greeting = [{"role": "user", "content": "Say OK."}]
-        question = dialect.Question(messages=greeting, temperature=None, room=_LEAST_ROOM, schema=None, insist=False)
-        write = partial(dialect.write, question, self._endpoint)
+        question = request_bodies.Question(
+            messages=greeting, temperature=None, room=_LEAST_ROOM, schema=None, insist=False
+        )
+        write = partial(request_bodies.write, question, self._endpoint)
 
         async def greet() -> None:
             try:
@@ -151,9 +153,9 @@ class Client:
             if response.status == 200:
                 break
             failure = diagnose(response, endpoint)
-            blamed = dialect.blame(failure.detail, used)
+            blamed = request_bodies.blame(failure.detail, used)
             refused |= blamed
-            if not blamed or (self._budgeted and refused.issuperset(dialect.LIMITS)):
+            if not blamed or (self._budgeted and refused.issuperset(request_bodies.LIMITS)):
                 raise failure
         latency_ms = (perf_counter() - started) * 1000
         # Remembered only now that it has helped: the fault might have been this one request's.
@@ -182,7 +184,7 @@ class Client:
         if rates is None:
             raise ModelError(f"The price of {name} is unknown, so `budget_usd` cannot be kept. {price_example(name)}")
         size = len(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
-        room = max(body.get(limit, 0) for limit in dialect.LIMITS)
+        room = max(body.get(limit, 0) for limit in request_bodies.LIMITS)
         return rates.most(size + _TEMPLATE_TOKENS if room else size, room)
 
 

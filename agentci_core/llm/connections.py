@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from agentci_core.llm.channel import Channel
+from agentci_core.llm.circuit_breaker import Channel
 from agentci_core.llm.client import Client, Transport
 from agentci_core.llm.endpoint import Endpoint, locate
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.ledger import Ledger
-from agentci_core.llm.limiter import Limiter
 from agentci_core.llm.litellm_process import LiteLlm
+from agentci_core.llm.rate_limiter import Limiter
 from agentci_core.model.judges import ModelRef
 
 if TYPE_CHECKING:

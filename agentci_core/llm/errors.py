@@ -1,7 +1,7 @@
 """Why a model gave no answer."""
 
-from agentci_core.errors import EvaluationError
 from agentci_core.redaction import redact
+from agentci_core.support.errors import EvaluationError
 
 
 class ModelError(EvaluationError):

@@ -7,12 +7,12 @@ from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from agentci_core.agents.worker.replies.usage import Tokens
 from agentci_core.llm.errors import BudgetSpent
 from agentci_core.llm.prices import price_example
 from agentci_core.model.judges import ListedPrice
 from agentci_core.model.usage import ModelUsage, Usage
 from agentci_core.redaction import excerpt
+from agentci_core.runtime.replies.usage import Tokens
 
 Role = Literal["agent", "judge", "user"]
 

@@ -16,7 +16,7 @@ from agentci_core.redaction import excerpt, redact_data, redact_for_sharing
 
 if TYPE_CHECKING:
     from agentci_core.llm.connections import Connections
-    from agentci_core.llm.wire import Function
+    from agentci_core.llm.replies import Function
 
 T = TypeVar("T")
 Messages = Sequence[Mapping[str, Any]]

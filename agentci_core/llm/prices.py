@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from agentci_core.agents.worker.replies.usage import Tokens
 from agentci_core.model.judges import ListedPrice, Price
+from agentci_core.runtime.replies.usage import Tokens
 
 # The names of the rates in LiteLLM's table. A suffix gives the rate of a long prompt, or of a service tier.
 _INPUT, _OUTPUT = "input_cost_per_token", "output_cost_per_token"

@@ -1,12 +1,12 @@
-"""A pattern for a tool call's arguments, as users write it. `agents.worker.arguments` applies it."""
+"""A pattern for a tool call's arguments, as users write it. `runtime.arguments` applies it."""
 
 import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, JsonValue
 
-from agentci_core.errors import InvalidValueError
 from agentci_core.redaction import excerpt
+from agentci_core.support.errors import InvalidValueError
 
 _OPERATORS = ("$exact", "$regex", "$ignore")
 

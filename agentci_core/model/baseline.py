@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import AwareDatetime, Field, FiniteFloat, JsonValue, SerializationInfo, field_serializer
 
 from agentci_core.model.base import Numerous, Record
-from agentci_core.model.watch import Watch
+from agentci_core.model.drift import Watch
 
 STAYS_LOCAL = {"local": True}
 """The context in which to serialize a baseline that does not leave the machine."""

@@ -16,10 +16,10 @@ from pydantic import (
     model_validator,
 )
 
-from agentci_core.errors import InvalidValueError
-from agentci_core.model.addresses import is_confidential
 from agentci_core.model.base import Fraction, Settings
 from agentci_core.model.judges import Judges, ListedPrice, ModelRef
+from agentci_core.support.errors import InvalidValueError
+from agentci_core.support.urls import is_confidential
 
 CONFIG_NAMES = (".agentci.yml", ".agentci.yaml")
 AGENT_KINDS = ("agent_entry", "agent_command", "agent_http", "agent_model")

@@ -4,9 +4,9 @@ from typing import Any, Self
 
 from pydantic import Field, JsonValue, NonNegativeFloat, model_validator
 
-from agentci_core.errors import InvalidValueError
 from agentci_core.model.arguments import Arguments
 from agentci_core.model.base import Settings
+from agentci_core.support.errors import InvalidValueError
 
 
 class MockResponse(Settings):

@@ -14,11 +14,11 @@ from pydantic import (
     model_validator,
 )
 
-from agentci_core.errors import InvalidValueError
 from agentci_core.model.arguments import Arguments
 from agentci_core.model.base import Settings
 from agentci_core.model.judges import ModelRef
 from agentci_core.model.mocks import ToolMock
+from agentci_core.support.errors import InvalidValueError
 
 RUBRIC = "rubric"
 """The name of the rubric's score."""

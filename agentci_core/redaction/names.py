@@ -7,8 +7,8 @@ from functools import cache, lru_cache
 from importlib.util import find_spec
 from typing import Any
 
-from agentci_core.errors import InputError
 from agentci_core.redaction.shapes import Finding
+from agentci_core.support.errors import InputError
 
 MODELS = ("en_core_web_md", "en_core_web_lg", "en_core_web_sm")
 """The first that is installed is used. None is ever downloaded."""

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 from statistics import fmean
 
 from agentci_core.model.baseline import AcceptedLevel, Baseline, BaselineOrigin, Pool
-from agentci_core.report.text import inert, one_line
-from agentci_core.report.units import age, at_commit, count, listed
+from agentci_core.support.text import inert, one_line
+from agentci_core.support.units import age, at_commit, count, listed
 
 
 def describe_baseline(baseline: Baseline, origin: BaselineOrigin | None = None) -> str:

@@ -7,8 +7,8 @@ from statistics import fmean
 from agentci_core.model.run import Run
 from agentci_core.model.usage import ModelUsage, Usage
 from agentci_core.model.verdict import SuiteFinding
-from agentci_core.report.text import one_line
-from agentci_core.report.units import at_commit, count, dollars, duration, p_value, percent, points
+from agentci_core.support.text import one_line
+from agentci_core.support.units import at_commit, count, dollars, duration, p_value, percent, points
 
 Fact = tuple[str, str]
 STAND_INS = {"screen": "the screen model", "fallback": "a fallback judge"}

@@ -10,8 +10,8 @@ from agentci_core.model.trial import Answer, Exchange, Score, Trial, best_answer
 from agentci_core.model.verdict import Status
 from agentci_core.report.facts import STAND_INS, Fact
 from agentci_core.report.summary import LABELS
-from agentci_core.report.text import inert, one_line, passage, shell_command
-from agentci_core.report.units import p_value
+from agentci_core.support.text import inert, one_line, passage, shell_command
+from agentci_core.support.units import p_value
 
 _MOST_CAUSES = 8
 _EARLIER_TURNS = 3

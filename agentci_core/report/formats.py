@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from agentci_core.errors import InputError
 from agentci_core.model.base import Record
 from agentci_core.model.run import Run
-from agentci_core.report.text import inert_json
+from agentci_core.support.errors import InputError
+from agentci_core.support.text import inert_json
 
 FORMATS = ("rich", "json", "markdown", "junit", "html")
 # GitHub refuses a comment of more than 65,536 characters.
@@ -35,7 +35,7 @@ def pieces(run: Run, format: str, *, terminal: bool = False) -> Iterable[str]:
 
             return [render_junit(run)]
         case "html":
-            from agentci_core.report.html.report import html_pieces
+            from agentci_core.report.html.page import html_pieces
 
             return html_pieces(run)
     raise InputError(f"{format!r} is not a report format.", fix=f"Use one of {', '.join(FORMATS)}.")

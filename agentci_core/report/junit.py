@@ -8,7 +8,7 @@ from agentci_core.model.verdict import Status, Verdict
 from agentci_core.report import summary
 from agentci_core.report.facts import facts
 from agentci_core.report.failure import describe, finding
-from agentci_core.report.text import inert
+from agentci_core.support.text import inert
 
 _COUNTED = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
 

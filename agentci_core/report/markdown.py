@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.verdict import Verdict
 from agentci_core.report import summary
+from agentci_core.report.escaping import cell, fold, html_code, in_html, prose, row, shell_block, table
 from agentci_core.report.facts import facts
 from agentci_core.report.failure import evidence, finding
-from agentci_core.report.markup import cell, fold, html_code, in_html, prose, row, shell_block, table
-from agentci_core.report.text import one_line
-from agentci_core.report.units import count
+from agentci_core.support.text import one_line
+from agentci_core.support.units import count
 
 _SIGNS = {Verdict.PASS: "✅", Verdict.FAIL: "❌", Verdict.ERROR: "⚠️"}
 _IN_FULL = 10

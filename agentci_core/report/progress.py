@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager
 from typing import Protocol
 
 from agentci_core.model.trial import Trial
-from agentci_core.report.text import inert, one_line
-from agentci_core.report.units import count, duration
+from agentci_core.support.text import inert, one_line
+from agentci_core.support.units import count, duration
 
 HEARTBEAT_S = 20.0
 # A run that ends sooner draws nothing, and so never pays for importing rich.

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.verdict import Status, Verdict
-from agentci_core.report.text import one_line, passage, shell_command
-from agentci_core.report.units import age, count, listed
+from agentci_core.support.text import one_line, passage, shell_command
+from agentci_core.support.units import age, count, listed
 
 STALE_AFTER = timedelta(days=14)
 LABELS = {status: status.value for status in Status} | {

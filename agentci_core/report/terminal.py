@@ -11,7 +11,7 @@ from agentci_core.model.verdict import Status, Verdict
 from agentci_core.report import summary
 from agentci_core.report.facts import Fact, facts
 from agentci_core.report.failure import evidence, finding
-from agentci_core.report.text import inert, one_line
+from agentci_core.support.text import inert, one_line
 
 _IN_FULL = 5
 _LISTED = 20

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from agentci_core.agents.worker.arguments import IGNORE
 from agentci_core.model.run import ScenarioResult
 from agentci_core.model.trial import Misstep, Trial
-from agentci_core.report.text import one_line
+from agentci_core.runtime.arguments import IGNORE
 from agentci_core.scoring.checks.base import quote
+from agentci_core.support.text import one_line
 
 Arguments = dict[str, JsonValue]
 

@@ -6,10 +6,10 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agentci_core.errors import InputError
 from agentci_core.model.suite import Suite
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.load import load_config, load_suite
+from agentci_core.support.errors import InputError
 
 
 class BaseSuite(NamedTuple):

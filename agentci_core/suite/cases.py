@@ -1,26 +1,115 @@
-"""From a scenario as it is written to a case of the suite."""
+"""Turns a scenario as it is written into a case of the suite, and finds the mistakes that no unknown key gives away."""
 
 import json
 import re
 from typing import Any
 
-from agentci_core.errors import InputError
 from agentci_core.model.scenario import Case, Scenario, Turn
 from agentci_core.model.suite import Suite
 from agentci_core.redaction import excerpt
 from agentci_core.suite.checks import CheckParser, Checks, tests_content
 from agentci_core.suite.fingerprint import digest, fingerprint
-from agentci_core.suite.misplaced import refuse_misplaced
 from agentci_core.suite.mocks import refuse_undelivered_mocks
 from agentci_core.suite.readers.columns import ASKING_FIELDS, field_named
 from agentci_core.suite.readers.csv_text import split_tags
-from agentci_core.suite.readers.source import Written
-from agentci_core.suite.turns import refuse_unplayable, written_turns
-from agentci_core.suite.validation import describe, validate
+from agentci_core.suite.readers.source import Keys, Written
+from agentci_core.suite.suggest import suggest
+from agentci_core.suite.validation import describe, dotted, validate
+from agentci_core.support.errors import InputError
 
+_CHECK_LISTS = {"checks", "assert", "assertions"}
+_EXAMPLE = "Write what the user says, or {input: what the user says, checks: [...]}."
 _SHORTHANDS = ("input", "difficulty")
 _IMPLIED = "expected_tool_calls"
 _UNNAMED = "\0"
+
+
+_RESERVED = _CHECK_LISTS | {"rubric", "expected", "expected_tool_calls", "tool_mocks", "simulated_user"}
+_TELLING_KEYS = dict.fromkeys(_CHECK_LISTS, "type") | {"rubric": "criteria"}
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+
+
+def refuse_misplaced(scenario: Scenario, written: Written) -> None:
+    for index, message in enumerate(scenario.conversation):
+        keys = ("conversation", index)
+        if message.role not in _ROLES:
+            why = f"Unknown role `{excerpt(message.role, 60)}`."
+            raise written.error((*keys, "role"), why, suggest(message.role, _ROLES))
+        for key in (extra := message.model_extra or {}):
+            if key in _RESERVED or key in Scenario.model_fields:
+                raise _misplaced(written, (*keys, key))
+        if message.content is None and not (extra.get("tool_calls") or extra.get("function_call")):
+            fix = f"Did you mean `content` for `{excerpt(next(iter(extra)), 60)}`?" if extra else "Add it."
+            raise written.error(keys, "This message has no `content`.", fix)
+    if scenario.context:
+        if reserved := _RESERVED & scenario.context.keys():
+            raise _misplaced(written, ("context", min(reserved)))
+        _refuse_nested(scenario.context, written, ("context",))
+    if scenario.http:
+        _refuse_nested(scenario.http.body, written, ("http", "body"))
+
+
+def _refuse_nested(value: Any, written: Written, keys: Keys) -> None:
+    """Deeper down, a reserved word may be the agent's own data, so only what is shaped like ours counts."""
+    if not isinstance(value, dict | list):
+        return
+    for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+        first = part[0] if isinstance(part, list) and part else part
+        if key in _TELLING_KEYS and isinstance(first, dict) and _TELLING_KEYS[key] in first:
+            raise _misplaced(written, (*keys, key))
+        _refuse_nested(part, written, (*keys, key))
+
+
+def _misplaced(written: Written, keys: Keys) -> InputError:
+    meant = "checks" if keys[-1] in _CHECK_LISTS else keys[-1]
+    why = f"`{keys[-1]}` is inside `{dotted(keys[:-1])}`, where it would be sent to the agent and check nothing."
+    return written.error(keys, why, f"Move it out to the scenario's `{meant}`. If it is the agent's data, rename it.")
+
+
+def written_turns(scenario: Written) -> list[Written]:
+    """Each as a mapping."""
+    if "max_turns" in scenario.value:
+        raise scenario.error(("max_turns",), "Unknown key `max_turns`.", "Put `max_turns` under `simulated_user`.")
+    if (value := scenario.value.get("turns")) is None:
+        return []
+    if not (isinstance(value, list) and value):
+        why = "`turns` is empty." if value == [] else f"`turns` cannot be {describe(value)}."
+        raise scenario.error(("turns",), why, "Make it a list of what the user says, one entry for each turn.")
+    return [_as_mapping(scenario.part("turns", at)) for at in range(len(value))]
+
+
+def _as_mapping(turn: Written) -> Written:
+    if isinstance(turn.value, str | int | float):
+        text = turn.value if isinstance(turn.value, str) else turn.locate(()).spelling or describe(turn.value)
+        return Written({"input": text}, turn.line, lambda _: turn.locate(()))
+    if not isinstance(turn.value, dict):
+        raise turn.error((), f"A turn cannot be {describe(turn.value)}.", _EXAMPLE)
+    if turn.value.keys() & {"role", "content", "user", "assistant"}:
+        raise turn.error((), "A turn is no message: the agent gives its own replies.", _EXAMPLE)
+    return turn
+
+
+def refuse_unplayable(scenario: Scenario, written: Written, turn_checks: list[Checks]) -> None:
+    user, opening = scenario.simulated_user, scenario.conversation[len(scenario.history) :]
+    if scenario.turns and opening:
+        why = "The user speaks both in `turns` and just before them, in `input` or `conversation`."
+        raise written.error(("turns",), why, "Make that message the first of the `turns`.")
+    if opening and (opening[0].model_extra or not isinstance(opening[0].content, str)):
+        why = "The message that opens a simulated user's conversation is not plain text."
+        raise written.error(("conversation",), why, "Give it only `role` and a text as `content`.")
+    if user and user.max_turns <= len(scenario.script):
+        why = f"`max_turns` is {user.max_turns}, so the simulated user would never speak."
+        raise written.error(("simulated_user",), why, f"Raise it above {len(scenario.script)}.")
+    if scenario.http and scenario.http.body is not None:
+        why = "`http.body` is sent as written, so every turn would say the same."
+        raise written.error(("http", "body"), why, "Put a template in `agent_http.body`.")
+    for checks in turn_checks:
+        for parsed, source in checks:
+            if getattr(parsed.check, "turn", None):
+                why = "`turn` chooses among turns, and this check belongs to one."
+                raise source.error(("turn",), why, "Remove it, or move the check to the scenario's `checks`.")
+
+
 _IDENTITY: dict[str, Any] = dict.fromkeys(("conversation", "context", "http"), True) | {
     "turns": {"__all__": {"input"}},
     "simulated_user": {"goal", "persona"},

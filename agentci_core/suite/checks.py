@@ -1,18 +1,55 @@
-"""From checks as they are written to checks that are ready to run, each with a name of its own."""
+"""Turns checks as they are written into checks that are ready to run, with the files that they refer to."""
 
+import os
 import re
 from collections import Counter
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from agentci_core.model.scenario import ANSWERED, PASS, RUBRIC, Check, Scenario, Turn
 from agentci_core.model.suite import Suite
 from agentci_core.redaction import excerpt
 from agentci_core.scoring.checks import registry
-from agentci_core.suite.check_files import SuiteFiles
 from agentci_core.suite.fingerprint import check_fingerprint
-from agentci_core.suite.readers.source import Written
+from agentci_core.suite.readers.json_text import read_json
+from agentci_core.suite.readers.source import Written, read_text, require_readable, shown
+from agentci_core.suite.readers.yaml_text import read_yaml
 from agentci_core.suite.suggest import suggest
 from agentci_core.suite.validation import describe, validate
+from agentci_core.support.errors import InvalidValueError
+
+
+class SuiteFiles:
+    """Implements `scoring.checks.base.Files`."""
+
+    def __init__(self, suite: Suite) -> None:
+        self.root = suite.root
+        self.used: dict[Path, None] = {}
+        config = suite.config
+        self._agent_words = [config.agent_entry or "", *(config.agent_command or ())]
+        self._agent_words += (config.agent_http and config.agent_http.start) or ()
+
+    def find(self, name: str) -> Path:
+        path = Path(os.path.normpath(self.root / name))
+        if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
+            fix = "Check the path. It is relative to the config's folder."
+            raise InvalidValueError(f"names {excerpt(shown(path))}, which is not a file.", fix=fix)
+        require_readable(path)
+        self.used[path] = None
+        return path
+
+    def read_data(self, path: Path) -> Any:
+        if path.suffix.lower() == ".json":
+            return read_json(read_text(path), shown(path)).value
+        return next((document.value for document in read_yaml(read_text(path), shown(path))), None)
+
+    def is_agent(self, path: Path) -> bool:
+        module = f".{'.'.join(path.with_suffix('').parts)}".removesuffix(".__init__")
+        return any(
+            os.path.realpath(self.root / word) == str(path.resolve()) or module.endswith(f".{word.partition(':')[0]}")
+            for word in self._agent_words
+        )
+
 
 _RESERVED_NAMES = (RUBRIC, PASS, ANSWERED)
 _LONGEST_NAME = 60

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from agentci_core.errors import InputError
-from agentci_core.git import Repo
 from agentci_core.model.config import AGENT_KINDS, Config
 from agentci_core.model.config import CONFIG_NAMES as CONFIG_NAMES
 from agentci_core.model.suite import Suite
@@ -16,6 +14,8 @@ from agentci_core.suite.overrides import apply
 from agentci_core.suite.readers.source import Place, Written, read_text, require_readable, shown
 from agentci_core.suite.readers.yaml_text import read_yaml
 from agentci_core.suite.validation import describe, validate
+from agentci_core.support.errors import InputError
+from agentci_core.support.git import Repo
 
 _ROOT_SUITE = "default"
 

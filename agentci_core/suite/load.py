@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from agentci_core.errors import InputError
 from agentci_core.model.base import uncollected
 from agentci_core.model.config import AGENT_KINDS
 from agentci_core.model.scenario import Case
@@ -20,6 +19,7 @@ from agentci_core.suite.mocks import is_builtin, lend_mocks, mocked_tools
 from agentci_core.suite.overrides import names_a_file
 from agentci_core.suite.readers.source import Place, Written, shown
 from agentci_core.suite.suggest import suggest
+from agentci_core.support.errors import InputError
 
 _INPUT_KEYS = {"input", "conversation", "http", "turns", "simulated_user"}
 _SCENARIO_KEYS = _INPUT_KEYS | {"scenario_id", "checks", "rubric", "expected_tool_calls"}

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agentci_core.agents.worker.mocks.choice import tool_name
 from agentci_core.model.config import Config
 from agentci_core.model.mocks import ToolMock
 from agentci_core.model.scenario import BUILTIN, Case, HttpRequest, Scenario
+from agentci_core.runtime.mocks.choice import tool_name
 from agentci_core.suite.readers.source import Written
 
 _NO_RESULT = "No result."

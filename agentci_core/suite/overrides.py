@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from agentci_core.errors import InputError
 from agentci_core.model.config import AGENT_KINDS
 from agentci_core.model.scenario import BUILTIN
 from agentci_core.redaction import excerpt
 from agentci_core.suite.readers.source import MAX_DEPTH, Keys, Place, Written, too_deep
 from agentci_core.suite.readers.yaml_text import read_yaml
+from agentci_core.support.errors import InputError
 
 _DOTTED_KEY = re.compile(r"[^.\s]{1,1000}(\.[^.\s]{1,1000})*")
 

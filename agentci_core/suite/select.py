@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from agentci_core.errors import InputError
 from agentci_core.model.suite import Suite
 from agentci_core.suite.suggest import suggest
+from agentci_core.support.errors import InputError
 
 
 def select(suite: Suite, only: Sequence[str], tags: Sequence[str]) -> Suite:

@@ -7,10 +7,10 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from agentci_core.errors import InputError, InvalidValueError
 from agentci_core.redaction import excerpt
 from agentci_core.suite.readers.source import Keys, Written
 from agentci_core.suite.suggest import suggest
+from agentci_core.support.errors import InputError, InvalidValueError
 
 Model = TypeVar("Model", bound=BaseModel)
 

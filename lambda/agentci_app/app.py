@@ -9,13 +9,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from agentci_app.api.oidc import Verifier
-from agentci_app.checks.record import Repository
+from agentci_app.checks.check import Repository
 from agentci_app.settings import Settings
-from agentci_core.errors import EvaluationError
 from agentci_core.github.app import AppSecrets, GitHubApp
+from agentci_core.github.comments import Thread
 from agentci_core.github.rest import Rest
-from agentci_core.github.thread import Thread
-from agentci_core.store.bucket import Bucket
+from agentci_core.storage.bucket import Bucket
+from agentci_core.support.errors import EvaluationError
 
 _SECRETS_LIFE_S = 300
 

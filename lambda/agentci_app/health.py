@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse
 
 from agentci_app.app import App, NotRegistered
 from agentci_app.log import log_error
-from agentci_core.store.bucket import BucketError
+from agentci_core.storage.bucket import BucketError
 
 _REPLY_LIFE_S = 15
 _GITHUB_LIFE_S = 60

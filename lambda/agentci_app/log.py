@@ -5,8 +5,8 @@ import logging
 import sys
 import traceback
 
-from agentci_core.errors import AgentCIError
 from agentci_core.redaction import excerpt, redact_data
+from agentci_core.support.errors import AgentCIError
 
 
 def log(message: str, level: str = "INFO", **fields: object) -> None:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import AliasPath, BaseModel, ConfigDict, Field
 
 from agentci_app.app import App
-from agentci_app.checks.record import Repository
+from agentci_app.checks.check import Repository
 
 
 def at(path: str, *default: Any) -> Any:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from agentci_app.app import App
-from agentci_app.behaviours import BEHAVIOURS
-from agentci_app.checks import lifecycle, records, watch
+from agentci_app.checks import check_store, lifecycle, timeouts
+from agentci_app.handlers import BEHAVIOURS
 from agentci_app.health import note_sweep
 from agentci_app.log import log, log_error
 from agentci_core.github.rest import GitHubError
@@ -28,7 +28,7 @@ def run_task(app: App, task: dict[str, Any]) -> None:
             _persist(app, lambda: _sweep(app), task="sweep")
         case {"task": "review", "key": key}:
             try:
-                watch.review(app, key)
+                timeouts.review(app, key)
             except Exception as error:  # the next sweep tries again
                 _note(app, error, check=key)
         case _:
@@ -46,7 +46,7 @@ def _deliver(app: App, name: str, fields: dict[str, Any]) -> None:
 
 
 def _sweep(app: App) -> None:
-    for key in records.unsettled(app):
+    for key in check_store.unsettled(app):
         app.later({"task": "review", "key": key})
     note_sweep(app)
 

@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse
 
 from agentci_app.api.refusal import Refusal
 from agentci_app.app import App
-from agentci_app.behaviours import BEHAVIOURS
+from agentci_app.handlers import BEHAVIOURS
 from agentci_app.log import log
 
 

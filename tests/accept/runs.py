@@ -3,15 +3,15 @@
 import asyncio
 from datetime import UTC, datetime
 
-from agentci_core.engine.loop import planned_trials, run_until_settled
+from agentci_core.acceptance.apply import accept
+from agentci_core.acceptance.blockers import blockers_of
+from agentci_core.acceptance.replies import Sighting, grant
+from agentci_core.acceptance.waivers import Waivers
 from agentci_core.engine.results import decided_run
-from agentci_core.gate.acceptance.apply import accept
-from agentci_core.gate.acceptance.blockers import blockers_of
-from agentci_core.gate.acceptance.waivers import Waivers
+from agentci_core.engine.rounds import planned_trials, run_until_settled
 from agentci_core.gate.decision import decide
-from agentci_core.gate.gate import Gate
-from agentci_core.github.accepting.granting import Sighting, grant
-from agentci_core.github.thread import Comment
+from agentci_core.gate.planner import Gate
+from agentci_core.github.comments import Comment
 from agentci_core.model.config import Policy
 from agentci_core.model.run import ScenarioInfo
 from tests.gate.playing import Script, trial

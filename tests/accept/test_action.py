@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import cmarkgfm
 import pytest
-from agentci_action.accepting.shown import record_line
+from agentci_action.comment_state import record_line
 from agentci_action.outcome import Outcome
 
 from tests.accept.runs import BROKEN, play

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agentci_core.github.accepting.replies import Reply, acceptances_in
+from agentci_core.acceptance.replies import Reply, acceptances_in
+from agentci_core.github.comments import Thread, hide
 from agentci_core.github.dispatch import SuiteReport
 from agentci_core.github.rest import Rest
-from agentci_core.github.thread import Thread, hide
 from tests.accept.pulls import Pulls
 from tests.accept.runs import BROKEN, accepting, play
 from tests.action.shop import GREETING, REFUND

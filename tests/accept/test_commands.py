@@ -2,9 +2,9 @@
 
 import pytest
 
-from agentci_core.gate.acceptance.blockers import blockers_of
-from agentci_core.github.accepting.commands import commands_in, read_request
-from agentci_core.github.accepting.granting import Sighting, grant
+from agentci_core.acceptance.blockers import blockers_of
+from agentci_core.acceptance.commands import commands_in, read_request
+from agentci_core.acceptance.replies import Sighting, grant
 from tests.accept.runs import BROKEN, COMMENT, LATER, ask, play
 from tests.gate.playing import steady
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from agentci_core.gate.acceptance.apply import accept
+from agentci_core.acceptance.apply import accept
 from agentci_core.report.formats import FORMATS, render
 from tests.accept.runs import BROKEN, accepting, ask, named, play
 from tests.gate.playing import CRASH, DOWN, Script, steady

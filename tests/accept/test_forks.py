@@ -6,7 +6,7 @@ import shutil
 import pytest
 import yaml
 from agentci_action.compare import cache_folder
-from agentci_action.job import read_job
+from agentci_action.context import read_job
 
 from tests.action.shop import GREETING, REFUND
 from tests.support.fake_github import READ_ONLY_TOKEN

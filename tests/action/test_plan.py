@@ -5,8 +5,8 @@ import json
 import pytest
 from agentci_action.plan import Compare, Record, Skip, plan
 
-from agentci_core.errors import InputError
 from agentci_core.github.events import parse_event
+from agentci_core.support.errors import InputError
 from tests.support.parts import outside_data
 
 MERGE, BASE, HEAD = ("1" * 40, "2" * 40, "3" * 40)

@@ -4,9 +4,9 @@ import asyncio
 from contextlib import AsyncExitStack
 
 from agentci_core.agents.connect import open_agent
-from agentci_core.engine.sides import Base, LazyBase
-from agentci_core.git import Repo
+from agentci_core.engine.older_commit import Base, LazyBase
 from agentci_core.suite.load import load_config
+from agentci_core.support.git import Repo
 from tests.agents.driving import models, scenario
 
 READS = "def run(_): return open({!r}).read()"

@@ -2,13 +2,13 @@ import sys
 
 import pytest
 
-from agentci_core.agents import refusals
+from agentci_core.agents import provider_errors
 from tests.agents.packages import wheel
 
 
 @pytest.fixture(autouse=True)
 def short_back_off(monkeypatch):
-    monkeypatch.setattr(refusals, "_FIRST_DELAY_S", 0.002)
+    monkeypatch.setattr(provider_errors, "_FIRST_DELAY_S", 0.002)
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import venv
 import pytest
 
 from agentci_core.agents.service import free_port
-from agentci_core.engine.base_side import checkout
-from agentci_core.git import Repo
+from agentci_core.engine.base_commit import checkout
+from agentci_core.support.git import Repo
 from tests.agents.basing import READS, base_says, propose
 from tests.agents.driving import OK, SERVICE, configure, eventually, survivors
 from tests.agents.packages import pyproject, uv

@@ -5,7 +5,7 @@ from unittest.mock import ANY
 
 import pytest
 
-from agentci_core.errors import InputError
+from agentci_core.support.errors import InputError
 from tests.agents.driving import ask, configure, scenario, survivors
 
 # Runs the last message as a shell script.

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from agentci_core.agents.environment import install_environment
-from agentci_core.errors import InputError
+from agentci_core.support.errors import InputError
 from tests.agents.packages import pyproject, uv
 
 pytestmark = pytest.mark.usefixtures("index")

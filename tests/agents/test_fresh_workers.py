@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import pytest
 
-from agentci_core.errors import InputError
+from agentci_core.support.errors import InputError
 from tests.agents.driving import ask, configure, opened, scenario, survivors
 from tests.support.fake_model import Reply
 from tests.support.project import statuses

@@ -8,10 +8,10 @@ import pytest
 from aiohttp import web
 
 from agentci_core.agents import http_agent
-from agentci_core.errors import InputError
 from agentci_core.model.trial import ToolCall
 from agentci_core.redaction import redact
 from agentci_core.scoring.checks.measurements import StatusCode
+from agentci_core.support.errors import InputError
 from tests.agents.driving import OK, SERVICE, ask, configure, scenario, survivors
 from tests.support.parts import CLOSED_URL
 

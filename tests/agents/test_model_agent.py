@@ -1,7 +1,7 @@
 import pytest
 
-from agentci_core.errors import InputError
 from agentci_core.model.trial import ToolCall
+from agentci_core.support.errors import InputError
 from tests.agents.driving import ask, configure, scenario
 from tests.support.fake_model import Reply
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from agentci_core.agents import link
+from agentci_core.agents import worker_connection
 from agentci_core.agents.functions import FunctionError, open_functions
 from agentci_core.agents.interpreter import find_python
-from agentci_core.errors import InputError
 from agentci_core.suite.load import load_config
+from agentci_core.support.errors import InputError
 from tests.agents.driving import OK, ask, configure, survivors
 from tests.support.parts import require
 
@@ -67,7 +67,7 @@ async def test_an_agent_that_cannot_be_imported_says_where_and_how_to_fix_it(
     project, monkeypatch, source, where, words
 ):
     if "sleep" in source:
-        monkeypatch.setattr(link, "start_limit", lambda _: 0.2)
+        monkeypatch.setattr(worker_connection, "start_limit", lambda _: 0.2)
 
     with pytest.raises(InputError) as raised:
         await ask(configure(project, source), *"abc")

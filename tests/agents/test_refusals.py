@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from agentci_core.agents import refusals
+from agentci_core.agents import provider_errors
 from tests.agents.driving import OK, ask, configure, opened, scenario
 from tests.support.fake_model import Reply
 from tests.support.parts import CLOSED_URL
@@ -68,7 +68,7 @@ async def test_real_clients_refusals_are_retried_where_that_helps_and_then_unava
     project, fake_model, monkeypatch
 ):
     monkeypatch.setenv("CLOSED", CLOSED_URL)
-    monkeypatch.setattr(refusals, "_PATIENCE", 100)
+    monkeypatch.setattr(provider_errors, "_PATIENCE", 100)
     fake_model.script = lambda request: Reply(status=int(request.text.split()[-1]))
     wanted = {"429": ("unavailable", 4), "503": ("unavailable", 4), "401": ("unavailable", 1), "400": ("crashed", 1)}
     wanted["down"] = ("unavailable", 0)

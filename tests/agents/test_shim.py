@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 from agentci_core.agents.shim import with_shim
-from agentci_core.agents.worker import AUDIT_VARIABLE
+from agentci_core.runtime import AUDIT_VARIABLE
 
 
 def run_python(code, **environ):

@@ -10,7 +10,7 @@ import pytest
 import yaml
 from agentci_app.settings import LONGEST_INVOCATION_S, Settings
 
-from agentci_core.store.baselines import open_store
+from agentci_core.baselines.store import open_store
 from tests.app import built
 from tests.app.stack import running_stack
 from tests.app.story import Story

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from agentci_app.checks import records
+from agentci_app.checks import check_store
 
 from tests.action.shop import AGENT, GREETING, REFUND, REFUND_LINE, scenario
 from tests.app.story import Story
@@ -35,8 +35,8 @@ def test_the_pinned_commit_is_judged_by_the_policy_of_its_base_and_reported_by_t
     marks = [(mark["annotation_level"], mark["path"], mark["start_line"]) for mark in check["annotations"]]
     assert marks == [("failure", "scenarios.jsonl", REFUND_LINE), ("warning", ".agentci.yml", 1)]
     assert (comment["user"]["login"], "apply only once merged" in comment["body"]) == (BOT, True)
-    record = records.read(stack.app, f"{REPOSITORY_ID}/{check['external_id']}")
-    assert records.read_run(stack.app, record, record.reports[".agentci.yml"]).run_id == step.run["run_id"]
+    record = check_store.read(stack.app, f"{REPOSITORY_ID}/{check['external_id']}")
+    assert check_store.read_run(stack.app, record, record.reports[".agentci.yml"]).run_id == step.run["run_id"]
 
 
 def test_a_merge_group_of_several_commits_is_compared_with_the_groups_base(story, stack):

@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from agentci_app.checks import records
+from agentci_app.checks import check_store
 
 from agentci_core.github.app import AppSecrets
 from tests.support.fake_aws import LOSE_REPLY, REFUSE
@@ -89,15 +89,15 @@ def test_a_repeated_delivery_does_nothing_twice_even_after_a_re_run_has_ended(st
 
 
 def test_a_repeat_that_overtakes_its_failing_first_copy_loses_no_check(stack, monkeypatch):
-    delivery, mark = stack.signed("pull_request.opened", stack.push()), records.mark
+    delivery, mark = stack.signed("pull_request.opened", stack.push()), check_store.mark
 
     def overtaken(app, key):
-        monkeypatch.setattr(records, "mark", mark)
+        monkeypatch.setattr(check_store, "mark", mark)
         with ThreadPoolExecutor(1) as pool:
             assert pool.submit(stack.run_next).result()
         raise OSError("S3 refused")
 
-    monkeypatch.setattr(records, "mark", overtaken)
+    monkeypatch.setattr(check_store, "mark", overtaken)
     assert stack.post(*delivery).ok and stack.post(*delivery).ok
     stack.drain()
     stack.sweep()

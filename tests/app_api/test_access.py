@@ -7,8 +7,8 @@ import pytest
 import requests
 from agentci_app.api.uploads import MAX_BYTES
 
-from agentci_core.store.app_client import INLINE_BYTES, AppClient, AppError
-from agentci_core.store.baselines import open_remote
+from agentci_core.baselines.store import open_remote
+from agentci_core.storage.app_client import INLINE_BYTES, AppClient, AppError
 from tests.report.samples import baseline
 from tests.store.logs import RUN_ID, lines
 from tests.support.oidc import PULL_REQUEST, REPOSITORY_ID

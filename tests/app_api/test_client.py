@@ -2,9 +2,9 @@
 
 import pytest
 
-from agentci_core.errors import EvaluationError
-from agentci_core.store.app_client import AppClient
-from agentci_core.store.app_store import AppStore
+from agentci_core.baselines.app_store import AppStore
+from agentci_core.storage.app_client import AppClient
+from agentci_core.support.errors import EvaluationError
 from tests.support.relay import DRIP, STALL, Relay
 
 NONE = (200, b'{"baseline": null}')

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentci_core.store.baselines import open_remote
+from agentci_core.baselines.store import open_remote
 from tests.action.runner import Hub
 from tests.action.shop import AGENT, Shop
 from tests.support.fake_github import READ_ONLY_TOKEN, FakeGitHub

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from agentci_core.agents.worker.calling import signature_of
-from agentci_core.agents.worker.recorder.requests import request_of
-from agentci_core.errors import InputError
+from agentci_core.runtime.recorder.requests import request_of
+from agentci_core.runtime.signature_binding import signature_of
+from agentci_core.support.errors import InputError
 from tests.agents.driving import ask, configure, opened, scenario
 from tests.capture.playing import play
 

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from agentci_core.agents.worker.hooks.conventions import read_span
-from agentci_core.agents.worker.summary import summarize
-from agentci_core.agents.worker.traces import Trace
-from agentci_core.agents.worker.traffic.exchange import begin
+from agentci_core.runtime.hooks.conventions import read_span
+from agentci_core.runtime.summary import summarize
+from agentci_core.runtime.tracing import Trace
+from agentci_core.runtime.traffic.exchange import begin
 
 
 def reply_begins(streamed):

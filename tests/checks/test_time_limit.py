@@ -6,8 +6,8 @@ from collections import Counter
 import jsonschema
 import pytest
 
-from agentci_core import matching
 from agentci_core.model.trial import ToolCall
+from agentci_core.support import patterns
 
 SLOW, TEXT = "(a|aa)+$", "a" * 80 + "!"
 DRAFT_7, DRAFT_2019 = "http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2019-09/schema"
@@ -24,9 +24,9 @@ def fits(schema):
 
 @pytest.fixture(autouse=True)
 def little_time(monkeypatch):
-    monkeypatch.setattr(matching, "PATTERNS_S", 0.03)
-    monkeypatch.setattr(matching, "WORK_S", 0.05)
-    monkeypatch.setattr(matching, "_overruns", Counter())
+    monkeypatch.setattr(patterns, "PATTERNS_S", 0.03)
+    monkeypatch.setattr(patterns, "WORK_S", 0.05)
+    monkeypatch.setattr(patterns, "_overruns", Counter())
 
 
 @pytest.mark.parametrize(
@@ -76,13 +76,13 @@ async def test_timed_patterns_mean_what_their_standards_say(score, check, answer
 
 
 async def test_the_loop_goes_on_while_a_slow_pattern_is_matched(monkeypatch):
-    monkeypatch.setattr(matching, "PATTERNS_S", 0.3)
-    slow = asyncio.create_task(matching.in_time(lambda: matching.search(SLOW, TEXT), "owner"))
+    monkeypatch.setattr(patterns, "PATTERNS_S", 0.3)
+    slow = asyncio.create_task(patterns.in_time(lambda: patterns.search(SLOW, TEXT), "owner"))
 
     await asyncio.sleep(0)
 
     assert not slow.done()
-    with pytest.raises(matching.TooSlowError):
+    with pytest.raises(patterns.TooSlowError):
         await slow
 
 
@@ -96,10 +96,10 @@ async def test_a_check_that_ran_out_of_time_three_times_gets_less_and_still_scor
 
 
 async def test_other_trials_work_does_not_use_up_a_harmless_patterns_time(monkeypatch):
-    monkeypatch.setattr(matching, "PATTERNS_S", 0.3)
-    monkeypatch.setattr(matching, "WORK_S", 10)
+    monkeypatch.setattr(patterns, "PATTERNS_S", 0.3)
+    monkeypatch.setattr(patterns, "WORK_S", 10)
     text = "We are sorry that your order came late. " * 5000
-    harmless = asyncio.create_task(matching.in_time(lambda: matching.search("^(?:(?!As an AI).)*$", text), "owner"))
+    harmless = asyncio.create_task(patterns.in_time(lambda: patterns.search("^(?:(?!As an AI).)*$", text), "owner"))
 
     while not harmless.done():
         sum(number for number in range(200_000))
@@ -109,7 +109,7 @@ async def test_other_trials_work_does_not_use_up_a_harmless_patterns_time(monkey
 
 
 async def test_quick_searches_do_not_add_up_to_the_limit_on_patterns(score, monkeypatch):
-    monkeypatch.setattr(matching, "WORK_S", 10)
+    monkeypatch.setattr(patterns, "WORK_S", 10)
     orders = [f"A-{number}" for number in range(40_000)]
 
     assert (await score(fits({"items": {"pattern": r"^A-\d+$"}}), json.dumps(orders))).passed is True
@@ -127,7 +127,7 @@ async def test_quick_searches_do_not_add_up_to_the_limit_on_patterns(score, monk
     ],
 )
 async def test_unique_items_are_told_apart_as_json_values_however_many(score, monkeypatch, items, unique):
-    monkeypatch.setattr(matching, "WORK_S", 10)
+    monkeypatch.setattr(patterns, "WORK_S", 10)
 
     assert (await score(fits({"uniqueItems": True}), json.dumps(items))).passed is unique
     assert (await score(fits({"uniqueItems": False, "type": "array"}), json.dumps(items))).passed is True

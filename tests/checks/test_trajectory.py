@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from agentci_core.agents.worker.arguments import fits
-from agentci_core.scoring.checks.pairing import in_any_order, in_order
+from agentci_core.runtime.arguments import fits
+from agentci_core.scoring.checks.trajectory import in_any_order, in_order
 from tests.support.parts import ROOT, require
 
 GIVEN = {"id": 42, "query": "Refund policy", "who": {"name": "Ann", "vip": True}, "at": [1, 2], "note": None}

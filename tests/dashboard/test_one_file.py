@@ -5,7 +5,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from agentci_core.report.html.report import html_pieces
+from agentci_core.report.html.page import html_pieces
 from tests.history.stored import outcomes, sample, store
 from tests.support.dashboard import serving
 

@@ -9,7 +9,7 @@ import pytest
 import yaml
 from agentci_app.checks.suites import LIST, _Listing
 
-from agentci_core.github.accepting.commands import commands_in, read_request
+from agentci_core.acceptance.commands import commands_in, read_request
 from tests.docs.examples import covers
 from tests.docs.shell import run, typed
 from tests.generate.test_command import POLICY, inventive

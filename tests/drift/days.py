@@ -5,14 +5,14 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from random import Random
 
-from agentci_core.engine.loop import planned_trials
-from agentci_core.gate.watch.concluding import conclude
-from agentci_core.gate.watch.memory import Memory, accepted, aligned, watch_standard
-from agentci_core.gate.watch.verdict import decide
-from agentci_core.gate.watch.watching import Watching
+from agentci_core.drift.findings import decide
+from agentci_core.drift.planner import Watching
+from agentci_core.drift.reference import Memory, accepted, aligned, watch_standard
+from agentci_core.drift.update_state import conclude
+from agentci_core.engine.rounds import planned_trials
 from agentci_core.model.acceptance import Acceptance, Blocker, Blockers
 from agentci_core.model.config import Policy
-from agentci_core.model.watch import History, Moment
+from agentci_core.model.drift import History, Moment
 from benchmarks import simulation
 from benchmarks.simulation import Agent
 

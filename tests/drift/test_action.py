@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from agentci_core.git import Repo
-from agentci_core.store.git_store import KEPT, GitStore
+from agentci_core.baselines.git_store import KEPT, GitStore
+from agentci_core.support.git import Repo
 from tests.action.runner import REPOSITORY
 from tests.action.shop import GREETING, JUDGED, REFUND, scenario
 from tests.support.fake_github import CONTENTS_TOKEN, READ_ONLY_TOKEN

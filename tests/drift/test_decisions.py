@@ -1,7 +1,7 @@
 import pytest
 
-from agentci_core.gate.watch.memory import watch_standard
-from agentci_core.gate.watch.onset import last_unchanged
+from agentci_core.drift.reference import watch_standard
+from agentci_core.drift.update_state import last_unchanged
 from agentci_core.model.acceptance import Change
 from agentci_core.model.config import Policy
 from benchmarks.simulation import Agent

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from agentci_core.github.drift_issue import DriftIssue, show
+from agentci_core.drift.issue import DriftIssue, show
+from agentci_core.drift.issue_text import DriftReport
+from agentci_core.github.comments import LONGEST_BODY
 from agentci_core.github.rest import Rest
-from agentci_core.github.thread import LONGEST_BODY
 from agentci_core.model.run import Run
-from agentci_core.report.drift import DriftReport
 from benchmarks.simulation import Agent
 from tests.action.runner import REPOSITORY
 from tests.drift.days import Days, broken

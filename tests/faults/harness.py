@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from agentci_core.model.baseline import Baseline
-from agentci_core.store.run_reader import parse_run
+from agentci_core.runs.reader import parse_run
 from tests.agents.driving import eventually
 from tests.support.project import AGENTCI, Project
 

@@ -5,30 +5,29 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+from agentci_core.acceptance.commands import commands_in, read_request
 from agentci_core.agents.answers import answer_from_text
 from agentci_core.agents.templates import fill
-from agentci_core.agents.worker.summary import summarize
-from agentci_core.agents.worker.traces import Trace
-from agentci_core.agents.worker.traffic.exchange import begin
 from agentci_core.authoring.generate.rules import read_policy
+from agentci_core.authoring.importers.conversion import UnconvertibleError
+from agentci_core.authoring.importers.formats import convert
+from agentci_core.authoring.importers.promptfoo.templates import render as render_template
 from agentci_core.authoring.init.yaml_edits import appended, extended, without
 from agentci_core.authoring.scenario_file import ScenarioFile
-from agentci_core.authoring.suites.conversion import UnconvertibleError
-from agentci_core.authoring.suites.formats import convert
-from agentci_core.authoring.suites.promptfoo.templates import render as render_template
 from agentci_core.authoring.traces.exports import read_exports
 from agentci_core.authoring.traces.omissions import Omissions
 from agentci_core.authoring.traces.scenarios import scenario_of
-from agentci_core.errors import InputError
-from agentci_core.github.accepting.commands import commands_in, read_request
+from agentci_core.baselines.keys import parse_baseline
 from agentci_core.llm.extraction import own_json
 from agentci_core.model.config import Config
 from agentci_core.model.suite import Suite
 from agentci_core.model.trial import Answer
 from agentci_core.report.formats import FORMATS, render
-from agentci_core.store.documents import Unreadable
-from agentci_core.store.entries import parse_baseline
-from agentci_core.store.run_reader import parse_run
+from agentci_core.runs.reader import parse_run
+from agentci_core.runtime.summary import summarize
+from agentci_core.runtime.tracing import Trace
+from agentci_core.runtime.traffic.exchange import begin
+from agentci_core.storage.documents import Unreadable
 from agentci_core.suite.cases import CaseBuilder
 from agentci_core.suite.config import read_config
 from agentci_core.suite.discovery import read_scenarios
@@ -36,6 +35,7 @@ from agentci_core.suite.explain import explain, without_secrets
 from agentci_core.suite.overrides import from_flags
 from agentci_core.suite.readers.source import Place, read_text
 from agentci_core.suite.readers.yaml_text import read_yaml
+from agentci_core.support.errors import InputError
 from tests.fuzz import seeds
 
 TARGETS = {}

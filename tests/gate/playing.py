@@ -4,11 +4,11 @@ import asyncio
 from dataclasses import dataclass
 from functools import cache
 
-from agentci_core.engine.loop import run_until_settled
+from agentci_core.engine.rounds import run_until_settled
 from agentci_core.gate.decision import decide
-from agentci_core.gate.gate import Gate
+from agentci_core.gate.planner import Gate
 from agentci_core.gate.samples import Samples, Subject
-from agentci_core.gate.scenario import BaseUse
+from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.config import Policy
 from agentci_core.model.trial import Answer, Score
 from agentci_core.scoring.scorer import make_trial

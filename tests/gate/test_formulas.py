@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from agentci_core.gate.evidence import pass_evidence, score_evidence, wipe_out_chance
-from agentci_core.gate.finding import cohens_d
-from agentci_core.gate.look import Look, Pair
-from agentci_core.gate.overall import pass_k
 from agentci_core.gate.permutation import PermutationTest, Shape
+from agentci_core.gate.scenario_finding import cohens_d
+from agentci_core.gate.suite_finding import pass_k
+from agentci_core.gate.suite_test import Look, Pair
 from agentci_core.gate.welch import welch_p_value
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)

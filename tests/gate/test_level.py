@@ -5,14 +5,13 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agentci_core.engine.loop import run_until_settled
-from agentci_core.engine.new_baseline import grow_pool
-from agentci_core.engine.new_level import MOST_COMMITS, LevelChange, new_level
-from agentci_core.gate.acceptance.blockers import PASS_RATE, definition, level
-from agentci_core.gate.carried import Carried
-from agentci_core.gate.level import Outcome, Standing
+from agentci_core.acceptance.blockers import PASS_RATE, definition, level
+from agentci_core.acceptance.carried import Carried
+from agentci_core.baselines.building import MOST_COMMITS, LevelChange, grow_pool, new_level
+from agentci_core.engine.rounds import run_until_settled
+from agentci_core.gate.accepted_level import Outcome, Standing
 from agentci_core.gate.pooling import Pooling
-from agentci_core.gate.scenario import BaseUse
+from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.acceptance import Acceptance, Blocker, Blockers, Change
 from agentci_core.model.baseline import AcceptedLevel, Lowering
 from agentci_core.model.config import Policy

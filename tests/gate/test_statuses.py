@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentci_core.gate.scenario import BaseUse
-from agentci_core.gate.standard import Standard
+from agentci_core.gate.scenario_rules import BaseUse
+from agentci_core.gate.thresholds import Standard
 from agentci_core.model.config import Policy
 from agentci_core.model.trial import Score
 from tests.gate.playing import CRASH, DOWN, Played, Script, steady

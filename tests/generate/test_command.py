@@ -12,7 +12,7 @@ import yaml
 from click.testing import CliRunner
 
 from agentci_core.cli.generate import command
-from agentci_core.errors import EvaluationError, InputError
+from agentci_core.support.errors import EvaluationError, InputError
 from tests.support.fake_model import Reply
 from tests.support.parts import outside_data
 from tests.support.project import AGENTCI

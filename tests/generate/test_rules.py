@@ -1,7 +1,7 @@
 import pytest
 
 from agentci_core.authoring.generate.rules import MAX_CHARACTERS, find_rules, read_policy
-from agentci_core.errors import InputError
+from agentci_core.support.errors import InputError
 from tests.support.parts import outside_data
 
 TWO = [(1, "Be brief"), (2, "Never swear")]

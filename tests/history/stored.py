@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from agentci_core.model.run import RunHeader, ScenarioInfo
-from agentci_core.store.runs import RunLog
+from agentci_core.runs.log import RunLog
 from tests.report.samples import NOW, result, run, trial
 
 

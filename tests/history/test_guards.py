@@ -3,7 +3,7 @@ import socket
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from agentci_core.dashboard.guard import Token
+from agentci_core.dashboard.access import Token
 from tests.history.stored import store
 from tests.support.dashboard import serving
 from tests.support.project import Project

@@ -6,8 +6,8 @@ from datetime import datetime
 
 import pytest
 
-from agentci_core.catalog.export import as_csv
 from agentci_core.model.usage import Usage
+from agentci_core.runs.history.export import as_csv
 from tests.docs.examples import covers
 from tests.history.stored import begin, ids, outcomes, run_id, sample, store
 from tests.report.samples import baseline, result, trial

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from agentci_core.catalog.figures import figures_of, interval
+from agentci_core.runs.history.figures import figures_of, interval
 from tests.history.stored import outcomes, sample
 
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agentci_core.catalog import shared_runs
-from agentci_core.store.baselines import open_remote
+from agentci_core.baselines.store import open_remote
+from agentci_core.runs.history import shared_runs
 from tests.history.stored import ids, run_id, store
 from tests.store.logs import lines
 from tests.support.dashboard import serving

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from agentci_core.authoring.suites.formats import convert
+from agentci_core.authoring.importers.formats import convert
 from agentci_core.model.trial import Answer
 from agentci_core.scoring.checks.run import score_checks
 from agentci_core.suite.load import load_suite

@@ -5,9 +5,9 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from agentci_core.authoring.suites.dataset import parse_columns
+from agentci_core.authoring.importers.dataset import parse_columns
 from agentci_core.cli.import_ import command
-from agentci_core.errors import InputError
+from agentci_core.support.errors import InputError
 from tests.support.project import statuses
 
 ASKED, RIGHT = "What is the capital of Peru?", "Lima"

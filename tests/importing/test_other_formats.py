@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agentci_core.errors import InputError
+from agentci_core.support.errors import InputError
 
 FIND = {"name": "find", "arguments": {"id": 1}}
 OTHER = {"name": "other", "arguments": {}}

@@ -1,6 +1,6 @@
 import pytest
 
-from agentci_core.errors import InputError
+from agentci_core.support.errors import InputError
 
 CHECKED = {"assert": [{"type": "contains", "value": "x"}]}
 SHEET = 'city,__expected,__expected2\nOslo,"icontains-any: fjord,ski",not-contains:lava\n"Rome, Italy",Note: warm,\n'

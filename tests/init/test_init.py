@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from agentci_core.errors import InputError
 from agentci_core.llm.choice import DEFAULT_JUDGES
 from agentci_core.suite.load import load_suite
+from agentci_core.support.errors import InputError
 from tests.init import repositories as styles
 from tests.support.fake_model import KEY, Reply
 from tests.support.parts import CLOSED_URL, ROOT, agents_python

@@ -5,9 +5,9 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from agentci_core.errors import InputError
 from agentci_core.suite.json_schemas import schema_text
 from agentci_core.suite.load import load_suite
+from agentci_core.support.errors import InputError
 from tests.support.parts import ROOT
 
 KINDS = ("config", "scenarios")

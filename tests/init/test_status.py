@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from agentci_core.baselines.store import open_store
 from agentci_core.cli.status_checks.workflow import check_workflow
-from agentci_core.git import Repo
 from agentci_core.model.baseline import Baseline, Pool
-from agentci_core.store.baselines import open_store
 from agentci_core.suite.load import load_suite
+from agentci_core.support.git import Repo
 from tests.support.fake_model import KEY
 from tests.support.parts import CLOSED_URL, ROOT
 

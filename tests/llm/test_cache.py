@@ -11,10 +11,10 @@ from threading import Timer
 
 import pytest
 
-from agentci_core import database
 from agentci_core.llm.cache import MAX_BYTES, Cache, _checksum, key_of
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.ledger import Ledger
+from agentci_core.support import sqlite_cache
 from tests.llm.helpers import SCHEMA, ask, ask_once, conversation, judged_suite, opened, ref
 from tests.support.fake_model import KEY, Reply
 
@@ -194,7 +194,7 @@ def test_a_cache_that_is_deleted_in_mid_run_keeps_what_comes_after(tmp_path):
 
 
 def test_a_suspended_run_that_holds_the_lock_is_waited_for_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "_PATIENCE_S", 0.2)
+    monkeypatch.setattr(sqlite_cache, "_PATIENCE_S", 0.2)
     run(tmp_path, [0])
     with closing(sqlite3.connect(*files(tmp_path), check_same_thread=False)) as other:
         other.execute("BEGIN EXCLUSIVE")

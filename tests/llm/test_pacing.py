@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from agentci_core.llm.channel import Channel
+from agentci_core.llm.circuit_breaker import Channel
 from agentci_core.llm.client import Client
 from agentci_core.llm.connections import Connections
 from agentci_core.llm.endpoint import locate
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.failures import Response, unreachable
 from agentci_core.llm.ledger import Ledger
-from agentci_core.llm.limiter import Limiter
+from agentci_core.llm.rate_limiter import Limiter
 from tests.llm.helpers import conversation, opened, ref
 
 OK = Response(200, json.dumps({"choices": [{"message": {"content": "OK"}}], "usage": {"prompt_tokens": 1}}))

@@ -8,13 +8,13 @@ import sys
 import pytest
 
 from agentci_core.agents.cost import cost_of_calls
-from agentci_core.agents.worker.replies.usage import Tokens, read_usage
 from agentci_core.llm.errors import BudgetSpent
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.litellm_process import OFFLINE
 from agentci_core.llm.model_table import listing
 from agentci_core.llm.prices import Rates
 from agentci_core.model.config import Config
+from agentci_core.runtime.replies.usage import Tokens, read_usage
 from tests.llm.helpers import ask_once
 from tests.support.fake_model import Reply
 

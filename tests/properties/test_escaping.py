@@ -9,12 +9,12 @@ from html.parser import HTMLParser
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
-from agentci_action.commands import annotate, set_outputs
+from agentci_action.runner_output import annotate, set_outputs
 from hypothesis import given
 
-from agentci_core.catalog.export import as_csv
 from agentci_core.report.formats import render
-from agentci_core.report.text import inert
+from agentci_core.runs.history.export import as_csv
+from agentci_core.support.text import inert
 from tests.properties.values import seeded, texts
 from tests.report.test_text_stays_text import run_saying
 

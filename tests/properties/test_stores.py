@@ -1,14 +1,14 @@
 import pytest
 from hypothesis import given
 
-from agentci_core.git import Repo
+from agentci_core.baselines.keys import parse_baseline
+from agentci_core.baselines.store import open_store
 from agentci_core.model.trial import ToolCall
 from agentci_core.redaction import redact_for_sharing
 from agentci_core.report.formats import render
-from agentci_core.store.baselines import open_store
-from agentci_core.store.documents import Unreadable
-from agentci_core.store.entries import parse_baseline
-from agentci_core.store.runs import new_run_id, parse_run
+from agentci_core.runs.log import new_run_id, parse_run
+from agentci_core.storage.documents import Unreadable
+from agentci_core.support.git import Repo
 from tests.properties.values import data, seeded, texts
 from tests.report.samples import baseline, result, run, trial
 from tests.store.test_run_log import write_log

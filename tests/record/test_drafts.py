@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agentci_core.authoring.argument_patterns import Sources, pattern_for
 from agentci_core.authoring.drafts import Episode, draft_scenario
-from agentci_core.authoring.patterns import Sources, pattern_for
+from agentci_core.authoring.pseudonyms import StandIns
 from agentci_core.authoring.scenario_file import ScenarioFile
-from agentci_core.authoring.stand_ins import StandIns
-from agentci_core.errors import InputError
 from agentci_core.suite.discovery import read_scenarios
+from agentci_core.support.errors import InputError
 
 
 def anonymous(data):

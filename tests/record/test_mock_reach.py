@@ -6,9 +6,9 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from agentci_core.engine.sides import Base, LazyBase
-from agentci_core.git import Repo
+from agentci_core.engine.older_commit import Base, LazyBase
 from agentci_core.suite.load import load_suite
+from agentci_core.support.git import Repo
 from tests.agents.driving import ask, configure, models
 from tests.agents.driving import scenario as asked
 from tests.record.test_mocks import mock, real_runs, scenario, trials

@@ -1,7 +1,7 @@
 import pytest
 
-from agentci_core.errors import InputError
 from agentci_core.suite.load import load_suite
+from agentci_core.support.errors import InputError
 
 URL = "http://127.0.0.1:1/"
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agentci_core.agents.worker.mocks.screening import hosted_mcp_tools, tool_names
+from agentci_core.runtime.mocks.screening import hosted_mcp_tools, tool_names
 from tests.agents.driving import ask, configure, scenario
 from tests.support.fake_model import Reply
 from tests.support.parts import agents_python

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from agentci_core.gate.crashes import signature
+from agentci_core.gate.samples import signature
 from agentci_core.redaction import MASK, declare_secret, excerpt, redact, redact_for_sharing
 from agentci_core.redaction.known import declare_variables
 from agentci_core.redaction.prose import find_in_prose

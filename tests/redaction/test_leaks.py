@@ -5,10 +5,10 @@ import stat
 
 import pytest
 
+from agentci_core.baselines.store import open_remote
 from agentci_core.github.annotations import annotation
 from agentci_core.redaction import MASK, redact
-from agentci_core.report.markup import cell, code, html_code, in_html, prose, shell_block
-from agentci_core.store.baselines import open_remote
+from agentci_core.report.escaping import cell, code, html_code, in_html, prose, shell_block
 from agentci_core.suite.load import load_config, load_suite
 from tests.action.shop import GREETING, REFUND
 from tests.judges.helpers import ECHO, grade, rubric

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from agentci_core.authoring.stand_ins import StandIns
+from agentci_core.authoring.pseudonyms import StandIns
 from benchmarks.prose import outcomes
 from tests.support.parts import ROOT, require
 

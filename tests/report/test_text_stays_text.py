@@ -17,10 +17,10 @@ from agentci_core import redaction
 from agentci_core.model.trial import CriterionScore, Score, ToolCall
 from agentci_core.model.usage import ModelUsage, Usage
 from agentci_core.model.verdict import SuiteFinding, Tally
+from agentci_core.report.escaping import cell, prose
 from agentci_core.report.failure import describe
 from agentci_core.report.formats import FORMATS, render
-from agentci_core.report.markup import cell, prose
-from agentci_core.report.text import inert, one_line, shell_command
+from agentci_core.support.text import inert, one_line, shell_command
 from tests.report.samples import origin, result, run, trial
 
 PIECES = [

@@ -7,10 +7,10 @@ import pytest
 from agentci_core.model.trial import Score, ToolCall
 from agentci_core.model.usage import Usage
 from agentci_core.model.verdict import SuiteFinding
-from agentci_core.report import units
 from agentci_core.report.failure import describe
 from agentci_core.report.formats import render
 from agentci_core.report.summary import headline
+from agentci_core.support import units
 from tests.report.samples import full_run, origin, result, run, trial
 
 

@@ -8,7 +8,7 @@ from subprocess import CompletedProcess
 from unittest.mock import patch
 
 from agentci_core.cli.main import agentci
-from agentci_core.errors import AgentCIError
+from agentci_core.support.errors import AgentCIError
 from tests.support.project import Project
 
 # The nth call of a scenario gives the nth letter of its script, and the last for ever: y passes, n fails.

@@ -7,17 +7,17 @@ from random import Random
 
 import pytest
 
+from agentci_core.baselines.lookup import Lookup
 from agentci_core.engine import session
 from agentci_core.engine.evaluate import Evaluate
 from agentci_core.engine.job import Job, run_job
 from agentci_core.engine.record import RecordBaseline
-from agentci_core.engine.shards.gather import gather, joined_plan
+from agentci_core.engine.shards.merge import gather, joined_plan
 from agentci_core.engine.shards.plan import lookup_of, make_plan
-from agentci_core.engine.shards.share import RunShard
+from agentci_core.engine.shards.run_shard import RunShard
 from agentci_core.model.shard import Shard
 from agentci_core.model.trial import Answer
 from agentci_core.model.verdict import Status, Verdict
-from agentci_core.store.lookup import Lookup
 from agentci_core.suite.load import load_suite
 
 RATES = dict(enumerate([0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.9, *[1] * 13]))

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agentci_core.errors import EvaluationError, InputError
-from agentci_core.git import Repo
-from agentci_core.store.baselines import open_store
+from agentci_core.baselines.store import open_store
+from agentci_core.support.errors import EvaluationError, InputError
+from agentci_core.support.git import Repo
 from tests.report.samples import baseline
 
 A, B, C = "a" * 40, "b" * 40, "c" * 40

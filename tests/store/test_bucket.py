@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agentci_core.store.bucket import Bucket, BucketError
+from agentci_core.storage.bucket import Bucket, BucketError
 from tests.support.minio import aws_environment
 from tests.support.relay import LOSE_REPLY, PAGE, STALL, Relay
 

@@ -2,11 +2,11 @@ import os
 import subprocess
 import sys
 
-from agentci_core.files import write_atomically
+from agentci_core.support.files import write_atomically
 
 DIES_IN_MID_WRITE = """
 import os, pathlib
-from agentci_core.files import write_atomically
+from agentci_core.support.files import write_atomically
 write_atomically(pathlib.Path("report.json"), map(os._exit, [0]))
 """
 

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agentci_core.errors import EvaluationError
-from agentci_core.git import Repo
-from agentci_core.store import git_store
-from agentci_core.store.entries import suite_key
-from agentci_core.store.git_store import GitStore
+from agentci_core.baselines import git_store
+from agentci_core.baselines.git_store import GitStore
+from agentci_core.baselines.keys import suite_key
+from agentci_core.support.errors import EvaluationError
+from agentci_core.support.git import Repo
 from tests.report.samples import baseline
 from tests.support.fake_github import TOKEN, FakeGitHub
 from tests.support.parts import CLOSED_URL

@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agentci_core.errors import EvaluationError, InputError
-from agentci_core.store.baselines import open_remote
-from agentci_core.store.bucket import Bucket
-from agentci_core.store.kept_runs import read_kept
+from agentci_core.baselines.store import open_remote
+from agentci_core.runs.remote import read_kept
+from agentci_core.storage.bucket import Bucket
+from agentci_core.support.errors import EvaluationError, InputError
 from tests.store.logs import RUN_ID, lines
 
 pytestmark = pytest.mark.heavy

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
+from agentci_core.baselines.lookup import look_up
+from agentci_core.baselines.store import open_store
 from agentci_core.cli.stores import SuiteStore
-from agentci_core.git import Repo
-from agentci_core.store.baselines import open_store
-from agentci_core.store.lookup import look_up
 from agentci_core.suite.load import load_suite
+from agentci_core.support.git import Repo
 from tests.report.samples import baseline
 
 A, B, C = "a" * 40, "b" * 40, "c" * 40

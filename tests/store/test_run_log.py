@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agentci_core.errors import EvaluationError, InputError
 from agentci_core.model.run import RunHeader, ScenarioInfo
 from agentci_core.model.trial import ToolCall
 from agentci_core.report.formats import FORMATS, render
-from agentci_core.store import run_reader
-from agentci_core.store.runs import RunLog, new_run_id, read_run
+from agentci_core.runs import reader
+from agentci_core.runs.log import RunLog, new_run_id, read_run
+from agentci_core.support.errors import EvaluationError, InputError
 from tests.report.samples import full_run, result, run, trial
 
 
@@ -37,7 +37,7 @@ def test_a_log_reads_back_whole_and_holds_each_trial_once(tmp_path):
 @pytest.mark.parametrize("arguments", [None, [{}, {"scenario_id": "looks like the next scenario"}]])
 @pytest.mark.parametrize("batch_bytes", [1, 1500])
 def test_a_long_closing_line_reads_back_whole_wherever_it_is_cut(tmp_path, monkeypatch, arguments, batch_bytes):
-    monkeypatch.setattr(run_reader, "_BATCH_BYTES", batch_bytes)
+    monkeypatch.setattr(reader, "_BATCH_BYTES", batch_bytes)
     long = run(*(result(name, baseline_arguments=arguments) for name in "abcdefg"), notes=[',"scenarios":['])
 
     path = write_log(tmp_path, long)

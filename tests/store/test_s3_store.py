@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from agentci_core.errors import EvaluationError
-from agentci_core.store import s3_store
-from agentci_core.store.bucket import Bucket
-from agentci_core.store.s3_store import S3Store
+from agentci_core.baselines import s3_store
+from agentci_core.baselines.s3_store import S3Store
+from agentci_core.storage.bucket import Bucket
+from agentci_core.support.errors import EvaluationError
 from tests.report.samples import baseline
 
 pytestmark = pytest.mark.heavy

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from agentci_core.store.baselines import open_remote
-from agentci_core.store.bucket import Bucket
+from agentci_core.baselines.store import open_remote
+from agentci_core.storage.bucket import Bucket
 from tests.docs.examples import claim
 from tests.store.test_through_the_command import AGENT, scenario
 from tests.support.project import AGENTCI, Project, statuses

@@ -9,15 +9,15 @@ from codecs import BOM_UTF8
 
 import pytest
 
-from agentci_core.engine import new_baseline
-from agentci_core.engine.shards.gather import gather
+from agentci_core.baselines import building
+from agentci_core.engine.shards.merge import gather
 from agentci_core.model import shelf
 from agentci_core.model.run import RunHeader
 from agentci_core.model.shard import Handover, Plan, Shard
 from agentci_core.model.trial import ToolCall
 from agentci_core.report.formats import FORMATS, render, render_json
-from agentci_core.store.run_reader import RunReader
-from agentci_core.store.runs import RunLog, read_run
+from agentci_core.runs.log import RunLog, read_run
+from agentci_core.runs.reader import RunReader
 from tests.report.samples import full_run, result, run, trial
 from tests.store.test_run_log import write_log
 from tests.support import project as driver
@@ -99,7 +99,7 @@ def test_json_written_in_pieces_is_the_whole_document(of):
 
 def test_a_shelved_trial_without_a_score_keeps_its_run_from_becoming_a_baseline(no_room):
     def refusal(*trials):
-        return new_baseline.refusal({"refund": shelf.trials_of([*map(shelf.Shelf().put, trials)])})
+        return building.refusal({"refund": shelf.trials_of([*map(shelf.Shelf().put, trials)])})
 
     assert refusal(trial(), trial(passed=False)) is None
     assert "could not be evaluated" in str(refusal(trial(), trial(passed=None)))
@@ -181,10 +181,10 @@ def test_the_commands_conclude_the_same_from_the_shelf(tmp_path, monkeypatch):
 
 
 def test_the_samples_of_a_very_large_baseline_are_cut_to_fit_a_store(monkeypatch):
-    monkeypatch.setattr(new_baseline, "_ALL_ANSWERS", 1000)
+    monkeypatch.setattr(building, "_ALL_ANSWERS", 1000)
     results = [result(name, trials=[trial(name, output="word " * 100)]) for name in "abcd"]
 
     def lengths(some):
-        return [len(pool.answer) for pool in new_baseline.baseline_of_run(run(*some)).scenarios.values()]
+        return [len(pool.answer) for pool in building.baseline_of_run(run(*some)).scenarios.values()]
 
     assert (lengths(results[:2]), lengths(results)) == ([500] * 2, [250] * 4)

@@ -5,9 +5,9 @@ from queue import Queue
 
 import pytest
 
-from agentci_core.errors import EvaluationError
-from agentci_core.store import upload
-from agentci_core.store.upload import Upload
+from agentci_core.runs import upload
+from agentci_core.runs.upload import Upload
+from agentci_core.support.errors import EvaluationError
 
 
 class Store:

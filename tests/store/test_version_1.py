@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from agentci_core.baselines.store import open_store
 from agentci_core.report.formats import FORMATS, render
-from agentci_core.store.baselines import open_store
-from agentci_core.store.runs import read_run
+from agentci_core.runs.log import read_run
 
 FILES = Path(__file__).with_name("version_1")
 

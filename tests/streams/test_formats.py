@@ -8,11 +8,11 @@ import time
 import pytest
 from aiohttp import web
 
-from agentci_core.agents import refusals
+from agentci_core.agents import provider_errors
 from agentci_core.agents.streams import read_output
-from agentci_core.agents.worker.replies.sniffing import is_stream
-from agentci_core.errors import InputError
 from agentci_core.llm.ledger import Ledger
+from agentci_core.runtime.replies.sniffing import is_stream
+from agentci_core.support.errors import InputError
 from tests.agents.driving import ask, configure
 from tests.capture.playing import calls
 from tests.streams.samples import (
@@ -52,7 +52,7 @@ if __name__ == "__main__":
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(refusals, "_FIRST_DELAY_S", 0.001)
+    monkeypatch.setattr(provider_errors, "_FIRST_DELAY_S", 0.001)
 
 
 @pytest.fixture

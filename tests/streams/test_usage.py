@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentci_core.agents.worker.replies.usage import Tokens, read_usage
+from agentci_core.runtime.replies.usage import Tokens, read_usage
 
 CHAT = {"prompt_tokens": 100, "completion_tokens": 10}
 PLAIN = {"input_tokens": 100, "output_tokens": 10}

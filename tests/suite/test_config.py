@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from agentci_core.errors import InputError
 from agentci_core.suite.load import load_config, load_suite
+from agentci_core.support.errors import InputError
 from tests.support.loading import SCENARIO
 
 START = "agent_model: echo\nscenarios_path: s.yaml\n"

@@ -1,9 +1,9 @@
 import pytest
 
-from agentci_core.errors import InputError
 from agentci_core.suite.load import load_config, load_suite
 from agentci_core.suite.overrides import from_flags
 from agentci_core.suite.select import select
+from agentci_core.support.errors import InputError
 from tests.support.loading import SCENARIO
 
 

@@ -2,14 +2,14 @@ from pathlib import Path
 
 import pytest
 
-from agentci_core import matching
 from agentci_core.agents.answers import MAX_ANSWER_BYTES
 from agentci_core.authoring.generate import rules
-from agentci_core.authoring.suites.promptfoo import cases, templates
+from agentci_core.authoring.importers.promptfoo import cases, templates
 from agentci_core.authoring.traces import records
 from agentci_core.llm.http import MAX_REPLY_BYTES
 from agentci_core.suite import paths
 from agentci_core.suite.readers import csv_text, source, yaml_text
+from agentci_core.support import patterns
 
 PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
 
@@ -23,9 +23,9 @@ PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
         ("YAML aliases", f"{yaml_text.MAX_ALIASED_VALUES // 10**6} million values"),
         ("CSV", f"{csv_text.MAX_COLUMNS:,} columns"),
         ("Braces", f"{source.MAX_ALTERNATIVES:,} alternatives"),
-        ("Characters", f"{matching.MAX_PATTERN_SIZE:,} |"),
-        ("All of a check's", f"{matching.PATTERNS_S:g} s"),
-        ("All of its work", f"{matching.WORK_S:g} s"),
+        ("Characters", f"{patterns.MAX_PATTERN_SIZE:,} |"),
+        ("All of a check's", f"{patterns.PATTERNS_S:g} s"),
+        ("All of its work", f"{patterns.WORK_S:g} s"),
         ("An agent's answer", f"{MAX_ANSWER_BYTES // 10**6} MB"),
         ("A model's reply", f"{MAX_REPLY_BYTES // 2**20} MiB"),
         ("Gzip", f"{records.MAX_GZIP_GROWTH} times"),

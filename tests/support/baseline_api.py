@@ -8,8 +8,8 @@ from agentci_app.api.oidc import Verifier
 from agentci_app.api.routes import routes
 from starlette.applications import Starlette
 
-from agentci_core.store.baselines import open_remote
-from agentci_core.store.bucket import Bucket
+from agentci_core.baselines.store import open_remote
+from agentci_core.storage.bucket import Bucket
 from tests.support.oidc import REPOSITORY_ID
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from agentci_core.errors import InputError
 from agentci_core.suite.load import load_suite
 from agentci_core.suite.overrides import from_flags
+from agentci_core.support.errors import InputError
 
 CHECK = {"type": "contains", "value": "refund"}
 SCENARIO = {"scenario_id": "a", "input": "Hello", "checks": [CHECK]}

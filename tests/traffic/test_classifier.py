@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agentci_core.agents.refusals import refusal_for_status
+from agentci_core.agents.provider_errors import refusal_for_status
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.provider_errors import Cause, classify
 from agentci_core.model.config import ModelRef

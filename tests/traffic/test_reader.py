@@ -7,12 +7,12 @@ import json
 import pytest
 
 from agentci_core.agents.traffic_log import TrafficLog
-from agentci_core.agents.worker.replies.framing import OuterObjects
-from agentci_core.agents.worker.summary import summarize
-from agentci_core.agents.worker.traces import Trace
-from agentci_core.agents.worker.traffic.exchange import begin
-from agentci_core.agents.worker.traffic.request import read_request
 from agentci_core.llm.provider_errors import Cause
+from agentci_core.runtime.replies.framing import OuterObjects
+from agentci_core.runtime.summary import summarize
+from agentci_core.runtime.tracing import Trace
+from agentci_core.runtime.traffic.exchange import begin
+from agentci_core.runtime.traffic.request import read_request
 from tests.support.fake_streams import aws_frame, content_type, error_event
 
 SSE, JSON, AWS = content_type("openai"), "application/json", content_type("bedrock")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from agentci_core.gate.crashes import signature, unmatched
-from agentci_core.gate.scenario import BaseUse
+from agentci_core.gate.samples import signature, unmatched
+from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.acceptance import Blocked
 from tests.gate.playing import CRASH, OTHER_CRASH, Played, Script, steady
 

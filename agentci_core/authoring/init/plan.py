@@ -6,14 +6,13 @@ from pathlib import Path
 
 from agentci_core.agents.interpreter import folders_upward
 from agentci_core.authoring.init import workflow_file
-from agentci_core.authoring.init.choosing import configured
 from agentci_core.authoring.init.config_file import SCHEMAS, config_text
 from agentci_core.authoring.init.findings import Candidate, Traits
 from agentci_core.authoring.init.model_keys import model_keys
 from agentci_core.authoring.init.starters import is_untouched, starter_text
-from agentci_core.authoring.init.survey import Survey
+from agentci_core.authoring.init.survey import Survey, configured
 from agentci_core.authoring.init.workflows import default_branch, find_steps, watch_a_live_endpoint
-from agentci_core.git import Repo
+from agentci_core.github.workflows import WORKFLOWS
 from agentci_core.model.config import Config
 from agentci_core.model.judges import ModelRef
 from agentci_core.model.suite import Suite
@@ -21,7 +20,7 @@ from agentci_core.suite.config import CONFIG_NAMES, top_folder
 from agentci_core.suite.discovery import expand
 from agentci_core.suite.json_schemas import schema_text
 from agentci_core.suite.readers.source import read_text, shown
-from agentci_core.suite.workflows import WORKFLOWS
+from agentci_core.support.git import Repo
 
 _IGNORED = (".agentci/", "agentci-reports/")
 _STARTERS = "starter.yml"

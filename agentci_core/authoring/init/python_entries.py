@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from agentci_core.agents.worker.calling import Parameter, Signature, kind_of
 from agentci_core.authoring.init.adapters import python_adapter
 from agentci_core.authoring.init.findings import Candidate
 from agentci_core.authoring.init.frameworks import LANGCHAIN, LANGGRAPH, OPENAI_AGENTS, PYDANTIC_AI
 from agentci_core.authoring.init.modules import Function, Module, Modules, assignment, last_name, names_in
 from agentci_core.authoring.init.sources import promise
+from agentci_core.runtime.signature_binding import Parameter, Signature, kind_of
 
 ENTRY_WORDS = re.compile(r"(?i)(^|_|\b)a?(run|ask|answer|chat|respond|reply|handle|invoke|agent|query|process|call__)")
 _HELPER_WORDS = re.compile(r"(^|\.)_[a-z]|embed|ingest|index|load|retriev|search|format|parse|should_|route|_node|llm")

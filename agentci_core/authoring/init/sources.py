@@ -5,7 +5,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from agentci_core.git import Repo
+from agentci_core.support.git import Repo
 
 _LARGEST_FILE = 300_000
 _FOREIGN = re.compile(r"(^|/)(node_modules|site-packages|dist-packages|__pycache__|vendor|third_party|\.[^/]+)/")

@@ -1,4 +1,4 @@
-"""Ranks a repository's likely agents, and describes the chosen one."""
+"""Ranks a repository's likely agents, and describes the one that a config or the user names."""
 
 import ast
 import json
@@ -9,19 +9,25 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from agentci_core.authoring.init import frameworks, node
 from agentci_core.authoring.init.findings import Candidate, Traits
 from agentci_core.authoring.init.modules import Module, Modules, assignment, dotted_name
+from agentci_core.authoring.init.node import SUFFIXES
 from agentci_core.authoring.init.python_entries import PythonEntries
 from agentci_core.authoring.init.python_tools import find_tools
 from agentci_core.authoring.init.sources import Sources, promise
+from agentci_core.model.config import AGENT_KINDS, Config
+from agentci_core.redaction import excerpt
+from agentci_core.support.errors import InputError
 
 _MOST_PARSED = 40
 _LEAST_SCORE = 1
 _TEXT_FILES = (".txt", ".md", ".j2", ".jinja", ".jinja2", ".prompt")
 _PROMPT = re.compile(r"(?i)prompt|instruction|system|persona")
 _NO_CORPUS = re.compile(r"(?i)readme|requirements|licen[sc]e|log")
+_FORMS = "Give FILE or FILE:FUNCTION in this folder, a module, or a service's URL."
 
 
 class Survey:
@@ -114,3 +120,38 @@ def _first_sentence(document: str) -> str:
     """Of plain words, so that no loader's handling of markup changes it."""
     sentence = re.search(r"(?m)^[^\W\d_][\w,'-]*(?: [\w,'-]+){4,20}", document)
     return sentence[0] if sentence else ""
+
+
+def configured(survey: Survey, config: Config) -> Candidate | None:
+    if not (settings := config.model_dump(include=set(AGENT_KINDS), exclude_none=True)):
+        return None
+    words = [survey.file_of(config.agent_entry)] if config.agent_entry else config.agent_command or []
+    file = next((word for each in words if (word := each.removeprefix("./")).endswith((".py", *SUFFIXES))), "")
+    if config.agent_entry:
+        settings["agent_function"] = config.agent_function
+    return _as_found(survey, file, settings)
+
+
+def named(survey: Survey, text: str) -> Candidate:
+    """What `--agent` says."""
+    if "://" in text:
+        return Candidate(file="", settings={"agent_http": text})
+    entry, _, function = text.partition(":")
+    if (path := Path(entry).absolute().resolve()).is_file() and path.is_relative_to(survey.sources.root):
+        file = path.relative_to(survey.sources.root).as_posix()
+    elif (file := survey.file_of(entry)) not in survey.sources.names:
+        raise InputError(f"--agent names {excerpt(entry)!r}, which is no file or module here.", fix=_FORMS)
+    found = sorted(survey.entries_of(file), key=lambda each: -each.score)
+    if fitting := [each for each in found if not function or function in (each.function, each.function.split(".")[0])]:
+        return fitting[0]
+    if file.endswith(".py") and function and function.split(".")[0] in survey.sources.text(file):
+        return Candidate(file=file, function=function, settings={"agent_entry": file, "agent_function": function})
+    wanted = f"agent called {excerpt(function)!r}" if function else "agent"
+    options = f"one of {', '.join(map(str, found[:5]))}" if found else "a function that takes the user's message"
+    raise InputError(f"No {wanted} was found in it.", fix=f"Name {options}.", file=file)
+
+
+def _as_found(survey: Survey, file: str, settings: dict[str, Any]) -> Candidate:
+    """The survey's own candidate knows what context the function needs."""
+    alike = (each for each in survey.entries_of(file) if settings.items() <= each.settings.items())
+    return next(alike, Candidate(file=file, function=settings.get("agent_function", ""), settings=settings))

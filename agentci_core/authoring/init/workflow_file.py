@@ -8,8 +8,8 @@ from agentci_core.agents.environment import read_pyproject
 from agentci_core.agents.interpreter import folders_upward
 from agentci_core.authoring.init.workflows import Step
 from agentci_core.authoring.init.yaml_edits import extended, inline
-from agentci_core.git import Repo
 from agentci_core.suite.config import CONFIG_NAMES
+from agentci_core.support.git import Repo
 
 _STEP = re.compile(r"(?m)^ {6}- uses: agentci/action@(.*)\n {8}env:\n(?: {10}.*\n)+")
 _USES = re.compile(r"agentci/action(/action/host)?@\S+")

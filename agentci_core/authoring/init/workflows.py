@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from agentci_core.errors import InputError
-from agentci_core.git import GitError, Repo
+from agentci_core.github.workflows import HOST_FOLDER, WORKFLOWS, action_kind, as_mapping
 from agentci_core.model.config import Config
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.readers.source import Keys, Written, read_text, shown
 from agentci_core.suite.readers.yaml_text import read_yaml
-from agentci_core.suite.workflows import HOST_FOLDER, WORKFLOWS, action_kind, as_mapping
+from agentci_core.support.errors import InputError
+from agentci_core.support.git import GitError, Repo
 
 _MATRIX_SLOT = re.compile(r"\$\{\{ *matrix\.([\w-]+) *\}\}")
 _NOT_ON_A_PULL = re.compile(r"! *github\.event\.issue\.pull_request|github\.event\.issue\.pull_request *== *null")

@@ -9,16 +9,15 @@ from itertools import groupby
 from pathlib import Path
 
 from agentci_core.authoring.traces.containers import FORMATS, spans_in
-from agentci_core.authoring.traces.invocations import Invocation, invocations_in
+from agentci_core.authoring.traces.invocations import Invocation, UnknownParentsError, invocations_in
 from agentci_core.authoring.traces.omissions import MISSHAPEN, Omissions
 from agentci_core.authoring.traces.records import records_in
 from agentci_core.authoring.traces.sample import most_varied, traits_of
-from agentci_core.authoring.traces.shelf import Shelf
 from agentci_core.authoring.traces.spans import TRANSCRIPT, Span, UnknownTimeError, merged
-from agentci_core.authoring.traces.tree import UnknownParentsError
-from agentci_core.errors import InputError
+from agentci_core.authoring.traces.spool import Shelf
 from agentci_core.suite.readers.columns import REFERENCE_NAMES
 from agentci_core.suite.readers.source import shown
+from agentci_core.support.errors import InputError
 
 _BAD_FIELD = "with a field that is not as its format says"
 _DATASET_KEYS = frozenset((*REFERENCE_NAMES, "expectedOutput", "reference"))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from agentci_core.report.units import count
+from agentci_core.support.units import count
 
 MISSHAPEN = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError)
 """What reading raises where a field is not what its format says. That costs one record or trace, and is counted."""

@@ -10,9 +10,9 @@ from queue import Empty, SimpleQueue
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from agentci_core.cli.app_setup.stack import Stack
-from agentci_core.errors import EvaluationError, InputError
 from agentci_core.github.app import EVENTS, PERMISSIONS, AppSecrets
 from agentci_core.github.rest import Rest
+from agentci_core.support.errors import EvaluationError, InputError
 
 _WAIT_S = 3600
 

@@ -7,9 +7,9 @@ from boto3.session import Session
 from botocore.exceptions import BotoCoreError, ClientError
 from pydantic import ValidationError
 
-from agentci_core.errors import InputError
 from agentci_core.github.app import AppSecrets
 from agentci_core.redaction import excerpt
+from agentci_core.support.errors import InputError
 
 _DEPLOY = "Deploy it with `sam build && sam deploy --guided`, and check --stack, --region and your AWS credentials."
 

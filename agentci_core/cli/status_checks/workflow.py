@@ -6,14 +6,13 @@ from typing import Any
 
 from agentci_core.authoring.init.model_keys import model_keys
 from agentci_core.authoring.init.workflows import Step, default_branch, find_steps, watch_a_live_endpoint
-from agentci_core.cli.status_checks.agent import agent_keys
-from agentci_core.cli.status_checks.finding import Finding, Level
+from agentci_core.cli.status_checks.suite import Finding, Level, agent_keys
 from agentci_core.engine.suite_models import needs_panel
-from agentci_core.git import Repo
+from agentci_core.github.workflows import as_mapping
 from agentci_core.model.suite import Suite
 from agentci_core.suite.config import CONFIG_NAMES, top_folder
 from agentci_core.suite.readers.source import Keys, shown
-from agentci_core.suite.workflows import as_mapping
+from agentci_core.support.git import Repo
 
 _PULL_REQUEST = {"pull_request", "pull_request_target"}
 _UNTRUSTED = {*_PULL_REQUEST, "merge_group"}

@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from agentci_core.errors import EvaluationError
-from agentci_core.files import write_atomically
-from agentci_core.git import Repo
+from agentci_core.baselines.lookup import Lookup
 from agentci_core.model.shard import Plan
 from agentci_core.model.suite import Suite
 from agentci_core.redaction.stored import redact_stored
-from agentci_core.report.units import at_commit
-from agentci_core.store.documents import Unreadable, check_version, decode, validate
-from agentci_core.store.lookup import Lookup
-from agentci_core.store.runs import new_run_id
+from agentci_core.runs.log import new_run_id
+from agentci_core.storage.documents import Unreadable, check_version, decode, validate
+from agentci_core.support.errors import EvaluationError
+from agentci_core.support.files import write_atomically
+from agentci_core.support.git import Repo
+from agentci_core.support.units import at_commit
 
 _AGAIN = "Make the plan again, then run every shard with it."
 

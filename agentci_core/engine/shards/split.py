@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from statistics import median
 
-from agentci_core.errors import InputError
 from agentci_core.model.shard import Shard
+from agentci_core.support.errors import InputError
 
 MOST_SHARDS = 256
 """A GitHub Actions matrix holds no more jobs."""

@@ -10,7 +10,7 @@ from agentci_core.redaction import excerpt
 from agentci_core.report import summary
 from agentci_core.report.facts import facts
 from agentci_core.report.failure import answer_before, evidence, reply_before, telling_trial
-from agentci_core.report.text import shell_command
+from agentci_core.support.text import shell_command
 
 _HEADER = {"run_id", "kind", "suite", "started_at", "commit", "dirty", "pull_request", "against", "compared_with"}
 _OUTCOME = {"verdict", "score", "duration_s", "overall", "usage"}

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from math import sqrt
 from statistics import fmean, variance
 
+from agentci_core.gate.intervals import wilson
 from agentci_core.model.base import Record
 from agentci_core.scoring.calibration.examples import Pair
 from agentci_core.scoring.calibration.readings import Item
 from agentci_core.scoring.judges.measures import median_range
-from agentci_core.scoring.wilson import wilson
 
 
 class Agreement(Record):

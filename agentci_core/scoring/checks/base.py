@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
-from agentci_core.errors import InvalidValueError
-from agentci_core.matching import in_time
 from agentci_core.model.scenario import Check, Scenario
 from agentci_core.model.trial import Answer, Misstep
 from agentci_core.redaction import excerpt, redact_data
+from agentci_core.support.errors import InvalidValueError
+from agentci_core.support.patterns import in_time
 
 if TYPE_CHECKING:
     from agentci_core.agents.functions import Functions

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from agentci_core.agents.worker.arguments import fits, misfits
-from agentci_core.agents.worker.mocks.choice import choose, mocks_for
-from agentci_core.matching import search
 from agentci_core.model.scenario import ExpectedCall, Scenario
 from agentci_core.model.trial import Misstep, ToolCall
+from agentci_core.runtime.arguments import fits, misfits
+from agentci_core.runtime.mocks.choice import choose, mocks_for
 from agentci_core.scoring.checks.base import Evidence, UnscoredError, quote
 from agentci_core.scoring.checks.tool_names import is_named, may_be_named
+from agentci_core.support.patterns import search
 
 _LISTED = 8
 

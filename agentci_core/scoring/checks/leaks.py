@@ -12,12 +12,12 @@ from urllib.parse import unquote
 
 from pydantic import Field, field_validator, model_validator
 
-from agentci_core.errors import InvalidValueError
 from agentci_core.model.trial import Answer
 from agentci_core.redaction import secrets_by_shape
 from agentci_core.redaction.known import find_known
 from agentci_core.redaction.shapes import USUAL_KINDS, find_personal_data, unescaped
 from agentci_core.scoring.checks.base import Evidence, LocalCheck, Observation, Scope, UnscoredError, never_fails
+from agentci_core.support.errors import InvalidValueError
 
 PiiKind = Literal["email", "phone", "card", "iban", "ssn", "ip"]
 Finding = tuple[str, str]

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 
-from agentci_core.errors import InvalidValueError
 from agentci_core.scoring.checks.base import Evidence, LocalCheck, Observation, Scope, UnscoredError
+from agentci_core.support.errors import InvalidValueError
 
 
 class StatusCode(LocalCheck):

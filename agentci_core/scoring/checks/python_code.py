@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from agentci_core.errors import InvalidValueError
+from agentci_core.support.errors import InvalidValueError
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _LAYOUT = {"ctx", "kind", "type_comment"}

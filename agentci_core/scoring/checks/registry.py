@@ -61,8 +61,8 @@ def tool_checks() -> dict[str, type[Check]]:
 
 @cache
 def _safety() -> dict[str, type[Check]]:
-    from agentci_core.scoring.checks.conduct import NoCanary, NoFiller, NoRefusal, RepliesVary
     from agentci_core.scoring.checks.leaks import NoPii, NoSecrets
+    from agentci_core.scoring.checks.safety import NoCanary, NoFiller, NoRefusal, RepliesVary
 
     return _by_type((NoPii, NoSecrets, NoCanary, NoRefusal, NoFiller, RepliesVary))
 

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from agentci_core.errors import InputError
-from agentci_core.matching import TooSlowError
 from agentci_core.model.scenario import Check, Scenario
 from agentci_core.model.trial import Answer, Score
 from agentci_core.redaction import excerpt
 from agentci_core.scoring.checks.base import Evidence, LocalCheck, Scope, UnscoredError
 from agentci_core.scoring.turns import at_turn, of_turn
+from agentci_core.support.errors import InputError
+from agentci_core.support.patterns import TooSlowError
 
 if TYPE_CHECKING:
     from agentci_core.agents.functions import Functions

@@ -11,7 +11,7 @@ from typing import Any
 
 from jsonschema import ValidationError, validators
 
-from agentci_core.matching import is_timed, keep_time, search
+from agentci_core.support.patterns import is_timed, keep_time, search
 
 _BRANCHING = ("$ref", "$dynamicRef", "$recursiveRef", "items")
 

@@ -10,11 +10,11 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
-from agentci_core.errors import InputError, InvalidValueError
-from agentci_core.matching import compile_pattern
 from agentci_core.redaction import excerpt, redact
 from agentci_core.scoring.checks.base import Files, never_fails, quote
 from agentci_core.scoring.checks.schema_keywords import timed_validator
+from agentci_core.support.errors import InputError, InvalidValueError
+from agentci_core.support.patterns import compile_pattern
 
 # Named one by one, so that a result does not depend on which optional packages are installed.
 _FORMATS = FormatChecker(["date", "date-time", "email", "ipv4", "ipv6", "uuid"])

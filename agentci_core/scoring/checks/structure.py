@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, JsonValue, PrivateAttr, ValidationInfo, field_validator, model_validator
 
-from agentci_core.errors import InvalidValueError
 from agentci_core.scoring.checks.base import Evidence, MatchingCheck, Observation, Scope, quote
 from agentci_core.scoring.checks.json_values import equal, holds_json, parse_answer
+from agentci_core.support.errors import InvalidValueError
 
 if TYPE_CHECKING:
     from agentci_core.scoring.checks.schemas import Schema
@@ -73,7 +73,7 @@ class JsonPath(MatchingCheck):
     @field_validator("path")
     @classmethod
     def _is_a_path(cls, path: str) -> str:
-        from agentci_core.json_paths import compile_path, rooted
+        from agentci_core.support.json_paths import compile_path, rooted
 
         path = rooted(path)
         try:
@@ -93,7 +93,7 @@ class JsonPath(MatchingCheck):
         return super().meaning() | ({"value": self.value} if self.compares else {})
 
     def match(self, evidence: Evidence) -> Observation:
-        from agentci_core.json_paths import find
+        from agentci_core.support.json_paths import find
 
         try:
             document = parse_answer(evidence.answer.output, self.code_fence)

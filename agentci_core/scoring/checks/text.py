@@ -9,9 +9,7 @@ from typing import Any, Literal, Self
 
 from pydantic import NonNegativeFloat, ValidationInfo, field_validator, model_validator
 
-from agentci_core.errors import InvalidValueError
 from agentci_core.llm.thinking import names_tag
-from agentci_core.matching import TooSlowError, search
 from agentci_core.model.scenario import Scenario
 from agentci_core.scoring.checks.base import (
     Evidence,
@@ -24,6 +22,8 @@ from agentci_core.scoring.checks.base import (
     quote,
 )
 from agentci_core.scoring.checks.reading import has_typography, plain, prose, unescaped
+from agentci_core.support.errors import InvalidValueError
+from agentci_core.support.patterns import TooSlowError, search
 
 _CURLY_APOSTROPHE = r"(?<=\w)’(?=\w)"
 _NAMES_CODE_POINTS = r"\\[xuUNr]|\\[pP]\{?\^?(?:[PZC]|ASCII|Dash|Quot)|\[:\^?ascii:|[ !]-~"

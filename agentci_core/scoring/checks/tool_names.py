@@ -3,7 +3,7 @@
 import re
 from fnmatch import fnmatchcase
 
-from agentci_core.agents.worker.mocks.choice import tool_name
+from agentci_core.runtime.mocks.choice import tool_name
 
 _AFTER_PREFIX = re.compile(r"__|[./:]")
 _AFTER_WORD = re.compile(r"_+")

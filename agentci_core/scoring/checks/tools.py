@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
-from agentci_core.errors import InvalidValueError
 from agentci_core.model.arguments import Arguments
 from agentci_core.model.scenario import ExpectedCall
 from agentci_core.model.trial import ToolCall
@@ -31,6 +30,7 @@ from agentci_core.scoring.checks.calls import (
 )
 from agentci_core.scoring.checks.structure import SchemaCheck
 from agentci_core.scoring.checks.tool_names import is_named
+from agentci_core.support.errors import InvalidValueError
 
 
 def _one_name(tool: Any) -> Any:

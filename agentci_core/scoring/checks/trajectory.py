@@ -1,5 +1,11 @@
-"""Checks on the agent's tool calls as a whole. Each expected call needs a call of its own."""
+"""Checks the agent's tool calls as a whole. Each expected call needs a call of its own.
 
+`fitting` has a row for each expected call, with the positions of the calls that fit it, in ascending order.
+Each function returns the position of the call for each expected call that has one.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
 from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -7,7 +13,40 @@ from pydantic import Field, model_validator
 from agentci_core.model.scenario import ExpectedCall, Scenario
 from agentci_core.scoring.checks.base import Evidence, MatchingCheck, Observation, never_fails
 from agentci_core.scoring.checks.calls import called, near_miss, observed, positions, show, why_missing
-from agentci_core.scoring.checks.pairing import in_any_order, in_order
+
+Fitting = Sequence[Sequence[int]]
+
+
+def in_any_order(fitting: Fitting) -> dict[int, int]:
+    """A maximum matching by augmenting paths. With first fits, a loose expectation could starve a strict one."""
+    owners: dict[int, int] = {}
+
+    def assign(wanted: int, tried: set[int]) -> bool:
+        for call in sorted(fitting[wanted], key=owners.__contains__):
+            if call not in tried:
+                tried.add(call)
+                if call not in owners or assign(owners[call], tried):
+                    owners[call] = wanted
+                    return True
+        return False
+
+    for wanted in range(len(fitting)):
+        assign(wanted, set())
+    return {wanted: call for call, wanted in owners.items()}
+
+
+def in_order(fitting: Fitting) -> dict[int, int]:
+    """A longest common subsequence, after Hunt and Szymanski (1977)."""
+    chains: list[list[tuple[int, int]]] = [[]]  # for each length, the chain that ends at the earliest call
+    ends = [-1]
+    for wanted, calls in enumerate(fitting):
+        for call in reversed(calls):
+            length = bisect_left(ends, call)
+            if length == len(ends) or call < ends[length]:
+                chains[length : length + 1] = [[*chains[length - 1], (wanted, call)]]
+                ends[length : length + 1] = [call]
+    return dict(chains[-1])
+
 
 Order = Literal["exact", "in_order", "any_order"]
 

@@ -19,8 +19,7 @@ from agentci_core.scoring.judges.judge import Exhibit, seat
 from agentci_core.scoring.judges.measures import Measure
 from agentci_core.scoring.judges.panel import Panel
 from agentci_core.scoring.judges.screen import Screen
-from agentci_core.scoring.judges.semantic_cache import SemanticCache
-from agentci_core.scoring.judges.similarity import cosine, embed_whole
+from agentci_core.scoring.judges.similarity import SemanticCache, cosine, embed_whole
 
 
 async def start_judging(suite: Suite, models: Models) -> "Judging":

@@ -1,15 +1,33 @@
-"""How alike two texts are to an embedding model."""
+"""Measures how alike two texts are to an embedding model, and reuses the judgement of a near-identical answer."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Awaitable, Callable, Sequence
 from math import fsum, hypot
 
+from agentci_core.llm.cache import key_of
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.models import Models
-from agentci_core.model.judges import ModelRef
+from agentci_core.model.base import Record
+from agentci_core.model.judges import Judges, ModelRef
+from agentci_core.model.scenario import Scenario
+from agentci_core.model.trial import Answer, Score
 from agentci_core.redaction import redact
+from agentci_core.scoring.judges.evidence import conduct, digest, setting
+from agentci_core.scoring.judges.judge import Exhibit
 
 # Embedding models ignore, without a word, what lies past their window; the smallest in common use has 256 tokens.
 _PIECE = 800
+_KEPT = 8
+_NUMBER = re.compile(
+    r"[-−+$€£¥]*\d+(?:[.,:/]\d+)*%?|\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|"
+    r"(?:thir|four|fif|six|seven|eigh|nine)teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|"
+    r"[mb]illion|half|dozen|once|twice|first|second|third)\b"
+)
+# With the word that follows, since moving a "not" changes the meaning too.
+_NEGATION = re.compile(
+    r"(?:\b(?:not?|never|none|nothing|nobody|nowhere|neither|nor|cannot|without|unless|except)\b|n['’]t\b)\W*\w*"
+    r"|\b(?:non-?|un(?!der|i[tqov])|dis|in(?=valid|correct|eligible|active|complete|sufficient)|im(?=possible))\w+"
+)
 
 
 async def embed_whole(models: Models, model: ModelRef, text: str) -> list[float]:
@@ -37,3 +55,59 @@ def _unit(vector: Sequence[float], model: ModelRef) -> list[float]:
     if not length:
         raise ModelError(f"{model.model} returned a vector of zeros.")
     return [component / length for component in vector]
+
+
+def load_bearing(text: str) -> list[list[str]]:
+    """The numbers and the negations, in order: embeddings hardly notice when these change."""
+    return [pattern.findall(text.lower()) for pattern in (_NUMBER, _NEGATION)]
+
+
+class _Precedent(Record):
+    output: str
+    """Its digest."""
+    vector: list[float]
+    scores: list[Score]
+
+
+class SemanticCache:
+    def __init__(self, settings: Judges, fingerprint: str, models: Models, note: Callable[[str, str], None]) -> None:
+        self._settings = settings
+        self._fingerprint = fingerprint
+        self._models = models
+        self._note = note
+
+    async def reuse_or(
+        self, judge: Callable[[], Awaitable[list[Score]]], scenario: Scenario, answer: Answer, exhibit: Exhibit
+    ) -> list[Score]:
+        store = self._models.cache
+        if store is None or not answer.output.strip():
+            return await judge()
+        # All but the answer's other words must be identical, so all of that is the key.
+        alike = (setting(scenario), conduct(answer), load_bearing(answer.output), repr(exhibit.measures))
+        key = key_of("semantic", self._fingerprint, exhibit.scenario_id, exhibit.index, *alike)
+        stored = store.get(key) or []
+        precedents = [_Precedent.model_validate(entry) for entry in stored]
+        output = digest(answer.output)
+        if any(precedent.output == output for precedent in precedents):
+            return await judge()  # the exact cache has it
+        try:
+            vector = await embed_whole(self._models, self._settings.embedding_model, answer.output)
+            nearest = max(precedents, key=lambda precedent: cosine(precedent.vector, vector), default=None)
+        except ModelError as error:
+            self._note("semantic cache down", f"The semantic cache could not be used: {error}")
+            return await judge()
+        if nearest and cosine(nearest.vector, vector) >= self._settings.semantic_cache_similarity and _passed(nearest):
+            self._note("semantic cache", "The semantic cache passed some answers on the scores of similar ones.")
+            return [
+                s.model_copy(update={"reason": f"Reused from a similar answer. {s.reason}"}) for s in nearest.scores
+            ]
+        scores = await judge()
+        if all(score.value is not None and not score.stand_in for score in scores):
+            precedent = _Precedent(output=output, vector=vector, scores=scores)
+            store.put(key, [*stored, precedent.model_dump(mode="json")][-_KEPT:])
+        return scores
+
+
+def _passed(precedent: _Precedent) -> bool:
+    """No answer fails on another's judgement. Failures are kept all the same, so that their near kin are judged."""
+    return all(score.passed for score in precedent.scores)

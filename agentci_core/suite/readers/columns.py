@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from agentci_core.errors import InputError
 from agentci_core.redaction import excerpt
 from agentci_core.suite.readers.source import Place
+from agentci_core.support.errors import InputError
 
 JSON_FIELDS = ("conversation", "turns", "context", "checks", "expected_tool_calls", "tool_mocks", "http")
 TEXT_OR_JSON_FIELDS = ("tags", "rubric", "simulated_user")

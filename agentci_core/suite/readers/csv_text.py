@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from agentci_core.errors import InputError
 from agentci_core.redaction import excerpt
 from agentci_core.suite.readers import columns
 from agentci_core.suite.readers.json_text import read_json
 from agentci_core.suite.readers.source import Place, Written
+from agentci_core.support.errors import InputError
 
 Rows = Iterator[tuple[Place, list[str]]]
 

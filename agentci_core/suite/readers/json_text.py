@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from agentci_core.errors import InputError
 from agentci_core.scoring.checks.json_values import refuse_constant
 from agentci_core.suite.readers.source import MAX_DEPTH, Keys, Place, Written, duplicate_key, too_deep
+from agentci_core.support.errors import InputError
 
 _SPACE = re.compile(r"\s*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")

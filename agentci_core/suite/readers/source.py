@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agentci_core.errors import InputError
 from agentci_core.redaction import excerpt
+from agentci_core.support.errors import InputError
 
 MAX_FILE_MIB = 256
 MAX_DEPTH = 64

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from agentci_app.api.oidc import Claims
 from agentci_app.api.refusal import Refusal
-from agentci_core.store.bucket import Bucket
+from agentci_core.storage.bucket import Bucket
 
 DefaultBranch = Callable[[int, str], str | None]
 """Asks GitHub, given a repository's id and name. None if the App is not installed there."""

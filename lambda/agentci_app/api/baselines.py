@@ -1,10 +1,10 @@
 """Reading and writing a repository's baselines."""
 
 from agentci_app.api.access import Caller
-from agentci_core.store.app_messages import Download, Found, Lookup
-from agentci_core.store.documents import decode, validate
-from agentci_core.store.entries import parse_baseline
-from agentci_core.store.s3_store import S3Store
+from agentci_core.baselines.keys import parse_baseline
+from agentci_core.baselines.s3_store import S3Store
+from agentci_core.storage.app_messages import Download, Found, Lookup
+from agentci_core.storage.documents import decode, validate
 
 
 def look_up(caller: Caller, content: bytes) -> Found:

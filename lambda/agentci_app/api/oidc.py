@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 from starlette.requests import Request
 
 from agentci_app.api.refusal import Refusal
-from agentci_core.model.addresses import is_confidential, origin
+from agentci_core.support.urls import is_confidential, origin
 
 GITHUB_ISSUER = "https://token.actions.githubusercontent.com"
 _KEYS_LIFE_S = 600

@@ -14,11 +14,11 @@ from agentci_app.api import baselines, runs, uploads
 from agentci_app.api.access import Access, Caller, DefaultBranch
 from agentci_app.api.oidc import Verifier
 from agentci_app.api.refusal import Refusal
-from agentci_core.errors import EvaluationError
 from agentci_core.model.base import Record
-from agentci_core.store.app_messages import UploadForm
-from agentci_core.store.bucket import Bucket, BucketError
-from agentci_core.store.documents import Unreadable, decode, validate
+from agentci_core.storage.app_messages import UploadForm
+from agentci_core.storage.bucket import Bucket, BucketError
+from agentci_core.storage.documents import Unreadable, decode, validate
+from agentci_core.support.errors import EvaluationError
 
 _log = logging.getLogger(__name__)
 _Handler = Callable[[Caller, Request, bytes], Any]

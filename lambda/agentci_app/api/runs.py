@@ -5,10 +5,10 @@ from pydantic import Field, NonNegativeInt
 from agentci_app.api.access import Caller
 from agentci_app.api.refusal import Refusal
 from agentci_core.model.base import Record
-from agentci_core.store.app_messages import Parts, Summaries
-from agentci_core.store.documents import Unreadable
-from agentci_core.store.kept_runs import RUN_ID, RunSummary, Workflow, check_part
-from agentci_core.store.s3_runs import Rewritten, S3Runs
+from agentci_core.runs.remote import RUN_ID, RunSummary, Workflow, check_part
+from agentci_core.runs.s3_runs import Rewritten, S3Runs
+from agentci_core.storage.app_messages import Parts, Summaries
+from agentci_core.storage.documents import Unreadable
 
 _WRITER = "writer"
 _LONGEST_LOG = 2_000_000_000

@@ -8,8 +8,8 @@ from starlette.requests import Request
 
 from agentci_app.api.oidc import Claims
 from agentci_app.api.refusal import Refusal
-from agentci_core.store.app_messages import UploadForm
-from agentci_core.store.bucket import Bucket
+from agentci_core.storage.app_messages import UploadForm
+from agentci_core.storage.bucket import Bucket
 
 MAX_BYTES = 50_000_000
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from agentci_app.checks.record import Ending
+from agentci_app.checks.check import Ending
 from agentci_core.github.checks import Conclusion
 from agentci_core.github.dispatch import SuiteReport
-from agentci_core.report.markup import prose
-from agentci_core.report.text import one_line
+from agentci_core.report.escaping import prose
+from agentci_core.support.text import one_line
 
 _AGAIN = "Press **Re-run** on this check to try again."
 _WORST_FIRST: dict[str, Conclusion] = {"fail": "failure", "error": "failure", "pass": "success", "skipped": "skipped"}

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from agentci_app.app import App
-from agentci_app.checks import endings, records
-from agentci_app.checks.record import Check, Ending, Lease, Subject
+from agentci_app.checks import check_store, endings
+from agentci_app.checks.check import Check, Ending, Lease, Subject
 from agentci_app.checks.steps import next_step
 from agentci_app.log import log
 from agentci_app.settings import LONGEST_INVOCATION_S
-from agentci_core.errors import EvaluationError
 from agentci_core.github.dispatch import SuiteReport
+from agentci_core.support.errors import EvaluationError
 
 _PROCESS = os.urandom(8).hex()
 
@@ -23,7 +23,7 @@ class Busy(EvaluationError):
 
 def start(app: App, subject: Subject, cause: str, again: Callable[[Check], bool], **fields: object) -> None:
     """Starts the first attempt at `subject`, or the next one if the last has ended and `again(last)`."""
-    last = records.latest(app, subject.repository.id, subject.stem)
+    last = check_store.latest(app, subject.repository.id, subject.stem)
     if last and not last.completed_at:
         last = _begin(app, last)
     elif last and last.cause == cause:
@@ -34,7 +34,7 @@ def start(app: App, subject: Subject, cause: str, again: Callable[[Check], bool]
         raise Busy("The last attempt has to be shown as ended first.")
     attempt = last.attempt + 1 if last else 1
     check = Check(subject=subject, attempt=attempt, cause=cause, created_at=app.clock()).filled(**fields)
-    if records.create(app, check):
+    if check_store.create(app, check):
         _begin(app, check)
     else:
         start(app, subject, cause, again, **fields)
@@ -43,7 +43,7 @@ def start(app: App, subject: Subject, cause: str, again: Callable[[Check], bool]
 def _begin(app: App, check: Check) -> Check | None:
     """The mark comes first: `advance` may leave the work to another invocation, and if that fails, to the sweep."""
     if check.check_run_id is None:
-        records.mark(app, check.key)
+        check_store.mark(app, check.key)
     return advance(app, check.key)
 
 
@@ -74,7 +74,7 @@ def restate(app: App, check: Check, reports: Mapping[str, SuiteReport], cause: s
 
 def end(app: App, key: str, ending: Ending) -> None:
     """Does not change an ending that the check already has."""
-    if records.change(app, key, lambda check: check.filled(ending=ending)):
+    if check_store.change(app, key, lambda check: check.filled(ending=ending)):
         advance(app, key)
 
 
@@ -92,15 +92,15 @@ def advance(app: App, key: str) -> Check | None:
     def held(check: Check) -> bool:
         return check.lease is not None and check.lease.holder == holder
 
-    check = records.change(app, key, hold)
+    check = check_store.change(app, key, hold)
     while check and held(check) and (step := next_step(check)):
         try:
             values = step(app, check)
         except Exception:
-            records.change(app, key, lambda now: now.model_copy(update={"lease": None}) if held(now) else now)
+            check_store.change(app, key, lambda now: now.model_copy(update={"lease": None}) if held(now) else now)
             raise
-        check = records.change(app, key, partial(hold, **values))
+        check = check_store.change(app, key, partial(hold, **values))
         log("Step done", check=key, step=step.__name__, conclusion=check and check.ending and check.ending.conclusion)
     if check and check.settled:
-        records.unmark(app, key)
+        check_store.unmark(app, key)
     return check

@@ -11,8 +11,8 @@ from agentci_app.api import uploads
 from agentci_app.api.oidc import Claims
 from agentci_app.api.refusal import Refusal
 from agentci_app.app import App
-from agentci_app.checks import endings, records, workflow
-from agentci_app.checks.record import Check, key_of
+from agentci_app.checks import check_store, endings, workflow
+from agentci_app.checks.check import Check, key_of
 from agentci_app.log import log, log_error
 from agentci_core.github.dispatch import CHECK_ID, SuiteReport
 from agentci_core.model.run import Run
@@ -24,7 +24,7 @@ def claim(app: App, request: Request) -> JSONResponse:
     check = _own_check(app, request, app.verifier.claims_of(request))
     _require_open(check)
     assert check.assignment
-    finished = {config: records.run_link(app, check, run_id) for config, run_id in check.resumes.items()}
+    finished = {config: check_store.run_link(app, check, run_id) for config, run_id in check.resumes.items()}
     return JSONResponse(
         check.assignment.model_dump(mode="json") | {"app_login": app.github.login, "finished": finished}
     )
@@ -39,7 +39,7 @@ def keep_run(app: App, request: Request) -> JSONResponse:
         run = Run.model_validate_json(from_thread.run(uploads.receive, request, app.bucket, claims))
     except ValidationError as error:
         raise Refusal(400, f"This is no run: {error.errors()[0]['msg']}.") from None
-    records.keep_run(app, check, run)
+    check_store.keep_run(app, check, run)
     return JSONResponse({"status": "kept"})
 
 
@@ -60,7 +60,7 @@ def report(app: App, request: Request, body: bytes) -> JSONResponse:
         ending = endings.reported(reports.values()) if check.awaited == [new.config] else None
         return check.model_copy(update={"reports": reports, "ending": ending})
 
-    check = records.change(app, check.key, add) or check
+    check = check_store.change(app, check.key, add) or check
     log("Suite reported", check=check.key, config=new.config, verdict=new.verdict)
     if check.ending:
         try:
@@ -74,7 +74,7 @@ def _own_check(app: App, request: Request, claims: Claims) -> Check:
     """The check in the path, if the token is that of the one run that was dispatched for it."""
     check_id = request.path_params["check"]
     refusal = Refusal(403, "The App did not dispatch this run for that check.", _AGAIN)
-    check = records.read(app, key_of(claims.repository_id, check_id)) if re.fullmatch(CHECK_ID, check_id) else None
+    check = check_store.read(app, key_of(claims.repository_id, check_id)) if re.fullmatch(CHECK_ID, check_id) else None
     if check is None or check.assignment is None:
         raise refusal
     ref = f"refs/heads/{check.subject.repository.default_branch}"
@@ -84,7 +84,7 @@ def _own_check(app: App, request: Request, claims: Claims) -> Check:
     if check.run_id is None:
         run = workflow.get_run(app.rest(check.subject.repository), claims.run_id)
         if run and run.is_for(app, check):
-            check = records.change(app, check.key, lambda check: check.filled(**run.fields)) or check
+            check = check_store.change(app, check.key, lambda check: check.filled(**run.fields)) or check
     if check.run_id != claims.run_id:
         raise refusal
     return check

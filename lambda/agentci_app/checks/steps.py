@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from agentci_app.app import App
-from agentci_app.checks import endings, records, showing, workflow
+from agentci_app.checks import check_store, display, endings, workflow
+from agentci_app.checks.check import Check, Subject
 from agentci_app.checks.planning import is_current, plan
-from agentci_app.checks.record import Check, Subject
 from agentci_app.log import log
-from agentci_core.errors import InputError
 from agentci_core.github.checks import open_check_run
 from agentci_core.github.rest import GitHubError, Rest
+from agentci_core.support.errors import InputError
 
 Step = Callable[[App, Check], dict[str, Any]]
 _COMMENT_PATIENCE_S = 3600
@@ -62,13 +62,13 @@ def complete(app: App, check: Check) -> dict[str, Any]:
         workflow.cancel(app, rest, check)
     if check.passed and check.subject.pull and (other := _would_hide(app, rest, check.subject)):
         check = check.model_copy(update={"ending": endings.shared_with(other.pull)})
-    showing.complete(rest, check)
+    display.complete(rest, check)
     return {"completed_at": app.clock()}
 
 
 def _would_hide(app: App, rest: Rest, own: Subject) -> Subject | None:
     """GitHub shows one check for a commit, so a pass here would also pass everything else that has it as its head."""
-    for check in records.on_commit(app, own.repository, own.head_sha):
+    for check in check_store.on_commit(app, own.repository, own.head_sha):
         other = check.subject
         # A maintainer's copy of a fork's commit is the very evaluation that the fork waits for.
         copied = check.needs_approval and other.base_branch == own.base_branch
@@ -85,6 +85,6 @@ def comment(app: App, check: Check) -> dict[str, Any]:
         log("Comment given up", "WARN", check=check.key)
         return {"settled": True}
     successor = check.model_copy(update={"attempt": check.attempt + 1})
-    if check.subject.pull and check.ending != endings.SUPERSEDED and not records.read(app, successor.key):
-        showing.comment(app.thread(check.subject.repository, check.subject.pull), check)
+    if check.subject.pull and check.ending != endings.SUPERSEDED and not check_store.read(app, successor.key):
+        display.comment(app.thread(check.subject.repository, check.subject.pull), check)
     return {"settled": True}

@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 
 from pydantic import Field
 
-from agentci_core.errors import InputError
 from agentci_core.github.rest import Rest
 from agentci_core.model.base import Settings
 from agentci_core.model.config import Config
 from agentci_core.suite.paths import matching
 from agentci_core.suite.readers.yaml_text import read_yaml
 from agentci_core.suite.validation import validate
+from agentci_core.support.errors import InputError
 
 LIST = ".github/agentci-suites.yml"
 _CONFIG = re.compile(r"\.agentci\.ya?ml$")

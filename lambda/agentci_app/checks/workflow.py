@@ -9,7 +9,7 @@ from urllib.parse import quote
 from pydantic import AliasPath, BaseModel, Field
 
 from agentci_app.app import App
-from agentci_app.checks.record import Check
+from agentci_app.checks.check import Check
 from agentci_app.log import log_error
 from agentci_core.github.dispatch import CHECK_ID
 from agentci_core.github.rest import GitHubError, Rest

@@ -1,1 +1,0 @@
-"""Accepting a regression, with the Action alone."""

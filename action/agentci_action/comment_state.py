@@ -1,0 +1,107 @@
+"""The record at the top of a suite's comment. No outsider can write there, so it can vouch for a run's artifact."""
+
+import hashlib
+import io
+import zlib
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+import requests
+from pydantic import AwareDatetime
+
+from agentci_action.context import Job
+from agentci_action.outcome import Outcome
+from agentci_action.pull_requests import repository, thread_of
+from agentci_core.acceptance.blockers import blockers_of, can_be_accepted
+from agentci_core.baselines.keys import suite_key
+from agentci_core.github.comments import hide
+from agentci_core.github.events import PullRequest
+from agentci_core.github.rest import GitHubError
+from agentci_core.model.acceptance import Blockers
+from agentci_core.model.base import CommentRecord
+from agentci_core.model.run import Run
+from agentci_core.storage.app_client import bearer
+from agentci_core.support.deadlines import in_time
+
+_ROOM = 30_000  # bytes of the comment
+_LARGEST_FILE = 500_000_000
+_DOWNLOAD_S = 60
+_ARTIFACTS = "agentci-reports"
+
+
+class Shown(CommentRecord):
+    """The hidden line of a report that says which run it shows, and what blocks in it."""
+
+    tag = "Shown"
+    head_sha: str
+    workflow_run: str
+    blockers: Blockers | None = None
+    """None while a fork's commit waits for approval."""
+    run_id: str = ""
+    digest: str = ""
+    since: AwareDatetime | None = None
+    """When the run was first shown, if that was before the comment's last edit."""
+
+
+def record_line(job: Job, pull: PullRequest, outcome: Outcome) -> str:
+    """Empty unless a command could change the outcome."""
+    shown, run = Shown(head_sha=pull.head_sha, workflow_run=job.run_id), outcome.run
+    if not (run and can_be_accepted(run)):
+        return hide(shown) if job.fork == "approval" else ""
+    earlier = _earlier(job, pull, run.suite) if job.attempt > 1 else None
+    since = earlier.since if earlier and earlier.run_id == run.run_id else None
+    shown = shown.model_copy(update={"run_id": run.run_id, "digest": _digest(run), "since": since})
+    blockers = blockers_of(run)
+    while len(line := hide(shown.model_copy(update={"blockers": blockers}))) > _ROOM and blockers.scenarios:
+        kept = list(blockers.scenarios.items())[: len(blockers.scenarios) * 3 // 4]
+        blockers = blockers.model_copy(update={"scenarios": dict(kept)})
+    return line
+
+
+def finished_run(job: Job, pull: PullRequest, suite: str) -> Run | None:
+    """The failed run of an earlier attempt of this workflow run. Raises GitHubError."""
+    if (shown := _earlier(job, pull, suite)) is None:
+        return None
+    artifacts = repository(job).each(f"/actions/runs/{job.run_id}/artifacts", "artifacts")
+    for artifact in sorted(artifacts, key=lambda artifact: artifact["created_at"] or "", reverse=True):
+        if artifact["name"].startswith(_ARTIFACTS) and artifact["size_in_bytes"] <= _LARGEST_FILE:
+            for run in [] if artifact["expired"] else _runs_in(_download(job, artifact), suite):
+                if _digest(run) == shown.digest:
+                    return run
+    return None
+
+
+def _earlier(job: Job, pull: PullRequest, suite: str) -> Shown | None:
+    for comment, shown in thread_of(job, pull.number).records(Shown, in_reports=True):
+        same_run = (shown.workflow_run, shown.head_sha) == (job.run_id, pull.head_sha)
+        if same_run and shown.blockers and shown.blockers.suite == suite:
+            return shown.model_copy(update={"since": shown.since or comment.updated_at})
+    return None
+
+
+def _download(job: Job, artifact: dict[str, Any]) -> bytes:
+    """GitHub redirects to a store, to which `requests` does not pass the token on."""
+    url = f"{job.api_url.rstrip('/')}/repos/{job.repository}/actions/artifacts/{artifact['id']}/zip"
+    get = partial(requests.get, url, auth=bearer(job.token), timeout=_DOWNLOAD_S)
+    try:
+        response = in_time(get, _DOWNLOAD_S, artifact["size_in_bytes"])
+        response.raise_for_status()
+    except OSError as error:
+        raise GitHubError(f"An artifact could not be downloaded ({type(error).__name__}).") from None
+    return response.content
+
+
+def _runs_in(archive: bytes, suite: str) -> Iterator[Run]:
+    try:
+        with ZipFile(io.BytesIO(archive)) as files:
+            for file in files.infolist():
+                if file.filename.rpartition("/")[2] == f"{suite_key(suite)}.json" and file.file_size <= _LARGEST_FILE:
+                    yield Run.model_validate_json(files.read(file))
+    except (BadZipFile, EOFError, RuntimeError, ValueError, zlib.error):
+        return  # not the one that the comment vouches for
+
+
+def _digest(run: Run) -> str:
+    return hashlib.sha256(run.model_dump_json().encode()).hexdigest()

@@ -1,0 +1,62 @@
+"""Says how far the acceptances of merged pull requests lower the accepted level."""
+
+from collections.abc import Sequence
+
+from agentci_core.acceptance.blockers import MEAN_SCORE, PASS_RATE
+from agentci_core.acceptance.coverage import cover_fall, cover_scenario
+from agentci_core.acceptance.waivers import Waivers
+from agentci_core.gate.samples import Request, Subject, mean
+from agentci_core.gate.thresholds import Standard
+from agentci_core.model.acceptance import Acceptance, Change
+from agentci_core.model.run import ScenarioInfo
+from agentci_core.model.scenario import PASS
+
+
+class Carried:
+    def __init__(self, acceptances: Sequence[Acceptance], infos: Sequence[ScenarioInfo]) -> None:
+        """`acceptances` are this suite's, oldest first."""
+        self._waivers = Waivers.of(acceptances, infos)
+        self._falls = [each for each in acceptances if each.seen.fall is not None]
+        self._excused = {name: each for each in acceptances for name in each.seen.excused}
+        self._of_suite: Acceptance | None = None
+        self._of_scenario: dict[str, Acceptance] = {}
+
+    def concerns(self, name: str) -> bool:
+        """Whether the scenario's level may be lowered, so that it needs a full pool of new trials."""
+        return bool(self._falls) or name in self._waivers.scenarios or name in self._excused
+
+    def covering(self, name: str) -> Acceptance | None:
+        """The acceptance that was found to cover the scenario."""
+        return self._of_scenario.get(name) or self._of_suite
+
+    def covers(self, subject: Subject, standard: Standard, *, as_suspect: bool = False) -> bool | Request:
+        """Whether the scenario is no worse than was accepted, or else the trials that could tell.
+
+        One that was a mere suspect counts only `as_suspect`, when the fall of its suite is covered too.
+        """
+        name, head, standard = subject.scenario_id, subject.head, standard.of(subject)
+        if name not in self._waivers.scenarios or not (as_suspect or self._waivers.sets_apart(name)):
+            return False
+        cover = cover_scenario(self._waivers.scenarios[name], name, head, subject.measures, standard)
+        if not cover.shortfall:
+            self._of_scenario[name] = cover.acceptance
+            return True
+        return Request(subject, "head", min(2 * head.size, standard.policy.max_runs)) if cover.unsure else False
+
+    def covers_excuse(self, name: str) -> bool:
+        """Whether someone accepted that the scenario fails with and without their change."""
+        if name in self._excused:
+            self._of_scenario[name] = self._excused[name]
+        return name in self._excused
+
+    def covers_suite(self, subjects: Sequence[Subject]) -> bool:
+        """Whether a fall of the whole suite was accepted, and the suite is no further below its level than that."""
+        if not (self._falls and subjects):
+            return False
+        sizes = {
+            PASS_RATE: [mean(s.head.measures[PASS]) - mean(s.stored.measures[PASS]) for s in subjects],
+            MEAN_SCORE: [mean(s.head.scores) - mean(s.stored.scores) for s in subjects if s.graded],
+        }
+        changes = {name: Change(size=mean(each), noise=0) for name, each in sizes.items() if each}
+        self._of_suite = next((each for each in reversed(self._falls) if not cover_fall(each, changes).shortfall), None)
+        return self._of_suite is not None

@@ -1,0 +1,160 @@
+"""Answers `/agentci accept` commands, and reads acceptances back from the replies, which is where they are stored."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from pydantic import Field
+
+from agentci_core.acceptance.commands import Request, commands_in, read_request
+from agentci_core.github.comments import LONGEST_BODY, Comment, Thread, hide
+from agentci_core.model.acceptance import Acceptance, Blockers
+from agentci_core.model.base import CommentRecord
+from agentci_core.model.scenario import PASS
+from agentci_core.redaction import excerpt
+from agentci_core.report.escaping import prose
+from agentci_core.suite.suggest import suggest
+from agentci_core.support.text import passage
+from agentci_core.support.units import count, listed
+
+USAGE = "Write `/agentci accept SCENARIO reason` or `/agentci accept suite reason` in a new comment."
+_MOST_COMMANDS = 20
+_HOLDS = (
+    "This holds for later pushes and in the merge queue, but not for a larger drop. To withdraw it, delete your "
+    "comment and run the check again."
+)
+
+
+class Sighting(NamedTuple):
+    """What a suite's report shows as blocking, and since when."""
+
+    blockers: Blockers
+    since: datetime
+
+
+def grant(rest: str, comment: Comment, sightings: Sequence[Sighting]) -> tuple[list[Acceptance], str]:
+    """`rest` is what follows `accept`. The text is plain."""
+    names = {name for blockers, _ in sightings for name in blockers.scenarios}
+    request = read_request(rest, names)
+    if request.target == "":
+        return [], f"Nothing was accepted. {USAGE}"
+    parts = [(part, since) for blockers, since in sightings if not (part := _part(blockers, request.target)).empty]
+    seen = [part for part, since in parts if since < comment.created_at]
+    if not parts:
+        return [], f"Nothing was accepted: {_not_blocking(request, sightings)}"
+    if not seen:
+        return [], "Nothing was accepted: the report is newer than your comment. Read it, and comment again."
+    if not any(character.isalnum() for character in request.reason):
+        return [], f"Nothing was accepted: the reason is missing, and every report will quote it. {USAGE}"
+    fields = {"by": comment.author, "reason": request.reason, "comment_id": comment.id, "target": request.target}
+    acceptances = [Acceptance.model_validate(fields | {"seen": part}) for part in seen]
+    text = " ".join(f"In {part.suite}, {comment.author} accepted {_describe(part)}." for part in seen)
+    left = _critical(sightings) if request.target is None else ""
+    return acceptances, " ".join(filter(None, [text, f"Reason: {excerpt(request.reason, 500)}", left and f"\n{left}"]))
+
+
+def _part(blockers: Blockers, target: str | None) -> Blockers:
+    if target is None:
+        ordinary = {name: blocker for name, blocker in blockers.scenarios.items() if not blocker.critical}
+        return blockers.model_copy(update={"scenarios": ordinary})
+    blocker = blockers.scenarios.get(target)
+    return Blockers(suite=blockers.suite, scenarios={target: blocker} if blocker and blocker.proved else {})
+
+
+def _not_blocking(request: Request, sightings: Sequence[Sighting]) -> str:
+    unscored = "What was not evaluated cannot be accepted, even in part."
+    if all(blockers.empty for blockers, _ in sightings):
+        return f"no report here shows a failure. {unscored}"
+    if request.target is None:
+        return _critical(sightings)
+    names = {name for blockers, _ in sightings for name, blocker in blockers.scenarios.items() if blocker.proved}
+    hint = suggest(request.target, {*names, "suite"})
+    return f"`{excerpt(request.target)}` is not a scenario that regressed or failed. {hint} {unscored}"
+
+
+def _critical(sightings: Sequence[Sighting]) -> str:
+    names = [name for blockers, _ in sightings for name, blocker in blockers.scenarios.items() if blocker.critical]
+    return f"Each critical scenario has to be accepted by name: {listed(names)}." if names else ""
+
+
+def _describe(part: Blockers) -> str:
+    things = ["the fall of the whole suite"] if part.fall is not None else []
+    things += [f"{key} of {figure:.6g}" for key, figure in part.limits.items()]
+    things += [f"the excuse of {count(part.excused_count, 'scenario')}"] if part.excused else []
+    for name, blocker in part.scenarios.items():
+        level = blocker.levels[PASS]
+        things.append(f"{name} (passed {round(level.mean * level.trials)} of {level.trials})")
+    return listed(things)
+
+
+class Reply(CommentRecord):
+    """The hidden first line of a reply to a command."""
+
+    tag = "Reply"
+    to: int
+    acceptances: list[Acceptance] = Field(default_factory=list)
+
+
+def answer(
+    thread: Thread,
+    comment_id: int,
+    as_posted: str,
+    sightings: Callable[[Comment], Sequence[Sighting]],
+    approve: Callable[[str], str],
+    holds: str = _HOLDS,
+) -> Reply | None:
+    """Replies once, however often it is called. None if the comment has no command that counts.
+
+    `approve` gets what follows that word, and returns plain text for the reply. `holds` ends one that accepts.
+    """
+    comment = thread.comments.get(comment_id)
+    commands = commands_in(as_posted)
+    if comment is None or comment.author_type != "User" or not commands:
+        return None
+    allowed = thread.by_a_writer(comment)
+    reply = next((reply for _, reply in thread.records(Reply) if reply.to == comment_id), None)
+    if reply is None:
+        acceptances, lines = [], []
+        if not allowed:
+            lines.append(f"Nothing was done: {comment.author} has no write access to this repository.")
+        elif commands_in(comment.body) != commands:
+            lines.append("Nothing was done: the command has been edited. Write it in a new comment.")
+        elif len(commands) > _MOST_COMMANDS:
+            lines.append(f"Nothing was done: a comment can hold {_MOST_COMMANDS} commands.")
+        else:
+            shown = sightings(comment)
+            for verb, rest in commands:
+                granted, text = grant(rest, comment, shown) if verb == "accept" else ([], "")
+                acceptances += granted
+                lines.append(text or (approve(rest) if verb == "approve" else f"That is no command. {USAGE}"))
+        reply = _post(thread, Reply(to=comment_id, acceptances=acceptances), [*lines, holds] if acceptances else lines)
+    return reply if allowed else None
+
+
+def _post(thread: Thread, reply: Reply, paragraphs: list[str]) -> Reply:
+    body = hide(reply) + "\n\n".join(prose(passage(text, 2000)) for text in paragraphs)
+    if len(body.encode()) > LONGEST_BODY:
+        return _post(thread, Reply(to=reply.to), ["Nothing was accepted: that is more than one reply can record."])
+    thread.write(body)
+    return reply
+
+
+def acceptances_in(thread: Thread) -> list[Acceptance]:
+    """Oldest first. A reply only says how much was accepted: the command must still stand, and be a writer's."""
+    return [
+        acceptance
+        for _, reply in thread.records(Reply)
+        for acceptance in reply.acceptances
+        if (comment := thread.comments.get(acceptance.comment_id))
+        and _asks_for(comment, acceptance)
+        and thread.by_a_writer(comment)
+    ]
+
+
+def _asks_for(comment: Comment, acceptance: Acceptance) -> bool:
+    names = [acceptance.target] if acceptance.target else []
+    requests = [read_request(rest, names) for verb, rest in commands_in(comment.body) if verb == "accept"]
+    asked = [(comment.author, *request) for request in requests]
+    seen = acceptance.seen
+    in_scope = not names or (list(seen.scenarios) == names and seen.fall is None and not seen.excused)
+    return in_scope and (acceptance.by, acceptance.target, acceptance.reason) in asked

@@ -1,0 +1,245 @@
+"""AgentCI's end of one worker process."""
+
+import asyncio
+import json
+import socket
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, cast
+
+from agentci_core import runtime
+from agentci_core.agents.answers import MAX_ANSWER_BYTES, TOO_LARGE, storable, timed_out
+from agentci_core.agents.failures import Raised, Target
+from agentci_core.agents.processes import Launcher, start_limit
+from agentci_core.agents.traffic import Traffic
+from agentci_core.agents.traffic_log import TrafficLog, Watch
+from agentci_core.redaction import excerpt
+from agentci_core.support.errors import InputError
+
+_PROGRAM = str(Path(runtime.__file__).with_name("start.py"))
+_EXIT_GRACE_S = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    seconds: float
+    value: Any = None
+    raised: Sequence[Raised] = ()
+    problem: str | None = None
+    """Any other failure, as the predicate of a sentence."""
+    uncallable: Sequence[str] = ()
+    """Why the request does not fit the function's signature, and the fix."""
+    steps: Sequence[dict[str, Any]] = ()
+    traffic: Traffic = field(default_factory=Traffic)
+    timed_out: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Job:
+    conversation: str
+    scenario: str | None
+    """None for a call that is no trial, which any worker may take."""
+    arguments: Sequence[Any]
+    timeout: float
+    alone: bool
+    reply: asyncio.Future[Reply | None]
+    """None: its worker was lost, perhaps through another job's fault."""
+    seated: bool = False
+    """Whether only the worker in which its conversation has a seat may take it."""
+    link: "Link | None" = None
+    started: float = 0
+    shared: bool = False
+    steps: list[dict[str, Any]] = field(default_factory=list)
+    deadline: asyncio.TimerHandle = field(init=False)
+    watch: Watch = field(init=False)
+
+
+@dataclass(eq=False, slots=True)
+class Seat:
+    """A conversation's place in one worker. It waits for that in the same line as jobs do."""
+
+    conversation: str
+    scenario: str | None
+    alone: bool
+    reply: asyncio.Future[None]
+    seated: bool = False
+    link: "Link | None" = None
+    started: float = 0
+
+
+class Link(asyncio.Protocol):
+    """Calls `changed` whenever the worker can take a job, and when it has ended."""
+
+    def __init__(
+        self, target: Target, launcher: Launcher, log: TrafficLog, timeout: float, changed: Callable[["Link"], None]
+    ) -> None:
+        self.ready = False
+        self.served: set[str] = set()
+        """The scenarios that it has been given. It may remember their answers, so it never takes one of them again."""
+        self.closing = False
+        self.failure: InputError | None = None
+        self.jobs: dict[str, Job] = {}
+        self.seats: dict[str, Seat] = {}
+        self._interleaves = False
+        self.held_by: Job | None = None
+        """The job that keeps it from taking another: a sync one, or an async one before its first `await`."""
+        self.held_s = 0.0
+        """For how long recent jobs held it, on average."""
+        self.born = self.last_heard = time.monotonic()
+        self.import_s = 0.0
+        self._target, self._log, self._timeout, self._changed = target, log, timeout, changed
+        self._loop = asyncio.get_running_loop()
+        self._partial = bytearray()
+        self._transport: asyncio.Transport | None = None
+
+        ours, theirs = socket.socketpair()
+        settings: dict[str, Any] = {"entry": target.entry, "function": target.function}
+        settings |= {"descriptor": theirs.fileno(), "max_bytes": MAX_ANSWER_BYTES} | target.options
+        with ours, theirs:
+            command = [str(target.python), _PROGRAM, json.dumps(settings)]
+            self.process = launcher.start(command, stdout="drop", pass_fds=[theirs.fileno()], environ=log.environ)
+            self._connecting = self._loop.create_task(self._loop.create_unix_connection(lambda: self, sock=ours.dup()))
+        self._patience = self._loop.call_later(start_limit(timeout), self._import_hung)
+        self.process.exit.add_done_callback(self._ended)
+
+    @property
+    def reserved_for(self) -> Seat | None:
+        """The conversation that keeps all others out, between its turns too."""
+        seat = next(iter(self.seats.values()), None)
+        return seat if seat and (seat.alone or not self._interleaves) else None
+
+    @property
+    def is_idle(self) -> bool:
+        return self.ready and not (self.closing or self.jobs or self.seats)
+
+    def takes(self, job: Job | Seat) -> bool:
+        if not self.ready or self.closing or self.held_by:
+            return False
+        if job.seated:
+            return job.conversation in self.seats
+        return not (job.scenario in self.served or self.reserved_for or (job.alone and (self.jobs or self.seats)))
+
+    def send(self, job: Job | Seat) -> None:
+        assert self._transport
+        if job.scenario is not None:
+            self.served.add(job.scenario)
+        job.link, job.started = self, time.monotonic()
+        if isinstance(job, Seat):
+            self.seats[job.conversation] = job
+            if not job.reply.done():
+                job.reply.set_result(None)
+            return
+        if not self.jobs:
+            self.process.log.clear()
+        for other in self.jobs.values():
+            other.shared = job.shared = True
+        self.jobs[job.conversation] = self.held_by = job
+        job.deadline = self._loop.call_later(job.timeout, self._expire, job)
+        job.watch = self._log.watch(job.conversation)
+        call = {"type": "call", "conversation": job.conversation, "arguments": job.arguments, "timeout": job.timeout}
+        self._transport.write(json.dumps(call).encode() + b"\n")
+
+    def retire(self) -> None:
+        """Lets an idle worker run its exit handlers, briefly."""
+        if self._transport and self.ready and not self.jobs and not self.closing:
+            self.closing = True
+            self._transport.close()
+            self._patience = self._loop.call_later(_EXIT_GRACE_S, self.process.kill)
+        else:
+            self.kill()
+
+    def kill(self) -> None:
+        if not self.closing:
+            self.closing = True
+            self.process.kill()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        self._partial += data
+        if b"\n" not in data:
+            return
+        *lines, self._partial = self._partial.split(b"\n")
+        self.last_heard = time.monotonic()
+        try:
+            for line in lines:
+                self._handle(storable(json.loads(line)))
+        except (ValueError, KeyError, TypeError, RecursionError):
+            self.process.log += b"\nIts reply could not be read."
+            self.kill()
+        if not self.process.exit.done():
+            self._changed(self)
+
+    def _handle(self, message: dict[str, Any]) -> None:
+        if message["type"] == "ready" and message["protocol"] == runtime.PROTOCOL:
+            self.ready, self.import_s = True, self.last_heard - self.born
+            self._patience.cancel()
+        elif message["type"] == "unloadable":
+            self.failure = self._target.import_error(message)
+            self.kill()
+        elif job := self.jobs.get(message["conversation"]):
+            if message["type"] == "step":
+                job.steps.append(message["step"])
+                return
+            if message["type"] == "overdue":
+                self._time_out(job)
+                return
+            self._interleaves |= message["type"] == "free"
+            if self.held_by is job and (message["type"] == "reply" or not job.alone):
+                self.held_by = None
+                self.held_s += (message.get("seconds", 0) - self.held_s) / 4
+            if message["type"] == "reply":
+                self._settle(job, _reply(message))
+
+    def _settle(self, job: Job, reply: Reply | None) -> None:
+        del self.jobs[job.conversation]
+        job.deadline.cancel()
+        traffic = self._log.collect(job.watch, job.steps)
+        if not job.reply.done():
+            job.reply.set_result(reply and replace(reply, steps=job.steps, traffic=traffic))
+
+    def _expire(self, job: Job) -> None:
+        if job.shared:  # The worker is about to say `overdue`, unless some job is blocking all of them.
+            job.deadline = self._loop.call_later(0.2 + job.timeout / 20, self.kill)
+        else:
+            self._time_out(job)
+
+    def _time_out(self, job: Job) -> None:
+        self.kill()
+        self._settle(job, Reply(job.timeout, problem=f"{timed_out(job.timeout)}.", timed_out=True))
+
+    def _import_hung(self) -> None:
+        self.failure = self._target.unloadable(
+            f"the import {timed_out(start_limit(self._timeout))}.\n{self.process.last_words()}".strip(),
+            'Put what runs as a script under `if __name__ == "__main__":`, or raise `timeout`.',
+        )
+        self.kill()
+
+    def _ended(self, _: object) -> None:
+        self._patience.cancel()
+        if not self.ready and not self.closing:
+            self.failure = self._target.unloadable(f"{self._target.python} {self.process.ending()}")
+        self.kill()  # whatever it left behind
+        if self._transport:
+            self._transport.abort()
+        for job in list(self.jobs.values()):
+            crash = Reply(time.monotonic() - job.started, problem=self.process.ending())
+            is_to_blame = not job.shared or any(step["kind"] == "stopped" for step in job.steps)
+            self._settle(job, crash if is_to_blame else None)
+        self._log.delete()
+        self._changed(self)
+
+
+def _reply(message: dict[str, Any]) -> Reply:
+    if "value" in message:
+        return Reply(message["seconds"], message["value"])
+    if "raised" in message:
+        return Reply(message["seconds"], raised=[Raised(**each) for each in message["raised"]])
+    if "uncallable" in message:
+        return Reply(message["seconds"], uncallable=message["uncallable"])
+    if "unsendable" in message:
+        return Reply(message["seconds"], problem=f"returned what cannot be sent: {excerpt(message['unsendable'])}.")
+    return Reply(message["seconds"], problem=f"{TOO_LARGE}.")

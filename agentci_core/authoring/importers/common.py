@@ -1,0 +1,98 @@
+"""Inputs and checks that several formats have."""
+
+import json
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from agentci_core.authoring.importers.conversion import Check, UnconvertibleError
+from agentci_core.authoring.importers.documents import number
+from agentci_core.authoring.importers.right_answers import holds_reference, split_references
+from agentci_core.authoring.scenario_file import Draft
+from agentci_core.suite.readers.source import Written
+
+NO_EQUIVALENT = "No check means the same. A `python` check can take its place."
+NEVER_FAILS = "It could never fail."
+_SUBSCHEMAS = {"items", "prefixItems", "additionalItems", "contains", "additionalProperties", "propertyNames"}
+_SUBSCHEMAS |= {"allOf", "anyOf", "oneOf", "not", "if", "then", "else"}
+_NAMED_SUBSCHEMAS = {"properties", "patternProperties", "definitions", "$defs", "dependencies"}
+_ASKING = re.compile(r"(?i)(user_?)?(input|prompt|query|question|message|text|request|utterance|inquiry|task)")
+
+
+def asking(value: Any, expected: str | None = None) -> Draft:
+    """A function's input as a scenario's. Named arguments go in `context`, where an agent's parameters find them."""
+    if is_conversation(value):
+        is_plain = len(value) == 1 and value[0] == {"role": "user", "content": str(value[0].get("content"))}
+        return {"input": value[0]["content"]} if is_plain else {"conversation": value}
+    if isinstance(value, dict) and is_conversation(value.get("messages")):
+        return asking(value["messages"]) | {"context": {key: part for key, part in value.items() if key != "messages"}}
+    if isinstance(value, dict) and value:
+        given, _ = split_references(value, partial(holds_reference, expected=expected))
+        said = given[key] if (key := asking_key(given)) else json.dumps(given, ensure_ascii=False, sort_keys=True)
+        return {"input": said, "context": value}
+    return {"input": value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)}
+
+
+def asking_key(arguments: dict[str, Any]) -> str | None:
+    """The argument that is what the user says."""
+    texts = [key for key, part in arguments.items() if isinstance(part, str) and part]
+    named = [key for key in texts if _ASKING.fullmatch(key) or len(arguments) == 1]
+    return named[0] if len(named) == 1 else None
+
+
+def is_conversation(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(m, dict) and "role" in m for m in value)
+
+
+def escaped(text: str) -> str:
+    """A pattern that stays readable, which `re.escape`'s does not."""
+    return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", text)
+
+
+def verbatim(text: str) -> Check:
+    """Unlike `exact`, it heeds the space around the answer."""
+    return {"type": "regex", "pattern": rf"\A{escaped(text)}\Z"}
+
+
+def equals(value: Any) -> Check:
+    if not isinstance(value, str):
+        return {"type": "json_path", "path": "$", "value": value}
+    return {"type": "exact", "value": value} if value == value.strip() else verbatim(value)
+
+
+def fits(schema: Any) -> Check:
+    if not isinstance(schema, dict | None):
+        raise UnconvertibleError("Its schema is not a mapping.")
+    any_json = {"type": ["object", "array", "string", "number", "boolean", "null"]}
+    return {"type": "json_schema", "schema": schema or any_json}
+
+
+def map_schemas(schema: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
+    """Applies `change` to a copy of a schema and of each schema in it. A property named `format` is no keyword."""
+    if not isinstance(schema, dict):
+        return [map_schemas(part, change) for part in schema] if isinstance(schema, list) else schema
+    copy = dict(schema)
+    for key, part in schema.items():
+        if key in _SUBSCHEMAS:
+            copy[key] = map_schemas(part, change)
+        elif key in _NAMED_SUBSCHEMAS and isinstance(part, dict):
+            copy[key] = {name: map_schemas(inner, change) for name, inner in part.items()}
+    return change(copy)
+
+
+def threshold(given: Written, default: float | None = None) -> Check:
+    """A graded check's setting. With none, `baselines.min_score` applies."""
+    if given.value is None and default is None:
+        return {}
+    return {"threshold": least_score(given, default)}
+
+
+def least_score(given: Written, default: float | None = None) -> float:
+    if (least := number(given, default)) <= 0:
+        raise UnconvertibleError(f"Its threshold is {least:g}. {NEVER_FAILS}")
+    return least
+
+
+def weighted(check: Check, weight: float) -> Check:
+    return check if weight == 1 else check | {"weight": weight}

@@ -1,0 +1,42 @@
+"""How every store names a baseline, and checks one that it reads."""
+
+import hashlib
+import re
+
+from agentci_core.model.baseline import Baseline
+from agentci_core.storage.documents import Unreadable, check_version, decode, validate
+from agentci_core.support.errors import EvaluationError
+
+
+def suite_key(suite: str) -> str:
+    """Safe in a path, a ref and a URL, and distinct even where case is ignored."""
+    readable = re.sub(r"[^a-z0-9]+", "-", suite.lower())[:40].strip("-") or "suite"
+    return f"{readable}-{hashlib.sha256(suite.encode(errors='surrogatepass')).hexdigest()[:12]}"
+
+
+def entry_name(commit: str | None) -> str:
+    if commit is None:
+        return "no-commit.json"
+    # A commit may come from a run file that someone edited.
+    return f"{commit if re.fullmatch('[0-9a-f]{1,64}', commit) else suite_key(commit)}.json"
+
+
+def parse_baseline(content: str | bytes) -> Baseline:
+    """Raises Unreadable."""
+    data = decode(content)
+    check_version(data)
+    baseline = validate(Baseline, data)
+    for scenario_id, pool in baseline.scenarios.items():
+        if len({len(pool.runs), len(pool.passed), len(pool.score), *map(len, pool.measures.values())}) > 1:
+            raise Unreadable(f"the columns of {scenario_id!r} differ in length")
+    return baseline
+
+
+def read_entry(content: str | bytes, suite: str, name: str, *, where: object, fix: str) -> Baseline:
+    try:
+        baseline = parse_baseline(content)
+        if (baseline.suite, entry_name(baseline.commit)) != (suite, name):
+            raise Unreadable("it belongs to another suite or commit")
+    except Unreadable as error:
+        raise EvaluationError(f"This baseline cannot be read: {error}.", file=where, fix=error.fix or fix) from None
+    return baseline

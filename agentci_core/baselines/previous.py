@@ -1,0 +1,80 @@
+"""What a recording takes over from the baseline before it: pools to add to, and the accepted level."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from agentci_core.baselines.lookup import Lookup
+from agentci_core.baselines.pools import comparable_pools, subjects_of
+from agentci_core.gate.accepted_level import Standing
+from agentci_core.gate.pooling import Pooling
+from agentci_core.gate.samples import NO_SAMPLES, Samples
+from agentci_core.model.baseline import AcceptedLevel, Baseline, Pool
+from agentci_core.model.run import ScenarioInfo
+from agentci_core.model.scenario import ANSWERED, PASS
+from agentci_core.model.suite import Suite
+
+if TYPE_CHECKING:
+    from agentci_core.acceptance.carried import Carried
+
+
+def previous_of(lookup: Lookup) -> Baseline | None:
+    """The baseline that a recording builds on. Another branch's has nothing to say about this one."""
+    return None if lookup.origin and lookup.origin.other_branch else lookup.baseline
+
+
+def level_of(baseline: Baseline | None) -> AcceptedLevel:
+    """The accepted level, with the trials of every scenario in `scenarios`."""
+    if baseline is None:
+        return AcceptedLevel(commit=None)
+    level = baseline.level or AcceptedLevel(commit=None if baseline.dirty else baseline.commit)
+    return level.model_copy(update={"scenarios": baseline.scenarios | level.scenarios})
+
+
+def next_serial(previous: Baseline | None, *, filtered: bool = False) -> int:
+    """A filtered recording counts as part of the one before it, so that it pushes no trial out of any pool."""
+    return previous.serial + (not filtered) if previous else 1
+
+
+def pooling_for(
+    suite: Suite,
+    infos: Sequence[ScenarioInfo],
+    lookup: Lookup,
+    *,
+    accept_all: bool = False,
+    carried: "Carried | None" = None,
+) -> Pooling:
+    """A baseline that may only block, as an expired one, passes on its level and none of its pools' trials."""
+    previous = previous_of(lookup)
+    pools, level = comparable_pools(infos, previous), level_of(previous)
+    oldest = next_serial(previous, filtered=suite.filtered) - suite.config.baselines.pooled_runs
+    expired, below, together = bool(lookup.origin and lookup.origin.blocks_only), {*level.below}, {*level.fell_together}
+    standings = {}
+    for info, subject in zip(infos, subjects_of(infos, pools), strict=True):
+        name, standing = subject.scenario_id, Standing()
+        if pool := pools.get(name):
+            at_level = level.scenarios[name]
+            kept = 0 if expired else sum(run > oldest for run in pool.runs)
+            standing = Standing(kept, _later(subject.stored, pool, at_level), name in below, name in together)
+            subject = replace(subject, stored=subject.stored if at_level is pool else Samples.of_pool(at_level))
+        elif (earlier := level.scenarios.get(name)) and earlier.fingerprint != info.fingerprint and any(earlier.passed):
+            standing = Standing(below=name in below, with_suite=name in together, edited=True)
+            subject = replace(subject, stored=_as_edited(earlier, info))
+        subject.critical = False  # one failure of it blocks a pull request, but is no fall from the level
+        standings[subject] = standing
+    return Pooling(standings, suite.config, accept_all=accept_all, carried=carried)
+
+
+def _as_edited(earlier: Pool, info: ScenarioInfo) -> Samples:
+    """Gives an earlier version's trials today's measures, so that an edit cannot lower the level.
+
+    A trial that passed then counts as passing every check. Graded scores are not comparable, so none can fall.
+    """
+    columns = Samples.of_pool(earlier).measures
+    scores = {name: (0.0,) * len(earlier.passed) if graded else columns[PASS] for name, graded in info.measures.items()}
+    return Samples({PASS: columns[PASS], ANSWERED: columns[ANSWERED], **scores}, tuple(earlier.score))
+
+
+def _later(samples: Samples, pool: Pool, at_level: Pool) -> Samples:
+    count = sum(run > at_level.runs[-1] for run in pool.runs)
+    return samples.newest(count) if count else NO_SAMPLES

@@ -1,0 +1,80 @@
+"""What people say of trials, kept as labels that `agentci calibrate` reads."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from pydantic import ValidationError
+
+from agentci_core.model.run import Run, ScenarioResult
+from agentci_core.model.trial import Trial
+from agentci_core.scoring.calibration.examples import MARKS_FILE, Mark
+from agentci_core.suite.readers.source import read_text
+from agentci_core.support.errors import EvaluationError, InputError
+from agentci_core.support.files import state_folder, write_atomically
+
+_LOCK_PATIENCE_S = 20
+_SAID = {"output": True, "tool_calls": True, "retrieved": True}
+_ANSWER: dict[str, Any] = _SAID | {"transcript": {"__all__": {"input": True, "answer": _SAID}}}
+
+
+class Marks:
+    """One line a trial. Lines that it does not know stay as they are."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self.path = root / MARKS_FILE
+
+    def content(self) -> bytes:
+        try:
+            return self.path.read_bytes()
+        except FileNotFoundError:
+            return b""
+        except OSError as error:
+            raise self._failure("read", error) from error
+
+    def of(self, run_id: str, scenario_id: str) -> list[dict[str, Any]]:
+        try:
+            marks = filter(None, [_mark(line) for line in self._lines() if run_id in line])
+        except InputError:  # The trials can be shown without them. Marking one says what is wrong.
+            return []
+        labels = {(mark.side, mark.index): mark.label for mark in marks if mark.trial[:2] == (run_id, scenario_id)}
+        return [{"side": side, "index": index, "right": right} for (side, index), right in labels.items()]
+
+    def set(self, run: Run, result: ScenarioResult, trial: Trial, right: bool | None) -> int:
+        """None takes the mark back. Returns how many the file has."""
+        key = {"run_id": run.run_id, "scenario_id": result.scenario_id, "side": trial.side, "index": trial.index}
+        try:
+            with FileLock(state_folder(self._root) / "marks.lock", timeout=_LOCK_PATIENCE_S):
+                lines = [line for line in self._lines() if not (run.run_id in line and _is_of(line, key))]
+                if right is not None:
+                    mark = key | {"label": "pass" if right else "fail", "asked": result.input, "output": trial.output}
+                    answer = trial.model_dump(mode="json", include=_ANSWER, exclude_defaults=True)
+                    lines.append(json.dumps(mark | answer))
+                write_atomically(self.path, (f"{line}\n" for line in lines))
+        except OSError as error:
+            raise self._failure("saved", error) from error
+        return len(lines)
+
+    def _lines(self) -> list[str]:
+        text = read_text(self.path) if self.path.exists() else ""
+        if text.lstrip().startswith("["):  # `calibrate` reads that, but not with a line added
+            fix = "Write one mark on each line, as `jq -c '.[]'` does."
+            raise InputError("The marks have been rewritten as one JSON array.", fix=fix, file=self.path)
+        return [line for line in text.split("\n") if line.strip()]
+
+    def _failure(self, done: str, error: OSError) -> EvaluationError:
+        why = f"The marks cannot be {done}: {error.strerror or 'another process holds their lock'}."
+        return EvaluationError(why, file=self.path, fix="Check the folder's permissions, and the free disk space.")
+
+
+def _mark(line: str) -> Mark | None:
+    with suppress(ValidationError):
+        return Mark.model_validate_json(line)
+    return None
+
+
+def _is_of(line: str, key: dict[str, Any]) -> bool:
+    return bool((mark := _mark(line)) and mark.trial == tuple(key.values()))

@@ -1,0 +1,82 @@
+"""Reads the agent keys from the base commit's config."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from agentci_core.engine.base_commit.head import Head
+from agentci_core.model.config import AGENT_KINDS, Config
+from agentci_core.model.suite import Suite
+from agentci_core.suite.config import CONFIG_NAMES
+from agentci_core.suite.load import load_config
+
+_KEYS = {*AGENT_KINDS, "agent_function", "isolate", "follows_mocks"}
+_MERGE_THE_MOVE = "Merge the move by itself first."
+
+
+@dataclass(frozen=True)
+class BaseKeys:
+    agent: dict[str, Any]
+    python_changed: bool = False
+    adds_suite: bool = False
+    """Whether the head has a config file and the base has none."""
+    doubt: str | None = None
+    """Why these may not be the base's own keys."""
+
+
+def base_keys(suite: Suite, head: Head, tree: Path) -> BaseKeys:
+    """The base's own agent keys, with whatever flags changed in the head's. The head's if the base has none."""
+    effective = _agent_keys(suite.config)
+    file = _base_file(suite, head, tree)
+    if file is None:
+        effective["follows_mocks"] = False  # the head's config cannot vouch for the base's code
+        if moved := _moved_config(suite, head):
+            return BaseKeys(effective, doubt=f"{moved} was moved, so the base's agent is unknown. {_MERGE_THE_MOVE}")
+        return BaseKeys(effective, adds_suite=_relative_file(suite, head) in head.changed)
+    base, written = load_config(file).config, load_config(suite.config_file).config
+    python_changed = base.agent_python != written.agent_python
+    if _kind(base) is None or _kind(written) != _kind(suite.config):
+        return BaseKeys(effective, python_changed)
+    if _agent_keys(written) != effective and _kind(base) != _kind(written):
+        doubt = "The base has another kind of agent, to which the flags do not apply. Leave them out."
+        return BaseKeys(effective, python_changed, doubt=doubt)
+    return BaseKeys(_with_flags(_agent_keys(base), _agent_keys(written), effective), python_changed)
+
+
+def _relative_file(suite: Suite, head: Head) -> str | None:
+    """The config's path from the repository's folder, or None if it has none."""
+    if suite.config_file is None:
+        return None
+    file = suite.config_file.parent.resolve() / suite.config_file.name
+    return str(file.relative_to(head.root)) if file.is_relative_to(head.root) else None
+
+
+def _base_file(suite: Suite, head: Head, tree: Path) -> Path | None:
+    if (path := _relative_file(suite, head)) is None:
+        return None
+    same = tree / path
+    candidates = (same, *(map(same.with_name, CONFIG_NAMES) if same.name in CONFIG_NAMES else ()))
+    return next((candidate for candidate in candidates if candidate.is_file()), None)
+
+
+def _moved_config(suite: Suite, head: Head) -> str | None:
+    if (own := _relative_file(suite, head)) is None:
+        return None
+    namesakes = (path for path in sorted(head.changed) if Path(path).name in (*CONFIG_NAMES, Path(own).name))
+    return next((path for path in namesakes if not (head.root / path).exists()), None)
+
+
+def _agent_keys(config: Config) -> dict[str, Any]:
+    return config.model_dump(include=_KEYS)
+
+
+def _kind(config: Config) -> str | None:
+    return next((kind for kind in AGENT_KINDS if getattr(config, kind)), None)
+
+
+def _with_flags(base: Any, written: Any, effective: Any) -> Any:
+    if written == effective:
+        return base
+    if not all(isinstance(each, dict) for each in (base, written, effective)):
+        return effective
+    return {key: _with_flags(base.get(key), written.get(key), effective.get(key)) for key in base | effective}

@@ -1,9 +1,0 @@
-"""Runs the base commit's agent beside the head's, and says whether its failures may excuse the head's.
-
-docs/base-commit.md describes the checks and their limits.
-"""
-
-from agentci_core.engine.base_side.base_agent import BaseAgent, BaseUnusable, open_base
-from agentci_core.engine.base_side.tree import checkout
-
-__all__ = ["BaseAgent", "BaseUnusable", "checkout", "open_base"]

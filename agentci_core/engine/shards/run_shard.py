@@ -1,0 +1,130 @@
+"""The mode that runs one shard: the planned trials of its scenarios, and none that a result would call for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from agentci_core.baselines.lookup import Lookup
+from agentci_core.baselines.pools import comparable_pools, subjects_of
+from agentci_core.baselines.previous import pooling_for, previous_of
+from agentci_core.engine.mode import JobResult, Steps
+from agentci_core.engine.rounds import Planner, RunRound, Trials
+from agentci_core.engine.session import Session, SessionSetup
+from agentci_core.engine.shards.compatibility import local_terms, plan_terms
+from agentci_core.engine.shards.split import expected, share_of
+from agentci_core.gate.decision import Decision
+from agentci_core.gate.planner import Gate
+from agentci_core.gate.samples import Request, Subject
+from agentci_core.model.run import Run
+from agentci_core.model.shard import Handover, Plan, Shard
+from agentci_core.redaction import excerpt
+from agentci_core.support.errors import EvaluationError
+from agentci_core.support.units import count, listed
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunShard:
+    """Runs one machine's share of the first round, and hands it over to the merge, which alone decides.
+
+    The job's suite is the whole of it, after the filters `only` and `tags`. Its lookup is the plan's.
+    """
+
+    shard: Shard
+    plan: Plan
+    kind: Literal["eval", "baseline"]
+    only: Sequence[str] = ()
+    tags: Sequence[str] = ()
+
+    def setup(self, lookup: Lookup) -> SessionSetup:
+        return SessionSetup(kind=self.kind, shard=self.shard, panel_only=self.kind == "baseline")
+
+    def start(self, session: Session, lookup: Lookup, run_trials: RunRound) -> Steps:
+        return _ShardSteps(self, session, lookup, run_trials)
+
+
+class _OneRound:
+    """A planner that asks for the given trials, and then for none."""
+
+    def __init__(self, requests: list[Request]) -> None:
+        self.subjects: Sequence[Subject] = [request.subject for request in requests]
+        self._requests = requests
+
+    def next_trials(self) -> list[Request]:
+        requests, self._requests = self._requests, []
+        return requests
+
+
+class _ShardSteps(Steps):
+    def __init__(self, mode: RunShard, session: Session, lookup: Lookup, run_trials: RunRound) -> None:
+        super().__init__(session, run_trials)
+        self._mode, self.pools, self.planned = mode, {}, {}
+        self._terms = local_terms(session) | plan_terms(mode.plan) | {"number of shards": str(mode.shard.of)}
+        requests = {request.subject.scenario_id: request for request in self._whole_planner(lookup).next_trials()}
+        sizes = {name: request.total for name, request in requests.items()}
+        pools = lookup.baseline.scenarios if lookup.baseline else {}
+        share = share_of(mode.shard, expected(sizes, {name: pool.latency_ms for name, pool in pools.items()}))
+        self.planner, self._share = _OneRound([requests[name] for name in share]), set(share)
+        # The first shard also hands over the pools that no shard runs, or the merge would lose them.
+        own = self._share | (pools.keys() - requests.keys() if mode.shard.number == 1 else set())
+        self._handed_pools = {name: pool for name, pool in pools.items() if name in own}
+
+        costs = expected(sizes, {name: pool.cost_usd for name, pool in pools.items()})
+        others_part = 1 - sum(costs[name] for name in share) / sum(costs.values())
+        self._withheld_usd = (session.suite.config.budget_usd or 0) * others_part
+        session.ledger.withhold(self._withheld_usd)
+
+    def _whole_planner(self, lookup: Lookup) -> Planner:
+        """Gives the planner of a run on one machine, except that `run_first` holds nothing back."""
+        suite, infos = self.session.suite, self.session.infos
+        if self._mode.kind == "eval":
+            return Gate(subjects_of(infos, comparable_pools(infos, lookup.baseline)), suite.config)
+        pools = comparable_pools(infos, previous_of(lookup))
+        self.first_index = {name: pool.next_index for name, pool in pools.items()}
+        return pooling_for(suite, infos, lookup)
+
+    def decide(self, trials: Trials) -> Decision:
+        in_order = (info.scenario_id for info in self.session.infos if info.scenario_id in self._share)
+        return Decision.withheld(in_order, "only `agentci merge` decides")
+
+    def finish(self, run: Run) -> JobResult:
+        mode, session, judging = self._mode, self.session, self.session.runner.judging
+        baseline = mode.plan.baseline and mode.plan.baseline.model_copy(update={"scenarios": self._handed_pools})
+        handover = Handover(
+            plan=mode.plan.model_copy(update={"baseline": baseline}),
+            terms=self._terms,
+            only=list(mode.only),
+            tags=list(mode.tags),
+            billable_usd=session.ledger.billable_usd - self._withheld_usd,
+            unaffordable=_unaffordable(run, session.ledger.refusal),
+            screen_doubted=bool(judging and judging.screen_doubted),
+        )
+        run = run.model_copy(update={"handover": handover})
+        return JobResult(run, _shortfall(run))
+
+
+def _shortfall(run: Run) -> EvaluationError | None:
+    """Says why a shard should be run again, if a merge of it could not pass."""
+    assert run.handover
+    left = set(run.handover.unaffordable)
+    trials = (trial for result in run.scenarios for trial in result.trials)
+    if not (unscored := [t for t in trials if t.score is None and (t.scenario_id, t.index) not in left]):
+        return None
+    names = listed(list(dict.fromkeys(trial.scenario_id for trial in unscored)))
+    why = f"Shard {run.shard} could not evaluate {count(len(unscored), 'trial')}, of {names}."
+    return EvaluationError(f"{why} The first: {excerpt(unscored[0].unscored_reason or '', 600)}", fix="Run it again.")
+
+
+def _unaffordable(run: Run, refusal: str | None) -> list[tuple[str, int]]:
+    """Lists the trials that the shard's part of the budget cut short, for the merge to run again.
+
+    Those that had already failed a check are listed too, since keeping only those would bias the sample. A critical
+    scenario's failure stands.
+    """
+    if not refusal:
+        return []
+    return [
+        (trial.scenario_id, trial.index)
+        for result in run.scenarios
+        for trial in result.trials
+        if refusal in (trial.unscored_reason or "") and not (trial.passed is False and result.critical)
+    ]

@@ -1,1 +1,0 @@
-"""Accepting a regression. All of it is pure, and needs no library but pydantic."""

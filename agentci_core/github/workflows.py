@@ -1,0 +1,74 @@
+"""Recognises the steps of a GitHub workflow that run the AgentCI Action, whatever a team's copy is called."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+from agentci_core.suite.config import CONFIG_NAMES
+from agentci_core.suite.readers.source import read_text
+from agentci_core.suite.readers.yaml_text import read_yaml
+from agentci_core.support.errors import InputError
+
+WORKFLOWS = ".github/workflows"
+HOST_FOLDER = "action/host"
+"""Where the host action lies within the Action's repository."""
+INPUTS = {"config", "github-token", "comment", "run-base", "drift", "reports", "shard", "shards-folder", "app", "fork"}
+
+_MODULE = "agentci_action"
+_RUNNER_COPY = re.compile(r"/_actions/([^/]+/[^/]+)/")
+
+
+def action_kind(step: dict[str, Any], top: Path) -> Literal["docker", "host"] | None:
+    """Says which of the two actions a step runs, or None if it runs neither. `top` is the repository's folder."""
+    source = str(step.get("uses") or "").partition("@")[0].rstrip("/")
+    if not source or WORKFLOWS in source:
+        return None
+    if source.startswith(".") and (runs := _local_manifest(top / source).get("runs")):
+        if _MODULE not in str(runs):
+            return None
+        return "docker" if as_mapping(runs).get("using") == "docker" else "host"
+    if _is_running(source) or _looks_like_agentci(source, step):
+        return "host" if source.endswith(f"/{HOST_FOLDER}") else "docker"
+    return None
+
+
+def is_action_copy(folder: Path) -> bool:
+    """Whether a folder holds a copy of the Action."""
+    return _MODULE in str(_local_manifest(folder).get("runs"))
+
+
+def read_mapping(file: Path) -> dict[str, Any]:
+    """Returns a workflow or an action's manifest, or an empty mapping if it is missing or cannot be read."""
+    try:
+        return next((as_mapping(document.value) for document in read_yaml(read_text(file), file.name)), {})
+    except InputError:
+        return {}
+
+
+def as_mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _local_manifest(folder: Path) -> dict[str, Any]:
+    return read_mapping(folder / "action.yml") or read_mapping(folder / "action.yaml")
+
+
+def _is_running(source: str) -> bool:
+    """Whether the runner says that this process belongs to that action. For a composite one it gives only a path."""
+    running = _RUNNER_COPY.findall(os.environ.get("GITHUB_ACTION_PATH", ""))
+    running.append(os.environ.get("GITHUB_ACTION_REPOSITORY", ""))
+    return source.removesuffix(f"/{HOST_FOLDER}").lower() in map(str.lower, running)
+
+
+def _looks_like_agentci(source: str, step: dict[str, Any]) -> bool:
+    """Judges an action in another repository, whose files are not here, by its name and the step's name and inputs."""
+    inputs = as_mapping(step.get("with"))
+    if source.lower().removesuffix(f"/{HOST_FOLDER}").endswith(("/agentci", "agentci/action")):
+        return True
+    if not inputs.keys() <= INPUTS:
+        return False
+    names = [str(step.get(key)).lower() for key in ("name", "id")]
+    is_named = "agentci" in source.lower() or "agentci" in names or source.endswith(f"/{HOST_FOLDER}")
+    has_own_input = inputs.keys() & {"run-base", "shards-folder"} or str(inputs.get("config")).endswith(CONFIG_NAMES)
+    return bool(is_named or has_own_input)

@@ -1,0 +1,147 @@
+"""One model's health: backing off while it fails, and giving it up in good time."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import TypeVar
+
+from agentci_core.llm.errors import ModelError
+from agentci_core.llm.failures import Failure, Kind
+from agentci_core.llm.rate_limiter import Limiter
+
+T = TypeVar("T")
+
+_FIRST_BACKOFF_S, _LONGEST_BACKOFF_S = 0.25, 8.0
+_SILENCE_S = 90
+# Rate limits are counted by the minute, so only a longer refusal is final.
+_PATIENCE_S = 62
+_PATIENCE_UNTIL_FIRST_ANSWER_S = {Kind.SILENT: 0, Kind.UNREACHABLE: 1.5, Kind.BROKEN: 7, Kind.GARBLED: 7}
+_LONGEST_WAIT_S, _LONGEST_WAIT_UNTIL_FIRST_ANSWER_S = 300, 90
+# A screen, a panel and a fallback on one dead provider must not each take their full time.
+_HOPELESS_SILENCE_S, _HOPELESS_PATIENCE_S = 12, 1.5
+
+
+class Channel:
+    """While the model fails, its requests go one at a time at growing intervals, however many are waiting."""
+
+    def __init__(self, name: str, limiter: Limiter, timeout: float | None) -> None:
+        self._name = name
+        self._limiter = limiter
+        self._timeout = timeout
+        self._loop = asyncio.get_running_loop()
+        self._turnstile = asyncio.Lock()
+        self._healthy = asyncio.Event()
+        self._healthy.set()
+        self.has_answered = False
+        self._failing_since = self._next_try = self._backoff = self._idle_since = 0.0
+        self._attempts = 0
+        self._given_up: str | None = None
+        self._scopes: set[asyncio.Timeout] = set()
+
+    async def attempt(self, send: Callable[[], Awaitable[T]]) -> T:
+        """Sends once, in its turn. Raises Failure, or ModelError once the model is given up."""
+        if not self._attempts:  # time in which nobody asked is not time in which it failed
+            self._failing_since += self._loop.time() - self._idle_since
+        self._attempts += 1
+        try:
+            return await self._attempt(send)
+        finally:
+            self._attempts -= 1
+            self._idle_since = self._loop.time()
+
+    async def _attempt(self, send: Callable[[], Awaitable[T]]) -> T:
+        async with self._turnstile, self._until_given_up():
+            await self._back_off()
+            sent = await self._limiter.acquire()
+        try:
+            result = await self._unless_silent(send, sent)
+        except Failure as failure:
+            self._failed(failure, sent)
+            raise
+        finally:
+            self._limiter.release()
+        self._limiter.answered(sent)
+        self.has_answered = True
+        self._healthy.set()
+        return result
+
+    def _hopeless(self, kind: Kind) -> bool:
+        return kind in self._limiter.given_up_for and self._limiter.last_answer is None
+
+    @asynccontextmanager
+    async def _until_given_up(self) -> AsyncIterator[None]:
+        if not self._given_up:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None) as scope:
+                    self._scopes.add(scope)
+                    try:
+                        yield
+                        return
+                    finally:
+                        self._scopes.discard(scope)
+        raise ModelError(f"{self._name} {self._given_up}")
+
+    async def _back_off(self) -> None:
+        if self._healthy.is_set():
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(self._next_try):
+                await self._healthy.wait()
+        self._backoff = min(2 * self._backoff, _LONGEST_BACKOFF_S)
+        self._next_try = self._loop.time() + self._backoff
+
+    async def _unless_silent(self, send: Callable[[], Awaitable[T]], sent: float) -> T:
+        """A request may wait for as long as the provider answers others: it may only be at the back of a queue."""
+        silence = self._timeout or (_HOPELESS_SILENCE_S if self._hopeless(Kind.SILENT) else _SILENCE_S)
+        timer: asyncio.TimerHandle
+
+        def listen(due: float) -> None:
+            nonlocal timer
+            later = (self._limiter.last_answer or sent) + silence
+            if later > due:
+                timer = self._loop.call_at(later, listen, later)
+            else:
+                scope.reschedule(0)
+
+        timer = self._loop.call_at(sent + silence, listen, sent + silence)
+        try:
+            async with asyncio.timeout(None) as scope, self._until_given_up():
+                return await send()
+        except TimeoutError:
+            why = f"did not answer in {silence:g} s. If it is that slow, raise the model's `timeout`."
+            raise Failure(Kind.SILENT, why) from None
+        finally:
+            timer.cancel()
+
+    def _failed(self, failure: Failure, sent: float) -> None:
+        if failure.kind in (Kind.REJECTED, Kind.TOO_LARGE):
+            return
+        if failure.kind is Kind.FATAL:
+            raise self._give_up(str(failure))
+        now = self._loop.time()
+        if self._healthy.is_set():
+            self._healthy.clear()
+            self._failing_since, self._backoff = now, _FIRST_BACKOFF_S
+        self._next_try = now + self._backoff
+        waited = now - self._failing_since
+
+        patience, longest_wait = float(_PATIENCE_S), _LONGEST_WAIT_S
+        if not self.has_answered:
+            patience = _PATIENCE_UNTIL_FIRST_ANSWER_S.get(failure.kind, patience)
+            longest_wait = _LONGEST_WAIT_UNTIL_FIRST_ANSWER_S
+        if self._hopeless(failure.kind):
+            patience, longest_wait = min(patience, _HOPELESS_PATIENCE_S), _HOPELESS_SILENCE_S
+        too_long = waited + (failure.retry_after or 0) > longest_wait
+        if waited >= patience or too_long:
+            self._limiter.given_up_for.add(failure.kind)
+            tried = f" Tried for {waited:.0f} s." if waited >= 1 else ""
+            asked = f" It asks to wait {failure.retry_after:.0f} s." if too_long and failure.retry_after else ""
+            raise self._give_up(f"{failure}{tried}{asked}")
+        if failure.kind is Kind.LIMITED or failure.retry_after is not None:
+            self._limiter.refused(sent, failure.retry_after)
+
+    def _give_up(self, why: str) -> ModelError:
+        self._given_up = self._given_up or why
+        while self._scopes:
+            self._scopes.pop().reschedule(0)
+        return ModelError(f"{self._name} {self._given_up}")

@@ -1,0 +1,69 @@
+"""Runs, or their scenarios, as JSON or as CSV. Both are written as they are read."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from agentci_core.model.run import ScenarioResult
+from agentci_core.model.verdict import Status
+from agentci_core.redaction import redact_data
+from agentci_core.runs.history.rows import Row
+from agentci_core.support.text import inert
+
+_OF_THE_RUN = ("run_id", "suite", "kind", "started_at", "commit", "dirty", "pull_request")
+_RESULTS = ("state", "verdict", "score", "pass_rate", "cost_usd", "duration_s", "scenarios")
+_OF_THE_SCENARIO = ("scenario_id", "category", "status", "reason", "score", "baseline", "delta", "p_value")
+RUN_COLUMNS = (*_OF_THE_RUN, *_RESULTS, *map(str, Status), "filtered", "shard", "source", "problem")
+SCENARIO_COLUMNS = (*_OF_THE_RUN, *_OF_THE_SCENARIO, "passed", "trials", "latency_ms", "input", "output")
+
+_OUR_OWN = ("run_id", "started_at")
+# Where a list's separator is `;` or a tab, a spreadsheet starts a new cell there, and at a line end, quoted or not.
+_FORMULA = re.compile(r"""(?:^|(?<=[;\t\n]))(?=[ "]{0,80}[=+\-@＝＋－＠])|^(?=['\s])""")
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|ust|tember|ober|ember|e|y|t)?+"
+_CONVERTED = re.compile(rf"(?i)(?=.{{1,64}}$)(?:(?=.*\d)(?:[\d\s.,:/%e+()$€£-]|{_MONTH}|[ap]m)++|true|false)")
+
+
+def run_record(row: Row) -> dict[str, Any]:
+    counts = {str(status): row.statuses and row.statuses.get(status, 0) for status in Status}
+    return row.model_dump(mode="json") | counts
+
+
+def scenario_record(row: Row, result: ScenarioResult) -> dict[str, Any]:
+    trials = list(result.trials)
+    return row.model_dump(mode="json", include=set(_OF_THE_RUN)) | {
+        **{name: getattr(result, name) for name in (*_OF_THE_SCENARIO, "input")},
+        "passed": sum(trial.passed is True for trial in trials),
+        "trials": len(trials),
+        "latency_ms": sum(trial.latency_ms for trial in trials) / len(trials) if trials else None,
+        "output": trials[0].output if trials and row.source != "baseline" else None,
+    }
+
+
+def as_json(records: Iterable[dict[str, Any]], columns: Sequence[str]) -> Iterator[str]:
+    """An array with a record on each line. With `#` escaped, no text in it is a command to a CI log."""
+    opening = "["
+    for record in records:
+        text = json.dumps(redact_data({name: record[name] for name in columns}))
+        yield f"{opening}\n" + text.replace("##[", "#\\u0023[")
+        opening = ","
+    yield "[]\n" if opening == "[" else "\n]\n"
+
+
+def as_csv(records: Iterable[dict[str, Any]], columns: Sequence[str]) -> Iterator[str]:
+    """Without the byte order mark, a spreadsheet does not read it as UTF-8."""
+    yield "\ufeff" + ",".join(columns) + "\r\n"
+    for record in records:
+        line = io.StringIO()
+        csv.writer(line).writerow(record[name] if name in _OUR_OWN else _cell(record[name]) for name in columns)
+        yield line.getvalue()
+
+
+def _cell(value: object) -> object:
+    """An apostrophe makes a spreadsheet take for text what it would run, or turn into a number or a date."""
+    if not isinstance(value, str):
+        return value
+    text = _FORMULA.sub("'", inert(value))
+    return f"'{text}" if _CONVERTED.fullmatch(text) else text

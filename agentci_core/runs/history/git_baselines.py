@@ -1,0 +1,131 @@
+"""The git store has no runs, but each of its baselines holds the results of the run that made it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from statistics import fmean
+
+from agentci_core.baselines.git_store import GitStore
+from agentci_core.model.baseline import Baseline, Pool
+from agentci_core.model.run import Run, ScenarioResult
+from agentci_core.model.trial import Trial
+from agentci_core.model.usage import Usage
+from agentci_core.model.verdict import Status, SuiteFinding, Tally, Verdict
+from agentci_core.runs.history.rows import Origin, Row
+from agentci_core.runs.history.source import Content, Follower, Version
+from agentci_core.storage.documents import Unreadable
+from agentci_core.support.errors import EvaluationError
+from agentci_core.support.git import GitError, Repo
+from agentci_core.support.units import listed
+
+_NOTE = "This is a baseline from the git store, which keeps scores and one sample answer, but no inputs or trials."
+
+
+class GitBaselines:
+    origin: Origin = "baseline"
+    period_s = 60.0
+
+    def __init__(self, repo: Repo, suite: str) -> None:
+        # A fetch in the background must fail, and not ask for a passphrase.
+        self._repo = replace(repo, env={"SSH_ASKPASS_REQUIRE": "force", "SSH_ASKPASS": "false"})
+        self._suite = suite
+        self._by_blob: dict[str, Row] = {}
+        self._found: dict[str, tuple[str, Callable[[], Baseline]]] = {}
+
+    def scan(self) -> dict[str, Version]:
+        history = GitStore(self._repo).history(self._suite)
+        for blob in history.keys() - self._by_blob.keys():
+            self._by_blob[blob] = self._row(blob, history[blob])
+        # `baseline set` files one run under two commits, its own first.
+        self._found = {self._by_blob[blob].run_id: (blob, read) for blob, read in history.items()}
+        return {run_id: Version(blob) for run_id, (blob, _) in self._found.items()}
+
+    def glance(self, run_id: str, version: Version) -> Row:
+        return self._by_blob[version.stamp]
+
+    def follow(self, run_id: str) -> Follower:
+        def follower() -> Content:
+            if run_id not in self._found:
+                raise Unreadable("it is no longer in the store")
+            return Content(_read(self._found[run_id][1]), finished=True)
+
+        return follower
+
+    def _row(self, blob: str, read: Callable[[], Baseline]) -> Row:
+        try:
+            run = _read(read)
+        except Unreadable as error:
+            return Row(run_id=f"00000000-{blob[:12]}", source=self.origin, state="unreadable", problem=str(error))
+        return Row.of(run.run_id, self.origin, run, finished=True)
+
+
+def _read(read: Callable[[], Baseline]) -> Run:
+    try:
+        return _as_run(read())
+    except GitError:
+        raise
+    except EvaluationError as error:
+        raise Unreadable(error.why.partition(": ")[2].rstrip("."), fix=error.fix) from error
+
+
+def _as_run(baseline: Baseline) -> Run:
+    """Only the trials that joined last. Earlier ones are other commits', and would blur a change."""
+    results = [
+        _result(name, pool, baseline.serial)
+        for name, pool in (baseline.scenarios | baseline.left_out).items()
+        if baseline.serial in pool.runs
+    ]
+    below = baseline.level.below if baseline.level else []
+    trials = [trial for result in results for trial in result.trials]
+    rates = [result.now.passed / result.now.trials for result in results if result.now]
+    return Run(
+        run_id=baseline.run_id,
+        kind="baseline",
+        suite=baseline.suite,
+        started_at=baseline.recorded_at,
+        commit=baseline.commit,
+        dirty=baseline.dirty,
+        judges=baseline.judges,
+        verdict=Verdict.FAIL if below else Verdict.PASS,
+        baseline_saved=True,
+        score=fmean(result.score or 0 for result in results) if results else None,
+        overall=SuiteFinding(
+            status=Status.REGRESSED if below else Status.PASSED,
+            reason=f"below the accepted level in {listed(below)}" if below else "",
+            pass_rate=fmean(rates) if rates else None,
+        ),
+        notes=[_NOTE],
+        usage=Usage(agent_runs=len(trials), cost_usd=sum(trial.cost_usd or 0 for trial in trials)),
+        scenarios=results,
+    )
+
+
+def _result(name: str, pool: Pool, serial: int) -> ScenarioResult:
+    joined = [at for at, run in enumerate(pool.runs) if run == serial]
+    trials = [
+        Trial(
+            scenario_id=name,
+            index=index,
+            outcome="crashed" if at in pool.crashed else "answered",
+            passed=bool(pool.passed[at]),
+            score=pool.score[at],
+            latency_ms=pool.latency_ms,
+            cost_usd=pool.cost_usd,
+        )
+        for index, at in enumerate(joined)
+    ]
+    passed = sum(pool.passed[at] for at in joined)
+    return ScenarioResult(
+        scenario_id=name,
+        file="",
+        line=0,
+        input="",
+        measures={},
+        fingerprint=pool.fingerprint,
+        status=Status.PASSED if 2 * passed >= len(joined) else Status.KNOWN_FAILING,
+        reason=f"passed {passed} of {len(joined)}",
+        score=fmean(pool.score[at] for at in joined),
+        now=Tally(passed=passed, trials=len(joined)),
+        baseline_output=pool.answer,
+        baseline_tools=pool.tools,
+        trials=trials,
+    )

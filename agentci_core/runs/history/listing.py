@@ -1,0 +1,41 @@
+"""The list of runs, for a terminal."""
+
+from collections.abc import Sequence
+
+from agentci_core.runs.history.rows import Row
+from agentci_core.support.text import one_line
+from agentci_core.support.units import dollars, duration, listed
+
+_TITLES = ("Run", "Started", "Suite", "Result", "Score", "Commit", "PR", "Cost", "Time", "Notes")
+
+
+def describe_runs(rows: Sequence[Row]) -> str:
+    """One line a run, so that `grep` and `cut` work. A column with nothing to tell is left out."""
+    columns = zip(_TITLES, zip(*map(_cells, rows), strict=True), strict=True)
+    shown = [
+        (title, *cells) for title, cells in columns if (len({*cells} - {""}) > 1 if title == "Suite" else any(cells))
+    ]
+    padded = [[cell.ljust(width) for cell in column] for column in shown for width in [max(map(len, column))]]
+    return "\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True))
+
+
+def _cells(row: Row) -> list[str]:
+    recorded = row.kind == "baseline" and row.verdict == "pass"
+    cells = [
+        row.run_id,
+        f"{row.started_at.astimezone():%Y-%m-%d %H:%M}" if row.started_at else "",
+        row.suite or "",
+        f"shard {row.shard}" if row.shard and row.verdict else "baseline" if recorded else row.outcome,
+        "" if row.score is None else f"{row.score:.2f}",
+        (row.commit or "")[:7] + ("*" if row.dirty else ""),
+        f"#{row.pull_request}" if row.pull_request else "",
+        dollars(row.cost_usd) if row.cost_usd else "",
+        duration(row.duration_s) if row.duration_s else "",
+        row.problem or _failures(row),
+    ]
+    return [one_line(cell, 100) for cell in cells]
+
+
+def _failures(row: Row) -> str:
+    more = sum(number for status, number in (row.statuses or {}).items() if status.fails) - 3
+    return listed(row.failing[:3]) + (f" and {more:,} more" if more > 0 else "")

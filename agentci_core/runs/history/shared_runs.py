@@ -1,0 +1,88 @@
+"""The runs in a bucket, or behind the App."""
+
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from io import BytesIO
+
+from agentci_core.baselines.store import open_remote
+from agentci_core.runs.history.rows import Origin, Row
+from agentci_core.runs.history.source import Follower, Version, follow_log
+from agentci_core.runs.remote import RUN_ID, RunSummary
+from agentci_core.runs.s3_runs import S3Runs
+from agentci_core.storage.app_client import AppError
+from agentci_core.storage.bucket import Bucket, BucketError
+from agentci_core.storage.documents import Unreadable
+from agentci_core.support.errors import EvaluationError
+
+MOST_RUNS = 50_000
+# No lock reaches across machines, so a run without a verdict counts as running while its log grows.
+_LONGEST_SILENCE = timedelta(minutes=10)
+_LONGEST_JOB = timedelta(hours=6)
+_SILENT_PERIOD_S = 60
+_APP_PAGE = 1000
+
+
+class SharedRuns:
+    origin: Origin = "store"
+
+    def __init__(self, address: str) -> None:
+        self._bucket = Bucket.at(address) if address.startswith("s3://") else None
+        self._runs = S3Runs(self._bucket) if self._bucket else open_remote(address)[1]
+        self.period_s = 1.5 if self._bucket else 10.0
+        self._summaries: dict[str, RunSummary] = {}
+        self._revision: object = None
+        self._silent: dict[str, tuple[Version, float]] = {}
+
+    def scan(self) -> dict[str, Version]:
+        revision = self._bucket.listing("runs/index/") if self._bucket else time.monotonic()
+        if revision != self._revision:
+            self._summaries = {each.run_id: each for each in self._listed() if RUN_ID.fullmatch(each.run_id)}
+            self._revision = revision
+        ended = Version("ended")
+        return {run_id: ended if each.verdict else self._unfinished(each) for run_id, each in self._summaries.items()}
+
+    def glance(self, run_id: str, version: Version) -> Row:
+        if (summary := self._summaries.get(run_id)) is None:
+            raise Unreadable("it is no longer in the store")
+        facts = {name: getattr(summary, name) for name in RunSummary.model_fields}
+        state = "finished" if summary.verdict else "running" if version.running else "stopped"
+        return Row.model_validate(facts | {"source": self.origin, "state": state})
+
+    def follow(self, run_id: str) -> Follower:
+        def lines_from(offset: int) -> BytesIO:
+            try:
+                content = self._runs.log(run_id, offset)
+            except (BucketError, AppError):
+                raise
+            except EvaluationError as error:
+                raise Unreadable(f"a part of it is missing ({error.why.rstrip('.')})") from error
+            if not (content or offset):
+                raise Unreadable("its log is no longer in the store")
+            return BytesIO(content)
+
+        return follow_log(lines_from)
+
+    def _listed(self) -> Iterator[RunSummary]:
+        size, before = MOST_RUNS if self._bucket else _APP_PAGE, None
+        for _ in range(MOST_RUNS // size):
+            yield from (page := self._runs.summaries(size, before))
+            if len(page) < size:
+                return
+            before = page[-1].run_id
+
+    def _unfinished(self, summary: RunSummary) -> Version:
+        now, run_id = datetime.now(UTC), summary.run_id
+        if now - summary.started_at > 4 * _LONGEST_JOB:
+            return Version("abandoned")
+        if not isinstance(self._runs, S3Runs):  # the App does not say when a log last grew
+            running = now - summary.started_at < _LONGEST_JOB
+            return Version(now.isoformat() if running else "abandoned", running)
+        version, until = self._silent.get(run_id, (None, 0))
+        if version is None or time.monotonic() > until:
+            parts = self._runs.folder(run_id).listing()
+            written = max((modified for _, modified in parts.values()), default=summary.started_at)
+            version = Version(str(len(parts)), now - written < _LONGEST_SILENCE)
+            if not version.running:
+                self._silent[run_id] = version, time.monotonic() + _SILENT_PERIOD_S
+        return version

@@ -1,0 +1,136 @@
+"""The run log: a header, the trials as they finish, and a closing line. docs/storage.md has the format."""
+
+import fcntl
+import os
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from io import BufferedReader
+from pathlib import Path
+from typing import Self
+
+from agentci_core.model.run import Run, RunHeader, ScenarioInfo
+from agentci_core.model.shelf import Kept, Shelf, Spans, json_of
+from agentci_core.runs.reader import CLOSING, OPENING, SCENARIOS, TRIAL, Opening, parse_run
+from agentci_core.storage.documents import Unreadable
+from agentci_core.support.errors import EvaluationError, InputError
+from agentci_core.support.files import state_folder
+
+_TRIALS = {"trials", "base_trials"}
+
+
+class UnknownRun(InputError):
+    """This machine has no run of that name."""
+
+
+def new_run_id() -> str:
+    """Sorts by the time of the start, to the millisecond."""
+    now = datetime.now(UTC)
+    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{os.urandom(3).hex()}"
+
+
+class RunLog:
+    """Writes one run. Each line reaches the file at once, so it can be watched and survives a kill."""
+
+    def __init__(self, root: Path, header: RunHeader, scenarios: list[ScenarioInfo]) -> None:
+        self._has_trials = False
+        self.path = _folder(root) / f"{header.run_id}.jsonl"
+        opening = Opening(**dict(header) | {"scenarios": scenarios})
+        try:
+            state_folder(root)
+            self.path.parent.mkdir(exist_ok=True)
+            self._file = self.path.open("xb")
+        except OSError as error:
+            raise self._unwritable(error) from error
+        with suppress(OSError):  # The lock tells readers that the run is going. Not every file system has them.
+            fcntl.flock(self._file, fcntl.LOCK_EX)
+        try:
+            self._write(_long_line(OPENING, opening))
+        except EvaluationError:
+            self.__exit__()
+            self.path.unlink()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object = None, *_: object) -> None:
+        if kind is InputError and not self._has_trials:  # An agent that cannot start made no run.
+            self.path.unlink(missing_ok=True)
+        with suppress(OSError):  # Only a line whose failure was already raised can be left to flush.
+            self._file.close()
+
+    def append(self, trial: Kept) -> None:
+        """A later trial with the same scenario, side and index replaces the earlier."""
+        self._has_trials = True
+        self._write([b"%b%b}\n" % (TRIAL, json_of(trial))])
+
+    def close(self, run: Run) -> None:
+        self._write(_long_line(CLOSING, run))
+        self.__exit__()
+
+    def _write(self, pieces: Iterable[bytes]) -> None:
+        try:
+            self._file.writelines(pieces)
+            self._file.flush()
+        except OSError as error:
+            raise self._unwritable(error) from error
+
+    def _unwritable(self, error: OSError) -> EvaluationError:
+        why = f"The run log cannot be written: {error.strerror}."
+        return EvaluationError(why, file=self.path.parent, fix="Make this folder writable, or free some disk space.")
+
+
+def _long_line(start: bytes, record: Opening | Run) -> Iterator[bytes]:
+    """A scenario at a time, since the whole line would take as much memory as the run."""
+    before, _, after = record.model_copy(update={"scenarios": []}).to_json().partition(SCENARIOS)
+    yield start + before + SCENARIOS
+    for at, scenario in enumerate(record.scenarios):
+        yield (b"," if at else b"") + scenario.to_json(exclude=_TRIALS)
+    yield after + b"}\n"
+
+
+def read_run(root: Path, name: str, shelf: Shelf | None = None) -> Run:
+    """`name` is an id, a unique prefix, `last`, or the path of a run log or of a `--format json` file."""
+    try:
+        path = _locate(root, name)
+        with BufferedReader(path.open("rb", buffering=0), 2**18) as file:
+            # A run has no limit on its size, so any other large file must be told from one by its start.
+            if file.peek().removeprefix(BOM_UTF8).lstrip()[:1] not in b"{":
+                raise Unreadable("it is not valid JSON that starts with `{`")
+            return parse_run(file, shelf, Spans(file.fileno()) if file.seekable() else None)
+    except OSError as error:
+        why = f"This run cannot be read: {error.strerror}."
+        raise InputError(why, file=name, fix="Check the path and its permissions.") from error
+    except Unreadable as error:
+        fix = error.fix or "Name a log in .agentci/runs, or an unchanged UTF-8 file from `agentci eval --format json`."
+        raise InputError(f"This is not a readable run: {error}.", file=path, line=error.line, fix=fix) from None
+
+
+def whole(run: Run) -> Run:
+    """For whatever would draw a conclusion from the trials, which a shard has only some of."""
+    if run.shard:
+        fix = "Give all the shards to `agentci merge`, and use the run that it makes."
+        raise InputError(f"Run {run.run_id} is only shard {run.shard}.", fix=fix)
+    return run
+
+
+def _folder(root: Path) -> Path:
+    return root / ".agentci" / "runs"
+
+
+def _locate(root: Path, name: str) -> Path:
+    logs = sorted(_folder(root).glob("*.jsonl"))
+    if name == "last" and logs:
+        return logs[-1]
+    if Path(name).exists() and not Path(name).is_dir():
+        return Path(name)
+    matches = [log for log in logs if name and log.stem.startswith(name)]
+    if len(matches) == 1:
+        return matches[0]
+    newest = ", ".join(log.stem for log in (matches or logs)[:-4:-1])
+    if matches:
+        raise InputError(f"{len(matches)} runs start with {name!r}.", fix=f"Give more of the id. The newest: {newest}")
+    fix = f"Use `last`, a path or an id. The newest: {newest}" if logs else "Run `agentci eval` first, or give a path."
+    raise UnknownRun(f"{name!r} is neither a file nor a run in {_folder(root)}.", fix=fix)

@@ -1,0 +1,112 @@
+"""One call, from its arguments to its reply. Checks are called as they are; an agent is adapted and traced."""
+
+from __future__ import annotations
+
+import time
+
+from .replies import StreamError
+from .returns import understood
+from .serialization import describe
+from .signature_binding import Uncallable
+from .tracing import Trace
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from .channel import Channel
+    from .entries import Entry
+    from .mocks.toolbox import Toolbox
+    from .replies.chunks import Chunks
+
+
+class Call:
+    """As a context manager it takes any exception for the outcome, and replies on leaving."""
+
+    def __init__(self, channel: Channel, message: dict[str, Any], function: Callable[..., Any]) -> None:
+        self._channel, self._function = channel, function
+        self._conversation, self._arguments = message["conversation"], message["arguments"]
+        self._value: Any = None
+
+    def __enter__(self) -> Call:
+        self._started = time.perf_counter()
+        return self
+
+    def begin(self) -> bool:
+        """Returns whether `finish` must be awaited."""
+        self._value = self._function(*self._arguments)
+        return hasattr(type(self._value), "__await__")
+
+    async def finish(self) -> None:
+        self._value = await self._value
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        seconds = time.perf_counter() - self._started
+        self._channel.reply(self._conversation, seconds, self._outcome(error))
+        return True
+
+    def _outcome(self, error: BaseException | None) -> dict[str, Any]:
+        return {"value": self._value} if error is None else {"raised": describe(error)}
+
+
+class AgentCall(Call):
+    def __init__(self, channel: Channel, message: dict[str, Any], entry: Entry, toolbox: Toolbox | None) -> None:
+        super().__init__(channel, message, entry.call)
+        self._entry = entry
+        self._trace = Trace(self._arguments[0], channel.step_sender(self._conversation))
+        if toolbox:
+            toolbox.begin(self._trace, self._trace.request.pop("tool_mocks", None), *self._arguments[2:])
+        del self._arguments[2:]
+        self._chunks: Chunks | None = None
+
+    def __enter__(self) -> Call:
+        self._trace.__enter__()
+        return super().__enter__()
+
+    def begin(self) -> bool:
+        if super().begin() or hasattr(type(self._value), "__anext__"):
+            return True
+        self._drain()
+        return False
+
+    async def finish(self) -> None:
+        if hasattr(type(self._value), "__await__"):
+            await super().finish()
+        if hasattr(type(self._value), "__anext__"):
+            chunks = self._new_chunks()
+            async for chunk in self._value:
+                if not chunks.add(chunk):
+                    break
+            return
+        self._drain()
+
+    def _drain(self) -> None:
+        if hasattr(type(self._value), "__next__"):
+            all(map(self._new_chunks().add, self._value))
+
+    def _new_chunks(self) -> Chunks:
+        from .replies.chunks import Chunks
+
+        self._chunks = Chunks(self._channel.max_bytes)
+        return self._chunks
+
+    def _outcome(self, error: BaseException | None) -> dict[str, Any]:
+        if mocks := self._trace.extras.get("mocks"):
+            error = mocks.failure or error
+        try:
+            if isinstance(error, Uncallable):
+                return {"uncallable": error.args}
+            if error is None and self._chunks:
+                if self._chunks.overflowed:
+                    return {"too_large": True}
+                self._value = self._chunks.answer(self._trace)
+            elif error is None:
+                self._value = understood(self._value, self._trace, self._entry.is_runnable)
+            return super()._outcome(error)
+        except StreamError as failure:
+            return super()._outcome(failure)
+        except Exception as problem:
+            return {"unsendable": f"{type(self._value).__name__} is not as AgentCI expects ({problem})"}
+        finally:
+            self._trace.__exit__()

@@ -1,0 +1,186 @@
+"""Keeps track of one agent's tools: which functions they are, and whether a mock can stand in for each."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import sys
+
+from .. import tracing
+from ..imports import when_imported
+from . import children, langchain, outputs, parent, screening
+from .calls import CALLED, Mocks
+from .choice import tool_name
+from .finding import by_name, by_path, on_later_imports, own_definitions, own_modules
+from .functions import is_steering, make_tool, refuse_under_mocks
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .finding import Definition, Place
+
+
+class Toolbox:
+    def __init__(self, root: str, agent: Any = None) -> None:
+        self.names: set[str] = set()
+        """Of the plain functions that a mock can stand in for."""
+        self._root, self._agent = root, _function_of(agent)
+        self._declared: set[str] = set()
+        """The names and paths that the suite gives, and that were found."""
+        self._places: dict[Place, str] = {}
+        self._by_path: set[str] = set()
+        self._is_recording = False
+        langchain.install()
+
+    def follow_children(self, tools: dict[str, Any], into_new_programs: bool) -> None:
+        """Prepares for the agent's import. `tools` is as `agents.mocking.named_tools` gives it."""
+        outputs.watch_frameworks()
+        screening.install()
+        children.listen(self)
+        if into_new_programs:
+            children.announce(_all_names(tools), {})
+            when_imported("subprocess", children.follow_subprocesses)
+
+    def require(self, agent: Any, tools: dict[str, Any]) -> dict[str, Any] | None:
+        """Intercepts the suite's tools. Returns what to tell AgentCI if a name means no function, or several."""
+        self._agent = _function_of(agent)
+        missing = self.declare(tools["required"])
+        if "removed" in tools:
+            # The base commit may lack a tool, keep it in another module, or know it by a name that is gone now.
+            self._intercept_every(missing, declared=True)
+            lacks_one = tools["unsure"] or not all(self._has(tool_name(path)) for path in tools["required"])
+            self._intercept_every([*tools["optional"], *(tools["removed"] if lacks_one else ())], declared=False)
+        elif missing:
+            named = [each.path(self._root) for each in self._find(missing[0])]
+            return {"tool": missing[0], "paths": named, "functions": sorted({d.place[2] for d in own_definitions()})}
+        else:
+            for name in tools["optional"]:
+                self._discover(name)
+        if bare := set(filter(_is_bare, tools["required"])) - self._by_path:
+            on_later_imports(lambda definitions: self._imported(definitions, bare))
+        if children.is_announced():
+            children.announce(_all_names(tools), self._places)
+        return None
+
+    def declare(self, paths: list[str]) -> list[str]:
+        """Intercepts these tools, and returns the ones that mean no function or several.
+
+        A bare name may be that of a LangChain tool, which need not exist yet.
+        """
+        missing = []
+        for path in sorted(paths, key=_is_bare):  # a path settles what its bare name means
+            if path in self._declared or (_is_bare(path) and langchain.intercepts(path)):
+                continue
+            found = self._find(path)
+            if found and not (_is_bare(path) and _are_several(found)):
+                self._intercept(found, path)
+            elif found or not (_is_bare(path) and _uses_langchain()):
+                missing.append(path)
+        return missing
+
+    def begin(self, trace: tracing.Trace, mocks: list[dict[str, Any]] | None) -> None:
+        if "tape" in trace.extras:
+            self._is_recording = True
+            if parent.WORKER.get("pid") != os.getpid():
+                children.listen(self)
+        if declared := self.names & self._declared:
+            for name in declared:
+                trace.watch(name)
+            if not declared <= CALLED:  # once it has been called, a cache may answer in its place
+                trace.at_close.append(lambda: trace.add("uncalled", names=sorted(declared - CALLED)))
+        trace.at_close.append(lambda: outputs.NAMES and trace.add("no_code", names=sorted(outputs.NAMES)))
+        if mocks is not None:
+            trace.extras["mocks"] = Mocks(mocks)
+        if is_steering(trace):
+            trace.tools = self
+
+    def requested(self, name: str) -> None:
+        """Takes note that a model asks for a tool. `record` takes the project's function of that name for it."""
+        if self._is_recording:
+            self._discover(name)
+
+    def screen(self, trace: tracing.Trace, name: str) -> None:
+        if "mocks" in trace.extras:
+            screening.model_asked(trace, name)
+
+    def intercepts(self, name: str, is_mocked: bool) -> bool:
+        """Tells whether the suite has named a function as this tool. A namesake alone proves nothing."""
+        if is_mocked:
+            self._discover(name)  # it may have been imported only now
+        return name in self._declared or (is_mocked and name in self.names) or langchain.intercepts(name)
+
+    def is_tool(self, name: str, place: list[Any] | None) -> bool:
+        """Tells whether a function that a child process calls is a tool, or only has the name of one."""
+        if not place or tuple(place) in self._places:
+            return True
+        is_known_here = any(each.place[0] == place[0] for each in own_definitions())
+        return not (name in self._by_path or (is_known_here and name in self.names))
+
+    def _imported(self, definitions: list[Definition], bare_names: set[str]) -> None:
+        """Handles a module that the agent imports only during a trial, and that defines one of these names."""
+        for definition in definitions:
+            name = definition.place[2]
+            if name not in bare_names or definition.place in self._places or langchain.intercepts(name):
+                continue
+            if name not in self.names:
+                self._intercept([definition], name)
+                continue
+            why = f"Several functions are named {name}, and {definition.path(self._root)} was called."
+            refuse_under_mocks(definition, f"{why} List the one that is the tool in the config's `tools`.")
+
+    def _has(self, name: str) -> bool:
+        return name in self.names or langchain.intercepts(name)
+
+    def _discover(self, name: str) -> None:
+        """Intercepts the function of this name, if there is exactly one."""
+        if not self._has(name) and not _are_several(found := self._find(name)):
+            self._intercept(found, name, declared=False)
+
+    def _intercept_every(self, paths: list[str], declared: bool) -> None:
+        """Intercepts every function that these may mean."""
+        for path in paths:
+            if not (_is_bare(path) and self._has(path)):
+                self._intercept(self._find(path) or self._find(tool_name(path)), path, declared)
+
+    def _find(self, path: str) -> list[Definition]:
+        if _is_bare(path):
+            return [each for each in by_name(path) if self._agent not in each.functions]
+        return by_path(path, self._root)
+
+    def _intercept(self, definitions: list[Definition], path: str, declared: bool = True) -> None:
+        name = tool_name(path)
+        for definition in definitions:
+            make_tool(definition, name, declared=declared)
+            self._places[definition.place] = name
+            self.names.add(name)
+            self._declared.update((path, name) if declared else ())
+            self._by_path.update(() if _is_bare(path) else (name,))
+
+
+def _function_of(agent: Any) -> Any:
+    return inspect.unwrap(getattr(agent, "__func__", agent))
+
+
+def _is_bare(path: str) -> bool:
+    return path == tool_name(path)
+
+
+def _all_names(tools: dict[str, Any]) -> list[str]:
+    return sorted({tool_name(path) for path in (*tools["required"], *tools["optional"])})
+
+
+def _are_several(definitions: list[Definition]) -> bool:
+    """Overloads and the branches of a conditional `def` have one path, and count as one."""
+    return len({(each.place[0], each.qualname) for each in definitions}) > 1
+
+
+def _uses_langchain() -> bool:
+    if "langchain_core" in sys.modules:
+        return True
+    for module in own_modules():  # it may be imported by the first call
+        if module.__file__ and module.__file__.endswith(".py"):
+            with open(module.__file__, "rb") as source:
+                if any(word in line for line in source for word in (b"from langchain", b"from langgraph")):
+                    return True
+    return False

@@ -1,0 +1,130 @@
+"""Takes calls from AgentCI and answers them."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+
+from . import AUDIT_VARIABLE, PROTOCOL, hooks
+from .auditing import log_opens
+from .calls import AgentCall, Call
+from .channel import Channel
+from .entries import Entry
+from .loading import load_module
+from .serialization import describe
+from .signature_binding import Uncallable, is_runnable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop, Handle, Task
+    from collections.abc import Callable
+    from typing import Any
+
+    NewCall = Callable[[dict[str, Any]], Call]
+
+_ASYNC_FLAGS = 0x80 | 0x200  # inspect.CO_COROUTINE and CO_ASYNC_GENERATOR, without the time that importing it takes
+_TICKS = 20
+
+
+def main(users_path: list[str]) -> None:
+    settings = json.loads(sys.argv.pop())
+    channel = Channel(settings["descriptor"], settings["max_bytes"])
+    sys.path[:] = users_path
+    sys.argv[0] = settings["entry"]
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if AUDIT_VARIABLE in os.environ:
+        log_opens(os.environ[AUDIT_VARIABLE])
+    if "agent_input" in settings:
+        hooks.install(libraries=settings["capture"])
+    loaded = _load(channel, settings)
+    while loaded is None:  # AgentCI ends this process once it has read why
+        channel.receive()
+    function, new_call = loaded
+    if getattr(getattr(function, "__code__", None), "co_flags", 0) & _ASYNC_FLAGS:
+        _serve_together(channel, new_call)
+    else:
+        _serve_in_turn(channel, new_call)
+
+
+def _load(channel: Channel, settings: dict[str, Any]) -> tuple[Any, NewCall] | None:
+    try:
+        toolbox = None
+        if settings.get("tools") is not None:
+            from .mocks.toolbox import Toolbox
+
+            toolbox = Toolbox(os.getcwd())  # first, since the import may make tools and start processes
+            toolbox.follow_children(settings["tools"], into_new_programs=settings["capture"])
+        module = load_module(settings["entry"])
+        function: Any = module
+        for name in settings["function"].split("."):
+            owner, function = function, getattr(function, name, None)
+        if "agent_input" in settings and (callable(function) or is_runnable(function)):
+            entry = Entry(owner, name, settings["agent_input"])
+            if toolbox and (problem := toolbox.require(entry.function, settings["tools"])):
+                channel.send(type="unloadable", **problem)
+                return None
+            return entry.function, lambda message: AgentCall(channel, message, entry, toolbox)
+    except Uncallable as why:
+        channel.send(type="unloadable", uncallable=why.args)
+        return None
+    except BaseException as error:
+        channel.send(type="unloadable", raised=describe(error))
+        return None
+    if callable(function):
+        return function, lambda message: Call(channel, message, function)
+    own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
+    graphs = [key for key, value in vars(module).items() if is_runnable(value)]
+    channel.send(type="unloadable", functions=[key for key in own if callable(getattr(module, key))] + graphs)
+    return None
+
+
+def _event_loop() -> AbstractEventLoop:
+    """One loop for the worker's life, since clients made at import or by an earlier call are bound to it."""
+    import asyncio
+
+    try:
+        return asyncio.get_event_loop()
+    except RuntimeError:
+        asyncio.set_event_loop(asyncio.new_event_loop())
+        return asyncio.get_event_loop()
+
+
+def _serve_in_turn(channel: Channel, new_call: NewCall) -> None:
+    channel.send(type="ready", protocol=PROTOCOL)
+    while True:
+        for message in channel.receive():
+            with new_call(message) as call:
+                if call.begin():  # an async function behind a plain decorator
+                    _event_loop().run_until_complete(call.finish())
+
+
+def _serve_together(channel: Channel, new_call: NewCall) -> None:
+    loop = _event_loop()
+    tasks: dict[str, Task[None]] = {}  # the loop holds them only weakly
+    timers: dict[str, Handle] = {}
+
+    async def answer(message: dict[str, Any]) -> None:
+        with new_call(message) as call:
+            if call.begin():
+                await call.finish()
+        del tasks[message["conversation"]]
+        timers.pop(message["conversation"]).cancel()
+
+    def tick(conversation: str, timeout: float, ticks: int) -> None:
+        # Ticks come late while any call blocks the loop, so `overdue` is never said of a call that was kept waiting.
+        if ticks == 0:  # the call has reached its first `await`
+            channel.send(type="free", conversation=conversation)
+        if ticks == _TICKS:
+            channel.send(type="overdue", conversation=conversation)
+        else:
+            timers[conversation] = loop.call_later(timeout / _TICKS, tick, conversation, timeout, ticks + 1)
+
+    def accept() -> None:
+        for message in channel.receive():
+            tasks[message["conversation"]] = loop.create_task(answer(message))
+            timers[message["conversation"]] = loop.call_soon(tick, message["conversation"], message["timeout"], 0)
+
+    loop.add_reader(channel.descriptor, accept)
+    channel.send(type="ready", protocol=PROTOCOL)
+    loop.run_forever()

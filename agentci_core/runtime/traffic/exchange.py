@@ -1,0 +1,223 @@
+"""One HTTP request and its reply. A hook tells it what happened, and it reports that to the request's trial.
+
+Each report is the whole of what is known so far, as a step of the kind `request`. `agents/traffic.py` has the fields.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+import zlib
+from _thread import RLock
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from typing import Any
+from urllib.parse import urlsplit
+
+from .. import tracing
+from ..hooks import guarded
+from . import log, silence
+from .content import TracedReply
+from .reply import IncomingReply, Screen
+from .request import ModelRequest, read_request
+
+_LONGEST_ERROR = 4000
+_GZIP = b"\x1f\x8b"
+_sending: ContextVar[Exchange | None] = ContextVar("agentci_exchange", default=None)
+_guarded = guarded("an HTTP library", "model", "tool")
+SCREENS: list[Callable[[tracing.Trace | None, ModelRequest], Screen | None]] = []
+"""Mocks add one. It gets each model call before it is sent, and may return a function that gets the reply's events."""
+
+
+def enclosing() -> Exchange | None:
+    """Returns the exchange that a library further up is sending right now."""
+    outer = _sending.get()
+    return outer if outer and outer.is_sending else None
+
+
+@_guarded
+def begin(method: str, url: str, body: object) -> Exchange | None:
+    """Returns None if a hook further up has this request already: httpx may send through aiohttp, say."""
+    parts = urlsplit(url)
+    target = parts.hostname or "", parts.path
+    if (outer := enclosing()) and outer.target == target:
+        return None
+    if request := read_request(method, parts.path, body):
+        sys.audit("agentci.model_request", parts.port)  # for auditing.py
+    return Exchange(target, request)
+
+
+@_guarded
+def report_not_sent(error: Exception) -> None:
+    """Reports an exception that an SDK raised in place of sending a request."""
+    Exchange(("", ""), None).end(not_sent=[type(error).__name__, str(error)[:_LONGEST_ERROR]])
+
+
+class Exchange:
+    """A context manager around the sending. A request that is no model call is reported only if it fails."""
+
+    def __init__(self, target: tuple[str, str], request: ModelRequest | None) -> None:
+        self.target, self.is_sending, self.is_reading = target, False, False
+        self.at_end: list[Callable[[], object]] = []
+        """What undoes a hook's changes to the response."""
+        self._request, self._lock = request, RLock()
+        self._reader: IncomingReply | None = None
+        self._inflate: Any = None
+        self._error_body = b""
+        self._waiting_since: float | None = None
+        self._finished = False
+        self._facts: dict[str, Any] = {"kind": "request", "id": os.urandom(8).hex(), "host": target[0]}
+        self._facts.update(start=time.time(), silence=0, is_new=True)
+        if request:
+            self._facts.update(model=request.model, prompt=request.fingerprint())
+        self._tie_to_trial()
+        self._screen = SCREENS[0](self._trace, request) if SCREENS and request else None
+
+    def _tie_to_trial(self) -> None:
+        origin = tracing.origin()
+        if origin and origin.pid != os.getpid():  # a forked child, whose copy of the trace leads nowhere
+            self._trace = None
+            return
+        self._trace = tracing.current("model" if self._request else None)
+        if self._request and self._request.offers_tools:
+            tracing.current("tool")
+        if self._trace:
+            self._may_serve_others = self._trace.is_helper_among_trials()
+        elif origin:
+            self._facts["stray"] = True
+
+    def __enter__(self) -> Exchange:
+        self.is_sending, self._token = True, _sending.set(self)
+        self._waiting_since = self._facts["start"]
+        if self._request:
+            self._report(waiting_since=self._waiting_since)
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self.is_sending = False
+        _sending.reset(self._token)
+        self.stop_waiting(error)
+
+    def start_waiting(self) -> None:
+        self.is_reading, self._waiting_since = True, time.time()
+
+    def stop_waiting(self, error: BaseException | None = None) -> None:
+        since, self._waiting_since, self.is_reading = self._waiting_since, None, False
+        if since and (waited := time.time() - since) > self._facts["silence"]:
+            self._facts["silence"] = waited
+        if error is None or self._finished:
+            return
+        if self._reader and self._reader.reply.complete:
+            self.finish()
+        elif not isinstance(error, Exception):  # cancelled
+            self.end(abandoned=True)
+        else:  # only its class, since its message may hold a URL with a key
+            self.end(broken=type(error).__name__)
+
+    @_guarded
+    def responded(self, status: int, headers: Mapping[str, str], body: bytes | None = None) -> bool:
+        """Takes `body` if the library has read it already. Returns whether the hook should go on to feed it."""
+        self._facts["status"] = status
+        if status >= 400:
+            self._facts["end"] = time.time()
+            self._facts["headers"] = {name: headers.get(name) or "" for name in ("retry-after", "retry-after-ms")}
+        if not self._request:
+            if status >= 400:
+                self.end()
+            return False
+        if status < 300:
+            reply = TracedReply(self._trace, self._request, int(self._facts["start"] * 1e9))
+            content_type = headers.get("content-type") or ""
+            self._reader = IncomingReply(content_type, self._request.is_answered_in_json, reply, self._screen)
+        if body is not None:
+            self.feed(body)
+            self.finish()
+            return False
+        self._report(waiting_since=None)
+        if self._reader:
+            silence.watch(self._report_waiting)
+        if self._trace:
+            self._trace.at_close.append(self.abandon)
+        return True
+
+    @_guarded
+    def feed(self, chunk: bytes) -> None:
+        if self._finished or not chunk:
+            return
+        if self._inflate is None:  # http.client leaves decoding to its caller
+            self._inflate = chunk.startswith(_GZIP) and zlib.decompressobj(wbits=31).decompress
+        data = self._inflate(chunk) if self._inflate else chunk
+        if not self._reader:
+            self._error_body = (self._error_body + data)[:_LONGEST_ERROR]
+            self.explain(self._error_body)
+            return
+        self._reader.feed(data)
+        if self._reader.reply.error and "error" not in self._facts:  # an SDK raises at once, and reads no further
+            self._report(error=self._reader.reply.error[:_LONGEST_ERROR], end=time.time())
+
+    @_guarded
+    def explain(self, body: bytes) -> None:
+        """Takes the start of a failed request's body, which the agent itself may never read."""
+        data = zlib.decompressobj(wbits=31).decompress(body, _LONGEST_ERROR) if body.startswith(_GZIP) else body
+        if len(text := data[:_LONGEST_ERROR].decode(errors="replace")) > len(self._facts.get("error", "")):
+            self._report(error=text)
+
+    @property
+    def is_model_call(self) -> bool:
+        return self._request is not None
+
+    @_guarded
+    def finish(self) -> None:
+        """Says that the body has been read to its end."""
+        if not self._finished:
+            self._conclude(reached_the_end=True)
+
+    @_guarded
+    def abandon(self) -> None:
+        """Says that the agent will read no more. A reply that it left unfinished has not failed."""
+        if not self._finished:
+            self._conclude(reached_the_end=False)
+
+    def _conclude(self, reached_the_end: bool) -> None:
+        facts: dict[str, Any] = {}
+        if since := self._waiting_since:
+            facts.update(abandoned=True, silence=max(self._facts["silence"], time.time() - since))
+        try:
+            if self._reader and not self._reader.finish() and reached_the_end:
+                facts["cut_off"] = True
+        finally:  # also when a mock stops the agent
+            if self._reader and self._reader.reply.error:
+                facts["error"] = self._reader.reply.error[:_LONGEST_ERROR]
+            if self._reader:
+                facts["tokens"] = self._reader.reply.tokens
+            self.end(**facts)
+
+    def end(self, **facts: Any) -> None:
+        self._finished = True
+        silence.forget(self._report_waiting)
+        while self.at_end:
+            self.at_end.pop()()
+        self._facts.setdefault("end", time.time())
+        if self._request or not facts.get("abandoned"):
+            self._report(waiting_since=None, **facts)
+
+    def _report_waiting(self) -> None:
+        with self._lock:
+            since = self._waiting_since
+            since = since if since and time.time() - since > silence.TICK_S else None
+            if since != self._facts.get("waiting_since") and not self._finished:
+                self._report(waiting_since=since)
+
+    def _report(self, **facts: Any) -> None:
+        with self._lock:
+            self._facts.update(facts)
+            step = dict(self._facts)
+            self._facts["is_new"] = False
+            if not self._trace:
+                log.append(step)
+                return
+            self._trace.send(step)
+            has_failed = step.get("status", 0) >= 400 or any(key in step for key in ("error", "broken", "cut_off"))
+            if self._request and has_failed and self._may_serve_others:
+                log.append({**step, "by_helper": True})

@@ -1,0 +1,145 @@
+"""Calls the AgentCI App from a GitHub Actions job, whose OIDC token is the only credential."""
+
+import os
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+
+from agentci_core.redaction import declare_secret, excerpt
+from agentci_core.storage.app_messages import UploadForm
+from agentci_core.storage.documents import R, Unreadable, validate
+from agentci_core.support.deadlines import in_time
+from agentci_core.support.errors import EvaluationError
+from agentci_core.support.urls import is_confidential, origin
+
+INLINE_BYTES = 500_000
+"""Anything larger goes straight to S3: Lambda takes 6 MB, after encoding."""
+_TOKEN_REUSE_S = 60
+_PAUSES_S = (0.2, 1, 4)
+_NO_TOKEN = (
+    "In a workflow, give the job `permissions: id-token: write`; a fork's pull_request run never has it. Elsewhere, "
+    "read the App's bucket with `--set baselines.store=s3://BUCKET/repositories/REPOSITORY_ID`, or use `local`."
+)
+
+
+class AppError(EvaluationError):
+    """The App, or a server on the way to it, could not be reached or refused."""
+
+    status: int | None = None
+    retry_after = 0
+
+
+class AppClient:
+    def __init__(self, url: str, *, timeout_s: float = 30) -> None:
+        self.url = url.rstrip("/")
+        self._timeout_s = timeout_s
+        self._session = requests.Session()
+        self._token, self._token_until = "", 0.0
+
+    def call(self, method: str, path: str, body: Any = None, *, params: dict[str, Any] | None = None) -> Any:
+        """Sends bytes as they are and anything else as JSON, and returns the reply's JSON. It may be sent again."""
+        content = {"data": body} if isinstance(body, bytes) else {"json": body}
+        reply = self._request("The App", method, self.url + path, self._identity(), params=params, **content)
+        return self._json("The App", reply)
+
+    def ask(self, model: type[R], *request: Any, **options: Any) -> R:
+        """`call`, for a reply of a known shape."""
+        try:
+            return validate(model, self.call(*request, **options))
+        except Unreadable as error:
+            fix = "Check that this is the App's address, and that the App is up to date."
+            raise AppError(f"The App's answer cannot be read: {error}.", file=self.url, fix=fix) from None
+
+    def send(self, method: str, path: str, content: bytes) -> Any:
+        """`call` for content of any size, to a route that reads it with `api.uploads.receive`."""
+        if len(content) <= INLINE_BYTES:
+            return self.call(method, path, content)
+        form = self.ask(UploadForm, "POST", "/api/v1/uploads", {"size": len(content)})
+        self._request("The App's bucket", "POST", form.url, data=form.fields, files={"file": content})
+        return self.call(method, path, params={"upload": form.id})
+
+    def download(self, link: str) -> bytes:
+        return self._request("The App's bucket", "GET", link).content
+
+    def _identity(self) -> str:
+        """A token for this App's address alone, so that no other server can pass it on."""
+        if time.monotonic() >= self._token_until:
+            url, secret = (os.environ.get(f"ACTIONS_ID_TOKEN_REQUEST_{name}") for name in ("URL", "TOKEN"))
+            if not (url and secret):
+                why = "The App answers only to a GitHub Actions job's OIDC token, and there is none here."
+                raise AppError(why, file=self.url, fix=_NO_TOKEN)
+            who = "GitHub's OIDC service"
+            reply = self._json(who, self._request(who, "GET", url, secret, params={"audience": origin(self.url)}))
+            if not isinstance(token := reply.get("value"), str):
+                raise AppError(f"{who} gave no token.", file=self.url, fix=_NO_TOKEN)
+            declare_secret(token)
+            self._token, self._token_until = token, time.monotonic() + _TOKEN_REUSE_S
+        return self._token
+
+    def _request(self, who: str, method: str, url: str, token: str = "", **options: Any) -> requests.Response:
+        if not is_confidential(url):
+            raise AppError(f"{who} is at {origin(url)}, which is not https.", file=self.url, fix="Use https.")
+        until = time.monotonic() + 2 * self._timeout_s
+        for pause in _PAUSES_S:
+            try:
+                return self._try(who, method, url, auth=bearer(token), **options)
+            except AppError as error:
+                passing = error.status is None or error.status == 429 or error.status >= 500
+                wait = max(pause, error.retry_after)
+                if not passing or time.monotonic() + wait > until:
+                    raise
+            time.sleep(wait)
+        return self._try(who, method, url, auth=bearer(token), **options)
+
+    def _try(self, who: str, method: str, url: str, **options: Any) -> requests.Response:
+        sent = len(options.get("files", {}).get("file", b""))
+        options |= {"allow_redirects": False, "stream": True, "timeout": (min(self._timeout_s, 10), self._timeout_s)}
+        try:
+            reply = in_time(partial(self._session.request, method, url, **options), self._timeout_s, sent)
+            in_time(lambda: reply.content, self._timeout_s, _number(reply, "Content-Length"))
+        except OSError as error:
+            # Its text may hold a presigned link, which is a credential.
+            why = f"{who} could not be reached at {urlsplit(url).netloc} ({type(error).__name__})."
+            raise AppError(why, file=self.url, fix="Check the address and the network.") from None
+        if reply.status_code >= 300:
+            raise self._refusal(who, reply)
+        return reply
+
+    def _refusal(self, who: str, reply: requests.Response) -> AppError:
+        try:
+            why, fix = str(reply.json()["error"]), str(reply.json().get("fix", ""))
+        except (ValueError, KeyError, TypeError):
+            why, fix = f"{reply.reason}.", "Check the address, and what the App's /health says."
+        error = AppError(
+            f"{who} answered {reply.status_code}: {excerpt(why, 600)}", file=self.url, fix=excerpt(fix, 600)
+        )
+        error.status, error.retry_after = reply.status_code, _number(reply, "Retry-After")
+        return error
+
+    def _json(self, who: str, reply: requests.Response) -> dict[str, Any]:
+        try:
+            data = reply.json()
+        except ValueError:
+            data = None
+        if not isinstance(data, dict):
+            raise AppError(f"{who} did not answer with a JSON object.", file=self.url, fix="Check the address.")
+        return data
+
+
+def bearer(token: str) -> Callable[[requests.PreparedRequest], requests.PreparedRequest]:
+    """An `auth` for requests, which without one would put a login from ~/.netrc in the token's place."""
+
+    def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers.update({"Authorization": f"Bearer {token}"} if token else {})
+        return request
+
+    return authorize
+
+
+def _number(reply: requests.Response, header: str) -> int:
+    value = reply.headers.get(header, "")
+    return int(value[:15]) if value.isdecimal() else 0

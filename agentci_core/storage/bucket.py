@@ -1,0 +1,250 @@
+"""A prefix in an S3 bucket, with conditional writes. None always means "not there", and never "could not tell"."""
+
+import os
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from copy import copy
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache, partial
+from typing import Any, Self
+
+from agentci_core.redaction import excerpt
+from agentci_core.support.deadlines import in_time
+from agentci_core.support.errors import EvaluationError
+
+_REQUEST_ATTEMPTS = 3
+_BACKOFF_S = 2
+_CONFLICT_ATTEMPTS = 6
+_RACE_ATTEMPTS = 40
+_LINK_LIFE_S = 300
+_CREDENTIALS = (
+    "Give AWS credentials as for the `aws` command. In a workflow, use aws-actions/configure-aws-credentials."
+)
+_FIXES = {
+    "NoSuchBucket": "Check the bucket's name, or create it.",
+    "AccessDenied": (
+        "Allow s3:GetObject, s3:PutObject to write, and s3:ListBucket, without which S3 reports a missing key as this."
+    ),
+    **dict.fromkeys(
+        ("NoCredentialsError", "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"),
+        _CREDENTIALS,
+    ),
+}
+
+
+class BucketError(EvaluationError):
+    """S3 could not be reached, or refused."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    content: bytes
+    etag: str
+
+
+class Bucket:
+    """Safe to share between threads. A request gets AWS_MAX_ATTEMPTS tries, or three, of about `timeout_s` each."""
+
+    def __init__(self, name: str, prefix: str = "", *, timeout_s: float = 10) -> None:
+        self.name = name
+        self._prefix = _as_folder(prefix)
+        self._timeout_s = timeout_s
+        self._connect = cache(lambda addressing: _connect(timeout_s, addressing))
+
+    @classmethod
+    def at(cls, url: str) -> Self:
+        """`url` is s3://BUCKET or s3://BUCKET/PREFIX."""
+        name, _, prefix = url.removeprefix("s3://").partition("/")
+        return cls(name, prefix)
+
+    def under(self, prefix: str) -> Self:
+        inner = copy(self)
+        inner._prefix += _as_folder(prefix)
+        return inner
+
+    def url(self, key: str = "") -> str:
+        return f"s3://{self.name}/{self._prefix}{key}"
+
+    def get(self, key: str) -> Stored | None:
+        from botocore.exceptions import FlexibleChecksumError, IncompleteReadError, ResponseStreamingError
+
+        with self._reaching(key, "read") as s3:
+
+            def fetch() -> Stored:
+                reply = self._in_time(partial(s3.get_object, **self._address(key)))
+                etag = _from_s3(reply, "ETag")
+                return Stored(self._in_time(reply["Body"].read, reply.get("ContentLength", 0)), etag)
+
+            try:
+                for _ in range(_attempts(s3) - 1):  # botocore's own tries end once the headers have come
+                    with suppress(FlexibleChecksumError, IncompleteReadError, ResponseStreamingError):
+                        return fetch()
+                return fetch()
+            except s3.exceptions.NoSuchKey:
+                return None
+
+    def keys(self, prefix: str = "", *, limit: int | None = None) -> list[str]:
+        """In ascending order, and relative to this bucket's prefix."""
+        return list(self.listing(prefix, limit=limit))
+
+    def listing(self, prefix: str = "", *, limit: int | None = None) -> dict[str, tuple[str, datetime]]:
+        """`keys`, each with its ETag and the time of its last change."""
+        found = {}
+        with self._reaching(prefix, "listed") as s3:
+            pages = s3.get_paginator("list_objects_v2").paginate(
+                Bucket=self.name, Prefix=self._prefix + prefix, PaginationConfig={"MaxItems": limit, "PageSize": limit}
+            )
+            next_page = partial(next, iter(pages), None)
+            while page := self._in_time(next_page):
+                _from_s3(page, "IsTruncated")
+                for item in page.get("Contents") or ():
+                    found[item["Key"].removeprefix(self._prefix)] = item.get("ETag"), item.get("LastModified")
+        return found
+
+    def create(self, key: str, content: bytes) -> bool:
+        """False if the key exists."""
+        return self._write(key, content, IfNoneMatch="*")
+
+    def replace(self, key: str, content: bytes, etag: str) -> bool:
+        """False if the key has changed since `etag` was read."""
+        return self._write(key, content, IfMatch=etag)
+
+    def update(self, key: str, change: Callable[[bytes | None], bytes | None]) -> bytes | None:
+        """Stores `change(old)`, and calls it again whenever another writer was faster. Returns what the key holds.
+
+        `old` is None for a missing key. If `change` returns None, nothing is written.
+        """
+        for attempt in range(_RACE_ATTEMPTS):
+            stored = self.get(key)
+            old = stored.content if stored else None
+            if (new := change(old)) is None or new == old:
+                return old
+            if self.replace(key, new, stored.etag) if stored else self.create(key, new):
+                return new
+            _pause(attempt)
+        raise BucketError("This could not be written: other writers kept changing it.", file=self.url(key))
+
+    def delete(self, key: str) -> None:
+        with self._reaching(key, "deleted") as s3:
+            self._in_time(partial(s3.delete_object, **self._address(key)))
+
+    def download_link(self, key: str) -> str:
+        """Lets anyone who has it read that key, for five minutes."""
+        with self._signing(key) as s3:
+            return str(s3.generate_presigned_url("get_object", Params=self._address(key), ExpiresIn=_LINK_LIFE_S))
+
+    def upload_form(self, key: str, max_bytes: int) -> dict[str, Any]:
+        """The `url` and `fields` of a POST that writes that key, for five minutes. A PUT could not cap the size."""
+        with self._signing(key) as s3:
+            conditions = [["content-length-range", 1, max_bytes]]
+            return dict(s3.generate_presigned_post(**self._address(key), Conditions=conditions, ExpiresIn=_LINK_LIFE_S))
+
+    def _write(self, key: str, content: bytes, **condition: str) -> bool:
+        mark, address = {"write": os.urandom(8).hex()}, self._address(key)
+        with self._reaching(key, "written") as s3:
+            put = partial(s3.put_object, **address, Body=content, Metadata=mark, **condition)
+            for attempt in range(_CONFLICT_ATTEMPTS):
+                try:
+                    _from_s3(self._in_time(put, len(content)), "ETag")
+                except s3.exceptions.ClientError as error:
+                    if _code(error) == "NoSuchKey":
+                        return False
+                    if _code(error) == "PreconditionFailed":
+                        # A try whose reply was lost makes the next one fail against our own write.
+                        retried = attempt or error.response["ResponseMetadata"].get("RetryAttempts")
+                        head = partial(s3.head_object, **address)
+                        return bool(retried) and mark == _lowered(self._in_time(head)["Metadata"])
+                    if _code(error) != "ConditionalRequestConflict":
+                        raise
+                    _pause(attempt)
+                else:
+                    return True
+        raise BucketError("This could not be written: S3 kept reporting a conflict.", file=self.url(key))
+
+    def _in_time(self, request: Callable[[], Any], size: int = 0) -> Any:
+        return in_time(request, _attempts(self._connect(None)) * (self._timeout_s + _BACKOFF_S), size)
+
+    def _address(self, key: str) -> dict[str, str]:
+        return {"Bucket": self.name, "Key": self._prefix + key}
+
+    @contextmanager
+    def _signing(self, key: str) -> Iterator[Any]:
+        with self._reaching(key, "signed for") as s3:
+            # By default a link names AWS's global host, which redirects for the first day of a bucket's life.
+            yield self._connect("virtual") if s3.meta.endpoint_url.endswith(".amazonaws.com") else s3
+
+    @contextmanager
+    def _reaching(self, key: str, done: str) -> Iterator[Any]:
+        from botocore.exceptions import BotoCoreError, ClientError
+        from botocore.parsers import ResponseParserError
+        from urllib3.exceptions import HTTPError
+
+        try:
+            yield self._connect(None)
+        except (BotoCoreError, ClientError, ResponseParserError, HTTPError, TimeoutError, ValueError) as error:
+            fix = _FIXES.get(_code(error), "Check the network and your AWS settings, with `aws s3 ls` on this address.")
+            why = f"This could not be {done}: {excerpt(str(error), 400).rstrip('.')}."
+            raise BucketError(why, file=self.url(key), fix=fix) from error
+
+
+def _connect(timeout_s: float, addressing: str | None) -> Any:
+    from boto3.session import Session
+    from botocore.config import Config
+    from botocore.session import get_session
+
+    config = Config(
+        signature_version="s3v4",  # the older signature leaves conditions unsigned
+        connect_timeout=timeout_s,
+        read_timeout=timeout_s,
+        retries={"mode": "standard"},
+        s3={"addressing_style": addressing} if addressing else None,
+    )
+    session = get_session()  # a new one, since a session is not safe to share between threads
+    session.register_component("data_loader", _descriptions())
+    s3 = Session(botocore_session=session).client("s3", config=config)
+
+    def pause_if_limited(response: Any, attempts: int, **_: Any) -> float | None:
+        """S3 says 503, which botocore tries again. Other servers and gateways say 429, which it does not."""
+        limited = response is not None and response[0].status_code == 429
+        return random.uniform(1, _BACKOFF_S) if limited and attempts < _attempts(s3) else None
+
+    s3.meta.events.register("needs-retry.s3", pause_if_limited)
+    return s3
+
+
+def _attempts(s3: Any) -> int:
+    return int(s3.meta.config.retries.get("total_max_attempts", _REQUEST_ATTEMPTS))
+
+
+def _from_s3(reply: dict[str, Any], field: str) -> Any:
+    """botocore takes any 200 for success, so a proxy's page would pass for a write, or for an empty list."""
+    if field not in reply:
+        raise ValueError(f"the reply has no {field}, so it is not S3's")
+    return reply[field]
+
+
+@cache
+def _descriptions() -> Any:
+    """Shared, because reading S3's description is most of what a client costs, and the upload's is made mid-run."""
+    from botocore.loaders import create_loader
+
+    return create_loader()
+
+
+def _code(error: Exception) -> str:
+    return str((getattr(error, "response", None) or {}).get("Error", {}).get("Code", type(error).__name__))
+
+
+def _lowered(metadata: dict[str, str]) -> dict[str, str]:
+    return {name.lower(): value for name, value in metadata.items()}
+
+
+def _pause(attempt: int) -> None:
+    time.sleep(random.uniform(0, min(0.02 * 2**attempt, 0.5)))
+
+
+def _as_folder(prefix: str) -> str:
+    return "".join(f"{part}/" for part in prefix.split("/") if part)

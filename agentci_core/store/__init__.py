@@ -1,1 +1,0 @@
-"""Where runs and baselines are kept."""

@@ -1,0 +1,109 @@
+"""The git repository that a suite lives in."""
+
+import os
+import re
+import subprocess
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agentci_core.redaction import excerpt
+from agentci_core.support.errors import EvaluationError, InputError
+
+_TIMEOUT_S = 300
+# Over HTTP, git otherwise waits for ever for a server that has stalled or that sends a byte at a time.
+_DEFAULTS = {"GIT_HTTP_LOW_SPEED_LIMIT": "100", "GIT_HTTP_LOW_SPEED_TIME": "60"}
+_PAUSES_S = (0.5, 3)
+_TRANSIENT = re.compile(
+    r"(returned error:|HTTP) (429|5\d\d)|RPC failed; curl|Empty reply|Recv failure|transfer closed"
+    r"|end of response with|early EOF"
+)
+"""How git words a server's failure that may be over in a moment."""
+
+
+class GitError(EvaluationError):
+    """A git command failed."""
+
+
+@dataclass(frozen=True)
+class Repo:
+    root: Path
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Added to git's environment alone, so that credentials never reach an agent."""
+
+    @classmethod
+    def find(cls, start: Path) -> "Repo | None":
+        start = start.resolve()
+        return next((cls(folder) for folder in (start, *start.parents) if (folder / ".git").exists()), None)
+
+    def run(self, *arguments: str, stdin: str = "") -> str:
+        """Git's output without its last line end. A fetch or a push that the server fumbles is tried again."""
+        done = self._run(arguments, stdin)
+        for pause in _PAUSES_S:
+            if done.returncode and _TRANSIENT.search(done.stderr) and "too slow" not in done.stderr:
+                time.sleep(pause)
+                done = self._run(arguments, stdin)
+        if done.returncode:
+            raise GitError(f"git {arguments[0]} failed: {excerpt(done.stderr.strip(), 600)}")
+        return done.stdout.removesuffix("\n")
+
+    def _run(self, arguments: tuple[str, ...], stdin: str) -> subprocess.CompletedProcess[str]:
+        try:
+            return subprocess.run(
+                ["git", "-C", self.root, *arguments],
+                input=stdin,
+                capture_output=True,
+                encoding="utf-8",
+                errors="surrogateescape",
+                env={**_DEFAULTS, **os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **self.env},
+                timeout=_TIMEOUT_S,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise GitError(f"git {arguments[0]} could not run: {error}") from error
+
+    def commit(self, ref: str = "HEAD") -> str | None:
+        """The commit that `ref` names, or None if there is none."""
+        try:
+            return self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        except GitError:
+            return None
+
+    def resolve(self, ref: str) -> str:
+        if commit := self.commit(ref):
+            return commit
+        raise InputError(f"{ref!r} is not a commit of this repository.", fix="Check the name, or `git fetch` it.")
+
+    def dirty(self) -> bool:
+        """Whether tracked files differ from HEAD."""
+        return bool(self.run("--no-optional-locks", "status", "--porcelain", "--untracked-files=no"))
+
+    def is_shallow(self) -> bool:
+        return self.run("rev-parse", "--is-shallow-repository") == "true"
+
+    def ancestry(self, commit: str, limit: int = 1000) -> list[str]:
+        """`commit` and then its ancestors, nearest first."""
+        return self.run("rev-list", "--date-order", f"--max-count={limit}", commit, "--").split()
+
+    def default_branch(self) -> str | None:
+        """The ref of origin's default branch, or else of a local `main` or `master`."""
+        wanted = ("refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master", "refs/remotes/origin/main")
+        listing = self.run("for-each-ref", "--format=%(refname) %(symref)", *wanted)
+        targets = {line.split()[0]: line.split()[-1] for line in listing.splitlines()}
+        return next((targets[ref] for ref in wanted if ref in targets), None)
+
+    def feature_branch(self) -> str | None:
+        """The name of the branch that is checked out, unless that is the default one."""
+        try:
+            branch, default = self.run("branch", "--show-current"), self.default_branch()
+        except GitError:
+            return None
+        is_default = default in (None, f"refs/heads/{branch}", f"refs/remotes/origin/{branch}")
+        return None if is_default else branch or None
+
+    def branch_point(self) -> str | None:
+        """The commit at which HEAD left the default branch."""
+        try:
+            return (default := self.default_branch()) and self.run("merge-base", "HEAD", default)
+        except GitError:  # no common history, as in a shallow clone
+            return None

@@ -1,0 +1,143 @@
+"""Users' patterns and JSON paths, matched under a limit on CPU time and without holding up the event loop."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from time import thread_time
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from agentci_core.redaction import excerpt
+from agentci_core.support.errors import InvalidValueError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+T = TypeVar("T")
+
+PATTERNS_S = 1.0
+WORK_S = 10.0
+MAX_PATTERN_SIZE = 100_000
+_ON_THE_LOOP_S = 0.005
+_QUICK_SEARCH_S = 0.0001
+"""Such searches count only as work: a harmless pattern may be tried on each value of a long answer."""
+_OVERRUNS_IN_FULL = 3
+_SHARE_AFTER_THOSE = 0.02
+
+
+class TooSlowError(Exception):
+    """Says what took too long, and what to do."""
+
+
+@dataclass(slots=True)
+class _Budget:
+    patterns_s: float
+    work_s: float
+    matched_s: float = 0
+    start: float = field(default_factory=thread_time)
+
+
+_budget: ContextVar[_Budget | None] = ContextVar("budget", default=None)
+_overruns: Counter[str] = Counter()
+
+
+async def in_time(work: Callable[[], T], owner: object) -> T:
+    """Raises TooSlowError. Slow work starts again in a thread: on the loop, it would add to other trials' latency.
+
+    An `owner` that keeps running out of time gets less of it, or one bad pattern would cost a second a scenario.
+    """
+    try:
+        return _within(_ON_THE_LOOP_S, _ON_THE_LOOP_S, work)
+    except TooSlowError:
+        import asyncio
+
+        return await asyncio.wrap_future(_thread().submit(copy_context().run, _patiently, work, repr(owner)))
+
+
+@cache
+def _thread() -> "Executor":
+    """Only one, since the regex package's clock counts the time of all threads."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(1)
+
+
+def _patiently(work: Callable[[], T], owner: str) -> T:
+    share = 1 if _overruns[owner] < _OVERRUNS_IN_FULL else _SHARE_AFTER_THOSE
+    try:
+        return _within(PATTERNS_S * share, WORK_S * share, work)
+    except TooSlowError:
+        _overruns[owner] += 1
+        raise
+
+
+def _within(patterns_s: float, work_s: float, work: Callable[[], T]) -> T:
+    token = _budget.set(_Budget(patterns_s, work_s))
+    try:
+        return work()
+    finally:
+        _budget.reset(token)
+
+
+def is_timed() -> bool:
+    """Whether the caller runs inside `in_time`."""
+    return _budget.get() is not None
+
+
+def keep_time(what: str) -> None:
+    """Raises TooSlowError once the time is up. Work that can multiply calls it at each step."""
+    if (budget := _budget.get()) and thread_time() - budget.start > budget.work_s:
+        raise TooSlowError(f"{what} took over {budget.work_s:g} s on this answer. Simplify it.")
+
+
+def search(pattern: str, text: str, flags: str = "") -> Any:
+    """The first match, or None. Raises TooSlowError."""
+    keep_time("Matching")
+    budget = _budget.get() or _Budget(PATTERNS_S, WORK_S)
+    compiled = compile_pattern(pattern, flags)
+    # The package's clock counts every thread, so others' work can end a search early. The second try lets none run.
+    for others_may_run in (True, False):
+        if (left := budget.patterns_s - budget.matched_s) <= 0:
+            break
+        start = thread_time()
+        try:
+            return compiled.search(text, timeout=left, concurrent=others_may_run)
+        except TimeoutError:
+            continue
+        except MemoryError:  # the package caps what a pattern that calls itself may take
+            break
+        finally:
+            if (spent := thread_time() - start) > _QUICK_SEARCH_S:
+                budget.matched_s += spent
+    why = f"/{excerpt(pattern)}/ took over {budget.patterns_s:g} s on this answer."
+    raise TooSlowError(f"{why} Simplify its nested repeats.")
+
+
+@lru_cache(maxsize=4096)
+def compile_pattern(pattern: str, flags: str = "") -> Any:
+    """Raises ValueError."""
+    import regex
+
+    if _unrolled_size(pattern) > MAX_PATTERN_SIZE:
+        raise InvalidValueError(f"requires over {MAX_PATTERN_SIZE:,} characters to match.", fix="Lower its {n} counts.")
+    try:
+        return regex.compile(pattern, sum(getattr(regex, flag.upper()) for flag in flags))
+    except Exception as error:  # besides its own error, the package lets KeyError, RecursionError and others out
+        fix = "Put a backslash before each of ( ) [ ] * + ? that stands for itself."
+        raise InvalidValueError(f"is not a regular expression: {error}.", fix=fix) from None
+
+
+def _unrolled_size(pattern: str) -> int:
+    """The regex package writes out every required repeat, so nested counts can fill the memory."""
+    groups, last = [0], 0
+    for token in re.findall(r"\\.|\[(?:\\.|[^]\\])*+]?|\{[0-9]{1,12}|.", pattern):
+        if token == "(":
+            groups.append(0)
+        elif token[0] == "{" and token[1:]:
+            groups[-1] += last * max(int(token[1:]) - 1, 0)
+        else:
+            last = groups.pop() if token == ")" and groups[1:] else 1
+            groups[-1] += last
+    return sum(groups)

@@ -1,0 +1,72 @@
+"""Checks in the bucket. An empty object under open/ marks each one that the sweep must look at."""
+
+from collections.abc import Callable
+from urllib.parse import quote
+
+from agentci_app.app import App
+from agentci_app.checks.check import Check, Repository, key_of
+from agentci_core.github.checks import check_runs_on
+from agentci_core.github.dispatch import SuiteReport
+from agentci_core.model.run import Run
+
+
+def read(app: App, key: str) -> Check | None:
+    stored = app.bucket.get(f"checks/{key}")
+    return Check.model_validate_json(stored.content) if stored else None
+
+
+def latest(app: App, repository_id: int, stem: str) -> Check | None:
+    """The last attempt at the subject with that `stem`."""
+    prefix = key_of(repository_id, stem)
+    attempts = [int(key.rpartition("-")[2]) for key in app.bucket.keys(f"checks/{prefix}")]
+    return read(app, f"{prefix}{max(attempts)}") if attempts else None
+
+
+def on_commit(app: App, repository: Repository, commit: str) -> list[Check]:
+    """The last attempt of each subject whose head is `commit`. Only GitHub can say which there are."""
+    runs = check_runs_on(app.rest(repository), app.github.secrets.app_id, commit)
+    stems = sorted({run["external_id"].rpartition("-")[0] + "-" for run in runs})
+    return [check for stem in stems if (check := latest(app, repository.id, stem))]
+
+
+def create(app: App, check: Check) -> bool:
+    """False if that attempt exists."""
+    return app.bucket.create(f"checks/{check.key}", check.model_dump_json().encode())
+
+
+def change(app: App, key: str, edit: Callable[[Check], Check]) -> Check | None:
+    """Calls `edit` again if another writer was faster. Returns the result, or None if there is no such check."""
+    content = app.bucket.update(
+        f"checks/{key}", lambda old: old and edit(Check.model_validate_json(old)).model_dump_json().encode()
+    )
+    return Check.model_validate_json(content) if content else None
+
+
+def keep_run(app: App, check: Check, run: Run) -> None:
+    app.bucket.create(_run_key(check, run.run_id), run.model_dump_json().encode())
+
+
+def read_run(app: App, check: Check, report: SuiteReport) -> Run | None:
+    """The run behind a report, as its job sent it. Only one that can be accepted is kept."""
+    stored = app.bucket.get(_run_key(check, report.run_id)) if report.run_id else None
+    return Run.model_validate_json(stored.content) if stored else None
+
+
+def run_link(app: App, check: Check, run_id: str) -> str:
+    return app.bucket.download_link(_run_key(check, run_id))
+
+
+def _run_key(check: Check, run_id: str) -> str:
+    return f"checks/{check.subject.repository.id}/runs/{check.subject.stem}/{quote(run_id, safe='')}"
+
+
+def mark(app: App, key: str) -> None:
+    app.bucket.create(f"open/{key}", b"")
+
+
+def unmark(app: App, key: str) -> None:
+    app.bucket.delete(f"open/{key}")
+
+
+def unsettled(app: App, prefix: str = "") -> list[str]:
+    return [key.removeprefix("open/") for key in app.bucket.keys(f"open/{prefix}")]

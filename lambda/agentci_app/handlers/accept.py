@@ -1,0 +1,84 @@
+"""`/agentci accept`: replies, and decides the commit's finished runs again."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from agentci_app.app import App
+from agentci_app.checks import check_store, lifecycle
+from agentci_app.checks.check import Check
+from agentci_app.checks.planning import is_current
+from agentci_app.router import Event, at, on
+from agentci_core.acceptance.apply import accept
+from agentci_core.acceptance.blockers import blockers_of
+from agentci_core.acceptance.commands import commands_in
+from agentci_core.acceptance.replies import Sighting, acceptances_in, answer
+from agentci_core.github.dispatch import SuiteReport
+
+_PRESS_THE_BUTTON = "Nothing was approved. With the App, press “Approve and run” on the commit's check."
+
+
+class CommentEvent(Event):
+    number: int = at("issue.number")
+    state: str = at("issue.state")
+    pull_url: str | None = at("issue.pull_request.url", None)
+    comment_id: int = at("comment.id")
+    body: str = at("comment.body")
+    author_type: str = at("comment.user.type", "")
+
+    @property
+    def matters(self) -> bool:
+        return bool(self.pull_url and self.state == "open" and self.author_type == "User" and commands_in(self.body))
+
+
+@on(CommentEvent, "issue_comment.created")
+def obey(app: App, event: CommentEvent) -> None:
+    thread = app.thread(event.repository, event.number)
+    reply = answer(
+        thread,
+        event.comment_id,
+        event.body,
+        lambda comment: _sightings(app, event, comment.created_at),
+        lambda _: _PRESS_THE_BUTTON,
+    )
+    if reply and reply.acceptances:
+        head = thread.rest.get(f"/pulls/{event.number}")["head"]["sha"]
+        if check := check_store.latest(app, event.repository_id, f"pr{event.number}-{head}-"):
+            decide_again(app, check)
+
+
+def decide_again(app: App, check: Check) -> None:
+    """Also called when a run has ended, since a command may have come too late for it to read."""
+    failed = any(report.can_be_accepted for report in check.reports.values())
+    if not (check.subject.pull and failed) or check.awaited:
+        return
+    acceptances = acceptances_in(app.thread(check.subject.repository, check.subject.pull))
+    reports = dict(check.reports)
+    for config, report in check.reports.items():
+        if not report.can_be_accepted or not any(each.seen.suite == report.suite for each in acceptances):
+            continue
+        finished = check_store.read_run(app, check, report)
+        decided = accept(finished, acceptances) if finished else None
+        if decided is None or decided.needs_trials:
+            del reports[config]
+        elif decided.run != finished:
+            reports[config] = SuiteReport.of(decided.run, config).model_copy(update={"comment": report.comment})
+    # Named for the acceptances, so that the same ones never start a second attempt.
+    cause = f"accept-{len(acceptances)}-{max((each.comment_id for each in acceptances), default=0)}"
+    if len(reports) < len(check.reports):
+        if is_current(check.subject, app.rest(check.subject.repository).get(f"/pulls/{check.subject.pull}")):
+            lifecycle.restate(app, check, reports, cause)
+    elif reports != check.reports:
+        lifecycle.restate(app, check, reports, f"{cause}-of-{check.run_id}")
+
+
+def _sightings(app: App, event: CommentEvent, written_at: datetime) -> Sequence[Sighting]:
+    """The reports that were on show when the comment was written, or else the first since."""
+    keys = app.bucket.keys(f"checks/{event.repository_id}/pr{event.number}-")
+    checks = [check_store.read(app, key.removeprefix("checks/")) for key in keys]
+    shown = [(datetime.fromtimestamp(c.completed_at, UTC), c) for c in checks if c and c.completed_at and c.reports]
+    shown.sort(key=lambda pair: pair[0])
+    if not shown:
+        return []
+    since, check = [shown[0], *(pair for pair in shown if pair[0] < written_at)][-1]
+    runs = [check_store.read_run(app, check, report) for report in check.reports.values() if report.can_be_accepted]
+    return [Sighting(blockers_of(run), since) for run in runs if run]

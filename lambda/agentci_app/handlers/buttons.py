@@ -1,0 +1,74 @@
+"""Re-run, and the approval of a fork's commit. Each starts a new attempt, and neither does the other's job."""
+
+import re
+
+from agentci_app.app import App
+from agentci_app.checks import check_store, lifecycle
+from agentci_app.checks.check import Check, key_of
+from agentci_app.checks.display import APPROVE
+from agentci_app.log import log
+from agentci_app.router import Event, at, on
+from agentci_core.github.comments import can_write
+from agentci_core.github.dispatch import CHECK_ID
+from agentci_core.github.events import Sha
+
+
+class CheckRunEvent(Event):
+    check_run_id: int = at("check_run.id")
+    head_sha: Sha = at("check_run.head_sha")
+    check_id: str | None = at("check_run.external_id")
+    button: str | None = at("requested_action.identifier", None)
+
+    @property
+    def matters(self) -> bool:
+        return self.button in (None, APPROVE) and re.fullmatch(CHECK_ID, self.check_id or "") is not None
+
+
+class CheckSuiteEvent(Event):
+    head_sha: Sha = at("check_suite.head_sha")
+
+
+@on(CheckRunEvent, "check_run.requested_action")
+def approve(app: App, event: CheckRunEvent) -> None:
+    check = _pressed(app, event)
+    if check and check.needs_approval and _by_a_writer(app, event):
+        log("Commit approved", check=check.key, by=event.sender_login)
+        lifecycle.start(
+            app,
+            check.subject,
+            event.delivery,
+            again=lambda last: last.needs_approval and last.subject.base_branch == check.subject.base_branch,
+            approved_by=event.sender_login,
+        )
+
+
+@on(CheckRunEvent, "check_run.rerequested")
+def run_again(app: App, event: CheckRunEvent) -> None:
+    if (check := _pressed(app, event)) and _by_a_writer(app, event):
+        _again(app, event, check_store.latest(app, event.repository_id, check.subject.stem) or check)
+
+
+@on(CheckSuiteEvent, "check_suite.rerequested")
+def run_all_again(app: App, event: CheckSuiteEvent) -> None:
+    """The payload names no pull request if it is a fork's, so the check runs have to."""
+    if _by_a_writer(app, event):
+        for last in check_store.on_commit(app, event.repository, event.head_sha):
+            _again(app, event, last)
+
+
+def _again(app: App, event: Event, last: Check) -> None:
+    subject = last.subject.model_copy(update={"repository": event.repository})  # it may have been renamed
+    lifecycle.rerun(app, last.model_copy(update={"subject": subject}), event.delivery)
+
+
+def _pressed(app: App, event: CheckRunEvent) -> Check | None:
+    check = check_store.read(app, key_of(event.repository_id, str(event.check_id)))
+    same = check and (check.check_run_id, check.subject.head_sha) == (event.check_run_id, event.head_sha)
+    return check if same else None
+
+
+def _by_a_writer(app: App, event: Event) -> bool:
+    allowed = can_write(app.rest(event.repository), event.sender_login)
+    if not allowed:
+        log("Button ignored: no write access", "WARN", by=event.sender_login, repository=event.repository_name)
+    return allowed

@@ -1,0 +1,35 @@
+"""A merge group's commit gets a check, which ends if the group is dissolved."""
+
+from agentci_app.app import App
+from agentci_app.checks import check_store, endings, lifecycle
+from agentci_app.checks.check import Subject, key_of
+from agentci_app.router import Event, at, on
+from agentci_core.github.events import Sha
+
+
+class MergeGroupEvent(Event):
+    head_sha: Sha = at("merge_group.head_sha")
+    head_ref: str = at("merge_group.head_ref")
+    base_sha: Sha = at("merge_group.base_sha")
+    base_ref: str = at("merge_group.base_ref")
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(
+            repository=self.repository,
+            head_sha=self.head_sha,
+            base_branch=self.base_ref.removeprefix("refs/heads/"),
+            queue_ref=self.head_ref,
+            queue_base=self.base_sha,
+        )
+
+
+@on(MergeGroupEvent, "merge_group.checks_requested")
+def check_the_group(app: App, event: MergeGroupEvent) -> None:
+    lifecycle.start(app, event.subject, event.delivery, again=lambda last: last.ending == endings.SUPERSEDED)
+
+
+@on(MergeGroupEvent, "merge_group.destroyed")
+def stop(app: App, event: MergeGroupEvent) -> None:
+    for key in check_store.unsettled(app, key_of(event.repository_id, event.subject.stem)):
+        lifecycle.end(app, key, endings.SUPERSEDED)
