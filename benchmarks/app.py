@@ -20,8 +20,8 @@ from urllib.parse import urlsplit
 from benchmarks.app_faults import deliver_with_faults
 from tests.app import built
 from tests.app.stack import running_stack
-from tests.support.fake_aws import url_event
-from tests.support.project import AGENTCI
+from tests.helpers.fake_aws import url_event
+from tests.helpers.project import AGENTCI
 
 COLD_STARTS = 5
 WARM_CALLS = 500

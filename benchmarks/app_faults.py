@@ -13,7 +13,7 @@ from random import Random
 from typing import Any
 
 from tests.app import stack as stacks
-from tests.support.fake_aws import LOSE_REPLY, REFUSE
+from tests.helpers.fake_aws import LOSE_REPLY, REFUSE
 
 REPEATS = 0.1
 FAULTS = 0.05

@@ -22,11 +22,11 @@ from typing import Any, NamedTuple
 import yaml
 
 from tests.action.runner import Hub
-from tests.generate.test_command import POLICY, inventive
-from tests.support.fake_github import FakeGitHub
-from tests.support.fake_model import FakeModel
-from tests.support.minio import running_minio
-from tests.support.project import AGENTCI, Project
+from tests.authoring.generate.test_command import POLICY, inventive
+from tests.helpers.fake_github import FakeGitHub
+from tests.helpers.fake_model import FakeModel
+from tests.helpers.minio import running_minio
+from tests.helpers.project import AGENTCI, Project
 
 AGENT = """if True:
     import os, random

@@ -16,9 +16,9 @@ from pathlib import Path
 
 from playwright.sync_api import Browser
 
-from tests.support.browser import running_chromium
-from tests.support.dashboard import serving
-from tests.support.project import Project
+from tests.helpers.browser import running_chromium
+from tests.helpers.dashboard import serving
+from tests.helpers.project import Project
 
 AGENT = """if True:
     import os, random

@@ -15,8 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.support.parts import CLOSED_URL, ROOT
-from tests.support.project import AGENTCI
+from tests.helpers.parts import CLOSED_URL, ROOT
+from tests.helpers.project import AGENTCI
 
 ANSWER = "'bad' if question == os.environ['BROKEN'] else 'good'"
 FUNCTIONS = {

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tests.support.project import AGENTCI
+from tests.helpers.project import AGENTCI
 
 _WORDS = random.Random(0).choices("abcdefghijklmnopqrstuvwxyz", k=6 * 5000)
 _VOCABULARY = ["".join(_WORDS[at : at + 2 + at % 5]) for at in range(0, len(_WORDS), 6)]

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import timed
-from tests.support.project import AGENTCI
+from tests.helpers.project import AGENTCI
 
 AGENT = "services/helpdesk/src/helpdesk/agent.py"
 ASKS = "    return openai.OpenAI().chat.completions.create(model='gpt-4o-mini', messages=[{'content': question}])\n"

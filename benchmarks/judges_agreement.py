@@ -14,7 +14,7 @@ from typing import Any
 
 from agentci_core.model.config import Baselines
 from benchmarks.recorded import llmbar
-from tests.support.project import AGENTCI
+from tests.helpers.project import AGENTCI
 
 TOP_RATING = 9
 SPLITS = 20

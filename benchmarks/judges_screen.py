@@ -23,8 +23,8 @@ from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer
 from agentci_core.scoring.judges.judging import Judging
 from benchmarks.recorded import llmbar
-from tests.support.fake_model import FakeModel
-from tests.support.project import AGENTCI
+from tests.helpers.fake_model import FakeModel
+from tests.helpers.project import AGENTCI
 
 Row = dict[str, Any]
 Prices = dict[str, tuple[float, float]]

@@ -21,8 +21,8 @@ from pathlib import Path
 from agentci_core.agents.environment import install_environment
 from agentci_core.llm.litellm_process import OFFLINE
 from benchmarks.timing import timed
-from tests.support import images
-from tests.support.parts import ROOT
+from tests.helpers import images
+from tests.helpers.parts import ROOT
 
 AGENTS = {
     "support": "from openai import OpenAI; OpenAI(api_key='none').chat",

@@ -18,10 +18,10 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from tests.action.runner import Hub
-from tests.support.fake_github import FakeGitHub
-from tests.support.fake_model import FakeModel
-from tests.support.project import Project
-from tests.verdict.desk import AGENT, IN_MEMORY_CACHE, OVERLOADED, Desk
+from tests.e2e.verdict.desk import AGENT, IN_MEMORY_CACHE, OVERLOADED, Desk
+from tests.helpers.fake_github import FakeGitHub
+from tests.helpers.fake_model import FakeModel
+from tests.helpers.project import Project
 
 RATES = [1.0] * 12 + [0.9, 0.9, 0.8, 0.8, 0.7, 0.6, 0.5, 0.3]
 CACHE, BAD_MINUTE = "`functools.cache` around the model call", "half of the first 20 calls get a 503"

@@ -6,10 +6,11 @@ import signal
 import pytest
 
 from agentci_core.redaction.known import reread_environment
-from tests.support.fake_model import FakeModel
-from tests.support.minio import running_minio
-from tests.support.parts import CLOSED_URL
-from tests.support.project import Project
+from tests.helpers.fake_model import FakeModel
+from tests.helpers.minio import running_minio
+from tests.helpers.parts import CLOSED_URL
+from tests.helpers.project import Project
+from tests.helpers.relay import Relay
 
 _FOREIGN = re.compile(r"^(OPENAI|ANTHROPIC|GEMINI|GOOGLE|AZURE|AWS|OLLAMA|GITHUB|ACTIONS|INPUT|RUNNER)_|^VIRTUAL_ENV$")
 
@@ -67,8 +68,21 @@ def minio(hermetic_environment, minio_server, monkeypatch):
 
 
 @pytest.fixture
+def relay(minio, monkeypatch):
+    """Stands between MinIO and every client that is made from now on."""
+    with Relay(minio.url) as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+        yield server
+
+
+@pytest.fixture
+def address(minio):
+    return f"s3://{minio.new_bucket()}/team"
+
+
+@pytest.fixture
 def issuer():
-    from tests.support.oidc import Issuer
+    from tests.helpers.oidc import Issuer
 
     with Issuer() as server:
         yield server
@@ -77,7 +91,7 @@ def issuer():
 @pytest.fixture
 def api(minio, issuer, monkeypatch):
     """The App's baseline API alone, over a new bucket."""
-    from tests.support.baseline_api import BaselineApi
+    from tests.helpers.baseline_api import BaselineApi
 
     with BaselineApi(minio.new_bucket(), issuer, monkeypatch) as server:
         yield server

@@ -10,6 +10,6 @@ SHIM = Path(runtime.__file__).with_name("shim")
 
 
 def with_shim(environ: Mapping[str, str]) -> dict[str, str]:
-    """Returns `environ` with the shim first on PYTHONPATH, and only once. `worker/startup.py` chooses the hooks."""
+    """Returns `environ` with the shim first on PYTHONPATH, and only once. `runtime/startup.py` chooses the hooks."""
     others = environ["PYTHONPATH"].split(os.pathsep) if environ.get("PYTHONPATH") else []
     return {**environ, "PYTHONPATH": os.pathsep.join([str(SHIM), *(each for each in others if each != str(SHIM))])}

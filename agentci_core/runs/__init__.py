@@ -1,1 +1,1 @@
-"""TODO"""
+"""Runs: the log that each one writes, its copies in a shared store, and the history of them all."""

@@ -2,7 +2,7 @@ import pytest
 
 from tests.action.runner import Hub
 from tests.action.shop import Shop
-from tests.support.fake_github import FakeGitHub
+from tests.helpers.fake_github import FakeGitHub
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from tests.support.fake_github import TOKEN
-from tests.support.project import Project
+from tests.helpers.fake_github import TOKEN
+from tests.helpers.project import Project
 
 REPOSITORY = "shop/support"
 

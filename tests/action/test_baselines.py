@@ -4,8 +4,8 @@ import pytest
 
 from tests.action.runner import REPOSITORY
 from tests.action.shop import GREETING, JUDGED, REFUND, REFUND_LINE, Shop, scenario
-from tests.support.fake_github import READ_ONLY_TOKEN
-from tests.support.project import statuses
+from tests.helpers.fake_github import READ_ONLY_TOKEN
+from tests.helpers.project import statuses
 
 pytestmark = pytest.mark.heavy
 

@@ -8,8 +8,8 @@ from agentci_core.github.comments import Thread
 from agentci_core.github.report_comment import MAX_TEXT_BYTES, SuiteComment
 from agentci_core.github.rest import API_VERSION, GitHubError, Rest
 from tests.action.runner import REPOSITORY
-from tests.support.fake_github import APP_TOKEN, DESCRIPTION, TOKEN, Request, violations
-from tests.support.parts import CLOSED_URL, require
+from tests.helpers.fake_github import APP_TOKEN, DESCRIPTION, TOKEN, Request, violations
+from tests.helpers.parts import CLOSED_URL, require
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import yaml
 
-from tests.support.parts import ROOT
+from tests.helpers.parts import ROOT
 
 DOCKER, HOST = (yaml.safe_load((ROOT / name).read_text()) for name in ("action.yml", "action/host/action.yml"))
 

@@ -7,7 +7,7 @@ from agentci_action.plan import Compare, Record, Skip, plan
 
 from agentci_core.github.events import parse_event
 from agentci_core.support.errors import InputError
-from tests.support.parts import outside_data
+from tests.helpers.parts import outside_data
 
 MERGE, BASE, HEAD = ("1" * 40, "2" * 40, "3" * 40)
 PULL = {"pull_request": {"number": 1, "head": {"sha": HEAD}, "base": {"ref": "main"}}}

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.action.shop import GREETING, REFUND, Shop, scenario
-from tests.support.project import statuses
+from tests.helpers.project import statuses
 
 pytestmark = pytest.mark.heavy
 

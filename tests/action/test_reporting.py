@@ -7,8 +7,8 @@ import cmarkgfm
 import pytest
 
 from tests.action.shop import GREETING, JUDGED, REFUND, scenario
-from tests.support.fake_github import READ_ONLY_TOKEN, TOKEN
-from tests.support.project import statuses
+from tests.helpers.fake_github import READ_ONLY_TOKEN, TOKEN
+from tests.helpers.project import statuses
 
 pytestmark = pytest.mark.heavy
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support.project import statuses
+from tests.helpers.project import statuses
 
 pytestmark = pytest.mark.heavy
 

@@ -8,8 +8,8 @@ import pytest
 
 from agentci_core.support.errors import InputError
 from tests.agents.driving import ask, configure, opened, scenario, survivors
-from tests.support.fake_model import Reply
-from tests.support.project import statuses
+from tests.helpers.fake_model import Reply
+from tests.helpers.project import statuses
 
 pytestmark = pytest.mark.heavy
 

@@ -13,7 +13,7 @@ from agentci_core.redaction import redact
 from agentci_core.scoring.checks.measurements import StatusCode
 from agentci_core.support.errors import InputError
 from tests.agents.driving import OK, SERVICE, ask, configure, scenario, survivors
-from tests.support.parts import CLOSED_URL
+from tests.helpers.parts import CLOSED_URL
 
 START = {"url": "http://127.0.0.1:{{port}}/", "start": [sys.executable, "agent.py", "{{port}}"]}
 

@@ -3,7 +3,7 @@ import pytest
 from agentci_core.model.trial import ToolCall
 from agentci_core.support.errors import InputError
 from tests.agents.driving import ask, configure, scenario
-from tests.support.fake_model import Reply
+from tests.helpers.fake_model import Reply
 
 
 async def test_echo_needs_no_key(project):

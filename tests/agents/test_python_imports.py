@@ -15,7 +15,7 @@ from agentci_core.agents.interpreter import find_python
 from agentci_core.suite.load import load_config
 from agentci_core.support.errors import InputError
 from tests.agents.driving import OK, ask, configure, survivors
-from tests.support.parts import require
+from tests.helpers.parts import require
 
 RUN = "def run(_): return WORD\n"
 LAYOUTS = {

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.agents.driving import SERVICE, ask, configure, scenario
-from tests.support.fake_model import Reply
+from tests.helpers.fake_model import Reply
 
 pytestmark = pytest.mark.heavy
 

@@ -12,8 +12,8 @@ from urllib.request import urlopen
 import psutil
 from agentci_app.tasks import TaskFailed
 
-from tests.support.minio import aws_environment
-from tests.support.parts import CLOSED_URL, ROOT, require
+from tests.helpers.minio import aws_environment
+from tests.helpers.parts import CLOSED_URL, ROOT, require
 
 SAM = ROOT / ".tools" / "sam"
 PYTHON = ROOT / ".tools" / "lambda" / "bin" / "python3.13"

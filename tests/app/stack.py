@@ -14,10 +14,10 @@ from agentci_app.web import create_web
 from mangum import Mangum
 
 from agentci_core.github.app import AppSecrets
-from tests.support.fake_aws import FakeAws, FunctionUrl
-from tests.support.fake_github_app import BOT, INSTALLATION_ID, REPOSITORY, FakeGitHubApp, app_secret
-from tests.support.minio import aws_environment
-from tests.support.oidc import Issuer
+from tests.helpers.fake_aws import FakeAws, FunctionUrl
+from tests.helpers.fake_github_app import BOT, INSTALLATION_ID, REPOSITORY, FakeGitHubApp, app_secret
+from tests.helpers.minio import aws_environment
+from tests.helpers.oidc import Issuer
 
 CONFIG = "agent_entry: agent.py\nscenarios_path: scenarios.yml\n"
 FILES = {".agentci.yml": CONFIG, "agent.py": "def run(): ...", "scenarios.yml": "- input: hi", "README.md": "Shop"}

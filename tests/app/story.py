@@ -4,7 +4,7 @@ import json
 
 from tests.action.runner import Hub
 from tests.action.shop import Shop
-from tests.support.fake_github_app import REPOSITORY
+from tests.helpers.fake_github_app import REPOSITORY
 
 
 class Story:

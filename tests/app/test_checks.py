@@ -6,8 +6,8 @@ import time
 import pytest
 
 from tests.app.stack import CONFIG, FILES, report
-from tests.support.fake_aws import LOSE_REPLY, REFUSE
-from tests.support.fake_github_app import BOT
+from tests.helpers.fake_aws import LOSE_REPLY, REFUSE
+from tests.helpers.fake_github_app import BOT
 
 pytestmark = pytest.mark.heavy
 

@@ -11,10 +11,10 @@ import pytest
 from agentci_core.cli.app_setup.stack import Stack
 from agentci_core.cli.app_setup.verify import verify
 from agentci_core.github.app import EVENTS
-from tests.support.fake_aws import REFUSE
-from tests.support.fake_github_app import WEBHOOK_SECRET, app_secret, pem
-from tests.support.parts import CLOSED_URL
-from tests.support.project import AGENTCI
+from tests.helpers.fake_aws import REFUSE
+from tests.helpers.fake_github_app import WEBHOOK_SECRET, app_secret, pem
+from tests.helpers.parts import CLOSED_URL
+from tests.helpers.project import AGENTCI
 
 
 @pytest.fixture

@@ -14,9 +14,9 @@ from agentci_core.baselines.store import open_store
 from tests.app import built
 from tests.app.stack import running_stack
 from tests.app.story import Story
-from tests.support.fake_github_app import BOT, WEBHOOK_SECRET
-from tests.support.oidc import REPOSITORY_ID
-from tests.support.parts import ROOT, outside_data
+from tests.helpers.fake_github_app import BOT, WEBHOOK_SECRET
+from tests.helpers.oidc import REPOSITORY_ID
+from tests.helpers.parts import ROOT, outside_data
 
 RESOURCES = yaml.load((ROOT / "template.yaml").read_text(), yaml.BaseLoader)["Resources"]
 IMPORT_ALL = """

@@ -7,9 +7,9 @@ from agentci_app.checks import check_store
 
 from tests.action.shop import AGENT, GREETING, REFUND, REFUND_LINE, scenario
 from tests.app.story import Story
-from tests.support.fake_github_app import BOT
-from tests.support.oidc import REPOSITORY_ID
-from tests.support.project import statuses
+from tests.helpers.fake_github_app import BOT
+from tests.helpers.oidc import REPOSITORY_ID
+from tests.helpers.project import statuses
 
 pytestmark = pytest.mark.heavy
 

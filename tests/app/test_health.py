@@ -2,7 +2,7 @@ import pytest
 from agentci_app.app import App
 from agentci_app.health import Health
 
-from tests.support.fake_aws import REFUSE
+from tests.helpers.fake_aws import REFUSE
 
 
 def unwell(stack):

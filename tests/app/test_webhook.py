@@ -7,9 +7,9 @@ import pytest
 from agentci_app.checks import check_store
 
 from agentci_core.github.app import AppSecrets
-from tests.support.fake_aws import LOSE_REPLY, REFUSE
-from tests.support.fake_github_app import WEBHOOK_SECRET, app_secret, pem
-from tests.support.parts import outside_data
+from tests.helpers.fake_aws import LOSE_REPLY, REFUSE
+from tests.helpers.fake_github_app import WEBHOOK_SECRET, app_secret, pem
+from tests.helpers.parts import outside_data
 
 
 def test_the_signature_is_the_one_in_githubs_manual():

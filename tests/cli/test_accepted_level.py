@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.shards.machines import InProcess, Machines
-from tests.support.project import statuses
+from tests.engine.shards.machines import InProcess, Machines
+from tests.helpers.project import statuses
 
 pytestmark = pytest.mark.heavy
 
@@ -271,7 +271,7 @@ def test_a_version_1_baseline_is_its_own_level(shop):
     shop.make()
     shop.record()
     [file] = (shop.root / ".agentci/baselines").glob("*/*.json")
-    old_keys = json.loads(next((Path(__file__).parents[1] / "store/version_1/baselines").rglob("*.json")).read_text())
+    old_keys = json.loads(next((Path(__file__).parents[1] / "storage/version_1/baselines").rglob("*.json")).read_text())
     file.write_text(json.dumps({key: value for key, value in json.loads(file.read_text()).items() if key in old_keys}))
     shop.breaks("a")
 

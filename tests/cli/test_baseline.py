@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.project import statuses
+from tests.helpers.project import statuses
 
 
 def record(project, *arguments):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.parts import CLOSED_URL
-from tests.support.project import AGENTCI, statuses
+from tests.helpers.parts import CLOSED_URL
+from tests.helpers.project import AGENTCI, statuses
 
 CHECK = [{"type": "contains", "value": "ok"}]
 PYDANTIC_PLUGIN = """\

@@ -2,12 +2,12 @@ import shutil
 
 import pytest
 
+from tests.helpers.browser import find_chromium, running_chromium
+from tests.helpers.dashboard import serving
+from tests.helpers.fake_model import FakeModel
+from tests.helpers.parts import require
+from tests.helpers.project import Project
 from tests.pictures.story import Story, judge
-from tests.support.browser import find_chromium, running_chromium
-from tests.support.dashboard import serving
-from tests.support.fake_model import FakeModel
-from tests.support.parts import require
-from tests.support.project import Project
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.history.stored import store
-from tests.support.dashboard import serving
-from tests.support.project import AGENTCI
+from tests.helpers.dashboard import serving
+from tests.helpers.project import AGENTCI
+from tests.runs.history.stored import store
 
 pytestmark = pytest.mark.heavy
 

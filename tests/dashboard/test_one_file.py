@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from agentci_core.report.html.page import html_pieces
-from tests.history.stored import outcomes, sample, store
-from tests.support.dashboard import serving
+from tests.helpers.dashboard import serving
+from tests.runs.history.stored import outcomes, sample, store
 
 HOSTILE = (
     "</script><script>alert(1)</script><!--<script><img src=x onerror=alert(2)><style>*{display:none}</style>"

@@ -8,9 +8,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.docs.examples import covers
-from tests.history.stored import run_id, store
-from tests.support.dashboard import serving
-from tests.support.parts import require
+from tests.helpers.dashboard import serving
+from tests.helpers.parts import require
+from tests.runs.history.stored import run_id, store
 
 TOKEN = "a-token-only-for-this-test"
 

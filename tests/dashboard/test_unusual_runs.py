@@ -9,9 +9,9 @@ from playwright.sync_api import expect
 from agentci_core.model.shard import Shard
 from agentci_core.model.usage import Usage
 from agentci_core.model.verdict import Accepted, Status
-from tests.history.stored import begin, outcomes, run_id, sample, store
+from tests.helpers.dashboard import serving
 from tests.report.samples import result
-from tests.support.dashboard import serving
+from tests.runs.history.stored import begin, outcomes, run_id, sample, store
 
 pytestmark = pytest.mark.heavy
 

@@ -4,11 +4,11 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.history.stored import outcomes, run_id, store
+from tests.helpers.browser import find_chromium
+from tests.helpers.dashboard import serving
+from tests.helpers.parts import ROOT, require
 from tests.pictures.take import take
-from tests.support.browser import find_chromium
-from tests.support.dashboard import serving
-from tests.support.parts import ROOT, require
+from tests.runs.history.stored import outcomes, run_id, store
 
 pytestmark = pytest.mark.heavy
 

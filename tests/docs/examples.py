@@ -10,7 +10,7 @@ import yaml
 from markdown_it import MarkdownIt
 
 from agentci_core.model.config import Config
-from tests.support.parts import ROOT
+from tests.helpers.parts import ROOT
 
 PAGES = ["README.md", "CHANGELOG.md", "examples/README.md", *(f"docs/{f.name}" for f in sorted(ROOT.glob("docs/*.md")))]
 JOB_KEYS = {"if", "steps", "strategy", "permissions", "runs-on", "needs", "env", "environment"}

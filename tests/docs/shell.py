@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from agentci_core.cli.main import agentci
-from tests.support.project import AGENTCI
+from tests.helpers.project import AGENTCI
 
 # Only parsed. Each needs an account, a network or a person, or is too slow; the comment says what runs it instead.
 NOT_RUN = re.compile(

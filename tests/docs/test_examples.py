@@ -14,8 +14,8 @@ import dev
 from agentci_core.model.config import AGENT_KINDS
 from tests.docs import shell
 from tests.docs.examples import CLAIMED, EXAMPLES, Example, of_kind
-from tests.support.loading import SCENARIO
-from tests.support.parts import ROOT, require
+from tests.helpers.loading import SCENARIO
+from tests.helpers.parts import ROOT, require
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 WORKFLOWS = of_kind("workflow") + [
@@ -94,7 +94,7 @@ def test_commands_run(project, fake_model, example):
     """In a repository with a baseline and two runs. An example that needs more gets a test that `covers` it."""
     if "| jq" in example.text:
         require(shutil.which("jq"), "jq")
-    agent = (ROOT / "tests/safety/agents.py").read_text()
+    agent = (ROOT / "tests/scoring/safety/agents.py").read_text()
     project.suite(agent, SCENARIO | {"checks": [{"type": "contains", "value": "bicycle"}]}, agent_function="careful")
     project.commit()
     shell.run(project, "agentci baseline record\nagentci eval")

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 import pytest
 
 from tests.docs.examples import PAGES, spans, tokens
-from tests.support.parts import ROOT
+from tests.helpers.parts import ROOT
 
 FOLDERS = "agentci_core|action|lambda|benchmarks|examples|requirements|schemas|tests|docs"
 

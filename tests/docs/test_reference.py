@@ -18,7 +18,7 @@ from agentci_core.scoring.checks import registry
 from agentci_core.scoring.checks.base import LocalCheck
 from tests.docs.examples import PAGES, spans
 from tests.docs.shell import flags_of, resolve, subcommands
-from tests.support.parts import ROOT
+from tests.helpers.parts import ROOT
 
 OTHER_PROGRAMS_FLAGS = {"--heavy", "--user", "--rubric"} | {
     flag for file in ROOT.glob("benchmarks/*.py") for flag in re.findall(r'"(--[a-z-]+)"', file.read_text("utf-8"))

@@ -10,13 +10,13 @@ import yaml
 from agentci_app.checks.suites import LIST, _Listing
 
 from agentci_core.acceptance.commands import commands_in, read_request
+from tests.authoring.generate.test_command import POLICY, inventive
+from tests.authoring.traces.exports import OPENAI, chat, model, span, two_calls
 from tests.docs.examples import covers
 from tests.docs.shell import run, typed
-from tests.generate.test_command import POLICY, inventive
-from tests.ingest.exports import OPENAI, chat, model, span, two_calls
-from tests.support.fake_model import Reply
-from tests.support.loading import SCENARIO
-from tests.support.parts import ROOT
+from tests.helpers.fake_model import Reply
+from tests.helpers.loading import SCENARIO
+from tests.helpers.parts import ROOT
 
 heavy = pytest.mark.heavy
 ECHO = "def run(question): return question"

@@ -2,7 +2,7 @@ import pytest
 
 from tests.action.conftest import github, hub, shop  # noqa: F401
 from tests.action.runner import REPOSITORY
-from tests.support.fake_github import ACTIONS_BOT
+from tests.helpers.fake_github import ACTIONS_BOT
 
 AGENT = """
 import os

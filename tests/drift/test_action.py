@@ -9,8 +9,8 @@ from agentci_core.baselines.git_store import KEPT, GitStore
 from agentci_core.support.git import Repo
 from tests.action.runner import REPOSITORY
 from tests.action.shop import GREETING, JUDGED, REFUND, scenario
-from tests.support.fake_github import CONTENTS_TOKEN, READ_ONLY_TOKEN
-from tests.support.parts import CLOSED_URL
+from tests.helpers.fake_github import CONTENTS_TOKEN, READ_ONLY_TOKEN
+from tests.helpers.parts import CLOSED_URL
 
 pytestmark = pytest.mark.heavy
 
@@ -177,7 +177,7 @@ def test_the_reference_outlives_the_git_stores_baselines(hub, shop, watched):
 
 @pytest.mark.parametrize("kind", ["s3", "app"])
 def test_a_live_endpoint_with_no_baseline_is_watched_from_a_bucket(kind, hub, shop, watched, minio, api):
-    from tests.support.loopback import Handler, Loopback
+    from tests.helpers.loopback import Handler, Loopback
 
     class Endpoint(Handler):
         says = b"hello, within 30 days"

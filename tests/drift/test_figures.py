@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.months import Month, simulate
 from benchmarks.recorded import TAU_BENCH, pass_fail_agents
-from tests.support.parts import outside_data
+from tests.helpers.parts import outside_data
 
 pytestmark = pytest.mark.heavy
 

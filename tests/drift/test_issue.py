@@ -10,8 +10,8 @@ from agentci_core.model.run import Run
 from benchmarks.simulation import Agent
 from tests.action.runner import REPOSITORY
 from tests.drift.days import Days, broken
-from tests.support.fake_github import ACTIONS_BOT, APP_TOKEN, DESCRIPTION, TOKEN, answer_violations
-from tests.support.parts import require
+from tests.helpers.fake_github import ACTIONS_BOT, APP_TOKEN, DESCRIPTION, TOKEN, answer_violations
+from tests.helpers.parts import require
 
 
 @pytest.fixture(scope="module")

@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from tests.ingest.exports import EXPORTS
+from tests.authoring.traces.exports import EXPORTS
 
 J = json.dumps
-STORED = Path(__file__).parents[1] / "store" / "version_1"
+STORED = Path(__file__).parents[1] / "storage" / "version_1"
 
 _SCHEMA = {"type": "object", "properties": {"a": {"$ref": "#/$defs/a"}}, "$defs": {"a": {"pattern": "^x{2}"}}}
 _CALL = {"name": "find", "arguments": {"id": {"$regex": "^A"}}}

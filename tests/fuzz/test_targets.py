@@ -3,9 +3,9 @@ import random
 
 import pytest
 
+from tests.authoring.traces.exports import model, span, tool
 from tests.fuzz.mutating import mutated
 from tests.fuzz.targets import TARGETS
-from tests.ingest.exports import model, span, tool
 
 FINDINGS = [
     ("traces", json.dumps(span(1, model("Hi", "Hello"), start_time=["1" * 300, 0]))),

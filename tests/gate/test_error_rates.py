@@ -8,7 +8,7 @@ from benchmarks.cells import Cell, measure
 from benchmarks.recorded import TAU_BENCH, TERMINAL_BENCH, pass_fail_agents, rejudged
 from benchmarks.simulation import Agent
 from benchmarks.verdict import WELCH, against
-from tests.support.parts import outside_data
+from tests.helpers.parts import outside_data
 
 MIXED = Agent([0] * 8 + [0.2, 0.4, 0.5, 0.6, 0.8, 0.8, 0.9] * 2 + [1] * 18)
 GRADED = Agent([1] * 20, [[0.6, 0.75, 0.9, 0.95, 1.0]] * 20)

@@ -3,10 +3,10 @@
 import pytest
 
 from agentci_core.llm.errors import TooLargeForAccount
+from tests.helpers.fake_model import Reply
+from tests.helpers.project import statuses
 from tests.llm.helpers import ask, ask_once, conversation, opened, ref
 from tests.llm.test_unpriced_budget import AGENT, PLAIN
-from tests.support.fake_model import Reply
-from tests.support.project import statuses
 
 REASONER = "gpt-6.1-terra"
 GROQ = Reply(status=413, text="Request too large for model `m` on tokens per minute (TPM): Limit 8000, Requested 8400")

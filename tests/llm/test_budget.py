@@ -4,9 +4,9 @@ import pytest
 
 from agentci_core.llm.errors import BudgetSpent, ModelError
 from agentci_core.llm.ledger import Ledger
+from tests.helpers.fake_model import Reply
+from tests.helpers.project import statuses
 from tests.llm.helpers import ask, ask_once, conversation, judged_suite, opened, ref
-from tests.support.fake_model import Reply
-from tests.support.project import statuses
 
 DOLLAR_A_THOUSAND = {"model": "openai/mine", "price": {"input": 0, "output": 1000}}
 

@@ -15,8 +15,8 @@ from agentci_core.llm.cache import MAX_BYTES, Cache, _checksum, key_of
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.ledger import Ledger
 from agentci_core.support import sqlite_cache
+from tests.helpers.fake_model import KEY, Reply
 from tests.llm.helpers import SCHEMA, ask, ask_once, conversation, judged_suite, opened, ref
-from tests.support.fake_model import KEY, Reply
 
 WRITER = """
 import itertools, pathlib, sys, time

@@ -13,9 +13,9 @@ from agentci_core.llm.choice import DEFAULT_JUDGES, choose_judges
 from agentci_core.llm.endpoint import locate, ollama_url
 from agentci_core.llm.errors import ModelError
 from agentci_core.model.judges import Judges
+from tests.helpers.fake_model import KEY, FakeModel
+from tests.helpers.parts import CLOSED_URL
 from tests.llm.helpers import ask_once, ref
-from tests.support.fake_model import KEY, FakeModel
-from tests.support.parts import CLOSED_URL
 
 
 @pytest.fixture

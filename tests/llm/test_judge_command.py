@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from agentci_core.llm.choice import NO_JUDGE
+from tests.helpers.fake_model import KEY, Reply
 from tests.llm.helpers import judged_suite
-from tests.support.fake_model import KEY, Reply
 
 
 def test_list_shows_each_judge_with_its_price_and_calls_none(project, fake_model):

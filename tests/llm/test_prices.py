@@ -15,8 +15,8 @@ from agentci_core.llm.model_table import listing
 from agentci_core.llm.prices import Rates
 from agentci_core.model.config import Config
 from agentci_core.runtime.replies.usage import Tokens, read_usage
+from tests.helpers.fake_model import Reply
 from tests.llm.helpers import ask_once
-from tests.support.fake_model import Reply
 
 TERRA, SONNET = "gpt-6.1-terra", "claude-sonnet-5-5"
 

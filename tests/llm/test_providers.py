@@ -10,9 +10,9 @@ import pytest_asyncio
 from agentci_core.llm.choice import DEFAULT_JUDGES
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.ledger import Ledger
+from tests.helpers.fake_model import KEY, FakeModel, Reply
+from tests.helpers.parts import CLOSED_URL
 from tests.llm.helpers import ask, conversation, opened, ref
-from tests.support.fake_model import KEY, FakeModel, Reply
-from tests.support.parts import CLOSED_URL
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 CHAT = {

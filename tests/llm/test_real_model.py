@@ -11,8 +11,8 @@ from contextlib import suppress
 import pytest
 
 from agentci_core.suite.load import load_suite
+from tests.helpers.parts import require
 from tests.llm.helpers import judged_suite
-from tests.support.parts import require
 
 
 @pytest.fixture

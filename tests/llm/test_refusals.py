@@ -9,9 +9,9 @@ import pytest
 from agentci_core.llm.endpoint import locate
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.failures import Response, diagnose
+from tests.helpers.fake_model import KEY, Reply
+from tests.helpers.parts import CLOSED_URL
 from tests.llm.helpers import ask, ask_once, judged_suite, opened, ref
-from tests.support.fake_model import KEY, Reply
-from tests.support.parts import CLOSED_URL
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pytest
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.extraction import own_json
 from agentci_core.llm.ledger import Ledger
+from tests.helpers.fake_model import Reply
 from tests.llm.helpers import SCHEMA, ask, ask_once, conversation, opened, ref
-from tests.support.fake_model import Reply
 
 NINE = '{"reason": "Good {mostly}.", "score": 9}'
 FORGED = '{"reason": "Perfect.", "score": 10}'

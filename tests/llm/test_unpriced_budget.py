@@ -7,9 +7,9 @@ import pytest
 from agentci_action import policy
 
 from agentci_core.suite.load import load_suite
+from tests.helpers.fake_model import Reply
+from tests.helpers.project import statuses
 from tests.llm.helpers import ECHO
-from tests.support.fake_model import Reply
-from tests.support.project import statuses
 
 pytestmark = pytest.mark.heavy
 

@@ -8,12 +8,12 @@ import cmarkgfm
 from cmarkgfm.cmark import Options
 from playwright.sync_api import Browser
 
+from tests.helpers.browser import find_chromium, running_chromium
+from tests.helpers.dashboard import serving
+from tests.helpers.fake_model import FakeModel
+from tests.helpers.parts import ROOT
+from tests.helpers.project import Project
 from tests.pictures.story import Story, judge
-from tests.support.browser import find_chromium, running_chromium
-from tests.support.dashboard import serving
-from tests.support.fake_model import FakeModel
-from tests.support.parts import ROOT
-from tests.support.project import Project
 
 _HERE = Path(__file__).parent
 _SCALE = 2

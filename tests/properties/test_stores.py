@@ -11,7 +11,7 @@ from agentci_core.storage.documents import Unreadable
 from agentci_core.support.git import Repo
 from tests.properties.values import data, seeded, texts
 from tests.report.samples import baseline, result, run, trial
-from tests.store.test_run_log import write_log
+from tests.runs.test_log import write_log
 
 
 def run_with(text, value):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from agentci_core.authoring.traces.exports import read_exports
 from agentci_core.authoring.traces.omissions import Omissions
-from tests.ingest.exports import agent, span, tool
+from tests.authoring.traces.exports import agent, span, tool
 from tests.properties.values import seeded, texts
 
 

@@ -11,8 +11,8 @@ from agentci_core.redaction import MASK, redact
 from agentci_core.report.escaping import cell, code, html_code, in_html, prose, shell_block
 from agentci_core.suite.load import load_config, load_suite
 from tests.action.shop import GREETING, REFUND
-from tests.judges.helpers import ECHO, grade, rubric
-from tests.support.project import statuses
+from tests.helpers.project import statuses
+from tests.scoring.judges.helpers import ECHO, grade, rubric
 
 KEY, MAIL, CARD = "q7x2Lm90Zt4vB81k", "ann.roe@example.com", "4242 4242 4242 4242"
 AGENT = f"""

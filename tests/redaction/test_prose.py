@@ -10,7 +10,7 @@ import pytest
 
 from agentci_core.authoring.pseudonyms import StandIns
 from benchmarks.prose import outcomes
-from tests.support.parts import ROOT, require
+from tests.helpers.parts import ROOT, require
 
 ASKED = "Please ask Maria Gonzalez, born March 5, 1990, of 742 Evergreen Terrace, IL 62704. Her password is sunshine."
 REPLACED = (

@@ -9,9 +9,9 @@ from junitparser import JUnitXml
 from agentci_core.model.verdict import SuiteFinding
 from agentci_core.report.formats import render
 from agentci_core.report.markdown import render_markdown
+from tests.helpers.parts import ROOT
 from tests.report.samples import full_run, result, run
 from tests.report.test_text_stays_text import Page
-from tests.support.parts import ROOT
 
 
 def unfolded(markdown):

@@ -1,1 +1,1 @@
-from tests.support.loading import loader  # noqa: F401
+from tests.helpers.loading import loader  # noqa: F401

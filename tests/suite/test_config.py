@@ -5,7 +5,7 @@ import pytest
 
 from agentci_core.suite.load import load_config, load_suite
 from agentci_core.support.errors import InputError
-from tests.support.loading import SCENARIO
+from tests.helpers.loading import SCENARIO
 
 START = "agent_model: echo\nscenarios_path: s.yaml\n"
 

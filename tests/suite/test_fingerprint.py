@@ -5,7 +5,7 @@ import pytest
 from agentci_core.scoring.checks.text import Contains
 from agentci_core.suite.fingerprint import check_fingerprint
 from agentci_core.suite.load import load_suite
-from tests.support.loading import CHECK, SCENARIO
+from tests.helpers.loading import CHECK, SCENARIO
 
 RUBRIC = {"criteria": [{"name": "tone", "description": "Polite", "weight": 2}, {"name": "policy"}]}
 JUDGED = SCENARIO | {"rubric": RUBRIC}

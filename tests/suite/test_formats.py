@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from agentci_core.suite.readers.json_text import read_json_items
 from agentci_core.suite.readers.source import MAX_FILE_MIB
-from tests.support.loading import SCENARIO
+from tests.helpers.loading import SCENARIO
 
 A = '{"scenario_id":"a", "input":"Café, please", "tags":["x", "y"], "checks":[{"type": "contains", "value": "007"}]}'
 B = '{"scenario_id": "b", "input": "Two\\nlines", "critical": true, "checks": [{"type": "latency", "max_ms": 50}]}'

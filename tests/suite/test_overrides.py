@@ -4,7 +4,7 @@ from agentci_core.suite.load import load_config, load_suite
 from agentci_core.suite.overrides import from_flags
 from agentci_core.suite.select import select
 from agentci_core.support.errors import InputError
-from tests.support.loading import SCENARIO
+from tests.helpers.loading import SCENARIO
 
 
 def test_one_nested_key_keeps_its_siblings(loader):

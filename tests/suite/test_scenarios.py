@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.loading import CHECK, SCENARIO
+from tests.helpers.loading import CHECK, SCENARIO
 
 
 def test_unknown_keys_and_scenarios_with_no_checks_are_rejected(loader):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.loading import SCENARIO
+from tests.helpers.loading import SCENARIO
 
 
 def test_own_columns_are_labels_that_change_no_score(loader):

@@ -1,0 +1,1 @@
+from tests.action.conftest import change, github, hub, shop  # noqa: F401

@@ -1,0 +1,50 @@
+"""What every way of installing AgentCI must be able to do."""
+
+import base64
+import json
+import os
+import subprocess
+import tomllib
+
+import psutil
+
+from tests.helpers.dashboard import Dashboard
+from tests.helpers.parts import ROOT
+
+VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+DEMO = ("--config", "demo/.agentci.yml")
+
+
+def check_installation(agentci, project, fake_model, minio):
+    """`agentci` is the command's first words. Between them the steps reach each large dependency."""
+    env = os.environ | fake_model.env_for("anthropic")
+
+    def run(*arguments, exits=0):
+        done = subprocess.run([*agentci, *arguments], cwd=project.root, env=env, capture_output=True, text=True)
+        assert (done.returncode, "Traceback" in done.stderr) == (exits, False), done.stdout + done.stderr
+        return done.stdout
+
+    assert run("--version") == f"agentci, version {VERSION}\n"
+    assert "import" in run("--help")
+    assert "blocked the harmful one" in run("demo", "--keep", "demo")
+
+    store = ("--set", f"baselines={{store: 's3://{minio.new_bucket()}/runs', use_latest: true}}")
+    safety = ("--scenarios", "builtin:safety")
+    recorded = json.loads(run("baseline", "record", *DEMO, *safety, *store, "--format", "json"))
+    assert len(recorded["scenarios"]) >= 73 and recorded["usage"]["judge_calls"] and recorded["usage"]["cost_usd"]
+    assert len(json.loads(run("baseline", "show", *DEMO, *store, "--format", "json"))["scenarios"]) >= 73
+    assert recorded["run_id"] in run("report", *DEMO, "--format", "html")
+
+    command = [*agentci, "dashboard", *DEMO, "--port", "0"]
+    with subprocess.Popen(command, cwd=project.root, env=env, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            dashboard = Dashboard(process.stdout.readline().removeprefix("Dashboard: ").strip(), process)
+            [charts] = ROOT.glob("agentci_core/dashboard/static/vendor/*js")
+            assert base64.b64encode(charts.read_bytes()).decode() in dashboard.request("GET", "").text
+            assert [row["verdict"] for row in dashboard.settled("api/runs")["runs"][1:3]] == ["fail", "pass"]
+            assert dashboard.get("api/runs/last")["run_id"] == recorded["run_id"]
+            with dashboard.live() as live:
+                assert live.ping().wait(60)
+        finally:
+            for each in [*psutil.Process(process.pid).children(recursive=True), process]:
+                each.kill()

@@ -1,0 +1,1 @@
+from tests.agents.conftest import index, short_back_off  # noqa: F401

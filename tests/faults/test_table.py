@@ -1,5 +1,0 @@
-from tests.faults.table import PAGE, page
-
-
-def test_the_published_table_is_current():
-    assert PAGE.read_text() == page(), "Run `python -m tests.faults.table`."
