@@ -1,11 +1,11 @@
 """Simulated agents, put through the product's own gate and loop."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from random import Random
 
-from agentci_core.engine.rounds import Attempt, Planner, Trials, run_until_settled
+from agentci_core.engine.rounds import Attempt, Planner, Trials, run_rounds
 from agentci_core.gate.accepted_level import BELOW, Standing
 from agentci_core.gate.decision import Decision, decide
 from agentci_core.gate.planner import Gate
@@ -87,6 +87,18 @@ def subjects(agent: Agent, stored: Sequence[Samples] | None) -> list[Subject]:
     return [
         Subject(str(at), measures, pool, passes_at_level=2 * pool.passes > pool.size) for at, pool in enumerate(pools)
     ]
+
+
+async def run_until_settled(planner: Planner, make_trials: Callable[[list[Attempt]], Awaitable[list[Trial]]]) -> Trials:
+    """Runs the engine's rounds on made-up trials, with no session or log."""
+    trials: dict[tuple[str, Side], list[Trial]] = {}
+
+    async def run_round(attempts: list[Attempt]) -> None:
+        for made in await make_trials(attempts):
+            trials.setdefault((made.scenario_id, made.side), []).append(made)
+
+    await run_rounds(planner, run_round, trials)
+    return trials
 
 
 async def play(

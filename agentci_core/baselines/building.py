@@ -12,7 +12,6 @@ from agentci_core.gate.samples import Samples, mean
 from agentci_core.model.baseline import AcceptedLevel, Baseline, Lowering, Pool
 from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.scenario import ANSWERED, PASS
-from agentci_core.model.shelf import kept_of
 from agentci_core.model.trial import Trial
 from agentci_core.model.verdict import UNCHANGED
 from agentci_core.redaction import excerpt
@@ -210,7 +209,7 @@ def baseline_of_run(run: Run, previous: Baseline | None = None) -> Baseline:
 
 def refusal(trials: Mapping[str, Sequence[Trial]]) -> EvaluationError | None:
     """Why these trials, by scenario, must not become a baseline."""
-    unfit = {name: some for name, some in trials.items() if not (some and all(t.is_reference for t in kept_of(some)))}
+    unfit = {name: some for name, some in trials.items() if not (some and all(t.is_reference for t in some))}
     if unscored := [name for name, some in unfit.items() if not some or any(t.score is None for t in some)]:
         return EvaluationError(f"No baseline was recorded: {listed(unscored)} could not be evaluated.")
     if all(trial.outcome == "crashed" for some in trials.values() for trial in some):

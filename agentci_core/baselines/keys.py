@@ -1,17 +1,10 @@
 """How every store names a baseline, and checks one that it reads."""
 
-import hashlib
 import re
 
 from agentci_core.model.baseline import Baseline
-from agentci_core.storage.documents import Unreadable, check_version, decode, validate
+from agentci_core.storage.documents import Unreadable, check_version, decode, suite_key, validate
 from agentci_core.support.errors import EvaluationError
-
-
-def suite_key(suite: str) -> str:
-    """Safe in a path, a ref and a URL, and distinct even where case is ignored."""
-    readable = re.sub(r"[^a-z0-9]+", "-", suite.lower())[:40].strip("-") or "suite"
-    return f"{readable}-{hashlib.sha256(suite.encode(errors='surrogatepass')).hexdigest()[:12]}"
 
 
 def entry_name(commit: str | None) -> str:

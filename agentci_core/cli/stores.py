@@ -28,11 +28,11 @@ class SuiteStore:
         if baselines.address and repo is None and not baselines.use_latest:
             why = f"{baselines.address} keeps baselines by commit, and {suite.root} is not in a git repository."
             raise InputError(why, fix="Run this in a clone, or set baselines.use_latest to take the suite's newest.")
-        return cls(suite, repo, open_store(baselines.store or "local", suite.root, repo))
+        return cls(suite, repo, open_store(baselines.store_in_cli, suite.root, repo))
 
     @property
     def is_shared(self) -> bool:
-        return self.suite.config.baselines.store not in (None, "local")
+        return self.suite.config.baselines.store_in_cli != "local"
 
     def nearest(self) -> Lookup:
         """HEAD's baseline or its nearest ancestor's. A local one also survives an amend or a rebase."""

@@ -21,7 +21,6 @@ from agentci_core.model.baseline import Baseline, BaselineOrigin, Pool
 from agentci_core.model.drift import History, Moment, StoredTrack, Watch
 from agentci_core.model.run import Run
 from agentci_core.model.scenario import ANSWERED, PASS
-from agentci_core.model.shelf import Kept, fetch
 from agentci_core.model.suite import Suite
 from agentci_core.support.errors import EvaluationError
 
@@ -75,15 +74,10 @@ class _DriftSteps(Steps):
         self.pools = in_reference | from_baseline
         self.planned = {info.scenario_id: config.num_runs for info in infos}
 
-    async def run_round(self, attempts: list[Attempt]) -> Sequence[Kept]:
+    async def run_round(self, attempts: list[Attempt]) -> None:
         """Runs the trials. The panel judges again any that a shard settled with the screen."""
-        trials, runner = list(await self.run_trials(attempts)), self.session.runner
-        for at, trial in enumerate(map(fetch, trials) if runner.judging else ()):
-            attempt = Attempt(trial.scenario_id, trial.side, trial.index, trial.repeat, trial.paired)
-            if (by_panel := await runner.without_screen(attempt, trial)) is not trial:
-                self.session.log.append(by_panel)
-                trials[at] = by_panel
-        return trials
+        await self.run_trials(attempts)
+        await self.session.runner.judge_screened_again(attempts)
 
     def decide(self, trials: Trials) -> Decision:
         self._memory_after = conclude(self.planner)

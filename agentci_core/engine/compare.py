@@ -1,18 +1,20 @@
 """The gate's verdict on two stored runs, by replaying the later one's trials."""
 
+from collections.abc import Mapping, Sequence
+
 from pydantic import ValidationError
 
 from agentci_core.baselines.building import baseline_of_run
 from agentci_core.baselines.pools import comparable_pools, subjects_of, unlike_notes
 from agentci_core.engine.results import decided_run
-from agentci_core.engine.rounds import Attempt, Trials, planned_trials, run_until_settled
+from agentci_core.engine.rounds import Attempt, Trials, planned_trials, run_rounds
 from agentci_core.gate.decision import decide
 from agentci_core.gate.planner import Gate
 from agentci_core.model.baseline import Baseline, BaselineOrigin
 from agentci_core.model.config import Policy
 from agentci_core.model.run import Run, RunHeader, ScenarioInfo
-from agentci_core.model.shelf import Kept, kept_of
 from agentci_core.model.trial import Trial
+from agentci_core.runs.spool import TrialSpool
 from agentci_core.support.errors import InputError
 from agentci_core.support.units import listed
 
@@ -29,25 +31,11 @@ async def compare_with(baseline: Baseline, earlier_ids: list[str], after: Run) -
     if not (pools := comparable_pools(infos, baseline)):
         fix = "Compare two runs of the same scenarios, checks and judges."
         raise InputError(f"Runs {baseline.run_id} and {after.run_id} have no scored scenario in common.", fix=fix)
-    stored = {result.scenario_id: kept_of(result.trials) for result in after.scenarios}
-    unpaired = {name: [kept for kept in some if not kept.paired] for name, some in stored.items()}
-
-    lacking: list[Attempt] = []
-
-    async def replay(attempts: list[Attempt]) -> list[Kept]:
-        lacking.extend(attempt for attempt in attempts if attempt.index >= len(unpaired[attempt.scenario_id]))
-        return [
-            unpaired[attempt.scenario_id][attempt.index]
-            if attempt.index < len(unpaired[attempt.scenario_id])
-            else Trial(outcome="unavailable", error=_TOO_SMALL, **attempt.fields)
-            for attempt in attempts
-        ]
-
-    # As in the run itself, if it has the later trials for that. Otherwise its first round has to count as proof.
+    stored = {result.scenario_id: result.trials for result in after.scenarios}
+    # Decide as the run itself did, if it has the later trials for that. Otherwise its first round must count as proof.
     for live in (True, False):
         gate = Gate(subjects_of(infos, pools), _policy(after), live=live, whole=not after.filtered)
-        await run_until_settled(gate, replay)
-        if not (lacking and gate.standard.set_aside):
+        if await _replay(gate, stored) or not gate.standard.set_aside:
             break
     unusable = set(earlier_ids) - set(baseline.scenarios)
     notes = unlike_notes([info for info in infos if info.scenario_id not in unusable], baseline, pools)
@@ -60,8 +48,27 @@ async def compare_with(baseline: Baseline, earlier_ids: list[str], after: Run) -
     origin = BaselineOrigin(commit=baseline.commit, recorded_at=baseline.recorded_at, run_id=baseline.run_id)
     fields = {name: getattr(after, name) for name in RunHeader.model_fields}
     fields |= {"kind": "compare", "against": None, "compared_with": origin, "notes": notes}
-    trials: Trials = {(name, "head"): [*some] for name, some in stored.items()}
+    trials: Trials = {(name, "head"): some for name, some in stored.items()}
     return decided_run(decide(gate, planned_trials(trials)), infos, trials, pools, fields)
+
+
+async def _replay(gate: Gate, stored: Mapping[str, Sequence[Trial]]) -> bool:
+    """Answers the gate's requests from stored trials, in their order. Returns whether there were enough of them."""
+    replayed, enough = TrialSpool(), True
+
+    async def run_round(attempts: list[Attempt]) -> None:
+        nonlocal enough
+        for attempt in attempts:
+            unpaired = [trial for trial in stored[attempt.scenario_id] if not trial.paired]
+            if attempt.index < len(unpaired):
+                trial = unpaired[attempt.index]
+            else:
+                trial, enough = Trial(outcome="unavailable", error=_TOO_SMALL, **attempt.fields), False
+            trial = trial.model_copy(update={"index": attempt.index})
+            replayed.add(trial, trial.to_json())
+
+    await run_rounds(gate, run_round, replayed)
+    return enough
 
 
 def _policy(run: Run) -> Policy:

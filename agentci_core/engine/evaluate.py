@@ -18,7 +18,6 @@ from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.baseline import Pool
 from agentci_core.model.run import Run
 from agentci_core.model.scenario import ANSWERED, PASS
-from agentci_core.model.shelf import Kept
 from agentci_core.support.units import at_commit, listed
 
 if TYPE_CHECKING:
@@ -114,14 +113,13 @@ class _EvaluationSteps(Steps):
 
         return Waivers.of(self._mode.acceptances, self.session.infos)
 
-    async def run_round(self, attempts: list[Attempt]) -> Sequence[Kept]:
+    async def run_round(self, attempts: list[Attempt]) -> None:
         """Runs the trials, and tells the gate if they showed that the base commit cannot be relied on."""
-        trials = await self.run_trials(attempts)
+        await self.run_trials(attempts)
         if self.session.base_unusable:
             self.planner.base = BaseUse.NEVER
         elif self.session.base_doubt:
             self.planner.base = BaseUse.UNPROVEN
-        return trials
 
     def decide(self, trials: Trials) -> Decision:
         return decide(self.planner, planned_trials(trials))

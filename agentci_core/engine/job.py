@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from agentci_core.baselines.lookup import Lookup
 from agentci_core.engine.mode import JobResult, Mode
 from agentci_core.engine.results import decided_run
-from agentci_core.engine.rounds import run_until_settled
+from agentci_core.engine.rounds import run_rounds
 from agentci_core.engine.session import Install, Session, open_session
 from agentci_core.model.baseline import Pool
 from agentci_core.model.suite import Suite
@@ -55,7 +55,8 @@ async def run_job(job: Job) -> JobResult:
         merge = _start_merge(job.shards, session)
         steps = job.mode.start(session, job.lookup, merge.run_round if merge else session.run_round)
         estimate = announce_estimate(session.progress, steps.pools, steps.planned)
-        trials = await run_until_settled(steps.planner, steps.run_round, steps.first_index)
+        trials = session.log.trials
+        await run_rounds(steps.planner, steps.run_round, trials, steps.first_index)
         decision = steps.decide(trials)
         fields = session.run_fields([*steps.notes(), *(merge.notes() if merge else ())], estimate)
         run = decided_run(decision, session.infos, trials, steps.pools, fields)

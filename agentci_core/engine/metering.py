@@ -20,18 +20,28 @@ _UNCOUNTED = (
     "The agent called a model and the cost is unknown, so `budget_usd` cannot be kept. Have the agent return "
     "`usage.cost_usd`, or have its streams report their tokens and read them to the end."
 )
+_UNSEEN = (
+    "The agent's model calls were not seen, and it reported no cost, so `budget_usd` covered everything but the agent. "
+    "Have it return `usage.cost_usd`."
+)
+_FREE_CALLS = 10
+"""How many calls must cost nothing before the agent is taken to be free."""
+_PRICED_PER_UNCOUNTED = 10
+"""Among this many calls of known cost, one may have none: it was probably cancelled before its tokens came."""
 
 
 class Meter:
+    """Counts the agent's calls. Under a budget, it lets one start only if the dearest so far would still fit."""
+
     def __init__(self, ledger: Ledger, config: Config, scenarios: Iterable[Scenario], users: "Users | None") -> None:
         self._ledger, self._users = ledger, users
         self._charged_elsewhere = config.agent_model is not None  # a bare model pays through `llm`
         self._capped = config.budget_usd is not None and not self._charged_elsewhere
         # A conversation waits for the budget while it holds a worker, so nothing may wait the other way round.
         self._worker_first = self._capped and any(scenario.has_turns for scenario in scenarios)
-        self._dearest: float | None = None
-        self._has_seen_a_price = False
-        self._first_call = asyncio.Lock()
+        self._dearest_usd = 0.0
+        self._finished = self._priced = self._uncounted = 0
+        self._one_at_a_time = asyncio.Lock()
         self.calls = 0
         """Trials that reached the agent, however many turns they had."""
         self.base_calls = 0
@@ -41,9 +51,16 @@ class Meter:
         """Whether the agent answered without saying what that cost."""
 
     async def call(self, agent: Agent, scenario: Scenario, side: Side = "head") -> Answer:
+        """Runs the agent on a scenario, through all of its turns."""
         answer = await self._call(agent, scenario, side)
         self.retries += answer.retries
         return answer
+
+    def expect(self, answers: Iterable[Answer]) -> None:
+        """Learns the price of a call from those that other machines made, if there is a budget to keep."""
+        for answer in answers if self._capped else ():
+            for each in [exchange.answer for exchange in answer.transcript] or [answer]:
+                self._learn_price(each)
 
     async def _call(self, agent: Agent, scenario: Scenario, side: Side) -> Answer:
         counted = False
@@ -56,7 +73,7 @@ class Meter:
             return self._charge(await say(turn))
 
         def metered(say: Say) -> Say:
-            return partial(self._in_turn, partial(charged, say)) if self._capped else partial(charged, say)
+            return partial(self._when_allowed, partial(charged, say)) if self._capped else partial(charged, say)
 
         if scenario.has_turns:
             return await agent.converse(lambda say: talk(scenario, self._users, metered(say)), scenario.scenario_id)
@@ -64,42 +81,52 @@ class Meter:
             return await agent.converse(lambda say: metered(say)(scenario), scenario.scenario_id)
         return await metered(agent.call)(scenario)
 
-    def expect(self, answers: Iterable[Answer]) -> None:
-        """Learns the price of a call from those that other machines made, if there is a budget to keep."""
-        if not self._capped:
-            return
-        for answer in answers:
-            for each in [exchange.answer for exchange in answer.transcript] or [answer]:
-                if each.cost_usd is not None:
-                    self._dearest = max(self._dearest or 0, each.cost_usd)
+    @property
+    def _knows_price(self) -> bool:
+        return self._dearest_usd > 0 or self._finished >= _FREE_CALLS
 
-    async def _in_turn(self, say: Say, scenario: Scenario) -> Answer:
-        if self._dearest is None:
-            async with self._first_call:  # nothing is known of the price yet, so one call goes alone
-                if self._dearest is None:
+    async def _when_allowed(self, say: Say, scenario: Scenario) -> Answer:
+        """Makes one call within the budget. Until their price is known, calls go one at a time."""
+        if not self._knows_price:
+            async with self._one_at_a_time:
+                if not self._knows_price:
                     return await self._within_budget(say, scenario)
         return await self._within_budget(say, scenario)
 
     async def _within_budget(self, say: Say, scenario: Scenario) -> Answer:
         try:
-            async with self._ledger.reserve(self._dearest or 0):
+            async with self._ledger.reserve(self._dearest_usd):
                 return await say(scenario)
         except BudgetSpent as error:
-            return Answer(outcome="unavailable", error=str(error))
+            return Answer(outcome="unavailable", error=str(error), over_budget=not self._ledger.stopped)
+
+    def _learn_price(self, answer: Answer) -> None:
+        self._finished += 1
+        if answer.cost_usd:
+            self._priced += 1
+            self._dearest_usd = max(self._dearest_usd, answer.cost_usd)
 
     def _charge(self, answer: Answer) -> Answer:
+        """Enters an answer's cost in the ledger, and stops a run whose budget can no longer be kept."""
         if self._charged_elsewhere:
             return answer
-        self._dearest = max(self._dearest or 0, answer.cost_usd or 0)
+        self._learn_price(answer)
         if answer.cost_usd is not None:
             self._ledger.add_agent_cost(answer.cost_usd)
-            self._has_seen_a_price |= bool(answer.model_calls)
         elif answer.outcome == "answered":
             self.unreported = True
-            # One call without token counts may just have been cancelled. If none has any, nothing limits the agent.
-            is_counted = self._has_seen_a_price or self._ledger.agent_usd > 0
-            if self._capped and answer.model_calls and not (is_counted or self._ledger.stopped):
-                self._ledger.stop(_UNCOUNTED)
+            if self._capped:
+                self._charge_unknown_cost(answer)
             if why := self._ledger.stopped:  # or a run whose last trial showed it would be green
                 return answer.model_copy(update={"outcome": "unavailable", "error": why})
         return answer
+
+    def _charge_unknown_cost(self, answer: Answer) -> None:
+        if answer.model_calls or answer.input_tokens or answer.output_tokens:
+            self._uncounted += 1
+            if self._priced and self._uncounted <= 1 + self._priced // _PRICED_PER_UNCOUNTED:
+                self._ledger.add_lost_call(self._dearest_usd)
+            elif not self._ledger.stopped:
+                self._ledger.stop(_UNCOUNTED)
+        elif answer.model_calls is None:
+            self._ledger.note(_UNSEEN)

@@ -5,7 +5,7 @@ one `Steps` object, which holds the state of one run.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -15,7 +15,6 @@ from agentci_core.engine.session import Session, SessionSetup
 from agentci_core.gate.decision import Decision
 from agentci_core.model.baseline import Baseline, Pool
 from agentci_core.model.run import Run
-from agentci_core.model.shelf import Kept
 from agentci_core.support.errors import EvaluationError
 
 
@@ -45,9 +44,9 @@ class Steps(ABC):
     def __init__(self, session: Session, run_trials: RunRound) -> None:
         self.session, self.run_trials = session, run_trials
 
-    async def run_round(self, attempts: list[Attempt]) -> Sequence[Kept]:
+    async def run_round(self, attempts: list[Attempt]) -> None:
         """Runs the trials that the planner has asked for."""
-        return await self.run_trials(attempts)
+        await self.run_trials(attempts)
 
     @abstractmethod
     def decide(self, trials: Trials) -> Decision:

@@ -17,7 +17,6 @@ from agentci_core.gate.pooling import Pooling
 from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.baseline import Baseline
 from agentci_core.model.run import Run
-from agentci_core.model.shelf import Kept
 from agentci_core.model.verdict import Accepted, Finding, Status, Verdict
 from agentci_core.redaction import excerpt, redact
 from agentci_core.support.errors import EvaluationError
@@ -55,18 +54,16 @@ class LevelCommits:
         runnable = (s for s in self.pooling.subjects if s.scenario_id in self.commits and not self.pooling.is_edited(s))
         self.pooling.check.bases |= dict.fromkeys(runnable, BaseUse.ON_DOUBT)
 
-    async def run_round(self, attempts: list[Attempt]) -> list[Kept]:
-        """A session has one base at a time, so the commits take turns."""
+    async def run_round(self, attempts: list[Attempt]) -> None:
+        """Runs the attempts commit by commit, since a session has one base at a time."""
         groups: dict[str | None, list[Attempt]] = {}
         for attempt in attempts:
             needs_base = attempt.paired or attempt.side == "base"
             groups.setdefault(self.commits[attempt.scenario_id] if needs_base else None, []).append(attempt)
-        trials: list[Kept] = []
         for commit, group in groups.items():
-            trials += await (self._run_beside(commit, group) if commit else self.run_trials(group))
-        return trials
+            await (self._run_beside(commit, group) if commit else self.run_trials(group))
 
-    async def _run_beside(self, commit: str, attempts: list[Attempt]) -> list[Kept]:
+    async def _run_beside(self, commit: str, attempts: list[Attempt]) -> None:
         session = self.session
         code = session.code = session.code or await session.open_code()
         assert code.base
@@ -76,16 +73,15 @@ class LevelCommits:
                     self.older.fetch(commit)
             except EvaluationError as error:
                 self._limit(commit, None, f"could not be fetched. {error.why}")
-                return []
+                return
             self._bases[commit] = code.base.at(commit)
         session.code = replace(code, base=self._bases[commit])
-        trials = list(await self.run_trials(attempts))
+        await self.run_trials(attempts)
         if session.base_unusable:
             self._limit(commit, None, f"could not be run. {session.base_unusable}")
         elif session.base_doubt:
             self._limit(commit, BaseUse.UNPROVEN, session.base_failed and f"could excuse nothing. {session.base_doubt}")
         session.code, session.base_doubt, session.base_failed = code, None, False
-        return trials
 
     def _limit(self, commit: str, use: BaseUse | None, why: str | bool) -> None:
         bases = self.pooling.check.bases
@@ -123,7 +119,7 @@ class RecordBaseline:
         return SessionSetup(kind="baseline", base=base, panel_only=True)
 
     def start(self, session: Session, lookup: Lookup, run_trials: RunRound) -> Steps:
-        return _RecordingSteps(self, session, lookup, _Retrying(run_trials).run_round)
+        return _RecordingSteps(self, session, lookup, _Retrying(session, run_trials).run_round)
 
     def level_commits(self, lookup: Lookup) -> dict[str, str]:
         """Gives the commit at which each scenario's level was set, where that may be run.
@@ -156,8 +152,8 @@ class _RecordingSteps(Steps):
             mode.older, mode.level_commits(lookup), session, self.planner, run_trials
         )
 
-    async def run_round(self, attempts: list[Attempt]) -> Sequence[Kept]:
-        return await (self._older.run_round(attempts) if self._older else self.run_trials(attempts))
+    async def run_round(self, attempts: list[Attempt]) -> None:
+        await (self._older.run_round(attempts) if self._older else self.run_trials(attempts))
 
     def decide(self, trials: Trials) -> Decision:
         findings, overall = self.planner.findings(planned_trials(trials))
@@ -195,18 +191,17 @@ class _RecordingSteps(Steps):
 class _Retrying:
     """Runs a trial that could not be scored once more, unless none at all could be."""
 
+    session: Session
     run_trials: RunRound
     any_scored: bool = field(default=False, init=False)
 
-    async def run_round(self, attempts: list[Attempt]) -> list[Kept]:
-        trials = {_key(trial): trial for trial in await self.run_trials(attempts)}
-        self.any_scored = self.any_scored or any(trial.is_reference for trial in trials.values())
-        unscored = {key for key, trial in trials.items() if not trial.is_reference}
+    async def run_round(self, attempts: list[Attempt]) -> None:
+        await self.run_trials(attempts)
+        unscored = []
+        for attempt, trial in self.session.trials_of(attempts):
+            if trial.is_reference:
+                self.any_scored = True
+            else:
+                unscored.append(attempt)
         if unscored and self.any_scored:
-            again = await self.run_trials([attempt for attempt in attempts if _key(attempt) in unscored])
-            trials |= {_key(trial): trial for trial in again}
-        return list(trials.values())
-
-
-def _key(trial: Attempt | Kept) -> tuple[str, str, int]:
-    return trial.scenario_id, trial.side, trial.index
+            await self.run_trials(unscored)

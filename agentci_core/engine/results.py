@@ -8,7 +8,6 @@ from agentci_core.gate.decision import Decision
 from agentci_core.gate.samples import mean
 from agentci_core.model.baseline import Pool
 from agentci_core.model.run import Run, ScenarioInfo, ScenarioResult
-from agentci_core.model.shelf import trials_of
 from agentci_core.model.trial import best_answered
 from agentci_core.model.verdict import Finding, Status
 from agentci_core.redaction import excerpt
@@ -50,23 +49,20 @@ def _scenario_results(
     results, by_id = [], {info.scenario_id: info for info in infos}
     for finding in findings:
         info = by_id[finding.scenario_id]
-        base_trials = trials_of(trials.get((info.scenario_id, "base"), []))
+        base_trials = trials.get((info.scenario_id, "base"), [])
         output, tools = None, None
         if pool := pools.get(info.scenario_id):
             output, tools = pool.answer, pool.tools
         elif best := best_answered(base_trials):
             output, tools = best.output, best.tool_names
-        results.append(
-            ScenarioResult(
-                **vars(info) | vars(finding),
-                baseline_output=output,
-                baseline_replies=pool.replies if pool else [],
-                baseline_tools=tools,
-                baseline_arguments=pool.arguments if pool else None,
-                trials=trials_of(trials.get((info.scenario_id, "head"), [])),
-                base_trials=base_trials,
-            )
+        result = ScenarioResult(
+            **vars(info) | vars(finding),
+            baseline_output=output,
+            baseline_replies=pool.replies if pool else [],
+            baseline_tools=tools,
+            baseline_arguments=pool.arguments if pool else None,
         )
+        results.append(result.with_trials(trials.get((info.scenario_id, "head"), []), base_trials))
     return results
 
 

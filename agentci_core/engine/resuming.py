@@ -1,33 +1,31 @@
-"""Goes on from a finished run of the same commit and base, so that no trial is paid for twice."""
-
-from collections.abc import Sequence
+"""Continues a finished run of the same commit and base, so that no trial is paid for twice."""
 
 from agentci_core.acceptance.blockers import definition
 from agentci_core.engine.rounds import Attempt, RunRound
 from agentci_core.engine.session import Session
 from agentci_core.model.run import Run
-from agentci_core.model.shelf import Kept, fetch, kept_of
+from agentci_core.model.trial import Trial
 
 
 def resuming(finished: Run, session: Session, run_round: RunRound) -> RunRound:
-    """Answers from the finished run's scored trials first."""
+    """Wraps `run_round` so that it runs only the trials that the finished run has not scored."""
     now = {info.scenario_id: definition(info) for info in session.infos}
-    held = {
-        (trial.scenario_id, trial.side, trial.index, trial.paired): trial
-        for result in finished.scenarios
-        if now.get(result.scenario_id) == definition(result)
-        for trial in (*kept_of(result.trials), *kept_of(result.base_trials))
-        if fetch(trial).score is not None
-    }
+    unchanged = {each.scenario_id: each for each in finished.scenarios if now.get(each.scenario_id) == definition(each)}
 
-    async def resumed(attempts: list[Attempt]) -> Sequence[Kept]:
-        found = {
-            attempt: held.get((attempt.scenario_id, attempt.side, attempt.index, attempt.paired))
-            for attempt in attempts
-        }
-        trials = [trial for trial in found.values() if trial]
-        for trial in trials:
-            session.log.append(trial)
-        return [*trials, *await run_round([attempt for attempt, trial in found.items() if not trial])]
+    def earlier_trial(attempt: Attempt) -> Trial | None:
+        if (result := unchanged.get(attempt.scenario_id)) is None:
+            return None
+        trials = result.trials if attempt.side == "head" else result.base_trials
+        scored = (trial for trial in trials if trial.score is not None)
+        return next((trial for trial in scored if (trial.index, trial.paired) == (attempt.index, attempt.paired)), None)
 
-    return resumed
+    async def run_lacking(attempts: list[Attempt]) -> None:
+        lacking = []
+        for attempt in attempts:
+            if trial := earlier_trial(attempt):
+                session.log.append(trial)
+            else:
+                lacking.append(attempt)
+        await run_round(lacking)
+
+    return run_lacking

@@ -1,4 +1,4 @@
-"""Runs what the gate asks for, round after round."""
+"""Runs rounds of trials until the planner wants no more."""
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from itertools import chain, zip_longest
 from typing import Any, Protocol
 
 from agentci_core.gate.samples import Request, Samples, Subject
-from agentci_core.model.shelf import Kept, fetch
 from agentci_core.model.trial import Side, Trial
 
 _SIDES: tuple[Side, ...] = ("head", "base")
@@ -14,7 +13,7 @@ _SIDES: tuple[Side, ...] = ("head", "base")
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    """One trial to run."""
+    """Names one trial that is to be run. The fields mean what they do in `Trial`."""
 
     scenario_id: str
     side: Side
@@ -23,7 +22,13 @@ class Attempt:
     paired: bool = False
 
     @property
+    def key(self) -> tuple[str, Side, int]:
+        """What identifies the trial within its run."""
+        return self.scenario_id, self.side, self.index
+
+    @property
     def fields(self) -> dict[str, Any]:
+        """The values that the finished `Trial` takes over."""
         return {
             "scenario_id": self.scenario_id,
             "side": self.side,
@@ -34,17 +39,45 @@ class Attempt:
 
 
 class Planner(Protocol):
+    """Says which trials to run next, from the samples that `run_rounds` has put into its subjects."""
+
     @property
     def subjects(self) -> Sequence[Subject]: ...
 
     def next_trials(self) -> list[Request]: ...
 
 
-RunRound = Callable[[list[Attempt]], Awaitable[Sequence[Kept]]]
-Trials = dict[tuple[str, Side], list[Kept]]
+Trials = Mapping[tuple[str, Side], Sequence[Trial]]
+"""A run's trials so far, by scenario and side."""
+RunRound = Callable[[list[Attempt]], Awaitable[None]]
+"""Runs the attempts, and adds each finished trial to the run's. It leaves out those of a base that cannot be run."""
 
 
-def attempts_for(requests: Iterable[Request], trials: Trials, first_index: Mapping[str, int]) -> list[Attempt]:
+async def run_rounds(
+    planner: Planner, run_round: RunRound, trials: Trials, first_index: Mapping[str, int] | None = None
+) -> None:
+    """Runs what the planner asks for, and shows it the results, until it asks for nothing.
+
+    A round ends before the next is planned, so the order in which trials finish never changes the verdict.
+    """
+    subjects = {subject.scenario_id: subject for subject in planner.subjects}
+    while requests := planner.next_trials():
+        attempts = _attempts_for(requests, trials, first_index or {})
+        assert attempts, "the gate asked for trials that it already has"
+        await run_round(attempts)
+        for name, side, paired in dict.fromkeys((each.scenario_id, each.side, each.paired) for each in attempts):
+            subject = subjects[name]
+            _update_samples(subject, side, paired, trials)
+            if side == "base" and subject.head.cached:  # the base's trial may have shown that there is no cache
+                _update_samples(subject, "head", False, trials)
+
+
+def planned_trials(trials: Trials) -> Iterator[Trial]:
+    """Yields the head's trials that are no repeats, which are the fair sample of the suite."""
+    return (trial for key in trials if key[1] == "head" for trial in trials[key] if not trial.repeat)
+
+
+def _attempts_for(requests: Iterable[Request], trials: Trials, first_index: Mapping[str, int]) -> list[Attempt]:
     """Lists the trials that the requests still lack. The two trials of a pair are next to each other."""
     attempts: list[Attempt] = []
     for subject, side, total, repeat in requests:
@@ -59,34 +92,10 @@ def attempts_for(requests: Iterable[Request], trials: Trials, first_index: Mappi
     return attempts
 
 
-async def run_until_settled(
-    planner: Planner, run_round: RunRound, first_index: Mapping[str, int] | None = None
-) -> Trials:
-    """A round ends before the next is planned, so the order in which trials finish never sways the verdict."""
-    subjects = {subject.scenario_id: subject for subject in planner.subjects}
-    trials: Trials = {}
-    while requests := planner.next_trials():
-        attempts = attempts_for(requests, trials, first_index or {})
-        assert attempts, "the gate asked for trials that it already has"
-        finished = sorted(await run_round(attempts), key=lambda trial: trial.index)
-        for trial in finished:
-            trials.setdefault((trial.scenario_id, trial.side), []).append(trial)
-        for name, side, paired in dict.fromkeys((trial.scenario_id, trial.side, trial.paired) for trial in finished):
-            _update(subject := subjects[name], side, paired, trials)
-            if side == "base" and subject.head.cached:  # the base's trial may have shown that there is no cache
-                _update(subject, "head", False, trials)
-    return trials
-
-
-def _update(subject: Subject, side: Side, paired: bool, trials: Trials) -> None:
-    alike = (fetch(kept) for kept in trials[subject.scenario_id, side] if kept.paired == paired)
+def _update_samples(subject: Subject, side: Side, paired: bool, trials: Trials) -> None:
+    if not (alike := [trial for trial in trials.get((subject.scenario_id, side), ()) if trial.paired == paired]):
+        return
     # If the base has to ask its model today and the head never does, that is the change's doing.
     calls_model = subject.calls_model and not (side == "head" and subject.base.called_model)
     samples = Samples.of_trials(alike, subject.measures, calls_model=calls_model)
     setattr(subject, f"paired_{side}" if paired else side, samples)
-
-
-def planned_trials(trials: Trials) -> Iterator[Trial]:
-    """The head's trials that are no repeats."""
-    head = (kept for (_, side), some in trials.items() if side == "head" for kept in some)
-    return (fetch(kept) for kept in head if not kept.repeat)

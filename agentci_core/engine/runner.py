@@ -2,10 +2,11 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from itertools import starmap
+from typing import TYPE_CHECKING
 
 from agentci_core.agents.agent import Agent
 from agentci_core.agents.functions import Functions
@@ -14,11 +15,11 @@ from agentci_core.engine.metering import Meter
 from agentci_core.engine.rounds import Attempt
 from agentci_core.model.config import Config
 from agentci_core.model.scenario import Scenario, Turn
-from agentci_core.model.shelf import Kept, Shelf, fetch
 from agentci_core.model.trial import Answer, Exchange, Score, Side, Trial
 from agentci_core.redaction import masking
 from agentci_core.redaction.stored import redact_stored
 from agentci_core.report.progress import Progress
+from agentci_core.runs.log import RunLog
 from agentci_core.scoring.checks.run import leaked, score_checks
 from agentci_core.scoring.scorer import make_trial, redacted
 from agentci_core.scoring.turns import at_turn, of_turn
@@ -26,45 +27,23 @@ from agentci_core.scoring.turns import at_turn, of_turn
 if TYPE_CHECKING:
     from agentci_core.scoring.judges.judging import Judging
 
-Job = Coroutine[Any, Any, None]
-Spawn = Callable[[Job], object]
-_MOST_UNJUDGED = 2000  # answers that may wait for the judges, before the agent waits too
-
-
-def _answer_of(trial: Trial) -> Answer:
-    return Answer(**{name: getattr(trial, name) for name in Answer.model_fields})
-
-
-def _rescored(trial: Trial, scores: list[Score]) -> tuple[Answer, list[Score]]:
-    return _answer_of(trial), list({score.name: score for score in (*trial.scores, *scores)}.values())
-
-
-def _in_passes(attempts: list[Attempt]) -> list[Attempt]:
-    """Orders every scenario's first trial before any second one, so that one worker process can run a whole pass."""
-    earlier: Counter[tuple[str, str]] = Counter()
-    passes = {}
-    for attempt in attempts:
-        passes[attempt] = earlier[attempt.scenario_id, attempt.side]
-        earlier[attempt.scenario_id, attempt.side] += 1
-    return sorted(attempts, key=passes.__getitem__)
-
-
-async def _begin_round(agents: Mapping[Side, Agent], attempts: list[Attempt]) -> None:
-    for side, agent in agents.items():
-        if scenario_ids := [attempt.scenario_id for attempt in attempts if attempt.side == side]:
-            await agent.begin_round(scenario_ids)
+_MOST_UNJUDGED = 2000
+"""How many answers may wait for the judges before the agent has to wait too."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Runner:
+    """Holds what every round of a run needs."""
+
     config: Config
     scenarios: dict[str, Scenario]
     judging: "Judging | None"
     meter: Meter
     progress: Progress
+    log: RunLog
     for_baseline: bool
+    """Whether the trials may be stored, so that only the configured panel may judge them."""
     in_shard: bool = False
-    shelf: Shelf = field(default_factory=Shelf)
 
     async def run(
         self,
@@ -72,122 +51,25 @@ class Runner:
         functions: Functions,
         attempts: list[Attempt],
         commits: Mapping[Side, str | None],
-        finished: Callable[[Trial], None],
-    ) -> list[Kept]:
-        """`finished` sees each trial at once, and again if the screen's audit or a second timing changes its scores."""
-        trials: dict[Attempt, Kept] = {}
-        slow: list[Attempt] = []
-        under_load = min(self.config.concurrency, len(attempts)) > 1
-        unjudged = asyncio.Semaphore(_MOST_UNJUDGED)
+    ) -> None:
+        """Calls the agents, scores their answers, and logs each trial as soon as it is scored."""
+        await _Round(self, agents, functions, commits, _in_passes(attempts)).run()
 
-        def finish(attempt: Attempt, answer: Answer, scores: list[Score]) -> None:
-            trial = make_trial(answer, scores, commit=commits[attempt.side], **attempt.fields)
-            if attempt not in trials:
-                self.progress.finished(trial)
-            trials[attempt] = self.shelf.put(trial)
-            finished(trial)
+    async def judge_screened_again(self, attempts: Iterable[Attempt]) -> None:
+        """Has the panel judge those of the logged trials that the screen settled, and logs them again."""
 
-        async def judge(attempt: Attempt, answer: Answer, checked: list[Score], leaks: list[str]) -> None:
-            """Judges read what a leak check found, and may quote it, so it is masked only once they are done."""
-            scenario = self.scenarios[attempt.scenario_id]
+        async def by_panel(attempt: Attempt, trial: Trial) -> None:
+            answer, scenario = _answer_of(trial), self.scenarios[attempt.scenario_id]
             if answer.transcript:
-                checked += await self._judge_turns(attempt, scenario, answer.transcript)
                 scenario = at_turn(scenario, answer.transcript, len(answer.transcript))
-            # What the screen settles may be judged again from the stored trial, so that must be the answer as given.
-            is_stored_masked = bool(leaks) or (self.in_shard and redact_stored(text := answer.to_json()) != text)
-            judged = await self._judge(attempt, scenario, answer, may_screen=not is_stored_masked)
-            with masking(leaks):
-                finish(attempt, redacted(answer) if leaks else answer, checked + judged)
-            unjudged.release()
+            self.rescore(attempt, await self.judge(attempt, scenario, answer, may_screen=False))
 
-        async def call(attempt: Attempt) -> Answer:
-            return await self.meter.call(agents[attempt.side], self.scenarios[attempt.scenario_id], attempt.side)
+        trials = ((attempt, self.logged(attempt)) for attempt in attempts if self.judging)
+        screened = (each for each in trials if any(score.stand_in == "screen" for score in each[1].scores))
+        await asyncio.gather(*starmap(by_panel, screened))
 
-        async def check(scenario: Scenario, answer: Answer) -> list[Score]:
-            """Checks see the answer as it is, so that one can catch a leaked secret. Judges do not."""
-            if answer.outcome != "answered":
-                return []
-            return await score_checks(scenario, answer, functions=functions, min_score=self.config.baselines.min_score)
-
-        async def time_again(attempt: Attempt) -> tuple[Answer, list[Score]]:
-            agent, scenario = agents[attempt.side], self.scenarios[attempt.scenario_id]
-            warm_up = warm_up_for(scenario, self.scenarios.values(), self.config)
-            if not warm_up or (under_load and not attempt.repeat):  # the load alone may explain it, which costs less
-                answer = await call(attempt)
-                scores = await check(scenario, answer)
-                if not (warm_up and too_slow(scenario, scores)):
-                    return answer, scores
-            await agent.begin_round([attempt.scenario_id])
-            await self.meter.call(agent, warm_up, attempt.side)
-            answer = await call(attempt)
-            return answer, await check(scenario, answer)
-
-        async def score_next(waiting: Iterator[Attempt], spawn: Spawn) -> None:
-            for attempt in waiting:
-                scenario = self.scenarios[attempt.scenario_id]
-                await score(attempt, scenario, await call(attempt), spawn)
-
-        async def score(attempt: Attempt, scenario: Scenario, answer: Answer, spawn: Spawn) -> None:
-            leaks, is_judged = leaked(scenario, answer), scenario.judged and answer.outcome == "answered"
-            with masking(leaks) if leaks else nullcontext():
-                checked = await check(scenario, answer)
-                if not is_judged:
-                    finish(attempt, redacted(answer), checked)
-            if too_slow(scenario, checked) and (
-                under_load or warm_up_for(scenario, self.scenarios.values(), self.config)
-            ):
-                slow.append(attempt)
-            if is_judged:
-                await unjudged.acquire()
-                spawn(judge(attempt, redacted(answer), checked, leaks))  # a slow judge must not hold an agent's place
-
-        attempts = _in_passes(attempts)
-        await _begin_round(agents, attempts)
-        await self._work_through(attempts, score_next)
-        if slow:
-            await _begin_round(agents, slow)
-            loaded = {attempt: fetch(trials[attempt]) for attempt in slow}
-            for attempt, (latency_ms, scores) in (await timed_alone(loaded, self.scenarios, time_again)).items():
-                finish(attempt, *_rescored(loaded[attempt].model_copy(update={"latency_ms": latency_ms}), scores))
-        if self.judging:
-            for ticket, scores in (await self.judging.audit()).items():
-                assert isinstance(ticket, Attempt)
-                finish(ticket, *_rescored(fetch(trials[ticket]), scores))
-        return list(trials.values())
-
-    async def without_screen(self, attempt: Attempt, trial: Trial) -> Trial:
-        """The trial with the panel's scores in place of any that the screen gave."""
-        if not any(score.stand_in == "screen" for score in trial.scores):
-            return trial
-        answer, scenario = _answer_of(trial), self.scenarios[attempt.scenario_id]
-        if answer.transcript:
-            scenario = at_turn(scenario, answer.transcript, len(answer.transcript))
-        panel = await self._judge(attempt, scenario, answer, may_screen=False)
-        return make_trial(*_rescored(trial, panel), commit=trial.commit, **attempt.fields)
-
-    async def _work_through(self, attempts: list[Attempt], work: Callable[[Iterator[Attempt], Spawn], Job]) -> None:
-        waiting = iter(attempts)
-        try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(min(self.config.concurrency, len(attempts))):
-                    group.create_task(work(waiting, group.create_task))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
-
-    async def _judge_turns(self, attempt: Attempt, scenario: Scenario, transcript: list[Exchange]) -> list[Score]:
-        """By the panel, since the screen's audit knows one judgement for each trial."""
-
-        async def judge(number: int, turn: Turn) -> list[Score]:
-            own = turn.within(at_turn(scenario, transcript, number))
-            scores = await self._judge(attempt, own, transcript[number - 1].answer, may_screen=False)
-            return [of_turn(score, number) for score in scores]
-
-        judged = (judge(number, turn) for number, turn in enumerate(scenario.turns, 1) if turn.judged)
-        return [score for scores in await asyncio.gather(*judged) for score in scores]
-
-    async def _judge(
-        self, attempt: Attempt, scenario: Scenario, answer: Answer, may_screen: bool = True
-    ) -> list[Score]:
+    async def judge(self, attempt: Attempt, scenario: Scenario, answer: Answer, *, may_screen: bool) -> list[Score]:
+        """Asks the judges for an answer's scores, and allows them only the short cuts that this trial can afford."""
         assert self.judging
         is_reference = self.for_baseline or attempt.side == "base"
         # The gate acts on these before the next round, whose audit could no longer take a score back.
@@ -201,3 +83,153 @@ class Runner:
             allow_screen=may_screen and not (is_reference or attempt.repeat or scenario.critical or goes_first),
             allow_fallback=not is_reference,
         )
+
+    def logged(self, attempt: Attempt) -> Trial:
+        trial = self.log.trials.find(*attempt.key)
+        assert trial
+        return trial
+
+    def rescore(self, attempt: Attempt, scores: list[Score], latency_ms: float | None = None) -> None:
+        """Logs a trial again, with `scores` in place of its scores of the same names."""
+        trial = self.logged(attempt)
+        answer = _answer_of(trial if latency_ms is None else trial.model_copy(update={"latency_ms": latency_ms}))
+        by_name = {score.name: score for score in (*trial.scores, *scores)}
+        self.log.append(make_trial(answer, list(by_name.values()), commit=trial.commit, **attempt.fields))
+
+
+@dataclass
+class _Round:
+    """Runs one round: first every trial, then the slow ones again alone, and last the audit of the screen."""
+
+    runner: Runner
+    agents: Mapping[Side, Agent]
+    functions: Functions
+    commits: Mapping[Side, str | None]
+    attempts: list[Attempt]
+    _too_slow: list[Attempt] = field(default_factory=list)
+    _room_to_wait: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MOST_UNJUDGED))
+
+    async def run(self) -> None:
+        runner = self.runner
+        await self._announce(self.attempts)
+        await self._run_all()
+        if self._too_slow:
+            await self._announce(self._too_slow)
+            slow = {attempt: runner.logged(attempt) for attempt in self._too_slow}
+            for attempt, (latency_ms, scores) in (await timed_alone(slow, runner.scenarios, self._time_again)).items():
+                runner.rescore(attempt, scores, latency_ms)
+        if runner.judging:
+            for ticket, scores in (await runner.judging.audit()).items():
+                assert isinstance(ticket, Attempt)
+                runner.rescore(ticket, scores)
+
+    @property
+    def _at_once(self) -> int:
+        return min(self.runner.config.concurrency, len(self.attempts))
+
+    async def _announce(self, attempts: list[Attempt]) -> None:
+        """Tells each agent which scenarios are coming, so that it can start processes that have not run them."""
+        for side, agent in self.agents.items():
+            if scenario_ids := [attempt.scenario_id for attempt in attempts if attempt.side == side]:
+                await agent.begin_round(scenario_ids)
+
+    async def _run_all(self) -> None:
+        waiting = iter(self.attempts)
+
+        async def work(tasks: asyncio.TaskGroup) -> None:
+            for attempt in waiting:
+                await self._run_trial(attempt, tasks)
+
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for _ in range(self._at_once):
+                    tasks.create_task(work(tasks))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+    async def _run_trial(self, attempt: Attempt, tasks: asyncio.TaskGroup) -> None:
+        """Calls the agent and applies the checks. Judging gets a task, so that a slow judge does not hold up agents."""
+        scenario = self.runner.scenarios[attempt.scenario_id]
+        answer = await self._call(attempt)
+        leaks, is_judged = leaked(scenario, answer), scenario.judged and answer.outcome == "answered"
+        with masking(leaks) if leaks else nullcontext():
+            checked = await self._check(scenario, answer)
+            if not is_judged:
+                self._finish(attempt, redacted(answer), checked)
+        if too_slow(scenario, checked) and (self._at_once > 1 or self._warm_up_for(scenario)):
+            self._too_slow.append(attempt)
+        if is_judged:
+            await self._room_to_wait.acquire()
+            tasks.create_task(self._judge(attempt, redacted(answer), checked, leaks))
+
+    async def _call(self, attempt: Attempt) -> Answer:
+        scenario = self.runner.scenarios[attempt.scenario_id]
+        return await self.runner.meter.call(self.agents[attempt.side], scenario, attempt.side)
+
+    async def _check(self, scenario: Scenario, answer: Answer) -> list[Score]:
+        """Applies the checks that need no model. They see the answer unmasked, so that one can catch a secret."""
+        if answer.outcome != "answered":
+            return []
+        min_score = self.runner.config.baselines.min_score
+        return await score_checks(scenario, answer, functions=self.functions, min_score=min_score)
+
+    async def _judge(self, attempt: Attempt, answer: Answer, checked: list[Score], leaks: list[str]) -> None:
+        """Adds the judges' scores and finishes the trial. What a leak check found is masked once they have read it."""
+        runner = self.runner
+        scenario = runner.scenarios[attempt.scenario_id]
+        if answer.transcript:
+            checked += await self._judge_turns(attempt, scenario, answer.transcript)
+            scenario = at_turn(scenario, answer.transcript, len(answer.transcript))
+        # What the screen settles may be judged again from the stored trial, so that must be the answer as given.
+        is_stored_masked = bool(leaks) or (runner.in_shard and redact_stored(text := answer.to_json()) != text)
+        judged = await runner.judge(attempt, scenario, answer, may_screen=not is_stored_masked)
+        with masking(leaks):
+            self._finish(attempt, redacted(answer) if leaks else answer, checked + judged)
+        self._room_to_wait.release()
+
+    async def _judge_turns(self, attempt: Attempt, scenario: Scenario, transcript: list[Exchange]) -> list[Score]:
+        """Judges a conversation's turns with the panel, since the screen's audit knows one judgement for each trial."""
+
+        async def judge(number: int, turn: Turn) -> list[Score]:
+            own = turn.within(at_turn(scenario, transcript, number))
+            scores = await self.runner.judge(attempt, own, transcript[number - 1].answer, may_screen=False)
+            return [of_turn(score, number) for score in scores]
+
+        judged = (judge(number, turn) for number, turn in enumerate(scenario.turns, 1) if turn.judged)
+        return [score for scores in await asyncio.gather(*judged) for score in scores]
+
+    def _finish(self, attempt: Attempt, answer: Answer, scores: list[Score]) -> None:
+        trial = make_trial(answer, scores, commit=self.commits[attempt.side], **attempt.fields)
+        self.runner.progress.finished(trial)
+        self.runner.log.append(trial)
+
+    async def _time_again(self, attempt: Attempt) -> tuple[Answer, list[Score]]:
+        """Runs a trial that was too slow once more, and after a warm-up call if a cold process may be the cause."""
+        agent, scenario = self.agents[attempt.side], self.runner.scenarios[attempt.scenario_id]
+        warm_up = self._warm_up_for(scenario)
+        if not warm_up or (self._at_once > 1 and not attempt.repeat):  # the load alone may explain it, which costs less
+            answer = await self._call(attempt)
+            scores = await self._check(scenario, answer)
+            if not (warm_up and too_slow(scenario, scores)):
+                return answer, scores
+        await agent.begin_round([attempt.scenario_id])
+        await self.runner.meter.call(agent, warm_up, attempt.side)
+        answer = await self._call(attempt)
+        return answer, await self._check(scenario, answer)
+
+    def _warm_up_for(self, scenario: Scenario) -> Scenario | None:
+        return warm_up_for(scenario, self.runner.scenarios.values(), self.runner.config)
+
+
+def _in_passes(attempts: list[Attempt]) -> list[Attempt]:
+    """Orders every scenario's first trial before any second one, so that one worker process can run a whole pass."""
+    earlier: Counter[tuple[str, str]] = Counter()
+    passes = {}
+    for attempt in attempts:
+        passes[attempt] = earlier[attempt.scenario_id, attempt.side]
+        earlier[attempt.scenario_id, attempt.side] += 1
+    return sorted(attempts, key=passes.__getitem__)
+
+
+def _answer_of(trial: Trial) -> Answer:
+    return Answer(**{name: getattr(trial, name) for name in Answer.model_fields})

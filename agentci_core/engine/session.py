@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -28,7 +28,6 @@ from agentci_core.model.config import Config, Policy
 from agentci_core.model.run import Run, RunHeader, Said, ScenarioInfo
 from agentci_core.model.scenario import Case
 from agentci_core.model.shard import Shard
-from agentci_core.model.shelf import Kept, fetch
 from agentci_core.model.suite import Suite
 from agentci_core.model.trial import Side, Trial
 from agentci_core.model.usage import Usage
@@ -98,12 +97,14 @@ class Session:
         """Why the base commit cannot be run at all."""
         return self.code.base.unusable if self.code and self.code.base else None
 
-    async def run_round(self, attempts: list[Attempt]) -> list[Kept]:
+    async def run_round(self, attempts: list[Attempt]) -> None:
         """Runs the head's and the base's trials side by side. Those of a base that cannot be run are left out."""
         if not attempts:
-            return []
+            return
         if self.obstacle:
-            return [self._not_run(attempt, self.obstacle) for attempt in attempts]
+            for attempt in attempts:
+                self._log_unscored(attempt, self.obstacle)
+            return
         code = self.code = self.code or await self.open_code()
         agents: dict[Side, Agent] = {"head": code.agent}
         base = None
@@ -114,32 +115,28 @@ class Session:
             else:
                 attempts = [attempt for attempt in attempts if attempt.side == "head" and not attempt.paired]
         if not attempts:
-            return []
+            return
         stage = "trying the base commit" if base else "confirming" if attempts[0].repeat else "running scenarios"
         self.progress.expect(len(attempts), stage)
         commits: dict[Side, str | None] = {"head": self.header.commit, "base": code.base.commit if code.base else None}
-        trials = []
-        for batch in _batches(attempts, self.runner.config):
-            trials += await self.runner.run(agents, code.functions, batch, commits, self.log.append)
+        for batch in _batches(attempts, self.suite.config):
+            await self.runner.run(agents, code.functions, batch, commits)
         if base:
             self.base_doubt = self.base_doubt or base.doubt()
-            self.base_failed |= any(kept.side == "base" and not fetch(kept).passed for kept in trials)
+            self.base_failed |= any(trial.side == "base" and not trial.passed for _, trial in self.trials_of(attempts))
             self.base_helped_head = self.base_helped_head or base.helped_head()
         if why := self.base_helped_head:
-            return [
-                self._unscored(kept, why) if kept.side == "head" and fetch(kept).passed else kept for kept in trials
-            ]
-        return trials
+            for _, trial in self.trials_of(attempts):
+                if trial.side == "head" and trial.passed:
+                    unscored: dict[str, Any] = {"outcome": "unavailable", "scores": [], "passed": None, "score": None}
+                    self.log.append(trial.model_copy(update=unscored | {"error": redact(why)}))
 
-    def _unscored(self, kept: Kept, why: str) -> Trial:
-        unknown: dict[str, Any] = {"outcome": "unavailable", "scores": [], "passed": None, "score": None}
-        self.log.append(trial := fetch(kept).model_copy(update=unknown | {"error": redact(why)}))
-        return trial
+    def trials_of(self, attempts: Iterable[Attempt]) -> Iterator[tuple[Attempt, Trial]]:
+        """Yields each of the attempts that was run, with its trial."""
+        return ((attempt, trial) for attempt in attempts if (trial := self.log.trials.find(*attempt.key)))
 
-    def _not_run(self, attempt: Attempt, why: str) -> Trial:
-        trial = Trial(outcome="unavailable", error=redact(why), commit=self.header.commit, **attempt.fields)
-        self.log.append(trial)
-        return trial
+    def _log_unscored(self, attempt: Attempt, why: str) -> None:
+        self.log.append(Trial(outcome="unavailable", error=redact(why), commit=self.header.commit, **attempt.fields))
 
     async def close(self, run: Run) -> Run:
         """Ends the log. The run that comes back says so if the store did not get all of it."""
@@ -281,6 +278,7 @@ async def open_session(
                 scenarios=scenarios,
                 judging=judging,
                 progress=progress,
+                log=log,
                 meter=Meter(ledger, config, scenarios.values(), users),
                 for_baseline=setup.panel_only,
                 in_shard=run_header.shard is not None,

@@ -3,8 +3,7 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -24,8 +23,8 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     def to_json(self, **options: Any) -> bytes:
-        """As `model_dump_json`, without a copy as text."""
-        return self.__pydantic_serializer__.to_json(self, **options)
+        """Serializes it to UTF-8. The options are those of `model_dump_json`."""
+        return self.model_dump_json(**options).encode()
 
 
 class CommentRecord(Record):
@@ -33,24 +32,6 @@ class CommentRecord(Record):
 
     tag: ClassVar[str]
     """Comments that were written by earlier releases hold this, so it must never change."""
-
-
-class Numerous(Record):
-    """A record of which a run has one or more for each scenario. All its fields count as given."""
-
-    def model_post_init(self, _: object) -> None:
-        # A set of its own would be more than half of a record's memory.
-        object.__setattr__(self, "__pydantic_fields_set__", _fields_of(type(self)))
-
-    def __copy__(self) -> Self:
-        copied = super().__copy__()
-        object.__setattr__(copied, "__pydantic_fields_set__", self.__pydantic_fields_set__)
-        return copied
-
-
-@cache
-def _fields_of(model: type[Record]) -> set[str]:
-    return set(model.model_fields)
 
 
 @contextmanager

@@ -1,23 +1,17 @@
 """The trusted trials that a run is compared with. It holds no retrieved text and no tool result."""
 
-from functools import lru_cache
 from typing import Literal
 
 from pydantic import AwareDatetime, Field, FiniteFloat, JsonValue, SerializationInfo, field_serializer
 
-from agentci_core.model.base import Numerous, Record
+from agentci_core.model.base import Record
 from agentci_core.model.drift import Watch
 
 STAYS_LOCAL = {"local": True}
 """The context in which to serialize a baseline that does not leave the machine."""
 
 
-@lru_cache(maxsize=4096, typed=True)
-def _column(*values: float) -> list[float]:
-    return list(values)
-
-
-class Pool(Numerous):
+class Pool(Record):
     """One scenario's trials as columns of equal length, oldest first."""
 
     fingerprint: str
@@ -49,16 +43,6 @@ class Pool(Numerous):
     latency_ms: FiniteFloat = 0
     cost_usd: FiniteFloat | None = None
     """The mean cost of a trial, agent and judges together, where it is known."""
-
-    def model_post_init(self, context: object) -> None:
-        """Pools share equal columns, which most are, so never change one in place."""
-        super().model_post_init(context)
-        vars(self).update(
-            runs=_column(*self.runs),
-            passed=_column(*self.passed),
-            score=_column(*self.score),
-            measures={name: _column(*column) for name, column in self.measures.items()},
-        )
 
     @field_serializer("arguments")
     def _only_locally(self, arguments: object, info: SerializationInfo) -> object:

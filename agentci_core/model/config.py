@@ -105,6 +105,16 @@ class Baselines(Settings):
         return store
 
     @property
+    def store_in_cli(self) -> str:
+        """The store that the command line uses. By default, baselines stay on this machine."""
+        return self.store or "local"
+
+    @property
+    def store_in_action(self) -> str:
+        """The store that the Action uses. By default it is git, since a runner's disk does not outlast the job."""
+        return self.store or "git"
+
+    @property
     def address(self) -> str | None:
         """Of a store that is a bucket or the App."""
         return self.store if self.store and "://" in self.store else None

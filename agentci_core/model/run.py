@@ -1,19 +1,20 @@
 """All trials of one evaluation, with its verdict."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
-from functools import lru_cache
 from itertools import chain, repeat
-from typing import Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import AwareDatetime, Field, FiniteFloat, JsonValue
+from pydantic import AwareDatetime, Field, FiniteFloat, JsonValue, PlainSerializer
 
-from agentci_core.model.base import Numerous, Record
+from agentci_core.model.base import Record
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.shard import Handover, Shard
-from agentci_core.model.shelf import TrialList
+from agentci_core.model.trial import Trial
 from agentci_core.model.usage import Usage
 from agentci_core.model.verdict import Finding, SuiteFinding, Verdict
+
+_TrialList = Annotated[Sequence[Trial], PlainSerializer(list, return_type=list[Trial])]
 
 
 class Said(Record):
@@ -21,12 +22,7 @@ class Said(Record):
     content: str
 
 
-@lru_cache(maxsize=1024)
-def _measures(*items: tuple[str, bool]) -> dict[str, bool]:
-    return dict(items)
-
-
-class ScenarioInfo(Numerous):
+class ScenarioInfo(Record):
     """What a stored run remembers of a scenario, so that it can be read without its suite."""
 
     scenario_id: str
@@ -50,11 +46,6 @@ class ScenarioInfo(Numerous):
     """The judges' fingerprint, if the scenario is judged."""
     user_model: str | None = None
     """Who played the simulated user."""
-
-    def model_post_init(self, context: object) -> None:
-        """Scenarios with the same checks share one `measures`, so never change it in place."""
-        super().model_post_init(context)
-        vars(self)["measures"] = _measures(*self.measures.items())
 
 
 class RunHeader(Record):
@@ -89,8 +80,12 @@ class ScenarioResult(Finding, ScenarioInfo):
     baseline_replies: list[str] = Field(default_factory=list)
     baseline_tools: list[str] | None = None
     baseline_arguments: list[dict[str, JsonValue]] | None = None
-    trials: TrialList = Field(default_factory=list)
-    base_trials: TrialList = Field(default_factory=list)
+    trials: _TrialList = Field(default_factory=list)
+    base_trials: _TrialList = Field(default_factory=list)
+
+    def with_trials(self, head: Sequence[Trial], base: Sequence[Trial]) -> Self:
+        """Gives a copy with these trials. They are not validated, since a large run's would be read back for that."""
+        return self.model_copy(update={"trials": head, "base_trials": base})
 
 
 class NoteKind(StrEnum):

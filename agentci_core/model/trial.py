@@ -1,5 +1,6 @@
 """One execution of the agent on one scenario, with its scores."""
 
+import operator
 from collections.abc import Iterable
 from typing import Literal
 
@@ -53,6 +54,8 @@ class Answer(Record):
     outcome: Literal["answered", "crashed", "unavailable"] = "answered"
     """`crashed` (raised, exited, timed out) fails the trial. `unavailable` (provider refused) leaves it unscored."""
     error: str | None = None
+    over_budget: bool = Field(False, exclude_if=operator.not_)
+    """Whether the agent was not called, or not to the end, because `budget_usd` did not cover it."""
     transcript: list["Exchange"] = Field(default_factory=list)
     """A conversation's turns. The other fields are then those of the whole."""
 
@@ -106,6 +109,8 @@ class Score(Record):
     turn: int | None = None
     """The turn of a conversation that gave this result, from 1."""
     misstep: Misstep | None = None
+    over_budget: bool = Field(False, exclude_if=operator.not_)
+    """Whether it has no value because `budget_usd` did not cover the judge."""
 
 
 class Trial(Answer):
@@ -127,6 +132,12 @@ class Trial(Answer):
     def is_reference(self) -> bool:
         """Whether later trials may be compared with it."""
         return self.score is not None and not any(score.stand_in for score in self.scores)
+
+    @property
+    def cut_by_budget(self) -> bool:
+        """Whether the budget kept the agent or a judge from being called."""
+        answers = [self, *(exchange.answer for exchange in self.transcript)]
+        return any(answer.over_budget for answer in answers) or any(score.over_budget for score in self.scores)
 
     @property
     def unscored_reason(self) -> str | None:

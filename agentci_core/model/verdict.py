@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from pydantic import Field, FiniteFloat
 
-from agentci_core.model.base import Numerous, Record
+from agentci_core.model.base import Record
 
 
 class Verdict(StrEnum):
@@ -55,7 +55,7 @@ class Accepted(Record):
     """Why the acceptance does not cover this run. Empty if it does."""
 
 
-class Finding(Numerous):
+class Finding(Record):
     """The gate's conclusion on one scenario."""
 
     scenario_id: str

@@ -3,7 +3,6 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from agentci_core.model.run import Run
-from agentci_core.model.shelf import kept_of
 from agentci_core.model.verdict import Status, Verdict
 from agentci_core.report import summary
 from agentci_core.report.facts import facts
@@ -20,7 +19,7 @@ def render_junit(run: Run) -> str:
     for result in run.scenarios:
         case = SubElement(suite, "testcase", name=inert(result.scenario_id), classname=name, file=inert(result.file))
         case.set("line", str(result.line))
-        case.set("time", f"{sum(trial.latency_ms for trial in kept_of(result.trials)) / 1000:.3f}")
+        case.set("time", f"{sum(trial.latency_ms for trial in result.trials) / 1000:.3f}")
         if tag := _outcome(result.status, run.verdict):
             SubElement(case, tag, message=finding(result), type=result.status.value).text = describe(run, result)
 

@@ -3,7 +3,6 @@
 import fcntl
 import os
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from io import BufferedReader
@@ -11,13 +10,14 @@ from pathlib import Path
 from typing import Self
 
 from agentci_core.model.run import Run, RunHeader, ScenarioInfo
-from agentci_core.model.shelf import Kept, Shelf, Spans, json_of
-from agentci_core.runs.reader import CLOSING, OPENING, SCENARIOS, TRIAL, Opening, parse_run
+from agentci_core.model.trial import Trial
+from agentci_core.runs.reader import CLOSING, OPENING, TRIAL, Opening, parse_run
+from agentci_core.runs.spool import TrialSpool
 from agentci_core.storage.documents import Unreadable
 from agentci_core.support.errors import EvaluationError, InputError
 from agentci_core.support.files import state_folder
 
-_TRIALS = {"trials", "base_trials"}
+_WITHOUT_TRIALS = {"scenarios": {"__all__": {"trials", "base_trials"}}}
 
 
 class UnknownRun(InputError):
@@ -34,7 +34,8 @@ class RunLog:
     """Writes one run. Each line reaches the file at once, so it can be watched and survives a kill."""
 
     def __init__(self, root: Path, header: RunHeader, scenarios: list[ScenarioInfo]) -> None:
-        self._has_trials = False
+        self.trials = TrialSpool()
+        """All that have been appended."""
         self.path = _folder(root) / f"{header.run_id}.jsonl"
         opening = Opening(**dict(header) | {"scenarios": scenarios})
         try:
@@ -46,7 +47,7 @@ class RunLog:
         with suppress(OSError):  # The lock tells readers that the run is going. Not every file system has them.
             fcntl.flock(self._file, fcntl.LOCK_EX)
         try:
-            self._write(_long_line(OPENING, opening))
+            self._write(OPENING, opening.to_json())
         except EvaluationError:
             self.__exit__()
             self.path.unlink()
@@ -56,23 +57,25 @@ class RunLog:
         return self
 
     def __exit__(self, kind: object = None, *_: object) -> None:
-        if kind is InputError and not self._has_trials:  # An agent that cannot start made no run.
+        if kind is InputError and not self.trials:  # An agent that cannot start made no run.
             self.path.unlink(missing_ok=True)
         with suppress(OSError):  # Only a line whose failure was already raised can be left to flush.
             self._file.close()
 
-    def append(self, trial: Kept) -> None:
-        """A later trial with the same scenario, side and index replaces the earlier."""
-        self._has_trials = True
-        self._write([b"%b%b}\n" % (TRIAL, json_of(trial))])
+    def append(self, trial: Trial) -> None:
+        """Writes a trial. It replaces any earlier one with the same scenario, side and index."""
+        text = trial.to_json()
+        self.trials.add(trial, text)
+        self._write(TRIAL, text)
 
     def close(self, run: Run) -> None:
-        self._write(_long_line(CLOSING, run))
+        self._write(CLOSING, run.to_json(exclude=_WITHOUT_TRIALS))
         self.__exit__()
 
-    def _write(self, pieces: Iterable[bytes]) -> None:
+    def _write(self, start: bytes, record: bytes) -> None:
+        """Writes one line: an object that `start` opens, with `record` as the value of its last key."""
         try:
-            self._file.writelines(pieces)
+            self._file.writelines((start, record, b"}\n"))
             self._file.flush()
         except OSError as error:
             raise self._unwritable(error) from error
@@ -82,16 +85,7 @@ class RunLog:
         return EvaluationError(why, file=self.path.parent, fix="Make this folder writable, or free some disk space.")
 
 
-def _long_line(start: bytes, record: Opening | Run) -> Iterator[bytes]:
-    """A scenario at a time, since the whole line would take as much memory as the run."""
-    before, _, after = record.model_copy(update={"scenarios": []}).to_json().partition(SCENARIOS)
-    yield start + before + SCENARIOS
-    for at, scenario in enumerate(record.scenarios):
-        yield (b"," if at else b"") + scenario.to_json(exclude=_TRIALS)
-    yield after + b"}\n"
-
-
-def read_run(root: Path, name: str, shelf: Shelf | None = None) -> Run:
+def read_run(root: Path, name: str, spool: TrialSpool | None = None) -> Run:
     """`name` is an id, a unique prefix, `last`, or the path of a run log or of a `--format json` file."""
     try:
         path = _locate(root, name)
@@ -99,7 +93,7 @@ def read_run(root: Path, name: str, shelf: Shelf | None = None) -> Run:
             # A run has no limit on its size, so any other large file must be told from one by its start.
             if file.peek().removeprefix(BOM_UTF8).lstrip()[:1] not in b"{":
                 raise Unreadable("it is not valid JSON that starts with `{`")
-            return parse_run(file, shelf, Spans(file.fileno()) if file.seekable() else None)
+            return parse_run(file, spool)
     except OSError as error:
         why = f"This run cannot be read: {error.strerror}."
         raise InputError(why, file=name, fix="Check the path and its permissions.") from error

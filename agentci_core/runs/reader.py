@@ -4,8 +4,7 @@ Line by line and as bytes: a run can be larger than memory, and a kill can tear 
 """
 
 from codecs import BOM_UTF8
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from io import BytesIO
 from itertools import chain
@@ -16,10 +15,10 @@ from pydantic_core import to_json
 
 from agentci_core.model.base import Record, uncollected
 from agentci_core.model.run import Run, RunHeader, ScenarioInfo, ScenarioResult
-from agentci_core.model.shelf import Kept, Shelf, Spans, fetch, trials_of
-from agentci_core.model.trial import Side, Trial
+from agentci_core.model.trial import Trial
 from agentci_core.model.usage import Usage
 from agentci_core.model.verdict import Status, Tally, Verdict
+from agentci_core.runs.spool import TrialSpool
 from agentci_core.storage.documents import Unreadable, check_version, decode, validate
 
 UNFINISHED = "the run has no verdict: it was stopped, or is still going"
@@ -28,7 +27,6 @@ CLOSING = b'{"end":'
 SCENARIOS = b',"scenarios":['
 TRIAL = b'{"trial":'
 _NEXT_SCENARIO = b',{"scenario_id":'
-_BATCH_BYTES = 2**20
 
 
 class Opening(RunHeader):
@@ -39,93 +37,81 @@ class _Closing(Record):
     end: Run
 
 
-class _Batch(Record):
-    scenarios: list[ScenarioResult]
-
-
 class RunReader:
     """Follows a log as it grows. Both methods may be called again and again, and raise Unreadable."""
 
-    def __init__(self, shelf: Shelf | None = None, log: Spans | None = None) -> None:
-        """`log` is the file that the lines come from, if trials may be read back from it."""
-        self._lines = self._bytes = 0
-        self._log = log
+    def __init__(self, spool: TrialSpool | None = None) -> None:
+        self._lines = 0
         self._opening: bytes | Opening = b""
-        """Parsed only if need be, since the closing line repeats all of it."""
-        self._closing: Run | None = None
-        self._shelf = shelf or Shelf()
-        self._trials: dict[tuple[str, Side], dict[int, Kept]] = defaultdict(dict)
+        """Parsed only if the run is asked for before it ends, since the closing line repeats all of it."""
+        self._finished_run: Run | None = None
+        self._trials = TrialSpool() if spool is None else spool
 
     @property
     def finished(self) -> bool:
-        return self._closing is not None
+        return self._finished_run is not None
 
     @uncollected()
     def feed(self, lines: Iterable[bytes]) -> None:
-        """The next lines, with their line ends. Only the log's very last may be torn."""
+        """Reads the next lines, which come with their line ends. Only the log's very last may be torn."""
         for line in lines:
-            start, self._bytes = self._bytes, self._bytes + len(line)
             self._lines += 1
             if self._lines == 1:
                 self._opening = line.removeprefix(BOM_UTF8)
                 if not self._opening.startswith(OPENING):
                     check_version(decode(self._opening))
                 continue
-            match read_line(line, self._lines):
-                case Trial() as trial, text if not self._closing:  # nothing that is added later changes a finished run
-                    kept = self._shelf.put(trial, text, self._log, start + len(TRIAL))
-                    self._trials[trial.scenario_id, trial.side][trial.index] = kept
-                case Run() as run, _ if not self._closing:
-                    self._closing, self._opening = self._with_trials(run), b""
-                    self._trials.clear()
+            record, text = read_line(line, self._lines)
+            if self._finished_run:  # nothing that is added later changes a finished run
+                continue
+            if isinstance(record, Trial):
+                self._trials.add(record, text or record.to_json())
+            elif record:
+                self._finished_run, self._opening = _with_trials(record, self._trials), b""
 
     @uncollected()
     def run(self) -> Run:
-        if self._closing:
-            return self._closing
+        """Gives the run as far as it has been read. Without a closing line, its verdict is `error`."""
+        if self._finished_run:
+            return self._finished_run
         if isinstance(self._opening, bytes):
             self._opening = validate(Opening, decode(self._opening).get("header"), 1)
-        return self._with_trials(_unfinished(self._opening, self._trials))
-
-    def _with_trials(self, run: Run) -> Run:
-        for result in run.scenarios:
-            head, base = (self._trials.get((result.scenario_id, side), {}) for side in ("head", "base"))
-            _give(result, _in_order(head), _in_order(base))
-        return run
+        return _with_trials(_unfinished(self._opening, self._trials), self._trials)
 
 
-def parse_run(content: bytes | Iterator[bytes], shelf: Shelf | None = None, log: Spans | None = None) -> Run:
-    """`content` may be an open file, which `log` reads back. Runs held together share a `shelf`. Raises Unreadable."""
+def parse_run(content: bytes | Iterator[bytes], spool: TrialSpool | None = None) -> Run:
+    """Reads a whole log or JSON report, from bytes or from an open file. Raises Unreadable."""
+    spool = TrialSpool() if spool is None else spool
     rest = BytesIO(content) if isinstance(content, bytes) else content
-    first = (as_saved := next(rest, b"")).removeprefix(BOM_UTF8)
+    first = next(rest, b"").removeprefix(BOM_UTF8)
     if not first.startswith(OPENING):
         try:
             record = decode(first)
         except Unreadable:
-            return _read_report(chain([first], rest), shelf or Shelf())
+            return _read_report(chain([first], rest), spool)
         check_version(record)
         if "header" not in record:
             return validate(Run, record)
-    reader = RunReader(shelf, log)
-    reader.feed(chain([as_saved], rest))
+    reader = RunReader(spool)
+    reader.feed(chain([first], rest))
     return reader.run()
 
 
 def read_line(line: bytes, number: int) -> tuple[Trial | Run | None, bytes | None]:
-    """Any of a log's lines but the first, and a trial's own JSON if that is at hand.
+    """Reads any of a log's lines but the first. With a trial it also gives the trial's own JSON, if that is at hand.
 
-    None for a line that is blank, torn or of an unknown kind.
+    The record is None for a line that is blank, torn or of an unknown kind.
     """
     with suppress(ValidationError):
         if line.startswith(TRIAL) and line.endswith(b"}\n"):
             return Trial.model_validate_json(text := line[len(TRIAL) : -2]), text
         if line.startswith(CLOSING):
-            return _closing(line), None
+            return _Closing.model_validate_json(line).end, None
     return _in_any_layout(line, number), None
 
 
 def _in_any_layout(line: bytes, number: int) -> Trial | Run | None:
-    """Slower, and says what is wrong."""
+    """Reads a line that is not laid out as AgentCI writes it. That is slower, but says what is wrong."""
     try:
         record = decode(line, number)
     except Unreadable:
@@ -151,59 +137,57 @@ def lines_about(scenario_id: str, lines: Iterable[bytes]) -> Iterator[bytes]:
             yield line
 
 
-def _closing(line: bytes) -> Run:
-    """In batches, since parsing takes three times a line's size. A cut in the wrong place gives no valid JSON."""
-    start = at = line.find(SCENARIOS) + len(SCENARIOS)
-    results = []
-    while (end := line.find(_NEXT_SCENARIO, at + _BATCH_BYTES)) > 0:
-        results += _Batch.model_validate_json(b'{"scenarios":[%b]}' % line[at:end]).scenarios
-        at = end + 1
-    run = _Closing.model_validate_json(line[:start] + line[at:]).end
-    run.scenarios[:0] = results
-    return run
-
-
 @uncollected()
-def _read_report(lines: Iterator[bytes], shelf: Shelf) -> Run:
-    """One JSON document. Where it is indented as AgentCI writes it, the scenarios are taken out one at a time."""
+def _read_report(lines: Iterator[bytes], spool: TrialSpool) -> Run:
+    """Reads a JSON report, which may be larger than memory.
+
+    Where it is indented as AgentCI writes it, the scenarios are parsed one at a time. The rest is parsed at the end.
+    """
     results: list[ScenarioResult] = []
     rest = bytearray()
     for line in lines:
         rest += line
         if line == b'  "scenarios": [\n':
-            held: list[bytes] = []
-            for inner in lines:
-                held.append(inner)
-                if inner.startswith((b"    }", b"  ]")):
-                    try:
-                        result = ScenarioResult.model_validate_json(b"".join(held).removesuffix(b",\n"))
-                    except ValidationError:
-                        break  # the list's end, or a fault that is named below
-                    _give(result, [*map(shelf.put, result.trials)], [*map(shelf.put, result.base_trials)])
-                    results.append(result)
-                    rest += b"\n" * len(held)  # so that an error has the right line
-                    held.clear()
-            rest += b"".join(held)
+            results += _read_scenarios(lines, spool, rest)
     document = decode(bytes(rest))
     check_version(document)
-    if isinstance(document.get("scenarios"), list):
-        document["scenarios"][:0] = results
-    return validate(Run, document)
+    run = validate(Run, document)
+    return run.model_copy(update={"scenarios": [*results, *run.scenarios]})
 
 
-def _in_order(trials: dict[int, Kept]) -> list[Kept]:
-    return [trials[index] for index in sorted(trials)]
+def _read_scenarios(lines: Iterator[bytes], spool: TrialSpool, rest: bytearray) -> Iterator[ScenarioResult]:
+    """Yields scenarios until the list ends or one is faulty, and adds the lines that it did not use to `rest`."""
+    held: list[bytes] = []
+    for line in lines:
+        held.append(line)
+        if not line.startswith((b"    }", b"  ]")):
+            continue
+        try:
+            result = ScenarioResult.model_validate_json(b"".join(held).removesuffix(b",\n"))
+        except ValidationError:
+            break
+        for trial in (*result.trials, *result.base_trials):
+            spool.add(trial, trial.to_json())
+        yield _result_with_trials(result, spool)
+        rest += b"\n" * len(held)  # so that a later error names the right line
+        held.clear()
+    rest += b"".join(held)
 
 
-def _give(result: ScenarioResult, head: Sequence[Kept], base: Sequence[Kept]) -> None:
-    """In place, since nobody else has the result yet, and a copy would cost as much as reading it."""
-    vars(result).update(trials=trials_of(head), base_trials=trials_of(base))
+def _with_trials(run: Run, trials: TrialSpool) -> Run:
+    return run.model_copy(update={"scenarios": [_result_with_trials(result, trials) for result in run.scenarios]})
 
 
-def _unfinished(opening: Opening, trials: dict[tuple[str, Side], dict[int, Kept]]) -> Run:
+def _result_with_trials(result: ScenarioResult, trials: TrialSpool) -> ScenarioResult:
+    name = result.scenario_id
+    return result.with_trials(trials.get((name, "head"), []), trials.get((name, "base"), []))
+
+
+def _unfinished(opening: Opening, trials: TrialSpool) -> Run:
+    """Builds the run of a log that has no closing line, with every scenario `unscored`."""
     results = []
     for info in opening.scenarios:
-        head = [fetch(kept) for kept in _in_order(trials[info.scenario_id, "head"])]
+        head = trials.get((info.scenario_id, "head"), [])
         scores = [trial.score for trial in head if trial.score is not None]
         now = Tally(passed=sum(trial.passed is True for trial in head), trials=len(scores)) if scores else None
         score = fmean(scores) if scores else None

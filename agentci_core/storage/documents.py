@@ -1,5 +1,7 @@
 """Reading what AgentCI stored, with a plain reason when that cannot be done."""
 
+import hashlib
+import re
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -18,6 +20,12 @@ class Unreadable(Exception):
         super().__init__(why)
         self.fix = fix
         self.line = line
+
+
+def suite_key(suite: str) -> str:
+    """Turns a suite's name into one that is safe in a path, a ref and a URL, and distinct where case is ignored."""
+    readable = re.sub(r"[^a-z0-9]+", "-", suite.lower())[:40].strip("-") or "suite"
+    return f"{readable}-{hashlib.sha256(suite.encode(errors='surrogatepass')).hexdigest()[:12]}"
 
 
 def decode(text: str | bytes, line: int | None = None) -> Any:

@@ -8,12 +8,13 @@ from agentci_core.acceptance.blockers import blockers_of
 from agentci_core.acceptance.replies import Sighting, grant
 from agentci_core.acceptance.waivers import Waivers
 from agentci_core.engine.results import decided_run
-from agentci_core.engine.rounds import planned_trials, run_until_settled
+from agentci_core.engine.rounds import planned_trials
 from agentci_core.gate.decision import decide
 from agentci_core.gate.planner import Gate
 from agentci_core.github.comments import Comment
 from agentci_core.model.config import Policy
 from agentci_core.model.run import ScenarioInfo
+from benchmarks.simulation import run_until_settled
 from tests.gate.playing import Script, trial
 
 BROKEN = Script([1] * 5, [0])

@@ -4,7 +4,6 @@ import asyncio
 from dataclasses import dataclass
 from functools import cache
 
-from agentci_core.engine.rounds import run_until_settled
 from agentci_core.gate.decision import decide
 from agentci_core.gate.planner import Gate
 from agentci_core.gate.samples import Samples, Subject
@@ -12,6 +11,7 @@ from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.config import Policy
 from agentci_core.model.trial import Answer, Score
 from agentci_core.scoring.scorer import make_trial
+from benchmarks.simulation import run_until_settled
 
 CRASH, OTHER_CRASH, DOWN = "crash", "another crash", "down"
 

@@ -8,7 +8,6 @@ import pytest
 from agentci_core.acceptance.blockers import PASS_RATE, definition, level
 from agentci_core.acceptance.carried import Carried
 from agentci_core.baselines.building import MOST_COMMITS, LevelChange, grow_pool, new_level
-from agentci_core.engine.rounds import run_until_settled
 from agentci_core.gate.accepted_level import Outcome, Standing
 from agentci_core.gate.pooling import Pooling
 from agentci_core.gate.scenario_rules import BaseUse
@@ -19,7 +18,7 @@ from agentci_core.model.run import ScenarioResult
 from agentci_core.model.scenario import PASS
 from agentci_core.model.verdict import Status
 from benchmarks.pushes import simulate
-from benchmarks.simulation import Agent
+from benchmarks.simulation import Agent, run_until_settled
 from tests.gate.playing import CRASH, Script, trial
 
 GOOD = [1] * 5

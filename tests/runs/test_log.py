@@ -35,9 +35,7 @@ def test_a_log_reads_back_whole_and_holds_each_trial_once(tmp_path):
 
 
 @pytest.mark.parametrize("arguments", [None, [{}, {"scenario_id": "looks like the next scenario"}]])
-@pytest.mark.parametrize("batch_bytes", [1, 1500])
-def test_a_long_closing_line_reads_back_whole_wherever_it_is_cut(tmp_path, monkeypatch, arguments, batch_bytes):
-    monkeypatch.setattr(reader, "_BATCH_BYTES", batch_bytes)
+def test_a_long_closing_line_reads_back_whole(tmp_path, arguments):
     long = run(*(result(name, baseline_arguments=arguments) for name in "abcdefg"), notes=[',"scenarios":['])
 
     path = write_log(tmp_path, long)

@@ -11,27 +11,30 @@ import pytest
 
 from agentci_core.baselines import building
 from agentci_core.engine.shards.merge import gather
-from agentci_core.model import shelf
 from agentci_core.model.run import RunHeader
 from agentci_core.model.shard import Handover, Plan, Shard
-from agentci_core.model.trial import ToolCall
 from agentci_core.report.formats import FORMATS, render, render_json
+from agentci_core.runs import spool
 from agentci_core.runs.log import RunLog, read_run
 from agentci_core.runs.reader import RunReader
 from tests.helpers import project as driver
 from tests.report.samples import full_run, result, run, trial
 from tests.runs.test_log import write_log
 
-SHELVING = """from agentci_core.model import shelf
+SPOOLING = """from agentci_core.runs import spool
 from agentci_core.cli.main import main
-shelf.IN_MEMORY_BYTES = 0
+spool.IN_MEMORY_BYTES = 0
 main()
 """
 
 
 @pytest.fixture
 def no_room(monkeypatch):
-    monkeypatch.setattr(shelf, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(spool, "IN_MEMORY_BYTES", 0)
+
+
+def is_spooled(trials):
+    return not isinstance(trials, list)
 
 
 def without_nonce(text):
@@ -39,24 +42,24 @@ def without_nonce(text):
 
 
 @pytest.mark.parametrize("source", ["log", "report"])
-def test_every_report_is_the_same_from_the_shelf(tmp_path, no_room, source):
+def test_every_report_is_the_same_from_the_spool(tmp_path, no_room, source):
     path = write_log(tmp_path, full_run())
     if source == "report":
         path.write_text(render(full_run(), "json"))
 
-    shelved = read_run(tmp_path, str(path))
+    spooled = read_run(tmp_path, str(path))
 
-    assert isinstance(shelved.scenarios[0].trials, shelf.ShelvedTrials)
+    assert is_spooled(spooled.scenarios[0].trials)
     for format in FORMATS:
-        assert without_nonce(render(shelved, format)) == without_nonce(render(full_run(), format))
+        assert without_nonce(render(spooled, format)) == without_nonce(render(full_run(), format))
 
 
 @pytest.mark.parametrize("ending", [b"}\n", b"}\r\n", b',"later":{}}\n'], ids=["as written", "CRLF", "another key"])
-def test_a_shelved_trial_goes_into_another_log_whole(tmp_path, no_room, ending):
+def test_a_spooled_trial_goes_into_another_log_whole(tmp_path, no_room, ending):
     path = write_log(tmp_path, whole := run(result(trials=[trial(output="Grüße\n}")])))
     opening, line, closing = path.read_bytes().splitlines(keepends=True)
     path.write_bytes(opening + line.removesuffix(b"}\n") + ending + closing)
-    [kept] = shelf.kept_of(read_run(tmp_path, str(path)).scenarios[0].trials)
+    [kept] = read_run(tmp_path, str(path)).scenarios[0].trials
 
     with RunLog(tmp_path / "other", RunHeader(**dict(whole)), []) as log:
         log.append(kept)
@@ -65,31 +68,22 @@ def test_a_shelved_trial_goes_into_another_log_whole(tmp_path, no_room, ending):
 
 
 @pytest.mark.parametrize("mark", [b"", BOM_UTF8], ids=["plain", "byte order mark"])
-def test_a_log_is_not_copied_and_may_be_pruned_while_its_run_is_held(tmp_path, no_room, monkeypatch, mark):
+def test_a_log_may_be_pruned_while_its_run_is_held(tmp_path, no_room, mark):
     path = write_log(tmp_path, full_run())
     path.write_bytes(mark + path.read_bytes())
-    monkeypatch.delattr("tempfile.TemporaryFile")
 
-    shelved = read_run(tmp_path, str(path))
+    spooled = read_run(tmp_path, str(path))
     path.unlink()
 
-    assert isinstance(shelved.scenarios[0].trials, shelf.ShelvedTrials)
-    assert render(shelved, "json") == render(full_run(), "json")
+    assert is_spooled(spooled.scenarios[0].trials)
+    assert render(spooled, "json") == render(full_run(), "json")
 
 
-def test_a_log_from_a_pipe_is_shelved_too(tmp_path, no_room):
+def test_a_log_from_a_pipe_is_spooled_too(tmp_path, no_room):
     with subprocess.Popen(["cat", write_log(tmp_path, full_run())], stdout=subprocess.PIPE) as cat:
-        shelved = read_run(tmp_path, f"/dev/fd/{cat.stdout.fileno()}")
+        spooled = read_run(tmp_path, f"/dev/fd/{cat.stdout.fileno()}")
 
-    assert render(shelved, "json") == render(full_run(), "json")
-
-
-def test_junit_gives_times_without_reading_trials_back(tmp_path, no_room, monkeypatch):
-    trials = [trial(index=index, latency_ms=750) for index in range(2)]
-    shelved = read_run(tmp_path, str(write_log(tmp_path, run(result(trials=trials)))))
-    monkeypatch.delattr(shelf.Spans, "read")
-
-    assert re.search(r'<testcase name="refund"[^>]* time="1.500"', render(shelved, "junit"))
+    assert render(spooled, "json") == render(full_run(), "json")
 
 
 @pytest.mark.parametrize("of", [full_run(), run()], ids=["full", "no scenario"])
@@ -97,45 +91,29 @@ def test_json_written_in_pieces_is_the_whole_document(of):
     assert render(of, "json") == render_json(of)
 
 
-def test_a_shelved_trial_without_a_score_keeps_its_run_from_becoming_a_baseline(no_room):
-    def refusal(*trials):
-        return building.refusal({"refund": shelf.trials_of([*map(shelf.Shelf().put, trials)])})
-
-    assert refusal(trial(), trial(passed=False)) is None
-    assert "could not be evaluated" in str(refusal(trial(), trial(passed=None)))
-
-
 def test_a_full_disk_costs_memory_and_no_trial(no_room):
     trials = [trial(index=index, output=f"{index} " * 300) for index in range(10)]
-    keeper, limits = shelf.Shelf(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    kept, limits = spool.TrialSpool(), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (4000, limits[1]))
     try:
-        kept = [keeper.put(each) for each in trials]
+        for each in trials:
+            kept.add(each, each.to_json())
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
-    assert {type(each) for each in kept} == {shelf.Shelved, type(trials[0])}
-    assert list(shelf.trials_of(kept)) == trials
-
-
-@pytest.mark.parametrize(
-    "long", [{"retrieved": ["x" * 50_000]}, {"tool_calls": [ToolCall(name="search", result="x" * 50_000)]}]
-)
-def test_passages_and_tool_results_count_toward_what_stays_in_memory(monkeypatch, long):
-    monkeypatch.setattr(shelf, "IN_MEMORY_BYTES", 50_000)
-    keeper = shelf.Shelf()
-
-    assert [type(keeper.put(trial(**long))) is shelf.Shelved for _ in range(2)] == [False, True]
+    assert [kept.find("refund", "head", at) is trials[at] for at in (0, 9)] == [False, True]
+    assert list(kept["refund", "head"]) == trials
 
 
 def test_the_shards_of_a_merge_share_the_room_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(shelf, "IN_MEMORY_BYTES", 1)
+    monkeypatch.setattr(spool, "IN_MEMORY_BYTES", 2 * len(result().trials[0].to_json()) * len(result().trials))
     handover = Handover(plan=Plan(plan_id=None, suite="support", commit=None), terms={})
     shards = [run(result(), run_id=str(n), shard=Shard(number=n, of=3), handover=handover) for n in (1, 2, 3)]
 
     parts = gather(tmp_path, [str(write_log(tmp_path, each)) for each in shards])
 
-    assert [type(part.run.scenarios[0].trials) is shelf.ShelvedTrials for part in parts] == [False, True, True]
+    assert [is_spooled(part.run.scenarios[0].trials) for part in parts] == [True] * 3
+    assert not is_spooled(read_run(tmp_path, parts[0].file).scenarios[0].trials)
 
 
 def test_a_growing_log_is_followed_line_by_line(tmp_path):
@@ -156,7 +134,7 @@ def test_a_growing_log_is_followed_line_by_line(tmp_path):
 
 
 @pytest.mark.heavy
-def test_the_commands_conclude_the_same_from_the_shelf(tmp_path, monkeypatch):
+def test_the_commands_conclude_the_same_from_the_spool(tmp_path, monkeypatch):
     def conclusions(name):
         project = driver.Project(tmp_path / name)
         scenarios = [{"scenario_id": s, "input": s, "checks": [{"type": "exact", "value": "ok"}]} for s in "abc"]
@@ -172,11 +150,11 @@ def test_the_commands_conclude_the_same_from_the_shelf(tmp_path, monkeypatch):
 
     in_memory = conclusions("in memory")
     program = tmp_path / "agentci"
-    program.write_text(f"#!{sys.executable}\n{SHELVING}")
+    program.write_text(f"#!{sys.executable}\n{SPOOLING}")
     program.chmod(0o755)
     monkeypatch.setattr(driver, "AGENTCI", str(program))
 
-    assert conclusions("shelved") == in_memory
+    assert conclusions("spooled") == in_memory
     assert in_memory.count('"status": "regressed"') == 3
 
 

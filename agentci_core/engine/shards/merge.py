@@ -1,6 +1,5 @@
 """Reads the shards of one run, and gives the gate their trials as it asks for them. Any others are run here."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +8,11 @@ from pathlib import Path
 from agentci_core.engine.rounds import Attempt
 from agentci_core.engine.session import Session
 from agentci_core.engine.shards.compatibility import Terms, local_terms, plan_terms
-from agentci_core.model.run import Run
+from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.shard import Handover, Plan, Shard
-from agentci_core.model.shelf import Kept, Shelf, fetch, kept_of
 from agentci_core.model.usage import ModelUsage, Usage
 from agentci_core.runs.log import read_run
+from agentci_core.runs.spool import TrialSpool
 from agentci_core.support.errors import EvaluationError, InputError
 from agentci_core.support.text import shell_command
 from agentci_core.support.units import count, listed
@@ -42,10 +41,10 @@ class Part:
 
 def gather(root: Path, names: Sequence[str], plan: Plan | None = None) -> list[Part]:
     """Each name is a file or a run's id. With a `plan`, the shards must have been run with it."""
-    parts, faults, shelf = [], [], Shelf()
+    parts, faults = [], []
     for name in names:
         try:
-            run = read_run(root, name, shelf)
+            run = read_run(root, name, TrialSpool(share=1 / len(names)))
         except InputError as error:
             faults.append(f"{name}: {error.why}")
             continue
@@ -114,29 +113,28 @@ class Merge:
             why = "The shards' files do not hold each scenario exactly once, so there is no verdict."
             raise EvaluationError(why, fix="Run all shards again, with one version of AgentCI.")
         self._parts, self._session = parts, session
-        self._held: dict[Attempt, Kept] = {}
-        """The shards' trials that the gate has not asked for yet."""
+        self._held: dict[Attempt, tuple[ScenarioResult, int]] = {}
+        """Where to find each of the shards' trials that the gate has not asked for yet."""
         for part in parts:
             session.ledger.withhold(part.handover.billable_usd)
             unaffordable = set(part.handover.unaffordable)
-            trials = [kept for result in part.run.scenarios for kept in kept_of(result.trials)]
-            session.runner.meter.expect(map(fetch, trials))
-            for trial in trials:
-                if (trial.scenario_id, trial.index) not in unaffordable:
-                    self._held[Attempt(trial.scenario_id, trial.side, trial.index, trial.repeat)] = trial
+            for result in part.run.scenarios:
+                session.runner.meter.expect(result.trials)
+                for at, trial in enumerate(result.trials):
+                    if (trial.scenario_id, trial.index) not in unaffordable:
+                        self._held[Attempt(trial.scenario_id, trial.side, trial.index, trial.repeat)] = result, at
 
-    async def run_round(self, attempts: list[Attempt]) -> list[Kept]:
-        """Gives the shards' trials where they have them, and runs the others."""
-        session = self._session
+    async def run_round(self, attempts: list[Attempt]) -> None:
+        """Takes the shards' trials where they have them, and runs the others."""
+        taken = [attempt for attempt in attempts if attempt in self._held]
         lacking = [attempt for attempt in attempts if attempt not in self._held]
-        trials = {attempt: self._held.pop(attempt) for attempt in attempts if attempt in self._held}
+        for attempt in taken:
+            result, at = self._held.pop(attempt)
+            self._session.log.append(result.trials[at])
         if any(part.handover.screen_doubted for part in self._parts):
             # If one shard found the screen wrong, what it settled in the others is in doubt too.
-            by_panel = await asyncio.gather(*map(session.runner.without_screen, trials, map(fetch, trials.values())))
-            trials = dict(zip(trials, by_panel, strict=True))
-        for kept in trials.values():
-            session.log.append(kept)
-        return [*trials.values(), *await session.run_round(lacking)]
+            await self._session.runner.judge_screened_again(taken)
+        await self._session.run_round(lacking)
 
     def notes(self) -> list[str]:
         handover = self._parts[0].handover
