@@ -15,7 +15,6 @@ from agentci_action.context import Job
 from agentci_action.outcome import Outcome
 from agentci_action.pull_requests import repository, thread_of
 from agentci_core.acceptance.blockers import blockers_of, can_be_accepted
-from agentci_core.baselines.keys import suite_key
 from agentci_core.github.comments import hide
 from agentci_core.github.events import PullRequest
 from agentci_core.github.rest import GitHubError
@@ -23,6 +22,7 @@ from agentci_core.model.acceptance import Blockers
 from agentci_core.model.base import CommentRecord
 from agentci_core.model.run import Run
 from agentci_core.storage.app_client import bearer
+from agentci_core.storage.documents import suite_key
 from agentci_core.support.deadlines import in_time
 
 _ROOM = 30_000  # bytes of the comment

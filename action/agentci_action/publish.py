@@ -11,13 +11,13 @@ from agentci_action.pull_requests import thread_of
 from agentci_action.runner_output import annotate, annotate_outcome, append, commands_stopped, set_outputs
 from agentci_action.triggers import relative
 from agentci_core.acceptance.blockers import blocked_by
-from agentci_core.baselines.keys import suite_key
 from agentci_core.github.events import PullRequest
 from agentci_core.github.report_comment import MAX_TEXT_BYTES, ReadOnlyToken, SuiteComment, Superseded
 from agentci_core.model.run import Run
 from agentci_core.report.escaping import prose
 from agentci_core.report.formats import pieces, render
 from agentci_core.report.markdown import render_markdown
+from agentci_core.storage.documents import suite_key
 from agentci_core.support.files import write_atomically
 from agentci_core.support.text import one_line, passage
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from agentci_action.context import Job
-from agentci_core.baselines.keys import suite_key
 from agentci_core.baselines.lookup import Lookup
 from agentci_core.engine.shards.merge import Part, gather
 from agentci_core.engine.shards.plan import lookup_of, make_plan, read_plan, write_plan
@@ -12,6 +11,7 @@ from agentci_core.model.run import Run
 from agentci_core.model.shard import Plan, Shard
 from agentci_core.model.suite import Suite
 from agentci_core.report.formats import pieces
+from agentci_core.storage.documents import suite_key
 from agentci_core.support.errors import EvaluationError
 from agentci_core.support.files import write_atomically
 

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-from agentci_core.baselines.keys import suite_key
 from agentci_core.model.acceptance import Blocked
+from agentci_core.storage.documents import suite_key
 from agentci_core.support.files import state_folder, write_atomically
 
 

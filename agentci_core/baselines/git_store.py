@@ -13,9 +13,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from agentci_core.baselines.keys import entry_name, read_entry, suite_key
+from agentci_core.baselines.keys import entry_name, read_entry
 from agentci_core.model.baseline import Baseline
 from agentci_core.redaction.stored import redact_stored
+from agentci_core.storage.documents import suite_key
 from agentci_core.support.errors import EvaluationError
 from agentci_core.support.git import GitError, Repo
 

@@ -5,9 +5,9 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
-from agentci_core.baselines.keys import entry_name, parse_baseline, read_entry, suite_key
+from agentci_core.baselines.keys import entry_name, parse_baseline, read_entry
 from agentci_core.model.baseline import STAYS_LOCAL, Baseline
-from agentci_core.storage.documents import Unreadable
+from agentci_core.storage.documents import Unreadable, suite_key
 from agentci_core.support.errors import EvaluationError
 from agentci_core.support.files import state_folder, write_atomically
 from agentci_core.support.git import GitError, Repo

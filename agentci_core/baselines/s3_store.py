@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from agentci_core.baselines.keys import entry_name, read_entry, suite_key
+from agentci_core.baselines.keys import entry_name, read_entry
 from agentci_core.model.baseline import Baseline
 from agentci_core.redaction.stored import redact_stored
 from agentci_core.storage.bucket import Bucket
 from agentci_core.storage.bucket_index import RESTORE, Index, Indexed
+from agentci_core.storage.documents import suite_key
 from agentci_core.support.errors import EvaluationError
 
 INDEXED = 10_000

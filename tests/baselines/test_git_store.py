@@ -7,7 +7,7 @@ import pytest
 
 from agentci_core.baselines import git_store
 from agentci_core.baselines.git_store import GitStore
-from agentci_core.baselines.keys import suite_key
+from agentci_core.storage.documents import suite_key
 from agentci_core.support.errors import EvaluationError
 from agentci_core.support.git import Repo
 from tests.helpers.fake_github import TOKEN, FakeGitHub

@@ -141,3 +141,45 @@ def test_a_pull_request_may_add_a_price_and_may_not_change_one(project):
     held, added = policy.config_changes(head, base)
     assert all(words in held for words in ("only once merged", "the price of old-1.5", "the price of dropped"))
     assert "adds a price for new" in added
+
+
+def reporting(usage, first="{'cost_usd': 0}"):
+    """An agent that reports `first` for the first scenario, and `usage` for all others."""
+    return f"""
+        import time
+
+        def run(question):
+            time.sleep(0.05)
+            return {{"response": "Hello", "usage": {first} if question == "0" else {usage}}}
+    """
+
+
+def numbered(count):
+    return [PLAIN | {"scenario_id": str(number), "input": str(number)} for number in range(count)]
+
+
+def test_a_free_first_trial_does_not_let_the_paid_ones_all_start_at_once(project):
+    project.suite(reporting({"cost_usd": 0.1}), numbered(9), budget_usd=0.35, concurrency=8)
+
+    code, run = project.eval()
+
+    assert (code, run["usage"]["cost_usd"]) == (3, pytest.approx(0.3))
+
+
+@pytest.mark.parametrize(("first", "calls"), [({"cost_usd": 0}, 2), ({"cost_usd": 0.001}, 3)])
+def test_an_agent_that_reports_tokens_and_no_cost_stops_the_run(project, first, calls):
+    project.suite(reporting({"input_tokens": 10}, first), numbered(9), budget_usd=5, concurrency=1)
+
+    code, run = project.eval()
+
+    assert (code, run["usage"]["agent_runs"]) == (3, calls)
+    assert any("`budget_usd` cannot be kept" in note for note in run["notes"])
+
+
+def test_a_budget_that_cannot_see_the_agent_says_so(project):
+    project.suite("", [PLAIN], budget_usd=5, agent_entry=None, agent_command=["echo", "Hello"])
+
+    code, run = project.eval()
+
+    assert code == 0
+    assert any("covered everything but the agent" in note for note in run["notes"])

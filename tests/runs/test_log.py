@@ -8,7 +8,6 @@ import pytest
 from agentci_core.model.run import RunHeader, ScenarioInfo
 from agentci_core.model.trial import ToolCall
 from agentci_core.report.formats import FORMATS, render
-from agentci_core.runs import reader
 from agentci_core.runs.log import RunLog, new_run_id, read_run
 from agentci_core.support.errors import EvaluationError, InputError
 from tests.report.samples import full_run, result, run, trial
