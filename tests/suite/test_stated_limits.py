@@ -22,7 +22,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
         ("YAML aliases", f"{yaml_text.MAX_ALIAS_GROWTH} times"),
         ("YAML aliases", f"{yaml_text.MAX_ALIASED_VALUES // 10**6} million values"),
         ("CSV", f"{csv_text.MAX_COLUMNS:,} columns"),
-        ("Braces", f"{source.MAX_ALTERNATIVES:,} alternatives"),
+        ("Braces", f"{paths.MAX_ALTERNATIVES:,} alternatives"),
         ("Characters", f"{patterns.MAX_PATTERN_SIZE:,} |"),
         ("All of a check's", f"{patterns.PATTERNS_S:g} s"),
         ("All of its work", f"{patterns.WORK_S:g} s"),

@@ -12,7 +12,6 @@ from agentci_core.support.errors import InputError
 
 MAX_FILE_MIB = 256
 MAX_DEPTH = 64
-MAX_ALTERNATIVES = 1000
 
 Keys = tuple[str | int, ...]
 """The way from a value to one of its parts."""
@@ -72,14 +71,16 @@ def require_readable(path: Path) -> None:
 
 def matching_names(pattern: str, root: Path) -> list[str]:
     """Sorted, and relative to `root` unless the pattern is absolute."""
-    from wcmatch import _wcparse, glob
+    from wcmatch import glob  # a suite without globs does not pay for these imports
+
+    from agentci_core.suite.paths import MAX_ALTERNATIVES, has_too_many_alternatives
 
     try:
-        return sorted(glob.glob(pattern, root_dir=root, flags=glob.GLOBSTAR | glob.BRACE, limit=MAX_ALTERNATIVES))
-    except (_wcparse.PatternLimitException, RecursionError):
-        why = f"The braces in `{excerpt(pattern, 60)}` pass the limit of {MAX_ALTERNATIVES:,} alternatives."
-        raise InputError(why, fix="Use `*` in their place.") from None
-    except (ValueError, re.error):  # such as a NUL
+        if has_too_many_alternatives(pattern):
+            why = f"The braces in `{excerpt(pattern, 60)}` pass the limit of {MAX_ALTERNATIVES:,} alternatives."
+            raise InputError(why, fix="Use `*` in their place.")
+        return sorted(glob.glob(pattern, root_dir=root, flags=glob.GLOBSTAR | glob.BRACE, limit=0))
+    except (ValueError, re.error, RecursionError):  # a pattern that names no file, such as one with a NUL
         return []
 
 
