@@ -13,12 +13,13 @@ from pydantic_core import to_json
 
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.suite import Suite
+from agentci_core.redaction.names import missing_part
 from agentci_core.suite.cases import derive_id
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.discovery import expand, find_files, read_scenarios
 from agentci_core.suite.readers.source import Place, Written, read_text, shown
 from agentci_core.support.errors import InputError
-from agentci_core.support.files import write_atomically
+from agentci_core.support.files import state_folder, write_atomically
 
 Mode = Literal["create", "append", "replace"]
 Draft = dict[str, Any]
@@ -50,6 +51,17 @@ def default_file(suite: Suite, name: str) -> Path:
     """In the suite's folder of scenarios, or else beside its config."""
     plain = (suite.root / each for each in suite.config.scenarios_path if not re.search(r"^!|^builtin:|[*?\[{]", each))
     return next((path for path in plain if path.is_dir() or not path.suffix), suite.root) / name
+
+
+def default_for_real_data(suite: Suite, name: str, *, redact: bool = True) -> Path:
+    """Picks the file for scenarios made of real calls: among the suite's own only if names can be taken out of them."""
+    if redact and not missing_part():
+        return default_file(suite, name)
+    try:
+        return state_folder(suite.root) / "drafts" / name
+    except OSError as error:
+        why = f"Scenarios cannot be written here: {error.strerror}."
+        raise InputError(why, fix="Give --output a file that you may write.", file=suite.root / ".agentci") from error
 
 
 def ids_beside(targets: list[Path], suite: Suite, *, joins: bool = False, inputs: Iterable[Path] = ()) -> set[str]:

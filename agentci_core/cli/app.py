@@ -24,8 +24,8 @@ def create(
     name: str, region: str | None, org: str | None, app_name: str | None, replace: bool, no_browser: bool
 ) -> None:
     """Register the App on GitHub, and store its secrets in the stack."""
-    from agentci_core.cli.app_setup.manifest import register
-    from agentci_core.cli.app_setup.stack import Stack
+    from agentci_core.app_setup.manifest import register
+    from agentci_core.app_setup.stack import Stack
 
     def show(address: str) -> None:
         click.echo(f"Confirm the App in a browser on this machine: {address}")
@@ -50,8 +50,8 @@ def create(
 @_region
 def verify(name: str, region: str | None) -> int:
     """Send a signed ping, and check the function and the registration. Exits 1 if anything is wrong."""
-    from agentci_core.cli.app_setup import verify as checks
-    from agentci_core.cli.app_setup.stack import Stack
+    from agentci_core.app_setup import verify as checks
+    from agentci_core.app_setup.stack import Stack
     from agentci_core.support.text import one_line
 
     wrong = False

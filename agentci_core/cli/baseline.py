@@ -11,7 +11,7 @@ import click
 from agentci_core.baselines.building import baseline_of_run, refusal
 from agentci_core.baselines.lookup import Lookup
 from agentci_core.baselines.previous import previous_of
-from agentci_core.cli.options import Invocation, config_options, load_settings, running_options, suite_options
+from agentci_core.cli.options import SuiteRequest, config_options, load_settings, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import shard_command, shard_options
 from agentci_core.cli.stores import SuiteStore, find_run
@@ -45,7 +45,7 @@ accept_option = click.option(
 @running_options
 @suite_options
 def record_command(
-    invocation: Invocation,
+    invocation: SuiteRequest,
     only: Sequence[str],
     accept: str | None,
     shard: str | None,
@@ -67,7 +67,7 @@ def record_command(
 
 
 def record_and_save(
-    invocation: Invocation,
+    invocation: SuiteRequest,
     store: SuiteStore,
     lookup: Lookup,
     reports: Reports,

@@ -7,16 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agentci_core.acceptance.blocked_file import BlockedFile
 from agentci_core.baselines.lookup import Lookup
-from agentci_core.cli.base_commit import base_commit, changed_since
-from agentci_core.cli.options import Invocation, running_options, suite_options
+from agentci_core.cli.options import SuiteRequest, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import shard_command, shard_options
 from agentci_core.cli.stores import SuiteStore
 from agentci_core.engine.evaluate import Evaluate
 from agentci_core.engine.older_commit import Base
-from agentci_core.model.verdict import Verdict
+from agentci_core.engine.working_tree import BranchBlockers, base_commit, changed_since
 from agentci_core.suite.select import select
 from agentci_core.support.git import Repo
 
@@ -33,7 +31,7 @@ if TYPE_CHECKING:
 @running_options
 @suite_options
 def command(
-    invocation: Invocation,
+    invocation: SuiteRequest,
     only: Sequence[str],
     tags: Sequence[str],
     against: str | None,
@@ -57,7 +55,7 @@ def command(
 
 
 def evaluate_and_report(
-    invocation: Invocation,
+    invocation: SuiteRequest,
     repo: Repo | None,
     lookup: Lookup,
     against: str | None,
@@ -73,19 +71,11 @@ def evaluate_and_report(
     base = Base(repo, repo.resolve(commit), always=bool(against)) if repo and commit else None
     if against:
         invocation = replace(invocation, command=[*invocation.command, "--against", ref or against])
-    memory = None
-    if repo and (branch := repo.feature_branch()):
-        suite = invocation.suite
-        memory = BlockedFile(suite.root, suite.name, branch, lookup.origin.run_id if lookup.origin else "")
-    blocked = memory.read() if memory else None
+    blockers = BranchBlockers(invocation.suite, repo, lookup.origin)
 
-    with changed_since(invocation, commit) as (suite, change):
-        mode = Evaluate(base=base, change=change, blocked=blocked)
+    with changed_since(invocation.suite, invocation.overrides, commit) as (suite, change):
+        mode = Evaluate(base=base, change=change, blocked=blockers.earlier)
         run = invocation.run(select(suite, only, tags), lookup, mode, shards).run
-    if memory and run.verdict is Verdict.FAIL:
-        from agentci_core.acceptance.blockers import blocked_by
-
-        if now := blocked_by(run):
-            memory.write(now.after(blocked))
+    blockers.remember(run)
     reports.write(run)
     return run.verdict.exit_code

@@ -5,26 +5,18 @@ from pathlib import Path
 
 import click
 
-from agentci_core.authoring.generate.rules import Policy, Rule, read_policy
-from agentci_core.authoring.generate.writer import Writer
+from agentci_core.authoring.generate.rules import PolicyDocument, Rule, read_policy
+from agentci_core.authoring.generate.writer import Writer, choose_writing_model
 from agentci_core.authoring.scenario_file import ScenarioFile, default_file, ids_beside
 from agentci_core.cli.options import config_options, load_settings
 from agentci_core.cli.writing import mode_of, say, say_next, say_written
 from agentci_core.engine.interrupt import run_until_interrupted
-from agentci_core.llm.budget import require_prices
-from agentci_core.llm.choice import choose_judges
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import open_models
-from agentci_core.model.judges import ModelRef
 from agentci_core.model.suite import Suite
 from agentci_core.support.errors import EvaluationError
 from agentci_core.support.text import inert
 from agentci_core.support.units import count, dollars
-
-_NO_MODEL = (
-    "Set OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY, start Ollama with a chat model, or pass --model. "
-    "--list shows the rules without one."
-)
 
 
 @click.command("generate")
@@ -71,18 +63,13 @@ def command(
 
 
 async def _generate(writer: Writer, wanted: int, suite: Suite, name: str | None, ledger: Ledger) -> None:
-    judges = suite.config.judges
-    if name:  # with its address and price, if the config has them
-        choices = [*(each for each in judges.models if each.model == name), ModelRef(model=name)]
-    elif not (choices := await choose_judges(judges)):
-        raise EvaluationError("No model is available to write scenarios.", fix=_NO_MODEL)
-    require_prices(suite, choices[:1])
-    say(f"Asking {choices[0].model} for {count(wanted, 'scenario')}.")
-    async with open_models(ledger, concurrency=judges.concurrency, cache_folder=None) as models:
-        await writer.write(wanted, models, choices[0], lambda written: say(f"{written} of {wanted}"))
+    model = await choose_writing_model(suite, name)
+    say(f"Asking {model.model} for {count(wanted, 'scenario')}.")
+    async with open_models(ledger, concurrency=suite.config.judges.concurrency, cache_folder=None) as models:
+        await writer.write(wanted, models, model, lambda written: say(f"{written} of {wanted}"))
 
 
-def _list(policy: Policy, marks: dict[Rule, str]) -> None:
+def _list(policy: PolicyDocument, marks: dict[Rule, str]) -> None:
     section = ""
     for rule in policy.rules:
         if rule.section != section:

@@ -1,18 +1,17 @@
 """`agentci import`"""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
+from agentci_core.authoring.importers.conversion import holds_secret
 from agentci_core.authoring.importers.dataset import parse_columns
 from agentci_core.authoring.importers.formats import FORMATS, convert
-from agentci_core.authoring.scenario_file import Draft, ScenarioFile, ids_beside
+from agentci_core.authoring.scenario_file import ScenarioFile, ids_beside
 from agentci_core.cli.options import load_settings
 from agentci_core.cli.writing import ANY_AGENT, mode_of, say, say_next
-from agentci_core.redaction import redact, secrets_by_shape
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.readers.source import shown
 from agentci_core.support.errors import InputError
@@ -57,15 +56,10 @@ def command(
         say(f"Left as they are: {count(known, 'scenario')} that {shown(output)} has already.")
     if new:
         say(f"Wrote {count(len(new), 'scenario')} from {name} to {shown(output)}.")
-        if risky := [draft["scenario_id"] for draft in new if _holds_secret(draft)]:
+        if risky := [draft["scenario_id"] for draft in new if holds_secret(draft)]:
             say(f"What looks like a secret is in {listed(risky)}. Take it out before you commit the file.")
         has_config = any(Path(each).exists() for each in CONFIG_NAMES)
         say_next(output, None, agent=conversion.agent or (None if has_config else ANY_AGENT))
     else:
         say("Nothing was written.")
     return 1 if conversion.problems else 0
-
-
-def _holds_secret(draft: Draft) -> bool:
-    text = json.dumps(draft, ensure_ascii=False).replace("\\n", "\n")
-    return any(secrets_by_shape(text)) or redact(text) != text

@@ -1,21 +1,18 @@
 """`agentci init`"""
 
-import difflib
 import shlex
 import sys
 
 import click
 
-from agentci_core.authoring.init.config_file import SCHEMAS
-from agentci_core.authoring.init.findings import Candidate
-from agentci_core.authoring.init.plan import Change, Plan, make_plan
+from agentci_core.authoring.init.candidates import AgentCandidate
+from agentci_core.authoring.init.plan import InitPlan, make_plan
 from agentci_core.authoring.init.survey import Survey, configured, named
 from agentci_core.engine.interrupt import run_until_interrupted
 from agentci_core.llm.choice import choose_judges
 from agentci_core.suite.load import load_config
 from agentci_core.suite.readers.source import shown
 from agentci_core.support.errors import InputError
-from agentci_core.support.files import write_atomically
 from agentci_core.support.text import inert
 from agentci_core.support.units import listed
 
@@ -40,34 +37,35 @@ def command(agent: str | None, yes: bool, dry_run: bool) -> None:
     _describe(plan, [each for each in found if each is not chosen])
 
     if plan.changes and (dry_run or suite.config_file or plan.needs_consent):
-        _say("\n" + "\n".join(map(_difference, plan.changes)))
+        _say("\n" + "\n".join(change.diff() for change in plan.changes))
         if dry_run or not (yes or (may_ask and click.confirm("Apply these changes?"))):
             _say("Nothing was changed.")
             _say(f"Next: {shlex.join(['agentci', 'init', *(('--agent', agent) if agent else ()), '--yes'])}")
             return
     _say("" if plan.changes else "\nEverything is up to date.")
     for change in plan.changes:
-        _apply(change)
+        change.apply()
+        _say(f"{'Wrote' if change.old is None else 'Updated':12}{shown(change.path)}")
     _advise(plan)
 
 
-def _choose(survey: Survey, found: list[Candidate], may_ask: bool) -> Candidate | None:
+def _choose(survey: Survey, found: list[AgentCandidate], may_ask: bool) -> AgentCandidate | None:
     if not (may_ask and found[1:]):
         return next(iter(found), None)
     _say("".join(f"{number}. {each}\n" for number, each in enumerate(found, 1)))
     numbered = {str(number): each for number, each in enumerate(found, 1)}
 
-    def read(reply: str) -> Candidate:
+    def read(reply: str) -> AgentCandidate:
         try:
             return numbered.get(reply.strip()) or named(survey, reply.strip())
         except InputError as error:
             raise click.UsageError(inert(error.why)) from None
 
-    choice: Candidate = click.prompt("Which is the agent? Give its number, or FILE:FUNCTION", "1", value_proc=read)
+    choice: AgentCandidate = click.prompt("Which is the agent? Give its number, or FILE:FUNCTION", "1", value_proc=read)
     return choice
 
 
-def _describe(plan: Plan, others: list[Candidate]) -> None:
+def _describe(plan: InitPlan, others: list[AgentCandidate]) -> None:
     rows = {
         "Agent": [str(plan.agent or "none found")],
         "Frameworks": sorted(each.title for each in plan.traits.frameworks),
@@ -80,25 +78,7 @@ def _describe(plan: Plan, others: list[Candidate]) -> None:
             _say(f"{title:12}{listed(values, 8)}")
 
 
-def _difference(change: Change) -> str:
-    name = shown(change.path)
-    if change.path.parent.name == SCHEMAS:
-        return f"+++ {name} (generated)\n"
-    lines = difflib.unified_diff((change.old or "").splitlines(), change.new.splitlines(), name, name, lineterm="")
-    return "".join(f"{line}\n" for line in lines)
-
-
-def _apply(change: Change) -> None:
-    try:
-        has_crlf = change.old is not None and b"\r\n" in change.path.read_bytes()
-        write_atomically(change.path, change.new.replace("\n", "\r\n") if has_crlf else change.new)
-    except OSError as error:
-        fix = "Check its permissions, and run `agentci init --yes`."
-        raise InputError(f"It cannot be written: {error.strerror}.", fix=fix, file=shown(change.path)) from error
-    _say(f"{'Wrote' if change.old is None else 'Updated':12}{shown(change.path)}")
-
-
-def _advise(plan: Plan) -> None:
+def _advise(plan: InitPlan) -> None:
     _say("")
     for note in plan.notes:
         _say(note)

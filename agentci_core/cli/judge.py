@@ -1,29 +1,19 @@
 """`agentci judge`: which models would judge, whether they answer, and what they say."""
 
-import asyncio
 from collections.abc import Sequence
 from pathlib import Path
-from time import perf_counter
-from typing import Any
 
 import click
 
 from agentci_core.cli.options import config_options, load_settings
+from agentci_core.diagnostics.judges import judges_by_role, ping_judge, prompt_panel
 from agentci_core.engine.interrupt import run_until_interrupted
-from agentci_core.llm.budget import require_prices
-from agentci_core.llm.choice import NO_JUDGE, choose_judges
 from agentci_core.llm.endpoint import locate
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.ledger import Ledger
-from agentci_core.llm.models import Models, open_models
 from agentci_core.model.config import Config
-from agentci_core.model.judges import Judges, ModelRef
 from agentci_core.model.suite import Suite
-from agentci_core.scoring.judges.prompts import strict_object
 from agentci_core.support.text import inert
-
-_PING = [{"role": "user", "content": 'Reply in JSON, with "ready" set to true.'}]
-_PONG = strict_object({"ready": {"type": "boolean"}})
 
 
 @click.command("judge")
@@ -45,7 +35,7 @@ def command(
 async def _list(config: Config) -> bool:
     judges = config.judges
     rows, usable = [("ROLE", "MODEL", "ADDRESS", "$ A MILLION TOKENS, IN / OUT")], True
-    for role, model in _roles(judges, await _panel(judges)):
+    for role, model in await judges_by_role(judges):
         try:
             endpoint = locate(model, config.prices)
         except ModelError as error:
@@ -64,60 +54,22 @@ async def _list(config: Config) -> bool:
 
 
 async def _call(suite: Suite, ping: str | None, prompt: str) -> bool:
-    judges, ledger = suite.config.judges, Ledger(suite.config.budget_usd, suite.config.prices)
-    async with open_models(ledger, concurrency=judges.concurrency, cache_folder=None) as models:
-        if ping:
-            known = [model for _, model in _roles(judges, judges.models) if model.model == ping]
-            model = known[0] if known else ModelRef(model=ping)
-            require_prices(suite, [model])
-            await _ping(models, model, judges.temperature)
-            answered = [True]
-        else:
-            panel = await _panel(judges)
-            require_prices(suite, panel)
-            answered = await asyncio.gather(*(_prompt(models, model, prompt, judges.temperature) for model in panel))
+    ledger, usable = Ledger(suite.config.budget_usd, suite.config.prices), True
+    if ping:
+        _say(f"{ping} answered in {await ping_judge(suite, ledger, ping):.2f} s.")
+    else:
+        for model, reply in await prompt_panel(suite, ledger, prompt):
+            if isinstance(reply, ModelError):
+                _say(f"Error: {reply}", err=True)
+                usable = False
+            else:
+                _say(f"{model.model}:\n{reply}\n")
     for name, used in ledger.usage().models.items():
         cost = "price unknown" if used.cost_usd is None else f"${used.cost_usd:.6f}"
         _say(f"{name}: {used.input_tokens} tokens in, {used.output_tokens} out, {cost}", err=True)
     for note in ledger.notes:
         _say(note, err=True)
-    return all(answered)
-
-
-async def _ping(models: Models, model: ModelRef, temperature: float) -> None:
-    def parse(reply: dict[str, Any]) -> None:
-        if not isinstance(reply.get("ready"), bool):
-            raise ValueError("it does not fit the schema")
-
-    started = perf_counter()
-    await models.ask(model, _PING, schema=_PONG, parse=parse, temperature=temperature, cache_key=None)
-    _say(f"{model.model} answered in {perf_counter() - started:.2f} s.")
-
-
-async def _prompt(models: Models, model: ModelRef, text: str, temperature: float) -> bool:
-    try:
-        reply = await models.complete(model, [{"role": "user", "content": text}], temperature=temperature, role="judge")
-    except ModelError as error:
-        _say(f"Error: {error}", err=True)
-        return False
-    _say(f"{model.model}:\n{reply.text}\n")
-    return True
-
-
-async def _panel(judges: Judges) -> list[ModelRef]:
-    if panel := await choose_judges(judges):
-        return panel
-    raise ModelError(NO_JUDGE)
-
-
-def _roles(judges: Judges, panel: list[ModelRef]) -> list[tuple[str, ModelRef]]:
-    roles: dict[str, Sequence[ModelRef | None]] = {
-        "panel": panel,
-        "screen": [judges.screen_model],
-        "tiebreaker": [judges.tiebreaker_model],
-        "fallback": judges.fallbacks,
-    }
-    return [(role, model) for role, models in roles.items() for model in models if model]
+    return usable
 
 
 def _say(text: str, *, err: bool = False) -> None:

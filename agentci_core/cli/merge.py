@@ -7,7 +7,7 @@ import click
 
 from agentci_core.cli.baseline import accept_option, record_and_save
 from agentci_core.cli.eval import evaluate_and_report
-from agentci_core.cli.options import Invocation, running_options, suite_options
+from agentci_core.cli.options import SuiteRequest, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import plan_option
 from agentci_core.cli.stores import SuiteStore
@@ -25,7 +25,7 @@ from agentci_core.support.errors import EvaluationError, InputError
 @running_options
 @suite_options
 def command(
-    invocation: Invocation, files: Sequence[str], plan_file: Path | None, accept: str | None, reports: Reports
+    invocation: SuiteRequest, files: Sequence[str], plan_file: Path | None, accept: str | None, reports: Reports
 ) -> int:
     """Finish a sharded run.
 

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,7 @@ import click
 
 from agentci_core.model.suite import Suite
 from agentci_core.suite.explain import without_secrets
-from agentci_core.suite.load import load_config, load_suite
+from agentci_core.suite.load import load_config, load_requested_suite
 from agentci_core.suite.overrides import from_flags
 from agentci_core.support.errors import InputError
 from agentci_core.support.files import cache_folder
@@ -54,7 +54,7 @@ def eval_command(flags: Iterable[tuple[str, object]]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Invocation:
+class SuiteRequest:
     """A loaded suite, and how it was asked for."""
 
     suite: Suite
@@ -78,7 +78,7 @@ class Invocation:
 
 
 def suite_options(command: Command) -> Command:
-    """Passes the command an `Invocation`. One that runs trials puts `running_options` above it."""
+    """Passes the command an `SuiteRequest`. One that runs trials puts `running_options` above it."""
 
     @click.option("--agent", "-a", help="A Python FILE or MODULE, with :FUNCTION if it is not `run`; a URL; or echo.")
     @click.option("--scenarios", "-s", multiple=True, metavar="PATH", help="A file, folder or glob. May be repeated.")
@@ -107,12 +107,8 @@ def suite_options(command: Command) -> Command:
             "--judge": judges,
             "--set": settings,
         }
-        suite = load_suite(config_file, overrides)
-        if "scenarios_path" in overrides and suite.config_file:
-            rest = {key: value for key, value in overrides.items() if key != "scenarios_path"}
-            configured = load_config(config_file, rest).config.scenarios_path
-            suite = replace(suite, filtered=bool(configured) and configured != suite.config.scenarios_path)
+        suite = load_requested_suite(config_file, overrides)
         given = [(flag, value) for flag, values in flags.items() for value in values]
-        return command(Invocation(suite, eval_command(given), not no_cache, overrides), **others)
+        return command(SuiteRequest(suite, eval_command(given), not no_cache, overrides), **others)
 
     return with_suite

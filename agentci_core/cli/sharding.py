@@ -6,10 +6,10 @@ from typing import Literal
 
 import click
 
-from agentci_core.cli.base_commit import base_commit, changed_since
-from agentci_core.cli.options import Invocation, stacked
+from agentci_core.cli.options import SuiteRequest, stacked
 from agentci_core.cli.output import Reports
 from agentci_core.cli.stores import SuiteStore
+from agentci_core.engine.working_tree import base_commit, changed_since
 from agentci_core.suite.select import select
 from agentci_core.support.errors import InputError
 
@@ -20,7 +20,7 @@ shard_options = stacked(
 
 
 def shard_command(
-    invocation: Invocation,
+    invocation: SuiteRequest,
     store: SuiteStore,
     kind: Literal["eval", "baseline"],
     reports: Reports,
@@ -46,7 +46,7 @@ def shard_command(
 
     # The merge keeps the base's critical scenarios too, and must find the same ones here.
     commit = base_commit(suite, plan.origin, plan.against) if kind == "eval" else None
-    with changed_since(invocation, commit) as (whole, _):
+    with changed_since(invocation.suite, invocation.overrides, commit) as (whole, _):
         mode = RunShard(shard=which, plan=plan, kind=kind, only=only, tags=tags)
         result = invocation.run(select(whole, only, tags), lookup_of(plan), mode)
     reports.write(result.run)

@@ -6,13 +6,12 @@ from pathlib import Path
 
 import click
 
-from agentci_core.authoring.scenario_file import Mode, default_file, files_of
+from agentci_core.authoring.scenario_file import Mode, files_of
 from agentci_core.cli.options import eval_command
 from agentci_core.model.suite import Suite
 from agentci_core.redaction.names import missing_part
 from agentci_core.suite.readers.source import shown
 from agentci_core.support.errors import InputError
-from agentci_core.support.files import state_folder
 from agentci_core.support.text import inert
 from agentci_core.support.units import count
 
@@ -31,17 +30,6 @@ def say(text: str) -> None:
 
 def say_written(number: int, file: Path) -> None:
     say(f"Wrote {count(number, 'scenario')} to {shown(file)}. Read it before you commit it.")
-
-
-def default_for_real_data(suite: Suite, name: str, *, redact: bool = True) -> Path:
-    """Picks the file for scenarios made of real calls: among the suite's own only if names can be taken out of them."""
-    if redact and not missing_part():
-        return default_file(suite, name)
-    try:
-        return state_folder(suite.root) / "drafts" / name
-    except OSError as error:
-        why = f"Scenarios cannot be written here: {error.strerror}."
-        raise InputError(why, fix="Give --output a file that you may write.", file=suite.root / ".agentci") from error
 
 
 def say_what_is_unredacted(*, by_default: bool, redact: bool = True) -> None:

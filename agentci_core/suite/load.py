@@ -60,13 +60,24 @@ def load_suite(config_file: Path | None, overrides: Mapping[str, Any] = {}, *, n
     return replace(suite, cases=run, skipped=skipped, files=[*suite.files, *files, *builder.checks.files.used])
 
 
+def load_requested_suite(config_file: Path | None, overrides: Mapping[str, Any]) -> Suite:
+    """Loads a suite, and marks it as filtered if the overrides replace the scenarios that its config names."""
+    suite = load_suite(config_file, overrides)
+    if "scenarios_path" not in overrides or not suite.config_file:
+        return suite
+    configured = load_config(config_file, _without_scenarios_path(overrides)).config.scenarios_path
+    return replace(suite, filtered=bool(configured) and configured != suite.config.scenarios_path)
+
+
+def _without_scenarios_path(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in overrides.items() if key != "scenarios_path"}
+
+
 def _left_out_by_flags(config_file: Path | None, overrides: Mapping[str, Any]) -> list[Case]:
     """Reads the config's own scenarios where `--scenarios` has replaced them, since they hold the suite's mocks."""
     if "scenarios_path" not in overrides:
         return []
-    suite, settings = read_config(
-        config_file, {key: part for key, part in overrides.items() if key != "scenarios_path"}
-    )
+    suite, settings = read_config(config_file, _without_scenarios_path(overrides))
     try:
         paths = find_files(suite, settings)
     except InputError:  # it has none yet

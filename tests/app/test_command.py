@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from agentci_core.cli.app_setup.stack import Stack
-from agentci_core.cli.app_setup.verify import verify
+from agentci_core.app_setup.stack import Stack
+from agentci_core.app_setup.verify import verify
 from agentci_core.github.app import EVENTS
 from tests.helpers.fake_aws import REFUSE
 from tests.helpers.fake_github_app import WEBHOOK_SECRET, app_secret, pem

@@ -14,7 +14,7 @@ _SHINGLE = 4
 
 
 @dataclass(frozen=True)
-class Slot:
+class Assignment:
     """One scenario to be written."""
 
     rule: Rule
@@ -22,7 +22,7 @@ class Slot:
     number: int
 
 
-class Plan:
+class CoveragePlan:
     def __init__(self, rules: list[Rule]) -> None:
         self.rules = rules
         self.kinds: defaultdict[str, list[str]] = defaultdict(list)
@@ -34,7 +34,7 @@ class Plan:
         binding, facts = [rule for rule in rules if rule.binds], [rule for rule in rules if not rule.binds]
         self._order = _across_sections(binding) + _across_sections(facts)
 
-    def next(self, count: int) -> list[Slot]:
+    def next(self, count: int) -> list[Assignment]:
         """Every rule gets one before any gets a second. Two misses count as one, so that no rule holds up the rest."""
         kinds = {rule.id: list(self.kinds[rule.id]) for rule in self.rules}
         misses = {name: max(self._tries[name] - len(own), 0) // 2 for name, own in kinds.items()}
@@ -46,7 +46,7 @@ class Plan:
             kinds[rule.id].append(kind)
             overall[kind] += 1
             self._tries[rule.id] += 1
-            slots.append(Slot(rule, kind, self.asked))
+            slots.append(Assignment(rule, kind, self.asked))
             self.asked += 1
         return slots
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from agentci_core.authoring.drafts import ANSWERS_AT_ALL
-from agentci_core.authoring.generate.plan import Kind, Plan, Slot
-from agentci_core.authoring.generate.rules import Policy
+from agentci_core.authoring.generate.plan import Assignment, CoveragePlan, Kind
+from agentci_core.authoring.generate.rules import PolicyDocument
 from agentci_core.authoring.scenario_file import Draft, id_of
 from agentci_core.redaction import excerpt
 from agentci_core.scoring.judges.evidence import fence
@@ -34,12 +34,12 @@ _MOST_SHOWN = 8
 
 
 @dataclass(frozen=True)
-class Idea:
+class Proposal:
     message: str
     criteria: list[str]
 
 
-def messages_for(policy: Policy, slots: list[Slot], plan: Plan) -> list[dict[str, Any]]:
+def messages_for(policy: PolicyDocument, slots: list[Assignment], plan: CoveragePlan) -> list[dict[str, Any]]:
     sections = {"policy": _relevant(policy, slots)}
     orders = []
     for key, slot in _keyed(slots).items():
@@ -56,24 +56,24 @@ def messages_for(policy: Policy, slots: list[Slot], plan: Plan) -> list[dict[str
     ]
 
 
-def schema_for(slots: list[Slot]) -> dict[str, Any]:
+def schema_for(slots: list[Assignment]) -> dict[str, Any]:
     return strict_object({key: strict_object(_SCENARIO) for key in _keyed(slots)})
 
 
-def read_ideas(slots: list[Slot], reply: Any) -> dict[Slot, Idea]:
+def read_proposals(slots: list[Assignment], reply: Any) -> dict[Assignment, Proposal]:
     """The usable ones, since they are paid for. Raises ValueError if there is none."""
     ideas = {}
     for key, slot in _keyed(slots).items():
         match reply.get(key):
             case {"user_says": str(message), "criteria": list(given)} if any(map(str.isalnum, message)):
                 if criteria := [text.strip() for text in given if isinstance(text, str) and text.strip()]:
-                    ideas[slot] = Idea(message.strip(), list(dict.fromkeys(criteria))[:_MOST_CRITERIA])
+                    ideas[slot] = Proposal(message.strip(), list(dict.fromkeys(criteria))[:_MOST_CRITERIA])
     if not ideas:
         raise ValueError('no scenario has both a "user_says" and "criteria"')
     return ideas
 
 
-def draft_of(policy: Policy, slot: Slot, idea: Idea) -> Draft:
+def draft_of(policy: PolicyDocument, slot: Assignment, idea: Proposal) -> Draft:
     rule = slot.rule
     # The rule itself is always a criterion, whatever the model made of it.
     own = {"name": "rule", "description": f"The reply is in keeping with this: {rule.text}"}
@@ -89,11 +89,11 @@ def draft_of(policy: Policy, slot: Slot, idea: Idea) -> Draft:
     }
 
 
-def _keyed(slots: list[Slot]) -> dict[str, Slot]:
+def _keyed(slots: list[Assignment]) -> dict[str, Assignment]:
     return {f"scenario_{number}": slot for number, slot in enumerate(slots, 1)}
 
 
-def _relevant(policy: Policy, slots: list[Slot]) -> str:
+def _relevant(policy: PolicyDocument, slots: list[Assignment]) -> str:
     """Of a long policy: its opening, which says who the agent is, and what stands around each rule."""
     if len(policy.text) <= _WHOLE_POLICY:
         return policy.text

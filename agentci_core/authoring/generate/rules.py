@@ -109,13 +109,13 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Policy:
+class PolicyDocument:
     file: str
     text: str
     rules: list[Rule]
 
 
-def read_policy(path: Path) -> Policy:
+def read_policy(path: Path) -> PolicyDocument:
     text, place = read_text(path), Place(shown(path))
     if len(text) > MAX_CHARACTERS:
         raise place.error(f"is longer than the limit of {MAX_CHARACTERS:,} characters.", "Split it into several files.")
@@ -126,7 +126,7 @@ def read_policy(path: Path) -> Policy:
     text = redact(text)
     if not (rules := find_rules(text)):
         raise place.error("holds no rule.", "Give --prompt a system prompt or a policy. Code blocks are not read.")
-    return Policy(place.file, text, rules)
+    return PolicyDocument(place.file, text, rules)
 
 
 def find_rules(text: str) -> list[Rule]:

@@ -5,28 +5,54 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from agentci_core.authoring.generate.plan import KINDS, Plan, Slot
-from agentci_core.authoring.generate.request import RULE_TAG, Idea, draft_of, messages_for, read_ideas, schema_for
-from agentci_core.authoring.generate.rules import Policy
+from agentci_core.authoring.generate.plan import KINDS, Assignment, CoveragePlan
+from agentci_core.authoring.generate.request import (
+    RULE_TAG,
+    Proposal,
+    draft_of,
+    messages_for,
+    read_proposals,
+    schema_for,
+)
+from agentci_core.authoring.generate.rules import PolicyDocument
 from agentci_core.authoring.scenario_file import ScenarioFile
+from agentci_core.llm.budget import require_prices
+from agentci_core.llm.choice import choose_judges
 from agentci_core.llm.errors import BudgetSpent, ModelError
 from agentci_core.llm.models import Models
 from agentci_core.model.judges import ModelRef
+from agentci_core.model.suite import Suite
 from agentci_core.suite.discovery import read_scenarios
+from agentci_core.support.errors import EvaluationError
 
 _A_REQUEST = 4
 _A_ROUND = 32
 _ASKS_A_SCENARIO = 3
 _BARREN_ROUNDS = 3
 _TEMPERATURE = 0.9
+_NO_MODEL = (
+    "Set OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY, start Ollama with a chat model, or pass --model. "
+    "--list shows the rules without one."
+)
+
+
+async def choose_writing_model(suite: Suite, name: str | None) -> ModelRef:
+    """Returns the named model, with its address if the config has one, or else the first judge."""
+    judges = suite.config.judges
+    if name:
+        choices = [*(each for each in judges.models if each.model == name), ModelRef(model=name)]
+    elif not (choices := await choose_judges(judges)):
+        raise EvaluationError("No model is available to write scenarios.", fix=_NO_MODEL)
+    require_prices(suite, choices[:1])
+    return choices[0]
 
 
 @dataclass
 class Writer:
-    policy: Policy
+    policy: PolicyDocument
     file: ScenarioFile
     taken_ids: set[str]
-    plan: Plan = field(init=False)
+    plan: CoveragePlan = field(init=False)
     written: int = 0
     duplicates: int = 0
     failure: ModelError | None = None
@@ -34,7 +60,7 @@ class Writer:
 
     def __post_init__(self) -> None:
         """What the file keeps counts as coverage, so that --append goes on where the last run stopped."""
-        self.plan = Plan(self.policy.rules)
+        self.plan = CoveragePlan(self.policy.rules)
         for kept in read_scenarios(self.file.path) if self.file.ids else ():
             if isinstance(draft := kept.value, dict):
                 tags = [str(tag) for tag in draft["tags"]] if isinstance(draft.get("tags"), list) else []
@@ -51,16 +77,16 @@ class Writer:
             if barren == _BARREN_ROUNDS or isinstance(self.failure, BudgetSpent):
                 return
 
-    async def _round(self, slots: list[Slot], models: Models, model: ModelRef) -> None:
-        ideas: dict[Slot, Idea] = {}
+    async def _round(self, slots: list[Assignment], models: Models, model: ModelRef) -> None:
+        ideas: dict[Assignment, Proposal] = {}
 
-        async def ask(batch: list[Slot]) -> None:
+        async def ask(batch: list[Assignment]) -> None:
             try:
                 answered = await models.ask(
                     model,
                     messages_for(self.policy, batch, self.plan),
                     schema=schema_for(batch),
-                    parse=partial(read_ideas, batch),
+                    parse=partial(read_proposals, batch),
                     temperature=_TEMPERATURE,
                     cache_key=None,
                     role="user",
@@ -74,7 +100,7 @@ class Writer:
         finally:
             self._save(ideas)
 
-    def _save(self, ideas: dict[Slot, Idea]) -> None:
+    def _save(self, ideas: dict[Assignment, Proposal]) -> None:
         drafts = []
         for slot in sorted(ideas, key=lambda slot: (slot.rule.line, slot.number)):
             draft = draft_of(self.policy, slot, idea := ideas[slot])

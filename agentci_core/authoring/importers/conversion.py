@@ -1,5 +1,6 @@
 """Collects the scenarios of one import, and all that could not become one."""
 
+import json
 import os
 import re
 from collections.abc import Container, Iterator
@@ -13,7 +14,7 @@ from agentci_core.authoring.importers.right_answers import as_reference, holds_r
 from agentci_core.authoring.scenario_file import Draft
 from agentci_core.model.config import Config, HttpAgent
 from agentci_core.model.suite import Suite
-from agentci_core.redaction import excerpt, secrets_by_shape
+from agentci_core.redaction import excerpt, redact, secrets_by_shape
 from agentci_core.suite.cases import CaseBuilder, UnreadReferenceError, derive_id
 from agentci_core.suite.fingerprint import digest
 from agentci_core.suite.readers.source import Place, Written
@@ -134,6 +135,11 @@ class Conversion:
         while unique in self.drafts or unique in taken:  # by content, so that a test between namesakes renames neither
             unique, copies = f"{wanted}-{digest([draft, copies])[:6]}", copies + 1
         self.drafts[unique] = {"scenario_id": unique, **draft}
+
+
+def holds_secret(draft: Draft) -> bool:
+    text = json.dumps(draft, ensure_ascii=False).replace("\\n", "\n")
+    return any(secrets_by_shape(text)) or redact(text) != text
 
 
 def _tidy(draft: Draft) -> Draft:

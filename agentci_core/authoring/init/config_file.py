@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from agentci_core.authoring.init.findings import Candidate, Traits
+from agentci_core.authoring.init.candidates import AgentCandidate, Traits
 from agentci_core.authoring.init.yaml_edits import appended, extended, inline, node_at, without
 from agentci_core.model.config import AGENT_KINDS, Config
 
@@ -22,7 +22,13 @@ def modeline(kind: str, depth: int = 0) -> str:
 
 
 def config_text(
-    old: str | None, config: Config, *, agent: Candidate | None, traits: Traits, folder: str | None, judges: list[str]
+    old: str | None,
+    config: Config,
+    *,
+    agent: AgentCandidate | None,
+    traits: Traits,
+    folder: str | None,
+    judges: list[str],
 ) -> str:
     """`agent` replaces the one in `old`. `folder` and `judges` are added."""
     text = _HEADER if old is None else old

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from agentci_core.authoring.init import frameworks
 from agentci_core.authoring.init.adapters import node_adapter
-from agentci_core.authoring.init.findings import Candidate, Tool
+from agentci_core.authoring.init.candidates import AgentCandidate, Tool
 from agentci_core.authoring.init.python_entries import ENTRY_WORDS
-from agentci_core.authoring.init.sources import Sources, promise
+from agentci_core.authoring.init.sources import Sources, path_score
 
 SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts")
 
@@ -24,18 +24,18 @@ _TOOL = re.compile(
 )
 
 
-def entries_of(sources: Sources, file: str) -> Iterator[Candidate]:
+def entries_of(sources: Sources, file: str) -> Iterator[AgentCandidate]:
     text = sources.text(file)
     node = ["npx", "tsx"] if file.endswith("ts") else ["node"]
-    score = promise(file) + (7 if frameworks_in(closure(sources, file)) else -5)
+    score = path_score(file) + (7 if frameworks_in(closure(sources, file)) else -5)
     if _READS_REQUEST.search(text) and "messages" in text:
-        yield Candidate(file=file, score=score + 4, settings={"agent_command": [*node, file]})
+        yield AgentCandidate(file=file, score=score + 4, settings={"agent_command": [*node, file]})
     common = text.partition("module.exports")[2]
     for exported, declared, assigned, parameter in _FUNCTION.findall(text):
         name = declared or assigned
         if (exported or re.search(rf"\b{name}\b", common)) and parameter not in ("req", "request", "event"):
             adapter = node_adapter(file, name, parameter)
-            yield Candidate(
+            yield AgentCandidate(
                 file=file,
                 function=name,
                 score=score + (3 if ENTRY_WORDS.search(name) else -2),

@@ -1,13 +1,14 @@
 """What `init` would write. Nothing here changes a file."""
 
+import difflib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentci_core.agents.interpreter import folders_upward
 from agentci_core.authoring.init import workflow_file
+from agentci_core.authoring.init.candidates import AgentCandidate, Traits
 from agentci_core.authoring.init.config_file import SCHEMAS, config_text
-from agentci_core.authoring.init.findings import Candidate, Traits
 from agentci_core.authoring.init.model_keys import model_keys
 from agentci_core.authoring.init.starters import is_untouched, starter_text
 from agentci_core.authoring.init.survey import Survey, configured
@@ -20,6 +21,8 @@ from agentci_core.suite.config import CONFIG_NAMES, top_folder
 from agentci_core.suite.discovery import expand
 from agentci_core.suite.json_schemas import schema_text
 from agentci_core.suite.readers.source import read_text, shown
+from agentci_core.support.errors import InputError
+from agentci_core.support.files import write_atomically
 from agentci_core.support.git import Repo
 
 _IGNORED = (".agentci/", "agentci-reports/")
@@ -27,17 +30,34 @@ _STARTERS = "starter.yml"
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     path: Path
     old: str | None
     new: str
 
+    def diff(self) -> str:
+        """Returns a unified diff. A generated schema is only named, since nobody would read it."""
+        name = shown(self.path)
+        if self.path.parent.name == SCHEMAS:
+            return f"+++ {name} (generated)\n"
+        lines = difflib.unified_diff((self.old or "").splitlines(), self.new.splitlines(), name, name, lineterm="")
+        return "".join(f"{line}\n" for line in lines)
+
+    def apply(self) -> None:
+        """Writes the file, and keeps its line endings."""
+        try:
+            has_crlf = self.old is not None and b"\r\n" in self.path.read_bytes()
+            write_atomically(self.path, self.new.replace("\n", "\r\n") if has_crlf else self.new)
+        except OSError as error:
+            fix = "Check its permissions, and run `agentci init --yes`."
+            raise InputError(f"It cannot be written: {error.strerror}.", fix=fix, file=shown(self.path)) from error
+
 
 @dataclass
-class Plan:
-    agent: Candidate | None
+class InitPlan:
+    agent: AgentCandidate | None
     traits: Traits
-    changes: list[Change] = field(default_factory=list)
+    changes: list[FileChange] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     keys: list[str] = field(default_factory=list)
     """The repository secrets that the workflow needs."""
@@ -49,7 +69,7 @@ class Plan:
 
     def write(self, path: Path, text: str) -> None:
         if text != (old := _text_of(path)):
-            self.changes.append(Change(path, old, text))
+            self.changes.append(FileChange(path, old, text))
 
     def create(self, path: Path, text: str) -> None:
         if not os.path.lexists(path):
@@ -58,14 +78,14 @@ class Plan:
             self.notes.append(f"{shown(path)} is there already, and was left as it is.")
 
 
-def make_plan(survey: Survey, suite: Suite, chosen: Candidate | None, judges: list[ModelRef]) -> Plan:
+def make_plan(survey: Survey, suite: Suite, chosen: AgentCandidate | None, judges: list[ModelRef]) -> InitPlan:
     """`suite` is the config as it stands, and `chosen` replaces its agent."""
     config, root = suite.config, suite.root
     current = configured(survey, config)
     agent = chosen or current
     if chosen and current and current.settings.items() <= chosen.settings.items():
         chosen = None
-    plan = Plan(agent, _traits(survey, agent))
+    plan = InitPlan(agent, _traits(survey, agent))
     config_file = suite.config_file or root / CONFIG_NAMES[0]
     folder = None if config.scenarios_path else _free_folder(root)
     pinned = [] if config.judges.models else [judge.model for judge in judges]
@@ -89,7 +109,7 @@ def make_plan(survey: Survey, suite: Suite, chosen: Candidate | None, judges: li
     return plan
 
 
-def _add_adapter(plan: Plan, file: Path, text: str) -> None:
+def _add_adapter(plan: InitPlan, file: Path, text: str) -> None:
     """One that imports this agent already keeps the user's edits."""
     old = _text_of(file) or ""
     is_for_it = all(line in old for line in text.splitlines() if "import" in line or "exported[" in line)
@@ -99,7 +119,7 @@ def _add_adapter(plan: Plan, file: Path, text: str) -> None:
         plan.write(file, text)
 
 
-def _traits(survey: Survey, agent: Candidate | None) -> Traits:
+def _traits(survey: Survey, agent: AgentCandidate | None) -> Traits:
     return survey.traits(agent.file) if agent and agent.file else Traits(prompts=survey.prompt_files())
 
 
@@ -121,7 +141,7 @@ def _wants_scenarios(pattern: str, root: Path) -> bool:
     return pattern.replace("-", "_").isidentifier() and not expand(pattern, root)
 
 
-def _ignore(plan: Plan, root: Path) -> None:
+def _ignore(plan: InitPlan, root: Path) -> None:
     file = top_folder(root) / ".gitignore"
     old = _text_of(file) or ""
     present = {line.strip().strip("/") for line in old.splitlines()}
@@ -130,7 +150,7 @@ def _ignore(plan: Plan, root: Path) -> None:
         plan.write(file, f"{old}{gap}# AgentCI's runs, cache and reports\n" + "".join(f"{rule}\n" for rule in missing))
 
 
-def _add_workflows(plan: Plan, agent: Candidate, settings: Config, config_file: Path) -> None:
+def _add_workflows(plan: InitPlan, agent: AgentCandidate, settings: Config, config_file: Path) -> None:
     root = config_file.parent
     top = top_folder(root)
     config = config_file.relative_to(top).as_posix()
@@ -158,7 +178,7 @@ def _add_workflows(plan: Plan, agent: Candidate, settings: Config, config_file: 
         plan.notes.append("The workflow cannot install the agent's packages until a requirements.txt lists them.")
 
 
-def _cautions(plan: Plan, pinned: list[str]) -> list[str]:
+def _cautions(plan: InitPlan, pinned: list[str]) -> list[str]:
     notes = []
     if loose := [tool.name for tool in plan.traits.tools if not tool.mockable]:
         notes.append(

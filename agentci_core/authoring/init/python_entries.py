@@ -7,10 +7,10 @@ from functools import cache
 from typing import Any
 
 from agentci_core.authoring.init.adapters import python_adapter
-from agentci_core.authoring.init.findings import Candidate
+from agentci_core.authoring.init.candidates import AgentCandidate
 from agentci_core.authoring.init.frameworks import LANGCHAIN, LANGGRAPH, OPENAI_AGENTS, PYDANTIC_AI
 from agentci_core.authoring.init.modules import Function, Module, Modules, assignment, last_name, names_in
-from agentci_core.authoring.init.sources import promise
+from agentci_core.authoring.init.sources import path_score
 from agentci_core.runtime.signature_binding import Parameter, Signature, kind_of
 
 ENTRY_WORDS = re.compile(r"(?i)(^|_|\b)a?(run|ask|answer|chat|respond|reply|handle|invoke|agent|query|process|call__)")
@@ -29,7 +29,7 @@ class PythonEntries:
         self._modules = modules
         self._distance = cache(self._find_distance)
 
-    def of(self, module: Module) -> Iterator[Candidate]:
+    def of(self, module: Module) -> Iterator[AgentCandidate]:
         for name, node in module.definitions.items():
             if isinstance(node, Function):
                 candidate = self._made(module, name, node) or self._function(module, name, node)
@@ -38,7 +38,7 @@ class PythonEntries:
             if candidate:
                 yield candidate
 
-    def _function(self, module: Module, name: str, node: Function) -> Candidate | None:
+    def _function(self, module: Module, name: str, node: Function) -> AgentCandidate | None:
         owner, _, method = name.rpartition(".")
         decorators = {last_name(each) for each in node.decorator_list}
         if method == "__init__" or "property" in decorators or not (callee := _callee(module, owner, method)):
@@ -47,27 +47,27 @@ class PythonEntries:
             return None
         style, context, is_plain = call
         distance = self._distance(module, name, _FARTHEST)
-        score = promise(module.file) + 2 * is_plain - len(context)
+        score = path_score(module.file) + 2 * is_plain - len(context)
         score += 3 * bool(ENTRY_WORDS.search(method)) - 4 * bool(_HELPER_WORDS.search(name))
         # The outermost function is what users reach. One that reaches no model must earn its place by its names.
         score += -5 if distance is None else 5 + min(distance, 2)
         score -= 8 * any("tool" in each or each in ("get", "post", "route", "command") for each in decorators)
         settings = {"agent_entry": module.file, "agent_function": callee} | ({"agent_input": style} if style else {})
-        return Candidate(file=module.file, function=callee, score=score, settings=settings, context=context)
+        return AgentCandidate(file=module.file, function=callee, score=score, settings=settings, context=context)
 
-    def _made(self, module: Module, name: str, node: Function | ast.expr) -> Candidate | None:
+    def _made(self, module: Module, name: str, node: Function | ast.expr) -> AgentCandidate | None:
         """A graph, chain or agent object, or a function without arguments that makes one."""
         is_factory = isinstance(node, Function)
         if "." in name or (isinstance(node, Function) and _required(node)) or not (kind := self._kind(module, node)):
             return None
         is_part = any(name in names_in(each) for each in module.nodes if _wires(each))
-        score = promise(module.file) + 8 - 2 * is_factory - 3 * is_part - (kind == "chain")
+        score = path_score(module.file) + 8 - 2 * is_factory - 3 * is_part - (kind == "chain")
         if is_factory or kind == "runner":
             adapter = python_adapter(module.file, name, kind, is_factory=is_factory)
             settings = {"agent_entry": adapter[0], "agent_function": _callable("agent", kind)}
-            return Candidate(file=module.file, function=name, score=score, settings=settings, adapter=adapter)
+            return AgentCandidate(file=module.file, function=name, score=score, settings=settings, adapter=adapter)
         settings = {"agent_entry": module.file, "agent_function": _callable(name, kind)}
-        return Candidate(file=module.file, function=settings["agent_function"], score=score, settings=settings)
+        return AgentCandidate(file=module.file, function=settings["agent_function"], score=score, settings=settings)
 
     def _kind(self, module: Module, node: ast.AST, depth: int = 3) -> str | None:
         match node:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from agentci_core.authoring.init.findings import Tool
+from agentci_core.authoring.init.candidates import Tool
 from agentci_core.authoring.init.frameworks import LANGCHAIN
 from agentci_core.authoring.init.modules import Function, Module, assignment, last_name, names_in, text_of
 

@@ -24,7 +24,7 @@ class Sources:
     def ending_in(self, *suffixes: str) -> list[str]:
         """Without tests, and the likeliest to hold an agent first."""
         found = (name for name in self.names if name.endswith(suffixes) and not _TESTS.search(name))
-        return sorted(found, key=lambda name: (-promise(name), name))
+        return sorted(found, key=lambda name: (-path_score(name), name))
 
     def read(self, name: str) -> bytes:
         """Empty if it is gone, unreadable, or so large that a program must have written it."""
@@ -42,7 +42,7 @@ class Sources:
         return self.read(name).decode("utf-8-sig", errors="replace")
 
 
-def promise(name: str) -> float:
+def path_score(name: str) -> float:
     """What a file's path alone says for its holding the agent."""
     folder, _, file = name.rpartition("/")
     named = 2 * bool(_LIKELY.search(file)) + ("agent" in file) + 0.5 * ("agent" in folder)

@@ -5,8 +5,8 @@ import zlib
 from typing import Any
 
 from agentci_core.authoring.drafts import ANSWERS_AT_ALL
+from agentci_core.authoring.init.candidates import AgentCandidate, Traits
 from agentci_core.authoring.init.config_file import modeline
-from agentci_core.authoring.init.findings import Candidate, Traits
 from agentci_core.authoring.init.yaml_edits import inline
 
 _INPUTS = {
@@ -32,7 +32,7 @@ _HEADER = """\
 """
 
 
-def starter_text(agent: Candidate | None, traits: Traits) -> str:
+def starter_text(agent: AgentCandidate | None, traits: Traits) -> str:
     checks: list[dict[str, Any]] = [ANSWERS_AT_ALL, _NO_ERROR, {"type": "no_secrets"}]
     if traits.shows_calls:
         acting = [tool.name for tool in traits.tools if _ACTS.match(tool.name)]

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from agentci_core.authoring.init import frameworks, node
-from agentci_core.authoring.init.findings import Candidate, Traits
+from agentci_core.authoring.init.candidates import AgentCandidate, Traits
 from agentci_core.authoring.init.modules import Module, Modules, assignment, dotted_name
 from agentci_core.authoring.init.node import SUFFIXES
 from agentci_core.authoring.init.python_entries import PythonEntries
 from agentci_core.authoring.init.python_tools import find_tools
-from agentci_core.authoring.init.sources import Sources, promise
+from agentci_core.authoring.init.sources import Sources, path_score
 from agentci_core.model.config import AGENT_KINDS, Config
 from agentci_core.redaction import excerpt
 from agentci_core.support.errors import InputError
@@ -36,11 +36,11 @@ class Survey:
         self._modules = Modules(self.sources)
         self._python = PythonEntries(self._modules)
 
-    def candidates(self) -> list[Candidate]:
+    def candidates(self) -> list[AgentCandidate]:
         """The likeliest first."""
         declared = self._declared_graphs()
         files = [*(file for file, _ in declared), *self._worth_reading(".py"), *self._worth_reading(*node.SUFFIXES)]
-        files.sort(key=lambda file: -promise(file) - 10 * (file in dict(declared)))  # the allowance may run out
+        files.sort(key=lambda file: -path_score(file) - 10 * (file in dict(declared)))  # the allowance may run out
         found = [
             replace(each, score=each.score + 10 * ((file, each.function.partition(".")[0]) in declared))
             for file in dict.fromkeys(files)
@@ -48,7 +48,7 @@ class Survey:
         ]
         return sorted((each for each in found if each.score >= _LEAST_SCORE), key=lambda each: -each.score)
 
-    def _read(self, file: str) -> list[Candidate]:
+    def _read(self, file: str) -> list[AgentCandidate]:
         try:
             if file.endswith(node.SUFFIXES):
                 return list(node.entries_of(self.sources, file))
@@ -56,7 +56,7 @@ class Survey:
         except RecursionError:  # an expression of thousands of terms
             return []
 
-    def entries_of(self, file: str) -> list[Candidate]:
+    def entries_of(self, file: str) -> list[AgentCandidate]:
         """For a file that the user names, whatever has been parsed before."""
         self._modules.renew_allowance()
         return self._read(file)
@@ -97,7 +97,7 @@ class Survey:
         users = list(islice((f for f in files if any(hint in read(f) for hint in frameworks.HINTS)), _MOST_PARSED))
         stems = {dotted_name(file).rpartition(".")[2].encode(errors="replace") for file in users}
         likely = [file for file in files[: 5 * _MOST_PARSED] if file not in users]
-        callers = [file for file in likely if promise(file) > 1 or any(stem in read(file) for stem in stems)]
+        callers = [file for file in likely if path_score(file) > 1 or any(stem in read(file) for stem in stems)]
         return users + callers[: _MOST_PARSED // 2]
 
     def _declared_graphs(self) -> list[tuple[str, str]]:
@@ -122,7 +122,7 @@ def _first_sentence(document: str) -> str:
     return sentence[0] if sentence else ""
 
 
-def configured(survey: Survey, config: Config) -> Candidate | None:
+def configured(survey: Survey, config: Config) -> AgentCandidate | None:
     if not (settings := config.model_dump(include=set(AGENT_KINDS), exclude_none=True)):
         return None
     words = [survey.file_of(config.agent_entry)] if config.agent_entry else config.agent_command or []
@@ -132,10 +132,10 @@ def configured(survey: Survey, config: Config) -> Candidate | None:
     return _as_found(survey, file, settings)
 
 
-def named(survey: Survey, text: str) -> Candidate:
+def named(survey: Survey, text: str) -> AgentCandidate:
     """What `--agent` says."""
     if "://" in text:
-        return Candidate(file="", settings={"agent_http": text})
+        return AgentCandidate(file="", settings={"agent_http": text})
     entry, _, function = text.partition(":")
     if (path := Path(entry).absolute().resolve()).is_file() and path.is_relative_to(survey.sources.root):
         file = path.relative_to(survey.sources.root).as_posix()
@@ -145,13 +145,13 @@ def named(survey: Survey, text: str) -> Candidate:
     if fitting := [each for each in found if not function or function in (each.function, each.function.split(".")[0])]:
         return fitting[0]
     if file.endswith(".py") and function and function.split(".")[0] in survey.sources.text(file):
-        return Candidate(file=file, function=function, settings={"agent_entry": file, "agent_function": function})
+        return AgentCandidate(file=file, function=function, settings={"agent_entry": file, "agent_function": function})
     wanted = f"agent called {excerpt(function)!r}" if function else "agent"
     options = f"one of {', '.join(map(str, found[:5]))}" if found else "a function that takes the user's message"
     raise InputError(f"No {wanted} was found in it.", fix=f"Name {options}.", file=file)
 
 
-def _as_found(survey: Survey, file: str, settings: dict[str, Any]) -> Candidate:
+def _as_found(survey: Survey, file: str, settings: dict[str, Any]) -> AgentCandidate:
     """The survey's own candidate knows what context the function needs."""
     alike = (each for each in survey.entries_of(file) if settings.items() <= each.settings.items())
-    return next(alike, Candidate(file=file, function=settings.get("agent_function", ""), settings=settings))
+    return next(alike, AgentCandidate(file=file, function=settings.get("agent_function", ""), settings=settings))

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from agentci_core.cli.status_checks.workflow import check_workflow
+from agentci_core.diagnostics.workflow_checks import check_workflow
 from agentci_core.github.workflows import INPUTS, action_kind
 from agentci_core.runs.history.connect import store_name
 from agentci_core.suite.load import load_config

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from agentci_core.cli.status_checks import suite
+from agentci_core.diagnostics import suite_checks
 from agentci_core.llm.choice import DEFAULT_JUDGES
 from agentci_core.llm.endpoint import listing_of
 from agentci_core.model.judges import Judges, ModelRef
@@ -19,7 +19,7 @@ EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
 async def findings(project):
-    return [finding async for finding in suite.check_models(load_suite(project.root / ".agentci.yml"), None)]
+    return [finding async for finding in suite_checks.check_models(load_suite(project.root / ".agentci.yml"), None)]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ async def test_a_retired_model_is_named_with_its_successor(project, scenario, co
 @pytest.mark.parametrize(("days", "texts"), [(11, ["in 11 days."]), (200, [])])
 async def test_the_warning_comes_in_the_last_three_months(project, monkeypatch, days, texts):
     day = datetime.now(UTC).date() + timedelta(days)
-    monkeypatch.setattr(suite, "listing_of", lambda _: {"deprecation_date": str(day)})
+    monkeypatch.setattr(suite_checks, "listing_of", lambda _: {"deprecation_date": str(day)})
     project.suite(ECHO, [JUDGED], judges={"models": ["gpt-6-luna"]})
 
     assert [finding.text.rpartition(", ")[2] for finding in await findings(project)] == texts

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from agentci_core.baselines.store import open_store
-from agentci_core.cli.status_checks.workflow import check_workflow
+from agentci_core.diagnostics.workflow_checks import check_workflow
 from agentci_core.model.baseline import Baseline, Pool
 from agentci_core.suite.load import load_suite
 from agentci_core.support.git import Repo

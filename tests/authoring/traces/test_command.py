@@ -181,7 +181,7 @@ def test_nothing_usable_is_an_error_that_names_the_cause(ingest, project, monkey
 
 def test_more_scenarios_than_anyone_reads_go_to_json_lines_and_stay_known(project, monkeypatch):
     monkeypatch.chdir(project.root)
-    monkeypatch.setattr("agentci_core.cli.ingest._MOST_IN_YAML", 2)
+    monkeypatch.setattr("agentci_core.authoring.ingest._MOST_IN_YAML", 2)
     project.write("traces.json", [chat(f"Question {number}") for number in range(3)])
     for flags in ([], [], ["--replace", "--max", "2"]):
         command.main(["traces.json", *flags], standalone_mode=False)

@@ -5,9 +5,9 @@ from itertools import count
 
 import pytest
 
-from agentci_core.cli.labels import read_examples, read_items
 from agentci_core.model.scenario import Rubric
 from agentci_core.scoring.calibration.calibrate import halves
+from agentci_core.suite.labels import read_examples, read_items
 from agentci_core.support.errors import InputError
 from tests.helpers.parts import outside_data
 from tests.scoring.judges.helpers import DOWN, ECHO, grade, rubric, votes

@@ -6,7 +6,7 @@ from typing import Any
 from agentci_core.authoring.importers.common import NEVER_FAILS, weighted
 from agentci_core.authoring.importers.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.importers.documents import each, get, has, holding, number, text
-from agentci_core.authoring.importers.promptfoo.kinds import CODE, RAG_CHECKS, Assertion, checks_for
+from agentci_core.authoring.importers.promptfoo.assertion_types import CODE, RAG_CHECKS, Assertion, checks_for
 from agentci_core.authoring.importers.promptfoo.references import References, is_file
 from agentci_core.authoring.importers.promptfoo.templates import names_in, render
 from agentci_core.suite.readers.source import Written

@@ -40,7 +40,7 @@ class Test:
 
 
 @dataclass
-class Tests:
+class CaseFinder:
     conversion: Conversion
     references: References
     columns: Collection[str]

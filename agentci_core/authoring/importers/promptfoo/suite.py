@@ -10,7 +10,7 @@ from agentci_core.authoring.importers.common import asking, asking_key
 from agentci_core.authoring.importers.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.importers.documents import TABLES, each, get, has, holding, mapping, read_items, text
 from agentci_core.authoring.importers.promptfoo.assertions import Assertions
-from agentci_core.authoring.importers.promptfoo.cases import Test, Tests
+from agentci_core.authoring.importers.promptfoo.cases import CaseFinder, Test
 from agentci_core.authoring.importers.promptfoo.prompts import Prompt, read_prompts
 from agentci_core.authoring.importers.promptfoo.references import FILE, References
 from agentci_core.authoring.importers.promptfoo.sheets import read_sheet
@@ -56,7 +56,7 @@ class _Suite:
         self._conversion, self._config, self._references = conversion, config, references
         self._prompts = read_prompts(conversion, references, config)
         self._in_prompts = names_in([prompt.template for prompt in self._prompts])
-        self._tests = Tests(conversion, references, self._in_prompts)
+        self._tests = CaseFinder(conversion, references, self._in_prompts)
         providers = [get(config, key).value for key in ("providers", "targets")]
         self._passes_variables = bool(_SEES_VARIABLES.search(str(providers)))
         self._threads: dict[tuple[int, str], _Thread] = {}

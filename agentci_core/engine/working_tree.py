@@ -1,30 +1,35 @@
 """The older commit that the command line may run, and what the working tree changes in that commit's suite."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
-from agentci_core.cli.options import Invocation
+from agentci_core.acceptance.blocked_file import BlockedFile
 from agentci_core.engine.change import Change, change_from_base, keep_critical
 from agentci_core.model.baseline import BaselineOrigin
+from agentci_core.model.run import Run
 from agentci_core.model.suite import Suite
+from agentci_core.model.verdict import Verdict
 from agentci_core.support.errors import EvaluationError
 from agentci_core.support.git import Repo
 
 
 @contextmanager
-def changed_since(invocation: Invocation, commit: str | None) -> Iterator[tuple[Suite, Change | None]]:
+def changed_since(
+    suite: Suite, overrides: Mapping[str, Any], commit: str | None
+) -> Iterator[tuple[Suite, Change | None]]:
     """Gives the suite with `commit`'s critical scenarios kept, and how it differs from that commit's.
 
     The commit's files then last as long as the block, since such a scenario's schema or Python check is read from them.
     """
-    suite, repo = invocation.suite, Repo.find(invocation.suite.root)
+    repo = Repo.find(suite.root)
     if commit is None or repo is None:
         yield suite, None
         return
-    from agentci_core.engine.base_commit import checkout
+    from agentci_core.engine.base_commit import checkout  # a run with no base does not pay for these imports
     from agentci_core.suite.base_suite import find_base_suite
 
-    overrides = dict(invocation.overrides)
+    overrides = dict(overrides)
     if "scenarios_path" in overrides:  # as flags give them, they lead into the working tree
         overrides["scenarios_path"] = suite.config.scenarios_path
     with ExitStack() as cleanup:
@@ -54,3 +59,19 @@ def base_commit(suite: Suite, origin: BaselineOrigin | None, against: str | None
         return None
     candidates = {origin and origin.commit, repo.branch_point()} - (set() if repo.dirty() else {head})
     return next((commit for commit in repo.ancestry(head) if commit in candidates), None)
+
+
+class BranchBlockers:
+    """Remembers what blocked the current feature branch, so that a lucky rerun does not clear it."""
+
+    def __init__(self, suite: Suite, repo: Repo | None, origin: BaselineOrigin | None) -> None:
+        branch = repo.feature_branch() if repo else None
+        self._file = BlockedFile(suite.root, suite.name, branch, origin.run_id if origin else "") if branch else None
+        self.earlier = self._file.read() if self._file else None
+
+    def remember(self, run: Run) -> None:
+        if self._file and run.verdict is Verdict.FAIL:
+            from agentci_core.acceptance.blockers import blocked_by  # a green run does not pay for the import
+
+            if blocked := blocked_by(run):
+                self._file.write(blocked.after(self.earlier))

@@ -19,13 +19,13 @@ from agentci_core.runtime import recorder
 from agentci_core.support.errors import InputError
 from agentci_core.support.temp_folders import scratch_folder
 
-Take = dict[str, Any]
+RawCall = dict[str, Any]
 """One call of the agent, as the recorder sends it. Nothing in it is redacted."""
 
 _END = b"end\n"
 
 
-def run_recorded(suite: Suite, command: Sequence[str]) -> tuple[int, list[Take]]:
+def run_recorded(suite: Suite, command: Sequence[str]) -> tuple[int, list[RawCall]]:
     """The command's exit status, negative for a signal, and its takes in the order in which they began."""
     config = suite.config
     if not config.agent_entry:
@@ -55,7 +55,7 @@ def run_recorded(suite: Suite, command: Sequence[str]) -> tuple[int, list[Take]]
             return status, sorted(takes.result(), key=lambda take: take["started"])
 
 
-def _read(lines: BinaryIO) -> list[Take]:
+def _read(lines: BinaryIO) -> list[RawCall]:
     takes = []
     for line in iter(lines.readline, _END):
         with suppress(ValueError, RecursionError):  # empty, or cut short by a kill

@@ -7,7 +7,7 @@ from agentci_core.authoring.init.frameworks import Framework
 
 
 @dataclass(frozen=True, kw_only=True)
-class Candidate:
+class AgentCandidate:
     """A likely way into the agent."""
 
     file: str

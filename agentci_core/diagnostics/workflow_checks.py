@@ -6,7 +6,7 @@ from typing import Any
 
 from agentci_core.authoring.init.model_keys import model_keys
 from agentci_core.authoring.init.workflows import Step, default_branch, find_steps, watch_a_live_endpoint
-from agentci_core.cli.status_checks.suite import Finding, Level, agent_keys
+from agentci_core.diagnostics.suite_checks import Diagnosis, Level, agent_keys
 from agentci_core.engine.suite_models import needs_panel
 from agentci_core.github.workflows import as_mapping
 from agentci_core.model.suite import Suite
@@ -18,32 +18,32 @@ _PULL_REQUEST = {"pull_request", "pull_request_target"}
 _UNTRUSTED = {*_PULL_REQUEST, "merge_group"}
 
 
-def check_workflow(suite: Suite) -> Iterator[Finding]:
+def check_workflow(suite: Suite) -> Iterator[Diagnosis]:
     top = top_folder(suite.root)
     config = (suite.config_file or suite.root / CONFIG_NAMES[0]).relative_to(top).as_posix()
     steps, errors = find_steps(top)
-    yield from map(Finding.of, errors)
+    yield from map(Diagnosis.of, errors)
     commands = [step for step in steps if step.answers_comments]
     steps = [step for step in steps if step.serves(config) and not step.answers_comments]
     if not steps:
         if not errors:
             fix = "Run `agentci init` to write one. If a step runs your own copy of it, give that step `name: AgentCI`."
-            yield Finding("warning", f"None runs the Action on {config}.", fix)
+            yield Diagnosis("warning", f"None runs the Action on {config}.", fix)
         return
     # What the config names is certain, and what the agent's code reads is a guess.
     keys: dict[str, Level] = dict.fromkeys(agent_keys(suite), "warning")
     panel = suite.config.judges.models if needs_panel(suite) else []
     keys |= dict.fromkeys(sorted(model_keys(suite.config, panel)), "fault")
-    findings: list[Finding] = []
+    findings: list[Diagnosis] = []
     if not watch_a_live_endpoint(steps, suite.config):
         findings += _triggers(steps, default_branch(Repo.find(top)))
     findings += (finding for step in (*steps, *commands) for finding in _permissions(step, suite))
     findings += (finding for step in steps if "schedule" in step.events for finding in _drift_watch(step, suite))
     findings += (finding for step in steps if step.runs_agent for finding in _setting(step, suite, keys))
-    yield from dict.fromkeys(findings) or [Finding("ok", ", ".join(dict.fromkeys(shown(s.file) for s in steps)))]
+    yield from dict.fromkeys(findings) or [Diagnosis("ok", ", ".join(dict.fromkeys(shown(s.file) for s in steps)))]
 
 
-def _triggers(steps: list[Step], branch: str) -> Iterator[Finding]:
+def _triggers(steps: list[Step], branch: str) -> Iterator[Diagnosis]:
     events = {event: step for step in steps for event in step.events}
     if not (events.keys() & _UNTRUSTED or any("app" in step.inputs for step in steps)):
         only_watches = all(step.is_for_drift for step in steps)
@@ -75,7 +75,7 @@ def _matches(patterns: Any, branch: str) -> bool:
     return bool(fitting) and not fitting[-1].startswith("!")
 
 
-def _permissions(step: Step, suite: Suite) -> Iterator[Finding]:
+def _permissions(step: Step, suite: Suite) -> Iterator[Diagnosis]:
     job, needed = step.keys[:2], _needed(step, suite)
     if step.permissions is None:
         wanted = ", ".join(f"{scope}: {level}" for scope, (level, _) in needed.items())
@@ -92,7 +92,7 @@ def _permissions(step: Step, suite: Suite) -> Iterator[Finding]:
         yield _at(step, job, "warning", why, fix)
 
 
-def _drift_watch(step: Step, suite: Suite) -> Iterator[Finding]:
+def _drift_watch(step: Step, suite: Suite) -> Iterator[Diagnosis]:
     """Warnings, since a scheduled run still compares with the baseline."""
     store, job = suite.config.baselines.store or "git", step.keys[:2]
     if store == "local" or not step.decides:
@@ -129,7 +129,7 @@ def _needed(step: Step, suite: Suite) -> dict[str, tuple[str, str]]:
     return needed
 
 
-def _setting(step: Step, suite: Suite, keys: dict[str, Level]) -> Iterator[Finding]:
+def _setting(step: Step, suite: Suite, keys: dict[str, Level]) -> Iterator[Diagnosis]:
     for name, level in keys.items():
         if name not in step.variables:
             fix = f"Add `{name}: ${{{{ secrets.{name} }}}}` to its `env`."
@@ -138,5 +138,5 @@ def _setting(step: Step, suite: Suite, keys: dict[str, Level]) -> Iterator[Findi
         yield _at(step, step.keys, "fault", "The Docker action has no Node.js.", f"Use `{step.uses(on_host=True)}`.")
 
 
-def _at(step: Step, keys: Keys, level: Level, why: str, fix: str) -> Finding:
-    return Finding(level, f"{step.workflow.locate(keys)}: {why}", fix)
+def _at(step: Step, keys: Keys, level: Level, why: str, fix: str) -> Diagnosis:
+    return Diagnosis(level, f"{step.workflow.locate(keys)}: {why}", fix)

@@ -15,7 +15,6 @@ from agentci_core.agents.model_agent import ECHO
 from agentci_core.authoring.init.node import SUFFIXES
 from agentci_core.authoring.init.survey import Survey, configured
 from agentci_core.baselines.lookup import Lookup
-from agentci_core.cli.stores import SuiteStore
 from agentci_core.engine.suite_models import models_called, needs_panel, other_models, owners_in
 from agentci_core.llm.budget import require_prices
 from agentci_core.llm.choice import NO_JUDGE, choose_judges
@@ -43,34 +42,34 @@ _NOTICE_DAYS = 90
 Level = Literal["ok", "warning", "fault", "skipped"]
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     level: Level
     text: str
     fix: str = ""
 
     @classmethod
-    def of(cls, error: AgentCIError) -> "Finding":
+    def of(cls, error: AgentCIError) -> "Diagnosis":
         text = str(AgentCIError(error.why, file=error.file, line=error.line))
         return cls("fault", text, error.fix or "Correct that, and run `agentci status` again.")
 
 
-async def check_agent(suite: Suite) -> AsyncIterator[Finding]:
+async def check_agent(suite: Suite) -> AsyncIterator[Diagnosis]:
     config = suite.config
     if missing := [name for name in agent_keys(suite) if not os.environ.get(name)]:
-        yield Finding("warning", f"Its code seems to need {', '.join(missing)}.", "Set that, unless it loads a .env.")
+        yield Diagnosis("warning", f"Its code seems to need {', '.join(missing)}.", "Set that, unless it loads a .env.")
     async with (
         open_models(Ledger(None), concurrency=None, cache_folder=None) as models,
         open_agent(suite, models) as agent,
     ):
         await agent.converse(_say_nothing)
     if config.agent_entry:
-        yield Finding("ok", f"{config.agent_entry}:{config.agent_function} imports in {find_python(suite)}")
+        yield Diagnosis("ok", f"{config.agent_entry}:{config.agent_function} imports in {find_python(suite)}")
     elif config.agent_command:
         yield _command(suite, config.agent_command)
     elif config.agent_http:
-        yield Finding("ok", "The service starts" if config.agent_http.start else "A service, which was not contacted")
+        yield Diagnosis("ok", "The service starts" if config.agent_http.start else "A service, which was not contacted")
     elif config.agent_model:
-        yield Finding("ok", ECHO) if config.agent_model.model == ECHO else check_model(config.agent_model)
+        yield Diagnosis("ok", ECHO) if config.agent_model.model == ECHO else check_model(config.agent_model)
 
 
 def agent_keys(suite: Suite) -> list[str]:
@@ -86,68 +85,68 @@ async def _say_nothing(say: Say) -> Answer:
     return Answer()
 
 
-def _command(suite: Suite, words: list[str]) -> Finding:
+def _command(suite: Suite, words: list[str]) -> Diagnosis:
     path = activated(find_python(suite), os.environ).get("PATH")
     if not shutil.which(suite.root / words[0] if os.sep in words[0] else words[0], path=path):
-        return Finding("fault", f"There is no program {words[0]!r}.", "Install it, or correct `agent_command`.")
+        return Diagnosis("fault", f"There is no program {words[0]!r}.", "Install it, or correct `agent_command`.")
     for word in words[1:]:
         if word.endswith((".py", ".sh", *SUFFIXES)) and not set(word) & set(" =") and not (suite.root / word).exists():
-            return Finding("fault", f"There is no file {word!r}.", "Build it, or correct `agent_command`.")
-    return Finding("ok", f"{words[0]} is installed; the command was not run")
+            return Diagnosis("fault", f"There is no file {word!r}.", "Build it, or correct `agent_command`.")
+    return Diagnosis("ok", f"{words[0]} is installed; the command was not run")
 
 
-def read_store(suite: Suite) -> Lookup:
-    return SuiteStore.open(suite).nearest()
-
-
-def check_store(suite: Suite) -> Iterator[Finding]:
+def check_store(suite: Suite) -> Iterator[Diagnosis]:
     folder = suite.root / ".agentci"
     nearest = folder if folder.exists() else suite.root
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        yield Finding("fault", f"{folder} cannot be written.", "Make it a folder that you may write to.")
+        yield Diagnosis("fault", f"{folder} cannot be written.", "Make it a folder that you may write to.")
     else:
-        yield Finding("ok", f"{suite.config.baselines.store or 'local'} can be read")
+        yield Diagnosis("ok", f"{suite.config.baselines.store or 'local'} can be read")
 
 
-def check_baseline(suite: Suite, lookup: Lookup) -> Iterator[Finding]:
+def check_baseline(suite: Suite, lookup: Lookup) -> Iterator[Diagnosis]:
     if not (lookup.baseline and lookup.origin):
-        yield Finding("warning", "There is none, so every failing scenario blocks.", _RECORD)
+        yield Diagnosis("warning", "There is none, so every failing scenario blocks.", _RECORD)
         return
     baseline, limit = lookup.baseline, timedelta(days=min(suite.config.baselines.max_age_days, 10**6))
     old = datetime.now(UTC) - baseline.recorded_at
     text = f"Recorded {age(old)} ago{at_commit(baseline.commit, baseline.dirty)}"
     if why := lookup.origin.blocks_only:
-        yield Finding("fault" if old > limit else "warning", f"{text}. It excuses no failure: {why}.", _RECORD)
+        yield Diagnosis("fault" if old > limit else "warning", f"{text}. It excuses no failure: {why}.", _RECORD)
     elif old > limit * 0.75:
-        yield Finding("warning", f"{text}, and `baselines.max_age_days` is {limit.days}.", _RECORD)
+        yield Diagnosis("warning", f"{text}, and `baselines.max_age_days` is {limit.days}.", _RECORD)
     else:
-        yield Finding("ok", text)
+        yield Diagnosis("ok", text)
     if baseline.level and baseline.level.below:
         fix = "Fix that, or run `agentci baseline record --accept REASON` on the default branch."
-        yield Finding("warning", f"It is below the accepted level in {listed(baseline.level.below, 5)}.", fix)
+        yield Diagnosis("warning", f"It is below the accepted level in {listed(baseline.level.below, 5)}.", fix)
     prints = {name: pool.fingerprint for name, pool in baseline.scenarios.items()}
     ids = [
         case.scenario.scenario_id for case in suite.cases if prints.get(case.scenario.scenario_id) != case.fingerprint
     ]
     if ids:
         covered = f"{len(suite.cases) - len(ids):,} of {count(len(suite.cases), 'scenario')}"
-        yield Finding("warning", f"It covers {covered}. New or edited: {listed(ids, 5)}.", _RECORD)
+        yield Diagnosis("warning", f"It covers {covered}. New or edited: {listed(ids, 5)}.", _RECORD)
     panel = [judge.model for judge in suite.config.judges.models]
     if panel and baseline.judges and not set(panel) <= set(baseline.judges):
-        yield Finding("warning", f"Other judges scored it ({listed(baseline.judges)}), so it is not compared.", _RECORD)
+        yield Diagnosis(
+            "warning", f"Other judges scored it ({listed(baseline.judges)}), so it is not compared.", _RECORD
+        )
 
 
 _SILENCE = Answer(tool_calls=[], retrieved=[], status_code=200, cost_usd=0)
 
 
-async def check_scenarios(suite: Suite) -> AsyncIterator[Finding]:
-    yield Finding("ok", f"{count(len(suite.cases), 'scenario')} in {count(len({c.file for c in suite.cases}), 'file')}")
+async def check_scenarios(suite: Suite) -> AsyncIterator[Diagnosis]:
+    yield Diagnosis(
+        "ok", f"{count(len(suite.cases), 'scenario')} in {count(len({c.file for c in suite.cases}), 'file')}"
+    )
     async with open_functions(suite) as functions:
         weak = [case for case in suite.cases if await _passes_in_silence(case.scenario, functions, suite)]
     if weak:
         places = listed([f"{case.scenario.scenario_id} ({case.file}:{case.line})" for case in weak])
         fix = "Add a check on what the answer must hold, such as {type: contains, value: ...}, or a rubric."
-        yield Finding("warning", f"An empty answer would pass {places}.", fix)
+        yield Diagnosis("warning", f"An empty answer would pass {places}.", fix)
 
 
 async def _passes_in_silence(scenario: Scenario, functions: Functions, suite: Suite) -> bool:
@@ -164,47 +163,47 @@ def _is_judged_for_content(owner: Scenario | Turn) -> bool:
     return owner.rubric is not None or any(check.judged and not check.negate for check in owner.checks)
 
 
-async def check_judges(suite: Suite) -> AsyncIterator[Finding]:
+async def check_judges(suite: Suite) -> AsyncIterator[Diagnosis]:
     judges = suite.config.judges
     needed = needs_panel(suite)
     panel = await choose_judges(judges) if needed or judges.models else []
     if not panel:
         why, _, fix = NO_JUDGE.partition(". ")
-        yield Finding("fault", f"{why}.", fix) if needed else Finding("ok", "No scenario needs one")
+        yield Diagnosis("fault", f"{why}.", fix) if needed else Diagnosis("ok", "No scenario needs one")
     elif not judges.models:
-        yield Finding("warning", "The panel depends on which keys are set.", "Run `agentci init` to pin it.")
+        yield Diagnosis("warning", "The panel depends on which keys are set.", "Run `agentci init` to pin it.")
     for finding in (*_models(judges.with_helpers(panel), needed), *_models(other_models(suite), needed=True)):
         yield finding
 
 
-def check_marks(suite: Suite) -> Iterator[Finding]:
+def check_marks(suite: Suite) -> Iterator[Diagnosis]:
     """No verdict depends on them, so a broken file is only a warning."""
     if not (file := suite.root / MARKS_FILE).exists():
         return
-    from agentci_core.cli.labels import read_examples  # slow to import, and most suites have no marks
+    from agentci_core.suite.labels import read_examples  # slow to import, and most suites have no marks
 
     try:
         marks = count(len(read_examples(file)), "mark")
     except InputError as error:
-        yield Finding.of(error)._replace(level="warning")
+        yield Diagnosis.of(error)._replace(level="warning")
     else:
-        yield Finding("ok", f"{marks} in {shown(file)}; `agentci calibrate` measures the judges against them")
+        yield Diagnosis("ok", f"{marks} in {shown(file)}; `agentci calibrate` measures the judges against them")
 
 
-def _models(models: Iterable[ModelRef], needed: bool) -> Iterator[Finding]:
+def _models(models: Iterable[ModelRef], needed: bool) -> Iterator[Diagnosis]:
     for finding in dict.fromkeys(check_model(model) for model in models):
         yield finding._replace(level="warning") if finding.level == "fault" and not needed else finding
 
 
-def check_model(model: ModelRef) -> Finding:
+def check_model(model: ModelRef) -> Diagnosis:
     try:
-        return Finding("ok", f"{model.model} at {locate(model).host}; it was not called")
+        return Diagnosis("ok", f"{model.model} at {locate(model).host}; it was not called")
     except ModelError as error:
         why, _, fix = str(error).rpartition(". ")
-        return Finding("fault", f"{why}.", fix)
+        return Diagnosis("fault", f"{why}.", fix)
 
 
-async def check_models(suite: Suite, baseline: Baseline | None) -> AsyncIterator[Finding]:
+async def check_models(suite: Suite, baseline: Baseline | None) -> AsyncIterator[Diagnosis]:
     called, judges = await models_called(suite), suite.config.judges
     named = {model.model: listing_of(model) for model in (*called, *judges.with_helpers(judges.models))}
     for name, entry in named.items():
@@ -226,7 +225,7 @@ def _agents_models(suite: Suite, baseline: Baseline | None) -> list[str]:
     return baseline.agent_models if baseline else []
 
 
-def _retirement(name: str, entry: Mapping[str, Any]) -> Iterator[Finding]:
+def _retirement(name: str, entry: Mapping[str, Any]) -> Iterator[Diagnosis]:
     """It is only a warning, since a gateway or a contract may keep a model for longer than LiteLLM's table says."""
     try:
         day = date.fromisoformat(entry.get("deprecation_date", ""))
@@ -236,4 +235,4 @@ def _retirement(name: str, entry: Mapping[str, Any]) -> Iterator[Finding]:
     if days <= _NOTICE_DAYS:
         when = f"is to be retired on {day}, in {count(days, 'day')}" if days > 0 else f"was retired on {day}"
         successor = f"its successor, {entry['successor_model']}," if "successor_model" in entry else "another model"
-        yield Finding("warning", f"{name} {when}.", f"Move to {successor} and record a new baseline.")
+        yield Diagnosis("warning", f"{name} {when}.", f"Move to {successor} and record a new baseline.")

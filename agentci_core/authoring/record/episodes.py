@@ -8,13 +8,13 @@ from typing import Any
 from agentci_core.agents.answers import answer_from
 from agentci_core.authoring.drafts import Episode
 from agentci_core.authoring.handoffs import is_handoff
-from agentci_core.authoring.recording import Take
+from agentci_core.authoring.record.command import RawCall
 
 _LIVE_OBJECT = re.compile(r"<[^<>\"]* at 0x[0-9a-f]+>|<\w*Mock [^<>\"]*>")
 _LONGEST_ORIGIN = 200
 
 
-def episodes_of(takes: list[Take]) -> tuple[list[Episode], list[str]]:
+def episodes_of(takes: list[RawCall]) -> tuple[list[Episode], list[str]]:
     """Also, for each take that cannot be replayed, why not, as the predicate of a sentence."""
     episodes: dict[object, Episode] = {}
     skipped = []
@@ -31,7 +31,7 @@ def episodes_of(takes: list[Take]) -> tuple[list[Episode], list[str]]:
     return list(episodes.values()), skipped
 
 
-def _episode(take: Take) -> Episode:
+def _episode(take: RawCall) -> Episode:
     if "skipped" in take:
         raise ValueError(take["skipped"])
     request, answer = take["request"], answer_from(take["value"], 0)
@@ -65,7 +65,7 @@ def _episode(take: Take) -> Episode:
     )
 
 
-def unreplayable_tools(takes: list[Take]) -> list[str]:
+def unreplayable_tools(takes: list[RawCall]) -> list[str]:
     """Those that gave an object which no mock can stand in for."""
     exchanges = (exchange for take in takes for exchange in take.get("exchanges", ()))
     return list(dict.fromkeys(each["name"] for each in exchanges if not each.keys() & {"result", "error"}))

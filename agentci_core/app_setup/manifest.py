@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from queue import Empty, SimpleQueue
 from urllib.parse import parse_qsl, quote, urlsplit
 
-from agentci_core.cli.app_setup.stack import Stack
+from agentci_core.app_setup.stack import Stack
 from agentci_core.github.app import EVENTS, PERMISSIONS, AppSecrets
 from agentci_core.github.rest import Rest
 from agentci_core.support.errors import EvaluationError, InputError
