@@ -44,7 +44,10 @@ class LevelChange:
 
 
 def new_level(old: AcceptedLevel, pools: Mapping[str, Pool], change: LevelChange) -> AcceptedLevel:
-    """`old` has the trials of every scenario, and `pools` are the new baseline's."""
+    """Builds the accepted level of a new baseline from the one before it.
+
+    `old` has the trials of every scenario, and `pools` are the new baseline's.
+    """
     held = [name for name in pools if name in old.scenarios and name not in change.renewed]
     commits = dict.fromkeys(pools, change.commit) | {name: old.commits.get(name, old.commit) for name in held}
     commits |= dict.fromkeys(_moving(commits, change), change.commit)
@@ -70,7 +73,7 @@ def new_level(old: AcceptedLevel, pools: Mapping[str, Pool], change: LevelChange
 
 
 def _moving(commits: Mapping[str, str | None], change: LevelChange) -> list[str]:
-    """The steady scenarios that take the run's commit: those that have none, and those of the least used commits."""
+    """Lists the steady scenarios that take the run's commit: those with none, and those of the least used commits."""
     if change.commit is None:
         return []
     others = Counter(commit for commit in commits.values() if commit not in (None, change.commit))
@@ -91,7 +94,7 @@ def _stands_for(pool: Pool, level: Pool) -> bool:
 def grow_pool(
     result: ScenarioResult, old: Pool | None, kept: int, trials: Sequence[Trial], serial: int, judging_cost: float
 ) -> Pool:
-    """The newest `kept` trials of `old`, then `trials`, which are some of the result's."""
+    """Builds a pool from the newest `kept` trials of `old` and then `trials`, which are some of the result's."""
     samples = Samples.of_trials(trials, result.measures)
     runs, crashes = [serial] * len(samples), samples.crashes
     if old and kept:
@@ -125,7 +128,7 @@ def grow_pool(
 
 
 def _sample(result: ScenarioResult, trial: Trial) -> dict[str, Any]:
-    """What a report shows of the baseline."""
+    """Takes from a typical trial what reports show as the baseline's answer."""
     from agentci_core.report.trajectory import steady_arguments
 
     scripted = [] if result.user_model else trial.transcript
@@ -138,7 +141,7 @@ def _sample(result: ScenarioResult, trial: Trial) -> dict[str, Any]:
 
 
 def judging_cost_per_trial(run: Run) -> float:
-    """Simulated users count as judging."""
+    """Gives the mean cost of judging one trial of the run. Simulated users count as judging."""
     if not any(result.judges or result.user_model for result in run.scenarios):
         return 0.0
     judged, agent_cost = 0, 0.0
@@ -208,7 +211,7 @@ def baseline_of_run(run: Run, previous: Baseline | None = None) -> Baseline:
 
 
 def refusal(trials: Mapping[str, Sequence[Trial]]) -> EvaluationError | None:
-    """Why these trials, by scenario, must not become a baseline."""
+    """Says why these trials, by scenario, must not become a baseline. None if they may."""
     unfit = {name: some for name, some in trials.items() if not (some and all(t.is_reference for t in some))}
     if unscored := [name for name, some in unfit.items() if not some or any(t.score is None for t in some)]:
         return EvaluationError(f"No baseline was recorded: {listed(unscored)} could not be evaluated.")

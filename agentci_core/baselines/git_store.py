@@ -95,10 +95,11 @@ class GitStore:
         return self._read(suite, entries[0]) if entries else None
 
     def history(self, suite: str) -> dict[str, Callable[[], Baseline]]:
-        """What reads each kept baseline, by its blob and newest first."""
+        """Gives a function that reads each kept baseline, by its blob and newest first."""
         return {entry.blob: partial(self._read, suite, entry) for entry in self._entries(suite, self._tip(suite))}
 
     def _tip(self, suite: str) -> str | None:
+        """Gives the commit that the suite's ref names now, on origin if there is one."""
         ref = _ref(suite)
         if not self.has_origin:
             if self._git("for-each-ref", ref) or (self._repo.root / self._git("rev-parse", "--git-path", ref)).exists():
@@ -127,7 +128,7 @@ class GitStore:
                     self._git("update-ref", "-d", ref)
 
     def _fetch(self, ref: str, to: str) -> bool:
-        """False if origin has no such ref."""
+        """Fetches a ref. Returns False if origin has no such ref."""
         fetch = partial(self._git, *_FETCH.split(), "origin", f"{ref}:{to}")
         try:
             fetch()
@@ -140,9 +141,10 @@ class GitStore:
         return True
 
     def _is_listed(self, ref: str) -> bool:
-        """Git takes a proxy's page, or an empty reply, for a repository with no refs.
+        """Says whether origin lists the ref.
 
-        So a ref is missing only if one and the same reply has a branch and lacks it.
+        Git takes a proxy's page, or an empty reply, for a repository with no refs. So a ref counts as missing only if
+        one and the same reply has a branch and lacks it.
         """
         listed = self._git("ls-remote", "origin", ref, "refs/heads/*").split()
         if not listed and self._git("ls-remote", "--get-url", "origin").startswith("http"):
@@ -153,7 +155,7 @@ class GitStore:
         return ref in listed
 
     def _entries(self, suite: str, tip: str | None) -> list[_Entry]:
-        """Newest first."""
+        """Lists the baselines in a commit, newest first."""
         entries = []
         for line in self._git("ls-tree", "--long", tip).splitlines() if tip else ():
             if not (match := _LISTED.fullmatch(line)):
@@ -169,6 +171,7 @@ class GitStore:
         return self._git("commit-tree", "--no-gpg-sign", "-m", "AgentCI baselines", tree)
 
     def _swap(self, suite: str, old: str | None, new: str) -> None:
+        """Moves the ref to `new`, but only if it is still at `old`."""
         ref = _ref(suite)
         if self.has_origin:
             self._git(*_PUSH.split(), f"--force-with-lease={ref}:{old or ''}", "origin", f"{new}:{ref}")

@@ -1,4 +1,4 @@
-"""How every store names a baseline, and checks one that it reads."""
+"""Names a baseline within its suite's folder, and checks one that was read. Every store does both alike."""
 
 import re
 
@@ -8,6 +8,7 @@ from agentci_core.support.errors import EvaluationError
 
 
 def entry_name(commit: str | None) -> str:
+    """Gives the file name of a commit's baseline."""
     if commit is None:
         return "no-commit.json"
     # A commit may come from a run file that someone edited.
@@ -15,7 +16,7 @@ def entry_name(commit: str | None) -> str:
 
 
 def parse_baseline(content: str | bytes) -> Baseline:
-    """Raises Unreadable."""
+    """Reads a baseline from its JSON. Raises Unreadable."""
     data = decode(content)
     check_version(data)
     baseline = validate(Baseline, data)
@@ -26,6 +27,7 @@ def parse_baseline(content: str | bytes) -> Baseline:
 
 
 def read_entry(content: str | bytes, suite: str, name: str, *, where: object, fix: str) -> Baseline:
+    """Reads a stored baseline, and checks that it is the one that was asked for. `where` and `fix` go into errors."""
     try:
         baseline = parse_baseline(content)
         if (baseline.suite, entry_name(baseline.commit)) != (suite, name):

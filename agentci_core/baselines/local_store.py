@@ -34,7 +34,10 @@ class LocalStore:
             raise EvaluationError(why, file=folder, fix=fix) from error
 
     def find(self, suite: str, commits: Sequence[str], *, uncommitted: bool = False) -> Baseline | None:
-        """With `uncommitted`, looks among the baselines that were recorded with uncommitted changes instead."""
+        """Gives the baseline of the first of `commits` that has one.
+
+        With `uncommitted`, it looks among those that were recorded with uncommitted changes instead.
+        """
         wanted = ((_UNCOMMITTED if uncommitted else "") + entry_name(commit) for commit in commits)
         with self._listing(suite) as names:
             name = next((name for name in wanted if name in names), None)
@@ -52,7 +55,7 @@ class LocalStore:
             return self._read(suite, name)
 
     def suites(self) -> Iterator[str]:
-        """The names of the suites that have a baseline here. A damaged one is left out: its own look-up reports it."""
+        """Yields the suites that have a baseline here. A damaged one is left out, since its own look-up reports it."""
         for pointer in sorted(self._root.glob(f".agentci/baselines/*/{_LATEST}")):
             with suppress(OSError, ValueError, Unreadable):
                 yield parse_baseline(pointer.with_name(pointer.read_text(encoding="utf-8").strip()).read_bytes()).suite
@@ -76,7 +79,10 @@ class LocalStore:
 
 
 def find_on_branch(store: LocalStore, name: str, ancestry: Sequence[str], repo: Repo | None) -> Baseline | None:
-    """Without `repo` there are no branches: the folder is outside git, or the store was committed with the code."""
+    """Finds the newest baseline that belongs to the current branch, even if its commit was since rewritten.
+
+    Without `repo` there are no branches: the folder is outside git, or the store was committed with the code.
+    """
     nearest = store.find(name, ancestry)
     is_heads = bool(nearest and nearest.commit == ancestry[0])
     commits, found = ancestry[:1] if is_heads else ancestry, [nearest]
@@ -97,14 +103,14 @@ def find_on_branch(store: LocalStore, name: str, ancestry: Sequence[str], repo: 
 
 
 def files_changed_since(repo: Repo, commit: str) -> list[str]:
-    """The tracked files that differ between `commit` and the working tree."""
+    """Lists the tracked files that differ between `commit` and the working tree."""
     names = repo.run("--no-optional-locks", "diff", "--name-only", "--no-renames", "--no-relative", "-z", commit, "--")
     # A name that is not UTF-8 could not be stored.
     return [name.encode(errors="replace").decode() for name in names.split("\0") if name]
 
 
 def _earlier_tips(repo: Repo) -> list[str]:
-    """The commits that the current branch has pointed to, newest first. A detached HEAD has none."""
+    """Lists the commits that the current branch has pointed to, newest first. A detached HEAD has none."""
     branch = repo.run("branch", "--show-current")
     try:
         return repo.run("rev-list", "--walk-reflogs", f"refs/heads/{branch}", "--").split() if branch else []

@@ -21,11 +21,13 @@ T = TypeVar("T")
 @runtime_checkable
 class _MayBeMistyped(Protocol):
     def why_empty(self) -> str | None:
-        """What to tell the user if the store holds no baseline of any suite."""
+        """Says what to check if the store holds no baseline of any suite."""
 
 
 @dataclass(frozen=True)
 class Lookup:
+    """The baseline that a commit is compared with and where it came from, or why there is none."""
+
     baseline: Baseline | None = None
     origin: BaselineOrigin | None = None
     notes: list[str] = field(default_factory=list)
@@ -34,7 +36,9 @@ class Lookup:
 
 
 def look_up(store: BaselineStore, suite: Suite, ancestry: Sequence[str], repo: Repo | None = None) -> Lookup:
-    """`ancestry` is the commit asked for and then its ancestors, nearest first; outside git it is empty.
+    """Finds the nearest baseline of a suite.
+
+    `ancestry` is the commit asked for and then its ancestors, nearest first; outside git it is empty.
 
     `repo` is the clone that they were read from. The Action gives none: it fetches the history apart from its checkout.
     """
@@ -63,7 +67,7 @@ def look_up(store: BaselineStore, suite: Suite, ancestry: Sequence[str], repo: R
 
 
 def look_up_commit(store: BaselineStore, suite: Suite, commit: str) -> Lookup:
-    """The baseline of that commit as it was committed. Any other would hide what changed in between."""
+    """Finds the baseline of exactly that commit. Any other would hide what changed in between."""
     baseline = _of_this_config(lambda name: store.find(name, [commit]), suite)
     if baseline and not baseline.dirty:
         return _found(suite, baseline, [commit])
@@ -73,7 +77,10 @@ def look_up_commit(store: BaselineStore, suite: Suite, commit: str) -> Lookup:
 
 
 def _is_on_this_machine(store: BaselineStore) -> bool:
-    """Such a store is empty until its user records, whereas an empty shared one may be the wrong one."""
+    """Says whether nobody else writes to the store.
+
+    Such a store is empty until its user records, whereas an empty shared one may be the wrong one.
+    """
     return isinstance(store, LocalStore) or (isinstance(store, GitStore) and not store.has_origin)
 
 
@@ -90,7 +97,7 @@ def _of_this_config(find: Callable[[str], Baseline | None], suite: Suite) -> Bas
 
 
 def _before_renaming(store: LocalStore, suite: Suite, find: Callable[[str], Baseline | None]) -> Baseline | None:
-    """The newest baseline that this config recorded under another suite name."""
+    """Finds the newest baseline that this config recorded under another suite name."""
 
     def is_own(baseline: Baseline) -> bool:
         if baseline.config is None and configs.is_beside_default_config(suite):
@@ -102,7 +109,7 @@ def _before_renaming(store: LocalStore, suite: Suite, find: Callable[[str], Base
 
 
 def _too_old(baseline: Baseline, suite: Suite, ancestry: Sequence[str]) -> str:
-    """The commit's own baseline is never too old."""
+    """Says why a baseline is too old to excuse a failure. The commit's own baseline never is."""
     days, limit = (datetime.now(UTC) - baseline.recorded_at) / timedelta(days=1), suite.config.baselines.max_age_days
     if days <= limit or baseline.commit == next(iter(ancestry), None):
         return ""

@@ -1,4 +1,4 @@
-"""From a baseline to the gate's samples."""
+"""Finds the stored trials that a run can be compared with, and hands them to the gate."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from agentci_core.support.units import listed
 
 
 def comparable_pools(infos: Sequence[ScenarioInfo], baseline: Baseline | None) -> dict[str, Pool]:
-    """The pools of scenarios that mean the same now as then, under the same judges."""
+    """Gives the pools of the scenarios that mean the same now as then, under the same judges."""
     pools = baseline.scenarios if baseline else {}
     return {
         info.scenario_id: pool
@@ -34,6 +34,7 @@ def unlike_notes(infos: Sequence[ScenarioInfo], baseline: Baseline | None, pools
 
 
 def subjects_of(infos: Sequence[ScenarioInfo], pools: dict[str, Pool], run_first: Sequence[str] = ()) -> list[Subject]:
+    """Builds the gate's state of each scenario, with its stored trials."""
     return [
         Subject(
             info.scenario_id,

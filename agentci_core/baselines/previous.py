@@ -1,4 +1,4 @@
-"""What a recording takes over from the baseline before it: pools to add to, and the accepted level."""
+"""Takes over from the last baseline what a recording needs: the pools to add to, and the accepted level."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 
 
 def previous_of(lookup: Lookup) -> Baseline | None:
-    """The baseline that a recording builds on. Another branch's has nothing to say about this one."""
+    """Gives the baseline that a recording builds on. Another branch's says nothing about this one."""
     return None if lookup.origin and lookup.origin.other_branch else lookup.baseline
 
 
 def level_of(baseline: Baseline | None) -> AcceptedLevel:
-    """The accepted level, with the trials of every scenario in `scenarios`."""
+    """Gives the accepted level, with the trials of every scenario filled in."""
     if baseline is None:
         return AcceptedLevel(commit=None)
     level = baseline.level or AcceptedLevel(commit=None if baseline.dirty else baseline.commit)
@@ -32,7 +32,10 @@ def level_of(baseline: Baseline | None) -> AcceptedLevel:
 
 
 def next_serial(previous: Baseline | None, *, filtered: bool = False) -> int:
-    """A filtered recording counts as part of the one before it, so that it pushes no trial out of any pool."""
+    """Numbers the new baseline.
+
+    A filtered recording counts as part of the one before it, so that it pushes no trial out of any pool.
+    """
     return previous.serial + (not filtered) if previous else 1
 
 
@@ -44,7 +47,10 @@ def pooling_for(
     accept_all: bool = False,
     carried: "Carried | None" = None,
 ) -> Pooling:
-    """A baseline that may only block, as an expired one, passes on its level and none of its pools' trials."""
+    """Builds the planner of a recording.
+
+    A baseline that may only block, as an expired one, passes on its level and none of its pools' trials.
+    """
     previous = previous_of(lookup)
     pools, level = comparable_pools(infos, previous), level_of(previous)
     oldest = next_serial(previous, filtered=suite.filtered) - suite.config.baselines.pooled_runs
@@ -76,5 +82,6 @@ def _as_edited(earlier: Pool, info: ScenarioInfo) -> Samples:
 
 
 def _later(samples: Samples, pool: Pool, at_level: Pool) -> Samples:
+    """Keeps the trials that joined the pool after the level was set."""
     count = sum(run > at_level.runs[-1] for run in pool.runs)
     return samples.newest(count) if count else NO_SAMPLES

@@ -33,6 +33,8 @@ _SETS_LEVEL = (Outcome.NEW, Outcome.GAINED, Outcome.ACCEPTED)
 
 @dataclass(frozen=True)
 class Recording:
+    """A finished recording, with the baseline that it builds on."""
+
     suite: Suite
     lookup: Lookup
     pooling: Pooling
@@ -43,7 +45,7 @@ class Recording:
         return self._names(Outcome.UNSCORED)
 
     def refusal(self) -> EvaluationError | None:
-        """Why nothing may be stored: the run says nothing about the agent."""
+        """Says why nothing may be stored, if the run tells nothing about the agent."""
         subjects = self.pooling.subjects
         if self._names(*BELOW):
             return None
@@ -60,7 +62,7 @@ class Recording:
         return None
 
     def baseline(self, commit: str | None, acceptances_after: str | None) -> Baseline:
-        """`commit` is the one whose code was run, if that was exactly a commit's."""
+        """Builds the new baseline. `commit` is the one whose code was run, if that was exactly a commit's."""
         serial, previous, pooling = self._serial, self._previous, self.pooling
         old = previous.scenarios if previous else {}
         grown = within_size(self._grown(old), len(pooling.subjects))
@@ -87,7 +89,7 @@ class Recording:
         return baseline
 
     def notes(self, *, may_run_older: bool) -> list[str]:
-        """The most urgent first."""
+        """Says what became of each pool, the most urgent first."""
         pooling, old = self.pooling, self._previous.scenarios if self._previous else {}
         unverified = "The pools stay as they were, since the level's commit could not show if the code is to blame."
         if not may_run_older:
@@ -134,7 +136,7 @@ class Recording:
 
     @cached_property
     def _removed(self) -> dict[str, Pool]:
-        """Only a run of the whole suite can tell that a scenario is gone."""
+        """Gives the pools of the scenarios that are gone. Only a run of the whole suite can tell that."""
         suite = self.suite
         if self._previous is None or suite.filtered or suite.config.triggers.eval_suite != "full":
             return {}
@@ -186,11 +188,13 @@ class Recording:
         return grow_pool(result, old, kept or 0, trials, self._serial, cost) if trials else None
 
     def _left_out(self) -> Iterator[tuple[str, Pool]]:
+        """Yields this run's trials of the scenarios whose pools stayed as they were, for the history."""
         for subject, result in zip(self.pooling.subjects, self.run.scenarios, strict=True):
             if self.pooling.kept(subject) is None and subject.stored and (trials := self._planned(subject, result)):
                 yield subject.scenario_id, grow_pool(result, None, 0, trials, self._serial, 0)
 
     def _planned(self, subject: Subject, result: ScenarioResult) -> list[Trial]:
+        """Picks the trials that may join a pool: those that were planned, scored by the panel and not cached."""
         span, unpaired = self.pooling.joining[subject], [trial for trial in result.trials if not trial.paired]
         trials = [trial for trial in unpaired[span.start : span.stop] if trial.is_reference]
         if any(trial.model_calls for trial in trials):  # then those that called none are copies from a cache

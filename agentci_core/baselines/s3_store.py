@@ -1,4 +1,4 @@
-"""Baselines in a bucket: objects named by their content, and for each suite one index of them."""
+"""Keeps baselines in a bucket, as objects that are named by their content, with one index for each suite."""
 
 import hashlib
 from collections.abc import Sequence
@@ -51,7 +51,10 @@ class S3Store:
         return self._read(suite, self.locate(suite, None))
 
     def why_empty(self) -> str | None:
-        """Only baselines count, since the first run that met a mistyped prefix has been uploaded to it."""
+        """Says what to check if the bucket has no baseline at all.
+
+        Runs do not count, since the first run that met a mistyped prefix has been uploaded to it.
+        """
         if self._bucket.keys("baselines/", limit=1):
             return None
         return (
@@ -75,7 +78,7 @@ class S3Store:
         folder.update(_INDEX, add)
 
     def locate(self, suite: str, commits: Sequence[str] | None) -> Entry | None:
-        """The entry of the first of `commits` that has one, or without them the latest."""
+        """Finds the entry of the first of `commits` that has one, or without them the latest."""
         entries = {entry.name: entry for entry in _entries(self.folder(suite))}
         names = entries if commits is None else map(entry_name, commits)
         return next((entries[name] for name in names if name in entries), None)

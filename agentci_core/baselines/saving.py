@@ -13,7 +13,10 @@ from agentci_core.support.git import Repo
 def save_baseline(
     store: BaselineStore, suite: Suite, baseline: Baseline, *, previous: Baseline | None, repo: Repo | None = None
 ) -> None:
-    """`previous` is the baseline that it builds on. `repo` is the developer's clone, which may have changes."""
+    """Saves a baseline under its suite's name in the store.
+
+    `previous` is the baseline that it builds on. `repo` is the developer's clone, which may have changes.
+    """
     changed = []
     if repo and baseline.commit and baseline.dirty and isinstance(store, LocalStore):
         changed = files_changed_since(repo, baseline.commit)

@@ -1,4 +1,4 @@
-"""Where baselines are kept: one for each suite and commit."""
+"""Defines what a store of baselines does, and opens the one that a config names."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,20 +15,23 @@ if TYPE_CHECKING:
 
 
 class BaselineStore(Protocol):
-    """None means that there is no baseline. A store that cannot tell raises EvaluationError."""
+    """Keeps one baseline for each suite and commit.
+
+    None means that there is no baseline. A store that cannot tell raises EvaluationError.
+    """
 
     def save(self, baseline: Baseline) -> None:
         """Replaces the baseline of the same suite and commit."""
 
     def find(self, suite: str, commits: Sequence[str]) -> Baseline | None:
-        """The baseline of the first of `commits` that has one."""
+        """Gives the baseline of the first of `commits` that has one."""
 
     def latest(self, suite: str) -> Baseline | None:
-        """The baseline that was saved last."""
+        """Gives the baseline that was saved last."""
 
 
 def open_store(kind: str, root: Path, repo: Repo | None) -> BaselineStore:
-    """`kind` is a value of `baselines.store`."""
+    """Opens a store. `kind` is a value of `baselines.store`."""
     if kind == "local":
         return LocalStore(root)
     if kind != "git":

@@ -1,4 +1,4 @@
-"""What a change does to its own suite: the scenarios that it adds, edits, marks and removes."""
+"""Works out what a change does to its own suite: the scenarios that it adds, edits, marks and removes."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +17,8 @@ _SILENCED = "Scenarios that this change marks or skips, which removes them from 
 
 @dataclass(frozen=True)
 class Change:
+    """How the head's suite differs from the base's."""
+
     asked_for: Collection[str] = ()
     """The ids of new and edited scenarios. The base commit was never meant to pass them."""
     adds_suite: bool = False
@@ -87,10 +89,12 @@ def _critical(suite: Suite) -> dict[str, Case]:
 
 
 def _gates(case: Case) -> bool:
+    """Says whether a failure of this scenario can block."""
     return not (case.scenario.known_failing or case.scenario.skip)
 
 
 def _demands(case: Case) -> tuple[object, ...]:
+    """Gives all that decides how hard the scenario is to pass."""
     return case.fingerprint, case.scenario.num_runs, case.scenario.timeout
 
 

@@ -1,4 +1,4 @@
-"""The gate's verdict on two stored runs, by replaying the later one's trials."""
+"""Gives the gate's verdict on two stored runs, by replaying the later one's trials."""
 
 from collections.abc import Mapping, Sequence
 
@@ -22,11 +22,15 @@ _TOO_SMALL = "these runs are too small to tell. Run again with a higher `num_run
 
 
 async def compare(before: Run, after: Run) -> Run:
+    """Decides `after` as if `before` had been its baseline."""
     return await compare_with(baseline_of_run(before), [result.scenario_id for result in before.scenarios], after)
 
 
 async def compare_with(baseline: Baseline, earlier_ids: list[str], after: Run) -> Run:
-    """Takes only what it needs of the earlier run, so that two large runs need not be in memory together."""
+    """Decides `after` against a baseline made from the earlier run.
+
+    It takes only what it needs of that run, so that two large runs need not be in memory together.
+    """
     infos = [ScenarioInfo.model_validate(vars(result)) for result in after.scenarios]
     if not (pools := comparable_pools(infos, baseline)):
         fix = "Compare two runs of the same scenarios, checks and judges."
@@ -72,7 +76,7 @@ async def _replay(gate: Gate, stored: Mapping[str, Sequence[Trial]]) -> bool:
 
 
 def _policy(run: Run) -> Policy:
-    """The run's own. If it gave every scenario the same trials, those are all that the gate may count on."""
+    """Gives the run's own policy, limited to the number of trials that the run has."""
     try:
         policy = Policy.model_validate(run.policy)
     except ValidationError as error:

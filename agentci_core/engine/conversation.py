@@ -1,4 +1,4 @@
-"""Plays a scenario's user: first its script, then its model."""
+"""Plays the user's side of a conversation: first the scenario's script, then the simulated user."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 
 async def talk(scenario: Scenario, users: "Users | None", say: Say) -> Answer:
+    """Runs a conversation to its end, and gives one answer that holds all of its turns."""
     transcript: list[Exchange] = []
     script, user, done = scenario.script, scenario.simulated_user, False
     for at in range(user.max_turns if user else len(script)):
@@ -38,7 +39,10 @@ async def talk(scenario: Scenario, users: "Users | None", say: Say) -> Answer:
 
 
 def _whole(transcript: list[Exchange], **ending: Any) -> Answer:
-    """The last reply, with all that the agent did. What is unknown for one turn is unknown for the whole."""
+    """Joins the turns into one answer: the last reply, with all that the agent did.
+
+    A figure that is unknown for one turn is unknown for the whole.
+    """
     answers = [exchange.answer for exchange in transcript] or [Answer()]
     passages = [answer.retrieved for answer in answers if answer.retrieved is not None]
     return answers[-1].model_copy(

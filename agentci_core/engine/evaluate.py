@@ -26,7 +26,10 @@ if TYPE_CHECKING:
 
 
 def hold_to_baseline(subjects: Sequence[Subject], lookup: Lookup, change: Change, *, with_base: bool) -> None:
-    """`subjects` come with their comparable pools, and `with_base` says whether the base commit may be run."""
+    """Marks what each scenario's stored trials may be used for, and whether the change added or edited it.
+
+    `subjects` come with their comparable pools, and `with_base` says whether the base commit may be run.
+    """
     baseline, origin = lookup.baseline, lookup.origin
     pools = baseline.scenarios if baseline else {}
     level = baseline.level if baseline else None
@@ -145,6 +148,7 @@ class _EvaluationSteps(Steps):
 
 
 def _was_red(blocked: "Blocked | None") -> list[str]:
+    """Gives the note that an earlier run of this change was red."""
     if blocked is None:
         return []
     what = listed([*(["the suite as a whole"] if blocked.fall else []), *blocked.scenarios]) or "a limit"
@@ -155,6 +159,7 @@ def _was_red(blocked: "Blocked | None") -> list[str]:
 
 
 def _without_a_model(subjects: Sequence[Subject]) -> list[str]:
+    """Gives the note on scenarios that passed with no model call, which suggests a cache."""
     names = [s.scenario_id for s in subjects if s.calls_model and s.head.passes and not s.head.called_model]
     if not names:
         return []

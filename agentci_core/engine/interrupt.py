@@ -22,6 +22,8 @@ class Cancelled(asyncio.CancelledError):
 
 
 class Interrupted(KeyboardInterrupt):
+    """Tells a shell that a signal stopped the job. `run` has the trials so far, if there were any."""
+
     def __init__(self, run: "Run | None") -> None:
         self.run = run
 
@@ -55,7 +57,10 @@ class _Canceller:
 
 
 def run_until_interrupted(work: Coroutine[Any, Any, T]) -> T:
-    """Raises Interrupted. From then on the signals are ignored, so that they spare the report."""
+    """Runs `work` in a new event loop, and raises Interrupted if a signal stops it.
+
+    From then on the signals are ignored, so that the report can still be written.
+    """
     handlers = {number: signal.getsignal(number) for number in _SIGNALS}
 
     async def guarded() -> T | Interrupted:

@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 
 def announce_estimate(progress: Progress, pools: Mapping[str, Pool], planned: Mapping[str, int]) -> float | None:
-    """`planned` has the number of trials of each scenario. One without a measured cost is taken to be average."""
+    """Prints what the run should cost, going by the baseline's trials, and returns that.
+
+    `planned` has the number of trials of each scenario. One without a measured cost is taken to be average.
+    """
     costs = {name: pool.cost_usd for name, pool in pools.items() if pool.cost_usd is not None}
     if not costs:
         return None
@@ -33,6 +36,8 @@ def announce_estimate(progress: Progress, pools: Mapping[str, Pool], planned: Ma
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
+    """Everything that a shell has decided before a run begins."""
+
     suite: Suite
     mode: Mode
     lookup: Lookup = field(default_factory=Lookup)

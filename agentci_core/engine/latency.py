@@ -14,6 +14,7 @@ TimeAgain = Callable[[Attempt], Awaitable[tuple[Answer, list[Score]]]]
 
 
 def too_slow(scenario: Scenario, scores: list[Score]) -> bool:
+    """Says whether one of the scenario's `latency` checks failed."""
     failed = {score.name for score in scores if score.passed is False}
     return bool(failed) and not failed.isdisjoint(_latency_checks(scenario))
 

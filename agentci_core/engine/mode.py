@@ -20,6 +20,8 @@ from agentci_core.support.errors import EvaluationError
 
 @dataclass(frozen=True)
 class JobResult:
+    """What `run_job` gives back."""
+
     run: Run
     error: EvaluationError | None = None
     """Set if the job fell short although it has a run: a save failed, or a shard should be run again."""
@@ -62,6 +64,8 @@ class Steps(ABC):
 
 
 class Mode(Protocol):
+    """What a job is for."""
+
     def setup(self, lookup: Lookup) -> SessionSetup:
         """Says what kind of run this is, and which older commit it may run."""
 

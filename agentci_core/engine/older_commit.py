@@ -1,4 +1,4 @@
-"""The base commit's agent, opened only if the gate asks for it."""
+"""Describes the older commit that a run may compare with, and opens its agent only if the gate asks for it."""
 
 import time
 from contextlib import AsyncExitStack
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Base:
+    """The older commit that may be run beside the head."""
+
     repo: Repo
     commit: str
     always: bool = False
@@ -24,7 +26,7 @@ class Base:
 
 @dataclass(frozen=True)
 class RunStart:
-    """What was there before the head's agent ran. It tells what that agent made from what earlier steps did."""
+    """Records what was there before the head's agent ran, to tell that agent's files from those of earlier steps."""
 
     time_ns: int
     untracked: frozenset[str]
@@ -37,6 +39,8 @@ class RunStart:
 
 
 class LazyBase:
+    """Holds the base commit's agent, which is checked out and started at its first use."""
+
     def __init__(self, base: Base, suite: Suite, models: Models, stack: AsyncExitStack) -> None:
         self._base, self._suite, self._models, self._stack = base, suite, models, stack
         self._start = RunStart.now(base.repo)
@@ -51,6 +55,7 @@ class LazyBase:
         return other
 
     async def agent(self) -> "BaseAgent | None":
+        """Gives the agent, or None if it cannot be run. `unusable` then says why."""
         from agentci_core.engine.base_commit import BaseUnusable, open_base
 
         if self._agent is None and self.unusable is None:

@@ -41,6 +41,8 @@ class OlderCommits:
 
 @dataclass
 class LevelCommits:
+    """Runs a recording's side-by-side trials, each with the commit at which its scenario's level was set."""
+
     older: OlderCommits
     commits: dict[str, str]
     """The level's commit of each scenario, where that can be run."""
@@ -84,6 +86,7 @@ class LevelCommits:
         session.code, session.base_doubt, session.base_failed = code, None, False
 
     def _limit(self, commit: str, use: BaseUse | None, why: str | bool) -> None:
+        """Tells the planner that a commit's failures prove nothing, or with `use=None` that it cannot be run."""
         bases = self.pooling.check.bases
         for subject in [subject for subject in bases if self.commits[subject.scenario_id] == commit]:
             if use:

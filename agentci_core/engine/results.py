@@ -15,7 +15,10 @@ from agentci_core.support.units import count, listed
 
 
 def cancelled_run(logged: Run, closing: dict[str, Any]) -> Run:
-    """`logged` is read from the unfinished log, and `closing` is the session's."""
+    """Builds the report of a cancelled run, which has the trials so far and no verdict.
+
+    `logged` is read from the unfinished log, and `closing` is the session's.
+    """
     trials = sum(len(result.trials) + len(result.base_trials) for result in logged.scenarios)
     note = f"The run was cancelled after {count(trials, 'trial')}, so it has no verdict."
     results = [result.model_copy(update={"reason": _so_far(result)}) for result in logged.scenarios]

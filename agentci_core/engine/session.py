@@ -71,6 +71,8 @@ class Code:
 
 @dataclass(kw_only=True)
 class Session:
+    """One run's open agent, judges, ledger and log, and what it has learnt about the base commit."""
+
     suite: Suite
     header: RunHeader
     infos: list[ScenarioInfo]
@@ -183,6 +185,7 @@ def _batches(attempts: list[Attempt], config: Config) -> list[list[Attempt]]:
 
 
 def _describe(case: Case, judges: str | None, users: "Users | None") -> ScenarioInfo:
+    """Gives what the stored run keeps of a scenario."""
     scenario = case.scenario
     request = scenario.http and " ".join(filter(None, (scenario.http.method, scenario.http.path)))
     return ScenarioInfo(
@@ -230,9 +233,9 @@ async def open_session(
         obstacle = judging.obstacle(scenarios.values()) if judging else None
         users = None
         if any(scenario.simulated_user for scenario in scenarios.values()):
-            from agentci_core.engine.simulated_user import cast_users
+            from agentci_core.engine.simulated_user import choose_user_models
 
-            users = await cast_users(list(scenarios.values()), config.judges, models)
+            users = await choose_user_models(list(scenarios.values()), config.judges, models)
 
         async def open_code() -> Code:
             if notice := real_tools_notice(suite):

@@ -1,4 +1,4 @@
-"""A model that plays the user. It is told its goal and persona and hears the conversation, and nothing else."""
+"""Has a model play the user. It is told its goal and persona, hears the conversation, and learns nothing else."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -27,22 +27,25 @@ _SCHEMA = strict_object({"message": {"type": "string"}, "done": {"type": "boolea
 _NO_MODEL = "No model is available. Name one in `simulated_user.model`, or set a provider's key such as OPENAI_API_KEY."
 
 
-async def cast_users(scenarios: Sequence[Scenario], judges: Judges, models: Models) -> "Users":
-    """A simulated user that names no model is played by the first judge."""
+async def choose_user_models(scenarios: Sequence[Scenario], judges: Judges, models: Models) -> "Users":
+    """Chooses the models that play users. A simulated user that names none is played by the first judge."""
     needs_default = any(each.simulated_user and not each.simulated_user.model for each in scenarios)
     return Users(next(iter(await choose_judges(judges)), None) if needs_default else None, models)
 
 
 class Users:
+    """Plays the simulated users of a run."""
+
     def __init__(self, default: ModelRef | None, models: Models) -> None:
         self._default, self._models = default, models
 
     def fingerprint(self, user: SimulatedUser) -> str:
+        """Names the model and the version of its prompt. Only trials with the same one are compared."""
         model = user.model or self._default
         return f"{model.model if model else 'none'} v{_VERSION}"
 
     async def speak(self, scenario: Scenario, transcript: Sequence[Exchange]) -> tuple[str, bool]:
-        """The next message, which may be empty, and whether it is the last. Raises ModelError."""
+        """Gives the next message, which may be empty, and whether it is the last. Raises ModelError."""
         user = scenario.simulated_user
         assert user
         if not (model := user.model or self._default):

@@ -1,1 +1,4 @@
-"""The types that every other package shares."""
+"""The data types that all other packages share. They hold no logic beyond validation.
+
+What users write is a `Settings`, and what AgentCI stores is a `Record`. Both are in `base.py`.
+"""

@@ -33,7 +33,10 @@ def _examine(pattern: Any) -> None:
 
 
 def _examine_operator(key: str, operand: Any, pattern: dict[str, Any]) -> None:
-    """Other keys with a `$` are data, as in a database's filter. A slip would silently match nothing."""
+    """Refuses a misspelt or misused operator, which would silently match nothing.
+
+    Other keys with a `$` are data, as in a database's filter.
+    """
     if key not in _OPERATORS:
         from difflib import get_close_matches
 

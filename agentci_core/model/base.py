@@ -36,7 +36,7 @@ class CommentRecord(Record):
 
 @contextmanager
 def uncollected() -> Iterator[None]:
-    """For loading. All that is loaded is kept, and searching it for garbage again and again would double the time."""
+    """Pauses the garbage collector while much is loaded. It is all kept, and the searches would double the time."""
     if was_enabled := gc.isenabled():
         gc.disable()
     try:

@@ -46,7 +46,7 @@ class Pool(Record):
 
     @field_serializer("arguments")
     def _only_locally(self, arguments: object, info: SerializationInfo) -> object:
-        """Others can read a shared store, and arguments may hold what tools looked up."""
+        """Leaves the arguments out of a shared store, since they may hold what tools looked up."""
         return arguments if info.context == STAYS_LOCAL else None
 
 
@@ -81,6 +81,8 @@ class AcceptedLevel(Record):
 
 
 class Baseline(Record):
+    """The trials of a suite at one commit, which later runs are compared with."""
+
     schema_version: Literal[1] = 1
     suite: str
     commit: str | None

@@ -18,6 +18,8 @@ _TrialList = Annotated[Sequence[Trial], PlainSerializer(list, return_type=list[T
 
 
 class Said(Record):
+    """One message of a conversation."""
+
     role: str
     content: str
 
@@ -76,6 +78,8 @@ class RunHeader(Record):
 
 
 class ScenarioResult(Finding, ScenarioInfo):
+    """One scenario in a stored run: the gate's finding, the baseline's sample answer, and the trials."""
+
     baseline_output: str | None = None
     baseline_replies: list[str] = Field(default_factory=list)
     baseline_tools: list[str] | None = None

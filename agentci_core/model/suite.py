@@ -31,7 +31,7 @@ class Suite:
 
     @property
     def named_files(self) -> list[Path]:
-        """`files`, and whatever in the agent's keys may be a file's name."""
+        """Lists `files`, and whatever in the agent's keys may be a file's name."""
         config = self.config
         prompt = config.agent_model and config.agent_model.system_prompt
         named = (config.agent_entry, prompt, *(config.agent_command or ()))

@@ -1,4 +1,4 @@
-"""The run log: a header, the trials as they finish, and a closing line. docs/storage.md has the format."""
+"""Writes and finds run logs. A log has a header, the trials as they finish, and a closing line."""
 
 import fcntl
 import os
@@ -25,7 +25,7 @@ class UnknownRun(InputError):
 
 
 def new_run_id() -> str:
-    """Sorts by the time of the start, to the millisecond."""
+    """Makes an id that sorts by the time of the start, to the millisecond."""
     now = datetime.now(UTC)
     return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{os.urandom(3).hex()}"
 
@@ -86,7 +86,10 @@ class RunLog:
 
 
 def read_run(root: Path, name: str, spool: TrialSpool | None = None) -> Run:
-    """`name` is an id, a unique prefix, `last`, or the path of a run log or of a `--format json` file."""
+    """Reads a run on this machine.
+
+    `name` is an id, a unique prefix, `last`, or the path of a run log or of a `--format json` file.
+    """
     try:
         path = _locate(root, name)
         with BufferedReader(path.open("rb", buffering=0), 2**18) as file:
@@ -103,7 +106,7 @@ def read_run(root: Path, name: str, spool: TrialSpool | None = None) -> Run:
 
 
 def whole(run: Run) -> Run:
-    """For whatever would draw a conclusion from the trials, which a shard has only some of."""
+    """Refuses a shard, for a caller that would draw a conclusion from all of a run's trials."""
     if run.shard:
         fix = "Give all the shards to `agentci merge`, and use the run that it makes."
         raise InputError(f"Run {run.run_id} is only shard {run.shard}.", fix=fix)

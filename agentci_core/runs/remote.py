@@ -1,4 +1,4 @@
-"""Runs that are kept away from the machine that made them: a run's log in parts, and a summary for lists."""
+"""Defines the copies of runs in a shared store: each run's log in parts, and a summary for lists."""
 
 import os
 import re
@@ -56,20 +56,20 @@ class RunSummary(Indexed):
 
 
 class KeptRuns(Protocol):
-    """Whatever cannot be done raises EvaluationError."""
+    """The runs in a bucket or behind the App. Whatever cannot be done raises EvaluationError."""
 
     def append(self, run_id: str, offset: int, content: bytes) -> None:
         """Keeps the whole lines that start `offset` bytes into the log. It may be repeated, with the same lines."""
 
     def summaries(self, limit: int, before: str | None = None) -> list[RunSummary]:
-        """Newest first. `before` is the last id of the previous page."""
+        """Lists runs, newest first. `before` is the last id of the previous page."""
 
     def log(self, run_id: str, offset: int = 0) -> bytes:
-        """The log from `offset` on. To follow a run, ask again with the length read so far."""
+        """Reads the log from `offset` on. To follow a run, ask again with the length read so far."""
 
 
 def read_kept(runs: KeptRuns, name: str, where: str) -> Run:
-    """`name` is an id, or a unique start of one."""
+    """Reads a run from a shared store. `name` is an id, or a unique start of one."""
     if not RUN_ID.fullmatch(name):
         ids = [summary.run_id for summary in runs.summaries(4, before=name + "~") if summary.run_id.startswith(name)]
         if len(ids) > 1:
@@ -91,7 +91,7 @@ def read_kept(runs: KeptRuns, name: str, where: str) -> Run:
 
 
 def join_parts(parts: Mapping[int, str], offset: int, fetch: Callable[[str], bytes], where: str) -> bytes:
-    """`parts` has what to `fetch` for each offset."""
+    """Downloads a log's parts and joins them. `parts` has what to `fetch` for each offset."""
     wanted = sorted(start for start in parts if start >= offset)
     with ThreadPoolExecutor(_READERS) as pool:
         contents = list(pool.map(fetch, (parts[start] for start in wanted)))
@@ -103,7 +103,7 @@ def join_parts(parts: Mapping[int, str], offset: int, fetch: Callable[[str], byt
 
 
 def check_part(run_id: str, offset: int, content: bytes) -> RunHeader | None:
-    """Returns the part's closing line, or else its header, if it has one. Raises Unreadable."""
+    """Validates one part of a log. Returns its closing line, or else its header, if it has one. Raises Unreadable."""
     if not content.endswith(b"\n"):
         raise Unreadable("it is not made of whole lines")
     found: RunHeader | None = None

@@ -1,4 +1,4 @@
-"""Runs in a bucket. A part of a log is named by where it starts, and never changes. Each month has an index."""
+"""Keeps runs in a bucket. A part of a log is named by where it starts, and never changes. Each month has an index."""
 
 import re
 
@@ -27,7 +27,7 @@ class S3Runs:
         self.append_checked(run_id, offset, content, check_part(run_id, offset, content))
 
     def append_checked(self, run_id: str, offset: int, content: bytes, news: RunHeader | None) -> None:
-        """`news` is what `check_part` returned."""
+        """Stores a part that has been validated. `news` is what `check_part` returned."""
         folder, key = self.folder(run_id), f"{offset:012}.jsonl"
         if not folder.create(key, content) and ((stored := folder.get(key)) is None or stored.content != content):
             raise Rewritten("This part of the run is already kept, with other content.", file=folder.url(key))
@@ -49,7 +49,7 @@ class S3Runs:
         return join_parts(self.parts(run_id), offset, lambda key: _content(folder, key), folder.url())
 
     def parts(self, run_id: str) -> dict[int, str]:
-        """The key in the run's folder, for each offset."""
+        """Gives the key in the run's folder for each offset."""
         return {int(key[:12]): key for key in self.folder(run_id).keys() if re.fullmatch(r"\d{12}\.jsonl", key)}  # noqa: SIM118
 
     def folder(self, run_id: str) -> Bucket:

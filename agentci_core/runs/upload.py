@@ -19,7 +19,7 @@ _LATE = "The store did not answer in time."
 
 class Upload:
     def __init__(self, runs: KeptRuns, log: Path, *, patience_s: float = 20) -> None:
-        """At the end it waits for as long as a part gets through every `patience_s`."""
+        """Prepares the copy. At the end it waits for as long as a part gets through every `patience_s`."""
         self._runs, self._log, self._patience_s = runs, log, patience_s
         self._ended = threading.Event()
         # Opened once, and now: a file that is opened while the base commit runs is blamed on the base.
@@ -36,13 +36,13 @@ class Upload:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """A run that was stopped gets a moment to send the trials that it has."""
+        """Gives a run that was stopped a moment to send the trials that it has."""
         if not self._ended.is_set():
             self._ended.set()
             self._thread.join(_STOPPED_PATIENCE_S)
 
     async def finish(self) -> list[str]:
-        """Call it once the log is closed. Returns a note if the store did not get all of it."""
+        """Waits for the rest of the closed log to be sent. Returns a note if the store did not get all of it."""
         self._ended.set()
         offset, since = self._offset, time.monotonic()
         while self._thread.is_alive() and time.monotonic() - since < self._patience_s:

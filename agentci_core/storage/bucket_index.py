@@ -1,4 +1,4 @@
-"""The only objects in a bucket that ever change. Each is read whole, and replaced by a conditional write."""
+"""Defines indexes, which are the only objects in a bucket that change. Each is replaced whole by a conditional write."""
 
 from typing import Literal, Self
 

@@ -1,4 +1,4 @@
-"""Reading what AgentCI stored, with a plain reason when that cannot be done."""
+"""Reads what AgentCI stored, and gives a plain reason when that cannot be done."""
 
 import hashlib
 import re

@@ -1,6 +1,7 @@
 """Runs the base commit's agent beside the head's, and says whether its failures may excuse the head's.
 
-docs/base-commit.md describes the checks and their limits.
+Read `base_agent.py` first. The other modules prepare the base's checkout, or look for evidence that it used the head's
+code.
 """
 
 from agentci_core.engine.base_commit.base_agent import BaseAgent, BaseUnusable, open_base

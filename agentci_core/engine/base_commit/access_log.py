@@ -40,6 +40,8 @@ class Launch(NamedTuple):
 
 
 class AccessLog:
+    """Collects the files, programs and connections that the base's processes have logged."""
+
     def __init__(self, file: Path) -> None:
         file.touch()
         self._file, self._position = file, 0
@@ -71,7 +73,10 @@ class AccessLog:
         return with_shim(inherited) | {AUDIT_VARIABLE: str(self._file), "NODE_OPTIONS": options}
 
     def refresh_if_due(self) -> None:
-        """Called after each trial, since a process may not live until the end of the round."""
+        """Reads the log if it has not been read lately.
+
+        It is called after each trial, since a process may not live until the end of the round.
+        """
         if time.monotonic() - self._sampled_at >= _SAMPLE_EVERY_S:
             self.refresh()
 

@@ -16,6 +16,8 @@ _MERGE_THE_MOVE = "Merge the move by itself first."
 
 @dataclass(frozen=True)
 class BaseKeys:
+    """The config keys with which the base's agent is started."""
+
     agent: dict[str, Any]
     python_changed: bool = False
     adds_suite: bool = False
@@ -25,7 +27,10 @@ class BaseKeys:
 
 
 def base_keys(suite: Suite, head: Head, tree: Path) -> BaseKeys:
-    """The base's own agent keys, with whatever flags changed in the head's. The head's if the base has none."""
+    """Gives the base's own agent keys, with whatever flags changed in the head's.
+
+    If the base has none, it gives the head's.
+    """
     effective = _agent_keys(suite.config)
     file = _base_file(suite, head, tree)
     if file is None:
@@ -44,7 +49,7 @@ def base_keys(suite: Suite, head: Head, tree: Path) -> BaseKeys:
 
 
 def _relative_file(suite: Suite, head: Head) -> str | None:
-    """The config's path from the repository's folder, or None if it has none."""
+    """Gives the config's path from the repository's folder, or None if it has none."""
     if suite.config_file is None:
         return None
     file = suite.config_file.parent.resolve() / suite.config_file.name
@@ -75,6 +80,7 @@ def _kind(config: Config) -> str | None:
 
 
 def _with_flags(base: Any, written: Any, effective: Any) -> Any:
+    """Applies to the base's value what the command line's flags changed in the head's."""
     if written == effective:
         return base
     if not all(isinstance(each, dict) for each in (base, written, effective)):

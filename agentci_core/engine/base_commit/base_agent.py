@@ -15,8 +15,8 @@ from agentci_core.agents.interpreter import activated
 from agentci_core.engine.base_commit.access_log import AccessLog, Launch
 from agentci_core.engine.base_commit.agent_config import base_keys
 from agentci_core.engine.base_commit.file_access_check import FileAccessCheck
-from agentci_core.engine.base_commit.head import survey
-from agentci_core.engine.base_commit.python_environment import choose_runtime
+from agentci_core.engine.base_commit.head import scan_checkout
+from agentci_core.engine.base_commit.python_environment import choose_interpreter
 from agentci_core.engine.base_commit.setup_changes import changed_ci_settings, changed_other_dependencies
 from agentci_core.engine.base_commit.tool_names import base_tools
 from agentci_core.engine.base_commit.untracked_files import Redirect, add_placeholders, link_borrowed, missing_parts
@@ -37,6 +37,8 @@ class BaseUnusable(Exception):
 
 
 class BaseAgent:
+    """Wraps the base commit's agent, and checks after its trials that it was free of the head."""
+
     def __init__(self, agent: Agent, doubts: Sequence[str | None], check: FileAccessCheck | None) -> None:
         """`doubts` are those known before any trial. A bare model runs no code, and needs no `check`."""
         self._agent, self._check = agent, check
@@ -69,7 +71,7 @@ class BaseAgent:
         return self._check.left_for_the_head()
 
     async def _run(self, trial: Callable[[], Awaitable[Answer]]) -> Answer:
-        """Never raises InputError: a base that cannot start is no fault of the head's."""
+        """Runs one trial. A base that cannot start gives a crash and no InputError, since that is not the head's fault."""
         try:
             answer = await trial()
         except InputError as error:
@@ -83,7 +85,10 @@ class BaseAgent:
 
 @asynccontextmanager
 async def open_base(suite: Suite, base: "Base", models: "Models", start: "RunStart") -> AsyncIterator[BaseAgent]:
-    """Raises BaseUnusable. The head's trials, its checks and any other program may run at the same time."""
+    """Checks out the base commit and starts its agent.
+
+    Raises BaseUnusable. The head's trials, its checks and any other program may run at the same time.
+    """
     async with AsyncExitStack() as cleanup:
         try:
             agent = await _prepare(suite, base, models, start, cleanup)
@@ -95,7 +100,7 @@ async def open_base(suite: Suite, base: "Base", models: "Models", start: "RunSta
 async def _prepare(
     suite: Suite, base: "Base", models: "Models", start: "RunStart", cleanup: AsyncExitStack
 ) -> BaseAgent:
-    head = survey(base.repo, base.commit, start.time_ns)
+    head = scan_checkout(base.repo, base.commit, start.time_ns)
     if not suite.root.resolve().is_relative_to(head.root):
         raise BaseUnusable("The suite is not in this repository. Run AgentCI from inside it.")
     tree = cleanup.enter_context(checkout(base.repo, base.commit))
@@ -124,7 +129,7 @@ async def _prepare(
             "Add `start`, with {{port}}."
         )
 
-    runtime = await choose_runtime(
+    runtime = await choose_interpreter(
         suite, head, tree, root, own=base.own_environment, python_changed=keys.python_changed
     )
     link_borrowed(head, tree, None if runtime.shared else runtime.python)

@@ -11,7 +11,7 @@ from agentci_core.engine.base_commit.head import Head
 from agentci_core.engine.base_commit.local_services import called_service
 from agentci_core.engine.base_commit.ordinary_files import credential_files, is_ordinary, is_part_of
 from agentci_core.engine.base_commit.programs import is_seen, is_wrapper, named_paths, simple_commands
-from agentci_core.engine.base_commit.python_environment import Runtime
+from agentci_core.engine.base_commit.python_environment import BaseInterpreter
 from agentci_core.engine.base_commit.worktree import scratch_beside
 from agentci_core.model.config import Config
 
@@ -23,11 +23,13 @@ _TRUST_STEPS = "set `baselines.trust_earlier_steps`."
 
 @dataclass(kw_only=True)
 class FileAccessCheck:
+    """Judges the base's access log."""
+
     log: AccessLog
     head: Head
     tree: Path
     placeholders: set[Path]
-    runtime: Runtime
+    runtime: BaseInterpreter
     config: Config
     command: Launch | None
     """The agent's command or service, if it is not a function."""

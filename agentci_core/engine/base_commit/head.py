@@ -1,4 +1,4 @@
-"""What lies in the head's checkout, and how it differs from the base commit."""
+"""Lists what lies in the head's checkout, and how it differs from the base commit."""
 
 import os
 import re
@@ -16,7 +16,7 @@ _LOCK = re.compile(r"[.-]lock(\.json|\.yaml|b)?$")
 
 @dataclass(frozen=True)
 class Head:
-    """Paths in sets are relative to `root`."""
+    """The head's checkout. Paths in sets are relative to `root`."""
 
     root: Path
     tracked: set[str]
@@ -34,7 +34,9 @@ class Head:
         return any(str(path) in self.borrowed for path in (relative, *relative.parents))
 
 
-def survey(repo: Repo, commit: str, run_started_ns: int) -> Head:
+def scan_checkout(repo: Repo, commit: str, run_started_ns: int) -> Head:
+    """Walks the head's checkout, and sorts its files."""
+
     def listed(*arguments: str) -> set[str]:
         return set(filter(None, repo.run(*arguments).split("\0")))
 
@@ -67,7 +69,10 @@ def survey(repo: Repo, commit: str, run_started_ns: int) -> Head:
 
 
 def _change_times(repo: Repo, commit: str, changed: set[str]) -> Iterator[int]:
-    """A file shows only its last edit or checkout, so the dates of the head's own commits count too."""
+    """Yields the times of the head's changes.
+
+    A file shows only its last edit or checkout, so the dates of the head's own commits count too.
+    """
     for seconds in repo.run("log", "--format=%at", f"{commit}..HEAD", "--").split():
         yield (int(seconds) + 1) * 10**9  # git rounds down
     for path in changed:

@@ -1,4 +1,4 @@
-"""Files that any agent may read, however new they are: no change of the project's code makes them."""
+"""Recognises the files that any agent may read, however new they are, since no change of the project's code makes them."""
 
 import os
 import re
@@ -33,7 +33,7 @@ def is_part_of(path: Path, interpreters: Iterable[Path]) -> bool:
 
 
 def credential_files() -> set[Path]:
-    """The files that variables such as GOOGLE_APPLICATION_CREDENTIALS name."""
+    """Lists the files that variables such as GOOGLE_APPLICATION_CREDENTIALS name."""
     named = (value for name, value in os.environ.items() if _NAMES_CREDENTIALS.search(name))
     return {Path(value).resolve() for value in named if os.path.isfile(value)}  # noqa: PTH113 - never raises
 
@@ -43,7 +43,7 @@ def looks_like_credentials(path: str) -> bool:
 
 
 def is_ordinary(path: Path) -> bool:
-    """For a file outside the repository: whether it is installed, downloaded, the system's, a log or a credential."""
+    """Says whether a file outside the repository is installed, downloaded, the system's, a log or a credential."""
     text = str(path)
     is_provided = is_in_package(path) or _SYSTEM.match(text) or _DOWNLOADED.search(text)
     return bool(is_provided or _HOLDS_NO_DATA.search(text) or looks_like_credentials(text))

@@ -77,7 +77,7 @@ def is_wrapper(launch: Launch) -> bool:
 
 
 def named_paths(launch: Launch) -> Iterator[Path]:
-    """The files and folders that a small tool was given."""
+    """Lists the files and folders that a small tool was given."""
     if Path(launch.words[0]).name in _SMALL_TOOLS:
         for before, word in zip(launch.words, launch.words[1:], strict=False):
             path = os.path.join(launch.folder, word)  # noqa: PTH118

@@ -27,6 +27,8 @@ print("\\n" + json.dumps([sys.path[1:], installed]))
 
 @dataclass(frozen=True)
 class Installs:
+    """How the head's code is present in a Python environment."""
+
     linked: list[Path]
     """The head's folders that the interpreter imports from, relative to the repository."""
     copied: list[str]
@@ -36,6 +38,7 @@ class Installs:
 
 
 async def find_installs(python: Path, head: Head, scratch: Path) -> Installs:
+    """Asks an interpreter for its packages and search path, and picks out what comes from the head."""
     async with open_launcher(scratch, os.environ) as launcher:
         probe = launcher.start([str(python), "-Ec", _PROBE], stdout="keep")
         if not await probe.ends_within(_PROBE_S) or probe.exit.result():
@@ -73,7 +76,9 @@ def _normalised(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Runtime:
+class BaseInterpreter:
+    """The interpreter that runs the base."""
+
     python: Path
     heads_python: Path
     first_on_path: list[Path]
@@ -92,10 +97,13 @@ class Runtime:
         return inherited | uv | {"PYTHONPATH": os.pathsep.join(search_path)}
 
 
-async def choose_runtime(
+async def choose_interpreter(
     suite: Suite, head: Head, tree: Path, root: Path, *, own: bool, python_changed: bool
-) -> Runtime:
-    """`root` is the suite's folder in the base's `tree`."""
+) -> BaseInterpreter:
+    """Chooses the base's interpreter, and builds a new environment if the head's will not do.
+
+    `root` is the suite's folder in the base's `tree`.
+    """
     scratch = scratch_beside(tree)
     shared = find_python(suite)
     installs = await find_installs(shared, head, scratch)
@@ -120,4 +128,4 @@ async def choose_runtime(
             f"{need}, and the base has nothing to build its own environment from. "
             "Commit a uv.lock, requirements.txt or pyproject.toml beside or above the config."
         )
-    return Runtime(python or shared, shared, [tree / folder for folder in installs.linked], doubt)
+    return BaseInterpreter(python or shared, shared, [tree / folder for folder in installs.linked], doubt)

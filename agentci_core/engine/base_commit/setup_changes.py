@@ -31,6 +31,7 @@ _THE_COMMAND = re.compile(r"\bagentci (eval|merge)\b")
 
 
 def changed_python_manifest(head: Head) -> str | None:
+    """Names a changed file from which Python packages are installed."""
     return _changed(head, _PYTHON_MANIFEST)
 
 
@@ -42,7 +43,10 @@ def changed_other_dependencies(head: Head) -> str | None:
 
 
 def _changed(head: Head, manifest: re.Pattern[str]) -> str | None:
-    """A team's copy of the Action has manifests too, and they are not the agent's."""
+    """Finds a changed manifest of the agent's.
+
+    A team's copy of the Action has manifests too, and they are not the agent's.
+    """
     for path in filter(manifest.search, sorted(head.changed)):
         if not any(is_action_copy(head.root / folder) for folder in Path(path).parents[:-1]):
             return path

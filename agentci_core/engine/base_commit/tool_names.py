@@ -11,7 +11,7 @@ from agentci_core.suite.base_suite import find_base_suite
 
 
 def base_tools(suite: Suite, head: Head, tree: Path) -> BaseTools:
-    """`tree` holds the base commit's files."""
+    """Works out the tools that must be intercepted in the base's agent. `tree` holds the base commit's files."""
     if not (suite.has_mocks and suite.config.agent_entry):
         return BaseTools()
     flags = {} if suite.config_file else {"scenarios_path": suite.config.scenarios_path}

@@ -37,6 +37,7 @@ def missing_parts(repo: Repo, commit: str, head: Head, tree: Path) -> Iterator[s
 
 
 def link_borrowed(head: Head, tree: Path, own_python: Path | None) -> None:
+    """Links the head's environments, `.env` files and credentials into the base's checkout."""
     for path in head.borrowed:
         own = own_python and is_python_environment(head.root / path)
         if place := _free_place(tree, path):
@@ -67,6 +68,7 @@ def add_placeholders(head: Head, tree: Path, untracked_before: Collection[str]) 
 
 
 def _free_place(tree: Path, path: str) -> Path | None:
+    """Makes room for a new file in the base's checkout. Gives None if something is there, or if a link is in the way."""
     place = tree / path
     if os.path.lexists(place) or place.resolve() != place:
         return None

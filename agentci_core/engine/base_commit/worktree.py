@@ -1,4 +1,4 @@
-"""A commit's files in a temporary folder."""
+"""Checks a commit's files out into a temporary folder."""
 
 import shutil
 from collections.abc import Iterator
@@ -14,7 +14,10 @@ SUBMODULE, SYMLINK = "160000", "120000"
 
 @contextmanager
 def checkout(repo: Repo, commit: str) -> Iterator[Path]:
-    """Unlike `git worktree`, this runs no hook and records nothing in the repository."""
+    """Gives a folder with the commit's files, for as long as the block lasts.
+
+    Unlike `git worktree`, this runs no hook and records nothing in the repository.
+    """
     with scratch_folder() as scratch:
         tree = _among_neighbours(repo.root.resolve(), scratch.resolve() / "tree")
         _export(repo, repo.resolve(commit), tree)
@@ -22,7 +25,7 @@ def checkout(repo: Repo, commit: str) -> Iterator[Path]:
 
 
 def scratch_beside(tree: Path) -> Path:
-    """A folder for other files that lasts as long as `tree`."""
+    """Gives a folder for other files that lasts as long as `tree`."""
     return next(folder for folder in tree.parents if folder.name.startswith(PREFIX))
 
 
@@ -39,7 +42,7 @@ def _among_neighbours(root: Path, place: Path) -> Path:
 
 
 def entries(repo: Repo, commit: str, mode: str) -> dict[str, str]:
-    """The paths of one mode in a commit, each with its object."""
+    """Lists the paths of one mode in a commit, each with its object."""
     rows = (row.split("\t", 1) for row in repo.run("ls-tree", "-rz", "--full-tree", commit).split("\0") if row)
     return {path: header.split()[2] for header, path in rows if header.startswith(mode)}
 
@@ -59,7 +62,10 @@ def _export(repo: Repo, commit: str, tree: Path) -> None:
 
 
 def _make_repository(repo: Repo, commit: str, tree: Path) -> None:
-    """Agents and build tools look for `.git`. Under a hook's GIT_DIR, `git init` would act on the user's instead."""
+    """Makes the checkout a repository, since agents and build tools look for `.git`.
+
+    It drops git's variables first: under a hook's GIT_DIR, `git init` would act on the user's repository instead.
+    """
     object_format, common = repo.run("rev-parse", "--show-object-format", "--git-common-dir").splitlines()
     source, own = (repo.root / common).resolve(), tree / ".git"
     for folder in ("refs", "objects/info"):

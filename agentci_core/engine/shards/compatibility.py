@@ -1,4 +1,4 @@
-"""What must be the same on every machine, if their trials are to count as one run's."""
+"""Lists what must be the same on every machine, if their trials are to count as one run's."""
 
 import json
 import os
@@ -18,7 +18,7 @@ _FREE = {"name", "agent_python", "concurrency", "scenarios_path", "checks"}
 
 
 def local_terms(session: Session) -> Terms:
-    """Those that a machine knows without a plan. Settings are digests, since one may hold a secret."""
+    """Gives the terms that a machine knows without a plan. Settings are digests, since one may hold a secret."""
     suite, header, infos = session.suite, session.header, session.infos
     settings = suite.config.model_dump(mode="json", exclude=_FREE)
     del settings["judges"]["concurrency"]
@@ -40,13 +40,14 @@ def local_terms(session: Session) -> Terms:
 
 
 def plan_terms(plan: Plan) -> Terms:
+    """Gives the terms that the plan sets."""
     # The id alone will not do: `baseline set` makes another baseline of the same run.
     baseline = f"{plan.baseline.run_id}/{digest(plan.baseline.model_dump_json())[:8]}" if plan.baseline else "none"
     return {"plan": plan.plan_id or "none", "baseline": baseline, "base commit": plan.against or "none"}
 
 
 def _uncommitted(suite: Suite, session: Session) -> str:
-    """Changes to tracked files, and the agent's own files, which git may not know."""
+    """Digests the changes to tracked files, and the agent's own files, which git may not know."""
     config, repo = suite.config, Repo.find(suite.root)
     changes = repo.run("diff-index", "--patch", "--full-index", "HEAD") if repo and session.header.dirty else ""
     named = [config.agent_entry, config.agent_model and config.agent_model.system_prompt]

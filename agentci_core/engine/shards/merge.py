@@ -40,7 +40,10 @@ class Part:
 
 
 def gather(root: Path, names: Sequence[str], plan: Plan | None = None) -> list[Part]:
-    """Each name is a file or a run's id. With a `plan`, the shards must have been run with it."""
+    """Reads the shards' files, and refuses any set but all the shards of one run.
+
+    Each name is a file or a run's id. With a `plan`, the shards must have been run with it.
+    """
     parts, faults = [], []
     for name in names:
         try:
@@ -76,6 +79,7 @@ def gather(root: Path, names: Sequence[str], plan: Plan | None = None) -> list[P
 
 
 def require_terms(parts: Sequence[Part], terms: Terms, whose: str) -> None:
+    """Refuses shards that differ from `terms`. `whose` names the source of those, for the message."""
     faults, fixes = [], [_AGAIN]
     for part in parts:
         if unlike := [key for key, value in terms.items() if _term(part, key) != value]:
@@ -89,7 +93,7 @@ def require_terms(parts: Sequence[Part], terms: Terms, whose: str) -> None:
 
 
 def joined_plan(parts: Sequence[Part]) -> Plan:
-    """The plan that the shards used, with the baseline of all their scenarios."""
+    """Rebuilds the plan that the shards used, with the baseline of all their scenarios."""
     plan = parts[0].handover.plan
     baselines = [part.handover.plan.baseline for part in parts]
     pools = {name: pool for some in baselines if some for name, pool in some.scenarios.items()}
@@ -105,6 +109,8 @@ def _refusal(faults: Sequence[str], fix: str = _AGAIN) -> EvaluationError:
 
 
 class Merge:
+    """Supplies a run's rounds from finished shards."""
+
     def __init__(self, parts: Sequence[Part], session: Session) -> None:
         """Refuses shards that are not of this session's suite and commit, and charges the budget what they spent."""
         require_terms(parts, local_terms(session), "this merge")
@@ -155,7 +161,7 @@ class Merge:
 
 
 def _total(usages: Sequence[Usage]) -> Usage:
-    """The estimate is the first one's."""
+    """Adds up what several runs spent. The estimate is the first one's."""
     models = {}
     for model in dict.fromkeys(model for usage in usages for model in usage.models):
         accounts = [usage.models[model] for usage in usages if model in usage.models]

@@ -17,6 +17,7 @@ _AGAIN = "Make the plan again, then run every shard with it."
 
 
 def make_plan(suite: Suite, lookup: Lookup, against: str | None = None, *, shared: bool = True) -> Plan:
+    """Pins a lookup. A plan that is not `shared` is one shard's own, and has no id."""
     return Plan(
         plan_id=new_run_id() if shared else None, suite=suite.name, commit=_head(suite), against=against, **vars(lookup)
     )
@@ -42,6 +43,7 @@ def write_plan(plan: Plan, path: Path) -> None:
 
 
 def read_plan(path: Path, suite: Suite) -> Plan:
+    """Reads a plan, and refuses one of another suite or commit."""
     try:
         check_version(data := decode(path.read_bytes()))
         plan = validate(Plan, data)

@@ -1,4 +1,4 @@
-"""Which shard runs which scenario. Every shard works this out alike, from the baseline and the suite."""
+"""Splits a suite between shards. Each works the split out alike, from the baseline and the suite."""
 
 import heapq
 import re
@@ -21,14 +21,17 @@ def parse_shard(text: str) -> Shard:
 
 
 def expected(trials: Mapping[str, int], each: Mapping[str, float | None]) -> dict[str, float]:
-    """The time or cost of each scenario's `trials`. One with no figure in `each` is taken to be typical."""
+    """Estimates the time or cost of each scenario's `trials`. One with no figure in `each` is taken to be typical."""
     known = {name: value for name in trials if (value := each.get(name))}
     typical = median(known.values()) if known else 1.0
     return {name: count * known.get(name, typical) for name, count in trials.items()}
 
 
 def share_of(shard: Shard, times: Mapping[str, float]) -> list[str]:
-    """Longest first, each to the shard that has least so far, which comes within a third of the best split."""
+    """Lists one shard's scenarios.
+
+    The longest goes first, each to the shard that has least so far, which comes within a third of the best split.
+    """
     loads = [(0.0, number) for number in range(1, shard.of + 1)]
     share = []
     for name in sorted(times, key=lambda name: (-times[name], name)):
