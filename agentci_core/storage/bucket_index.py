@@ -1,4 +1,4 @@
-"""Defines indexes, which are the only objects in a bucket that change. Each is replaced whole by a conditional write."""
+"""Defines indexes, the only objects in a bucket that change. Each is replaced whole by a conditional write."""
 
 from typing import Literal, Self
 

@@ -71,7 +71,7 @@ class BaseAgent:
         return self._check.left_for_the_head()
 
     async def _run(self, trial: Callable[[], Awaitable[Answer]]) -> Answer:
-        """Runs one trial. A base that cannot start gives a crash and no InputError, since that is not the head's fault."""
+        """Runs one trial. A base that cannot start gives a crash, and no InputError, which would blame the head."""
         try:
             answer = await trial()
         except InputError as error:

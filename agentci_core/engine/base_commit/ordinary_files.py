@@ -1,4 +1,4 @@
-"""Recognises the files that any agent may read, however new they are, since no change of the project's code makes them."""
+"""Recognises the files that any agent may read, however new, since no change of the project's code makes them."""
 
 import os
 import re

@@ -68,7 +68,7 @@ def add_placeholders(head: Head, tree: Path, untracked_before: Collection[str]) 
 
 
 def _free_place(tree: Path, path: str) -> Path | None:
-    """Makes room for a new file in the base's checkout. Gives None if something is there, or if a link is in the way."""
+    """Makes room for a new file in the base's checkout. Gives None if something is there or a link is in the way."""
     place = tree / path
     if os.path.lexists(place) or place.resolve() != place:
         return None
