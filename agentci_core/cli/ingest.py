@@ -53,9 +53,8 @@ def command(
     say_written(result.written, result.file)
     say_what_is_unredacted(by_default=not output, redact=redact)
     if result.weak:
-        say(
-            f"In {count(result.weak, 'scenario')}, any answer but an empty one passes. Add checks, or set `judges.models`."
-        )
+        weak = count(result.weak, "scenario")
+        say(f"In {weak}, any answer but an empty one passes. Add checks, or set `judges.models`.")
     if result.file.stat().st_size > MAX_FILE_MIB * 2**20:
         say(f"`agentci eval` reads no file over {MAX_FILE_MIB} MiB. Pass --replace and --max for a sample.")
     say_next(result.file, suite, config_file, settings)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from agentci_core.support.errors import InputError
 from tests.helpers.loading import SCENARIO
 
 
@@ -58,3 +59,40 @@ def test_a_file_that_only_names_its_schema_is_not_passed_over(loader):
     loader.write("evals/b.json", {"$schema": "scenarios.schema.json", "scenarios": [SCENARIO]})
 
     assert "Unknown key `scenarios`" in loader.error(scenarios_path="evals")
+
+
+@pytest.mark.parametrize("cell", ["cannot, unable", "cannot;unable", "cannot\nunable", "a | b", "a / b", "不能、无法"])
+def test_a_list_of_forbidden_words_is_not_taken_for_one_text(loader, cell):
+    with pytest.raises(InputError, match="could be one text or several"):
+        loader.suite(f'input,not_contains\nHi,"{cell}"', name="s.csv")
+
+
+@pytest.mark.parametrize(
+    ("cell", "texts"),
+    [
+        ('["cannot", "unable"]', ["cannot", "unable"]),
+        ('["Sorry, no"]', ["Sorry, no"]),
+        *((text, [text]) for text in ("$1,000", "[redacted]", "Sorry,", "and/or")),
+    ],
+)
+def test_each_forbidden_text_is_a_check(loader, cell, texts):
+    scenario = loader.scenario(f"input\tnot_contains\nHi\t{cell}", name="s.tsv")
+    assert [(check.value, check.negate) for check in scenario.checks] == [(text, True) for text in texts]
+
+
+@pytest.mark.parametrize("title", ["Banned", "Avoid", "Excludes", "Do not say", "Blocklist", "Option A", "Article"])
+def test_a_column_of_forbidden_words_or_of_the_question_is_no_label(loader, title):
+    with pytest.raises(InputError, match=f"Unknown column `{title}`"):
+        loader.suite(f"input,contains,{title}\nHi,refund,cannot", name="s.csv")
+
+
+@pytest.mark.parametrize("row", ["Hi, can I return it?,Yes", "When?,Yes, you can"])
+def test_a_split_sentence_is_refused_even_if_its_cells_fit_the_header(loader, row):
+    with pytest.raises(InputError, match="seems to split a sentence"):
+        loader.suite(f"input,contains,notes\n{row}", name="s.csv")
+
+
+@pytest.mark.parametrize("row", ['"Hi, you",Yes,ok', '"Hi, you", Yes, ok', '"Hi, you", "Yes",ok'])
+def test_quoted_commas_and_evenly_spaced_cells_are_read(loader, row):
+    scenario = loader.scenario(f"input,contains,notes\n{row}", name="s.csv")
+    assert (scenario.prompt, scenario.checks[0].value) == ("Hi, you", "Yes")

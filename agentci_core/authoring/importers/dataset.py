@@ -48,6 +48,8 @@ def _has_reference(row: dict[str, Any]) -> bool:
 
 def rows_in(items: list[Written]) -> list[Written]:
     """Returns the rows of a JSON or YAML file, without an object around them all, or an `item` around each."""
+    if len(items) == 1 and _is_by_column(items[0].value):
+        return _transposed(items[0])
     if len(items) == 1 and isinstance(whole := items[0].value, dict):
         tables = [key for key, part in whole.items() if key not in _GRADERS and _is_table(part)]
         if has_input({key: part for key, part in whole.items() if key not in tables}):
@@ -59,6 +61,26 @@ def rows_in(items: list[Written]) -> list[Written]:
     return [
         row.part("item") if isinstance(row.value, dict) and has_input(row.value.get("item")) else row for row in items
     ]
+
+
+def _is_by_column(value: Any) -> bool:
+    """Checks for a table as pandas writes it by default: a mapping of row labels to cells under each column's name."""
+    if not (has_input(value) and all(isinstance(column, dict) and column for column in value.values())):
+        return False
+    labels, *others = (column.keys() for column in value.values())
+    if any(other != labels for other in others):
+        return False
+    # A single row may have named arguments as its `input`, and data with the same keys as its reference.
+    may_be_one_row = not others or value.keys() & {"input", "inputs", "http", "simulated_user"}
+    return all(map(str.isdecimal, labels)) or not may_be_one_row
+
+
+def _transposed(table: Written) -> list[Written]:
+    def row(label: str) -> Written:
+        cells = {title: column[label] for title, column in table.value.items()}
+        return Written(cells, table.line, lambda keys: table.locate((*keys[:1], label, *keys[1:])))
+
+    return [row(label) for label in next(iter(table.value.values()))]
 
 
 def _is_table(value: Any) -> bool:

@@ -1,10 +1,17 @@
 """Keeps the right answer out of what an imported scenario gives to the agent."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
 from agentci_core.suite.readers.columns import LIKELY_REFERENCE_NAMES, REFERENCE_NAMES, plain_name
+
+_ANSWER_WORDS = {
+    *LIKELY_REFERENCE_NAMES,
+    *("correct", "right", "expected", "gold", "golden", "ideal", "truth", "true", "gt", "y"),
+    *("label", "labels", "class", "category", "intent", "verdict", "output", "result", "response", "completion"),
+}
 
 
 def names_reference(key: str) -> bool:
@@ -18,8 +25,17 @@ def may_name_reference(key: str) -> bool:
 
 
 def holds_reference(key: str, value: Any, expected: str | None) -> bool:
-    """Checks an input of the agent's. Under a name such as `answer`, it must also equal the scenario's reference."""
-    return names_reference(key) or (may_name_reference(key) and as_reference(value) == expected)
+    """Checks whether one of the agent's inputs gives the right answer away.
+
+    Under a name such as `answer` or `label`, it must also equal the scenario's reference. An equal value under any
+    other name is kept, since it may be one of several choices, or what the agent has to look up.
+    """
+    if names_reference(key):
+        return True
+    if expected is None or _ANSWER_WORDS.isdisjoint(plain_name(key).split("_")):
+        return False
+    is_choice = re.fullmatch(r".*_[a-e1-9]", plain_name(key))
+    return not is_choice and as_reference(value).strip().casefold() == expected.strip().casefold()
 
 
 def as_reference(value: Any) -> str:

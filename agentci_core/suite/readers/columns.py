@@ -66,7 +66,10 @@ _OFTEN_MISSPELT = (*FIELDS, *INPUT_NAMES, *REFERENCE_NAMES, "reference", "answer
 _MAYBE_REFERENCE = re.compile(r"(?!actual_)(\w+_)?(output|response|answer|completion|reply)s?")
 _MEANT_TO_COUNT = re.compile(
     r"(^|_)(contains?|regexp?|expect(s|ed|ations?)?|assert(s|ions?)?|checks?|rubrics?|criteria|must|should|equals"
-    r"|evaluators|threshold|keywords|forbidden|vars|contexts?|choices|options|history|system_(prompt|message))(_|$)"
+    r"|evaluators|threshold|keywords|forbidden|vars|contexts?|choices|options|history|system_(prompt|message)"
+    r"|bans?|banned|avoid(ed)?|(in|ex)clu(de[sd]?|sions?)|prohibited|disallowed|unwanted|never|mentions?|phrases?"
+    r"|(black|block|deny|stop)_?list|(required|bad|stop|no_go|blocked)_(words?|terms?|text)|do_not|don['’]?t"
+    r"|(choice|option|answer)_?[a-e1-5])(_|$)|^(article|passage|paragraph|story)$"
 )
 """Such a column was meant to be checked or sent to the agent. As a label it would silently be neither."""
 _NEAR = 0.8
@@ -113,21 +116,43 @@ def assign_fields(titles: Sequence[str], place: Place, chosen: Mapping[str, str]
         for rank, group in enumerate(groups):
             found = [title for title in fields if fields[title] is None and names[title] in group]
             is_taken = field in fields.values() or (field == "input" and rank and ASKING_FIELDS & {*fields.values()})
+            if is_taken and found and field == "input" and not rank:
+                raise _rest_of_input(found[0], place)
             if is_taken:
                 fields |= {title: IGNORE if field == "expected" else _label(title) for title in found}
             elif len({names[title] for title in found}) > 1:
                 fix = f"Keep one, or pass {_flag(field, found[0])} to `agentci import`."
+                fix += " Pass it for each of them to join them." if field == "input" else ""
                 raise place.error(f"Each of the columns {named(found)} could be the `{field}`.", fix)
             else:
                 fields |= dict.fromkeys(found, field)
+    if choices := _choice_columns([title for title in fields if fields[title] is None]):
+        flags = " ".join(_flag(f"{CONTEXT}{title}", title) for title in choices[:2])
+        fix = f"Name them `{CONTEXT}NAME` to give them to the agent, or pass {flags} and so on to `agentci import`."
+        raise place.error(f"The columns {named(choices)} look like choices, which the agent would not see.", fix)
     has_reference = "expected" in fields.values()
     assigned = [
         known if (known := fields[title]) is not None else _own_field(title, place, has_reference) for title in titles
     ]
+    repeatable = ("", IGNORE, *CHECK_FIELDS, *(["input"] if "input" in chosen.values() else []))
     for field, times in Counter(assigned).items():
-        if times > 1 and field not in ("", IGNORE, *CHECK_FIELDS) and not field.startswith(LABEL):
+        if times > 1 and field not in repeatable and not field.startswith(LABEL):
             raise place.error(f"The column `{field}` is given twice.", "Keep one of them.")
     return assigned
+
+
+def _rest_of_input(title: str, place: Place) -> InputError:
+    """Builds the error for a second column with an input's name, such as `input` beside `instruction`."""
+    fix = f"Pass {_flag('input', title)} too, to join them. Or pass {_flag(IGNORE, title)}."
+    return place.error(f"The column `{excerpt(title, 60)}` could be part of the input.", fix)
+
+
+def _choice_columns(titles: Sequence[str]) -> list[str]:
+    """Returns the columns `A`, `B` and so on of a multiple-choice dataset."""
+    letters = {title: title.strip("(). ").lower() for title in titles}
+    if not {"a", "b"} <= set(letters.values()):
+        return []
+    return [title for title, letter in letters.items() if len(letter) == 1]
 
 
 def _fixed_field(title: str) -> str | None:

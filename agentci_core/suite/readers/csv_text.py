@@ -20,6 +20,11 @@ _LINES_BEFORE_HEADER = 20
 MAX_COLUMNS = 16_384
 MAX_LABEL = 60
 _POINT_OR_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
+_LIST_SEPARATOR = re.compile(r"(?<!\d),\s*\S|,(?!\d)\s*\S|[;|\n，；、]\s*\S| (/|OR) ")
+_MARKDOWN_RULE = re.compile(r":?-+:?")
+_QUOTED_CELL = re.compile(r'(?<![^,]) *+"(?:[^"]|"")*+"')
+_COMMA_IN_SENTENCE = re.compile(r'\w, ++[^\s",]')
+_COMMA_BETWEEN_CELLS = re.compile(r"[^\s,],++[^\s,]")
 
 
 class NoHeaderError(InputError):
@@ -74,11 +79,14 @@ def _find_header(lines: list[str], file: str, is_title: Callable[[str], object] 
 def _rows(lines: list[str], skipped: int, delimiter: str, file: str) -> Rows:
     reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True)
     line, width = skipped + 1, 0
+    is_unspaced = delimiter == "," and ", " not in _QUOTED_CELL.sub('"', lines[skipped])
     try:
         for cells in reader:
             end, width = skipped + reader.line_num, width or len(cells)
             if delimiter == "," and len(cells) > width and not any(cells[width:]):
                 _refuse_split_sentence(lines[line - 1 : end], Place(file, line))
+            elif is_unspaced and 2 < len(cells) <= width:
+                _refuse_mixed_commas("".join(lines[line - 1 : end]), Place(file, line))
             yield Place(file, line), [cell.strip() for cell in cells]
             line = end + 1
     except csv.Error as error:
@@ -94,9 +102,21 @@ def _refuse_split_sentence(row: list[str], place: Place) -> None:
         raise place.error(why, "Put quotes around that cell, or remove the extra commas at the end.")
 
 
+def _refuse_mixed_commas(row: str, place: Place) -> None:
+    """Refuses `Hi, can I?,Yes` in a file with no space after its delimiters, even if the cells fit the header."""
+    if ", " not in row:
+        return
+    unquoted = _QUOTED_CELL.sub('"', row)
+    if _COMMA_IN_SENTENCE.search(unquoted) and _COMMA_BETWEEN_CELLS.search(unquoted):
+        why = "A comma in this row has a space after it and others have none, so it seems to split a sentence."
+        raise place.error(why, "Put quotes around that cell. If the comma does end a cell, remove the space.")
+
+
 def _titled(rows: Rows, header: list[str]) -> Rows:
-    """Drops the rows that are empty or repeat the header, and refuses a cell that has no title."""
-    for place, cells in rows:
+    """Drops empty rows, repeated headers and a Markdown table's rule, and refuses a cell that has no title."""
+    for number, (place, cells) in enumerate(rows):
+        if number == 0 and len(header) > 1 and all(map(_MARKDOWN_RULE.fullmatch, filter(None, cells))):
+            continue
         if cells and not header[0] and cells[0].isdecimal():  # a data frame's row numbers
             cells[0] = ""
         for at, cell in enumerate(cells):
@@ -125,7 +145,8 @@ def scenario_from(fields: Sequence[str], cells: Sequence[Any], place: Place) -> 
             raise place.error(why, "Write a whole number of milliseconds, with digits only.")
         if field in columns.CHECK_FIELDS:
             settings, key = columns.CHECK_FIELDS[field]
-            checks.append(settings | {key: cell})
+            values = _forbidden_texts(cell, place) if field == "not_contains" else [cell]
+            checks += [settings | {key: value} for value in values]
         elif field.startswith(columns.CONTEXT):
             context[field.removeprefix(columns.CONTEXT)] = cell
         elif field.startswith(columns.LABEL):
@@ -133,6 +154,10 @@ def scenario_from(fields: Sequence[str], cells: Sequence[Any], place: Place) -> 
                 labels.append(f"{field.removeprefix(columns.LABEL)}:{cell}")
         elif field == "checks":
             checks += cell if isinstance(cell, list) else [cell]
+        elif field == "input" and "input" in scenario:
+            if not (isinstance(cell, str) and isinstance(scenario["input"], str)):
+                raise place.error("Only texts can be joined into one input.", "Map the data to `context.NAME`.")
+            scenario["input"] += f"\n\n{cell}"
         else:
             scenario[field] = cell
     if context and isinstance(scenario.setdefault("context", {}), dict):
@@ -145,6 +170,19 @@ def scenario_from(fields: Sequence[str], cells: Sequence[Any], place: Place) -> 
         tags = split_tags(tags) if isinstance(tags, str) else tags
         scenario["tags"] = [*(tags if isinstance(tags, list) else [tags]), *labels]
     return scenario | {"checks": checks}
+
+
+def _forbidden_texts(cell: Any, place: Place) -> list[Any]:
+    """Reads a `not_contains` cell, which is one text or a JSON list of texts.
+
+    A list in any other form is refused. As one text it would never occur in an answer, so the check would always pass.
+    """
+    if isinstance(cell, str) and re.match(r"\[\s*[\"']", cell):
+        cell = read_json_cell("not_contains", cell, place)
+    if isinstance(cell, str) and _LIST_SEPARATOR.search(cell):
+        why = f"The `not_contains` cell {excerpt(cell, 40)!r} could be one text or several."
+        raise place.error(why, 'Write a JSON list: ["cannot", "unable"] for several, or ["Sorry, no"] for one.')
+    return cell if isinstance(cell, list) else [cell]
 
 
 def split_tags(text: str) -> list[str]:

@@ -177,3 +177,41 @@ def test_an_input_that_only_has_such_a_name_stays(imported):
     case = {"inputs": {"text": "Hello", "target": "French"}, "expected_output": "Bonjour"}
     [scenario] = imported({"d.yaml": {"cases": [case], "evaluators": ["EqualsExpected"]}}).scenarios
     assert scenario.context == case["inputs"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("d.json", {"question": {"0": ASKED, "1": "Why?"}, "answer": {"0": RIGHT, "1": "So"}}),
+        ("d.json", {"input": {"0": ASKED, "1": "Why?"}, "expected": {"0": RIGHT, "1": "So"}}),
+        ("d.json", {"question": {"q1": ASKED, "q2": "Why?"}, "answer": {"q1": RIGHT, "q2": "So"}}),
+        ("d.csv", f"| Question | Answer |\n|:---|---:|\n| {ASKED} | {RIGHT} |\n| Why? | So |\n"),
+    ],
+)
+def test_a_data_frame_and_a_markdown_table_give_their_rows(imported, name, content):
+    scenarios = imported({name: content}).scenarios
+    assert [(each.prompt, each.expected) for each in scenarios] == [(ASKED, RIGHT), ("Why?", "So")]
+
+
+def test_a_label_inside_the_input_is_withheld_and_a_choice_is_not(imported):
+    choices = {"question": ASKED, "answer_a": RIGHT, "answer_b": "Cusco"}
+    row = {"input": choices | {"correct": RIGHT, "true_label": RIGHT.lower()}, "expected": RIGHT}
+    assert imported({"d.json": [row]}).scenarios[0].context == choices
+
+
+def test_an_instruction_and_its_text_are_joined_or_refused(imported):
+    files = {"d.json": [{"instruction": "Translate", "input": "Hola", "output": "Hello"}]}
+    chosen = {"instruction": "input", "output": "expected"}
+
+    with pytest.raises(InputError, match="`input` could be part of the input"):
+        imported(files, chosen=chosen)
+    assert imported(files, chosen=chosen | {"input": "input"}).scenarios[0].prompt == "Translate\n\nHola"
+
+
+def test_choices_reach_the_agent_or_are_refused(imported):
+    files = {"d.csv": "question,A,B,answer\nCapital?,Lima,Cusco,A\n"}
+
+    with pytest.raises(InputError, match="look like choices"):
+        imported(files)
+    [scenario] = imported(files, chosen={"A": "context.A", "B": "context.B"}).scenarios
+    assert scenario.context == {"A": "Lima", "B": "Cusco"}
