@@ -146,7 +146,8 @@ def _tool_call(call: Any) -> ToolCall:
     result = call.get("result")
     if call.get("error") or call.get("is_error") or call.get("isError") or call.get("status") in ("error", "failed"):
         result = {"error": call.get("error") or result or "failed"}
-    return ToolCall(name=named["name"], arguments=arguments, result=result)
+    was_run = call.get("status") != "not_run"
+    return ToolCall(name=named["name"], arguments=arguments, result=result, status=None if was_run else "not_run")
 
 
 def _listed(value: Any) -> list[Any]:

@@ -28,7 +28,8 @@ def with_captured(answer: Answer, steps: Sequence[dict[str, Any]], ledger: Ledge
             seen[f"{side}_tokens"] = None if None in counts else sum(filter(None, counts))
         record_models(calls, ledger)
         if answer.cost_usd is None:
-            seen["cost_usd"] = cost_of_calls(calls, ledger)
+            was_stopped = any(step["kind"] == "stopped" for step in steps)
+            seen["cost_usd"] = cost_of_calls(calls, ledger, was_stopped=was_stopped)
     return answer.model_copy(update={key: value for key, value in seen.items() if getattr(answer, key) is None})
 
 

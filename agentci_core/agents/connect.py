@@ -74,21 +74,22 @@ async def _connect(
             target, launcher, size=config.concurrency, timeout=config.timeout, isolate=config.isolate, logs=logs
         )
         cleanup.push_async_callback(pool.close)
-        attempt = with_mocks(partial(call_function, pool, models.ledger), "worker")
+        attempt = with_mocks(partial(call_function, pool, models.ledger), intercepted=True)
         return Retrying(attempt, pool.hold, pool.begin_round)
     if config.agent_command:
         from agentci_core.agents.command_agent import CommandAgent
 
+        require_mock_support(suite)
         drop_stale_bytecode(root)
         command = CommandAgent(config.agent_command, launcher, logs, config.timeout, models.ledger)
-        return Retrying(with_mocks(command.attempt, require_mock_support(suite, config.agent_command)))
+        return Retrying(with_mocks(command.attempt, intercepted=False))
     if config.agent_http:
         from agentci_core.agents.http_agent import open_web_agent
 
         if config.agent_http.start:
             drop_stale_bytecode(root)
-        follower = require_mock_support(suite, config.agent_http.start)
+        require_mock_support(suite)
         opening = open_web_agent(suite, config.agent_http, launcher, next(logs), models.ledger)
         web = await cleanup.enter_async_context(opening)
-        return Retrying(with_mocks(web.attempt, follower), web.hold, web.begin_round)
+        return Retrying(with_mocks(web.attempt, intercepted=False), web.hold, web.begin_round)
     raise InputError("No agent is named.", fix="Set `agent_entry`, or pass --agent.", file=suite.config_file)

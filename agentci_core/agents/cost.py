@@ -17,9 +17,12 @@ Call = Mapping[str, Any]
 """A trace's `model` step."""
 
 
-def cost_of_calls(calls: Sequence[Call], ledger: Ledger) -> float | None:
-    """Returns the total in dollars, or None if a part is unknown. The known part is then charged to the ledger here."""
-    costs = [_cost(call, ledger) for call in calls]
+def cost_of_calls(calls: Sequence[Call], ledger: Ledger, *, was_stopped: bool = False) -> float | None:
+    """Returns the total in dollars, or None if a part is unknown. The known part is then charged to the ledger here.
+
+    If the agent `was_stopped` by a mock in mid-reply, missing tokens are not the agent's fault, and get no note.
+    """
+    costs = [_cost(call, ledger, was_stopped) for call in calls]
     known = sum(filter(None, costs))
     if None not in costs:
         return known
@@ -48,15 +51,16 @@ def record_models(calls: Sequence[Call], ledger: Ledger) -> None:
             ledger.add_agent_model(names[-1])
 
 
-def _cost(call: Call, ledger: Ledger) -> float | None:
+def _cost(call: Call, ledger: Ledger, was_stopped: bool) -> float | None:
     names, tokens = _names(call), Tokens.from_step(call)
     model = excerpt(names[-1]) if names else "a model with no name"
     if tokens.reported_usd is None and None in (tokens.input_tokens, tokens.output_tokens):
-        ledger.note(
-            f"A call to {model} did not report its tokens, so the agent's cost is unknown. Have the agent return "
-            '`usage.cost_usd`, or ask a stream for them with `stream_options={"include_usage": True}` and read it to '
-            "its end."
-        )
+        if not was_stopped:
+            ledger.note(
+                f"A call to {model} did not report its tokens, so the agent's cost is unknown. Have the agent return "
+                "`usage.cost_usd`, or read each stream to its end. OpenAI's chat streams also need "
+                '`stream_options={"include_usage": True}`.'
+            )
         return None
     tier = call.get("service_tier")
     cost = cost_of(tokens, choose_rates(names, ledger.prices, _listed(names)), tier and str(tier))

@@ -81,6 +81,7 @@ class Target:
             return InputError(
                 f"`tools` or a mock names `{excerpt(tool)}`, and the agent has no such function.",
                 fix=f"{f'Did you mean `{near[0]}`? ' if near else ''}Name it like `shop.tools:lookup_order`. "
+                "If the agent registers it under another name, do so at import, and list its path in `tools`. "
                 "A tool that is no function cannot be mocked: make it one, or give it `real: true`.",
             )
         if "functions" in message:

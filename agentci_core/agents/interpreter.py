@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from agentci_core.agents.pydantic_plugins import with_users_pydantic_plugins
 from agentci_core.model.suite import Suite
 from agentci_core.support.errors import InputError
 from agentci_core.support.git import Repo
@@ -28,6 +29,7 @@ def find_python(suite: Suite) -> Path:
 
 def activated(python: Path, environ: Mapping[str, str]) -> dict[str, str]:
     """`environ` with that interpreter's virtual environment active, so that `python` or `uvicorn` means its own."""
+    environ = with_users_pydantic_plugins(environ)
     home = python.parent.parent
     if not (home / "pyvenv.cfg").exists():
         return dict(environ)

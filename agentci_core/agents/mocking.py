@@ -1,12 +1,8 @@
 """Sends each turn its mocks, checks afterwards that the agent followed them, and refuses an agent that would not."""
 
-import mmap
-import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from agentci_core.agents.agent import Conversation
 from agentci_core.agents.answers import decoded
@@ -20,19 +16,6 @@ from agentci_core.redaction import excerpt
 from agentci_core.runtime.mocks.choice import Mock, choose, mocks_for, tool_name, why_unmocked
 from agentci_core.support.errors import InputError
 
-_SPELLINGS = ("tool_mocks", "toolMocks", "ToolMocks")
-_SOURCE = re.compile(r"\.([cm]?[jt]sx?|py|go|rs|rb|php|java|kt|scala|[cf]s|swift|dart|exs?|clj|lua|pl|r|jl|cc?|cpp|sh)")
-_DATA = frozenset({".yml", ".yaml", ".json", ".jsonl", ".csv", ".tsv", ".md", ".txt"})
-_NOT_THE_AGENT = frozenset({"node_modules", "site-packages", "__pycache__", "test", "tests", "agentci-reports"})
-
-
-Follower = Literal["worker", "agent", "project"]
-"""Who applies the mocks: AgentCI's worker, the agent's own program, or some code in the agent's project."""
-
-_UNREPORTED = (
-    "The agent did not report `tool_calls`, so it is unknown whether it followed `tool_mocks`. "
-    "Return them, and [] for none."
-)
 _RECOGNISED_BY = 20
 """So many characters of a mock's text are looked for, since an agent may shorten the results that it reports."""
 
@@ -49,7 +32,7 @@ class BaseTools:
     """Whether the base has a suite that could not be read."""
 
 
-def with_mocks(attempt: Attempt, follower: Follower) -> Attempt:
+def with_mocks(attempt: Attempt, *, intercepted: bool) -> Attempt:
     """Wraps an agent's turns. Once it is seen to ignore a mock, no further turn with mocks is sent."""
     ignored: list[InputError] = []
 
@@ -63,10 +46,10 @@ def with_mocks(attempt: Attempt, follower: Follower) -> Attempt:
         if isinstance(answer, Refusal) or answer.outcome != "answered":
             return answer
         if answer.tool_calls is None:
-            return Refusal(_UNREPORTED, transient=False) if follower == "project" else answer
+            return answer
         conversation.tool_calls += answer.tool_calls
         sent = [mock.as_sent() for mock in mocks]
-        if follower == "worker":
+        if intercepted:
             error = _unseen_call(sent, answer.tool_calls, scenario, conversation)
         else:
             ignored.extend(_ignored_mocks(sent, answer.tool_calls))
@@ -138,7 +121,11 @@ def named_tools(suite: Suite, base: BaseTools | None = None) -> dict[str, Any] |
     mocks = [mock for case in suite.cases for mock in case.scenario.tool_mocks or ()]
     required = dict.fromkeys([*suite.config.tools, *(m.name for m in mocks if not m.real or ":" in m.name)])
     optional = dict.fromkeys([*suite.mocked_tools, *(base.named if base else ())])
-    tools: dict[str, Any] = {"required": [*required], "optional": [name for name in optional if name not in required]}
+    tools: dict[str, Any] = {
+        "listed": suite.config.tools,
+        "required": [*required],
+        "optional": [name for name in optional if name not in required],
+    }
     return tools | {"removed": base.removed, "unsure": base.unsure} if base else tools
 
 
@@ -157,40 +144,15 @@ def real_tools_notice(suite: Suite) -> str | None:
     return f"These run for real, and trials may be repeated: {'; '.join(parts)}." if parts else None
 
 
-def require_mock_support(suite: Suite, command: Sequence[str] | None) -> Follower:
-    """Looks for the word `tool_mocks` in the agent's code, unless the config vouches for it. Raises InputError.
+def require_mock_support(suite: Suite) -> None:
+    """Refuses mocks for a command or a service, unless the config says that it follows them. Raises InputError.
 
-    `command` starts the agent. It is None for a service that runs elsewhere, whose code cannot be read.
+    AgentCI cannot intercept such an agent's tools, and nothing in its source would prove that it uses the mocks.
     """
-    if suite.config.follows_mocks or not suite.has_mocks:
-        return "agent"
-    if command:
-        named = [path for word in command if os.path.isfile(path := suite.root / word)]  # noqa: PTH113 - never raises
-        if any(spelling in word for word in command for spelling in _SPELLINGS):
-            return "agent"
-        if any(_mentions_mocks(path) for path in named if path.suffix not in _DATA):
-            return "agent"
-        if any(_mentions_mocks(path) for path in _source_files(suite.root) if path not in suite.files):
-            return "project"
-    why = "no code of the agent reads them" if command else "AgentCI cannot see whether the service reads them"
-    raise InputError(
-        f"Scenarios have `tool_mocks`, but {why}. Its real tools could run, so it was not called.",
-        fix="Have the agent answer its tool calls from the request's `tool_mocks`, and set `follows_mocks: true`.",
-        file=suite.config_file,
-    )
-
-
-def _source_files(root: Path) -> Iterator[Path]:
-    for folder, subfolders, files in os.walk(root):
-        subfolders[:] = [name for name in subfolders if name not in _NOT_THE_AGENT and not name.startswith(".")]
-        yield from (path for name in files if _SOURCE.fullmatch((path := Path(folder, name)).suffix.lower()))
-
-
-def _mentions_mocks(path: Path) -> bool:
-    try:
-        if not path.is_file():
-            return False
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            return any(content.find(spelling.encode()) >= 0 for spelling in _SPELLINGS)
-    except (OSError, ValueError):  # unreadable, or empty
-        return False
+    if suite.has_mocks and not suite.config.follows_mocks:
+        raise InputError(
+            "Scenarios have `tool_mocks`, but AgentCI cannot see whether a command or a service follows them. "
+            "Its real tools could run, so it was not called.",
+            fix="Have the agent answer its tool calls from the request's `tool_mocks`, and set `follows_mocks: true`.",
+            file=suite.config_file,
+        )

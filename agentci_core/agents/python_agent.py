@@ -15,6 +15,13 @@ from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
 from agentci_core.support.errors import InputError
 
+_NEED_NO_MOCK = ("no_code", "alias")
+"""The steps that name tools which have no code, or whose function is mocked under its own name."""
+_BYPASSED = (
+    "The model asked for {}, but its mock was never called, so the real tool may have run. If the agent chose not to "
+    "run it, list the tool's function by its path in the config's `tools`."
+)
+
 
 def entry_file(root: Path, entry: str) -> Path | None:
     """None if `entry` names a module."""
@@ -42,12 +49,17 @@ async def call_function(pool: Pool, ledger: Ledger, scenario: Scenario, conversa
     answer = _answer(pool, reply)
     if reply.steps:
         answer = with_captured(answer, reply.steps, ledger)
-        conversation.tools_without_code.update(*(step["names"] for step in reply.steps if step["kind"] == "no_code"))
+        conversation.tools_without_code.update(
+            *(step["names"] for step in reply.steps if step["kind"] in _NEED_NO_MOCK)
+        )
         # Mocks ended the worker in mid-request, which is no failure of the provider's.
         if stopped := next((step["why"] for step in reply.steps if step["kind"] == "stopped"), None):
             error = f"UnmockedCall: {excerpt(stopped, 1000)}"
             return answer.model_copy(update={"error": error, "model_calls": reply.traffic.model_calls})
     result = reply.traffic.settle(answer, reply.raised, timed_out=reply.timed_out)
+    bypassed = [name for step in reply.steps if step["kind"] == "bypassed" for name in step["names"]]
+    if bypassed and isinstance(result, Answer) and result.outcome == "answered":
+        result = Refusal(_BYPASSED.format(excerpt(", ".join(bypassed))), transient=False)
     if isinstance(result, Refusal):
         ledger.add_agent_cost(answer.cost_usd or 0)  # the calls before the refused one were paid for
     return result

@@ -52,4 +52,4 @@ def answer_of(
 def _tool_call(call: "ToolUse") -> dict[str, Any]:
     result = call.result if call.error is None else {"error": call.error}
     known = {} if (arguments := call.arguments) is None else {"arguments": arguments}
-    return {"name": call.name, "result": result, **known}
+    return {"name": call.name, "result": result, "status": "not_run" if call.needs_approval else None, **known}

@@ -67,7 +67,13 @@ def _is_collected_stream(value: Any) -> bool:
         return is_stream("\n".join(map(plain, value)), json_lines=False)
     if _is_message(value[-1]):
         return all("langchain_core.BaseMessageChunk" in _kinds(each) for each in value)
-    return is_stream(encode(value[:100]), json_lines=False)
+    return any(map(_is_token_event, value[:100])) or is_stream(encode(value[:100]), json_lines=False)
+
+
+def _is_token_event(item: Any) -> bool:
+    """Checks for a piece of text in an agent's own stream format. As JSON, a list of them would split every word."""
+    labels = (item.get("type"), item.get("event")) if isinstance(item, dict) else ()
+    return any(isinstance(label, str) and label.lower().endswith(("token", "delta", "chunk")) for label in labels)
 
 
 def _kinds(value: Any) -> set[str]:

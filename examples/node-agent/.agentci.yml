@@ -1,5 +1,6 @@
 name: node-agent
 agent_command: [node, agent.mjs]
+follows_mocks: true
 scenarios_path: scenarios.yml
 checks:
   - {type: no_loop}

@@ -34,6 +34,7 @@ _SERVERS = {"http.server": "http_servers.hook_stdlib", "starlette.applications":
 _LIBRARIES = {
     "langchain_core.tracers.context": "langchain.hook",
     "langchain_core.tools.base": "langchain.watch_tools",
+    "agents.tool": "openai_agents.hook",
     "chromadb": "stores.hook_chroma",
     "pinecone": "stores.confirm_pinecone",
     "pinecone.index": "stores.hook_pinecone",

@@ -35,6 +35,10 @@ class Mocks:
         self.failure: UnmockedCall | None = None
         """The first refusal. It is kept here because the agent may catch the exception."""
         self.entries = mocks
+        self.called: set[str] = set()
+        """The tools whose calls have reached these mocks."""
+        self.awaited: set[str] = set()
+        """The tools that a model asked for, and whose function was only inferred. Their calls should arrive too."""
         self._steps = [iter(mock.get("responses", ())) for mock in mocks]
         Mocks.ever_on = True
 
@@ -46,6 +50,7 @@ class Mocks:
 
     def response(self, name: str, arguments: Any) -> dict[str, Any] | None:
         """Returns the next response for this call, or None if the tool may run."""
+        self.called.add(name)
         if (index := choose(self.entries, name, arguments)) is None:
             raise self.refuse(why_unmocked(self.entries, name, arguments))
         mock = self.entries[index]

@@ -21,14 +21,26 @@ def mocks_for(mocks: list[Mock], name: str) -> list[int]:
 
 
 def choose(mocks: list[Mock], name: str, arguments: Any) -> int | None:
-    return next((index for index in mocks_for(mocks, name) if fits(mocks[index]["arguments"], arguments)), None)
+    """Returns the index of the first mock whose name and argument pattern fit the call, or None."""
+    readings = _readings(arguments)
+    for index in mocks_for(mocks, name):
+        if any(fits(mocks[index]["arguments"], each) for each in readings):
+            return index
+    return None
+
+
+def _readings(arguments: Any) -> list[Any]:
+    """Returns the arguments, and also their only object, since a tool may take the model's arguments as one dict."""
+    objects = [each for each in arguments.values() if isinstance(each, dict)] if isinstance(arguments, dict) else []
+    return [arguments, *objects] if len(objects) == 1 else [arguments]
 
 
 def why_unmocked(mocks: list[Mock], name: str, arguments: Any) -> str:
     wrong = [misfits(mocks[index]["arguments"], arguments) for index in mocks_for(mocks, name)]
     if wrong:
         nearest = min(wrong, key=len)
-        given = {key: arguments.get(key) for key in nearest} if isinstance(arguments, dict) else arguments
+        has_those_keys = isinstance(arguments, dict) and nearest.keys() <= arguments.keys()
+        given = {key: arguments[key] for key in nearest} if has_those_keys else arguments
         return f"{name} was called with {_shown(given)}, which has no mock. The nearest has {_shown(nearest)}."
     mocked = ", ".join(dict.fromkeys(mock["name"] for mock in mocks))
     return (

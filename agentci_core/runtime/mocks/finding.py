@@ -66,11 +66,16 @@ def definitions_in(functions: Iterable[FunctionType]) -> list[Definition]:
     return list(found.values())
 
 
+def is_worker_module(name: str) -> bool:
+    """Tells whether a module is AgentCI's own, and so no part of the project."""
+    return name.partition(".")[0] in (_WORKER, "sitecustomize")
+
+
 def own_modules() -> list[ModuleType]:
     return [
         module
         for name, module in list(sys.modules.items())
-        if not is_library(_file_of(module) or "<") and name.partition(".")[0] not in (_WORKER, "sitecustomize")
+        if not is_library(_file_of(module) or "<") and not is_worker_module(name)
     ]
 
 
@@ -84,7 +89,7 @@ def on_later_imports(callback: Callable[[list[Definition]], None]) -> None:
 
     def execute_and_show(loader: SourceFileLoader, module: ModuleType) -> None:
         execute(loader, module)
-        if not is_library(loader.path) and module.__name__.partition(".")[0] != _WORKER:
+        if not is_library(loader.path) and not is_worker_module(module.__name__):
             _definitions_now.cache_clear()
             callback(definitions_in(functions_using([vars(module)])))
 
@@ -97,7 +102,7 @@ def by_name(name: str) -> list[Definition]:
         return named
     spaces = [vars(module) for module in own_modules()]
     held = [each.get(name) for space in spaces for each in (space, *space.values()) if type(each) is dict]
-    return _exactly(each for each in held if type(each) is FunctionType and each.__code__.co_name == "<lambda>")
+    return definitions_of(each for each in held if type(each) is FunctionType and each.__code__.co_name == "<lambda>")
 
 
 def by_path(path: str, root: str) -> list[Definition]:
@@ -149,10 +154,10 @@ def _within(module: str, name: str, root: str) -> list[Definition]:
     # It is imported from elsewhere, or made by a factory, or the method of an object.
     values = [inspect.unwrap(attribute(each, name)) for each in modules]
     inner = [getattr(value, key, value) for value in values for key in ("__func__", "func", "coroutine")]
-    return _exactly(function for function in map(inspect.unwrap, inner) if isinstance(function, FunctionType))
+    return definitions_of(function for function in map(inspect.unwrap, inner) if isinstance(function, FunctionType))
 
 
-def _exactly(functions: Iterable[FunctionType]) -> list[Definition]:
+def definitions_of(functions: Iterable[FunctionType]) -> list[Definition]:
     return [each for each in definitions_in(dict.fromkeys(functions)) if each.functions]
 
 

@@ -10,6 +10,7 @@ from .. import tracing
 from ..serialization import snapshot
 from . import parent
 from .calls import ToolCall, running_tool
+from .choice import mocks_for
 from .finding import place_of
 from .patch_function import Detour, detour_in, divert, divert_nested
 
@@ -33,8 +34,8 @@ def is_steering(trace: tracing.Trace | None) -> bool:
 class _Tool(Detour):
     def __init__(self, function: FunctionType, name: str, declared: bool) -> None:
         super().__init__(function)
-        self.names = {name}
-        """Of all the tools that have this function as their body."""
+        self.names = [name]
+        """The names of all the tools that have this function as their body."""
         self._name, self._declared, self._place = name, declared, place_of(function.__code__)
         parameters = self.signature.parameters.values()
         self._defaults = {each.name: snapshot(each.default) for each in parameters if each.default is not each.empty}
@@ -43,8 +44,14 @@ class _Tool(Detour):
         real = partial(self.original, *args, **kwargs)
         if ToolCall.is_running(self.names) or not (self._declared or is_steering(tracing.current())):
             return real()
-        call = ToolCall(self._name, self._arguments(args, kwargs), self._defaults, self._place)
+        call = ToolCall(self._name_to_use(), self._arguments(args, kwargs), self._defaults, self._place)
         return call.run_async(real) if self.is_async else call.run(real)
+
+    def _name_to_use(self) -> str:
+        """Picks the name that the trial's mocks use, where the function is registered under another than its own."""
+        trace = tracing.current()
+        mocks = trace.extras["mocks"].entries if trace and "mocks" in trace.extras else []
+        return next((name for name in self.names if mocks_for(mocks, name)), self._name)
 
     def _arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         try:
@@ -96,8 +103,8 @@ def _divert_all(definition: Definition, make: Callable[[FunctionType], Detour]) 
 def make_body(function: FunctionType, name: str) -> None:
     """Intercepts the function behind a framework's tool, since an agent may call it directly."""
     divert(function, partial(_Tool, name=name, declared=False))
-    if isinstance(detour := detour_in(function.__code__), _Tool):
-        detour.names.add(name)
+    if isinstance(detour := detour_in(function.__code__), _Tool) and name not in detour.names:
+        detour.names.append(name)
 
 
 def _bypass(cache: Any) -> None:

@@ -50,6 +50,12 @@ def detour_in(code: CodeType) -> object:
     return next((each for each in code.co_consts if isinstance(each, (Detour, _ClosureDetour))), None)
 
 
+def original_code(function: FunctionType) -> CodeType:
+    """Returns the code that the function had before any patch."""
+    detour = detour_in(function.__code__)
+    return detour.original.__code__ if isinstance(detour, Detour) else function.__code__
+
+
 def divert(function: FunctionType, make: Callable[[FunctionType], Detour]) -> bool:
     """Sends the function's calls to a detour. Returns False if it was diverted already."""
     if detour_in(function.__code__):

@@ -97,7 +97,8 @@ def check_request(candidates: list[tracing.Trace], name: str, reach: str) -> Non
     elif reach != INTERCEPTED:
         unsafe = [trace for trace in candidates if not _is_safe(trace, name, reach)]
         if unsafe or not candidates:
-            stop_trials(unsafe, _why_stopped(name, reach))
+            namesakes = unsafe[0].tools.namesakes(name) if unsafe and unsafe[0].tools else []
+            stop_trials(unsafe, _why_stopped(name, reach, namesakes))
 
 
 def _is_safe(trace: tracing.Trace, name: str, reach: str) -> bool:
@@ -107,14 +108,20 @@ def _is_safe(trace: tracing.Trace, name: str, reach: str) -> bool:
     # The arguments may not have arrived yet, so `real` must hold for any.
     if all(mock.get("real") for mock in own) and any(not mock["arguments"] for mock in own):
         return True
-    return reach != HOSTED and bool(trace.tools) and trace.tools.intercepts(name, is_mocked=bool(own))
+    return reach != HOSTED and bool(trace.tools) and trace.tools.intercepts(trace, name, is_mocked=bool(own))
 
 
-def _why_stopped(name: str, reach: str) -> str:
+def _why_stopped(name: str, reach: str, namesakes: list[str]) -> str:
     if reach == HOSTED:
         return (
             f"The agent was stopped before it let its model's provider call the MCP tool or server {name}, where no "
             f"mock reaches. To allow that, add {{name: {name}, real: true}} to `tool_mocks`."
+        )
+    if namesakes:
+        return (
+            f"The model asked for {name}, and nothing shows that the agent runs {namesakes[0]} for it, so the agent "
+            f"was stopped before it could run the real tool. If that function is the whole tool, list its path in the "
+            f"config's `tools`. Otherwise move the tool's code into one function named {name}, and list that."
         )
     return (
         f"The model asked for {name}, which has no mock that AgentCI can apply, so the agent was stopped before it "

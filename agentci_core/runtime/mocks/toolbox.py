@@ -11,11 +11,13 @@ from ..imports import when_imported
 from . import children, langchain, outputs, parent, screening
 from .calls import CALLED, Mocks
 from .choice import tool_name
-from .finding import by_name, by_path, on_later_imports, own_definitions, own_modules
-from .functions import is_steering, make_tool, refuse_under_mocks
+from .dispatch import branches_on, is_dispatched_to, registered_functions
+from .finding import by_name, by_path, definitions_of, on_later_imports, own_definitions, own_modules, place_of
+from .functions import is_steering, make_body, make_tool, refuse_under_mocks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import FunctionType
     from typing import Any
 
     from .finding import Definition, Place
@@ -30,6 +32,11 @@ class Toolbox:
         """The names and paths that the suite gives, and that were found."""
         self._places: dict[Place, str] = {}
         self._by_path: set[str] = set()
+        self._listed: set[str] = set()
+        """The bare names in the config's `tools`. As with a path, the user has said that the function is the tool."""
+        self._reached: set[str] = set()
+        """The other tools for which there is evidence that a model's request reaches an intercepted function."""
+        self._registered_as: dict[FunctionType, str] = {}
         self._is_recording = False
         langchain.install()
 
@@ -45,6 +52,7 @@ class Toolbox:
     def require(self, agent: Any, tools: dict[str, Any]) -> dict[str, Any] | None:
         """Intercepts the suite's tools. Returns what to tell AgentCI if a name means no function, or several."""
         self._agent = _function_of(agent)
+        self._listed = set(tools["listed"])
         missing = self.declare(tools["required"])
         if "removed" in tools:
             # The base commit may lack a tool, keep it in another module, or know it by a name that is gone now.
@@ -53,11 +61,12 @@ class Toolbox:
             self._intercept_every([*tools["optional"], *(tools["removed"] if lacks_one else ())], declared=False)
         elif missing:
             named = [each.path(self._root) for each in self._find(missing[0])]
-            return {"tool": missing[0], "paths": named, "functions": sorted({d.place[2] for d in own_definitions()})}
+            return {"tool": missing[0], "paths": named, "functions": self._function_names()}
         else:
             for name in tools["optional"]:
                 self._discover(name)
         if bare := set(filter(_is_bare, tools["required"])) - self._by_path:
+            self._find_dispatch(bare - self._listed)
             on_later_imports(lambda definitions: self._imported(definitions, bare))
         if children.is_announced():
             children.announce(_all_names(tools), self._places)
@@ -75,9 +84,10 @@ class Toolbox:
             found = self._find(path)
             if found and not (_is_bare(path) and _are_several(found)):
                 self._intercept(found, path)
-            elif found or not (_is_bare(path) and _uses_langchain()):
+            else:
                 missing.append(path)
-        return missing
+        self._find_dispatch(set(filter(_is_bare, missing)), declared=True)
+        return [path for path in missing if path not in self._reached and not self._may_come_later(path)]
 
     def begin(self, trace: tracing.Trace, mocks: list[dict[str, Any]] | None) -> None:
         if "tape" in trace.extras:
@@ -92,6 +102,7 @@ class Toolbox:
         trace.at_close.append(lambda: outputs.NAMES and trace.add("no_code", names=sorted(outputs.NAMES)))
         if mocks is not None:
             trace.extras["mocks"] = Mocks(mocks)
+            trace.at_close.append(lambda: _report_bypassed_mocks(trace))
         if is_steering(trace):
             trace.tools = self
 
@@ -99,16 +110,33 @@ class Toolbox:
         """Takes note that a model asks for a tool. `record` takes the project's function of that name for it."""
         if self._is_recording:
             self._discover(name)
+            self._find_dispatch({name})
 
     def screen(self, trace: tracing.Trace, name: str) -> None:
         if "mocks" in trace.extras:
             screening.model_asked(trace, name)
 
-    def intercepts(self, name: str, is_mocked: bool) -> bool:
-        """Tells whether the suite has named a function as this tool. A namesake alone proves nothing."""
+    def intercepts(self, trace: tracing.Trace, name: str, is_mocked: bool) -> bool:
+        """Tells whether a model's request for this tool leads to an intercepted function."""
         if is_mocked:
             self._discover(name)  # it may have been imported only now
-        return name in self._declared or (is_mocked and name in self.names) or langchain.intercepts(name)
+        if name in self._by_path or (name in self._listed and name in self.names) or langchain.intercepts(name):
+            return True
+        if is_mocked or name in self._declared:
+            self._find_dispatch({name})  # its registry may have been made only now
+            if name in self._reached:
+                trace.extras["mocks"].awaited.add(name)
+            return name in self._reached
+        # The suite may know the tool only by its function's path, which ends in another name.
+        functions = registered_functions([name])[name]
+        is_covered = bool(functions) and all(map(self._is_named_by_path, functions))
+        if is_covered:
+            trace.add("alias", names=[name])
+        return is_covered
+
+    def namesakes(self, name: str) -> list[str]:
+        """Returns the paths of the intercepted functions that have this name."""
+        return [each.path(self._root) for each in self._find(name) if each.place in self._places]
 
     def is_tool(self, name: str, place: list[Any] | None) -> bool:
         """Tells whether a function that a child process calls is a tool, or only has the name of one."""
@@ -128,6 +156,36 @@ class Toolbox:
                 continue
             why = f"Several functions are named {name}, and {definition.path(self._root)} was called."
             refuse_under_mocks(definition, f"{why} List the one that is the tool in the config's `tools`.")
+
+    def _find_dispatch(self, names: set[str], declared: bool = False) -> None:
+        """Looks for the function that the agent runs for each of these tools, and intercepts it if it is found."""
+        open_names = [name for name in names - self._reached - self._by_path if not langchain.intercepts(name)]
+        for name, registered in registered_functions(open_names).items():
+            namesakes = [each for each in self._find(name) if each.place in self._places]
+            if any(is_dispatched_to(each, registered) for each in namesakes):
+                self._reached.add(name)
+            elif function := self._the_registered_one(name, registered):
+                self._intercept(definitions_of([function]), name, declared or name in self._declared)
+                make_body(function, name)  # in case it was intercepted already, under its own name
+                self._registered_as[function] = name
+                self._reached.add(name)
+
+    def _the_registered_one(self, name: str, registered: list[FunctionType]) -> FunctionType | None:
+        """Picks the tool among the functions that are registered under its name. Returns None if that is unclear."""
+        chosen = list(filter(self._is_named_by_path, registered))
+        if not chosen and not branches_on(name):  # beside an `if`, a dict may hold only a validator or a formatter
+            chosen = [function for function in registered if function is not self._agent]
+        return chosen[0] if len(chosen) == 1 and chosen[0] not in self._registered_as else None
+
+    def _is_named_by_path(self, function: FunctionType) -> bool:
+        return self._places.get(place_of(function.__code__)) in self._by_path
+
+    def _may_come_later(self, path: str) -> bool:
+        """Tells whether a name that means nothing now may be that of a LangChain tool that is made during a trial."""
+        return _is_bare(path) and not self._find(path) and _uses_langchain()
+
+    def _function_names(self) -> list[str]:
+        return sorted({each.place[2] for each in own_definitions() if self._agent not in each.functions})
 
     def _has(self, name: str) -> bool:
         return name in self.names or langchain.intercepts(name)
@@ -152,10 +210,17 @@ class Toolbox:
         name = tool_name(path)
         for definition in definitions:
             make_tool(definition, name, declared=declared)
-            self._places[definition.place] = name
+            self._places.setdefault(definition.place, name)
             self.names.add(name)
             self._declared.update((path, name) if declared else ())
             self._by_path.update(() if _is_bare(path) else (name,))
+
+
+def _report_bypassed_mocks(trace: tracing.Trace) -> None:
+    """Reports the tools that a model asked for and whose mocks were never called. They may have run another way."""
+    mocks = trace.extras["mocks"]
+    if names := mocks.awaited - mocks.called:
+        trace.add("bypassed", names=sorted(names))
 
 
 def _function_of(agent: Any) -> Any:

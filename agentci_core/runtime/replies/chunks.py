@@ -41,7 +41,9 @@ class Chunks:
             self._are_events &= not isinstance(chunk, str) or not chunk.strip() or chunk.startswith('{"')
             self._room -= len(piece) or 1
             self._pieces.append(piece)
-        elif chunk is None or isinstance(chunk, (int, float)):
+        elif chunk is None:  # an SDK's first and last chunks have no text
+            self._room -= 1
+        elif isinstance(chunk, (int, float)):
             raise TypeError(f"a generator of {type(chunk).__name__} is not a generator of text")
         else:
             self._stream = stream = self._stream or Stream()
@@ -93,6 +95,8 @@ def _traced(reply: Reply, trace: Trace) -> Any:
         if call.error is not None or call.result is not None:
             failed = call.error is not None
             trace.tool_answered(_LAYER, f"stream {number}", call.error if failed else call.result, failed)
+    if pending := [call.name for call in reply.calls if call.needs_approval]:
+        trace.add("uncalled", names=pending)
     for step in () if "model" in kinds else reply.model_steps():
         if step.pop("usage"):
             trace.add("model", layer=_LAYER, **step)

@@ -23,6 +23,8 @@ class ToolUse:
         self.pieces: list[str] = []
         self.result: Any = None
         self.error: Any = None
+        self.needs_approval = False
+        """Whether the call still waits for a person's approval, so that the tool has not run."""
 
     @property
     def arguments(self) -> Any:
@@ -137,6 +139,7 @@ class Reply:
     def answer_call(self, call: ToolUse | None, result: Any, failed: object = False) -> None:
         """Takes a call's result, or its error if it `failed`. The result of an unknown call is mere history."""
         if call:
+            call.needs_approval = False
             call.result, call.error = (None, result or "failed") if failed else (result, None)
 
     def count(self, key: Any, usage: object, model: object = None, service_tier: object = None) -> None:

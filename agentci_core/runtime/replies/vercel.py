@@ -82,6 +82,8 @@ class UIMessageStream(Format):
                 reply.fail(FAILED_MIDWAY)
         elif kind == "abort":
             reply.fail(fields)
+        elif kind == "tool-approval-request" and (call := reply.call_with(fields.get("toolCallId"))):
+            call.needs_approval = True
         elif kind.startswith(("tool-input-", "tool-output-")):
             self._read_tool(kind, fields)
         else:

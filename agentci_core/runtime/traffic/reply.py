@@ -59,4 +59,6 @@ class IncomingReply:
         for event in events:
             self._reader.read(event)
             if self._screen and event.fields:
+                if self.reply.complete:  # the screen may end the process
+                    self.reply.report_tokens()
                 self._screen(event.fields)

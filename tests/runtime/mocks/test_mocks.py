@@ -274,7 +274,7 @@ def test_commands_and_services_get_mocks_in_the_request(project, agent):
     mocks = [mock("get", arguments={"id": 1}, sequence=[{"result": "a"}, {"result": "b"}])]
     turns = [{"input": "1", "checks": [{"type": "exact", "value": step}]} for step in "ab"]
     scenarios = [{"scenario_id": "turns", "turns": turns, "tool_mocks": mocks}, scenario("unmocked", "2", mocks, "a")]
-    project.suite(FOLLOWER, scenarios, agent_entry=None, **agent)
+    project.suite(FOLLOWER, scenarios, agent_entry=None, follows_mocks=True, **agent)
 
     _, run = project.eval()
 

@@ -12,7 +12,6 @@ from agentci_core.support.git import Repo
 from tests.agents.driving import ask, configure, models
 from tests.agents.driving import scenario as asked
 from tests.helpers.parts import require
-from tests.helpers.project import statuses
 from tests.runtime.mocks.test_mocks import mock, real_runs, scenario, trials
 
 pytestmark = pytest.mark.heavy
@@ -218,8 +217,7 @@ COMMAND = [sys.executable, "agent.py"]
 )
 def test_a_program_that_does_not_read_its_mocks_is_never_started(project, agent):
     scenarios = [scenario("s", "go", [mock("refund", result="R-9")], "x")]
-    project.write("README.md", "We use tool_mocks.")
-    project.suite(IGNORES.replace("CALLS", "[]"), scenarios, agent_entry=None, **agent)
+    project.suite(IGNORES.replace("CALLS", "[]") + "  # TODO: read tool_mocks", scenarios, agent_entry=None, **agent)
 
     result = project.run("eval")
 
@@ -249,15 +247,6 @@ def test_a_program_that_is_seen_to_ignore_a_mock_is_not_run_again(project):
     assert "not its mock's" in " ".join(result.stderr.split())
 
 
-def test_a_program_that_reports_no_calls_is_unscored_if_only_another_file_reads_mocks(project):
-    project.write("helpers/mocks.py", "KEY = 'tool_mocks'")
-    project.suite("print('x')", [scenario("s", "go", [], "x")], agent_entry=None, agent_command=COMMAND)
-
-    code, run = project.eval()
-
-    assert (code, statuses(run)) == (3, {"s": "unscored"})
-
-
 async def test_a_base_commit_whose_command_ignores_mocks_is_not_run(project, monkeypatch):
     monkeypatch.setenv("PROJECT", str(project.root))
     command = {"agent_entry": None, "agent_command": COMMAND}
@@ -268,7 +257,7 @@ async def test_a_base_commit_whose_command_ignores_mocks_is_not_run(project, mon
 
     said = await base_says(project)
 
-    assert "no code of the agent reads them" in said
+    assert "cannot see whether a command or a service follows them" in said
     assert real_runs(project) == []
 
 
@@ -283,7 +272,7 @@ async def test_a_base_commit_whose_command_ignores_mocks_is_not_run(project, mon
 )
 async def test_a_program_may_reword_the_result_that_it_reports(project, response, reported):
     project.write("answer.json", {"response": "x", "tool_calls": [{"name": "refund", "result": reported}]})
-    suite = configure(project, agent_command=["cat", "answer.json"])
+    suite = configure(project, agent_command=["cat", "answer.json"], follows_mocks=True)
 
     [answer] = await ask(suite, asked(tool_mocks=[mock("refund", **response)]))
 

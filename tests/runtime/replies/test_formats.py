@@ -296,6 +296,10 @@ async def test_what_the_content_type_adds(project, url):
         ("$", sse(*map(json.dumps, PIECES), ("end", "bye")), TEXT),
         ("$", sse("1.50", ' "or"', " {}", "\ndata: more"), '1.50 "or" {}\nmore'),
         ("$.text", sse(METADATA, ("custom", {"text": TEXT})), TEXT),
+        ("$", sse(("status", "Busy"), TEXT), TEXT),
+        ("$.delta", [*sse({"type": "tool_result", "delta": "Busy"}), *OWN_FORMAT], TEXT),
+        ("$", sse(("note", "Busy"), TEXT), "several kinds of event (message, note)"),
+        ("$", [f"data: {piece}" for piece in PIECES], "several events on one line"),
         ("$.text", OWN_FORMAT, "finds nothing"),
         ("$", OWN_FORMAT, "finds JSON"),
         ("$.delta", [*OWN_FORMAT, *sse({"type": "run.failed"})], "carries an error"),
@@ -310,6 +314,27 @@ async def test_stream_path_reads_any_other_format(project, url, path, events, ou
     [answer] = await ask(configure(project, agent_http={"url": url, "stream_path": path}), json.dumps(events))
 
     assert answer.output == outcome if answer.outcome == "answered" else outcome in answer.error
+
+
+@pytest.mark.parametrize("kind", ["service", pytest.param("function", marks=pytest.mark.heavy)])
+async def test_a_tool_that_awaits_approval_has_not_run(project, url, kind):
+    asked = {"type": "tool-input-available", "toolCallId": "c", "toolName": "refund", "input": {}}
+    waits = {"type": "tool-approval-request", "toolCallId": "c", "approvalId": "a"}
+    ran = {"type": "tool-output-available", "toolCallId": "c", "output": "done"}
+    streams = {"waits": sse(asked, waits, "[DONE]"), "ran": sse(asked, waits, ran, "[DONE]")}
+
+    answers = await answers_to(configure(project, AGENT, **({"agent_http": url} if kind == "service" else {})), streams)
+
+    assert [answer.tool_calls[0].status == "not_run" for answer in answers.values()] == [True, False]
+
+
+@pytest.mark.heavy
+async def test_a_generator_may_yield_none_and_a_list_of_token_events_is_no_answer(project):
+    programs = ["iter([None, 'can', 'not', None])", "[{'type': 'token', 'content': t} for t in ('can', 'not')]"]
+
+    joined, listed = await ask(configure(project, "def run(question): return eval(question)"), *programs)
+
+    assert (joined.output, listed.outcome) == ("cannot", "unavailable")
 
 
 async def test_a_stream_path_that_is_no_path_stops_the_run(project, url):
