@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from agentci_action import git_history
 from agentci_action.comment_state import finished_run
-from agentci_action.context import Job
+from agentci_action.context import ActionContext
 from agentci_action.pull_requests import pull_numbers, repository, thread_of
 from agentci_core.acceptance.apply import accept
 from agentci_core.acceptance.blockers import can_be_accepted
@@ -31,29 +31,29 @@ _AGAIN = "Decided again from the same trials. Nothing was run."
 _RESUMED = "The earlier attempt's trials were kept, and only those that it had left out were run and are counted here."
 
 
-async def decide(job: Job, repo: Repo, suite: str, base: str, evaluate: Evaluate) -> Run:
-    acceptances, blocked, unread = _read(job, repo, suite)
-    finished, notes = _finished(job, repo, suite, base) if acceptances or job.rerun_by_a_bot else (None, [])
+async def decide(context: ActionContext, repo: Repo, suite: str, base: str, evaluate: Evaluate) -> Run:
+    acceptances, blocked, unread = _read(context, repo, suite)
+    finished, notes = _finished(context, repo, suite, base) if acceptances or context.rerun_by_a_bot else (None, [])
     if finished:
         run, needs_trials = accept(finished, acceptances)
         if needs_trials:
             notes = [_RESUMED]
-        elif run != finished or job.rerun_by_a_bot:
+        elif run != finished or context.rerun_by_a_bot:
             return run.with_notes(last=[_AGAIN, *unread])
         else:
             finished = None  # a person who presses Re-run with nothing new to apply wants new trials
     run = await evaluate(acceptances, blocked, finished)
     if can_be_accepted(run):  # someone may have accepted it meanwhile
-        acceptances, _, unread = _read(job, repo, suite)
+        acceptances, _, unread = _read(context, repo, suite)
         later = accept(run, acceptances)
         run = run if unread or later.needs_trials else later.run
     return run.with_notes(last=notes + (unread if can_be_accepted(run) else []))
 
 
-def _read(job: Job, repo: Repo, suite: str) -> tuple[list[Acceptance], Blocked | None, list[str]]:
+def _read(context: ActionContext, repo: Repo, suite: str) -> tuple[list[Acceptance], Blocked | None, list[str]]:
     """Reads what was accepted and what has blocked. A note takes their place if the comments cannot be read."""
     try:
-        threads = [thread_of(job, number) for number in pull_numbers(job, repo)] if job.token else []
+        threads = [thread_of(context, number) for number in pull_numbers(context, repo)] if context.token else []
         acceptances = [each for thread in threads for each in acceptances_in(thread) if each.seen.suite == suite]
         blocked = None
         for thread in threads:
@@ -64,11 +64,11 @@ def _read(job: Job, repo: Repo, suite: str) -> tuple[list[Acceptance], Blocked |
         return [], None, [f"Acceptances could not be read, so none applies. {_why(error, 'pull-requests: read')}"]
 
 
-def _finished(job: Job, repo: Repo, suite: str, base: str) -> tuple[Run | None, list[str]]:
-    if not (job.attempt > 1 or job.check) or not isinstance(job.event, PullRequest):
+def _finished(context: ActionContext, repo: Repo, suite: str, base: str) -> tuple[Run | None, list[str]]:
+    if not (context.attempt > 1 or context.check) or not isinstance(context.event, PullRequest):
         return None, []
     try:
-        run = job.finished if job.check else finished_run(job, job.event, suite)
+        run = context.finished if context.check else finished_run(context, context.event, suite)
     except EvaluationError as error:
         return None, [f"The earlier attempt could not be read, so it was run again. {_why(error, 'actions: read')}"]
     # Where the base was not to be run, only a test merge's first parent says which it was.
@@ -85,18 +85,20 @@ def _why(error: EvaluationError, permission: str) -> str:
     return f"The job needs `{permission}`. {error.why}" if refused else error.why
 
 
-def merged_acceptances(job: Job, suite: Suite, ancestry: Sequence[str], since: str) -> tuple[list[Acceptance], str]:
+def merged_acceptances(
+    context: ActionContext, suite: Suite, ancestry: Sequence[str], since: str
+) -> tuple[list[Acceptance], str]:
     """Gives the acceptances of the pull requests merged after the commit `since`, oldest first, or why it cannot.
 
     All those commits count, not this push's alone: an earlier push's job may have been cancelled.
     """
     commits = list(takewhile(lambda commit: commit != since, ancestry[:_MOST_COMMITS]))
-    if not (commits and job.token):
+    if not (commits and context.token):
         return [], ""
-    rest = repository(job)
+    rest = repository(context)
     try:
         numbers = _merged_pulls(rest, commits)
-        logins = dict.fromkeys([None, _app_login(job, suite) if numbers else None])
+        logins = dict.fromkeys([None, _app_login(context, suite) if numbers else None])
         threads = (Thread(rest, number, login) for number in numbers for login in logins)
         acceptances = [acceptance for thread in threads for acceptance in acceptances_in(thread)]
     except EvaluationError as error:
@@ -113,8 +115,8 @@ def _merged_pulls(rest: Rest, commits: Sequence[str]) -> list[int]:
     return list(dict.fromkeys(pull["number"] for pull in merged))
 
 
-def _app_login(job: Job, suite: Suite) -> str | None:
+def _app_login(context: ActionContext, suite: Suite) -> str | None:
     """The name under which the App replies to commands, if this repository uses the App."""
     store = suite.config.baselines.store or ""
-    address = job.app or (store if store.startswith("http") else None)
+    address = context.app or (store if store.startswith("http") else None)
     return AppClient(address).ask(Identity, "GET", "/login").login if address else None

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from agentci_action.comment_state import Shown
-from agentci_action.context import Job
+from agentci_action.context import ActionContext
 from agentci_action.outcome import Outcome
 from agentci_action.pull_requests import thread_of
 from agentci_core.acceptance.commands import commands_in
@@ -19,15 +19,15 @@ _LONGEST_PAUSE_S = 15
 _BY_HAND = "If the check is still red, choose “Re-run failed jobs” on its run."
 
 
-def obey(job: Job, event: IssueComment) -> Outcome:
+def obey(context: ActionContext, event: IssueComment) -> Outcome:
     commands = commands_in(event.body)
     if event.action != "created" or not commands:
         return Outcome(skipped="This is not a new comment with a command.")
     if event.pull_request is None:
         from agentci_action.drift import obey_on_issue
 
-        return obey_on_issue(job, event)
-    thread = thread_of(job, event.number)
+        return obey_on_issue(context, event)
+    thread = thread_of(context, event.number)
     pull = thread.rest.get(f"/pulls/{event.number}")
     if pull["state"] != "open":
         return Outcome(skipped="The pull request is closed.")

@@ -11,7 +11,7 @@ from zipfile import BadZipFile, ZipFile
 import requests
 from pydantic import AwareDatetime
 
-from agentci_action.context import Job
+from agentci_action.context import ActionContext
 from agentci_action.outcome import Outcome
 from agentci_action.pull_requests import repository, thread_of
 from agentci_core.acceptance.blockers import blockers_of, can_be_accepted
@@ -45,12 +45,12 @@ class Shown(CommentRecord):
     """When the run was first shown, if that was before the comment's last edit."""
 
 
-def record_line(job: Job, pull: PullRequest, outcome: Outcome) -> str:
+def record_line(context: ActionContext, pull: PullRequest, outcome: Outcome) -> str:
     """Empty unless a command could change the outcome."""
-    shown, run = Shown(head_sha=pull.head_sha, workflow_run=job.run_id), outcome.run
+    shown, run = Shown(head_sha=pull.head_sha, workflow_run=context.run_id), outcome.run
     if not (run and can_be_accepted(run)):
-        return hide(shown) if job.fork == "approval" else ""
-    earlier = _earlier(job, pull, run.suite) if job.attempt > 1 else None
+        return hide(shown) if context.fork == "approval" else ""
+    earlier = _earlier(context, pull, run.suite) if context.attempt > 1 else None
     since = earlier.since if earlier and earlier.run_id == run.run_id else None
     shown = shown.model_copy(update={"run_id": run.run_id, "digest": _digest(run), "since": since})
     blockers = blockers_of(run)
@@ -60,31 +60,31 @@ def record_line(job: Job, pull: PullRequest, outcome: Outcome) -> str:
     return line
 
 
-def finished_run(job: Job, pull: PullRequest, suite: str) -> Run | None:
+def finished_run(context: ActionContext, pull: PullRequest, suite: str) -> Run | None:
     """The failed run of an earlier attempt of this workflow run. Raises GitHubError."""
-    if (shown := _earlier(job, pull, suite)) is None:
+    if (shown := _earlier(context, pull, suite)) is None:
         return None
-    artifacts = repository(job).each(f"/actions/runs/{job.run_id}/artifacts", "artifacts")
+    artifacts = repository(context).each(f"/actions/runs/{context.run_id}/artifacts", "artifacts")
     for artifact in sorted(artifacts, key=lambda artifact: artifact["created_at"] or "", reverse=True):
         if artifact["name"].startswith(_ARTIFACTS) and artifact["size_in_bytes"] <= _LARGEST_FILE:
-            for run in [] if artifact["expired"] else _runs_in(_download(job, artifact), suite):
+            for run in [] if artifact["expired"] else _runs_in(_download(context, artifact), suite):
                 if _digest(run) == shown.digest:
                     return run
     return None
 
 
-def _earlier(job: Job, pull: PullRequest, suite: str) -> Shown | None:
-    for comment, shown in thread_of(job, pull.number).records(Shown, in_reports=True):
-        same_run = (shown.workflow_run, shown.head_sha) == (job.run_id, pull.head_sha)
+def _earlier(context: ActionContext, pull: PullRequest, suite: str) -> Shown | None:
+    for comment, shown in thread_of(context, pull.number).records(Shown, in_reports=True):
+        same_run = (shown.workflow_run, shown.head_sha) == (context.run_id, pull.head_sha)
         if same_run and shown.blockers and shown.blockers.suite == suite:
             return shown.model_copy(update={"since": shown.since or comment.updated_at})
     return None
 
 
-def _download(job: Job, artifact: dict[str, Any]) -> bytes:
+def _download(context: ActionContext, artifact: dict[str, Any]) -> bytes:
     """GitHub redirects to a store, to which `requests` does not pass the token on."""
-    url = f"{job.api_url.rstrip('/')}/repos/{job.repository}/actions/artifacts/{artifact['id']}/zip"
-    get = partial(requests.get, url, auth=bearer(job.token), timeout=_DOWNLOAD_S)
+    url = f"{context.api_url.rstrip('/')}/repos/{context.repository}/actions/artifacts/{artifact['id']}/zip"
+    get = partial(requests.get, url, auth=bearer(context.token), timeout=_DOWNLOAD_S)
     try:
         response = in_time(get, _DOWNLOAD_S, artifact["size_in_bytes"])
         response.raise_for_status()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agentci_action import git_history, policy, running, sharding, triggers
 from agentci_action.acceptances import decide
-from agentci_action.context import Job
+from agentci_action.context import ActionContext
 from agentci_action.outcome import Outcome
 from agentci_core.baselines.lookup import Lookup, look_up
 from agentci_core.baselines.store import open_store
@@ -28,41 +28,41 @@ _MERGED_SINCE = (
 )
 
 
-async def compare_with_base(job: Job, repo: Repo, head: Suite, commit: str) -> Outcome:
+async def compare_with_base(context: ActionContext, repo: Repo, head: Suite, commit: str) -> Outcome:
     changed = git_history.changed_files(repo, commit)
     # The tree outlives the run, because a critical scenario's schema or Python check is read from it.
     with checkout(repo, commit) as tree:
-        found = find_base_suite(head, repo.root, tree, changed, job.moved_from)
+        found = find_base_suite(head, repo.root, tree, changed, context.moved_from)
         base, warnings = found.suite, _what_is_missing(found)
         suite = load_suite(head.config_file, policy.overrides(base, head)) if base else head
         change = change_from_base(suite, found)
         if base is not None:
             warnings += [*policy.config_changes(head, base), *(change.notes if change else ())]
             suite = keep_critical(suite, base)
-            skippable = isinstance(job.event, PullRequest | MergeGroup) and not warnings
+            skippable = isinstance(context.event, PullRequest | MergeGroup) and not warnings
             if skippable and not triggers.triggered(suite, repo.root, changed, triggers.own_files(base, tree)):
                 return Outcome(suite=suite.name, skipped=triggers.not_triggered(suite))
 
         base_root = base.root if base else tree / suite.root.relative_to(repo.root)
-        lookup = sharding.pinned(job, suite, lambda: _look_up(repo, suite, commit, base_root))
-        if not job.decides:
-            return await running.run_part(job, repo, suite, "eval", cache_folder(job))
+        lookup = sharding.pinned(context, suite, lambda: _look_up(repo, suite, commit, base_root))
+        if not context.decides:
+            return await running.run_part(context, repo, suite, "eval", cache_folder(context))
         # A commit is never its own base, since it would excuse every failure as drift.
-        may_run_base = job.run_base and suite.config.baselines.run_base is not False and commit != repo.commit()
+        may_run_base = context.run_base and suite.config.baselines.run_base is not False and commit != repo.commit()
 
         async def run_trials(acceptances: Sequence[Acceptance], blocked: Blocked | None, finished: Run | None) -> Run:
             mode = Evaluate(
-                base=Base(repo, commit, own_environment=job.in_container) if may_run_base else None,
+                base=Base(repo, commit, own_environment=context.in_container) if may_run_base else None,
                 change=change,
-                pull_request=job.event.number if isinstance(job.event, PullRequest) else None,
+                pull_request=context.event.number if isinstance(context.event, PullRequest) else None,
                 notes=warnings,
                 acceptances=acceptances,
                 blocked=blocked,
                 finished=finished,
             )
-            return (await running.run(job, repo, suite, lookup, mode, cache_folder(job))).run
+            return (await running.run(context, repo, suite, lookup, mode, cache_folder(context))).run
 
-        run = await decide(job, repo, suite.name, commit, run_trials)
+        run = await decide(context, repo, suite.name, commit, run_trials)
     base_was_tried = any(result.base_trials for result in run.scenarios)
     run = run.without_notes(NoteKind.BASELINE_BEHIND)  # a run that is decided again may have it
     if run.verdict is Verdict.FAIL and not base_was_tried and lookup.origin and lookup.origin.commits_behind:
@@ -79,13 +79,13 @@ def _what_is_missing(base: BaseSuite) -> list[str]:
     return [f"{unread} {base.problem}"] if base.problem else []
 
 
-def cache_folder(job: Job) -> Path | None:
+def cache_folder(context: ActionContext) -> Path | None:
     """Outside the checkout, and for one pull request alone, since its code can write there.
 
     A dispatched run and a fork's have none: what they saved would count as the default branch's, which all may read.
     """
-    if isinstance(job.event, PullRequest) and job.temp and not (job.check or job.fork):
-        return job.temp / "agentci-cache" / f"pr-{job.event.number}"
+    if isinstance(context.event, PullRequest) and context.temp and not (context.check or context.fork):
+        return context.temp / "agentci-cache" / f"pr-{context.event.number}"
     return None
 
 

@@ -7,16 +7,16 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from agentci_action.context import Job
+from agentci_action.context import ActionContext
 from agentci_core.agents.environment import install_environment
 from agentci_core.model.suite import Suite
 from agentci_core.support.temp_folders import scratch_folder
 
 
 @asynccontextmanager
-async def installed(job: Job, suite: Suite) -> AsyncIterator[Suite]:
+async def installed(context: ActionContext, suite: Suite) -> AsyncIterator[Suite]:
     """The suite with an interpreter that works here, built outside the workspace."""
-    if not (job.in_container and _runs_code(suite)):
+    if not (context.in_container and _runs_code(suite)):
         yield suite
         return
     with scratch_folder() as folder:
@@ -31,9 +31,9 @@ def _runs_code(suite: Suite) -> bool:
     return any(check.type == "python" for case in suite.cases for check in case.scenario.checks)
 
 
-def hand_back(job: Job, *folders: Path | None) -> None:
+def hand_back(context: ActionContext, *folders: Path | None) -> None:
     """Gives what root wrote to the workspace's owner, or later steps could neither change nor delete it."""
-    owner = job.workspace.stat()
-    if job.in_container and owner.st_uid:
-        paths = [folder for folder in (job.workspace, Path("/github/home"), *folders) if folder and folder.exists()]
+    owner = context.workspace.stat()
+    if context.in_container and owner.st_uid:
+        paths = [folder for folder in (context.workspace, Path("/github/home"), *folders) if folder and folder.exists()]
         subprocess.run(["chown", "-RhP", "--from=0", f"{owner.st_uid}:{owner.st_gid}", "--", *paths], check=False)

@@ -15,7 +15,7 @@ from agentci_core.support.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class ActionContext:
     workspace: Path
     temp: Path | None
     in_container: bool
@@ -61,14 +61,14 @@ class Job:
         return f"{self.server_url}/{self.repository}/actions/runs/{self.run_id}"
 
 
-def read_job() -> Job:
+def read_context() -> ActionContext:
     token = _input("github-token")
     declare_secret(token)
     config = _input("config")
     fork, name = _fork(), _required("GITHUB_EVENT_NAME")
     attempt = int(os.environ.get("GITHUB_RUN_ATTEMPT") or 1)
     event = parse_event("pull_request" if fork else name, Path(_required("GITHUB_EVENT_PATH")).read_bytes())
-    return Job(
+    return ActionContext(
         workspace=Path(_required("GITHUB_WORKSPACE")).resolve(),
         temp=Path(os.environ["RUNNER_TEMP"]) if os.environ.get("RUNNER_TEMP") else None,
         in_container=bool(os.environ.get("AGENTCI_CONTAINER")),

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from agentci_action import git_history
-from agentci_action.context import Job
+from agentci_action.context import ActionContext
 from agentci_action.outcome import Outcome
 from agentci_action.publish import markdown_of
 from agentci_action.runner_output import annotate_error, marks_of
@@ -22,30 +22,30 @@ from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.support.errors import AgentCIError, InputError
 
 
-def claim(job: Job) -> Job:
+def claim(context: ActionContext) -> ActionContext:
     """The job as if the pull request or merge group had started it. Nothing of the checkout has run yet."""
-    if job.check is None:
-        return job
-    if not job.app:
+    if context.check is None:
+        return context
+    if not context.app:
         raise InputError("The App dispatched this run, but the input `app` is empty.", fix="Set it to the App's URL.")
-    app = AppClient(job.app)
-    assignment = app.ask(Assignment, "POST", f"/checks/{job.check}/claim")
-    if (head := git_history.open_repo(job).resolve("HEAD")) != assignment.commit:
+    app = AppClient(context.app)
+    assignment = app.ask(Assignment, "POST", f"/checks/{context.check}/claim")
+    if (head := git_history.open_repo(context).resolve("HEAD")) != assignment.commit:
         raise InputError(
             f"The checkout holds {head[:7]}, but this check is for {assignment.commit[:7]}.",
             fix="Give actions/checkout `ref: ${{ inputs.commit }}`, and commit nothing before this step.",
         )
-    names = [relative(job.workspace / job.config, job.workspace)] if job.config else CONFIG_NAMES
+    names = [relative(context.workspace / context.config, context.workspace)] if context.config else CONFIG_NAMES
     config = next((name for name in names if name in assignment.suites), None)
     if config is None:
         fix = "Run one job for each of `fromJSON(inputs.suites)`, and pass it as `config`."
         raise InputError(f"This check does not ask for {names[0]}.", fix=fix)
     finished = None
-    if job.decides and config in assignment.finished:
+    if context.decides and config in assignment.finished:
         with suppress(AppError, ValidationError):  # without it, all trials are run anew
             finished = Run.model_validate_json(app.download(assignment.finished[config]))
     return replace(
-        job,
+        context,
         event=_event(assignment),
         sha=assignment.commit,
         config=Path(config),
@@ -55,34 +55,34 @@ def claim(job: Job) -> Job:
     )
 
 
-def report(job: Job, outcome: Outcome) -> int:
+def report(context: ActionContext, outcome: Outcome) -> int:
     """Returns the step's exit code. A verdict that the App did not get is no pass."""
-    if job.check and job.decides:
+    if context.check and context.decides:
         try:
-            app = AppClient(job.app)
+            app = AppClient(context.app)
             if outcome.run and not outcome.error and can_be_accepted(outcome.run):
                 with suppress(AppError):  # without it, accepting the failure costs a new run
-                    app.send("POST", f"/checks/{job.check}/run", outcome.run.model_dump_json().encode())
-            app.call("POST", f"/checks/{job.check}/report", _report(job, outcome).model_dump(mode="json"))
+                    app.send("POST", f"/checks/{context.check}/run", outcome.run.model_dump_json().encode())
+            app.call("POST", f"/checks/{context.check}/report", _report(context, outcome).model_dump(mode="json"))
         except AgentCIError as error:
             annotate_error(error)
             return outcome.exit_code or error.exit_code
     return outcome.exit_code
 
 
-def _report(job: Job, outcome: Outcome) -> SuiteReport:
-    assert job.config
-    config, marks = job.config.as_posix(), marks_of(outcome)
+def _report(context: ActionContext, outcome: Outcome) -> SuiteReport:
+    assert context.config
+    config, marks = context.config.as_posix(), marks_of(outcome)
     if outcome.run and not outcome.error:
-        return SuiteReport.of(outcome.run, config, marks).model_copy(update={"comment": job.comment})
+        return SuiteReport.of(outcome.run, config, marks).model_copy(update={"comment": context.comment})
     return SuiteReport(
         config=config,
         suite=outcome.suite,
         verdict="skipped" if outcome.verdict == "skipped" else "error",
         title="Skipped" if outcome.verdict == "skipped" else "Not evaluated",
-        markdown=markdown_of(job, outcome, MAX_MARKDOWN_BYTES),
+        markdown=markdown_of(context, outcome, MAX_MARKDOWN_BYTES),
         annotations=marks[:MAX_ANNOTATIONS],
-        comment=job.comment,
+        comment=context.comment,
     )
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from agentci_action import git_history, running, sharding
 from agentci_action.compare import compare_with_base
-from agentci_action.context import Job
+from agentci_action.context import ActionContext
 from agentci_action.outcome import Outcome
 from agentci_action.pull_requests import repository
 from agentci_core.baselines.lookup import Lookup, look_up
@@ -34,34 +34,34 @@ _OLD_RUN = "It repeats the run of a commit that the watch has left behind."
 _PERMISSION = "Give this job `permissions: issues: write`, and check that the repository has issues switched on."
 
 
-async def watch_for_drift(job: Job, repo: Repo, suite: Suite) -> Outcome:
+async def watch_for_drift(context: ActionContext, repo: Repo, suite: Suite) -> Outcome:
     async def without_watch(why: str) -> Outcome:
-        return _warned(await compare_with_base(job, repo, suite, job.sha), f"{_OFF} {why}")
+        return _warned(await compare_with_base(context, repo, suite, context.sha), f"{_OFF} {why}")
 
-    if not job.decides:
-        return await compare_with_base(job, repo, suite, job.sha)
+    if not context.decides:
+        return await compare_with_base(context, repo, suite, context.sha)
     if (kind := running.store_kind(suite)) == "local":
         return await without_watch(_LOCAL)
-    if kind.startswith("http") and not isinstance(job.event, Schedule):
+    if kind.startswith("http") and not isinstance(context.event, Schedule):
         return await without_watch(_DISPATCHED)
-    baselines, ancestry = open_store(kind, suite.root, repo), git_history.ancestry(repo, job.sha)
-    store = WatchStore(baselines, suite.name, job.repository_id if kind.startswith("s3://") else "")
-    now = Moment(at=datetime.now(UTC), commit=job.sha, url=job.run_url)
+    baselines, ancestry = open_store(kind, suite.root, repo), git_history.ancestry(repo, context.sha)
+    store = WatchStore(baselines, suite.name, context.repository_id if kind.startswith("s3://") else "")
+    now = Moment(at=datetime.now(UTC), commit=context.sha, url=context.run_url)
     if (reference := store.load()) is None:
         try:  # first, so that no trial is spent on a reference that cannot be kept
             store.save(reference := first_reference(suite, now))
         except EvaluationError as error:
             return await without_watch(str(error))
     state = _state(reference)
-    if job.attempt > 1 and state.history.readings and state.history.readings[-1].moment.commit not in ancestry:
+    if context.attempt > 1 and state.history.readings and state.history.readings[-1].moment.commit not in ancestry:
         return await without_watch(_OLD_RUN)
 
-    lookup = sharding.pinned(job, suite, lambda: look_up(baselines, suite, ancestry))
+    lookup = sharding.pinned(context, suite, lambda: look_up(baselines, suite, ancestry))
     if lookup.origin and lookup.origin.blocks_only:  # as the reference, its failures would excuse
         lookup = Lookup(notes=[f"The baseline was not used: {lookup.origin.blocks_only}."])
-    acceptances, unread = _acceptances(repository(job), suite.name, state)
+    acceptances, unread = _acceptances(repository(context), suite.name, state)
     mode = WatchDrift(reference=reference, now=now, save=store.save, acceptances=acceptances)
-    result = await running.run(job, repo, suite, lookup, mode)
+    result = await running.run(context, repo, suite, lookup, mode)
     run, reference, complete = result.run, result.saved or reference, result.complete
     outcome = Outcome(suite=suite.name, run=run)
     if result.error:  # the issue would tell of something that the next run does not know
@@ -69,8 +69,8 @@ async def watch_for_drift(job: Job, repo: Repo, suite: Suite) -> Outcome:
     after = _state(reference).history
     if complete and not (state.history.readings or after.alarm):
         outcome = replace(outcome, run=run.with_notes(last=[_BEGUN]))
-    report = DriftReport(after, run, now, complete, f"{job.server_url}/{job.repository}", tallies_of(reference))
-    return _warned(_keep_issue(job, outcome, report, store, reference), unread)
+    report = DriftReport(after, run, now, complete, f"{context.server_url}/{context.repository}", tallies_of(reference))
+    return _warned(_keep_issue(context, outcome, report, store, reference), unread)
 
 
 def _state(reference: Baseline) -> Watch:
@@ -92,8 +92,10 @@ def _acceptances(rest: Rest, suite: str, state: Watch) -> tuple[list[Acceptance]
         return [], f"Acceptances could not be read, so none applies. {error.why}"
 
 
-def _keep_issue(job: Job, outcome: Outcome, report: DriftReport, store: WatchStore, reference: Baseline) -> Outcome:
-    rest, state, alarm = repository(job), _state(reference), report.history.alarm
+def _keep_issue(
+    context: ActionContext, outcome: Outcome, report: DriftReport, store: WatchStore, reference: Baseline
+) -> Outcome:
+    rest, state, alarm = repository(context), _state(reference), report.history.alarm
     try:
         number = show(rest, report, DriftIssue.find(rest, report.run.suite, state.issue))
     except GitHubError as error:
@@ -123,10 +125,10 @@ def _warned(outcome: Outcome, warning: str) -> Outcome:
     return replace(outcome, run=outcome.run.with_notes(first=[warning]), warnings=[*outcome.warnings, warning])
 
 
-def obey_on_issue(job: Job, event: IssueComment) -> Outcome:
+def obey_on_issue(context: ActionContext, event: IssueComment) -> Outcome:
     """This job has no checkout and no store. It records the command, and the next scheduled run applies it."""
     try:
-        if (issue := DriftIssue.at(repository(job), event.number)) is None:
+        if (issue := DriftIssue.at(repository(context), event.number)) is None:
             return Outcome(skipped="This is not an issue of the drift watch.")
         if issue.answer(event.comment_id, event.body) is None:
             return Outcome(skipped="The comment is a bot's or a reader's, so its command does not count.")

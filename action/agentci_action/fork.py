@@ -4,7 +4,7 @@ import time
 
 from agentci_action import git_history
 from agentci_action.comment_commands import approves
-from agentci_action.context import Job
+from agentci_action.context import ActionContext
 from agentci_action.outcome import Outcome
 from agentci_action.pull_requests import thread_of
 from agentci_core.github.comments import Thread
@@ -17,9 +17,9 @@ from agentci_core.support.git import Repo
 _PAUSES_S = (1, 2, 4, 8, 15)
 
 
-def pin_approved_commit(job: Job, pull: PullRequest) -> Outcome:
+def pin_approved_commit(context: ActionContext, pull: PullRequest) -> Outcome:
     """The first job. It gives the hash of GitHub's test merge, which no later push can change."""
-    thread = thread_of(job, pull.number)
+    thread = thread_of(context, pull.number)
     approver = _approver(thread, pull)
     for pause in _PAUSES_S:
         now = thread.rest.get(f"/pulls/{pull.number}")
@@ -33,22 +33,22 @@ def pin_approved_commit(job: Job, pull: PullRequest) -> Outcome:
     raise EvaluationError("GitHub has not made the test merge of this commit yet.", fix="Run this job again.")
 
 
-def require_approved_checkout(job: Job, pull: PullRequest, repo: Repo) -> None:
+def require_approved_checkout(context: ActionContext, pull: PullRequest, repo: Repo) -> None:
     """The second job. By default this event checks out the default branch, whose pass would say nothing."""
-    _approver(thread_of(job, pull.number), pull)
-    if git_history.parents(repo)[1:] != [pull.head_sha] or repo.commit() == job.sha:
+    _approver(thread_of(context, pull.number), pull)
+    if git_history.parents(repo)[1:] != [pull.head_sha] or repo.commit() == context.sha:
         raise InputError(
             f"The checkout is not the test merge of {pull.head_sha[:7]}.",
             fix="Give actions/checkout the `commit` output of the approval job as its `ref`, and re-run all jobs.",
         )
 
 
-def read_report(job: Job) -> Outcome:
+def read_report(context: ActionContext) -> Outcome:
     """The third job. The fork's code could have written any file, so only the JSON is read, and rendered anew."""
-    files = sorted(job.reports.glob("*.json"))
+    files = sorted(context.reports.glob("*.json"))
     if len(files) != 1:
         raise EvaluationError("The evaluation of this commit left no report.", fix="See its job's summary.")
-    run = whole(read_run(job.workspace, str(files[0])))
+    run = whole(read_run(context.workspace, str(files[0])))
     return Outcome(suite=run.suite, run=run)
 
 

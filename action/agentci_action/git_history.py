@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-from agentci_action.context import Job
+from agentci_action.context import ActionContext
 from agentci_core.redaction import declare_secret
 from agentci_core.support.errors import EvaluationError, InputError
 from agentci_core.support.git import Repo
@@ -16,21 +16,21 @@ DEPTH = 1000
 """How many commits back a baseline is looked for."""
 
 
-def open_repo(job: Job) -> Repo:
-    found = Repo.find(job.workspace / (job.config or ""))
+def open_repo(context: ActionContext) -> Repo:
+    found = Repo.find(context.workspace / (context.config or ""))
     if found is None:
         raise InputError("The workspace holds no git checkout.", fix="Put actions/checkout before this step.")
     # In a container the checkout is another user's, which every git of this job must accept, the engine's included.
     os.environ.update(_git_settings([("safe.directory", "*")]))
     settings = [("maintenance.auto", "false"), ("gc.auto", "0")]
-    if job.token:
-        credentials = base64.b64encode(f"x-access-token:{job.token}".encode()).decode()
+    if context.token:
+        credentials = base64.b64encode(f"x-access-token:{context.token}".encode()).decode()
         declare_secret(credentials)
-        header = f"http.{job.server_url}/.extraheader"
+        header = f"http.{context.server_url}/.extraheader"
         settings += [
             (header, ""),  # drops the one that checkout may have left: GitHub refuses two
             (header, f"Authorization: Basic {credentials}"),
-            (f"url.{job.server_url}/.insteadOf", f"git@{urlsplit(job.server_url).hostname}:"),
+            (f"url.{context.server_url}/.insteadOf", f"git@{urlsplit(context.server_url).hostname}:"),
         ]
     return Repo(found.root, _git_settings(settings))
 

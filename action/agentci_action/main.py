@@ -10,7 +10,7 @@ from agentci_action import dispatched, fork, git_history
 from agentci_action.comment_commands import obey
 from agentci_action.compare import cache_folder, compare_with_base
 from agentci_action.container import hand_back
-from agentci_action.context import Job, read_job
+from agentci_action.context import ActionContext, read_context
 from agentci_action.outcome import Outcome
 from agentci_action.plan import Record, Skip, WatchForDrift, plan
 from agentci_action.publish import publish
@@ -36,28 +36,28 @@ def main() -> int:
     os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # the runner keeps the order of lines only within one stream
     use_utf8_output()
     try:
-        job = dispatched.claim(read_job())
+        context = dispatched.claim(read_context())
     except AgentCIError as error:
         annotate_error(error)
         return error.exit_code
-    os.chdir(job.workspace)
+    os.chdir(context.workspace)
     try:
         with commands_stopped():
-            outcome = _attempt(job)
-        publish(job, outcome)
+            outcome = _attempt(context)
+        publish(context, outcome)
         if isinstance(outcome.error, _Cancelled):  # the App learns of that from GitHub
             return outcome.exit_code
-        return dispatched.report(job, outcome)
+        return dispatched.report(context, outcome)
     except KeyboardInterrupt:
         return _Cancelled.exit_code
     finally:
-        cache = cache_folder(job)
-        hand_back(job, job.reports, job.shards, cache and cache.parent)
+        cache = cache_folder(context)
+        hand_back(context, context.reports, context.shards, cache and cache.parent)
 
 
-def _attempt(job: Job) -> Outcome:
+def _attempt(context: ActionContext) -> Outcome:
     try:
-        return _for_sharing(run_until_interrupted(_run(job)))
+        return _for_sharing(run_until_interrupted(_run(context)))
     except Interrupted as interrupted:
         run, error = interrupted.run, _Cancelled("The job was cancelled.", fix="Run it again.")
         return _for_sharing(Outcome(suite=run.suite if run else None, run=run, error=error))
@@ -81,27 +81,27 @@ def _for_sharing(outcome: Outcome) -> Outcome:
         return replace(outcome, run=parse_run(iter(report)))
 
 
-async def _run(job: Job) -> Outcome:
-    event = job.event
+async def _run(context: ActionContext) -> Outcome:
+    event = context.event
     if isinstance(event, IssueComment):
-        return obey(job, event)
-    if isinstance(event, PullRequest) and job.fork == "approval":
-        return fork.pin_approved_commit(job, event)
-    if job.fork == "comment":
-        return fork.read_report(job)
-    repo = git_history.open_repo(job)
-    if isinstance(event, PullRequest) and job.fork:
-        fork.require_approved_checkout(job, event, repo)
+        return obey(context, event)
+    if isinstance(event, PullRequest) and context.fork == "approval":
+        return fork.pin_approved_commit(context, event)
+    if context.fork == "comment":
+        return fork.read_report(context)
+    repo = git_history.open_repo(context)
+    if isinstance(event, PullRequest) and context.fork:
+        fork.require_approved_checkout(context, event, repo)
     head = repo.resolve("HEAD")
-    step = plan(event, sha=job.sha, head=head, parents=git_history.parents(repo), drift=job.drift)
+    step = plan(event, sha=context.sha, head=head, parents=git_history.parents(repo), drift=context.drift)
     if isinstance(step, Skip):
         return Outcome(skipped=step.reason)
-    suite = load_suite(job.config)
+    suite = load_suite(context.config)
     if isinstance(step, Record):
-        return await record_baseline(job, repo, suite)
+        return await record_baseline(context, repo, suite)
     if isinstance(step, WatchForDrift):
         from agentci_action.drift import watch_for_drift
 
-        return await watch_for_drift(job, repo, suite)
+        return await watch_for_drift(context, repo, suite)
     commit = step.commit or (git_history.branch_point(repo, head, step.branch) if step.branch else head)
-    return await compare_with_base(job, repo, suite, commit)
+    return await compare_with_base(context, repo, suite, commit)

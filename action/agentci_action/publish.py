@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from agentci_action.comment_state import record_line
-from agentci_action.context import Job
+from agentci_action.context import ActionContext
 from agentci_action.outcome import Outcome
 from agentci_action.pull_requests import thread_of
 from agentci_action.runner_output import annotate, annotate_outcome, append, commands_stopped, set_outputs
@@ -25,7 +25,7 @@ _SUMMARY_BYTES = 1_000_000  # the runner drops a summary of more than 1 MiB whol
 _WITHOUT_A_RUN = {"error": ("⚠️", "not evaluated"), "pending": ("⏳", "has no verdict yet"), "skipped": ("⏭️", "skipped")}
 
 
-def publish(job: Job, outcome: Outcome) -> None:
+def publish(context: ActionContext, outcome: Outcome) -> None:
     outputs: dict[str, object] = {"verdict": outcome.verdict, "json-report": None, "comment-url": None}
     outputs["commit"] = outcome.commit
     if outcome.run:
@@ -36,49 +36,49 @@ def publish(job: Job, outcome: Outcome) -> None:
     with _or_warn("annotations"):
         annotate_outcome(outcome)
     with _or_warn("job summary"):
-        append(job.summary_file, markdown_of(job, outcome, _SUMMARY_BYTES))
+        append(context.summary_file, markdown_of(context, outcome, _SUMMARY_BYTES))
     with _or_warn("report files"):
-        outputs["json-report"] = _write_reports(job, outcome)
+        outputs["json-report"] = _write_reports(context, outcome)
     with _or_warn("outputs"):
-        set_outputs(job.output_file, outputs | _figures(outcome.run))
+        set_outputs(context.output_file, outputs | _figures(outcome.run))
     # Last, since a cancelled job may be killed while it waits for GitHub.
-    if isinstance(job.event, PullRequest) and job.decides and not job.check:
+    if isinstance(context.event, PullRequest) and context.decides and not context.check:
         with _or_warn("comment"):
-            set_outputs(job.output_file, {"comment-url": _comment(job, job.event, outcome)})
+            set_outputs(context.output_file, {"comment-url": _comment(context, context.event, outcome)})
 
 
-def markdown_of(job: Job, outcome: Outcome, max_bytes: int) -> str:
+def markdown_of(context: ActionContext, outcome: Outcome, max_bytes: int) -> str:
     if outcome.run:
         return render_markdown(outcome.run, max_bytes=max_bytes)
     sign, state = _WITHOUT_A_RUN[outcome.verdict]
     why = passage(str(outcome.error or outcome.pending or outcome.skipped), 3000, 40)
-    return f"### {sign} AgentCI ({prose(one_line(_name(job, outcome), 60))}) {state}\n\n{prose(why)}\n"
+    return f"### {sign} AgentCI ({prose(one_line(_name(context, outcome), 60))}) {state}\n\n{prose(why)}\n"
 
 
-def _write_reports(job: Job, outcome: Outcome) -> str | None:
+def _write_reports(context: ActionContext, outcome: Outcome) -> str | None:
     """Returns the JSON report's path, relative so that it also holds outside the container."""
-    stem = job.reports / suite_key(_name(job, outcome))
-    write_atomically(Path(f"{stem}.md"), markdown_of(job, outcome, _SUMMARY_BYTES))
+    stem = context.reports / suite_key(_name(context, outcome))
+    write_atomically(Path(f"{stem}.md"), markdown_of(context, outcome, _SUMMARY_BYTES))
     if outcome.run is None:
         return None
     write_atomically(Path(f"{stem}.xml"), pieces(outcome.run, "junit"))
     write_atomically(Path(f"{stem}.html"), pieces(outcome.run, "html"))
     write_atomically(Path(f"{stem}.json"), pieces(outcome.run, "json"))
-    return relative(Path(f"{stem}.json"), job.workspace)
+    return relative(Path(f"{stem}.json"), context.workspace)
 
 
-def _comment(job: Job, pull: PullRequest, outcome: Outcome) -> str | None:
-    if not (job.comment and job.token) or pull.closed or outcome.pending or job.fork == "evaluate":
+def _comment(context: ActionContext, pull: PullRequest, outcome: Outcome) -> str | None:
+    if not (context.comment and context.token) or pull.closed or outcome.pending or context.fork == "evaluate":
         return None
-    keys = [f"config {_config(job)}", *([f"suite {outcome.suite}"] if outcome.suite else [])]
+    keys = [f"config {_config(context)}", *([f"suite {outcome.suite}"] if outcome.suite else [])]
     comment = SuiteComment(
-        thread_of(job, pull.number), pull.head_sha, keys, blocked_by(outcome.run) if outcome.run else None
+        thread_of(context, pull.number), pull.head_sha, keys, blocked_by(outcome.run) if outcome.run else None
     )
-    footer = f"\n<sub>For {pull.head_sha[:7]} · [Full report]({job.run_url})</sub>\n"
+    footer = f"\n<sub>For {pull.head_sha[:7]} · [Full report]({context.run_url})</sub>\n"
     try:
         # A skip is no news, unless an earlier commit's verdict is still on show.
-        record = record_line(job, pull, outcome)
-        text = record + markdown_of(job, outcome, MAX_TEXT_BYTES - len(record) - len(footer.encode())) + footer
+        record = record_line(context, pull, outcome)
+        text = record + markdown_of(context, outcome, MAX_TEXT_BYTES - len(record) - len(footer.encode())) + footer
         return comment.write(text, create=not outcome.skipped)
     except ReadOnlyToken:
         why = "as it is for forks, for Dependabot and without `pull-requests: write`"
@@ -97,12 +97,12 @@ def _figures(run: Run | None) -> dict[str, object]:
     }
 
 
-def _name(job: Job, outcome: Outcome) -> str:
-    return outcome.suite or _config(job)
+def _name(context: ActionContext, outcome: Outcome) -> str:
+    return outcome.suite or _config(context)
 
 
-def _config(job: Job) -> str:
-    return relative(job.config, job.workspace) if job.config else ".agentci.yml"
+def _config(context: ActionContext) -> str:
+    return relative(context.config, context.workspace) if context.config else ".agentci.yml"
 
 
 @contextmanager

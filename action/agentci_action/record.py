@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from agentci_action import git_history, running, sharding, triggers
 from agentci_action.acceptances import merged_acceptances
-from agentci_action.context import Job
+from agentci_action.context import ActionContext
 from agentci_action.outcome import Outcome
 from agentci_core.baselines.lookup import look_up
 from agentci_core.baselines.previous import level_of, previous_of
@@ -20,29 +20,29 @@ from agentci_core.support.git import Repo
 _LOCAL = "baselines.store is local, so this baseline ends with the job. Remove that key to keep it in the repository."
 
 
-async def record_baseline(job: Job, repo: Repo, suite: Suite) -> Outcome:
+async def record_baseline(context: ActionContext, repo: Repo, suite: Suite) -> Outcome:
     kind = running.store_kind(suite)
     store = open_store(kind, suite.root, repo)
-    ancestry = cache(partial(git_history.ancestry, repo, job.sha))
-    previous = sharding.pinned(job, suite, lambda: look_up(store, suite, ancestry()))
+    ancestry = cache(partial(git_history.ancestry, repo, context.sha))
+    previous = sharding.pinned(context, suite, lambda: look_up(store, suite, ancestry()))
     level = level_of(previous_of(previous))
     if not level.below and previous.origin and _still_serves(previous.origin, repo, suite):
         return Outcome(suite=suite.name, skipped=f"{triggers.not_triggered(suite)} The last baseline still serves.")
-    if not job.decides:
-        return await running.run_part(job, repo, suite, "baseline")
+    if not context.decides:
+        return await running.run_part(context, repo, suite, "baseline")
     since = level.acceptances_after or (baseline.commit if (baseline := previous_of(previous)) else None)
-    acceptances, unread = merged_acceptances(job, suite, ancestry(), since) if since else ([], "")
-    older = OlderCommits(repo, partial(git_history.fetch_files, repo), own_environment=job.in_container)
+    acceptances, unread = merged_acceptances(context, suite, ancestry(), since) if since else ([], "")
+    older = OlderCommits(repo, partial(git_history.fetch_files, repo), own_environment=context.in_container)
     mode = RecordBaseline(
         save=partial(save_baseline, store, suite, previous=previous.baseline),
-        commit=job.sha,
-        older=older if job.run_base and suite.config.baselines.run_base is not False else None,
+        commit=context.sha,
+        older=older if context.run_base and suite.config.baselines.run_base is not False else None,
         acceptances=acceptances,
         acceptances_after=since,
         unread=unread,
     )
     # No cache: whatever an Actions cache holds, someone other than this branch may have written.
-    result = await running.run(job, repo, suite, previous, mode)
+    result = await running.run(context, repo, suite, previous, mode)
     run = result.run
     if run.verdict is Verdict.ERROR:
         return Outcome(suite=suite.name, run=run, error=result.error)

@@ -6,7 +6,7 @@ import shutil
 import pytest
 import yaml
 from agentci_action.compare import cache_folder
-from agentci_action.context import read_job
+from agentci_action.context import read_context
 
 from tests.action.shop import GREETING, REFUND
 from tests.helpers.fake_github import READ_ONLY_TOKEN
@@ -73,7 +73,7 @@ def test_a_forks_run_has_no_judge_cache(tmp_path, monkeypatch, event, fork, cach
     monkeypatch.setenv("RUNNER_TEMP", str(tmp_path))
     monkeypatch.setenv("INPUT_FORK", fork)
 
-    assert (cache_folder(read_job()) is not None) == cached
+    assert (cache_folder(read_context()) is not None) == cached
 
 
 def test_the_job_that_runs_a_forks_code_is_never_skipped_and_can_write_nothing():
