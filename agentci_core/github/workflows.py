@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,9 +18,29 @@ INPUTS = {"config", "github-token", "comment", "run-base", "drift", "reports", "
 
 _MODULE = "agentci_action"
 _RUNNER_COPY = re.compile(r"/_actions/([^/]+/[^/]+)/")
+ActionKind = Literal["docker", "host"]
 
 
-def action_kind(step: dict[str, Any], top: Path) -> Literal["docker", "host"] | None:
+def workflow_files(top: Path) -> list[Path]:
+    """Lists the workflows of the repository whose folder is `top`."""
+    return sorted((top / WORKFLOWS).glob("*.y*ml"))
+
+
+def uses_action(top: Path) -> bool:
+    """Checks whether any workflow of the repository runs the Action."""
+    return any(any(action_steps(read_mapping(file), top)) for file in workflow_files(top))
+
+
+def action_steps(workflow: Any, top: Path) -> Iterator[tuple[str, int, ActionKind]]:
+    """Yields the job's id, the step's index and the action's kind for each step of a workflow that runs the Action."""
+    for name, job in as_mapping(as_mapping(workflow).get("jobs")).items():
+        steps = as_mapping(job).get("steps")
+        for index, step in enumerate(steps if isinstance(steps, list) else ()):
+            if kind := action_kind(as_mapping(step), top):
+                yield name, index, kind
+
+
+def action_kind(step: dict[str, Any], top: Path) -> ActionKind | None:
     """Says which of the two actions a step runs, or None if it runs neither. `top` is the repository's folder."""
     source = str(step.get("uses") or "").partition("@")[0].rstrip("/")
     if not source or WORKFLOWS in source:
@@ -34,7 +55,7 @@ def action_kind(step: dict[str, Any], top: Path) -> Literal["docker", "host"] | 
 
 
 def is_action_copy(folder: Path) -> bool:
-    """Whether a folder holds a copy of the Action."""
+    """Checks whether a folder holds a copy of the Action."""
     return _MODULE in str(_local_manifest(folder).get("runs"))
 
 
@@ -55,7 +76,7 @@ def _local_manifest(folder: Path) -> dict[str, Any]:
 
 
 def _is_running(source: str) -> bool:
-    """Whether the runner says that this process belongs to that action. For a composite one it gives only a path."""
+    """Checks whether the runner says that this process belongs to that action. A composite one has only a path."""
     running = _RUNNER_COPY.findall(os.environ.get("GITHUB_ACTION_PATH", ""))
     running.append(os.environ.get("GITHUB_ACTION_REPOSITORY", ""))
     return source.removesuffix(f"/{HOST_FOLDER}").lower() in map(str.lower, running)

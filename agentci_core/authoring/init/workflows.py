@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from agentci_core.github.workflows import HOST_FOLDER, WORKFLOWS, action_kind, as_mapping
+from agentci_core.github.workflows import HOST_FOLDER, action_steps, as_mapping, workflow_files
 from agentci_core.model.config import Config
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.readers.source import Keys, Written, read_text, shown
@@ -109,7 +109,7 @@ def find_steps(top: Path) -> tuple[list[Step], list[InputError]]:
     """Returns them with the errors of the files that mention AgentCI and cannot be read."""
     steps: list[Step] = []
     errors = []
-    for file in sorted((top / WORKFLOWS).glob("*.y*ml")):
+    for file in workflow_files(top):
         text = None
         try:
             text = read_text(file)
@@ -145,8 +145,5 @@ def _branch_at(repo: Repo, ref: str) -> str | None:
 
 
 def _steps_in(file: Path, workflow: Written, top: Path) -> Iterator[Step]:
-    for name, job in as_mapping(as_mapping(workflow.value).get("jobs")).items():
-        steps = as_mapping(job).get("steps")
-        for index, step in enumerate(steps if isinstance(steps, list) else ()):
-            if kind := action_kind(as_mapping(step), top):
-                yield Step(file, workflow, ("jobs", name, "steps", index), on_host=kind == "host")
+    for job, index, kind in action_steps(workflow.value, top):
+        yield Step(file, workflow, ("jobs", job, "steps", index), on_host=kind == "host")
