@@ -1,1 +1,4 @@
-"""What `agentci app` does."""
+"""Registers and verifies the optional GitHub App, for `agentci app`. The App itself is in `lambda/`.
+
+Read `stack` first, then `manifest`, which registers the App, and `verify`.
+"""

@@ -1,4 +1,7 @@
-"""GitHub's manifest flow: a page on loopback posts the App's description, and a code for its secrets comes back."""
+"""Registers the App through GitHub's manifest flow.
+
+A page on loopback posts the App's description to GitHub, which redirects back with a code for the App's secrets.
+"""
 
 import html
 import json
@@ -18,7 +21,7 @@ _WAIT_S = 3600
 
 
 def register(stack: Stack, name: str, organization: str | None, show: Callable[[str], None]) -> str:
-    """`show` gets the address to open. Stores the App's secrets in the stack, and returns the App's page."""
+    """Registers the App, stores its secrets in the stack, and returns its page. `show` gets the address to open."""
     stack.write(stack.read())  # GitHub gives the key only once, so a missing permission has to show now
     code = _ask_browser(stack, name, organization, show)
     made = Rest(None, stack.api_url).post(f"/app-manifests/{quote(code, safe='')}/conversions")
@@ -32,9 +35,10 @@ def register(stack: Stack, name: str, organization: str | None, show: Callable[[
 
 
 def _ask_browser(stack: Stack, name: str, organization: str | None, show: Callable[[str], None]) -> str:
+    """Serves the form until GitHub redirects back, and returns the code."""
     state, codes = secrets.token_urlsafe(24), SimpleQueue[str]()
 
-    class Page(BaseHTTPRequestHandler):
+    class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             url = urlsplit(self.path)
             query = dict(parse_qsl(url.query))
@@ -50,9 +54,9 @@ def _ask_browser(stack: Stack, name: str, organization: str | None, show: Callab
                 codes.put(query["code"])
 
         def log_message(self, format: str, *args: object) -> None:
-            """The address holds the code."""
+            """Logs nothing, since the address holds the code."""
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Page) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         here = f"http://127.0.0.1:{server.server_port}/"
         form = _form(f"{_new_app_page(stack.api_url, organization)}?state={state}", _manifest(stack, name, here))
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()

@@ -1,4 +1,4 @@
-"""The deployed stack, reached with the usual AWS credentials."""
+"""Reads the deployed CloudFormation stack and its secret, with the user's AWS credentials."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,8 +15,10 @@ _DEPLOY = "Deploy it with `sam build && sam deploy --guided`, and check --stack,
 
 
 class Stack:
+    """The App's deployed stack: its addresses, and the secret that holds the App's credentials."""
+
     def __init__(self, name: str, region: str | None) -> None:
-        with _reaching(f"The stack {name} cannot be read", _DEPLOY):
+        with _as_input_error(f"The stack {name} cannot be read", _DEPLOY):
             session = Session(region_name=region)
             [stack] = session.client("cloudformation").describe_stacks(StackName=name)["Stacks"]
             self._manager = session.client("secretsmanager")
@@ -29,23 +31,29 @@ class Stack:
         self._secret = outputs["SecretName"]
 
     def secrets(self) -> AppSecrets | None:
-        """None until an App has been stored."""
+        """Returns the App's credentials, or None if none have been stored yet."""
         try:
             return AppSecrets.model_validate_json(self.read())
         except ValidationError:
             return None
 
     def read(self) -> str:
-        with _reaching("The stack's secret cannot be read", "Allow yourself secretsmanager:GetSecretValue on it."):
+        """Returns the text of the stack's secret."""
+        with _as_input_error(
+            "The stack's secret cannot be read", "Allow yourself secretsmanager:GetSecretValue on it."
+        ):
             return str(self._manager.get_secret_value(SecretId=self._secret)["SecretString"])
 
     def write(self, text: str) -> None:
-        with _reaching("The stack's secret cannot be written", "Allow yourself secretsmanager:PutSecretValue on it."):
+        """Replaces the text of the stack's secret."""
+        with _as_input_error(
+            "The stack's secret cannot be written", "Allow yourself secretsmanager:PutSecretValue on it."
+        ):
             self._manager.put_secret_value(SecretId=self._secret, SecretString=text)
 
 
 @contextmanager
-def _reaching(why: str, fix: str) -> Iterator[None]:
+def _as_input_error(why: str, fix: str) -> Iterator[None]:
     try:
         yield
     except (BotoCoreError, ClientError) as error:

@@ -1,4 +1,4 @@
-"""Tries each part of a deployed App, and says what is wrong and how to mend it."""
+"""Checks each part of a deployed App, and says what is wrong and how to fix it."""
 
 import uuid
 from collections.abc import Iterator, Mapping
@@ -14,19 +14,22 @@ from agentci_core.github.rest import GitHubError
 
 _TIMEOUT_S = 30
 _LEVELS = [None, "read", "write", "admin"]
-_UNASKED = {"check_run", "check_suite"}
+_IMPLICIT_EVENTS = {"check_run", "check_suite"}
 """GitHub sends these to any App that may write checks."""
 _SETTINGS = "Change that in the App's settings on GitHub."
 
 
 @dataclass(frozen=True)
 class PartStatus:
+    """The result of checking one part. It has no `problem` if the part works."""
+
     part: str
     problem: str | None = None
     fix: str = ""
 
 
 def verify(stack: Stack) -> Iterator[PartStatus]:
+    """Checks the secret, the webhook, the function's health and the App's registration on GitHub."""
     secrets = stack.secrets()
     if secrets is None:
         yield PartStatus("secret", "It holds no GitHub App.", "Run `agentci app create`.")
@@ -47,6 +50,8 @@ def verify(stack: Stack) -> Iterator[PartStatus]:
 
 
 def _ping(stack: Stack, secrets: AppSecrets) -> PartStatus:
+    """Checks that the webhook accepts a signed ping and refuses a wrong signature."""
+
     def send(signature: str) -> int:
         headers = {"X-GitHub-Event": "ping", "X-GitHub-Delivery": str(uuid.uuid4()), "X-Hub-Signature-256": signature}
         return requests.post(stack.webhook_url, b"{}", headers=headers, timeout=_TIMEOUT_S).status_code
@@ -73,9 +78,9 @@ def _registration(stack: Stack, app: GitHubApp) -> Iterator[PartStatus]:
     github = app.itself()
     registered = github.get("/app")
     yield PartStatus("private key")
-    yield PartStatus("permissions", _lacking(registered["permissions"]), _SETTINGS)
-    unheard = ", ".join(sorted(set(EVENTS) - _UNASKED - set(registered["events"])))
-    yield PartStatus("events", f"The App is not subscribed to {unheard}." if unheard else None, _SETTINGS)
+    yield PartStatus("permissions", _missing_permissions(registered["permissions"]), _SETTINGS)
+    missing = ", ".join(sorted(set(EVENTS) - _IMPLICIT_EVENTS - set(registered["events"])))
+    yield PartStatus("events", f"The App is not subscribed to {missing}." if missing else None, _SETTINGS)
 
     hook = github.get("/app/hook/config")
     right = (hook.get("url"), hook.get("content_type")) == (stack.webhook_url, "json")
@@ -86,11 +91,15 @@ def _registration(stack: Stack, app: GitHubApp) -> Iterator[PartStatus]:
     if not installations:
         yield PartStatus("installation", "The App is installed nowhere.", f"Install it: {registered['html_url']}")
     for installation in installations:
-        problem = "It is suspended." if installation.get("suspended_at") else _lacking(installation["permissions"])
+        problem = (
+            "It is suspended."
+            if installation.get("suspended_at")
+            else _missing_permissions(installation["permissions"])
+        )
         yield PartStatus(f"installation on {_owner(installation)}", problem, "An owner must mend that on GitHub.")
 
 
-def _lacking(granted: Mapping[str, str]) -> str | None:
+def _missing_permissions(granted: Mapping[str, str]) -> str | None:
     lacking = [
         f"{name}: {level}"
         for name, level in PERMISSIONS.items()

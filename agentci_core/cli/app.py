@@ -4,7 +4,13 @@ import click
 
 from agentci_core.support.errors import InputError
 
-_stack = click.option("--stack", "name", default="agentci", show_default=True, help="The stack that SAM deployed.")
+_stack = click.option(
+    "--stack",
+    "name",
+    default="agentci",
+    show_default=True,
+    help="The name of the CloudFormation stack that SAM deployed.",
+)
 _region = click.option("--region", help="The stack's AWS region, if not your default.")
 
 
@@ -49,16 +55,19 @@ def create(
 @_stack
 @_region
 def verify(name: str, region: str | None) -> int:
-    """Send a signed ping, and check the function and the registration. Exits 1 if anything is wrong."""
-    from agentci_core.app_setup import verify as checks
+    """Check the deployed function and the App's registration.
+
+    Sends the function a signed ping. Exits with 1 if anything is wrong.
+    """
+    from agentci_core.app_setup import verify as checks  # `--help` does not pay for boto3
     from agentci_core.app_setup.stack import Stack
     from agentci_core.support.text import one_line
 
     wrong = False
-    for finding in checks.verify(Stack(name, region)):
-        if finding.problem:
-            click.echo(f"WRONG  {one_line(f'{finding.part}: {finding.problem}', 600)}\n       Fix: {finding.fix}")
+    for status in checks.verify(Stack(name, region)):
+        if status.problem:
+            click.echo(f"WRONG  {one_line(f'{status.part}: {status.problem}', 600)}\n       Fix: {status.fix}")
         else:
-            click.echo(f"ok     {one_line(finding.part)}")
-        wrong |= bool(finding.problem)
+            click.echo(f"ok     {one_line(status.part)}")
+        wrong |= bool(status.problem)
     return int(wrong)

@@ -1,4 +1,4 @@
-"""`agentci baseline`"""
+"""`agentci baseline`: records, replaces and shows the baseline."""
 
 import os
 from collections.abc import Sequence
@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agentci_core.baselines.building import baseline_of_run, refusal
 from agentci_core.baselines.lookup import Lookup
-from agentci_core.baselines.previous import previous_of
+from agentci_core.baselines.suite_store import SuiteStore
 from agentci_core.cli.options import SuiteRequest, config_options, load_settings, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import shard_command, shard_options
-from agentci_core.cli.stores import SuiteStore, find_run
 from agentci_core.engine.record import OlderCommits, RecordBaseline
 from agentci_core.report.baseline import describe_baseline, describe_replaced
 from agentci_core.report.formats import render_json
+from agentci_core.runs.find import find_run
 from agentci_core.runs.log import whole
 from agentci_core.suite.select import select
 from agentci_core.support.errors import InputError
@@ -29,7 +28,7 @@ if TYPE_CHECKING:
 
 @click.group("baseline")
 def command() -> None:
-    """Record, choose or show what runs are compared with."""
+    """Record, replace or show the baseline that runs are compared with."""
 
 
 accept_option = click.option(
@@ -38,42 +37,48 @@ accept_option = click.option(
 
 
 @command.command("record")
-@click.option("--only", multiple=True, metavar="ID", help="Add only to this id's or pattern's pools. May be repeated.")
+@click.option(
+    "--only",
+    multiple=True,
+    metavar="ID",
+    help="Record only scenarios with this id, where `*` matches any text. May be repeated.",
+)
 @accept_option
 @shard_options
 @report_options
 @running_options
 @suite_options
 def record_command(
-    invocation: SuiteRequest,
+    request: SuiteRequest,
     only: Sequence[str],
     accept: str | None,
     shard: str | None,
     plan_file: Path | None,
     reports: Reports,
 ) -> int:
-    """Run the suite and pool the result into the baseline.
+    """Run the suite and add the results to the baseline.
 
-    Exits with 1 if it is below the accepted level, and with 3 if something could not be evaluated.
+    Exits with 1 if the results are below the accepted level, and with 3 if something could not be evaluated.
     """
-    suite = select(invocation.suite, only, ())
+    suite = select(request.suite, only, ())
     reports.spare(suite, plan_file)
     store = SuiteStore.open(suite)
     if shard is None and not plan_file:
-        return record_and_save(invocation, store, store.to_record_on(), reports, accept=accept)
+        return record_and_save(request, store, store.to_record_on(), reports, accept=accept)
     if accept is not None:
         raise InputError("A shard decides nothing, so it cannot accept.", fix="Give --accept to `agentci merge`.")
-    return shard_command(invocation, store, "baseline", reports, shard=shard, plan_file=plan_file, only=only)
+    return shard_command(request, store, "baseline", reports, shard=shard, plan_file=plan_file, only=only)
 
 
 def record_and_save(
-    invocation: SuiteRequest,
+    request: SuiteRequest,
     store: SuiteStore,
     lookup: Lookup,
     reports: Reports,
     shards: "Sequence[Part]" = (),
     accept: str | None = None,
 ) -> int:
+    """Records the baseline, writes the reports and returns the exit code. `agentci merge` calls it too."""
     if accept is not None and not any(character.isalnum() for character in accept):
         raise InputError("--accept has no reason.", fix="Say why the level may be lower. The baseline keeps that.")
     store.refuse_uncommitted()
@@ -83,16 +88,16 @@ def record_and_save(
         save=partial(store.save, previous=lookup.baseline),
         commit=head if repo and head and not repo.dirty() else None,
         older=OlderCommits(repo) if repo and store.suite.config.baselines.run_base else None,
-        accept=(_who(repo), accept) if accept else None,
+        accept=(_user_name(repo), accept) if accept else None,
     )
-    result = invocation.run(store.suite, lookup, mode, shards)
+    result = request.run(store.suite, lookup, mode, shards)
     reports.write(result.run)
     if result.error:
         raise result.error
     return result.run.verdict.exit_code
 
 
-def _who(repo: Repo | None) -> str:
+def _user_name(repo: Repo | None) -> str:
     name = repo.run("config", "--default=", "--get", "user.name") if repo else ""
     return name or os.environ.get("GIT_AUTHOR_NAME") or os.environ.get("USER") or "someone"
 
@@ -101,32 +106,24 @@ def _who(repo: Repo | None) -> str:
 @click.argument("name", metavar="RUN")
 @config_options
 def set_command(name: str, config_file: Path | None, settings: Sequence[str]) -> None:
-    """Make a stored run the baseline and the accepted level. RUN is an id, `last` or a file."""
+    """Replace the baseline with a stored run.
+
+    The run also becomes the accepted level. RUN is a run's id, `last` or a file.
+    """
     store = SuiteStore.open(load_settings(config_file, settings))
     run = whole(find_run(store.suite, name))
-    if run.suite != store.suite.name:
-        why = f"Run {run.run_id} is of the suite {run.suite!r}, and this is {store.suite.name!r}."
-        raise InputError(why, fix="Name that suite's config with --config.")
-    if refused := refusal({result.scenario_id: result.trials for result in run.scenarios}):
-        raise refused
-    head = store.repo.commit() if store.repo else None
-    previous = previous_of(store.nearest())
-    own = store.exactly(run.commit).baseline if run.commit else None
-    if run.dirty and own and store.is_shared:
-        why = f"Run {run.run_id} had uncommitted changes, and would replace its commit's own baseline for everyone."
-        raise InputError(why, fix="Choose a run of a commit, or add `--set baselines.store=local`.")
-    baseline = baseline_of_run(run, previous)
-    if run.commit != head:
-        store.save(baseline_of_run(run, own) if own else baseline, previous)
-        # Filed under today's commit too, or a nearer baseline would go on being used.
-        store.save(baseline.model_copy(update={"commit": head, "dirty": True}), previous)
-    else:
-        store.save(baseline, previous)
+    baseline, previous = store.replace_with(run)
     click.echo(describe_baseline(baseline) + describe_replaced(previous, baseline), nl=False)
 
 
 @command.command("show")
-@click.option("--format", "-f", type=click.Choice(["rich", "json"]), default="rich", help="json gives all of it.")
+@click.option(
+    "--format",
+    "-f",
+    type=click.Choice(["rich", "json"]),
+    default="rich",
+    help="`rich` prints a summary, and `json` the whole baseline.",
+)
 @config_options
 def show_command(format: str, config_file: Path | None, settings: Sequence[str]) -> None:
     """Show the baseline of this commit, or else the nearest one."""

@@ -1,4 +1,4 @@
-"""`agentci calibrate`."""
+"""`agentci calibrate`: measures judges against labels."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,12 +19,32 @@ _CRITERION = "The answer does what the user asked, correctly and completely."
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path), required=False)
 @config_options
-@click.option("--judge", "named", multiple=True, metavar="MODEL", help="Ask this judge now. Repeatable.")
+@click.option(
+    "--judge",
+    "named",
+    multiple=True,
+    metavar="MODEL",
+    help="Call this judge, in addition to any recorded ratings. May be repeated.",
+)
 @click.option("--criterion", default=_CRITERION, metavar="TEXT", help="What to judge where an example has no rubric.")
-@click.option("--repeats", type=click.IntRange(1, 20), default=2, show_default=True, help="Judgements of each output.")
-@click.option("--scale", type=click.IntRange(1), default=1, show_default=True, help="The highest recorded rating.")
-@click.option("--format", "output_format", type=click.Choice(["rich", "json"]), default="rich", help="By default rich.")
-@click.option("--no-cache", is_flag=True, help="Neither read nor write stored judgements.")
+@click.option(
+    "--repeats",
+    type=click.IntRange(1, 20),
+    default=2,
+    show_default=True,
+    help="How many times each judge scores each output.",
+)
+@click.option(
+    "--scale", type=click.IntRange(1), default=1, show_default=True, help="The top of the scale of the ratings in FILE."
+)
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["rich", "json"]),
+    default="rich",
+    help="The output's format. The default is `rich`, for a terminal.",
+)
+@click.option("--no-cache", is_flag=True, help="Neither read nor write the judges' cache.")
 def command(
     file: Path | None,
     config_file: Path | None,
@@ -36,7 +56,10 @@ def command(
     output_format: str,
     no_cache: bool,
 ) -> None:
-    """Compare judges with your labels, and say which to keep. FILE is by default the dashboard's marks."""
+    """Compare judges with your labels, and say which to keep.
+
+    FILE holds labelled outputs. Without it, the trials that you marked right or wrong in the dashboard are used.
+    """
     overrides = from_flags(judges=named, settings=settings)
     suite = load_config(config_file, overrides)
     items, notes = load_labels(file, suite, overrides, criterion=criterion, scale=scale, extra_judges=named)

@@ -1,4 +1,4 @@
-"""`agentci compare`"""
+"""`agentci compare`: gives the verdict on one stored run against another."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,29 +8,32 @@ import click
 from agentci_core.baselines.building import baseline_of_run
 from agentci_core.cli.options import config_options, load_settings
 from agentci_core.cli.output import Reports, report_options
-from agentci_core.cli.stores import find_run
 from agentci_core.engine.compare import compare_with
 from agentci_core.engine.interrupt import run_until_interrupted
 from agentci_core.model.run import Run
+from agentci_core.runs.find import find_run
 from agentci_core.runs.log import whole
 
 
 @click.command("compare")
 @click.argument("earlier", metavar="A")
 @click.argument("later", metavar="B")
-@click.option("--explain", is_flag=True, help="Have a judge say what changed; a plain diff if none is reachable.")
+@click.option("--explain", is_flag=True, help="Have a judge describe what changed. Without a judge, show a diff.")
 @report_options
 @config_options
 def command(
     earlier: str, later: str, explain: bool, config_file: Path | None, settings: Sequence[str], reports: Reports
 ) -> int:
-    """Give the verdict on run B, with run A as its baseline. Each is an id, `last` or a file."""
+    """Compare two stored runs without running the agent.
+
+    Gives the verdict on run B, with run A as its baseline. Each is a run's id, `last` or a file.
+    """
     suite = load_settings(config_file, settings)
     reports.spare(suite, earlier, later)
     before: Run | None = whole(find_run(suite, earlier))
     assert before
     baseline, earlier_ids = baseline_of_run(before), [result.scenario_id for result in before.scenarios]
-    before = before if explain else None  # frees it for the later run
+    before = before if explain else None  # frees its memory before the later run is read
     after = whole(find_run(suite, later))
 
     async def work() -> Run:

@@ -1,4 +1,4 @@
-"""`agentci config`: every setting as it is resolved, and where it comes from."""
+"""`agentci config`: prints the resolved settings."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ _WIDEST_COLUMN = 60
 @click.command("config")
 @config_options
 def command(config_file: Path | None, settings: tuple[str, ...]) -> None:
-    """Print each setting, and where it comes from."""
+    """Print each setting and where it comes from."""
     rows = [
         (f"{key}: {value}", source)
         for key, value, source in explain(*read_config(config_file, from_flags(settings=settings)))

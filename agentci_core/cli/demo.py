@@ -1,4 +1,4 @@
-"""`agentci demo`"""
+"""`agentci demo`: records a baseline and evaluates two changes, on the agent in `demo_project`."""
 
 import json
 import re
@@ -17,9 +17,12 @@ _PROJECT = Path(__file__).with_name("demo_project")
 
 
 @click.command("demo")
-@click.option("--keep", type=Path, metavar="FOLDER", help="Work in this new folder, and leave it there to play with.")
+@click.option("--keep", type=Path, metavar="FOLDER", help="Work in this new folder, and keep it afterwards.")
 def command(keep: Path | None) -> None:
-    """Show the whole loop on a bundled agent. It needs no key."""
+    """See the gate pass one change and block another.
+
+    Uses a bundled agent, and needs no API key.
+    """
     with ExitStack() as stack:
         folder = keep or stack.enter_context(scratch_folder()) / "demo"
         try:
@@ -47,6 +50,7 @@ def _edit_prompt(folder: Path, pattern: str, replacement: str) -> None:
 
 
 def _step(folder: Path, story: str, expected: int, *arguments: str) -> None:
+    """Prints a step of the story, runs its command, and checks the exit code."""
     click.secho(f"\n{story}", bold=True)
     click.secho(f"$ agentci {' '.join(arguments)}", fg="cyan")
     code = subprocess.call([sys.executable, "-P", "-m", "agentci_core", *arguments], cwd=folder)

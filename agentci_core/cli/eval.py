@@ -1,4 +1,4 @@
-"""`agentci eval`"""
+"""`agentci eval`: runs the suite and gives the verdict."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import click
 
 from agentci_core.baselines.lookup import Lookup
+from agentci_core.baselines.suite_store import SuiteStore
 from agentci_core.cli.options import SuiteRequest, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import shard_command, shard_options
-from agentci_core.cli.stores import SuiteStore
 from agentci_core.engine.evaluate import Evaluate
 from agentci_core.engine.older_commit import Base
 from agentci_core.engine.working_tree import BranchBlockers, base_commit, changed_since
@@ -23,15 +23,20 @@ if TYPE_CHECKING:
 
 
 @click.command("eval")
-@click.option("--only", multiple=True, metavar="ID", help="Run only this id or pattern. May be repeated.")
+@click.option(
+    "--only",
+    multiple=True,
+    metavar="ID",
+    help="Run only scenarios with this id, where `*` matches any text. May be repeated.",
+)
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Run only scenarios with this tag. May be repeated.")
-@click.option("--against", metavar="REF", help="Run this commit too, and compare with it.")
+@click.option("--against", metavar="REF", help="Run the agent of this commit or branch too, and compare with it.")
 @shard_options
 @report_options
 @running_options
 @suite_options
 def command(
-    invocation: SuiteRequest,
+    request: SuiteRequest,
     only: Sequence[str],
     tags: Sequence[str],
     against: str | None,
@@ -41,21 +46,21 @@ def command(
 ) -> int:
     """Run the scenarios and give the verdict.
 
-    It compares with the baseline, and never writes one. Exits with 0 for pass, 1 for fail and 3 if something could not
-    be evaluated.
+    The results are compared with the baseline, which this command never changes. Exits with 0 for pass, 1 for fail and
+    3 if something could not be evaluated.
     """
-    reports.spare(select(invocation.suite, only, tags), plan_file)
-    store = SuiteStore.open(invocation.suite)
+    reports.spare(select(request.suite, only, tags), plan_file)
+    store = SuiteStore.open(request.suite)
     if shard is not None or plan_file:
         return shard_command(
-            invocation, store, "eval", reports, shard=shard, plan_file=plan_file, against=against, only=only, tags=tags
+            request, store, "eval", reports, shard=shard, plan_file=plan_file, against=against, only=only, tags=tags
         )
     lookup, commit = store.reference(against)
-    return evaluate_and_report(invocation, store.repo, lookup, commit, reports, only=only, tags=tags, ref=against)
+    return evaluate_and_report(request, store.repo, lookup, commit, reports, only=only, tags=tags, ref=against)
 
 
 def evaluate_and_report(
-    invocation: SuiteRequest,
+    request: SuiteRequest,
     repo: Repo | None,
     lookup: Lookup,
     against: str | None,
@@ -66,16 +71,19 @@ def evaluate_and_report(
     shards: "Sequence[Part]" = (),
     ref: str | None = None,
 ) -> int:
-    """`against` is a commit, and `ref` what the user called it."""
-    commit = base_commit(invocation.suite, lookup.origin, against)
+    """Evaluates the suite, writes the reports and returns the exit code. `agentci merge` calls it too.
+
+    `against` is the commit to compare with, and `ref` is the name that the user gave it.
+    """
+    commit = base_commit(request.suite, lookup.origin, against)
     base = Base(repo, repo.resolve(commit), always=bool(against)) if repo and commit else None
     if against:
-        invocation = replace(invocation, command=[*invocation.command, "--against", ref or against])
-    blockers = BranchBlockers(invocation.suite, repo, lookup.origin)
+        request = replace(request, command=[*request.command, "--against", ref or against])
+    blockers = BranchBlockers(request.suite, repo, lookup.origin)
 
-    with changed_since(invocation.suite, invocation.overrides, commit) as (suite, change):
+    with changed_since(request.suite, request.overrides, commit) as (suite, change):
         mode = Evaluate(base=base, change=change, blocked=blockers.earlier)
-        run = invocation.run(select(suite, only, tags), lookup, mode, shards).run
+        run = request.run(select(suite, only, tags), lookup, mode, shards).run
     blockers.remember(run)
     reports.write(run)
     return run.verdict.exit_code

@@ -1,4 +1,4 @@
-"""`agentci generate`"""
+"""`agentci generate`: has a model write scenarios."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,12 +20,28 @@ from agentci_core.support.units import count, dollars
 
 
 @click.command("generate")
-@click.option("--prompt", required=True, type=Path, metavar="FILE", help="A system prompt or policy, as text.")
-@click.option("--count", "-n", "wanted", type=click.IntRange(1, 500), default=20, metavar="N", help="By default 20.")
-@click.option("--output", "-o", type=Path, metavar="FILE", help="A .yml, .json or .jsonl file.")
-@click.option("--append", is_flag=True, help="Add to the file's scenarios, uncovered rules first.")
-@click.option("--replace", is_flag=True, help="Overwrite the file.")
-@click.option("--model", metavar="MODEL", help="Who writes them. By default the first judge.")
+@click.option(
+    "--prompt", required=True, type=Path, metavar="FILE", help="The system prompt or policy, in Markdown or plain text."
+)
+@click.option(
+    "--count",
+    "-n",
+    "wanted",
+    type=click.IntRange(1, 500),
+    default=20,
+    metavar="N",
+    help="How many scenarios to write. The default is 20.",
+)
+@click.option(
+    "--output",
+    "-o",
+    type=Path,
+    metavar="FILE",
+    help="Write to this .yml, .json or .jsonl file. The default is generated.yml among the suite's scenarios.",
+)
+@click.option("--append", is_flag=True, help="Add to the output file, starting with the rules that it does not cover.")
+@click.option("--replace", is_flag=True, help="Overwrite the output file.")
+@click.option("--model", metavar="MODEL", help="The model that writes the scenarios. The default is the first judge.")
 @click.option("--list", "list_", is_flag=True, help="Only list the rules. Needs no model.")
 @config_options
 def command(
@@ -57,7 +73,7 @@ def command(
         _report(writer, ledger)
     if writer.written < wanted:
         why = writer.failure or "The model kept repeating itself, or left scenarios out."
-        fix = f"Mend that or try another --model, and add the rest with --append --count {wanted - writer.written}."
+        fix = f"Fix that or try another --model, and add the rest with --append --count {wanted - writer.written}."
         raise EvaluationError(f"Only {writer.written} of {count(wanted, 'scenario')} could be written. {why}", fix=fix)
     say_next(output, suite, config_file, settings)
 
@@ -70,6 +86,7 @@ async def _generate(writer: Writer, wanted: int, suite: Suite, name: str | None,
 
 
 def _list(policy: PolicyDocument, marks: dict[Rule, str]) -> None:
+    """Prints the rules by section, each after its entry in `marks`."""
     section = ""
     for rule in policy.rules:
         if rule.section != section:
@@ -81,6 +98,7 @@ def _list(policy: PolicyDocument, marks: dict[Rule, str]) -> None:
 
 
 def _report(writer: Writer, ledger: Ledger) -> None:
+    """Prints which rules are covered, what was written and what it cost."""
     if writer.written:
         numbers = {rule: len(writer.plan.kinds[rule.id]) for rule in writer.policy.rules}
         marks = {rule: f"{count(n, 'scenario') if n else 'uncovered':<13}" for rule, n in numbers.items()}

@@ -1,4 +1,4 @@
-"""`agentci import`"""
+"""`agentci import`: converts a dataset or another tool's suite."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,12 +20,22 @@ from agentci_core.support.units import count, listed
 
 @click.command("import")
 @click.argument("source", type=Path, metavar="FILE")
-@click.option("--output", "-o", type=Path, required=True, metavar="FILE", help="A .json, .jsonl or .yml file.")
-@click.option("--format", "name", type=click.Choice(list(FORMATS)), help="By default it is detected.")
-@click.option("--column", "columns", multiple=True, metavar="FIELD=NAME", help="Read a dataset's column as this field.")
+@click.option(
+    "--output", "-o", type=Path, required=True, metavar="FILE", help="Write to this .json, .jsonl or .yml file."
+)
+@click.option(
+    "--format", "name", type=click.Choice(list(FORMATS)), help="The format of FILE. By default it is detected."
+)
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="FIELD=NAME",
+    help="Read the dataset's column NAME as the scenario's FIELD. May be repeated. Several `input` columns are joined.",
+)
 @click.option("--rubric", metavar="TEXT", help="A rubric for the tests that are left with nothing to check.")
-@click.option("--append", is_flag=True, help="Add the scenarios whose ids the file does not have.")
-@click.option("--replace", is_flag=True, help="Overwrite the file.")
+@click.option("--append", is_flag=True, help="Add the scenarios whose ids the output file does not have.")
+@click.option("--replace", is_flag=True, help="Overwrite the output file.")
 def command(
     source: Path,
     output: Path,
@@ -35,7 +45,10 @@ def command(
     append: bool,
     replace: bool,
 ) -> int:
-    """Convert a dataset or another tool's suite. Exits with 1 if some of it could not be converted."""
+    """Convert a dataset or another tool's suite into scenarios.
+
+    Lists whatever could not be converted, and then exits with 1.
+    """
     mode = mode_of(append, replace)
     name, conversion = convert(source, name, rubric=rubric, chosen=parse_columns(columns))
     file = ScenarioFile(output, mode, conversion.files)

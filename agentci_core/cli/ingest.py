@@ -1,4 +1,4 @@
-"""`agentci ingest`"""
+"""`agentci ingest`: turns trace exports into scenarios."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,11 +17,11 @@ from agentci_core.support.units import count
 
 @click.command("ingest")
 @click.argument("files", nargs=-1, required=True, type=Path, metavar="FILE...")
-@click.option("--output", "-o", type=Path, metavar="FILE", help="A .yml, .json or .jsonl file to add scenarios to.")
-@click.option("--append", is_flag=True, help="Add the scenarios that the file lacks. This is the default.")
-@click.option("--replace", is_flag=True, help="Overwrite that file.")
+@click.option("--output", "-o", type=Path, metavar="FILE", help="Add the scenarios to this .yml, .json or .jsonl file.")
+@click.option("--append", is_flag=True, help="Add the scenarios that the output file lacks. This is the default.")
+@click.option("--replace", is_flag=True, help="Overwrite the output file.")
 @click.option("--format", type=click.Choice(list(FORMATS)), help="Read this format only. By default it is detected.")
-@click.option("--max", "most", type=click.IntRange(1), metavar="N", help="Pick a varied sample of N invocations.")
+@click.option("--max", "most", type=click.IntRange(1), metavar="N", help="Keep a varied sample of at most N calls.")
 @click.option("--redact/--no-redact", default=True, help="Replace secrets and personal data. On by default.")
 @config_options
 def command(
@@ -35,7 +35,10 @@ def command(
     config_file: Path | None,
     settings: Sequence[str],
 ) -> int:
-    """Turn trace exports into scenarios."""
+    """Turn exported traces into scenarios.
+
+    Each call of the agent in the traces becomes one scenario, unless the suite has it already.
+    """
     mode = mode_of(append or not replace, replace)
     suite = load_settings(config_file, settings)
     result = ingest(files, suite, output=output, mode=mode, format=format, most=most, redact=redact)

@@ -1,4 +1,4 @@
-"""`agentci init`"""
+"""`agentci init`: sets up a first suite."""
 
 import shlex
 import sys
@@ -20,13 +20,19 @@ _MOST_OFFERED = 5
 
 
 @click.command("init")
-@click.option("--agent", "-a", metavar="FILE[:FUNCTION]", help="The agent, if the guess is wrong. Or a service's URL.")
-@click.option("--yes", "-y", is_flag=True, help="Ask nothing: take the likeliest agent, and apply a proposed merge.")
-@click.option("--dry-run", is_flag=True, help="Show what would be written.")
+@click.option(
+    "--agent",
+    "-a",
+    metavar="FILE[:FUNCTION]",
+    help="Name the agent instead of detecting it. A service's URL works too.",
+)
+@click.option("--yes", "-y", is_flag=True, help="Ask nothing: take the likeliest agent, and apply all changes.")
+@click.option("--dry-run", is_flag=True, help="Show the changes, and write nothing.")
 def command(agent: str | None, yes: bool, dry_run: bool) -> None:
-    """Write a first suite for the agent in this folder.
+    """Set up a first suite for the agent in this folder.
 
-    Reads the code without running it, and writes a config, starter scenarios and the workflow.
+    Reads the code without running it, and writes a config, starter scenarios and a GitHub workflow. Changes to an
+    existing config or workflow are shown first, and need your consent.
     """
     may_ask = sys.stdin.isatty() and sys.stdout.isatty() and not (yes or dry_run)
     suite = load_config(None)
@@ -50,6 +56,7 @@ def command(agent: str | None, yes: bool, dry_run: bool) -> None:
 
 
 def _choose(survey: Survey, found: list[AgentCandidate], may_ask: bool) -> AgentCandidate | None:
+    """Asks which candidate is the agent, or takes the likeliest if it may not ask."""
     if not (may_ask and found[1:]):
         return next(iter(found), None)
     _say("".join(f"{number}. {each}\n" for number, each in enumerate(found, 1)))
@@ -79,6 +86,7 @@ def _describe(plan: InitPlan, others: list[AgentCandidate]) -> None:
 
 
 def _advise(plan: InitPlan) -> None:
+    """Prints the plan's notes and the next steps."""
     _say("")
     for note in plan.notes:
         _say(note)

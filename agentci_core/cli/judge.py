@@ -1,4 +1,4 @@
-"""`agentci judge`: which models would judge, whether they answer, and what they say."""
+"""`agentci judge`: lists the judges, or makes test calls to them."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,7 +24,10 @@ from agentci_core.support.text import inert
 def command(
     list_: bool, ping: str | None, prompt: str | None, config_file: Path | None, settings: Sequence[str]
 ) -> int:
-    """Look at the judges, or try them. Exits with 3 if one cannot be used."""
+    """List the judges, or check that they answer.
+
+    Give one of --list, --ping and --prompt. Exits with 3 if a judge cannot be used.
+    """
     if [list_, bool(ping), bool(prompt)].count(True) != 1:
         raise click.UsageError("Give one of --list, --ping MODEL and --prompt TEXT.")
     suite = load_settings(config_file, settings)
@@ -33,6 +36,7 @@ def command(
 
 
 async def _list(config: Config) -> bool:
+    """Prints the table of judges, and returns whether all of them can be used."""
     judges = config.judges
     rows, usable = [("ROLE", "MODEL", "ADDRESS", "$ A MILLION TOKENS, IN / OUT")], True
     for role, model in await judges_by_role(judges):
@@ -54,6 +58,7 @@ async def _list(config: Config) -> bool:
 
 
 async def _call(suite: Suite, ping: str | None, prompt: str) -> bool:
+    """Pings one model or prompts the panel, prints the replies and their cost, and returns whether all answered."""
     ledger, usable = Ledger(suite.config.budget_usd, suite.config.prices), True
     if ping:
         _say(f"{ping} answered in {await ping_judge(suite, ledger, ping):.2f} s.")

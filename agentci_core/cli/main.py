@@ -1,4 +1,4 @@
-"""The `agentci` command. A subcommand's module is imported only when it is called."""
+"""Starts the `agentci` command, and turns errors into messages and exit codes."""
 
 import gc
 import os
@@ -51,6 +51,8 @@ def _shut_out_pydantic_plugins() -> None:
 
 
 class _LazyGroup(click.Group):
+    """Imports a subcommand's module only when it is called, which keeps the start-up short."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -59,7 +61,7 @@ class _LazyGroup(click.Group):
             return None
         _shut_out_pydantic_plugins()
         module = import_module(f"agentci_core.cli.{cmd_name}{'_' if iskeyword(cmd_name) else ''}")
-        gc.freeze()  # what was imported stays, so no collection need search it
+        gc.freeze()  # imported objects live until the exit, so garbage collection can skip them
         return cast(click.Command, module.command)
 
     def resolve_command(
@@ -84,11 +86,11 @@ def agentci() -> None:
 def _say(message: str) -> None:
     try:
         click.echo(inert(message), err=True)
-    except OSError:  # a full or closed log must not change the exit code, now or when the exit tries again
+    except OSError:  # a full or closed log must not change the exit code, here or in the flush at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
-def _unforeseen(error: Exception) -> str:
+def _describe_crash(error: Exception) -> str:
     import traceback
 
     if lack := shortage(error):
@@ -114,7 +116,7 @@ def main() -> None:
         _say(f"Error: {error}")
         code = error.exit_code
     except Exception as error:
-        _say(_unforeseen(error))
+        _say(_describe_crash(error))
         code = EvaluationError.exit_code  # Python's own would be 1, which says that the agent got worse
-    gc.freeze()  # spares the last collection, over objects that the exit frees anyway
+    gc.freeze()  # skips the last garbage collection, since the exit frees everything
     sys.exit(code)

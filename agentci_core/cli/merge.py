@@ -1,16 +1,16 @@
-"""`agentci merge`"""
+"""`agentci merge`: combines the shards of a run."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
+from agentci_core.baselines.suite_store import SuiteStore
 from agentci_core.cli.baseline import accept_option, record_and_save
 from agentci_core.cli.eval import evaluate_and_report
 from agentci_core.cli.options import SuiteRequest, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import plan_option
-from agentci_core.cli.stores import SuiteStore
 from agentci_core.engine.shards.merge import gather, joined_plan, require_terms
 from agentci_core.engine.shards.plan import lookup_of, read_plan
 from agentci_core.suite.select import select
@@ -25,14 +25,14 @@ from agentci_core.support.errors import EvaluationError, InputError
 @running_options
 @suite_options
 def command(
-    invocation: SuiteRequest, files: Sequence[str], plan_file: Path | None, accept: str | None, reports: Reports
+    request: SuiteRequest, files: Sequence[str], plan_file: Path | None, accept: str | None, reports: Reports
 ) -> int:
-    """Finish a sharded run.
+    """Combine the shards of a run and give the verdict.
 
-    Tries what else the gate asks for, then gives the verdict or saves the baseline. Each FILE is a shard's JSON
-    report, or its run's id or log.
+    Runs any further trials that the verdict needs. For the shards of a recording, it saves the baseline. Each FILE is a
+    shard's JSON report, or its run's id or log.
     """
-    suite = invocation.suite
+    suite = request.suite
     reports.spare(suite, plan_file, *files)
     parts = gather(suite.root, files, read_plan(plan_file, suite) if plan_file else None)
     require_terms(parts, {"suite": suite.name}, "this merge")
@@ -42,11 +42,11 @@ def command(
     except InputError as error:
         raise EvaluationError(f"{parts[0]} is foreign: its filter does not fit this suite. {error.why}") from None
     if parts[0].run.kind == "baseline":
-        return record_and_save(invocation, store, lookup_of(plan), reports, parts, accept)
+        return record_and_save(request, store, lookup_of(plan), reports, parts, accept)
     if accept is not None:
         raise InputError("These are the shards of an evaluation.", fix="Leave --accept out: it is for a recording.")
     return evaluate_and_report(
-        invocation,
+        request,
         store.repo,
         lookup_of(plan),
         plan.against,

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Declares the options that several commands share, and loads the suite that they describe."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,6 +24,8 @@ Command = Callable[..., Any]
 
 
 def stacked(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Combines several decorators into one."""
+
     def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -33,33 +35,37 @@ def stacked(*decorators: Callable[[Command], Command]) -> Callable[[Command], Co
 
 
 config_options = stacked(
-    click.option("--config", "-c", "config_file", type=Path, metavar="FILE", help="Instead of ./.agentci.yml."),
-    click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a key of the config."),
+    click.option(
+        "--config", "-c", "config_file", type=Path, metavar="FILE", help="Use this config instead of ./.agentci.yml."
+    ),
+    click.option(
+        "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a config key. May be repeated."
+    ),
 )
 running_options = stacked(
-    click.option("--concurrency", type=int, metavar="N", help="Agent calls at once."),
+    click.option("--concurrency", type=int, metavar="N", help="Run up to N agent calls at once."),
     click.option("--no-cache", is_flag=True, help="Neither read nor write the judges' cache."),
 )
 
 
 def load_settings(config_file: Path | None, settings: Sequence[str]) -> Suite:
-    """The config alone, for commands that run no scenario."""
+    """Loads the config without its scenarios, for commands that run none."""
     return load_config(config_file, from_flags(settings=settings))
 
 
 def eval_command(flags: Iterable[tuple[str, object]]) -> list[str]:
-    """With the flags that have a value, and without their secrets."""
+    """Builds an `agentci eval` command line from the flags that have a value, with their secrets masked."""
     words = (word for flag, value in flags if value for word in (flag, without_secrets(flag, str(value))))
     return ["agentci", "eval", *words]
 
 
 @dataclass(frozen=True)
 class SuiteRequest:
-    """A loaded suite, and how it was asked for."""
+    """A loaded suite, with the flags that asked for it."""
 
     suite: Suite
     command: list[str]
-    """Evaluates the same suite again."""
+    """The command line that evaluates the same suite again."""
     cached: bool
     overrides: Mapping[str, Any]
 
@@ -78,11 +84,24 @@ class SuiteRequest:
 
 
 def suite_options(command: Command) -> Command:
-    """Passes the command an `SuiteRequest`. One that runs trials puts `running_options` above it."""
+    """Adds the options that choose a suite, and passes the command a `SuiteRequest`.
 
-    @click.option("--agent", "-a", help="A Python FILE or MODULE, with :FUNCTION if it is not `run`; a URL; or echo.")
-    @click.option("--scenarios", "-s", multiple=True, metavar="PATH", help="A file, folder or glob. May be repeated.")
-    @click.option("--judge", "judges", multiple=True, metavar="MODEL", help="A judge; repeat it for a panel.")
+    A command that runs trials puts `running_options` above this decorator.
+    """
+
+    @click.option(
+        "--agent", "-a", help="The agent: a Python FILE or MODULE (add :FUNCTION unless it is `run`), a URL, or `echo`."
+    )
+    @click.option(
+        "--scenarios",
+        "-s",
+        multiple=True,
+        metavar="PATH",
+        help="Read scenarios from this file, folder or glob. May be repeated.",
+    )
+    @click.option(
+        "--judge", "judges", multiple=True, metavar="MODEL", help="Judge with this model. Repeat it for a panel."
+    )
     @config_options
     @wraps(command)
     def with_suite(
@@ -95,7 +114,7 @@ def suite_options(command: Command) -> Command:
         no_cache: bool = False,
         **others: Any,
     ) -> Any:
-        if "" in scenarios:  # as from a shell variable that is not set; it would mean the whole folder
+        if "" in scenarios:  # an unset shell variable would otherwise select the whole folder
             raise InputError("--scenarios is empty.", fix="Give a file, a folder or a glob.")
         overrides = from_flags(
             agent=agent, scenarios=scenarios, judges=judges, concurrency=concurrency, settings=settings

@@ -1,4 +1,4 @@
-"""`--format` and `--output`: several reports from one run."""
+"""Handles `--format` and `--output`, which write one or more reports of a run."""
 
 import os
 import sys
@@ -20,11 +20,16 @@ from agentci_core.support.files import write_atomically
 
 _BY_SUFFIX = {".json": "json", ".md": "markdown", ".xml": "junit", ".html": "html", ".txt": "rich"}
 _SCREEN = Path("-")
-_OUTPUT_HELP = "Write a report here. Both flags may be repeated, and pair up; without --format, the ending decides."
+_OUTPUT_HELP = (
+    "Write a report to this file. Repeated --format and --output flags pair up in order. "
+    "Without a format, the file's extension decides."
+)
 
 
 @dataclass(frozen=True)
 class Reports:
+    """The reports to write, each as a format and a path. The path `-` is standard output."""
+
     targets: list[tuple[str, Path]]
 
     @property
@@ -40,7 +45,7 @@ class Reports:
                 raise InputError("This command reads that file.", file=path, fix="Write to another file.")
 
     def write(self, run: Run) -> None:
-        """One that cannot be written does not keep the others from it."""
+        """Writes every report. If one cannot be written, the others still are, and then its error is raised."""
         failures = []
         for format, path in sorted(self.targets, key=lambda target: target[1] != _SCREEN):
             try:
@@ -61,7 +66,7 @@ def _is_among(path: Path, files: Iterable[str | Path]) -> bool:
 
 
 def _holds_scenarios(path: Path, suite: Suite) -> bool:
-    """For a suite whose scenarios are not loaded. An earlier report may lie among them."""
+    """Checks whether a file is one of the suite's scenario files, and not an earlier report among them."""
     from agentci_core.authoring.scenario_file import files_of
 
     if not _is_among(path, files_of(suite)):
@@ -75,13 +80,13 @@ def _show(text: Iterable[str]) -> None:
         sys.stdout.writelines(text)
         sys.stdout.flush()
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit would try again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would fail too
         if not isinstance(error, BrokenPipeError):  # `| head` has seen enough, which must not change the verdict
             raise
 
 
-def _plan(formats: Sequence[str], outputs: Sequence[Path]) -> Reports:
-    """Formats and files pair up in order. A file left over goes by its ending, and a format left over is shown."""
+def _pair_up(formats: Sequence[str], outputs: Sequence[Path]) -> Reports:
+    """Pairs formats with files in order. A spare file's extension gives its format, and a spare format is printed."""
     targets = list(zip(formats, outputs, strict=False))
     targets += [(format, _SCREEN) for format in formats[len(outputs) :]]
     for path in outputs[len(formats) :]:
@@ -103,13 +108,20 @@ def _plan(formats: Sequence[str], outputs: Sequence[Path]) -> Reports:
 
 
 def report_options(command: Command) -> Command:
-    """Passes the command `reports`. They are checked first, so that a slip costs no run."""
+    """Adds the report options, and passes the command `reports`. They are checked first, so a typo costs no run."""
 
-    @click.option("--format", "-f", "formats", multiple=True, type=click.Choice(FORMATS), help="By default rich.")
+    @click.option(
+        "--format",
+        "-f",
+        "formats",
+        multiple=True,
+        type=click.Choice(FORMATS),
+        help="The report's format. The default is `rich`, for a terminal.",
+    )
     @click.option("--output", "-o", "outputs", multiple=True, type=Path, metavar="FILE", help=_OUTPUT_HELP)
     @wraps(command)
     def with_reports(*arguments: Any, formats: Sequence[str], outputs: Sequence[Path], **others: Any) -> Any:
-        reports = _plan(formats, outputs)
+        reports = _pair_up(formats, outputs)
         try:
             return command(*arguments, reports=reports, **others)
         except Interrupted as interrupted:

@@ -1,4 +1,4 @@
-"""`agentci record`"""
+"""`agentci record`: turns the agent's calls in the user's tests into scenarios."""
 
 import re
 import signal
@@ -23,12 +23,14 @@ from agentci_core.support.units import count
 
 
 @click.command("record", context_settings={"allow_interspersed_args": False})
-@click.option("--agent", "-a", help="A Python FILE or MODULE, with :FUNCTION if it is not `run`.")
-@click.option("--output", "-o", type=Path, metavar="FILE", help="A .yml, .json or .jsonl file.")
-@click.option("--append", is_flag=True, help="Add to the file's scenarios.")
-@click.option("--replace", is_flag=True, help="Overwrite the file.")
+@click.option("--agent", "-a", help="The agent: a Python FILE or MODULE (add :FUNCTION unless it is `run`).")
+@click.option("--output", "-o", type=Path, metavar="FILE", help="Write to this .yml, .json or .jsonl file.")
+@click.option("--append", is_flag=True, help="Add to the output file.")
+@click.option("--replace", is_flag=True, help="Overwrite the output file.")
 @click.option("--max", "most", type=click.IntRange(1), metavar="N", help="Keep the first N new scenarios.")
-@click.option("--filter", "wanted", default="", metavar="REGEX", help="Keep calls whose input or test matches.")
+@click.option(
+    "--filter", "wanted", default="", metavar="REGEX", help="Keep only calls whose input or test name matches."
+)
 @click.option("--redact/--no-redact", default=True, help="Replace secrets and personal data. On by default.")
 @config_options
 @click.argument("words", nargs=-1, required=True, metavar="-- COMMAND...")
@@ -58,11 +60,11 @@ def command(
     file = ScenarioFile(path, mode, [suite.config_file])
     known = file.ids | ids_beside([file.path], suite, joins=True)
     if redact:
-        load_analyzer()  # a broken model must not cost the recording
+        load_analyzer()  # fails now, and not after the tests have run
 
     status, calls = run_recorded(suite, words)
     if status:
-        say(f"The command {_ending(status)}.")
+        say(f"The command {_describe_exit(status)}.")
     result = scenarios_of(suite, calls, wanted=pattern, known=known, most=most, redact=redact)
     for why, number in result.left_out.items():
         say(f"Left out: {count(number, 'call')} that {excerpt(why)}.")
@@ -93,7 +95,8 @@ def _nothing_recorded(suite: Suite, was_called: bool) -> InputError:
     )
 
 
-def _ending(status: int) -> str:
+def _describe_exit(status: int) -> str:
+    """Describes an exit status, which is negative for a signal."""
     with suppress(ValueError):
         return f"was ended by {signal.Signals(-status).name}"
     return f"exited with code {status}"

@@ -1,4 +1,4 @@
-"""`agentci report`"""
+"""`agentci report`: writes reports of a stored run."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +7,7 @@ import click
 
 from agentci_core.cli.options import config_options, load_settings
 from agentci_core.cli.output import Reports, report_options
-from agentci_core.cli.stores import find_run
+from agentci_core.runs.find import find_run
 
 
 @click.command("report")
@@ -16,7 +16,10 @@ from agentci_core.cli.stores import find_run
 @report_options
 @config_options
 def command(name: str, show: bool, config_file: Path | None, settings: Sequence[str], reports: Reports) -> None:
-    """Report on a stored run. RUN is an id, `last` or a file."""
+    """Write a report of a stored run.
+
+    RUN is a run's id, a file, or `last`, which is the default.
+    """
     suite = load_settings(config_file, settings)
     reports.spare(suite, name)
     run = find_run(suite, name)

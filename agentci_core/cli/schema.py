@@ -1,4 +1,4 @@
-"""`agentci schema`"""
+"""`agentci schema`: prints a JSON Schema."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`agentci status`"""
+"""`agentci status`: checks the set-up."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,7 +7,6 @@ from pathlib import Path
 import click
 
 from agentci_core.cli.options import config_options
-from agentci_core.cli.stores import SuiteStore
 from agentci_core.diagnostics.status import examine
 from agentci_core.diagnostics.suite_checks import (
     Diagnosis,
@@ -25,7 +24,10 @@ _INDENT = " " * 20
 @click.command("status")
 @config_options
 def command(config_file: Path | None, settings: Sequence[str]) -> int:
-    """Check the set-up, and say how to fix each fault. It runs no trial and calls no model. Exits with 2 on a fault."""
+    """Check the set-up, and say how to fix each problem.
+
+    Runs no trial and calls no model. Exits with 2 if it finds a fault, and with 0 if it finds only warnings.
+    """
     levels: Counter[str] = Counter()
 
     def report(part: str, diagnosis: Diagnosis) -> None:
@@ -35,6 +37,6 @@ def command(config_file: Path | None, settings: Sequence[str]) -> int:
         click.echo(f"{level}{part:11}" + text.replace("\n", f"\n{_INDENT}"))
 
     overrides = from_flags(settings=settings)
-    run_until_interrupted(examine(config_file, overrides, report, lambda suite: SuiteStore.open(suite).nearest()))
+    run_until_interrupted(examine(config_file, overrides, report))
     click.echo(f"\n{count(levels['fault'], 'fault')}, {count(levels['warning'], 'warning')}.")
     return InputError.exit_code if levels["fault"] else 0

@@ -1,4 +1,4 @@
-"""What the commands that write scenarios share."""
+"""Shares the flags and messages of the commands that write scenarios: record, ingest, generate and import."""
 
 import shlex
 from collections.abc import Sequence
@@ -19,12 +19,14 @@ ANY_AGENT = "YOUR_AGENT.py"
 
 
 def mode_of(append: bool, replace: bool) -> Mode:
+    """Turns --append and --replace into a way to open the scenario file."""
     if append and replace:
         raise InputError("--append and --replace contradict each other.", fix="Pass one of them.")
     return "append" if append else "replace" if replace else "create"
 
 
 def say(text: str) -> None:
+    """Prints a message on standard error, with control characters made harmless."""
     click.echo(inert(text), err=True)
 
 
@@ -33,7 +35,7 @@ def say_written(number: int, file: Path) -> None:
 
 
 def say_what_is_unredacted(*, by_default: bool, redact: bool = True) -> None:
-    """`by_default` is whether the file is the one that `default_for_real_data` picked."""
+    """Warns of personal data that may be left. `by_default` is whether `default_for_real_data` chose the file."""
     missing = missing_part()
     if redact and not missing:
         return
@@ -51,7 +53,7 @@ def say_next(
     settings: Sequence[str] = (),
     agent: str | None = None,
 ) -> None:
-    """The command that runs the scenarios in `file`. Without an agent in sight, it shows where one goes."""
+    """Prints the command that runs the scenarios in `file`, with a placeholder if no agent is known."""
     if not agent and suite and not suite.config_file and not any(each.startswith("agent_") for each in settings):
         agent = ANY_AGENT
     flags = [("--config", config_file), ("--agent", agent), *(("--set", each) for each in settings)]

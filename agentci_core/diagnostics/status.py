@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from agentci_core.baselines.lookup import Lookup
+from agentci_core.baselines.suite_store import SuiteStore
 from agentci_core.diagnostics.suite_checks import (
     Diagnosis,
     check_agent,
@@ -27,9 +27,7 @@ Report = Callable[[str, Diagnosis], None]
 """Takes the name of a part of the set-up, and one diagnosis of that part."""
 
 
-async def examine(
-    config_file: Path | None, overrides: Mapping[str, Any], report: Report, read_store: Callable[[Suite], Lookup]
-) -> None:
+async def examine(config_file: Path | None, overrides: Mapping[str, Any], report: Report) -> None:
     """Checks each part of the set-up, and reports every diagnosis as soon as it is known."""
     try:
         suite = load_config(config_file, overrides)
@@ -53,7 +51,7 @@ async def examine(
     await _check(report, "Judges", check_marks(suite))
     baseline = None
     try:
-        lookup = read_store(suite)
+        lookup = SuiteStore.open(suite).nearest()
     except AgentCIError as error:
         report("Store", Diagnosis.of(error))
         report("Baseline", Diagnosis("skipped", "It needs the store."))
@@ -79,7 +77,7 @@ async def _check(report: Report, part: str, diagnoses: AsyncIterator[Diagnosis] 
 
 
 def _placeholder_suite(config_file: Path | None) -> Suite:
-    """For a config that cannot be read. It asks nothing of the workflow that some config would not."""
+    """Stands in for a config that cannot be read. It needs only the permissions that every config needs."""
     file = (config_file or Path(CONFIG_NAMES[0])).absolute()
     root, config = file.parent.resolve(), Config(baselines=Baselines(store="local"))
     return Suite(name="", config=config, root=root, config_file=root / file.name, cases=[], files=[])

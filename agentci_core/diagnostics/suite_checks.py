@@ -1,4 +1,4 @@
-"""Checks, for `agentci status`, that the agent starts, the models have their keys and the baseline can be read."""
+"""Checks a suite's agent, scenarios, judges, store and baseline, for `agentci status`."""
 
 import os
 import shutil
@@ -43,17 +43,21 @@ Level = Literal["ok", "warning", "fault", "skipped"]
 
 
 class Diagnosis(NamedTuple):
+    """The result of one check of the set-up, with what to do about it."""
+
     level: Level
     text: str
     fix: str = ""
 
     @classmethod
     def of(cls, error: AgentCIError) -> "Diagnosis":
+        """Turns an error into a fault."""
         text = str(AgentCIError(error.why, file=error.file, line=error.line))
         return cls("fault", text, error.fix or "Correct that, and run `agentci status` again.")
 
 
 async def check_agent(suite: Suite) -> AsyncIterator[Diagnosis]:
+    """Checks that the agent starts and has its keys. The agent is not asked anything."""
     config = suite.config
     if missing := [name for name in agent_keys(suite) if not os.environ.get(name)]:
         yield Diagnosis("warning", f"Its code seems to need {', '.join(missing)}.", "Set that, unless it loads a .env.")
@@ -65,7 +69,7 @@ async def check_agent(suite: Suite) -> AsyncIterator[Diagnosis]:
     if config.agent_entry:
         yield Diagnosis("ok", f"{config.agent_entry}:{config.agent_function} imports in {find_python(suite)}")
     elif config.agent_command:
-        yield _command(suite, config.agent_command)
+        yield _check_command(suite, config.agent_command)
     elif config.agent_http:
         yield Diagnosis("ok", "The service starts" if config.agent_http.start else "A service, which was not contacted")
     elif config.agent_model:
@@ -73,6 +77,7 @@ async def check_agent(suite: Suite) -> AsyncIterator[Diagnosis]:
 
 
 def agent_keys(suite: Suite) -> list[str]:
+    """Lists the secret variables that the agent's source code seems to read."""
     if not (suite.config.agent_entry or suite.config.agent_command):
         return []
     survey = Survey(suite.root)
@@ -81,11 +86,11 @@ def agent_keys(suite: Suite) -> list[str]:
 
 
 async def _say_nothing(say: Say) -> Answer:
-    """A conversation has its worker or service before its first turn."""
+    """Holds a conversation of no turns, which is enough to start the agent's worker or service."""
     return Answer()
 
 
-def _command(suite: Suite, words: list[str]) -> Diagnosis:
+def _check_command(suite: Suite, words: list[str]) -> Diagnosis:
     path = activated(find_python(suite), os.environ).get("PATH")
     if not shutil.which(suite.root / words[0] if os.sep in words[0] else words[0], path=path):
         return Diagnosis("fault", f"There is no program {words[0]!r}.", "Install it, or correct `agent_command`.")
@@ -96,15 +101,17 @@ def _command(suite: Suite, words: list[str]) -> Diagnosis:
 
 
 def check_store(suite: Suite) -> Iterator[Diagnosis]:
+    """Checks that the local state folder can be written. The store itself has been read by now."""
     folder = suite.root / ".agentci"
     nearest = folder if folder.exists() else suite.root
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         yield Diagnosis("fault", f"{folder} cannot be written.", "Make it a folder that you may write to.")
     else:
-        yield Diagnosis("ok", f"{suite.config.baselines.store or 'local'} can be read")
+        yield Diagnosis("ok", f"{suite.config.baselines.store_in_cli} can be read")
 
 
 def check_baseline(suite: Suite, lookup: Lookup) -> Iterator[Diagnosis]:
+    """Checks the baseline's age, its level, its judges and how many of the scenarios it covers."""
     if not (lookup.baseline and lookup.origin):
         yield Diagnosis("warning", "There is none, so every failing scenario blocks.", _RECORD)
         return
@@ -134,36 +141,43 @@ def check_baseline(suite: Suite, lookup: Lookup) -> Iterator[Diagnosis]:
         )
 
 
-_SILENCE = Answer(tool_calls=[], retrieved=[], status_code=200, cost_usd=0)
+_EMPTY_ANSWER = Answer(tool_calls=[], retrieved=[], status_code=200, cost_usd=0)
 
 
 async def check_scenarios(suite: Suite) -> AsyncIterator[Diagnosis]:
+    """Counts the scenarios, and warns of those that an empty answer would pass."""
     yield Diagnosis(
         "ok", f"{count(len(suite.cases), 'scenario')} in {count(len({c.file for c in suite.cases}), 'file')}"
     )
     async with open_functions(suite) as functions:
-        weak = [case for case in suite.cases if await _passes_in_silence(case.scenario, functions, suite)]
+        weak = [case for case in suite.cases if await _passes_empty_answer(case.scenario, functions, suite)]
     if weak:
         places = listed([f"{case.scenario.scenario_id} ({case.file}:{case.line})" for case in weak])
         fix = "Add a check on what the answer must hold, such as {type: contains, value: ...}, or a rubric."
         yield Diagnosis("warning", f"An empty answer would pass {places}.", fix)
 
 
-async def _passes_in_silence(scenario: Scenario, functions: Functions, suite: Suite) -> bool:
+async def _passes_empty_answer(scenario: Scenario, functions: Functions, suite: Suite) -> bool:
     if any(map(_is_judged_for_content, owners_in([scenario]))):
         return False
     said = (scenario.script or [scenario.opening]) if scenario.has_turns else []
-    answer = _SILENCE.model_copy(update={"transcript": [Exchange(input=text, answer=_SILENCE) for text in said]})
+    answer = _EMPTY_ANSWER.model_copy(
+        update={"transcript": [Exchange(input=text, answer=_EMPTY_ANSWER) for text in said]}
+    )
     scores = await score_checks(scenario, answer, functions=functions, min_score=suite.config.baselines.min_score)
     return all(score.passed for score in scores)
 
 
 def _is_judged_for_content(owner: Scenario | Turn) -> bool:
-    """No judge is asked, so one is taken to fail an empty answer, unless it looks for a fault."""
+    """Checks for a judged check that an empty answer would fail.
+
+    No judge is called, so this is assumed of all but negated ones.
+    """
     return owner.rubric is not None or any(check.judged and not check.negate for check in owner.checks)
 
 
 async def check_judges(suite: Suite) -> AsyncIterator[Diagnosis]:
+    """Checks that the suite has the judges that it needs, and that each model has its key."""
     judges = suite.config.judges
     needed = needs_panel(suite)
     panel = await choose_judges(judges) if needed or judges.models else []
@@ -172,12 +186,15 @@ async def check_judges(suite: Suite) -> AsyncIterator[Diagnosis]:
         yield Diagnosis("fault", f"{why}.", fix) if needed else Diagnosis("ok", "No scenario needs one")
     elif not judges.models:
         yield Diagnosis("warning", "The panel depends on which keys are set.", "Run `agentci init` to pin it.")
-    for finding in (*_models(judges.with_helpers(panel), needed), *_models(other_models(suite), needed=True)):
-        yield finding
+    for diagnosis in (
+        *_check_each_model(judges.with_helpers(panel), needed),
+        *_check_each_model(other_models(suite), needed=True),
+    ):
+        yield diagnosis
 
 
 def check_marks(suite: Suite) -> Iterator[Diagnosis]:
-    """No verdict depends on them, so a broken file is only a warning."""
+    """Checks that the dashboard's marks can be read. No verdict depends on them, so a broken file is only a warning."""
     if not (file := suite.root / MARKS_FILE).exists():
         return
     from agentci_core.suite.labels import read_examples  # slow to import, and most suites have no marks
@@ -190,12 +207,13 @@ def check_marks(suite: Suite) -> Iterator[Diagnosis]:
         yield Diagnosis("ok", f"{marks} in {shown(file)}; `agentci calibrate` measures the judges against them")
 
 
-def _models(models: Iterable[ModelRef], needed: bool) -> Iterator[Diagnosis]:
-    for finding in dict.fromkeys(check_model(model) for model in models):
-        yield finding._replace(level="warning") if finding.level == "fault" and not needed else finding
+def _check_each_model(models: Iterable[ModelRef], needed: bool) -> Iterator[Diagnosis]:
+    for diagnosis in dict.fromkeys(check_model(model) for model in models):
+        yield diagnosis._replace(level="warning") if diagnosis.level == "fault" and not needed else diagnosis
 
 
 def check_model(model: ModelRef) -> Diagnosis:
+    """Checks that a model has an address and a key, without calling it."""
     try:
         return Diagnosis("ok", f"{model.model} at {locate(model).host}; it was not called")
     except ModelError as error:
@@ -204,14 +222,15 @@ def check_model(model: ModelRef) -> Diagnosis:
 
 
 async def check_models(suite: Suite, baseline: Baseline | None) -> AsyncIterator[Diagnosis]:
+    """Warns of models that are retired or soon will be, and checks that a budget has the prices that it needs."""
     called, judges = await models_called(suite), suite.config.judges
     named = {model.model: listing_of(model) for model in (*called, *judges.with_helpers(judges.models))}
     for name, entry in named.items():
-        for finding in _retirement(name, entry):
-            yield finding
+        for diagnosis in _check_retirement(name, entry):
+            yield diagnosis
     for name in _agents_models(suite, baseline):
-        for finding in _retirement(f"The agent's model {name}", listing(name)):
-            yield finding
+        for diagnosis in _check_retirement(f"The agent's model {name}", listing(name)):
+            yield diagnosis
     require_prices(suite, called)
 
 
@@ -225,8 +244,8 @@ def _agents_models(suite: Suite, baseline: Baseline | None) -> list[str]:
     return baseline.agent_models if baseline else []
 
 
-def _retirement(name: str, entry: Mapping[str, Any]) -> Iterator[Diagnosis]:
-    """It is only a warning, since a gateway or a contract may keep a model for longer than LiteLLM's table says."""
+def _check_retirement(name: str, entry: Mapping[str, Any]) -> Iterator[Diagnosis]:
+    """Warns of a model's retirement date. It is no fault, since a gateway or a contract may keep a model for longer."""
     try:
         day = date.fromisoformat(entry.get("deprecation_date", ""))
     except ValueError:

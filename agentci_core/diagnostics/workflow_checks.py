@@ -1,4 +1,4 @@
-"""Whether GitHub's jobs start when they should, and may do what they must and no more."""
+"""Checks that the GitHub workflows start when they should, and have the permissions and secrets that they need."""
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -19,6 +19,7 @@ _UNTRUSTED = {*_PULL_REQUEST, "merge_group"}
 
 
 def check_workflow(suite: Suite) -> Iterator[Diagnosis]:
+    """Checks every workflow step that runs the Action on this suite, or that answers its comment commands."""
     top = top_folder(suite.root)
     config = (suite.config_file or suite.root / CONFIG_NAMES[0]).relative_to(top).as_posix()
     steps, errors = find_steps(top)
@@ -34,16 +35,18 @@ def check_workflow(suite: Suite) -> Iterator[Diagnosis]:
     keys: dict[str, Level] = dict.fromkeys(agent_keys(suite), "warning")
     panel = suite.config.judges.models if needs_panel(suite) else []
     keys |= dict.fromkeys(sorted(model_keys(suite.config, panel)), "fault")
-    findings: list[Diagnosis] = []
+    diagnoses: list[Diagnosis] = []
     if not watch_a_live_endpoint(steps, suite.config):
-        findings += _triggers(steps, default_branch(Repo.find(top)))
-    findings += (finding for step in (*steps, *commands) for finding in _permissions(step, suite))
-    findings += (finding for step in steps if "schedule" in step.events for finding in _drift_watch(step, suite))
-    findings += (finding for step in steps if step.runs_agent for finding in _setting(step, suite, keys))
-    yield from dict.fromkeys(findings) or [Diagnosis("ok", ", ".join(dict.fromkeys(shown(s.file) for s in steps)))]
+        diagnoses += _check_triggers(steps, default_branch(Repo.find(top)))
+    diagnoses += (diagnosis for step in (*steps, *commands) for diagnosis in _check_permissions(step, suite))
+    diagnoses += (
+        diagnosis for step in steps if "schedule" in step.events for diagnosis in _check_drift_permissions(step, suite)
+    )
+    diagnoses += (diagnosis for step in steps if step.runs_agent for diagnosis in _check_environment(step, suite, keys))
+    yield from dict.fromkeys(diagnoses) or [Diagnosis("ok", ", ".join(dict.fromkeys(shown(s.file) for s in steps)))]
 
 
-def _triggers(steps: list[Step], branch: str) -> Iterator[Diagnosis]:
+def _check_triggers(steps: list[Step], branch: str) -> Iterator[Diagnosis]:
     events = {event: step for step in steps for event in step.events}
     if not (events.keys() & _UNTRUSTED or any("app" in step.inputs for step in steps)):
         only_watches = all(step.is_for_drift for step in steps)
@@ -53,14 +56,14 @@ def _triggers(steps: list[Step], branch: str) -> Iterator[Diagnosis]:
     if gate and as_mapping(gate.triggers["pull_request"]).keys() & {"paths", "paths-ignore"}:
         why = "With `paths`, a required check may never start, which blocks the merge."
         yield _at(gate, ("on", "pull_request"), "warning", why, "Move them to `triggers.paths` in the config.")
-    if not any(_admits(as_mapping(step.triggers["push"]), branch) for step in steps if "push" in step.events):
+    if not any(_accepts_push(as_mapping(step.triggers["push"]), branch) for step in steps if "push" in step.events):
         why = f"A push to {branch} does not start it, so no baseline is recorded."
         fix = f"Put `push: {{branches: [{branch}]}}` under `on`."
         yield _at(events.get("push", steps[0]), ("on",), "warning", why, fix)
 
 
-def _admits(filters: dict[str, Any], branch: str) -> bool:
-    """Whether a push to the branch passes the filters of `on.push`."""
+def _accepts_push(filters: dict[str, Any], branch: str) -> bool:
+    """Checks whether a push to the branch passes the filters of `on.push`."""
     if "branches" in filters:
         return _matches(filters["branches"], branch)
     if "branches-ignore" in filters:
@@ -69,14 +72,14 @@ def _admits(filters: dict[str, Any], branch: str) -> bool:
 
 
 def _matches(patterns: Any, branch: str) -> bool:
-    """The last pattern that fits decides, and one that starts with `!` excludes."""
+    """Applies GitHub's branch patterns: the last that matches decides, and one that starts with `!` excludes."""
     given = map(str, patterns if isinstance(patterns, list) else [patterns])
     fitting = [pattern for pattern in given if fnmatchcase(branch, pattern.removeprefix("!"))]
     return bool(fitting) and not fitting[-1].startswith("!")
 
 
-def _permissions(step: Step, suite: Suite) -> Iterator[Diagnosis]:
-    job, needed = step.keys[:2], _needed(step, suite)
+def _check_permissions(step: Step, suite: Suite) -> Iterator[Diagnosis]:
+    job, needed = step.keys[:2], _needed_permissions(step, suite)
     if step.permissions is None:
         wanted = ", ".join(f"{scope}: {level}" for scope, (level, _) in needed.items())
         why = f"The job `{job[1]}` has the repository's default permissions, which are usually read-only."
@@ -92,9 +95,9 @@ def _permissions(step: Step, suite: Suite) -> Iterator[Diagnosis]:
         yield _at(step, job, "warning", why, fix)
 
 
-def _drift_watch(step: Step, suite: Suite) -> Iterator[Diagnosis]:
-    """Warnings, since a scheduled run still compares with the baseline."""
-    store, job = suite.config.baselines.store or "git", step.keys[:2]
+def _check_drift_permissions(step: Step, suite: Suite) -> Iterator[Diagnosis]:
+    """Warns if a scheduled job cannot run the drift watch. It is no fault, since the run still uses the baseline."""
+    store, job = suite.config.baselines.store_in_action, step.keys[:2]
     if store == "local" or not step.decides:
         return
     scopes = ["contents", "issues"] if store == "git" else ["issues"]
@@ -109,9 +112,9 @@ def _drift_watch(step: Step, suite: Suite) -> Iterator[Diagnosis]:
         yield _at(step, job, "warning", why, fix)
 
 
-def _needed(step: Step, suite: Suite) -> dict[str, tuple[str, str]]:
-    """By scope, the level and what it is for."""
-    inputs, store = step.inputs, suite.config.baselines.store or "git"
+def _needed_permissions(step: Step, suite: Suite) -> dict[str, tuple[str, str]]:
+    """Returns, for each scope that the step needs, the level and what it is needed for."""
+    inputs, store = step.inputs, suite.config.baselines.store_in_action
     comment = {"pull-requests": ("write", "write its comment")}
     if step.answers_comments and step.is_for_drift:
         return {"issues": ("write", "reply on the drift watch's issue")}
@@ -129,7 +132,8 @@ def _needed(step: Step, suite: Suite) -> dict[str, tuple[str, str]]:
     return needed
 
 
-def _setting(step: Step, suite: Suite, keys: dict[str, Level]) -> Iterator[Diagnosis]:
+def _check_environment(step: Step, suite: Suite, keys: dict[str, Level]) -> Iterator[Diagnosis]:
+    """Checks that the step gets each of the `keys`, and Node.js if the agent needs it."""
     for name, level in keys.items():
         if name not in step.variables:
             fix = f"Add `{name}: ${{{{ secrets.{name} }}}}` to its `env`."
@@ -139,4 +143,5 @@ def _setting(step: Step, suite: Suite, keys: dict[str, Level]) -> Iterator[Diagn
 
 
 def _at(step: Step, keys: Keys, level: Level, why: str, fix: str) -> Diagnosis:
+    """Builds a diagnosis that starts with the file and line of `keys` in the step's workflow."""
     return Diagnosis(level, f"{step.workflow.locate(keys)}: {why}", fix)

@@ -17,6 +17,7 @@ _MAX_EXPLAINED = 10
 
 
 async def with_explanations(suite: Suite, before: Run, run: Run) -> Run:
+    """Adds a note to `run` for each of its worst changed scenarios, and the cost of asking for the notes."""
     earlier = {result.scenario_id: result for result in before.scenarios}
     changed = [r for r in run.scenarios if r.before and r.trials and r.status not in UNCHANGED]
     changed = sorted(changed, key=lambda result: list(Status).index(result.status))[:_MAX_EXPLAINED]

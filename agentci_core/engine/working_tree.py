@@ -1,4 +1,4 @@
-"""The older commit that the command line may run, and what the working tree changes in that commit's suite."""
+"""Relates a developer's working tree to its base commit and its branch, for `agentci eval`."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -18,9 +18,9 @@ from agentci_core.support.git import Repo
 def changed_since(
     suite: Suite, overrides: Mapping[str, Any], commit: str | None
 ) -> Iterator[tuple[Suite, Change | None]]:
-    """Gives the suite with `commit`'s critical scenarios kept, and how it differs from that commit's.
+    """Yields the suite with the critical scenarios of `commit` kept, and how it differs from that commit's suite.
 
-    The commit's files then last as long as the block, since such a scenario's schema or Python check is read from them.
+    The commit's files last as long as the block, since such a scenario's schema or Python check is read from them.
     """
     repo = Repo.find(suite.root)
     if commit is None or repo is None:
@@ -48,9 +48,10 @@ def changed_since(
 
 
 def base_commit(suite: Suite, origin: BaselineOrigin | None, against: str | None) -> str | None:
-    """Gives `against`, or under `baselines.run_base` the nearer of the baseline's commit and the branch point.
+    """Chooses the older commit that may be run, if any.
 
-    A commit is never chosen as its own base, or it would excuse every failure as drift.
+    That is `against`, or under `baselines.run_base` the nearer of the baseline's commit and the branch point. A commit
+    is never its own base, since every failure would then be excused.
     """
     if against or not suite.config.baselines.run_base:
         return against

@@ -6,7 +6,7 @@ import pytest
 
 from agentci_core.baselines.lookup import look_up
 from agentci_core.baselines.store import open_store
-from agentci_core.cli.stores import SuiteStore
+from agentci_core.baselines.suite_store import SuiteStore
 from agentci_core.suite.load import load_suite
 from agentci_core.support.git import Repo
 from tests.report.samples import baseline

@@ -1,22 +1,24 @@
-"""Baselines and stored runs, as the command line finds them."""
+"""Finds and saves a suite's baselines from a developer's clone, as the command line does."""
 
-import re
 from dataclasses import dataclass, replace
 
+from agentci_core.baselines.building import baseline_of_run, refusal
 from agentci_core.baselines.configs import shares_scenarios
 from agentci_core.baselines.lookup import Lookup, look_up, look_up_commit
+from agentci_core.baselines.previous import previous_of
 from agentci_core.baselines.saving import save_baseline
-from agentci_core.baselines.store import BaselineStore, open_remote, open_store
+from agentci_core.baselines.store import BaselineStore, open_store
 from agentci_core.model.baseline import Baseline
 from agentci_core.model.run import Run
 from agentci_core.model.suite import Suite
-from agentci_core.runs.log import UnknownRun, read_run
 from agentci_core.support.errors import EvaluationError, InputError
 from agentci_core.support.git import Repo
 
 
 @dataclass(frozen=True)
 class SuiteStore:
+    """A suite with its repository and its baseline store."""
+
     suite: Suite
     repo: Repo | None
     store: BaselineStore
@@ -32,16 +34,21 @@ class SuiteStore:
 
     @property
     def is_shared(self) -> bool:
+        """Whether other people's runs read this store too."""
         return self.suite.config.baselines.store_in_cli != "local"
 
     def nearest(self) -> Lookup:
-        """HEAD's baseline or its nearest ancestor's. A local one also survives an amend or a rebase."""
+        """Finds the baseline of HEAD or of its nearest ancestor. A local one also survives an amend or a rebase."""
         head = self.repo.commit() if self.repo else None
         ancestry = self.repo.ancestry(head) if self.repo and head else []
         return look_up(self.store, self.suite, ancestry, self.repo)
 
     def to_record_on(self) -> Lookup:
-        """As `nearest`. Where a shallow clone hides every ancestor's baseline, the latest still holds the level."""
+        """Finds the baseline that a new recording adds to.
+
+        That is the nearest one. If a shallow clone hides every ancestor's, it is the suite's latest, which still holds
+        the accepted level.
+        """
         lookup = self.nearest()
         if not (lookup.missing and self.repo and self.repo.is_shallow()):
             return lookup
@@ -52,10 +59,11 @@ class SuiteStore:
         return found if found.baseline and shares_scenarios(found.baseline, self.suite) else lookup
 
     def exactly(self, commit: str) -> Lookup:
+        """Finds the baseline of this commit, and of no ancestor."""
         return look_up_commit(self.store, self.suite, commit)
 
     def reference(self, against: str | None) -> tuple[Lookup, str | None]:
-        """What an evaluation is compared with: a baseline, and the commit that `against` names."""
+        """Returns what an evaluation is compared with: a baseline, and the commit that `against` names."""
         if against is None:
             return self.nearest(), None
         if self.repo is None:
@@ -65,7 +73,7 @@ class SuiteStore:
         return self.exactly(commit), commit
 
     def refuse_uncommitted(self) -> None:
-        """A shared baseline speaks for its commit, to everyone's pull requests."""
+        """Refuses to record uncommitted changes in a shared store, where they would stand for the commit."""
         if self.is_shared and self.repo and self.repo.dirty():
             why = "There are uncommitted changes, and this baseline would replace the commit's own for everyone."
             raise InputError(why, fix="Commit them, or add `--set baselines.store=local`.")
@@ -77,15 +85,24 @@ class SuiteStore:
             error.fix += f" The trials are not lost: `agentci baseline set {baseline.run_id}` stores them."
             raise
 
-
-def find_run(suite: Suite, name: str) -> Run:
-    """On this machine, or else by its id in the bucket or the App. `last` is always this machine's."""
-    try:
-        return read_run(suite.root, name)
-    except UnknownRun:
-        address = suite.config.baselines.app_bucket or suite.config.baselines.address
-        if not (address and re.fullmatch(r"\d[\da-f-]*", name)):
-            raise
-    from agentci_core.runs.remote import read_kept
-
-    return read_kept(open_remote(address)[1], name, address)
+    def replace_with(self, run: Run) -> tuple[Baseline, Baseline | None]:
+        """Makes a stored run the baseline. Returns the new baseline and the one that it replaces."""
+        if run.suite != self.suite.name:
+            why = f"Run {run.run_id} is of the suite {run.suite!r}, and this is {self.suite.name!r}."
+            raise InputError(why, fix="Name that suite's config with --config.")
+        if refused := refusal({result.scenario_id: result.trials for result in run.scenarios}):
+            raise refused
+        head = self.repo.commit() if self.repo else None
+        previous = previous_of(self.nearest())
+        own = self.exactly(run.commit).baseline if run.commit else None
+        if run.dirty and own and self.is_shared:
+            why = f"Run {run.run_id} had uncommitted changes, and would replace its commit's own baseline for everyone."
+            raise InputError(why, fix="Choose a run of a commit, or add `--set baselines.store=local`.")
+        baseline = baseline_of_run(run, previous)
+        if run.commit != head:
+            self.save(baseline_of_run(run, own) if own else baseline, previous)
+            # Filed under today's commit too, or a nearer baseline would go on being used.
+            self.save(baseline.model_copy(update={"commit": head, "dirty": True}), previous)
+        else:
+            self.save(baseline, previous)
+        return baseline, previous

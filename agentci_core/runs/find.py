@@ -1,0 +1,21 @@
+"""Finds a stored run by the name that a user gives it."""
+
+import re
+
+from agentci_core.baselines.store import open_remote
+from agentci_core.model.run import Run
+from agentci_core.model.suite import Suite
+from agentci_core.runs.log import UnknownRun, read_run
+
+
+def find_run(suite: Suite, name: str) -> Run:
+    """Reads a run from this machine, or else by its id from the bucket or the App. `last` is always local."""
+    try:
+        return read_run(suite.root, name)
+    except UnknownRun:
+        address = suite.config.baselines.app_bucket or suite.config.baselines.address
+        if not (address and re.fullmatch(r"\d[\da-f-]*", name)):
+            raise
+    from agentci_core.runs.remote import read_kept
+
+    return read_kept(open_remote(address)[1], name, address)
