@@ -3,7 +3,7 @@
 import re
 
 from agentci_core.model.baseline import Baseline
-from agentci_core.storage.documents import Unreadable, check_version, decode, suite_key, validate
+from agentci_core.storage.documents import Unreadable, parse_document, suite_key
 from agentci_core.support.errors import EvaluationError
 
 
@@ -17,9 +17,7 @@ def entry_name(commit: str | None) -> str:
 
 def parse_baseline(content: str | bytes) -> Baseline:
     """Reads a baseline from its JSON. Raises Unreadable."""
-    data = decode(content)
-    check_version(data)
-    baseline = validate(Baseline, data)
+    baseline = parse_document(Baseline, content)
     for scenario_id, pool in baseline.scenarios.items():
         if len({len(pool.runs), len(pool.passed), len(pool.score), *map(len, pool.measures.values())}) > 1:
             raise Unreadable(f"the columns of {scenario_id!r} differ in length")

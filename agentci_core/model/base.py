@@ -3,9 +3,10 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
@@ -23,8 +24,13 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     def to_json(self, **options: Any) -> bytes:
-        """Serializes it to UTF-8. The options are those of `model_dump_json`."""
-        return self.model_dump_json(**options).encode()
+        """Serializes it like `model_dump_json`, but straight to UTF-8, which spares a large record two copies."""
+        return _adapter(type(self)).dump_json(self, **options)
+
+
+@cache
+def _adapter(kind: type[Record]) -> TypeAdapter[Record]:
+    return TypeAdapter(kind)
 
 
 class CommentRecord(Record):

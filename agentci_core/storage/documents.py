@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -26,6 +27,17 @@ def suite_key(suite: str) -> str:
     """Turns a suite's name into one that is safe in a path, a ref and a URL, and distinct where case is ignored."""
     readable = re.sub(r"[^a-z0-9]+", "-", suite.lower())[:40].strip("-") or "suite"
     return f"{readable}-{hashlib.sha256(suite.encode(errors='surrogatepass')).hexdigest()[:12]}"
+
+
+def parse_document(model: type[R], content: str | bytes) -> R:
+    """Reads a stored document that has a `schema_version`. Raises Unreadable."""
+    with suppress(ValidationError):
+        document = model.model_validate_json(content)  # this takes half the memory of the steps below
+        if "schema_version" in document.model_fields_set:
+            return document
+    data = decode(content)
+    check_version(data)
+    return validate(model, data)
 
 
 def decode(text: str | bytes, line: int | None = None) -> Any:
