@@ -148,6 +148,10 @@ class Trace:
     def awaits(self, layer: str, id: Any) -> bool:
         return (layer, id) in self._unanswered
 
+    def awaits_any(self, layer: str) -> bool:
+        """Tells whether this layer has seen a request for a tool whose result it has not seen."""
+        return any(key[0] == layer for key in list(self._unanswered))
+
     def tool_answered(self, layer: str, id: Any, result: Any, failed: bool = False) -> None:
         """The agent showed a model this result. One that no model of this trace asked for is mere history."""
         if step := self._unanswered.pop((layer, id), None):

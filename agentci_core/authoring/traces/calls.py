@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from agentci_core.authoring.handoffs import is_handoff
-from agentci_core.authoring.traces.conventions import HANDOFF_SPAN
-from agentci_core.authoring.traces.messages import Call, Message
 from agentci_core.authoring.traces.steps import Step
+from agentci_core.runtime.traces.attributes import HANDOFF_SPAN
+from agentci_core.runtime.traces.messages import Call, Message
 
 _FINAL = re.compile(r"final_answer|final_result(_.+)?")
 _NO_TOOLS = ("(merged", HANDOFF_SPAN)

@@ -6,19 +6,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from agentci_core.authoring.traces.messages import literal, unpacked
 from agentci_core.authoring.traces.otel import jaeger, otel
-from agentci_core.authoring.traces.spans import (
-    INNER,
-    INPUT,
-    KIND,
-    OUTPUT,
-    TRANSCRIPT,
-    WHOLE_TRACE,
-    Span,
-    first,
-    nanoseconds,
-)
+from agentci_core.authoring.traces.spans import INNER, TRANSCRIPT, WHOLE_TRACE, Span, nanoseconds
+from agentci_core.runtime.traces.attributes import INPUT, KIND, OUTPUT
+from agentci_core.runtime.traces.messages import first, literal, unpacked
 
 Reader = Callable[[dict[str, Any]], Span | None]
 """None if the record is not of its format."""

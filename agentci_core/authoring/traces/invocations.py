@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from agentci_core.authoring.traces.calls import calls_in, calls_of, is_final, resumed_calls, this_turn
-from agentci_core.authoring.traces.messages import Call, Message, messages_in
 from agentci_core.authoring.traces.spans import INNER, TRANSCRIPT, WHOLE_TRACE, Span
 from agentci_core.authoring.traces.steps import Step
+from agentci_core.runtime.traces.messages import Call, Message, messages_in
 
 _SHORTEST_QUOTE = 12
 """A shorter text may stand inside another by chance."""
@@ -219,7 +219,7 @@ class _Work:
             answer=self.answer,
             calls=calls_of(self.models, tools, self.heads, self.steps),
             inner_calls=sum(step.call.name not in own for step in below),
-            retrieved=[step.documents for step in self.steps if step.kind == "retrieval"],
+            retrieved=[step.retrieved_text for step in self.steps if step.kind == "retrieval"],
         )
 
 

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from agentci_core.authoring.traces.messages import literal, unpacked
-from agentci_core.authoring.traces.spans import INPUT, KIND, OUTPUT, Event, Span, first, hex_id, nanoseconds
+from agentci_core.authoring.traces.spans import Event, Span, hex_id, nanoseconds
+from agentci_core.runtime.traces.attributes import INPUT, KIND, OUTPUT
+from agentci_core.runtime.traces.messages import first, literal, unpacked
 
 _PARENT_KEYS = ("parentSpanId", "parent_span_id", "parent_id", "parentId", "parent", "parentSpanContext")
 

@@ -32,7 +32,7 @@ _CLICKHOUSE = ("SpanId", "ParentSpanId", "SpanName", "SpanAttributes", "Duration
 _COLUMNS |= {name.lower(): name for name in _CLICKHOUSE}
 
 
-def parsed(text: str) -> Any:
+def _parse_json(text: str) -> Any:
     try:
         return from_json(text)
     except (ValueError, TypeError):  # half an emoji, where an exporter cut a text short, is still JSON
@@ -116,7 +116,7 @@ def _whole(pieces: Iterable[str], place: Place) -> str:
 
 def _is_whole(line: str) -> bool:
     try:
-        return bool(re.match(_OPENING, line) and parsed(line))
+        return bool(re.match(_OPENING, line) and _parse_json(line))
     except (ValueError, RecursionError):
         return False
 
@@ -127,7 +127,7 @@ def _lines(lines: Iterable[str], place: Place, omitted: Omissions) -> Records:
         if line.isspace():
             continue
         try:
-            record = parsed(line)
+            record = _parse_json(line)
         except (ValueError, RecursionError):
             # An indented span, on a console that also has JSON logs.
             block = _whole(chain([line], _indented(numbered)), place) if line.rstrip() == "{" else line

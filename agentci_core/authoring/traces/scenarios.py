@@ -11,10 +11,10 @@ from agentci_core.authoring.handoffs import is_named_like_handoff
 from agentci_core.authoring.scenario_file import Draft
 from agentci_core.authoring.traces.exports import mark_of
 from agentci_core.authoring.traces.invocations import Invocation
-from agentci_core.authoring.traces.messages import Call
 from agentci_core.authoring.traces.omissions import Omissions
 from agentci_core.llm.thinking import split_thinking
 from agentci_core.model.config import Config
+from agentci_core.runtime.traces.messages import Call
 from agentci_core.suite.readers.source import MAX_DEPTH
 
 NO_RESULT = "The trace recorded no result."

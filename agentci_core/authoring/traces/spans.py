@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 Event = tuple[int, str, dict[str, Any]]
 """Its time, name and fields."""
 
-KIND, INPUT, OUTPUT = "openinference.span.kind", "input.value", "output.value"
-"""Formats that have no attributes of their own are given OpenInference's."""
 TRANSCRIPT = "agentci.transcript"
 """A whole chat, none of which is history."""
 INNER = "agentci.inner"
@@ -55,13 +53,6 @@ def _timed(span: Span) -> Span:
         return span
     events = sorted(span.events, key=lambda event: event[0])
     return span._replace(start=span.start or events[0][0], end=span.end or events[-1][0], events=events)
-
-
-def first(fields: dict[str, Any], *names: str) -> Any:
-    for name in names:
-        if (value := fields.get(name)) is not None and value != "":
-            return value
-    return None
 
 
 def nanoseconds(time: Any) -> int:

@@ -13,7 +13,6 @@ from typing import Any
 
 from .. import tracing
 from . import guarded
-from .conventions import kinds_of, read_span
 
 _guarded = guarded("opentelemetry", *tracing.KINDS)
 
@@ -41,7 +40,7 @@ def _wrap(tracer: Any) -> None:
 @_guarded
 def _follow(span: Any, attributes: Any) -> Any:
     api = sys.modules["opentelemetry.trace"]
-    for kind in kinds_of(attributes):
+    if kind := _kind_of(attributes):
         tracing.current(kind)
     if not (trace := tracing.current()):
         return span
@@ -54,10 +53,15 @@ def _follow(span: Any, attributes: Any) -> Any:
 
     @_guarded
     def read() -> None:
-        if span.is_recording():
+        if not span.is_recording():
+            return
+        above.extend(below)
+        if _kind_of(span.attributes):
+            from .span_steps import read_span
+
             failed = span.status is not None and span.status.status_code is api.StatusCode.ERROR
             error = (span.status.description or "failed") if failed else None
-            above.extend([*below, *read_span(trace, span.attributes, start, error, below)])
+            above.extend(read_span(trace, span.attributes, start, error, below))
 
     def read_and_end(*args: Any, **kwargs: Any) -> Any:
         read()
@@ -66,6 +70,12 @@ def _follow(span: Any, attributes: Any) -> Any:
 
     span._agentci_below, span.end = below, read_and_end
     return span
+
+
+def _kind_of(attributes: Any) -> str | None:
+    from ..traces.attributes import genai_kind  # many programs import OpenTelemetry and never start a span
+
+    return genai_kind(attributes)
 
 
 @functools.cache

@@ -59,10 +59,10 @@ class Converse(Format):
             call = self.reply.begin_call(index, use["name"], use.get("toolUseId"), use.get("type") == "server_tool_use")
             call.given = use.get("input") or {}
         elif result := block.get("toolResult"):
-            self.reply.answer_call(self.reply.call_with(result.get("toolUseId")), *tool_result(result))
+            self.reply.answer_call(self.reply.call_with(result.get("toolUseId")), *_tool_result(result))
 
 
-def tool_result(block: dict[str, Any]) -> tuple[Any, bool]:
+def _tool_result(block: dict[str, Any]) -> tuple[Any, bool]:
     """Returns a tool's result and whether it is an error."""
     values = [part["json"] if "json" in part else decoded(part.get("text")) for part in objects(block.get("content"))]
     return values[0] if len(values) == 1 else values or None, block.get("status") == "error"

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..hooks import guarded
-from ..replies.bedrock import tool_result
 from ..replies.gemini import function_result
 from ..replies.reply import Reply, ToolUse, objects
-from ..serialization import decoded, text_of
 from ..tracing import Trace
 from .request import ModelRequest
+
+if TYPE_CHECKING:
+    from ..traces.messages import Call
 
 _LAYER = "wire"
 _MISREAD = (
@@ -99,41 +99,27 @@ class TracedReply(Reply):
 
 @_guarded
 def _report_results(trace: Trace, body: dict[str, Any]) -> None:
+    """Finds the results of the trial's earlier tool calls in a request's messages."""
     history = objects(body.get("messages") or body.get("input") or body.get("contents"))
-    # Some servers use an id again, and then the last result is the one.
-    for key, result, failed in (*_results_by_id(history[::-1]), *_results_by_name(history)):
-        if trace.awaits(_LAYER, key):
-            trace.tool_answered(
-                _LAYER, key, decoded(text_of(result) or result) if _is_content(result) else result, failed
-            )
-
-
-def _is_content(result: Any) -> bool:
-    return isinstance(result, str) or any(part.get("type") in ("text", "input_text") for part in objects(result))
-
-
-def _results_by_id(history: list[dict[str, Any]]) -> Iterator[tuple[Any, Any, bool]]:
-    for item in history:
-        if item.get("role") in ("tool", "function"):
-            yield item.get("tool_call_id") or item.get("name"), item.get("content"), False
-        elif "call_id" in item and "output" in item:
-            yield item["call_id"], item["output"], False
-        for block in objects(item.get("content")):
-            if "tool_use_id" in block:
-                yield block["tool_use_id"], block.get("content"), bool(block.get("is_error"))
-            elif "toolResult" in block:
-                yield (block["toolResult"].get("toolUseId"), *tool_result(block["toolResult"]))
-
-
-def _results_by_name(history: list[dict[str, Any]]) -> Iterator[tuple[Any, Any, bool]]:
-    """Gemini and Ollama need no ids. Their results follow the model's last message, in the order of its calls."""
+    for item in reversed(history):  # some servers use an id again, and then the last result is the right one
+        if not trace.awaits_any(_LAYER):
+            return
+        for sent in _results_in(item):
+            trace.tool_answered(_LAYER, sent.id or sent.name, sent.result, bool(sent.error))
+    # Gemini and Ollama need no ids. Their results follow the model's last message, in the order of its calls.
     asked = max((index for index, item in enumerate(history) if item.get("role") in ("model", "assistant")), default=-1)
     seen: Counter[str] = Counter()
     for item in history[asked + 1 :]:
-        parts = (part.get("functionResponse") or part.get("function_response") for part in objects(item.get("parts")))
-        results = [(part.get("name"), *function_result(part)) for part in parts if part]
-        if item.get("role") == "tool" and not results:
-            results = [(item.get("tool_name") or item.get("name"), item.get("content"), False)]
-        for name, result, failed in results:
-            seen[name] += 1
-            yield (name, seen[name]), result, failed
+        for sent in _results_in(item):
+            seen[sent.name] += 1
+            trace.tool_answered(_LAYER, (sent.name, seen[sent.name]), sent.result, bool(sent.error))
+
+
+def _results_in(item: dict[str, Any]) -> list[Call]:
+    from ..traces.messages import messages_in  # only an agent that calls tools needs it
+
+    results = [sent for message in messages_in(item, "user") for sent in message.results]
+    for sent in results if "parts" in item else ():
+        sent.result, failed = function_result({"response": sent.result})
+        sent.error = "failed" if failed else ""
+    return results

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agentci_core.runtime.hooks.conventions import read_span
+from agentci_core.runtime.hooks.span_steps import read_span
 from agentci_core.runtime.summary import summarize
 from agentci_core.runtime.tracing import Trace
 from agentci_core.runtime.traffic.exchange import begin

@@ -1,17 +1,17 @@
 """Reads messages in the shapes of OpenAI, Anthropic, Gemini, Bedrock, LangChain, Vercel, OpenInference and OTel."""
 
+from __future__ import annotations
+
 import ast
 import json
 import re
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from agentci_core.authoring.traces.records import parsed
-from agentci_core.authoring.traces.spans import first
 
-
-@dataclass(slots=True)
+@dataclass
 class Call:
     """A tool call, or as much of one as a message or a span shows. None is what was not recorded."""
 
@@ -23,13 +23,15 @@ class Call:
     is_handoff: bool = False
 
 
-@dataclass(slots=True)
+@dataclass
 class Message:
     role: str
     text: str = ""
     calls: list[Call] = field(default_factory=list)
     results: list[Call] = field(default_factory=list)
     has_media: bool = False
+    hosted_calls: list[Call] = field(default_factory=list)
+    """The calls of tools that the provider ran itself, with their results. The agent has no code for them."""
 
     @property
     def is_request(self) -> bool:
@@ -51,9 +53,7 @@ _HOLDERS = {
 }
 _KEYS = {role: tuple(names.split()) for role, names in _HOLDERS.items()}
 _CALLS = frozenset(("tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call"))
-_RESULTS = frozenset(
-    ("tool_call_response", "tool-result", "tool_result", "function_call_output", "custom_tool_call_output")
-)
+_RESULTS = frozenset(("tool_call_response", "tool-result", "tool_result"))
 _MEDIA = re.compile(r"(input_)?(image|audio|video|file|document|blob|uri|binary|inline)([-_]?(url|[dD]ata))?")
 _BLOCKS = re.compile(
     r'\[\s*\{\s*"(?:text|toolUse|toolResult|type"\s*:\s*"(?:(?:input_|output_)?text|tool.\w+|image\w*))"'
@@ -67,11 +67,19 @@ _HIDDEN = frozenset(("__REDACTED__", "<elided>", "[REDACTED]", "REDACTED"))
 _LONGEST_LITERAL = 100_000
 
 
+def first(fields: Mapping[str, Any], *names: str) -> Any:
+    """Returns the value of the first of these fields that is neither missing nor empty text."""
+    for name in names:
+        if (value := fields.get(name)) is not None and value != "":
+            return value
+    return None
+
+
 def unpacked(value: Any) -> Any:
     """What a text spells in JSON, however often it was encoded; or else `value`."""
     while isinstance(value, str) and value.lstrip()[:1] in ("{", "[", '"'):
         try:
-            value = parsed(value)
+            value = json.loads(value)
         except (ValueError, RecursionError):
             break
     return None if isinstance(value, str) and value in _HIDDEN else value
@@ -83,7 +91,8 @@ def literal(value: Any) -> Any:
     if not (isinstance(value, str) and value.startswith(("{'", "[{'")) and len(value) < _LONGEST_LITERAL):
         return value
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             return json.loads(json.dumps(ast.literal_eval(value)))
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         return value
@@ -95,7 +104,7 @@ def messages_in(value: Any, role: str) -> list[Message]:
     if isinstance(value, str):
         if value.startswith(("System: ", "Human: ")) and role == "user":  # a chat that LangChain joined into one text
             _, *parts = re.split(r"(?:^|\n)(System|Human|AI|Tool): ", value)
-            return [Message(_ROLES[who.lower()], text) for who, text in zip(parts[::2], parts[1::2], strict=True)]
+            return [Message(_ROLES[who.lower()], text) for who, text in zip(parts[::2], parts[1::2])]
         return [Message(role, value)] if value.strip() and not _UNREADABLE.match(value) else []
     if isinstance(value, list):
         if len(value) == 2 and isinstance(value[0], str) and value[0] in _ROLES:  # LangChain's ("user", "Hello")
@@ -152,7 +161,8 @@ def _message(fields: dict[str, Any], role: str) -> Message:
         _add(message, content)
         if not message.results:
             id = first(fields, "tool_call_id", "toolCallId") or extra.get("tool_call_id") or fields.get("id")
-            message.results = [_result({"id": id, "name": fields.get("name"), "status": fields.get("status")}, content)]
+            name = first(fields, "name", "tool_name")
+            message.results = [_result({"id": id, "name": name, "status": fields.get("status")}, content)]
     elif role == "system":
         message.text = str(content)
     else:
@@ -179,7 +189,9 @@ def _add(message: Message, block: Any, *, calls_only: bool = False) -> None:
             block = _undotted(block)
         block = block.get("message_content", block)
         kind = str(block.get("type") or block.get("kind") or "")
-        if kind in _RESULTS:
+        if kind in ("server_tool_call", "server_tool_call_response"):
+            _add_hosted(message, block, kind)
+        elif kind in _RESULTS or kind.endswith("_call_output"):
             message.results.append(_result(block, first(block, "response", "result", "output", "content")))
         elif inner := first(block, "function_response", "functionResponse", "toolResult"):
             message.results.append(_result(inner, first(inner, "response", "content")))
@@ -193,6 +205,17 @@ def _add(message: Message, block: Any, *, calls_only: bool = False) -> None:
             message.has_media = True
         else:
             _add(message, first(block, "text", "content", "message", "answer", "refusal"))
+
+
+def _add_hosted(message: Message, block: dict[str, Any], kind: str) -> None:
+    details = unpacked(block.get(kind))
+    if isinstance(details, dict):  # its `type` only repeats the tool's name
+        details = {key: value for key, value in details.items() if key != "type"}
+    id = str(block.get("id") or "")
+    if kind == "server_tool_call":
+        message.hosted_calls.append(Call(str(block.get("name") or ""), id, details))
+    elif call := next((call for call in message.hosted_calls if id and call.id == id), None):
+        call.result = details
 
 
 def _call(fields: dict[str, Any]) -> Call:

@@ -1,15 +1,20 @@
 """Where each convention keeps what a span did. In every list, the first name that a span has counts."""
 
+from __future__ import annotations
+
 import re
+from collections.abc import Mapping
 from typing import Any, Literal
 
-from agentci_core.authoring.traces.spans import INPUT, KIND, OUTPUT
+KIND, INPUT, OUTPUT = "openinference.span.kind", "input.value", "output.value"
+"""Export formats that have no attributes of their own are given OpenInference's."""
 
 Kind = Literal["agent", "chain", "model", "tool", "retrieval", "aside"]
 """An aside, such as a guardrail or an embedding, says nothing of what the agent was asked or what it answered."""
 
+OPERATION = "gen_ai.operation.name"
 _KIND_NAMES = (
-    "gen_ai.operation.name",
+    OPERATION,
     "ai.operationId",
     KIND,
     "traceloop.span.kind",
@@ -28,6 +33,11 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("retriever", "retrieval", "reranker"), "retrieval"),
     **dict.fromkeys(("embedding", "embeddings", "ai.embed", "ai.embedmany", "doembed", "create_agent"), "aside"),
     **dict.fromkeys(("guardrail", "evaluator", "prompt", "parser", "event"), "aside"),
+}
+_GENAI_OPERATIONS: dict[str, Kind] = {
+    **dict.fromkeys(("chat", "text_completion", "generate_content", "embeddings"), "model"),
+    "execute_tool": "tool",
+    "retrieval": "retrieval",
 }
 _OF_A_MODEL = {"gen_ai.request.model", "gen_ai.prompt.0.content", "gen_ai.input.messages", "request_data"}
 _OF_A_MODEL |= {"gen_ai.prompt", "gcp.vertex.agent.llm_request", "llm.input_messages", "llm.prompts.0.content"}
@@ -94,6 +104,21 @@ RESULTS = (
 )
 QUERIES = ("gen_ai.retrieval.query.text", *_GENERIC_INPUTS)
 DOCUMENTS = ("gen_ai.retrieval.documents", "retrieval.documents", *_GENERIC_OUTPUTS)
+REQUESTED_MODEL, RESPONSE_MODEL = "gen_ai.request.model", "gen_ai.response.model"
+TOOL_DEFINITIONS = "gen_ai.tool.definitions"
+USAGE = {
+    "prompt_tokens": ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"),
+    "completion_tokens": ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"),
+    "total_tokens": ("gen_ai.usage.total_tokens", "llm.usage.total_tokens"),
+    "reasoning_tokens": ("gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.reasoning_tokens"),
+    "cached_tokens": ("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens"),
+    "cache_write_tokens": (
+        "gen_ai.usage.cache_write.input_tokens",
+        "gen_ai.usage.cache_creation.input_tokens",
+        "gen_ai.usage.cache_creation_input_tokens",
+    ),
+}
+"""The attributes for each token count, by the count's name in OpenAI's `usage`."""
 
 NUMBERED = {
     "gen_ai.prompt",
@@ -107,7 +132,7 @@ NUMBERED = {
 """Lists that may be spread over attributes, as in `gen_ai.prompt.0.role`."""
 
 _NAMES = {*_KIND_NAMES, *INPUTS, *OUTPUTS, *TOOL_NAMES, *TOOL_IDS, *ARGUMENTS, *RESULTS, *QUERIES, *DOCUMENTS}
-_GROUPS = {name[: dot.start()] for name in _NAMES | {"gen_ai.request.model"} for dot in re.finditer(r"\.", name)}
+_GROUPS = {name[: dot.start()] for name in _NAMES | {REQUESTED_MODEL} for dot in re.finditer(r"\.", name)}
 
 
 def dotted(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -129,6 +154,19 @@ def kind_of(attributes: dict[str, Any]) -> Kind | None:
     if "pydantic_ai.all_messages" in attributes or "all_messages_events" in attributes:
         return "agent"
     return "model" if attributes.keys() & _OF_A_MODEL else None
+
+
+def genai_kind(attributes: Mapping[str, Any]) -> Kind | None:
+    """Returns the kind of a span that follows OpenTelemetry's own GenAI conventions, or None for any other.
+
+    Capture reads only these, and counts an embedding as a model call, since it costs money.
+    """
+    operation = attributes.get(OPERATION)
+    if operation is not None:
+        return _GENAI_OPERATIONS.get(operation)
+    if TOOL_NAMES[0] in attributes:
+        return "tool"
+    return "model" if REQUESTED_MODEL in attributes else None
 
 
 def gathered(attributes: dict[str, Any], name: str) -> Any:
