@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from math import fsum, hypot
+from typing import Any
 
 from agentci_core.llm.cache import key_of
 from agentci_core.llm.errors import ModelError
@@ -11,7 +12,7 @@ from agentci_core.model.base import Record
 from agentci_core.model.judges import Judges, ModelRef
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer, Score
-from agentci_core.redaction import redact
+from agentci_core.redaction import redact, redact_for_sharing
 from agentci_core.scoring.judges.evidence import conduct, digest, setting
 from agentci_core.scoring.judges.judge import Exhibit
 
@@ -104,8 +105,20 @@ class SemanticCache:
         scores = await judge()
         if all(score.value is not None and not score.stand_in for score in scores):
             precedent = _Precedent(output=output, vector=vector, scores=scores)
-            store.put(key, [*stored, precedent.model_dump(mode="json")][-_KEPT:])
+            store.put(key, _with_reasons_masked([*stored, precedent.model_dump(mode="json")][-_KEPT:]))
         return scores
+
+
+def _with_reasons_masked(value: Any) -> Any:
+    """Masks personal data in every `reason`, because the Action uploads the cache. Names stay: scores go by them."""
+    if isinstance(value, list):
+        return [_with_reasons_masked(item) for item in value]
+    if isinstance(value, dict):
+        return {
+            key: redact_for_sharing(part) if key == "reason" else _with_reasons_masked(part)
+            for key, part in value.items()
+        }
+    return value
 
 
 def _passed(precedent: _Precedent) -> bool:

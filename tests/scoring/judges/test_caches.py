@@ -83,3 +83,14 @@ async def test_the_panel_judges_when_the_semantic_cache_cannot_embed(fake_model,
     fake_model.script = lambda request: DOWN if request.embedding else grade(request, 0.9)
     [result] = await judge_once(**semantic)
     assert result.value == 0.9
+
+
+async def test_no_cache_holds_the_personal_data_that_a_judge_quotes(fake_model, semantic, tmp_path):
+    verdict = {"quality": {"explanation": "It mails ann.roe@example.com.", "score": 1}}
+    fake_model.script = lambda request: None if request.embedding else verdict
+
+    await judge_once(answer=ANSWER, **semantic)
+    [reused] = await judge_once(answer=REWORDED, **semantic)
+
+    assert reused.reason == "Reused from a similar answer. quality: It mails [redacted]."
+    assert b"ann.roe" not in b"".join(file.read_bytes() for file in tmp_path.glob("replies-*"))
