@@ -1,6 +1,7 @@
 """Errors that end a command with a message instead of a traceback."""
 
 import errno
+from typing import NamedTuple
 
 
 class AgentCIError(Exception):
@@ -43,6 +44,20 @@ class InvalidValueError(ValueError):
 
     def __str__(self) -> str:
         return f"{self.why} Fix: {self.fix}"
+
+
+class MissingInput(NamedTuple):
+    """Says what a check needs and its scenario does not give. `Check.lacks` returns it, and the loader reports it."""
+
+    why: str
+    """A sentence without its full stop, since the loader adds where the check was written."""
+    fix: str
+
+    @classmethod
+    def from_text(cls, text: str) -> "MissingInput":
+        """Reads the form "cause: fix", which a plugin may return instead."""
+        why, _, fix = text.partition(": ")
+        return cls(why, f"{fix.capitalize() or 'Add it'}.")
 
 
 def shortage(error: Exception) -> EvaluationError | None:

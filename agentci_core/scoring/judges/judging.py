@@ -5,7 +5,7 @@ from functools import partial
 
 from agentci_core.llm.choice import NO_JUDGE, choose_judges
 from agentci_core.llm.endpoint import locate
-from agentci_core.llm.errors import ModelError
+from agentci_core.llm.errors import BudgetSpent, ModelError
 from agentci_core.llm.models import Models
 from agentci_core.model.config import Config
 from agentci_core.model.judges import ModelRef
@@ -143,7 +143,8 @@ class Judging:
         try:
             similarity = cosine(*[await embed_whole(self._models, model, text) for text in (output, reference)])
         except ModelError as error:
-            return measure.unscored(f"{error} (This check uses `judges.embedding_model`.)")
+            reason = f"{error} (This check uses `judges.embedding_model`.)"
+            return measure.unscored(reason, over_budget=isinstance(error, BudgetSpent))
         score = measure.scored(similarity, f"The cosine similarity to the reference is {similarity:.3f}.")
         return score.model_copy(update={"judges": [model.model]})
 

@@ -55,8 +55,10 @@ class Measure:
     def passes(self, grade: float) -> bool:
         return self.value(grade) >= self.threshold
 
-    def unscored(self, reason: str) -> Score:
-        return Score(name=self.name, value=None, passed=None, reason=reason, weight=self.weight)
+    def unscored(self, reason: str, *, over_budget: bool = False) -> Score:
+        return Score(
+            name=self.name, value=None, passed=None, reason=reason, weight=self.weight, over_budget=over_budget
+        )
 
     def failed(self, reason: str) -> Score:
         """Scores 0, negated or not, because there is nothing to judge."""

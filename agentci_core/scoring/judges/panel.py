@@ -102,7 +102,7 @@ class Panel:
             return [self._weigh(measure, sitting.votes(i), sitting) for i, measure in enumerate(measures)]
         count = f"{len(sitting.ballots)} of {len(self.members)} judges voted, and a verdict needs {self.majority}. "
         reason = (count if len(self.members) > 1 else "") + " ".join(dict.fromkeys(sitting.errors))
-        return [measure.unscored(reason) for measure in measures]
+        return [measure.unscored(reason, over_budget=sitting.out_of_budget) for measure in measures]
 
     def _weigh(self, measure: Measure, votes: list[Sequence[Vote]], sitting: _Sitting) -> Score:
         """A score stands only as far as no missing vote could have changed it."""
@@ -116,7 +116,7 @@ class Panel:
         # The median of those present lies midway, so this is how far it could be off.
         vague = worst < best and tidy(best - worst) / 2 >= self.min_effect
         if len(set(map(measure.passes, grades))) > 1 or (vague and sitting.for_baseline):
-            return measure.unscored(f"{doubt} {sitting.errors[0]}")
+            return measure.unscored(f"{doubt} {sitting.errors[0]}", over_budget=sitting.out_of_budget)
         # With the benefit of the doubt, a lenient judge's outage cannot look like a fall in the agent's score.
         return score.model_copy(update={"value": best, "reason": f"{score.reason} {doubt}"}) if vague else score
 
