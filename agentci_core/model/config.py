@@ -45,14 +45,22 @@ Command = Annotated[list[str], Field(min_length=1), BeforeValidator(_split_comma
 
 
 class HttpAgent(Settings):
+    """An agent that is an HTTP service. A URL alone stands for `{url: ...}`."""
+
     url: str = Field(min_length=1)
+    """The address to call. It may hold slots such as `{{port}}` and `${NAME}`."""
     method: str = "POST"
+    """The HTTP method."""
     headers: dict[str, str] = Field(default_factory=dict)
+    """Headers to send. Write a secret as `${NAME}`, which reads that environment variable."""
     body: JsonValue = None
+    """The JSON body, with slots such as `{{input}}`. By default AgentCI's own request."""
     response_path: str | None = None
+    """A JSON path to the answer in the response. By default the whole response."""
     stream_path: str | None = None
-    """Where each event has its text, in a stream of a format that AgentCI does not know."""
+    """A JSON path to the text in each event, for a stream in a format that AgentCI does not know."""
     start: Command | None = None
+    """A command that starts the service and stays in the foreground."""
 
     @model_validator(mode="before")
     @classmethod
@@ -61,32 +69,49 @@ class HttpAgent(Settings):
 
 
 class ModelAgent(ModelRef):
+    """An agent that is only a model and a system prompt."""
+
     system_prompt: str | None = None
+    """A file that holds the system prompt."""
     temperature: NonNegativeFloat | None = None
+    """The sampling temperature. By default the provider's."""
 
 
 class Baselines(Settings):
+    """Where baselines are kept, and how a run is compared with them."""
+
     store: str | None = None
-    """`local`, `git`, s3://BUCKET/PREFIX or the App's address. By default `local`, and `git` in the Action."""
+    """Where baselines are kept: `local`, `git`, `s3://BUCKET/PREFIX` or the App's `https://` address. By default
+    `local`, and `git` in the Action."""
     use_latest: bool = False
-    """Where no ancestor has a baseline, takes the suite's newest, whichever repository saved it."""
+    """Whether to use the suite's newest baseline, even another repository's, when no ancestor commit has one. Such a
+    baseline never excuses a failure. With S3 or the App, this needs `name`."""
     upload_runs: bool = True
-    """Whether a bucket or the App keeps runs too."""
+    """Whether S3 or the App keeps runs as well as baselines."""
     app_bucket: str | None = Field(None, pattern=r"^s3://[a-z0-9.-]+/repositories/\d+/?$")
-    """Where `history` and `dashboard` read the App's runs: s3://BUCKET/repositories/REPOSITORY_ID."""
+    """Where `history` and `dashboard` read the App's runs: `s3://BUCKET/repositories/REPOSITORY_ID`."""
     comparison: str = "last_5_runs"
+    """How many recordings a baseline keeps trials from, written like `last_5_runs`."""
     min_samples: PositiveInt = 5
+    """The fewest trials that a baseline holds for each scenario."""
     min_score: float = Field(0.85, gt=0, le=1)
+    """The score that a rubric or graded check must reach, unless it has a threshold of its own."""
     min_effect: Fraction = 0.1
+    """The smallest drop in one scenario that can block."""
     statistical_test: Literal["auto", "welch_t_test"] = "auto"
+    """The test for one scenario. `welch_t_test` needs more trials than `auto` to prove the same drop."""
     significance_level: float = Field(0.02, gt=0, le=0.5)
+    """The highest chance that a run blocks although nothing got worse."""
     max_age_days: PositiveFloat = 90
+    """The age at which another commit's baseline stops excusing failures. It can still block."""
     run_base: bool | None = None
     """Whether an older commit may be run without `--against`. By default only the Action does so."""
     trust_base: bool = False
-    """Vouches that the base runs none of the head's code, where AgentCI cannot see which files it opens."""
+    """Declares that the base commit uses nothing built from the head, for a program whose file access AgentCI cannot
+    see, such as a compiled one."""
     trust_earlier_steps: bool = False
-    """Vouches that the agent calls nothing that a GitHub job set up from the head before AgentCI ran."""
+    """Declares that the local servers and the files outside the repository that the base commit uses were not made from
+    the head."""
 
     @field_validator("store")
     @classmethod
@@ -135,7 +160,9 @@ class MustPass(Settings):
     """The rule for a scenario that has failed once and has no baseline to excuse it."""
 
     runs: PositiveInt = 2
+    """How many trials must pass."""
     of: PositiveInt = 3
+    """How many trials are run at most."""
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
@@ -147,29 +174,45 @@ class MustPass(Settings):
 
 
 class Limits(Settings):
-    """Ceilings for the suite as a whole."""
+    """Ceilings for the suite as a whole. A run that exceeds one fails."""
 
     latency_p50_ms: PositiveFloat | None = None
+    """The highest median latency, in milliseconds."""
     latency_p95_ms: PositiveFloat | None = None
+    """The highest 95th percentile of latency, in milliseconds."""
     cost_per_trial_usd: PositiveFloat | None = None
+    """The highest mean cost of a trial, in US dollars."""
 
 
 class Triggers(Settings):
+    """Which changes are evaluated, and on which scenarios."""
+
     paths: list[str] | None = None
+    """Globs, relative to the config. The Action skips a change that touches none of them and none of the suite's own
+    files. By default every change is evaluated."""
     eval_suite: str = Field("full", min_length=1)
-    """`full`, or the one `category` of scenarios to run."""
+    """`full`, or the one `category` of scenarios to run. A scenario without a category is in `general`."""
 
 
 class Policy(Settings):
     """The keys that decide what blocks. On a pull request they come from the base commit."""
 
     num_runs: PositiveInt = 1
+    """The fewest trials that each scenario gets."""
     max_runs: PositiveInt = Field(default_factory=lambda keys: max(30, 2 * keys.get("num_runs", 1)))
+    """The most trials that a scenario gets, apart from those run beside the base commit. By default 30, or twice
+    `num_runs` if that is more."""
     fail_on: Literal["regression", "absolute", "never"] = "regression"
+    """What fails a run. `regression` blocks what got worse, `absolute` also holds every scenario to `must_pass`, and
+    `never` only reports."""
     must_pass: MustPass = Field(default_factory=MustPass)
+    """The rule for a scenario that fails a trial and has no baseline: it must pass `runs` out of `of` trials."""
     limits: Limits = Field(default_factory=Limits)
+    """Ceilings on the whole suite's latency and cost."""
     baselines: Baselines = Field(default_factory=Baselines)
+    """Where baselines are kept, and how a run is compared with them."""
     triggers: Triggers = Field(default_factory=Triggers)
+    """Which changes are evaluated, and on which scenarios."""
 
     @field_validator("max_runs")
     @classmethod
@@ -182,31 +225,54 @@ class Policy(Settings):
 
 
 class Config(Policy):
+    """The settings of one suite."""
+
     version: Annotated[Literal["1"], BeforeValidator(lambda version: str(version).removesuffix(".0"))] = "1"
+    """The version of this file's format."""
     name: str | None = Field(None, min_length=1, max_length=100)
+    """The suite's name, which identifies its baselines and its pull request comment. By default the config's folder in
+    the repository, or `default` at the root and outside a repository."""
 
     agent_entry: str | None = Field(None, min_length=1)
+    """The Python file or module that holds the agent."""
     agent_function: str = Field("run", min_length=1)
+    """The function, method, chain or compiled graph to call in `agent_entry`."""
     agent_input: Literal["auto", "request", "text", "messages", "keywords"] = "auto"
+    """What a Python agent's first parameter gets. `auto` goes by the parameter's name and annotation."""
     capture: bool = True
+    """Whether AgentCI observes a Python agent's model calls, tool calls, retrievals and cost. Without this, a
+    provider's failure that the agent catches is scored as its answer."""
     agent_python: str | None = Field(None, min_length=1)
+    """The interpreter or virtual environment for a Python agent and for Python checks. By default the project's own."""
     agent_command: Command | None = None
+    """A program and its arguments, for an agent that is a command. No shell runs it."""
     agent_http: HttpAgent | None = None
+    """An agent that is an HTTP service: its URL, or a mapping."""
     agent_model: ModelAgent | None = None
+    """An agent that is only a model: its name, or a mapping. `echo` repeats the input and needs no key."""
     tools: list[str] = Field(default_factory=list)
-    """The import paths of a Python agent's plain-function tools."""
+    """The import paths of the plain functions that a Python agent uses as tools, so that AgentCI can observe and mock
+    them."""
     follows_mocks: bool = False
-    """Vouches that a command or service answers its tool calls from the request's `tool_mocks`."""
+    """Declares that a command or service answers its tool calls from the request's `tool_mocks`."""
 
     scenarios_path: list[str] = Field(default_factory=list)
+    """The files, folders or globs that hold the scenarios. An entry that starts with `!` leaves files out."""
     checks: list[dict[str, Any]] = Field(default_factory=list)
-    """As written. The loader parses them and adds them to every scenario."""
+    """Checks that are added to every scenario."""
 
     concurrency: PositiveInt = 16
+    """How many calls of the agent may run at once."""
     timeout: PositiveFloat = 120
+    """The seconds that the agent has for one answer."""
     isolate: bool = False
+    """Whether every trial gets a new process."""
     run_first: list[str] = Field(default_factory=list)
+    """Tags whose scenarios run first. If one of them blocks, the rest are not run. Each tag must be on some
+    scenario."""
     budget_usd: NonNegativeFloat | None = None
+    """The most that a run may spend, in US dollars. Every model then needs a known price."""
     prices: dict[str, ListedPrice] = Field(default_factory=dict)
-    """Gives or overrides the prices of models, by name."""
+    """Prices by model name, which add to or override LiteLLM's table."""
     judges: Judges = Field(default_factory=Judges)
+    """The models that grade answers."""

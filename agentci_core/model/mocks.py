@@ -10,14 +10,18 @@ from agentci_core.support.errors import InvalidValueError
 
 
 class MockResponse(Settings):
-    """What one call gets."""
+    """What one call of a mocked tool gets."""
 
     result: JsonValue = None
+    """Any JSON value, which the tool returns."""
     result_type: str | None = None
-    """The import path of a dataclass or pydantic model, which the result or each of its items becomes."""
+    """The import path of a dataclass, named tuple or pydantic model that the result, or each of its items, is turned
+    into. `tuple` makes the result a tuple."""
     error: str | None = Field(None, min_length=1)
-    """A message, or `Class: message`."""
+    """An error to raise: a message, or `Class: message` with a built-in or dotted class. The default class is
+    `RuntimeError`, and `ToolException` in LangChain."""
     delay_ms: NonNegativeFloat = 0
+    """A wait before the result or error. It counts toward latency and `timeout`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -38,12 +42,17 @@ class MockResponse(Settings):
 
 
 class ToolMock(MockResponse):
+    """A fixed answer for the calls of one tool."""
+
     name: str = Field(min_length=1)
-    """A tool's name, or a Python function's import path."""
+    """The tool's name, or a Python function's import path."""
     arguments: Arguments = Field(default_factory=dict)
+    """A pattern for the arguments. The first mock whose name and pattern match answers the call."""
     sequence: list[MockResponse] | None = Field(None, min_length=1)
-    """One for each call; the last is repeated."""
+    """One response for each call, with the keys `result`, `result_type`, `error` and `delay_ms`. The last is
+    repeated."""
     real: bool = False
+    """Whether to let the real tool run."""
 
     @model_validator(mode="after")
     def _has_one_behaviour(self) -> Self:

@@ -40,10 +40,14 @@ Reason = Annotated[Annotated[str, Field(max_length=500)] | None, BeforeValidator
 
 
 class Message(Settings):
+    """One message of a conversation. Further keys, such as `tool_calls`, are passed on to the agent."""
+
     model_config = ConfigDict(extra="allow")  # tool_calls, tool_call_id, name
 
     role: str
+    """Who speaks, such as `user`, `assistant`, `system` or `tool`."""
     content: str | list[dict[str, JsonValue]] | None = None
+    """The text, or a list of content blocks."""
 
     @property
     def text(self) -> str:
@@ -52,7 +56,7 @@ class Message(Settings):
 
 
 class Check(Settings):
-    """What every check has. The kinds, with their behaviour, are in `scoring`."""
+    """The settings that every check has. The types of check are in `scoring`."""
 
     graded: ClassVar[bool] = False
     """Whether its score can lie between 0 and 1."""
@@ -60,10 +64,14 @@ class Check(Settings):
     """Whether a model gives its score, so that it is comparable only under the same judges."""
 
     type: str
+    """The type of check."""
     name: str = ""
-    """Names its score. The loader fills it in, and makes it unique within the scenario."""
+    """The check's name in reports, which must be unique in its scenario and not `rubric`, `pass` or `answered`. By
+    default it is made from the settings."""
     negate: bool = False
+    """Whether to turn the check around, so that its score is 1 minus the usual score."""
     weight: PositiveFloat = 1
+    """The check's share of the trial's score. A failed check fails the trial whatever its weight."""
 
     def lacks(self, scenario: "Scenario") -> str | None:
         """Why this check could never be evaluated on `scenario`, as "cause: fix". The loader makes that an error."""
@@ -79,15 +87,23 @@ class Check(Settings):
 
 
 class Criterion(Settings):
+    """One thing that a judge grades."""
+
     name: str = Field(min_length=1)
+    """The criterion's name in reports."""
     description: str = ""
+    """What a good answer does."""
     weight: PositiveFloat = 1
+    """The criterion's share of the rubric's score."""
 
 
 class Rubric(Settings):
+    """Criteria that the judges grade. One sentence stands for a rubric with one criterion."""
+
     criteria: list[Criterion] = Field(min_length=1)
+    """The criteria, each graded from 0 to 1."""
     passing_threshold: float | None = Field(None, gt=0, le=1)
-    """By default `baselines.min_score`."""
+    """The weighted mean that the criteria must reach. By default `baselines.min_score`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -104,8 +120,12 @@ class Rubric(Settings):
 
 
 class ExpectedCall(Settings):
+    """A tool call that the agent should make. A name alone stands for `{name: ...}`."""
+
     name: str = Field(min_length=1)
+    """The tool's name or import path."""
     arguments: Arguments = Field(default_factory=dict)
+    """A pattern that the call's arguments must match."""
 
     @model_validator(mode="before")
     @classmethod
@@ -117,18 +137,26 @@ class HttpRequest(Settings):
     """What a scenario changes in the request to an HTTP agent."""
 
     method: str | None = None
+    """The HTTP method."""
     path: str | None = None
+    """The path to request."""
     body: JsonValue = None
+    """The JSON body, which is sent as written."""
 
 
 class Turn(Settings):
     """What the user says in one turn, with what the reply to it must satisfy."""
 
     input: str = Field(min_length=1)
+    """What the user says."""
     expected: str | None = None
+    """A correct reply in this turn. The agent never sees it."""
     expected_tool_calls: list[ExpectedCall] | None = None
+    """The calls that the agent must make in this turn. An empty list allows none."""
     checks: list[SerializeAsAny[Check]] = Field(default_factory=list)
+    """Checks on this turn's reply and calls."""
     rubric: Rubric | None = None
+    """Criteria that the judges grade for this turn."""
 
     @property
     def judged(self) -> bool:
@@ -140,13 +168,18 @@ class Turn(Settings):
 
 
 class SimulatedUser(Settings):
+    """A model that plays the user. One sentence stands for `{goal: ...}`."""
+
     goal: str = Field(min_length=1)
+    """What the user wants, with the facts that they know."""
     persona: str = ""
+    """How the user behaves."""
     max_turns: int = Field(8, ge=1, le=100)
-    """Scripted turns included."""
+    """The most turns, scripted ones included, up to 100. Reaching it is not a failure."""
     model: ModelRef | None = None
-    """By default the first judge."""
+    """The model that plays the user. By default the first judge."""
     temperature: float = Field(0.7, ge=0)
+    """That model's sampling temperature."""
 
     @model_validator(mode="before")
     @classmethod
@@ -166,27 +199,44 @@ class Scenario(Settings):
     """As loaded: `input` has become `conversation`, and `checks` holds the suite's and the implied ones too."""
 
     scenario_id: str = Field(min_length=1, max_length=200)
+    """A name that is unique in the suite, of up to 200 characters. By default it is made from the input."""
     description: str = ""
+    """A label for people. Judges see it too."""
     category: str = ""
+    """A label that groups scenarios in trends and for `triggers.eval_suite`."""
     tags: list[str] = Field(default_factory=list)
+    """Labels that `--tag` and `run_first` select by."""
     conversation: list[Message] = Field(default_factory=list)
+    """The messages so far, in place of `input`."""
     turns: list[Turn] = Field(default_factory=list)
+    """What the user says in each turn of a scripted conversation."""
     simulated_user: SimulatedUser | None = None
+    """A model that plays the user for several turns."""
     context: dict[str, JsonValue] = Field(default_factory=dict)
+    """Any data, which the agent and the judges are given."""
     expected: str | None = None
+    """A correct answer, for judges and for checks such as `exact`. The agent never sees it."""
     expected_tool_calls: list[ExpectedCall] | None = None
+    """The calls that the agent must make. An empty list allows none."""
     tool_mocks: list[ToolMock] | None = None
-    """With a list, even an empty one, a call that has no mock fails the trial."""
+    """Fixed answers for the agent's tools. With a list, even an empty one, a call that has no mock fails the trial."""
     http: HttpRequest | None = None
+    """This scenario's own request to an HTTP agent. It then needs no input."""
     critical: bool = False
+    """Whether one failed trial blocks, whatever the baseline."""
     known_failing: Reason = None
-    """Why it is expected to fail. It still runs, and never blocks."""
+    """The reason why the scenario is expected to fail. It still runs, and its failures never block."""
     skip: Reason = None
-    """Why it is not run."""
+    """The reason why the scenario is not run. Its baseline is kept."""
     num_runs: PositiveInt | None = None
+    """The fewest trials that this scenario gets, in place of the config's value. Its `max_runs` is then at least twice
+    this."""
     timeout: PositiveFloat | None = None
+    """The seconds that the agent has for one answer, in place of the config's value."""
     checks: list[SerializeAsAny[Check]] = Field(default_factory=list)
+    """Checks on the answer, in addition to the suite's."""
     rubric: Rubric | None = None
+    """Criteria that the judges grade."""
 
     @property
     def judged(self) -> bool:

@@ -49,6 +49,15 @@ def subcommands(group):
     return {name: group.get_command(context, name) for name in group.list_commands(context)}
 
 
+def leaves(group, prefix="agentci"):
+    """Yields the full name and the object of every command that can be run."""
+    for name, command in subcommands(group).items():
+        if isinstance(command, click.Group):
+            yield from leaves(command, f"{prefix} {name}")
+        if not isinstance(command, click.Group) or command.invoke_without_command:
+            yield f"{prefix} {name}", command
+
+
 def resolve(arguments):
     """The command that the first words name, and the other words."""
     command = agentci
