@@ -3,13 +3,13 @@
 import gc
 import os
 import sys
-from contextlib import suppress
 from importlib import import_module
 from keyword import iskeyword
 from typing import cast
 
 import click
 
+from agentci_core.agents.pydantic_plugins import disable_pydantic_plugins
 from agentci_core.support.errors import AgentCIError, EvaluationError, shortage
 from agentci_core.support.text import inert, use_utf8_output
 
@@ -42,14 +42,6 @@ _NOT_ON_WINDOWS = (
 )
 
 
-def _shut_out_pydantic_plugins() -> None:
-    """Logfire's takes 0.2 s to load, and may record what we validate."""
-    with suppress(ImportError):  # it is private, so a later pydantic may move it
-        from pydantic.plugin import _loader
-
-        _loader._plugins = {}  # the agent would inherit PYDANTIC_DISABLE_PLUGINS, and lose its own
-
-
 class _LazyGroup(click.Group):
     """Imports a subcommand's module only when it is called, which keeps the start-up short."""
 
@@ -59,7 +51,6 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        _shut_out_pydantic_plugins()
         module = import_module(f"agentci_core.cli.{cmd_name}{'_' if iskeyword(cmd_name) else ''}")
         gc.freeze()  # imported objects live until the exit, so garbage collection can skip them
         return cast(click.Command, module.command)
@@ -104,6 +95,7 @@ def main() -> None:
         sys.exit(2)
     gc.set_threshold(100_000, 100)  # imports and trials make many objects and little garbage
     use_utf8_output()
+    disable_pydantic_plugins()
     try:
         code = agentci.main(standalone_mode=False)
     except click.ClickException as error:

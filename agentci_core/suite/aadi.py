@@ -1,4 +1,4 @@
-"""Reads the settings that agentci-aadi has and AgentCI spells otherwise, so that its config runs as it is."""
+"""Translates the config keys of agentci-aadi into AgentCI's, so that its config runs unchanged."""
 
 from pathlib import Path
 
@@ -15,11 +15,14 @@ _WORKER_KEYS = ("max_workers", "parallel")
 
 
 class Workers(Settings):
+    """The keys with which agentci-aadi sets concurrency."""
+
     parallel: bool = True
     max_workers: PositiveInt | None = None
 
 
 def translate(written: Written, root: Path) -> Written:
+    """Returns the config in AgentCI's keys, with agentci-aadi's default paths. Errors still point at the original."""
     value = {key: part for key, part in written.value.items() if key not in _WORKER_KEYS}
     given = {key: part for key, part in written.value.items() if key in _WORKER_KEYS}
     source = "concurrency"
@@ -30,7 +33,7 @@ def translate(written: Written, root: Path) -> Written:
             value["concurrency"] = workers.max_workers if workers.parallel else 1
     if isinstance(baselines := value.get("baselines"), dict) and baselines.get("comparison") == "fixed":
         value["baselines"] = baselines | {"comparison": "last_1_run"}
-    if given or str(value.get("version")) == "1":  # it has defaults for both paths
+    if given or str(value.get("version")) == "1":  # agentci-aadi has defaults for both paths
         if not value.keys() & AGENT_KINDS and (root / _AGENT).is_file():
             value["agent_entry"] = _AGENT
         if "scenarios_path" not in value and (root / SCENARIOS).is_dir():

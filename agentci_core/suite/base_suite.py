@@ -13,6 +13,8 @@ from agentci_core.support.errors import InputError
 
 
 class BaseSuite(NamedTuple):
+    """The suite at the base commit, as far as it could be loaded."""
+
     suite: Suite | None
     """None if its config is missing or broken. It has no cases if they are broken."""
     problem: str = ""
@@ -32,16 +34,17 @@ def find_base_suite(
     moved_from: str | None = None,
     overrides: Mapping[str, Any] = {},
 ) -> BaseSuite:
-    """`tree` holds the base commit's files, and `root` the head's.
+    """Loads the base commit's version of the `head` suite.
 
-    A broken base is no error, since it must not block the change that mends it.
+    `tree` holds the base commit's files, `root` holds the head's, and `changed` lists the files that differ. A broken
+    base raises no error, since it must not block the change that fixes it.
     """
     if head.config_file is None:
         return _from_flags(tree / os.path.relpath(head.root, root), overrides)
     path = Path(moved_from or os.path.relpath(head.config_file, root))
     places = [path, *(path.with_name(name) for name in CONFIG_NAMES if path.name in CONFIG_NAMES)]
     in_place = [tree / place for place in places if (tree / place).is_file()]
-    file = in_place[0] if in_place else _moved(head, root, tree, changed)
+    file = in_place[0] if in_place else _find_moved_config(head, root, tree, changed)
     if file is None:
         return BaseSuite(None)
     try:
@@ -63,8 +66,8 @@ def _from_flags(folder: Path, overrides: Mapping[str, Any]) -> BaseSuite:
         return BaseSuite(None)
 
 
-def _moved(head: Suite, root: Path, tree: Path, changed: Sequence[str]) -> Path | None:
-    """A config with the suite's name, or a deleted one that shared a scenario's id or content with it."""
+def _find_moved_config(head: Suite, root: Path, tree: Path, changed: Sequence[str]) -> Path | None:
+    """Finds a base config with the suite's name, or a deleted one that shared a scenario's id or content with it."""
     deleted = [tree / name for name in changed if name.endswith((".yml", ".yaml")) and not (root / name).exists()]
     known = _identities(head)
     for file in (*deleted, *sorted(tree.rglob("*agentci*.y*ml"))):

@@ -1,4 +1,4 @@
-"""Turns checks as they are written into checks that are ready to run, with the files that they refer to."""
+"""Parses checks as they are written into checks that are ready to run, with the files that they refer to."""
 
 import os
 import re
@@ -20,7 +20,7 @@ from agentci_core.support.errors import InvalidValueError
 
 
 class SuiteFiles:
-    """Implements `scoring.checks.base.Files`."""
+    """Finds and reads the files that checks name, and remembers them. Implements `scoring.checks.base.Files`."""
 
     def __init__(self, suite: Suite) -> None:
         self.root = suite.root
@@ -58,15 +58,20 @@ _JUDGED_WITHOUT_ANSWER = ("context_precision", "argument_accuracy")
 
 
 class Parsed(NamedTuple):
+    """A validated check, with its final name."""
+
     check: Check
     fingerprint: str
     named_by_user: bool
 
 
 Checks = list[tuple[Parsed, Written]]
+"""Parsed checks, each with the place where it was written."""
 
 
 class CheckParser:
+    """Parses and names the checks of one suite."""
+
     def __init__(self, suite: Suite) -> None:
         self.files = SuiteFiles(suite)
         self._min_score = suite.config.baselines.min_score
@@ -74,7 +79,7 @@ class CheckParser:
         self._parsed: dict[str, Parsed] = {}
 
     def parse_all(self, owner: Written) -> Checks:
-        """What is under the key `checks` of a scenario or config."""
+        """Parses what is under the `checks` key of a scenario, a turn or the config."""
         if (value := owner.value.get("checks")) is None:
             return []
         is_list = isinstance(value, list)
@@ -82,9 +87,10 @@ class CheckParser:
         return [(self.parse(part), part) for part in parts]
 
     def parse(self, written: Written) -> Parsed:
+        """Validates one check, and gives it a default name if it has none."""
         if parsed := self._parsed.get(repr(written.value)):
             return parsed
-        check = validate(_kind(written), written, context=self.files)
+        check = validate(_check_class(written), written, context=self.files)
         name = " ".join(check.name.split())
         if name.lower() in _RESERVED_NAMES or re.match(r"turn \d+: ", name):
             raise written.error(("name",), f"The name `{check.name}` is kept for AgentCI's own score.", "Rename it.")
@@ -94,7 +100,7 @@ class CheckParser:
         return parsed
 
     def make_unique(self, checks: Checks) -> list[Parsed]:
-        """Numbers the checks whose default names are alike, in an order that moving them does not change."""
+        """Numbers checks that have the same default name. Reordering the checks does not change the numbers."""
         result = [parsed for parsed, _ in checks]
         if len({parsed.check.name for parsed in result}) == len(result):
             return result
@@ -132,7 +138,8 @@ def _tests_content(check: Check) -> bool:
     return is_plugin or check.type == "python"
 
 
-def _kind(written: Written) -> type[Check]:
+def _check_class(written: Written) -> type[Check]:
+    """Looks up the class that the check's `type` names."""
     example = "Write it like {type: contains, value: refund}."
     if not isinstance(written.value, dict):
         raise written.error((), f"A check cannot be {describe(written.value)}.", example)

@@ -1,4 +1,4 @@
-"""Reading the config file, whatever it is called."""
+"""Reads the config file, applies the overrides and validates the result."""
 
 import os
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ _ROOT_SUITE = "default"
 
 
 def read_config(config_file: Path | None, overrides: Mapping[str, Any]) -> tuple[Suite, Written]:
-    """A suite without cases, and its settings as they were written."""
+    """Returns a suite without cases, and its settings as they were written, which errors can point into."""
     config_file = config_file or _find_config()
     root = (config_file.absolute().parent if config_file else Path.cwd()).resolve()
     config_file = config_file and root / config_file.name
@@ -48,16 +48,17 @@ def read_config(config_file: Path | None, overrides: Mapping[str, Any]) -> tuple
 
 
 def top_folder(root: Path) -> Path:
-    """The repository's root, or outside one the config's folder."""
+    """Returns the repository's root, or `root` itself outside a repository."""
     return repo.root if (repo := Repo.find(root)) else root
 
 
 def _default_name(folder: str) -> str:
+    """Names a suite after its folder. A folder called `default` must not collide with the root's suite."""
     return {".": _ROOT_SUITE, _ROOT_SUITE: f"./{_ROOT_SUITE}"}.get(folder, folder)
 
 
 def _relative(path: str, root: Path, top: Path) -> str:
-    """A path inside the repository must be relative, or a checkout of another commit would use this one's file."""
+    """Makes a path inside the repository relative. Otherwise a checkout of another commit would use this one's file."""
     sign = "!" if path.startswith("!") else ""
     path = path.removeprefix(sign)
     inside = Path(path).is_absolute() and Path(os.path.normpath(path)).is_relative_to(top)
@@ -85,7 +86,7 @@ def _read_file(config_file: Path | None) -> Written:
 
 
 def _refuse_booleans_as_numbers(resolved: dict[str, Any], written: Written, keys: tuple[str, ...]) -> None:
-    """Pydantic would read `timeout: true` as one second."""
+    """Refuses `true` or `false` where a number belongs. Pydantic would read `timeout: true` as one second."""
     for key, given in written.part(*keys).value.items():
         if isinstance(given, dict) and isinstance(resolved.get(key), dict):
             _refuse_booleans_as_numbers(resolved[key], written, (*keys, key))

@@ -1,4 +1,4 @@
-"""The files that `scenarios_path` names."""
+"""Finds the files that `scenarios_path` names, and picks the reader for each."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -26,13 +26,14 @@ _ENDINGS = ", ".join(_READERS)
 
 
 def read_scenarios(path: Path) -> Iterable[Written]:
+    """Reads a file's items, unvalidated, in the format that its extension names."""
     if (reader := _READERS.get(path.suffix.lower())) is None:
         raise Place(shown(path)).error("is in no format that scenarios are read from.", f"Save it as {_ENDINGS}.")
     return reader(read_text(path), builtin_name(path) or shown(path))
 
 
 def find_files(suite: Suite, settings: Written) -> list[Path]:
-    """Each file once, in the order of the patterns and then of their names."""
+    """Lists each scenario file once, in the order of the patterns and then of the names."""
     found: dict[str, Path] = {}
     excluded = {os.path.realpath(suite.config_file)} if suite.config_file else set()
     for index, pattern in enumerate(suite.config.scenarios_path):
@@ -55,6 +56,7 @@ def find_files(suite: Suite, settings: Written) -> list[Path]:
 
 
 def expand(pattern: str, root: Path) -> list[Path]:
+    """Lists the scenario files of one pattern: a file, a folder, a glob or a `builtin:` name."""
     if pattern.startswith(BUILTIN):
         return builtin_sets().get(pattern, [])
     if os.path.exists(path := root / pattern):  # noqa: PTH110 - Path.exists raises on a name that is too long
@@ -64,6 +66,7 @@ def expand(pattern: str, root: Path) -> list[Path]:
 
 
 def _walk(top: Path) -> Iterator[Path]:
+    """Yields the scenario files under a folder, skipping hidden folders, installed packages and symlink loops."""
     seen: set[Path] = set()
     for name, folders, files in os.walk(top, onerror=_refuse, followlinks=True):
         folder = Path(name)

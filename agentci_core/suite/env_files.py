@@ -16,7 +16,10 @@ _LARGEST = 2**20
 
 
 def declare_project_secrets(config: Config, root: Path, top: Path) -> None:
-    """`root` is the config's folder, and `top` the repository's."""
+    """Registers the values in the `.env` files that the agent may load, so that they are masked.
+
+    `root` is the config's folder, and `top` is the repository's.
+    """
     starts = {root, *_agent_folders(config, root)}
     for folder in {each for start in starts for each in (start, *start.parents)}:
         with suppress(OSError):
@@ -35,7 +38,7 @@ def _agent_folders(config: Config, root: Path) -> Iterator[Path]:
         name = word.rpartition("=")[2]
         module = name.partition(":")[0].replace(".", "/")
         for each in (name, f"{module}.py", module, f"src/{module}.py", f"src/{module}"):
-            if os.path.exists(path := Path(os.path.normpath(root / each))):  # noqa: PTH110 - it takes any word
+            if os.path.exists(path := Path(os.path.normpath(root / each))):  # noqa: PTH110 - a word may be too long
                 yield path if path.is_dir() else path.parent
 
 

@@ -1,4 +1,4 @@
-"""The resolved settings, each with its source and without its secrets."""
+"""Lists the resolved settings with their sources, and masks the secrets typed into them."""
 
 import json
 import re
@@ -23,7 +23,7 @@ _IN_TEXT = re.compile(
 
 
 def explain(suite: Suite, written: Written) -> Iterator[tuple[str, str, str]]:
-    """Each key, its value as JSON, and its source: a line, a flag or `default`."""
+    """Yields each key, its value as JSON, and its source: a line of the config, a flag or `default`."""
     values = suite.config.model_dump(mode="json") | {"name": suite.name}
     resolved = {key: values[key] for key in sorted(values, key=Policy.model_fields.__contains__)}
     for keys, value in _leaves(redact_data(_hide(resolved, ())), ()):
@@ -32,7 +32,7 @@ def explain(suite: Suite, written: Written) -> Iterator[tuple[str, str, str]]:
 
 
 def without_secrets(flag: str, word: str) -> str:
-    """A flag's value, fit to be stored and shown."""
+    """Masks the secrets in a flag's value, so that it can be stored and shown."""
     if flag != "--set":
         return _IN_TEXT.sub(MASK, word)
     key, _, text = word.partition("=")
@@ -53,6 +53,7 @@ def _leaves(value: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:
 
 
 def _is_given(value: Any, keys: Keys) -> bool:
+    """Checks whether the user wrote a value at `keys`."""
     for key in keys:
         if isinstance(value, str):  # the short form of a model or a service
             return key in ("model", "url")

@@ -1,4 +1,4 @@
-"""JSON Schemas for editors, made from the models and the checks, and as lenient as the loader."""
+"""Generates the JSON Schemas for editors from the models and the checks. They allow what the loader allows."""
 
 import ast
 import inspect
@@ -25,16 +25,16 @@ _TEXT = ["string", "number", "boolean"]
 
 @cache
 def schema_text(kind: str) -> str:
-    """`kind` is `config` or `scenarios`."""
+    """Returns the text of the schema for `kind`, which is `config` or `scenarios`."""
     schema = _config() if kind == "config" else _scenarios()
-    return _laid_out({"$schema": _DRAFT, "title": f"AgentCI {kind}", **schema}) + "\n"
+    return _format({"$schema": _DRAFT, "title": f"AgentCI {kind}", **schema}) + "\n"
 
 
-def _laid_out(value: Any, indent: str = "") -> str:
-    """A line for each key or definition, since it is committed and would otherwise have thousands."""
+def _format(value: Any, indent: str = "") -> str:
+    """Formats JSON with one line for each key or definition. Users commit it, and full indentation takes thousands."""
     if not isinstance(value, dict) or len(indent) == 4:
         return json.dumps(value)
-    lines = (f"{indent}  {json.dumps(key)}: {_laid_out(part, f'{indent}  ')}" for key, part in value.items())
+    lines = (f"{indent}  {json.dumps(key)}: {_format(part, f'{indent}  ')}" for key, part in value.items())
     return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
 
 
@@ -43,7 +43,7 @@ def _config() -> Schema:
     config: Schema = definitions.pop("Config")
     config["properties"]["version"] = {"enum": [1, "1", None]}
     config["properties"]["checks"] = _or_null(_one_or_many(_ref(Check))) | {"description": "For every scenario."}
-    for key, other in Workers.model_json_schema(schema_generator=_AsRead)["properties"].items():
+    for key, other in Workers.model_json_schema(schema_generator=_LenientSchema)["properties"].items():
         config["properties"][key] = other | {"description": "Another tool's way to set `concurrency`."}
     return config | {"$defs": definitions}
 
@@ -63,8 +63,11 @@ def _scenarios() -> Schema:
 
 
 def _definitions(top: type[BaseModel]) -> Schema:
+    """Returns the definitions of `top`, of the models inside it, and of every type of check."""
     kinds = {name: kind for name in registry.names() if (kind := registry.find(name))}
-    _, schema = models_json_schema([(each, "validation") for each in (top, *kinds.values())], schema_generator=_AsRead)
+    _, schema = models_json_schema(
+        [(each, "validation") for each in (top, *kinds.values())], schema_generator=_LenientSchema
+    )
     definitions: Schema = schema["$defs"]
     for kind in kinds.values():
         check = definitions[kind.__name__]
@@ -86,7 +89,7 @@ def _definitions(top: type[BaseModel]) -> Schema:
     return definitions
 
 
-class _AsRead(GenerateJsonSchema):
+class _LenientSchema(GenerateJsonSchema):
     """Allows what `validation.validate` repairs, and each model's one-line form."""
 
     def str_schema(self, schema: core_schema.StringSchema) -> Schema:
@@ -121,7 +124,7 @@ def _has_short_form(model: type[BaseModel]) -> bool:
 
 
 def _field_docs(model: type[BaseModel]) -> dict[str, str]:
-    """Read here, since having pydantic do it would slow every command's start."""
+    """Reads the docstrings of a model's fields from its source. Having pydantic do so would slow every start-up."""
     docs: dict[str, str] = {}
     for base in reversed(model.__mro__):
         docs |= _own_docs(base) if base.__module__.startswith("agentci_core.") else {}

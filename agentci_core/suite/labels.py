@@ -1,4 +1,4 @@
-"""Reads a file of labelled outputs for `agentci calibrate`."""
+"""Reads a file of labelled outputs, for `agentci calibrate`."""
 
 import re
 from collections import Counter
@@ -48,7 +48,11 @@ def read_items(
     scale: float,
     notes: list[str] | None = None,
 ) -> list[Item]:
-    """`scenarios` loads the suite, and is called only for a row that has no input of its own. `notes` is added to."""
+    """Reads the labelled examples, and pairs each with its scenario and with what a judge should score.
+
+    `scenarios` loads the suite, and is called only for a row that has no input of its own. A note on outdated marks is
+    appended to `notes`.
+    """
     items: list[Item] = []
     outdated = []
     for example, written in read_examples(path):
@@ -80,7 +84,7 @@ def read_items(
 
 
 def read_examples(path: Path) -> Collection[tuple[Single | Pair, Written]]:
-    """A merge can leave two marks of one trial, and then the later counts."""
+    """Reads and validates the rows of a file. If a git merge has left two marks of one trial, the later counts."""
     found: dict[object, tuple[Single | Pair, Written]] = {}
     rows = _read_table(path) if path.suffix.lower() in (".csv", ".tsv") else read_scenarios(path)
     for number, written in enumerate(map(_with_usual_names, rows)):
@@ -94,6 +98,7 @@ def read_examples(path: Path) -> Collection[tuple[Single | Pair, Written]]:
 
 
 def _scenario(example: Single | Pair, written: Written, scenarios: Callable[[], Mapping[str, Scenario]]) -> Scenario:
+    """Builds a scenario from the example's own input, or else looks it up in the suite."""
     own = {key: value for key in ("context", "expected", "rubric") if (value := getattr(example, key)) is not None}
     if example.conversation or example.input:
         conversation = example.conversation or [Message(role="user", content=example.input)]
@@ -138,7 +143,7 @@ def _misspelt(key: str) -> str | None:
 
 
 def _column(title: str) -> str:
-    """`Human Label` is `human_label`. What follows a dot is a judge's name, and stays as it is."""
+    """Turns a title such as `Human Label` into a field's name. What follows a dot is a judge's name, and is kept."""
     field, dot, judge = title.partition(".")
     return re.sub(r"[\s-]+", "_", field.lower()) + dot + judge
 

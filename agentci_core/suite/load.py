@@ -1,4 +1,4 @@
-"""The one way to a suite. Whatever is wrong with it is found here, before any agent runs."""
+"""Loads a suite. Whatever is wrong with it is found here, before any agent runs."""
 
 import os
 from collections.abc import Mapping
@@ -26,11 +26,12 @@ _SCENARIO_KEYS = _INPUT_KEYS | {"scenario_id", "checks", "rubric", "expected_too
 
 
 def load_config(config_file: Path | None, overrides: Mapping[str, Any] = {}) -> Suite:
-    """The settings alone. With no `config_file`, those of the working folder's config, or else the defaults."""
+    """Loads the settings alone. Without `config_file`, it uses the working folder's config, or else the defaults."""
     return read_config(config_file, overrides)[0]
 
 
 def load_suite(config_file: Path | None, overrides: Mapping[str, Any] = {}, *, needs_agent: bool = True) -> Suite:
+    """Loads the config and all its scenarios, or raises InputError. `overrides` holds values by dotted key."""
     suite, settings = read_config(config_file, overrides)
     if needs_agent:
         _require_agent_and_scenarios(suite, settings)
@@ -86,6 +87,7 @@ def _left_out_by_flags(config_file: Path | None, overrides: Mapping[str, Any]) -
 
 
 def _in_category(cases: list[Case], category: str, settings: Written) -> list[Case]:
+    """Keeps the cases of the category that `triggers.eval_suite` names."""
     if category == "full":
         return cases
     categories = [case.scenario.category or "general" for case in cases]
@@ -113,13 +115,14 @@ def _require_agent_and_scenarios(suite: Suite, settings: Written) -> None:
 
 
 def _read_cases(paths: list[Path], builder: CaseBuilder, top: Path) -> tuple[list[Case], list[Path]]:
+    """Builds the cases in `paths`. Also returns the user's files that held any."""
     cases: dict[str, Case] = {}
     files: dict[Path, None] = {}
-    strangers: dict[Path, InputError] = {}
+    unrecognised: dict[Path, InputError] = {}
     for path in paths:
         file = builtin_name(path) or Path(os.path.relpath(path, top)).as_posix()
         for index, written in enumerate(read_scenarios(path)):
-            if _is_companion(written.value):
+            if _is_other_file(written.value):
                 continue
             files[path] = None
             try:
@@ -128,22 +131,22 @@ def _read_cases(paths: list[Path], builder: CaseBuilder, top: Path) -> tuple[lis
                 if index or (isinstance(written.value, dict) and written.value.keys() & _SCENARIO_KEYS):
                     raise
                 # It may yet turn out to be a schema that a later scenario refers to.
-                strangers[path] = error
+                unrecognised[path] = error
                 break
             first = cases.setdefault(case.scenario.scenario_id, case)
             if first is not case:
                 why = f"The id `{case.scenario.scenario_id}` is also used at {shown(top / first.file)}:{first.line}."
                 raise written.error((), why, "Give each scenario a `scenario_id` of its own.")
-    for path, stranger in strangers.items():
+    for path, failure in unrecognised.items():
         if path not in builder.checks.files.used:
             name = os.path.relpath(path, builder.checks.files.root)
-            stranger.fix += f" If this file holds no scenarios, add '!{name}' to `scenarios_path`."
-            raise stranger
-    return list(cases.values()), [path for path in files if path not in strangers and not builtin_name(path)]
+            failure.fix += f" If this file holds no scenarios, add '!{name}' to `scenarios_path`."
+            raise failure
+    return list(cases.values()), [path for path in files if path not in unrecognised and not builtin_name(path)]
 
 
-def _is_companion(value: Any) -> bool:
-    """A JSON Schema, a report of AgentCI's or another suite's config."""
+def _is_other_file(value: Any) -> bool:
+    """Recognises a file that may lie among scenarios: a JSON Schema, an AgentCI report or another suite's config."""
     if not isinstance(value, dict) or value.keys() & (_SCENARIO_KEYS - {"checks"}):
         return False
     # Any file may name its own schema in `$schema`, so that alone does not make it one.

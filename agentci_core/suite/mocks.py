@@ -33,6 +33,7 @@ def refuse_undelivered_mocks(scenario: Scenario, config: Config, written: Writte
 
 
 def mocked_tools(cases: Sequence[Case]) -> list[str]:
+    """Lists each tool that any of the cases mocks."""
     return list(dict.fromkeys(mock.name for case in cases for mock in case.scenario.tool_mocks or ()))
 
 
@@ -61,7 +62,7 @@ def lend_mocks(cases: list[Case], lenders: Sequence[Case], config: Config) -> li
 
 
 def _for_any_call(mocks: list[ToolMock]) -> list[ToolMock]:
-    """Makes one tool's mocks into one with its first result. It runs only if no scenario has a mock in its place."""
+    """Merges one tool's mocks into one that gives its first result. The real tool runs only if no scenario mocks it."""
     responses = [response for mock in mocks if not mock.real for response in mock.responses]
     if not responses:
         return list({repr(mock.arguments): mock for mock in mocks}.values())

@@ -1,4 +1,4 @@
-"""Settings from the command line, and how they lie over the file's."""
+"""Parses the settings that flags give, and applies them over the config file's."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ _DOTTED_KEY = re.compile(r"[^.\s]{1,1000}(\.[^.\s]{1,1000})*")
 
 
 class Overrides(dict[str, Any]):
-    """Values by dotted key, each remembering the flag that gave it."""
+    """Values by dotted key, each with the flag that gave it, so that an error can name that flag."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -36,6 +36,7 @@ def from_flags(
     concurrency: int | None = None,
     settings: Sequence[str] = (),
 ) -> dict[str, Any]:
+    """Turns the values of the command line's flags into overrides. A dedicated flag wins over `--set`."""
     overrides = Overrides()
     for setting in settings:
         overrides.give(*_read_setting(setting))
@@ -53,6 +54,7 @@ def from_flags(
 
 
 def names_a_file(agent_entry: str) -> bool:
+    """Tells a file's path from a module's name."""
     return agent_entry.endswith(".py") or "/" in agent_entry
 
 
@@ -79,6 +81,7 @@ def _read_setting(setting: str) -> tuple[str, Written]:
 
 
 def _read_agent(agent: str) -> dict[str, Any]:
+    """Turns the value of `--agent` into config keys."""
     if agent == "echo":
         return {"agent_model.model": agent}
     if re.match(r"https?://", agent):
@@ -93,7 +96,7 @@ def _read_agent(agent: str) -> dict[str, Any]:
 
 
 def apply(overrides: Mapping[str, Any], written: Written) -> Written:
-    """`written` with the overrides in place. Each part is located in the file or at its flag."""
+    """Returns `written` with the overrides applied. Naming an agent removes the file's agent of any other kind."""
     sources = overrides.sources if isinstance(overrides, Overrides) else {}
     value = dict(written.value)
     if kinds := {key.partition(".")[0] for key, given in overrides.items() if given is not None} & set(AGENT_KINDS):
@@ -117,6 +120,7 @@ def apply(overrides: Mapping[str, Any], written: Written) -> Written:
 
 
 def _replace(section: Any, keys: Keys, value: Any, source: Written, name: str | int) -> Any:
+    """Returns a copy of `section` with `value` at `keys`. A short form on the way is expanded to a mapping."""
     if not keys:
         return value
     key, rest = keys[0], keys[1:]

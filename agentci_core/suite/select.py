@@ -1,4 +1,4 @@
-"""The part of a suite that `--only` and `--tag` ask for."""
+"""Filters a suite by `--only` and `--tag`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,10 @@ from agentci_core.support.errors import InputError
 
 
 def select(suite: Suite, only: Sequence[str], tags: Sequence[str]) -> Suite:
-    """The scenarios that match one of `only`, by id or wildcard, and have one of `tags`. Each value must match."""
+    """Keeps the scenarios that match one of `only`, by id or wildcard, and have one of `tags`.
+
+    A value that matches nothing is an error, so that a typo cannot skip scenarios unnoticed.
+    """
     every = cases = [*suite.cases, *suite.skipped]
     if only:
         ids = {case.scenario.scenario_id for case in every}

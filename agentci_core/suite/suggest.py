@@ -1,4 +1,4 @@
-"""What the user probably meant."""
+"""Suggests what the user meant by an unknown name."""
 
 import difflib
 from collections.abc import Collection
@@ -27,13 +27,18 @@ _SYNONYMS = {
 _MOST_LISTED = 25
 
 
-def suggest(word: str, known: Collection[str]) -> str:
-    """A sentence that names the nearest of `known`, or else lists them."""
+def nearest(word: str, known: Collection[str]) -> str | None:
+    """Returns the name in `known` that `word` is a synonym or a misspelling of, if there is one."""
     word = word[:100].lower()
     by_lower_case = {name.lower(): name for name in known}
-    nearest = [name for name, synonyms in _SYNONYMS.items() if word in synonyms and name in known]
-    nearest += [by_lower_case[match] for match in difflib.get_close_matches(word, by_lower_case, 1)]
-    if nearest:
-        return f"Did you mean `{nearest[0]}`?"
+    matches = [name for name, synonyms in _SYNONYMS.items() if word in synonyms and name in known]
+    matches += [by_lower_case[match] for match in difflib.get_close_matches(word, by_lower_case, 1)]
+    return matches[0] if matches else None
+
+
+def suggest(word: str, known: Collection[str]) -> str:
+    """Writes the fix for an unknown name: the nearest of `known`, or else a list of them."""
+    if meant := nearest(word, known):
+        return f"Did you mean `{meant}`?"
     names = sorted(known)
     return f"Use one of: {', '.join(names[:_MOST_LISTED])}{', ...' if len(names) > _MOST_LISTED else '.'}"

@@ -1,4 +1,4 @@
-"""From what was written to a model, or to an error with file, line and fix."""
+"""Validates what the user wrote against a model, and turns pydantic's errors into ones with file, line and fix."""
 
 import json
 from collections.abc import Collection, Iterator
@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from agentci_core.redaction import excerpt
 from agentci_core.suite.readers.source import Keys, Written
-from agentci_core.suite.suggest import suggest
+from agentci_core.suite.suggest import nearest, suggest
 from agentci_core.support.errors import InputError, InvalidValueError
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -38,7 +38,11 @@ _WANTED = {
 
 
 def validate(model: type[Model], written: Written, *, context: Any = None, also_known: Collection[str] = ()) -> Model:
-    """Reads `written` as `model`. What has only one reading is repaired, and replaces `written.value`."""
+    """Reads `written` as `model`, or raises InputError.
+
+    A value with only one possible reading is repaired, and `written.value` is updated. `also_known` lists top-level
+    keys that the model lacks but an error may suggest.
+    """
     while True:
         try:
             return model.model_validate(written.value, context=context)
@@ -56,24 +60,26 @@ def validate(model: type[Model], written: Written, *, context: Any = None, also_
 
 
 def dotted(keys: Keys) -> str:
+    """Formats keys for a message, as in `checks[0].value`."""
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
 
 
 def describe(value: Any) -> str:
+    """Describes a value briefly, for a message."""
     if isinstance(value, dict | list):
         return "a mapping" if isinstance(value, dict) else "a list"
     return json.dumps(excerpt(value, 60) if isinstance(value, str) else value, ensure_ascii=False)
 
 
 def _unshared(value: Any) -> Any:
-    """A copy in which no two places hold the same list or mapping, as YAML aliases do."""
+    """Copies a value so that no two places hold the same list or mapping, as they do after a YAML alias."""
     if isinstance(value, dict):
         return {key: _unshared(part) for key, part in value.items()}
     return [_unshared(part) for part in value] if isinstance(value, list) else value
 
 
 def _keys(value: Any, problem: ErrorDetails) -> Keys:
-    """Pydantic's location without the names of union members, which are no keys of the user's."""
+    """Returns pydantic's location of a problem without the names of union members, which the user never wrote."""
     keys = []
     for key in problem["loc"]:
         if (isinstance(value, dict) and key in value) or (isinstance(value, list) and key in range(len(value))):
@@ -83,6 +89,7 @@ def _keys(value: Any, problem: ErrorDetails) -> Keys:
 
 
 def _repair(written: Written, keys: Keys, problem: ErrorDetails) -> bool:
+    """Drops a null, reads a number as text, or wraps a lone item in a list. Returns whether it changed anything."""
     kind, value = problem["type"], problem["input"]
     if not keys or kind == "extra_forbidden" or written.part(*keys).value != value:
         return False
@@ -101,6 +108,7 @@ def _repair(written: Written, keys: Keys, problem: ErrorDetails) -> bool:
 def _explain(
     model: type[BaseModel], written: Written, problems: list[tuple[Keys, ErrorDetails]], also_known: Collection[str]
 ) -> InputError:
+    """Picks the most telling of the problems, and builds its error."""
     # A misspelt key also shows as a missing one, and the deepest of a union's complaints is the apt one.
     keys, problem = min(problems, key=lambda pair: (pair[1]["type"] != "extra_forbidden", -len(pair[0])))
     kind, details = problem["type"], problem.get("ctx", {})
@@ -123,11 +131,12 @@ def _explain(
 
 
 def _suggest_key(model: type[BaseModel], keys: Keys, missing: list[str], also_known: Collection[str]) -> str:
+    """Writes the fix for an unknown key: a similar key, its proper section, or a key that is missing."""
     section = tuple(key for key in keys[:-1] if isinstance(key, str))
     everywhere = list(_known_keys(model, ()))
     here = [known[-1] for known in everywhere if known[:-1] == section]
     fix = suggest(str(keys[-1]), [*here, *also_known])
-    if fix.startswith("Did you mean"):
+    if nearest(str(keys[-1]), [*here, *also_known]):
         return fix
     if elsewhere := [known for known in everywhere if keys[-1] in (known[-1], dotted(known))]:
         *parents, key = min(elsewhere, key=len)
@@ -136,6 +145,7 @@ def _suggest_key(model: type[BaseModel], keys: Keys, missing: list[str], also_kn
 
 
 def _known_keys(annotation: Any, prefix: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """Yields the path of every key that a model allows, down to four levels."""
     if isinstance(fields := getattr(annotation, "model_fields", None), dict) and len(prefix) < 4:
         for name, field in fields.items():
             keys = (*prefix, field.alias or name)

@@ -296,3 +296,7 @@ def test_a_pydantic_plugin_in_a_shared_environment_sees_the_agents_models_and_no
 
     assert project.eval(env={"PYTHONPATH": str(project.root / "site")})[0] == 0
     assert (project.root / "seen.txt").read_text().split() == ["Order"]
+
+    (project.root / "seen.txt").unlink()
+    assert project.eval(env={"PYTHONPATH": str(project.root / "site"), "PYDANTIC_DISABLE_PLUGINS": "spy"})[0] == 0
+    assert not (project.root / "seen.txt").exists()

@@ -15,8 +15,9 @@ from agentci_core.authoring.scenario_file import Draft
 from agentci_core.model.config import Config, HttpAgent
 from agentci_core.model.suite import Suite
 from agentci_core.redaction import excerpt, redact, secrets_by_shape
-from agentci_core.suite.cases import CaseBuilder, UnreadReferenceError, derive_id
+from agentci_core.suite.cases import CaseBuilder, derive_id
 from agentci_core.suite.fingerprint import digest
+from agentci_core.suite.mistakes import UnreadReferenceError
 from agentci_core.suite.readers.source import Place, Written
 from agentci_core.support.errors import InputError
 

@@ -70,6 +70,5 @@ def frameworks_in(texts: dict[str, str]) -> set[frameworks.Framework]:
 
 def find_tools(texts: dict[str, str]) -> list[Tool]:
     """A command has to follow mocks itself."""
-    follows_mocks = any("tool_mocks" in text for text in texts.values())
     names = (named or keyed for text in texts.values() for named, keyed in _TOOL.findall(text))
-    return [Tool(name=name, mockable=follows_mocks) for name in dict.fromkeys(names)]
+    return [Tool(name=name, mockable=False) for name in dict.fromkeys(names)]

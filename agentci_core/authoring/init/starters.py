@@ -40,7 +40,7 @@ def starter_text(agent: AgentCandidate | None, traits: Traits) -> str:
     mocks = [{"name": tool.name, "result": tool.placeholder} for tool in traits.tools if tool.mockable]
     context = f"  context: {inline(agent.context)} # made up: put real values here\n" if agent and agent.context else ""
     kinds = agent.settings.keys() if agent else ()
-    can_mock = not ("agent_model" in kinds or "agent_http" in kinds or ("agent_command" in kinds and not mocks))
+    can_mock = {"agent_model", "agent_http", "agent_command"}.isdisjoint(kinds)
 
     def scenario(name: str, said: str, own: list[dict[str, Any]] | None, is_first: bool = False) -> str:
         text = f"- scenario_id: {name}\n  input: {inline(said)}\n{context}"

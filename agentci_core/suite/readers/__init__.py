@@ -1,1 +1,1 @@
-"""One reader for each file format. Each gives values that remember where they were written."""
+"""Parses YAML, JSON and CSV into values that remember where they were written. Read `source` first."""

@@ -48,9 +48,9 @@ REFERENCE_NAMES = (
         for noun in ("answer", "answers", "output", "response", "result", "label")
     ),
 )
-"""These can only mean the right answer."""
+"""Names that can only mean the right answer."""
 LIKELY_REFERENCE_NAMES = ("reference", "references", "target", "targets", "answer", "answers", "solution")
-"""These mean it in a dataset, but may be an agent's own data elsewhere."""
+"""Names that mean the right answer in a dataset, but may be an agent's own data elsewhere."""
 # Groups of names for each field. The first that has a column wins: beside `ground_truth`, `answer` is an old run's.
 _ALIASES: dict[str, list[Sequence[str]]] = {
     "scenario_id": [("scenario_id", "id"), ("test_id", "case_id", "test_case_id")],
@@ -64,14 +64,14 @@ _KNOWN = {name: name for name in FIELDS} | {
 }
 _OFTEN_MISSPELT = (*FIELDS, *INPUT_NAMES, *REFERENCE_NAMES, "reference", "answer")
 _MAYBE_REFERENCE = re.compile(r"(?!actual_)(\w+_)?(output|response|answer|completion|reply)s?")
-_MEANT_TO_COUNT = re.compile(
+_NOT_A_LABEL = re.compile(
     r"(^|_)(contains?|regexp?|expect(s|ed|ations?)?|assert(s|ions?)?|checks?|rubrics?|criteria|must|should|equals"
     r"|evaluators|threshold|keywords|forbidden|vars|contexts?|choices|options|history|system_(prompt|message)"
     r"|bans?|banned|avoid(ed)?|(in|ex)clu(de[sd]?|sions?)|prohibited|disallowed|unwanted|never|mentions?|phrases?"
     r"|(black|block|deny|stop)_?list|(required|bad|stop|no_go|blocked)_(words?|terms?|text)|do_not|don['’]?t"
     r"|(choice|option|answer)_?[a-e1-5])(_|$)|^(article|passage|paragraph|story)$"
 )
-"""Such a column was meant to be checked or sent to the agent. As a label it would silently be neither."""
+"""Matches a column that was meant to be checked or sent to the agent. As a label it would silently be neither."""
 _NEAR = 0.8
 _MOST_NAMED = 12
 
@@ -92,7 +92,7 @@ def field_named(title: str) -> str | None:
 
 
 def near_miss(title: str, known: Collection[str]) -> str | None:
-    """Returns the name of which `title` looks like a misspelling. `question_type` is none of `question`."""
+    """Returns the name that `title` seems to misspell. An added word, as in `question_type`, is no misspelling."""
     name = plain_name(title[:100])
     first_words, _, last_word = name.rpartition("_")
     shorter = (first_words, name.partition("_")[2]) if last_word[1:].isalpha() else ()
@@ -170,7 +170,7 @@ def _own_field(title: str, place: Place, has_reference: bool) -> str:
     name = plain_name(title[:100])
     if meant := near_miss(title, _OFTEN_MISSPELT):
         raise _unknown(title, place, f"Did you mean `{meant}`?")
-    if _MEANT_TO_COUNT.search(name):
+    if _NOT_A_LABEL.search(name):
         raise _unknown(title, place, f"Name a check's column one of {named([*CHECK_FIELDS][:6])} or `rubric`.")
     if _MAYBE_REFERENCE.fullmatch(name) and not has_reference:
         why = f"The column `{excerpt(title, 60)}` could hold the right answers, or those of an old run."

@@ -1,4 +1,4 @@
-"""Scenarios as a spreadsheet: one a row, with plain columns for what is common and JSON cells for the rest."""
+"""Reads scenarios from a spreadsheet: one a row, with plain columns for common fields and JSON for the rest."""
 
 import csv
 import io
@@ -32,6 +32,7 @@ class NoHeaderError(InputError):
 
 
 def read_csv(text: str, file: str) -> Iterator[Written]:
+    """Yields a scenario for each row."""
     header_place, header, rows = read_table(text, file, columns.field_named)
     fields = columns.assign_fields(header, header_place)
     for place, cells in rows:
@@ -77,6 +78,7 @@ def _find_header(lines: list[str], file: str, is_title: Callable[[str], object] 
 
 
 def _rows(lines: list[str], skipped: int, delimiter: str, file: str) -> Rows:
+    """Yields the trimmed cells of each row from the header on, with the line where the row starts."""
     reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True)
     line, width = skipped + 1, 0
     is_unspaced = delimiter == "," and ", " not in _QUOTED_CELL.sub('"', lines[skipped])
@@ -190,6 +192,7 @@ def split_tags(text: str) -> list[str]:
 
 
 def read_json_cell(column: str, cell: str, place: Place) -> Any:
+    """Parses a cell that must hold JSON, or raises an error that names its column."""
     try:
         return read_json(cell, place.file, place.line or 1).value
     except InputError as error:

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines. A list is decoded item by item, which gives each item's line for almost nothing."""
+"""Reads JSON and JSON Lines. A list is decoded item by item, which gives each item's line cheaply."""
 
 import json
 import re
@@ -31,7 +31,7 @@ _lenient = json.JSONDecoder(parse_int=str)
 
 
 def read_json(text: str, file: str, line: int = 1) -> Written:
-    """The one value in `text`, which starts on `line` of `file`."""
+    """Reads the one value in `text`, which starts on `line` of `file`."""
     source = _Source(text, file, line)
     written, end = source.decode(source.skip(0))
     source.expect_end(end)
@@ -39,7 +39,7 @@ def read_json(text: str, file: str, line: int = 1) -> Written:
 
 
 def read_json_items(text: str, file: str) -> Iterator[Written]:
-    """The items of a list, or a lone value."""
+    """Yields the items of a list, or a lone value."""
     source = _Source(text, file, 1)
     position = source.skip(0)
     if not text.startswith("[", position):
@@ -58,6 +58,7 @@ def read_json_items(text: str, file: str) -> Iterator[Written]:
 
 
 def read_json_lines(text: str, file: str) -> Iterator[Written]:
+    """Yields each value of a JSON Lines file. A file that holds one JSON list is accepted too."""
     source = _Source(text, file, 1)
     position = source.skip(0)
     if text.startswith("[", position):
@@ -79,20 +80,21 @@ def _is_too_deep(value: Any) -> bool:
 
 
 class _Source:
-    """A text that is read from front to back."""
+    """Decodes a JSON text from front to back, and keeps count of its lines."""
 
     def __init__(self, text: str, file: str, line: int) -> None:
         self.text = text
         self.file = file
         self.position = 0
         self.line = line
-        self.parts: dict[int, dict[str | int, int]] = {}  # an import may locate thousands of them
+        self.parts: dict[int, dict[str | int, int]] = {}  # a cache, since an import may locate thousands of parts
 
     def skip(self, position: int) -> int:
+        """Returns the next position that is not white space."""
         return space.end() if (space := _SPACE.match(self.text, position)) else position
 
     def decode(self, start: int) -> tuple[Written, int]:
-        """The value at `start`, and where the next token begins."""
+        """Returns the value at `start`, and the position of the next token."""
         text = self.text
         self.line += text.count("\n", self.position, start)
         self.position = start
@@ -130,7 +132,7 @@ class _Source:
         return Place(self.file, self.line + self.text.count("\n", self.position, position))
 
     def _parts(self, start: int) -> Iterator[tuple[str | int, int]]:
-        """The key and position of each part of the value at `start`. A part is read only once it has been yielded."""
+        """Yields the key and position of each part of the value at `start`. A part is decoded only after its yield."""
         if (opener := self.text[start]) not in "[{":
             return
         position, index = self.skip(start + 1), 0
@@ -153,7 +155,7 @@ class _Source:
         return Place(self.file, line + self.text.count("\n", start, position), spelling)
 
     def _find_duplicate(self, start: int) -> InputError:
-        """Descends only as far as decoding got, since what follows the duplicate may not be JSON at all."""
+        """Locates the repeated key. It stops where decoding did, since what follows may not be JSON at all."""
         while True:
             seen: dict[str | int, int] = {}
             for key, position in self._parts(start):

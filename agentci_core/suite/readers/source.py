@@ -1,4 +1,4 @@
-"""What all readers share: a value with its place, the limits on input, and reading a file's text."""
+"""Holds what all readers share: a value with its location, the limits on input, and reading a file's text."""
 
 import os
 import re
@@ -14,10 +14,12 @@ MAX_FILE_MIB = 256
 MAX_DEPTH = 64
 
 Keys = tuple[str | int, ...]
-"""The way from a value to one of its parts."""
+"""The path from a value to one of its parts."""
 
 
 class Place(NamedTuple):
+    """The location of a value in the user's input."""
+
     file: str
     """A file's name as messages show it, or the flag that gave the value."""
     line: int | None = None
@@ -28,7 +30,7 @@ class Place(NamedTuple):
         return f"{self.file}:{self.line}" if self.line else self.file
 
     def holding(self, value: Any) -> "Written":
-        """A value whose parts have no places of their own, such as a row or a flag."""
+        """Wraps a value whose parts have no locations of their own, such as a row or a flag."""
         return Written(value, self.line or 0, lambda keys: self)
 
     def error(self, why: str, fix: str) -> InputError:
@@ -37,7 +39,7 @@ class Place(NamedTuple):
 
 @dataclass(slots=True)
 class Written:
-    """A value as the user wrote it."""
+    """A value as the user wrote it, before validation, with a way to locate each of its parts."""
 
     value: Any
     line: int
@@ -45,23 +47,25 @@ class Written:
     """Finds a part, or else its nearest parent. It may be slow, so it is for errors and repairs."""
 
     def part(self, *keys: str | int) -> "Written":
+        """Returns the value at `keys`, which must exist."""
         value = self.value
         for key in keys:
             value = value[key]
         return Written(value, self.line, lambda rest: self.locate((*keys, *rest)))
 
     def error(self, keys: Keys, why: str, fix: str) -> InputError:
+        """Builds an error that points at the value at `keys`."""
         return self.locate(keys).error(why, fix)
 
 
 def shown(path: Path) -> str:
-    """A path as the user would type it here."""
+    """Formats a path for a message: relative if it is under the working folder, and absolute otherwise."""
     absolute = Path(os.path.normpath(path.absolute()))
     return str(absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else absolute)
 
 
 def require_readable(path: Path) -> None:
-    """Refuses what would never end or would fill the memory: a device, a pipe, a file past the limit."""
+    """Refuses a file that would never end or would fill the memory: a device, a pipe or one past the size limit."""
     place = Place(shown(path))
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
         raise place.error("is not a file." if os.path.exists(path) else "does not exist.", "Check the path.")  # noqa: PTH110
@@ -70,7 +74,7 @@ def require_readable(path: Path) -> None:
 
 
 def matching_names(pattern: str, root: Path) -> list[str]:
-    """Sorted, and relative to `root` unless the pattern is absolute."""
+    """Lists the paths that match a glob, sorted. They are relative to `root` unless the pattern is absolute."""
     from wcmatch import glob  # a suite without globs does not pay for these imports
 
     from agentci_core.suite.paths import MAX_ALTERNATIVES, has_too_many_alternatives
@@ -85,6 +89,7 @@ def matching_names(pattern: str, root: Path) -> list[str]:
 
 
 def read_text(path: Path) -> str:
+    """Reads a user's file as UTF-8, or raises an InputError that says how to fix it."""
     require_readable(path)
     place = Place(shown(path))
     save_as_utf8 = 'Save it as UTF-8 (in Excel: "CSV UTF-8").'

@@ -1,4 +1,4 @@
-"""YAML, built from the parser's events so that lines are kept and limits hold before any harm is done.
+"""Reads YAML from the parser's events, so that lines are kept and limits apply before memory is spent.
 
 Bare words follow YAML 1.2 rather than PyYAML's 1.1: `no`, `007`, `12:30` and dates stay text.
 """
@@ -30,6 +30,8 @@ _PLAIN_TAGS = {None, "tag:yaml.org,2002:str", "tag:yaml.org,2002:seq", "tag:yaml
 
 
 class _Node(NamedTuple):
+    """A parsed value with its line, and the measures that the limits on aliases and depth need."""
+
     value: Any
     line: int
     spelling: str | None = None
@@ -41,12 +43,12 @@ class _Node(NamedTuple):
 
 
 def read_yaml(text: str, file: str) -> list[Written]:
-    """Each document that is not empty."""
+    """Reads each document that is not empty."""
     return [_written(node, file) for node in _documents(text, file)]
 
 
 def read_yaml_items(text: str, file: str) -> list[Written]:
-    """Like `read_yaml`, but a document that is a list gives its items."""
+    """Reads each document like `read_yaml`, but returns the items of one that is a list."""
     return [
         _written(item, file)
         for node in _documents(text, file)
@@ -87,6 +89,7 @@ def _documents(text: str, file: str) -> list[_Node]:
 
 
 def _scalar(text: str) -> Any:
+    """Reads an unquoted scalar as a boolean, null, a number or text."""
     if text in _WORDS:
         return _WORDS[text]
     if _FLOAT.fullmatch(text):
@@ -107,6 +110,8 @@ def _collection(children: dict[Any, _Node], line: int, *, is_list: bool) -> _Nod
 
 
 class _Builder:
+    """Builds nodes from the parser's events."""
+
     def __init__(self, text: str, file: str) -> None:
         self.events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         self.file = file
@@ -137,7 +142,7 @@ class _Builder:
         return node
 
     def _refuse_cut_text(self, end: Any) -> None:
-        """`input: Where is order #42?` would silently lose its end."""
+        """Refuses text such as `input: Where is order #42?`, whose end YAML would drop as a comment."""
         if end.line < len(self.lines) and _NUMBER_SIGN.match(self.lines[end.line], end.column):
             fix = "Put the text in quotes. If a comment is meant, put a space after the `#`."
             raise Place(self.file, end.line + 1).error("YAML cuts this text off at the `#`.", fix)
