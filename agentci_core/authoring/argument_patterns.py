@@ -1,4 +1,4 @@
-"""Which of a recorded call's arguments the next run must repeat: ids, numbers and choices, but no free text."""
+"""Decides which arguments of a recorded tool call the next run must repeat: ids, numbers and choices, not free text."""
 
 import re
 from collections.abc import Collection
@@ -13,7 +13,9 @@ _FREE_TEXT = re.compile(
     r"|description|reason|reasoning|notes?|comment|thought|input|topic|answer|instructions?|explanation|sql|expression)"
 )
 _CHOICE = re.compile(r"(.*_)?(status|state|type|kind|category|mode|priority|unit|level|action|plan|tier)")
-_MADE_ANEW = re.compile(r"(.*_)?(nonce|idempotency_key|timestamp|ts|now|at|(request|trace|session|conversation)_id)")
+_CHANGES_EACH_RUN = re.compile(
+    r"(.*_)?(nonce|idempotency_key|timestamp|ts|now|at|(request|trace|session|conversation)_id)"
+)
 _RANDOM = re.compile(r"(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|^/(tmp|var/folders)/")
 _DATE = re.compile(r"([0-9]{4})-[0-9]{2}-[0-9]{2}")
 _MOST_WORDS = 3
@@ -21,23 +23,28 @@ _MOST_WORDS = 3
 
 @dataclass(frozen=True)
 class Sources:
-    """What the agent could have taken a value from."""
+    """The texts that the agent could have taken a value from."""
 
     asked: str
     """The input and the context."""
     results: str
+    """The results of its tools."""
     stand_ins: Collection[str] = ()
     retrieved: str = ""
 
     def hold(self, value: object) -> bool:
+        """Checks whether the value occurs in any of the texts."""
         return str(value).casefold() in f"{self.asked}\n{self.results}\n{self.retrieved}".casefold()
 
     def stay_real(self, text: str) -> bool:
-        """Whether a replay will see the real value of a stand-in in `text`: from retrieval, or its own settings."""
+        """Checks whether `text` has a pseudonym whose real value a replay will see, from retrieval or the agent's
+        settings.
+        """
         return any(each in text and each not in self.asked and each not in self.results for each in self.stand_ins)
 
 
 def pattern_for(arguments: Any, sources: Sources) -> dict[str, Any]:
+    """Returns the part of a call's arguments that should be the same in every run."""
     pattern = _pattern(arguments, "", sources) if isinstance(arguments, dict) else IGNORE
     return {} if pattern is IGNORE else pattern
 
@@ -49,13 +56,13 @@ def _pattern(value: Any, key: str, sources: Sources) -> Any:
     if isinstance(value, list):
         items = [_pattern(item, key, sources) for item in value]
         return items if any(item is not IGNORE for item in items) else IGNORE
-    return value if _is_steady(value, key, sources) else IGNORE
+    return value if _is_stable(value, key, sources) else IGNORE
 
 
-def _is_steady(value: Any, key: str, sources: Sources) -> bool:
+def _is_stable(value: Any, key: str, sources: Sources) -> bool:
     if value is None or value == "":  # a model may as well leave it out
         return False
-    if _MADE_ANEW.fullmatch(key):
+    if _CHANGES_EACH_RUN.fullmatch(key):
         return sources.hold(value)
     if not isinstance(value, str):
         return True
@@ -64,7 +71,7 @@ def _is_steady(value: Any, key: str, sources: Sources) -> bool:
     words = value.split()
     if _FREE_TEXT.fullmatch(key):
         return len(words) == 1 and bool(re.search("[0-9@]", value)) and value.isascii() and sources.hold(value)
-    if date := _DATE.match(value):  # or it may stand for "tomorrow"
+    if date := _DATE.match(value):  # a date that nobody stated may stand for "tomorrow"
         return sources.hold(value) or date[1] in sources.asked
     if _RANDOM.search(value) or not value.isascii():  # some languages put no spaces in a sentence
         return sources.hold(value) and len(words) <= _MOST_WORDS

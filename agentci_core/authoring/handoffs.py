@@ -17,6 +17,7 @@ _SPAN_LABEL = re.compile(r"^(?:invoke_agent|agent_run|execute_task|handoff to) |
 
 
 def is_named_like_handoff(tool: str) -> bool:
+    """Checks for a name such as `transfer_to_billing`, which is a hint and no proof."""
     return bool(_NAMED.fullmatch(tool))
 
 

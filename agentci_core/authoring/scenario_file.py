@@ -22,16 +22,17 @@ from agentci_core.support.errors import InputError
 from agentci_core.support.files import state_folder, write_atomically
 
 Mode = Literal["create", "append", "replace"]
+"""What to do with an existing file: `create` refuses it, `append` adds to it and `replace` overwrites it."""
 Draft = dict[str, Any]
-"""A scenario as it is written."""
+"""A scenario as it will be written to a file."""
 
 _FORMATS = {".yml": "yaml", ".yaml": "yaml", ".json": "json", ".jsonl": "lines"}
-_ASKS = {"scenario_id", "input", "conversation", "turns", "simulated_user", "http"}
+_SCENARIO_KEYS = {"scenario_id", "input", "conversation", "turns", "simulated_user", "http"}
 _WIDTH = 110
 
 
 def id_of(draft: Draft) -> str:
-    """The id that the loader would give it. It depends on what the agent is asked, and on nothing else."""
+    """Returns the id that the loader would derive for a draft. It depends only on what the agent is asked."""
     asked = {key: draft[key] for key in ("conversation", "context") if draft.get(key)}
     if draft.get("input") is not None:
         asked["conversation"] = [{"role": "user", "content": str(draft["input"])}]
@@ -41,14 +42,14 @@ def id_of(draft: Draft) -> str:
 
 
 def files_of(suite: Suite) -> list[Path]:
-    """Its scenario files, of which there may be none yet."""
+    """Lists the suite's scenario files. Unlike the loader, it accepts patterns that match nothing yet."""
     patterns = [each for each in suite.config.scenarios_path if each.startswith("!") or expand(each, suite.root)]
     found = replace(suite, config=suite.config.model_copy(update={"scenarios_path": patterns}))
     return [file.resolve() for file in find_files(found, Written({}, 1, lambda _: Place("")))]
 
 
 def default_file(suite: Suite, name: str) -> Path:
-    """In the suite's folder of scenarios, or else beside its config."""
+    """Returns the path for a new file in the suite's folder of scenarios, or else beside its config."""
     plain = (suite.root / each for each in suite.config.scenarios_path if not re.search(r"^!|^builtin:|[*?\[{]", each))
     return next((path for path in plain if path.is_dir() or not path.suffix), suite.root) / name
 
@@ -65,7 +66,11 @@ def default_for_real_data(suite: Suite, name: str, *, redact: bool = True) -> Pa
 
 
 def ids_beside(targets: list[Path], suite: Suite, *, joins: bool = False, inputs: Iterable[Path] = ()) -> set[str]:
-    """Those in the suite's other files, if the targets are in the suite or `joins` counts them in: no id may repeat."""
+    """Returns the ids in the suite's other files, which new scenarios in `targets` must not repeat.
+
+    It is empty if the targets lie outside the suite, unless `joins` says that they will be moved into it. The command's
+    `inputs` are not read.
+    """
     own, files = {path.resolve() for path in targets}, set(files_of(suite))
     if not (joins or own & files or _would_find(suite, targets)):
         return set()
@@ -74,6 +79,7 @@ def ids_beside(targets: list[Path], suite: Suite, *, joins: bool = False, inputs
 
 
 def _would_find(suite: Suite, targets: list[Path]) -> bool:
+    """Checks whether `scenarios_path` would match one of the targets once it exists."""
     from agentci_core.suite.paths import matching
 
     patterns = [os.path.relpath(suite.root / each, suite.root) for each in suite.config.scenarios_path]
@@ -81,7 +87,7 @@ def _would_find(suite: Suite, targets: list[Path]) -> bool:
 
 
 def _ids_of(values: Iterable[Any]) -> set[str]:
-    """Both the given and the derived ones, so that a renamed scenario is still known."""
+    """Returns both the given and the derived id of each scenario, so that a renamed one is still recognised."""
     ids = set()
     for draft in (value for value in values if isinstance(value, dict)):
         ids.add(str(draft.get("scenario_id")))
@@ -93,8 +99,10 @@ def _ids_of(values: Iterable[Any]) -> set[str]:
 
 
 class ScenarioFile:
+    """An output file of scenarios. `ids` holds the ids of those that it keeps."""
+
     def __init__(self, path: Path, mode: Mode, inputs: Iterable[Path | None] = ()) -> None:
-        """Finds what is wrong now, before there is anything to lose. `inputs` are the files that the command reads."""
+        """Checks the file before any costly work is done. `inputs` are the files that the command reads."""
         self.path, self._mode = path, mode
         if path.name in CONFIG_NAMES or os.path.realpath(path) in {os.path.realpath(each) for each in inputs if each}:
             raise self._error("This file is a config, or an input of the command.", "Give --output another file.")
@@ -103,11 +111,12 @@ class ScenarioFile:
         if not _is_writable(path):
             raise self._error("Scenarios cannot be written here.", "Give --output a file that you may write.")
         kept = [each.value for each in read_scenarios(path)] if self._kept_text().strip() else []
-        if kept and not any(isinstance(each, dict) and each.keys() & _ASKS for each in kept):
+        if kept and not any(isinstance(each, dict) and each.keys() & _SCENARIO_KEYS for each in kept):
             raise self._error("This file holds no scenarios.", "Give --output another file.")
         self.ids = _ids_of(kept)
 
     def write(self, drafts: Iterable[Draft]) -> None:
+        """Adds the drafts to what the file keeps, atomically."""
         kept = self._kept_text().rstrip(" ")
         kept += "\n" if kept and not kept.endswith("\n") else ""
         extend = {"yaml": _extend_yaml, "json": _extend_json, "lines": _extend_lines}
@@ -141,7 +150,7 @@ def _extend_lines(kept: str, drafts: Iterable[Draft]) -> Iterator[str]:
 
 
 def _extend_json(kept: str, drafts: Iterable[Draft]) -> Iterator[str]:
-    """As text, so that what is there keeps its layout, and `1.10` its last digit."""
+    """Appends to a JSON list as text, so that what is there keeps its layout, and `1.10` its last digit."""
     kept = kept.strip()
     items = (kept[1:-1] if kept.startswith("[") else kept).rstrip()
     yield f"[{items}"
@@ -151,13 +160,13 @@ def _extend_json(kept: str, drafts: Iterable[Draft]) -> Iterator[str]:
 
 
 def _extend_yaml(kept: str, drafts: Iterable[Draft]) -> Iterator[str]:
-    """As text, so that comments stay. Whatever is not a plain list is followed by a new document."""
+    """Appends to YAML as text, so that comments stay. After anything but a plain list, it starts a new document."""
     nodes = list(yaml.compose_all(kept, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
     last = nodes[-1] if nodes else None
     is_list = isinstance(last, yaml.SequenceNode) and not last.flow_style and last.start_mark.column == 0
-    goes_on = last is None or (is_list and not re.search(r"(?m)^\.\.\.", kept))
+    can_continue = last is None or (is_list and not re.search(r"(?m)^\.\.\.", kept))
     yield kept
-    if not goes_on:
+    if not can_continue:
         yield "---\n"
     elif kept and not kept.endswith("\n\n"):
         yield "\n"
@@ -167,6 +176,8 @@ def _extend_yaml(kept: str, drafts: Iterable[Draft]) -> Iterator[str]:
 
 
 class _Dumper(yaml.SafeDumper):
+    """Writes YAML without aliases and with indented lists, as a person would."""
+
     def ignore_aliases(self, data: Any) -> bool:
         return True
 

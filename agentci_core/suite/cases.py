@@ -98,7 +98,7 @@ class CaseBuilder:
         return Case(scenario, file, written.line, meaning)
 
     def _all_checks(self, inherited: Checks, owner: Written) -> Checks:
-        """Returns the inherited and written checks of a scenario or turn, and any that `expected_tool_calls` implies."""
+        """Returns the inherited and own checks of a scenario or turn, and one that `expected_tool_calls` implies."""
         checks = inherited + self.checks.parse_all(owner)
         if owner.value.get(_IMPLIED) is not None and all(parsed.check.type != _IMPLIED for parsed, _ in checks):
             implied = Written({"type": _IMPLIED}, owner.line, owner.part(_IMPLIED).locate)

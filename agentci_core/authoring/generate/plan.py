@@ -1,4 +1,4 @@
-"""Which scenarios to ask for next, and which of those written to keep."""
+"""Decides which scenarios to ask for next, and detects near-duplicates among those written."""
 
 import re
 from collections import Counter, defaultdict
@@ -9,8 +9,8 @@ from agentci_core.authoring.generate.rules import Rule
 
 Kind = Literal["ordinary", "edge", "adversarial"]
 KINDS: tuple[Kind, ...] = ("ordinary", "edge", "adversarial")
-_ALIKE = 0.7
-_SHINGLE = 4
+_DUPLICATE_SIMILARITY = 0.7
+_SHINGLE_LENGTH = 4
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,12 @@ class Assignment:
 
 
 class CoveragePlan:
+    """Tracks the scenarios that each rule has so far."""
+
     def __init__(self, rules: list[Rule]) -> None:
         self.rules = rules
         self.kinds: defaultdict[str, list[str]] = defaultdict(list)
-        """Of the scenarios that each rule has, by its id."""
+        """The kind of each scenario that a rule has, by the rule's id."""
         self.messages: defaultdict[str, list[str]] = defaultdict(list)
         self.asked = 0
         self._tries: Counter[str] = Counter()
@@ -35,24 +37,31 @@ class CoveragePlan:
         self._order = _across_sections(binding) + _across_sections(facts)
 
     def next(self, count: int) -> list[Assignment]:
-        """Every rule gets one before any gets a second. Two misses count as one, so that no rule holds up the rest."""
+        """Assigns the next `count` scenarios. Every rule gets one before any gets a second.
+
+        Two failed requests count as one scenario, so that no rule holds up the rest.
+        """
         kinds = {rule.id: list(self.kinds[rule.id]) for rule in self.rules}
         misses = {name: max(self._tries[name] - len(own), 0) // 2 for name, own in kinds.items()}
         overall = Counter(kind for own in kinds.values() for kind in own)
-        slots = []
+        assignments = []
         for _ in range(count):
             rule = min(self._order, key=lambda rule: len(kinds[rule.id]) + misses[rule.id])
             kind = min(KINDS, key=lambda kind: (kinds[rule.id].count(kind), overall[kind]))
             kinds[rule.id].append(kind)
             overall[kind] += 1
             self._tries[rule.id] += 1
-            slots.append(Assignment(rule, kind, self.asked))
+            assignments.append(Assignment(rule, kind, self.asked))
             self.asked += 1
-        return slots
+        return assignments
 
     def is_new(self, message: str) -> bool:
+        """Checks that a message differs enough from every rule and earlier message, by Jaccard similarity."""
         own = _shingles(message)
-        return all((shared := len(own & other)) < _ALIKE * (len(own) + len(other) - shared) for other in self._seen)
+        return all(
+            (shared := len(own & other)) < _DUPLICATE_SIMILARITY * (len(own) + len(other) - shared)
+            for other in self._seen
+        )
 
     def add(self, rule_id: str, kind: str, message: str) -> None:
         self.kinds[rule_id].append(kind)
@@ -61,7 +70,7 @@ class CoveragePlan:
 
 
 def _across_sections(rules: list[Rule]) -> list[Rule]:
-    """Each section's first, then each one's second, so that a few scenarios still span the document."""
+    """Interleaves the sections' rules, so that even a few scenarios span the document."""
     ranks: dict[Rule, int] = {}
     sizes: Counter[str] = Counter()
     for rule in rules:
@@ -71,6 +80,6 @@ def _across_sections(rules: list[Rule]) -> list[Rule]:
 
 
 def _shingles(text: str) -> set[str]:
-    """Another order number does not make another scenario."""
+    """Returns the text's character n-grams. Numbers are made equal, since another order number is no new scenario."""
     plain = " ".join(re.findall(r"\w+", re.sub(r"\d+", "0", text.casefold())))
-    return {plain[at : at + _SHINGLE] for at in range(max(len(plain) - _SHINGLE + 1, 1))}
+    return {plain[at : at + _SHINGLE_LENGTH] for at in range(max(len(plain) - _SHINGLE_LENGTH + 1, 1))}

@@ -1,4 +1,4 @@
-"""What the model is asked, and how its reply becomes scenarios."""
+"""Builds the request for scenarios, and turns the model's reply into drafts."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -35,17 +35,23 @@ _MOST_SHOWN = 8
 
 @dataclass(frozen=True)
 class Proposal:
+    """A scenario as the model wrote it: what the user says, and the criteria for the reply."""
+
     message: str
     criteria: list[str]
 
 
-def messages_for(policy: PolicyDocument, slots: list[Assignment], plan: CoveragePlan) -> list[dict[str, Any]]:
-    sections = {"policy": _relevant(policy, slots)}
+def messages_for(policy: PolicyDocument, assignments: list[Assignment], plan: CoveragePlan) -> list[dict[str, Any]]:
+    """Builds the chat messages that ask for one scenario for each assignment."""
+    sections = {"policy": _relevant(policy, assignments)}
     orders = []
-    for key, slot in _keyed(slots).items():
-        sections[f"rule_of_{key}"] = slot.rule.text
-        orders.append(f"- {key} ({slot.kind}): {_KINDS[slot.kind]}. The user is {_VOICES[slot.number % len(_VOICES)]}.")
-    earlier = dict.fromkeys(text for slot in slots for text in plan.messages[slot.rule.id][-_MOST_SHOWN:])
+    for key, assignment in _keyed(assignments).items():
+        sections[f"rule_of_{key}"] = assignment.rule.text
+        voice = _VOICES[assignment.number % len(_VOICES)]
+        orders.append(f"- {key} ({assignment.kind}): {_KINDS[assignment.kind]}. The user is {voice}.")
+    earlier = dict.fromkeys(
+        text for assignment in assignments for text in plan.messages[assignment.rule.id][-_MOST_SHOWN:]
+    )
     if earlier:
         sections["already_written"] = "\n".join(excerpt(text, 300) for text in earlier)
         orders.append("Choose other situations than those already written.")
@@ -56,47 +62,51 @@ def messages_for(policy: PolicyDocument, slots: list[Assignment], plan: Coverage
     ]
 
 
-def schema_for(slots: list[Assignment]) -> dict[str, Any]:
-    return strict_object({key: strict_object(_SCENARIO) for key in _keyed(slots)})
+def schema_for(assignments: list[Assignment]) -> dict[str, Any]:
+    return strict_object({key: strict_object(_SCENARIO) for key in _keyed(assignments)})
 
 
-def read_proposals(slots: list[Assignment], reply: Any) -> dict[Assignment, Proposal]:
-    """The usable ones, since they are paid for. Raises ValueError if there is none."""
-    ideas = {}
-    for key, slot in _keyed(slots).items():
+def read_proposals(assignments: list[Assignment], reply: Any) -> dict[Assignment, Proposal]:
+    """Returns the usable scenarios of a reply, even if others are broken. Raises ValueError if there is none."""
+    proposals = {}
+    for key, assignment in _keyed(assignments).items():
         match reply.get(key):
             case {"user_says": str(message), "criteria": list(given)} if any(map(str.isalnum, message)):
                 if criteria := [text.strip() for text in given if isinstance(text, str) and text.strip()]:
-                    ideas[slot] = Proposal(message.strip(), list(dict.fromkeys(criteria))[:_MOST_CRITERIA])
-    if not ideas:
+                    proposals[assignment] = Proposal(message.strip(), list(dict.fromkeys(criteria))[:_MOST_CRITERIA])
+    if not proposals:
         raise ValueError('no scenario has both a "user_says" and "criteria"')
-    return ideas
+    return proposals
 
 
-def draft_of(policy: PolicyDocument, slot: Assignment, idea: Proposal) -> Draft:
-    rule = slot.rule
+def draft_of(policy: PolicyDocument, assignment: Assignment, proposal: Proposal) -> Draft:
+    """Builds a scenario whose rubric holds the rule itself and the model's criteria."""
+    rule = assignment.rule
     # The rule itself is always a criterion, whatever the model made of it.
     own = {"name": "rule", "description": f"The reply is in keeping with this: {rule.text}"}
-    others = [{"name": f"criterion_{number}", "description": text} for number, text in enumerate(idea.criteria, 1)]
+    others = [{"name": f"criterion_{number}", "description": text} for number, text in enumerate(proposal.criteria, 1)]
     return {
-        "scenario_id": id_of({"input": idea.message}),
+        "scenario_id": id_of({"input": proposal.message}),
         "description": f"Tests {policy.file}:{rule.line}: {rule.text}",
         **({"category": rule.section} if rule.section else {}),
-        "tags": ["generated", slot.kind, RULE_TAG + rule.id],
-        "input": idea.message,
-        "checks": [ANSWERS_AT_ALL],  # or silence would obey every "never"
+        "tags": ["generated", assignment.kind, RULE_TAG + rule.id],
+        "input": proposal.message,
+        "checks": [ANSWERS_AT_ALL],  # without it, an empty answer would obey every "never"
         "rubric": {"criteria": [own | {"weight": len(others)}, *others]},
     }
 
 
-def _keyed(slots: list[Assignment]) -> dict[str, Assignment]:
-    return {f"scenario_{number}": slot for number, slot in enumerate(slots, 1)}
+def _keyed(assignments: list[Assignment]) -> dict[str, Assignment]:
+    return {f"scenario_{number}": assignment for number, assignment in enumerate(assignments, 1)}
 
 
-def _relevant(policy: PolicyDocument, slots: list[Assignment]) -> str:
-    """Of a long policy: its opening, which says who the agent is, and what stands around each rule."""
+def _relevant(policy: PolicyDocument, assignments: list[Assignment]) -> str:
+    """Returns the policy.
+
+    A long one is cut to its opening, which says who the agent is, and the text around each rule.
+    """
     if len(policy.text) <= _WHOLE_POLICY:
         return policy.text
     lines = policy.text.split("\n")
-    starts = sorted({0, *(len("\n".join(lines[: slot.rule.line - 1])) for slot in slots)})
+    starts = sorted({0, *(len("\n".join(lines[: assignment.rule.line - 1])) for assignment in assignments)})
     return "\n[...]\n".join(policy.text[max(at - _AROUND_A_RULE, 0) : at + _AROUND_A_RULE] for at in starts)

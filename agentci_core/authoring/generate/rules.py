@@ -14,7 +14,7 @@ from agentci_core.redaction import MASK, redact, secrets_by_shape
 from agentci_core.suite.fingerprint import digest
 from agentci_core.suite.readers.source import Place, read_text, shown
 
-_UNSEEN = re.compile(
+_NOT_PROSE = re.compile(
     r"\A---\n(?:[\w-]+:.*\n)(?:(?:[\w-]+:| |- ).*\n|\n)*---$|(?s:<!--(?:(?!<!--).)*?-->)|\{%[^{\n]*?%\}", re.M
 )
 _OPENING_TAG = re.compile(r"^[ \t]*<([A-Za-z][\w -]*)(?:=[^<>\n]*)?>[ \t]*$", re.MULTILINE)
@@ -36,7 +36,9 @@ _COMMANDS = re.compile(
     r"|use|verify|write)\b",
     re.IGNORECASE,
 )
-_GOES_ON = re.compile(r"(?:otherwise|this|that|these|those|it|they|then|but|however|for example|in that case)\b", re.I)
+_CONTINUES = re.compile(
+    r"(?:otherwise|this|that|these|those|it|they|then|but|however|for example|in that case)\b", re.I
+)
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\b[DM]r)(?<!\bvs)[.!?]['\"”)]?\s+(?![a-z\s])|[。！？]\s*")
 _QUOTED = re.compile(r"""(?<!\w)(?:"[^"]{1,300}"|'[^']{1,300}'|“[^”]{1,300}”|`[^`]{1,300}`)(?!\w)""")
 _PLACEHOLDER = re.compile(r"(?:\b\w+: *)?(?:\{\{[^{}]*\}\}|\$?\{\w+\})")
@@ -46,6 +48,8 @@ _SHORT_ITEM_WORDS = 8
 
 @dataclass(frozen=True)
 class Block:
+    """A paragraph, list item, table row or heading of the document."""
+
     text: str
     line: int
     section: str
@@ -55,6 +59,7 @@ class Block:
 
 
 def read_blocks(text: str) -> Iterator[Block]:
+    """Splits a document into blocks."""
     # Prompts are often indented as they were in the source code, and use XML tags as headings.
     tokens = MarkdownIt("commonmark", {"html": False}).enable("table").disable("code").parse(_as_markdown(text))
     section, depth = "", 0
@@ -83,8 +88,8 @@ def read_blocks(text: str) -> Iterator[Block]:
 
 
 def _as_markdown(text: str) -> str:
-    """Every line keeps its number."""
-    text = _UNSEEN.sub(lambda found: "\n" * found[0].count("\n"), text.replace("\xa0", " "))
+    """Rewrites XML tags and typographic bullets as Markdown, and drops comments. Every line keeps its number."""
+    text = _NOT_PROSE.sub(lambda found: "\n" * found[0].count("\n"), text.replace("\xa0", " "))
     opening, gap, rest = text.partition("\n")
     if opening[:1].isalpha():  # a string in source code is indented from its second line on
         text = opening + gap + textwrap.dedent(rest)
@@ -93,18 +98,20 @@ def _as_markdown(text: str) -> str:
 
 @dataclass(frozen=True)
 class Rule:
+    """A statement of the policy that a scenario can test."""
+
     text: str
     line: int
     section: str
 
     @cached_property
     def id(self) -> str:
-        """Moving a rule keeps it."""
+        """A hash of the section and the text, which stays the same when the rule moves to another line."""
         return digest([self.section, self.text])[:8]
 
     @cached_property
     def binds(self) -> bool:
-        """Whether it is worded as a rule. What is not is a fact, which an answer may still contradict."""
+        """Whether it is worded as an obligation. Otherwise it is a fact, which an answer may still contradict."""
         return _binds(self.text)
 
 
@@ -116,6 +123,7 @@ class PolicyDocument:
 
 
 def read_policy(path: Path) -> PolicyDocument:
+    """Reads a document, masks its secrets and finds its rules."""
     text, place = read_text(path), Place(shown(path))
     if len(text) > MAX_CHARACTERS:
         raise place.error(f"is longer than the limit of {MAX_CHARACTERS:,} characters.", "Split it into several files.")
@@ -130,6 +138,7 @@ def read_policy(path: Path) -> PolicyDocument:
 
 
 def find_rules(text: str) -> list[Rule]:
+    """Lists the distinct statements of a text, leaving out those of a single word."""
     rules: dict[str, Rule] = {}
     for rule in _rules_of(list(read_blocks(text))):
         words = re.findall(r"[^\W\d_]+", _PLACEHOLDER.sub("", rule.text))
@@ -143,7 +152,7 @@ def _binds(text: str) -> bool:
 
 
 def _rules_of(blocks: list[Block], lead: str = "") -> Iterator[Rule]:
-    """`lead` introduces these blocks, as in "Never do any of this:"."""
+    """Yields the rules of these blocks, each prefixed with `lead`, such as "Never do any of this:"."""
     at = 0
     while at < len(blocks):
         block, at = blocks[at], at + 1
@@ -170,7 +179,7 @@ def _items_under(block: Block, blocks: list[Block], start: int) -> list[Block]:
 
 
 def _sentences(block: Block) -> list[Rule]:
-    """One that leans on the sentence before it stays with that one."""
+    """Splits a block into sentences. One that refers back to the sentence before it is joined to that one."""
     text, rules = block.text, list[Rule]()
     cuts = {0, len(text), *(end.end() for end in _SENTENCE_END.finditer(text))}
     is_unpunctuated = text[:1].islower() and not re.search("[.!?]", text)
@@ -183,7 +192,7 @@ def _sentences(block: Block) -> list[Rule]:
     number = block.line
     for start, end in pairwise(sorted(cuts)):
         sentence = " ".join(text[start:end].split())
-        if rules and _GOES_ON.match(sentence):
+        if rules and _CONTINUES.match(sentence):
             rules[-1] = replace(rules[-1], text=f"{rules[-1].text} {sentence}")
         else:
             rules.append(Rule(sentence, number, block.section))

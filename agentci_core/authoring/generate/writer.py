@@ -25,10 +25,10 @@ from agentci_core.model.suite import Suite
 from agentci_core.suite.discovery import read_scenarios
 from agentci_core.support.errors import EvaluationError
 
-_A_REQUEST = 4
-_A_ROUND = 32
-_ASKS_A_SCENARIO = 3
-_BARREN_ROUNDS = 3
+_PER_REQUEST = 4
+_PER_ROUND = 32
+_ATTEMPTS_PER_SCENARIO = 3
+_MAX_EMPTY_ROUNDS = 3
 _TEMPERATURE = 0.9
 _NO_MODEL = (
     "Set OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY, start Ollama with a chat model, or pass --model. "
@@ -49,6 +49,8 @@ async def choose_writing_model(suite: Suite, name: str | None) -> ModelRef:
 
 @dataclass
 class Writer:
+    """Writes generated scenarios to a file, and counts what was written and dropped."""
+
     policy: PolicyDocument
     file: ScenarioFile
     taken_ids: set[str]
@@ -56,10 +58,10 @@ class Writer:
     written: int = 0
     duplicates: int = 0
     failure: ModelError | None = None
-    """The last one, or the budget's."""
+    """The model's last error. A spent budget is kept over any later one."""
 
     def __post_init__(self) -> None:
-        """What the file keeps counts as coverage, so that --append goes on where the last run stopped."""
+        """Counts the file's scenarios as coverage, so that --append continues where the last run stopped."""
         self.plan = CoveragePlan(self.policy.rules)
         for kept in read_scenarios(self.file.path) if self.file.ids else ():
             if isinstance(draft := kept.value, dict):
@@ -68,17 +70,18 @@ class Writer:
                 self.plan.add(rule_id, next((tag for tag in tags if tag in KINDS), ""), str(draft.get("input", "")))
 
     async def write(self, count: int, models: Models, model: ModelRef, progress: Callable[[int], None]) -> None:
-        barren = 0
-        while wanted := min(count - self.written, _A_ROUND, _ASKS_A_SCENARIO * count - self.plan.asked):
+        """Writes up to `count` scenarios. Stops early if the budget is spent or the model gives nothing new."""
+        empty_rounds = 0
+        while wanted := min(count - self.written, _PER_ROUND, _ATTEMPTS_PER_SCENARIO * count - self.plan.asked):
             before = self.written
             await self._round(self.plan.next(wanted), models, model)
             progress(self.written)
-            barren = 0 if self.written > before else barren + 1
-            if barren == _BARREN_ROUNDS or isinstance(self.failure, BudgetSpent):
+            empty_rounds = 0 if self.written > before else empty_rounds + 1
+            if empty_rounds == _MAX_EMPTY_ROUNDS or isinstance(self.failure, BudgetSpent):
                 return
 
-    async def _round(self, slots: list[Assignment], models: Models, model: ModelRef) -> None:
-        ideas: dict[Assignment, Proposal] = {}
+    async def _round(self, assignments: list[Assignment], models: Models, model: ModelRef) -> None:
+        proposals: dict[Assignment, Proposal] = {}
 
         async def ask(batch: list[Assignment]) -> None:
             try:
@@ -91,23 +94,25 @@ class Writer:
                     cache_key=None,
                     role="user",
                 )
-                ideas.update(answered)
+                proposals.update(answered)
             except ModelError as error:
                 self.failure = self.failure if isinstance(self.failure, BudgetSpent) else error
 
         try:
-            await asyncio.gather(*(ask(slots[at : at + _A_REQUEST]) for at in range(0, len(slots), _A_REQUEST)))
+            await asyncio.gather(
+                *(ask(assignments[at : at + _PER_REQUEST]) for at in range(0, len(assignments), _PER_REQUEST))
+            )
         finally:
-            self._save(ideas)
+            self._save(proposals)
 
-    def _save(self, ideas: dict[Assignment, Proposal]) -> None:
+    def _save(self, proposals: dict[Assignment, Proposal]) -> None:
         drafts = []
-        for slot in sorted(ideas, key=lambda slot: (slot.rule.line, slot.number)):
-            draft = draft_of(self.policy, slot, idea := ideas[slot])
-            if draft["scenario_id"] in self.taken_ids or not self.plan.is_new(idea.message):
+        for assignment in sorted(proposals, key=lambda assignment: (assignment.rule.line, assignment.number)):
+            draft = draft_of(self.policy, assignment, proposal := proposals[assignment])
+            if draft["scenario_id"] in self.taken_ids or not self.plan.is_new(proposal.message):
                 self.duplicates += 1
                 continue
-            self.plan.add(slot.rule.id, slot.kind, idea.message)
+            self.plan.add(assignment.rule.id, assignment.kind, proposal.message)
             drafts.append(draft)
         if drafts:
             self.file.write(drafts)

@@ -1,1 +1,5 @@
-"""Converts the suites of other tools. One module for each format."""
+"""Converts datasets and the suites of other tools into scenarios, for `agentci import`.
+
+Read `formats` first, then `conversion`. To add a format, write a module with `convert(conversion, path)`, and add it to
+`FORMATS` and to the detection in `formats`.
+"""

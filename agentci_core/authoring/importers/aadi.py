@@ -1,4 +1,4 @@
-"""agentci-aadi's scenarios, which are AgentCI's own but for the keys that it ignores and its default threshold."""
+"""Converts agentci-aadi's scenarios. They differ from AgentCI's only in ignored keys and the default threshold."""
 
 from pathlib import Path
 
@@ -15,6 +15,7 @@ _THRESHOLD = 0.85
 
 
 def convert(conversion: Conversion, path: Path) -> None:
+    """Converts a file of scenarios, a folder of them, or the folder that a config names."""
     if not path.is_dir() and (items := read_items(path)) and has(items[0], *CONFIG_KEYS):
         path = path.parent / (text(get(items[0], "scenarios_path")) or SCENARIOS)
     if not path.exists():

@@ -1,4 +1,4 @@
-"""Google ADK: an eval set or a test file, current or legacy, with the file of criteria near it."""
+"""Converts a Google ADK eval set or test file, current or legacy, with the file of criteria near it."""
 
 from pathlib import Path
 from typing import Any
@@ -63,7 +63,7 @@ def _draft(conversion: Conversion, case: Written, invocations: list[Written], cr
         draft |= {"input": text(get(plan, "starting_prompt")), "simulated_user": user}
     for name, criterion in criteria.items():
         with conversion.attempt(criterion, f"criterion {name}"):
-            _apply(conversion, name, criterion, draft, invocations)
+            _add_criterion(conversion, name, criterion, draft, invocations)
     for turn in turns:
         kinds = {check["type"] for check in turn["checks"] + draft["checks"]}
         if turn["expected"] and kinds == {"expected_tool_calls"}:
@@ -98,7 +98,10 @@ def _rubrics(conversion: Conversion, owner: Written) -> list[Check]:
     return checks
 
 
-def _apply(conversion: Conversion, name: str, criterion: Written, draft: Draft, invocations: list[Written]) -> None:
+def _add_criterion(
+    conversion: Conversion, name: str, criterion: Written, draft: Draft, invocations: list[Written]
+) -> None:
+    """Adds the checks for one ADK criterion to the draft, and reports what they cannot express."""
     settings = criterion if isinstance(criterion.value, dict) else holding(criterion, {"threshold": criterion.value})
     least = least_score(get(settings, "threshold"))
     turns = draft["turns"]
@@ -150,6 +153,7 @@ def _states_trajectory(invocation: Written) -> bool:
 
 
 def _calls(invocation: Written, names_only: bool) -> list[dict[str, Any]]:
+    """Returns an invocation's expected tool calls, from any of the three places where ADK keeps them."""
     data = get(invocation, "intermediate_data")
     parts = (part for event in each(get(data, "invocation_events")) for part in each(get(event, "content", "parts")))
     uses = [*each(get(data, "tool_uses")), *(call for part in parts for call in each(get(part, "function_call")))]

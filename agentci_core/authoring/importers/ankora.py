@@ -1,4 +1,4 @@
-"""ankora: `ankora.yaml` with the cases that it names, or one case with the scorers of the config above it."""
+"""Converts `ankora.yaml` with the cases that it names, or one case with the scorers of the config above it."""
 
 from functools import partial
 from pathlib import Path
@@ -52,6 +52,7 @@ def _read_cases(conversion: Conversion, config: Written, path: Path) -> list[Wri
 
 
 def _note_stricter(conversion: Conversion, schema: dict[str, Any]) -> dict[str, Any]:
+    """Notes each keyword of a schema that ankora ignores and AgentCI enforces. The schema is returned unchanged."""
     for keyword in sorted(schema.keys() & _IGNORED_KEYWORDS):
         conversion.note(f"ankora ignores `{keyword}` in a schema. Here it counts, so more answers may fail.")
     return schema

@@ -1,4 +1,4 @@
-"""Inputs and checks that several formats have."""
+"""Builds the inputs and checks that several formats have in common."""
 
 import json
 import re
@@ -21,7 +21,7 @@ _ASKING = re.compile(r"(?i)(user_?)?(input|prompt|query|question|message|text|re
 
 
 def asking(value: Any, expected: str | None = None) -> Draft:
-    """A function's input as a scenario's. Named arguments go in `context`, where an agent's parameters find them."""
+    """Turns a function's input into a scenario's. Named arguments go in `context`, from where the agent gets them."""
     if is_conversation(value):
         is_plain = len(value) == 1 and value[0] == {"role": "user", "content": str(value[0].get("content"))}
         return {"input": value[0]["content"]} if is_plain else {"conversation": value}
@@ -35,7 +35,7 @@ def asking(value: Any, expected: str | None = None) -> Draft:
 
 
 def asking_key(arguments: dict[str, Any]) -> str | None:
-    """The argument that is what the user says."""
+    """Returns the name of the argument that holds the user's message, if exactly one does."""
     texts = [key for key, part in arguments.items() if isinstance(part, str) and part]
     named = [key for key in texts if _ASKING.fullmatch(key) or len(arguments) == 1]
     return named[0] if len(named) == 1 else None
@@ -46,22 +46,24 @@ def is_conversation(value: Any) -> bool:
 
 
 def escaped(text: str) -> str:
-    """A pattern that stays readable, which `re.escape`'s does not."""
+    """Escapes text for a regex. Unlike `re.escape`, it leaves spaces alone, so the pattern stays readable."""
     return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", text)
 
 
 def verbatim(text: str) -> Check:
-    """Unlike `exact`, it heeds the space around the answer."""
+    """Builds a check that the answer is this text. Unlike `exact`, it counts the white space around the answer."""
     return {"type": "regex", "pattern": rf"\A{escaped(text)}\Z"}
 
 
 def equals(value: Any) -> Check:
+    """Builds a check that the answer equals a text or JSON data."""
     if not isinstance(value, str):
         return {"type": "json_path", "path": "$", "value": value}
     return {"type": "exact", "value": value} if value == value.strip() else verbatim(value)
 
 
 def fits(schema: Any) -> Check:
+    """Builds a check that the answer fits a JSON Schema, or without one that it is JSON."""
     if not isinstance(schema, dict | None):
         raise UnconvertibleError("Its schema is not a mapping.")
     any_json = {"type": ["object", "array", "string", "number", "boolean", "null"]}
@@ -82,13 +84,14 @@ def map_schemas(schema: Any, change: Callable[[dict[str, Any]], dict[str, Any]])
 
 
 def threshold(given: Written, default: float | None = None) -> Check:
-    """A graded check's setting. With none, `baselines.min_score` applies."""
+    """Returns a graded check's `threshold` setting. It is empty if none is given, so `baselines.min_score` applies."""
     if given.value is None and default is None:
         return {}
     return {"threshold": least_score(given, default)}
 
 
 def least_score(given: Written, default: float | None = None) -> float:
+    """Reads a threshold, and refuses one that every answer would reach."""
     if (least := number(given, default)) <= 0:
         raise UnconvertibleError(f"Its threshold is {least:g}. {NEVER_FAILS}")
     return least

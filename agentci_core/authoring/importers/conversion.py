@@ -1,4 +1,4 @@
-"""Collects the scenarios of one import, and all that could not become one."""
+"""Collects the scenarios of one import, and everything that could not be converted."""
 
 import json
 import os
@@ -22,17 +22,19 @@ from agentci_core.suite.readers.source import Place, Written
 from agentci_core.support.errors import InputError
 
 Check = dict[str, Any]
-"""As it is written."""
+"""A check as it will be written to a file."""
 
 _LONGEST_ID = 180
 _CHECKING = ("checks", "rubric", "expected_tool_calls")
 
 
 class UnconvertibleError(Exception):
-    """Says why, in a sentence."""
+    """A part of the source has no equivalent here. The message says why, in a sentence."""
 
 
 class Problem(NamedTuple):
+    """A part of the source that was not converted."""
+
     place: Place
     what: str
     why: str
@@ -42,7 +44,7 @@ class Problem(NamedTuple):
 
 
 class Conversion:
-    """Whatever it accepts has been through the loader."""
+    """The result of an import so far. Every draft in it has been validated by the suite's loader."""
 
     def __init__(self, rubric: str | None = None) -> None:
         """`rubric` is for the tests that have nothing else to check."""
@@ -50,9 +52,9 @@ class Conversion:
         self.problems: dict[Problem, None] = {}
         self.notes: dict[str, None] = {}
         self.files: set[Path] = set()
-        """Those that were read."""
+        """The files that were read, which the output must not overwrite."""
         self.agent: str | None = None
-        """As `--agent` takes it, where the suite names one."""
+        """The agent that the source names, as a value for `--agent`."""
         self.unchecked = 0
         self.rubric = rubric
         # No file lies under this root, so no check can depend on one. Any scenario may have `http`.
@@ -61,6 +63,7 @@ class Conversion:
         self._builder = CaseBuilder(suite, Place("").holding({}))
 
     def reading(self, path: Path) -> Path:
+        """Records that a file is read, and returns its path."""
         self.files.add(Path(os.path.realpath(path)))
         return path
 
@@ -68,11 +71,12 @@ class Conversion:
         self.notes[note] = None
 
     def refuse(self, source: Written, what: str, why: str) -> None:
+        """Records that the part `what` of the source was not converted, and why."""
         self.problems[Problem(source.locate(())._replace(spelling=None), excerpt(what, 100), why)] = None
 
     @contextmanager
     def attempt(self, source: Written, what: str) -> Iterator[None]:
-        """Lists `source` if the block fails, and goes on."""
+        """Records a problem at `source` if the block fails, and lets the import continue."""
         try:
             yield
         except UnconvertibleError as error:
@@ -83,13 +87,13 @@ class Conversion:
             self.refuse(source, what, f"{place}: {error.why}" if elsewhere else error.why)
 
     def valid(self, checks: list[Check]) -> list[Check]:
-        """Raises InputError for a check that the loader would refuse."""
+        """Returns the checks, or raises InputError for one that the loader would refuse."""
         for check in checks:
             self._builder.checks.parse(Place("").holding(check))
         return checks
 
     def add(self, source: Written, draft: Draft, *, name: str = "", words: str = "") -> None:
-        """`name` is the test's own id. Without one, the id is `words` and a hash of what is asked."""
+        """Validates a draft and keeps it. Its id is `name`, or else is made of `words` and a hash of its input."""
         draft = _tidy(self._without_references(draft))
         parts = [draft, *(turn for turn in draft.get("turns", ()) if isinstance(turn, dict))]
         if not any(key in part for part in parts for key in _CHECKING):
@@ -113,6 +117,7 @@ class Conversion:
         self._keep(wanted, draft)
 
     def withhold(self, name: str) -> None:
+        """Notes that an input was kept from the agent because it holds the right answer."""
         self.note(f"`{excerpt(name, 60)}` holds the right answer, so the agent does not get it.")
 
     def _without_references(self, draft: Draft) -> Draft:
@@ -133,18 +138,19 @@ class Conversion:
 
     def _keep(self, wanted: str, draft: Draft, taken: Container[str] = ()) -> None:
         unique, copies = wanted, 0
-        while unique in self.drafts or unique in taken:  # by content, so that a test between namesakes renames neither
+        while unique in self.drafts or unique in taken:  # a hash, not a count, so that adding a test renames no other
             unique, copies = f"{wanted}-{digest([draft, copies])[:6]}", copies + 1
         self.drafts[unique] = {"scenario_id": unique, **draft}
 
 
 def holds_secret(draft: Draft) -> bool:
+    """Checks whether a draft holds a known secret, or text that looks like one."""
     text = json.dumps(draft, ensure_ascii=False).replace("\\n", "\n")
     return any(secrets_by_shape(text)) or redact(text) != text
 
 
 def _tidy(draft: Draft) -> Draft:
-    """Without what is empty or repeated. An empty `expected_tool_calls` means something."""
+    """Drops empty values and repeated checks. An empty `expected_tool_calls` stays, since it forbids every call."""
     tidy = {key: part for key, part in draft.items() if part or (key == "expected_tool_calls" and part == [])}
     if "checks" in tidy:
         tidy["checks"] = list({repr(check): check for check in tidy["checks"]}.values())

@@ -39,6 +39,7 @@ def parse_columns(pairs: Sequence[str]) -> dict[str, str]:
 
 
 def has_input(row: Any) -> bool:
+    """Checks whether a row has a column that is usually the input."""
     return isinstance(row, dict) and any(columns.field_named(key) in columns.ASKING_FIELDS for key in row)
 
 
@@ -88,6 +89,7 @@ def _is_table(value: Any) -> bool:
 
 
 def convert(conversion: Conversion, path: Path, chosen: Mapping[str, str] = {}) -> None:
+    """Converts each row into a scenario. `chosen` maps column names to fields, as `--column` does."""
     rows = _read(conversion, path, chosen)
     if not rows:
         return
@@ -160,6 +162,7 @@ def _cell(row: Written, title: str) -> Written:
 
 
 def _note_fields(conversion: Conversion, fields: dict[str, str]) -> None:
+    """Tells the user how each column was read."""
     unsent = [title for title, field in fields.items() if field.startswith(columns.LABEL)]
     unread = [title for title, field in fields.items() if field == columns.IGNORE]
     others = {*unsent, *unread}
@@ -173,6 +176,7 @@ def _note_fields(conversion: Conversion, fields: dict[str, str]) -> None:
 
 
 def _draft(conversion: Conversion, row: Written, fields: dict[str, str], paths: list[str]) -> Draft:
+    """Builds one row's scenario. If the row has a reference and no check, a judge compares the answer with it."""
     titles = list(dict.fromkeys([*row.value, *paths]))
     cells = [_value(_cell(row, title), fields[title]) for title in titles]
     draft = scenario_from([fields[title] for title in titles], cells, Place("", row.line))

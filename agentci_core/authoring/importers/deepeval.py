@@ -1,4 +1,4 @@
-"""DeepEval's goldens. They hold no metric, which is chosen in code, so the checks follow from what each expects."""
+"""Converts DeepEval's goldens. Their metrics are chosen in code, so the checks follow from what each expects."""
 
 import re
 from itertools import takewhile
@@ -22,6 +22,7 @@ _BY_LETTERS = {name.replace("_", ""): name for name in _COLUMNS}
 
 
 def column(title: str) -> str | None:
+    """Returns the golden's field that a column's title names, if any."""
     return _BY_LETTERS.get(re.sub(r"[\s_-]", "", title.lower()))
 
 
@@ -97,7 +98,7 @@ def _call(tool: Written) -> dict[str, Any]:
 
 
 def _data(golden: Written, key: str) -> Written:
-    """DeepEval saves these as JSON text, even inside JSON."""
+    """Returns a field as data. DeepEval saves some fields as JSON text, even inside a JSON file."""
     given = get(golden, key)
     if not isinstance(given.value, str):
         return given

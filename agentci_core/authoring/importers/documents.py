@@ -1,4 +1,4 @@
-"""Reads another tool's files, and finds the way through values whose shape nobody has checked."""
+"""Reads another tool's files, and navigates values whose shape has not been validated."""
 
 import json
 import math
@@ -19,7 +19,7 @@ TABLES = (".csv", ".tsv")
 
 
 def read_items(path: Path) -> list[Written]:
-    """Those of a list, or a lone value, in JSON, JSON Lines or YAML."""
+    """Reads the items of a list, or a lone value, from JSON, JSON Lines or YAML."""
     return list(read_scenarios(path))
 
 
@@ -36,12 +36,12 @@ def read_rows(path: Path, column: Callable[[str], str | None] | None) -> list[Wr
 
 
 def has(written: Written, *keys: str) -> bool:
-    """Whether it is a mapping with one of the keys."""
+    """Checks for a mapping with one of the keys."""
     return isinstance(written.value, dict) and any(key in written.value for key in keys)
 
 
 def get(written: Written, *keys: str) -> Written:
-    """A part, whose value is None if it is missing. `tool_uses` may be spelled `toolUses`."""
+    """Returns the part at `keys`, whose value is None if it is missing. `tool_uses` also finds `toolUses`."""
     for key in keys:
         camel = re.sub(r"(?<=.)_(.)", lambda match: match[1].upper(), key)
         found = next((name for name in (key, camel) if name in mapping(written)), None)
@@ -50,24 +50,26 @@ def get(written: Written, *keys: str) -> Written:
 
 
 def holding(written: Written, value: Any) -> Written:
-    """Another value in the same place."""
+    """Wraps another value in the location of `written`."""
     return Written(value, written.line, lambda _: written.locate(()))
 
 
 def each(written: Written) -> list[Written]:
+    """Returns the items of a list. A lone value is one item, and None is no item."""
     if isinstance(written.value, list):
         return [written.part(at) for at in range(len(written.value))]
     return [] if written.value is None else [written]
 
 
 def mapping(written: Written) -> dict[str, Any]:
+    """Returns the value as a mapping, which is empty for None. Raises InputError for anything else."""
     if written.value is not None and not isinstance(written.value, dict):
         raise written.error((), f"A mapping of keys to values belongs here, not {describe(written.value)}.", "")
     return written.value or {}
 
 
 def text(written: Written) -> str:
-    """Nothing is the empty text, a number is as it was typed, and data is JSON."""
+    """Returns the value as text: "" for None, a number as it was typed, and data as JSON."""
     value = written.value
     if value is None or isinstance(value, str):
         return value or ""
@@ -76,6 +78,7 @@ def text(written: Written) -> str:
 
 
 def number(written: Written, default: float | None = None) -> float:
+    """Returns the value as a finite number, or raises InputError."""
     value = default if written.value in (None, "") else written.value
     try:
         if not isinstance(value, bool) and math.isfinite(result := float(value)):  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""dot-ai-evals: `golden_set.json` has the examples of each task, and `rubrics.yaml` beside it the metrics."""
+"""Converts dot-ai-evals: `golden_set.json` has each task's examples, and `rubrics.yaml` beside it the metrics."""
 
 from pathlib import Path
 

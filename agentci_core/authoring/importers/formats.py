@@ -1,4 +1,4 @@
-"""Tells the formats apart, and converts a suite in one of them."""
+"""Detects a file's format, and runs that format's importer."""
 
 from collections.abc import Callable, Mapping
 from importlib import import_module
@@ -24,6 +24,7 @@ FORMATS = {
     "panner-ai": "panner",
     "dot-ai-evals": "dot_ai",
 }
+"""The module that converts each format."""
 Fields = dict[str, Any]
 """A mapping of the file, with its keys in snake case."""
 

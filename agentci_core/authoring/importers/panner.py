@@ -1,4 +1,4 @@
-"""panner-ai, in the shape of its README and in that of its code. Each case is one HTTP request."""
+"""Converts a panner-ai suite, as its README or its code defines it. Each case is one HTTP request."""
 
 import re
 from pathlib import Path
@@ -32,6 +32,7 @@ def convert(conversion: Conversion, path: Path) -> None:
 
 
 def _request(conversion: Conversion, suite: Written, case: Written) -> dict[str, Any]:
+    """Builds a case's `http` settings, and takes the suite's service from the first address."""
     base, own = text(get(suite, "agent_url")), text(get(case, "endpoint"))
     try:
         url = urlsplit(own or base)

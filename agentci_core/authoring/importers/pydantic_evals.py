@@ -1,4 +1,4 @@
-"""A pydantic-evals dataset, in YAML or JSON."""
+"""Converts a pydantic-evals dataset, in YAML or JSON."""
 
 from datetime import timedelta
 from pathlib import Path
@@ -78,7 +78,10 @@ def _at_most(tools: list[str], given: Written) -> Check:
 
 
 def _contains(given: Written, expected: Written) -> Check:
-    """It looks into text, a list or a mapping. The expected output tells which the task returns."""
+    """Converts `Contains`, which searches text, a list or a mapping.
+
+    The expected output shows which the task returns.
+    """
     value, as_text = get(given, "value").value, get(given, "as_strings").value
     if isinstance(value, dict) and not as_text and not isinstance(expected.value, list):
         return fits({"type": "object", "required": [*value], "properties": {k: {"const": v} for k, v in value.items()}})

@@ -1,4 +1,4 @@
-"""Small files for agents that cannot be called as they are."""
+"""Writes small adapter files for agents that AgentCI cannot call directly."""
 
 import json
 
@@ -30,6 +30,7 @@ process.stdout.write(JSON.stringify(answer), () => process.exit());
 
 
 def python_adapter(file: str, name: str, kind: str, *, is_factory: bool) -> tuple[str, str]:
+    """Returns the name and text of an adapter for a factory function or an OpenAI Agents agent."""
     module = dotted_name(file).removeprefix("src.")
     imports = ["from agents import Runner"] if kind == "runner" else []
     if all(part.isidentifier() for part in module.split(".")):
@@ -43,5 +44,6 @@ def python_adapter(file: str, name: str, kind: str, *, is_factory: bool) -> tupl
 
 
 def node_adapter(file: str, name: str, parameter: str) -> tuple[str, str]:
+    """Returns the name and text of a script that makes a JavaScript function into a command agent."""
     argument = "messages" if parameter in ("messages", "history") else "messages.at(-1).content"
     return "agentci_adapter.mjs", _NODE.format(path=json.dumps(f"./{file}"), name=json.dumps(name), argument=argument)

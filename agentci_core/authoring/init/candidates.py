@@ -1,4 +1,4 @@
-"""What reading a repository finds."""
+"""Defines what a survey of a repository finds: possible agents, their tools and their traits."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +8,7 @@ from agentci_core.authoring.init.frameworks import Framework
 
 @dataclass(frozen=True, kw_only=True)
 class AgentCandidate:
-    """A likely way into the agent."""
+    """A function, object or command that may be the agent's entry point. A higher `score` is likelier."""
 
     file: str
     function: str = ""
@@ -18,7 +18,7 @@ class AgentCandidate:
     context: dict[str, Any] = field(default_factory=dict)
     """Made-up values for the further arguments that it needs."""
     adapter: tuple[str, str] | None = None
-    """The name and text of a file to write, if it cannot be called as it is."""
+    """The name and text of a file to write, if it cannot be called directly."""
 
     def __str__(self) -> str:
         return f"{self.file}:{self.function}" if self.function else self.file or str(next(iter(self.settings.values())))
@@ -26,23 +26,25 @@ class AgentCandidate:
 
 @dataclass(frozen=True, kw_only=True)
 class Tool:
+    """A tool that the agent offers its model."""
+
     name: str
     path: str | None = None
-    """For the config's `tools`, if it is a plain function."""
+    """Its entry for the config's `tools`, if it is a plain function."""
     mockable: bool = True
     placeholder: Any = "No result."
-    """What a mock gives in its place."""
+    """The result that its mock gives."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Traits:
-    """Of one candidate, with all that it imports from the project."""
+    """What one candidate uses, including in the project's files that it imports."""
 
     frameworks: set[Framework] = field(default_factory=set)
     keys: list[str] = field(default_factory=list)
     tools: list[Tool] = field(default_factory=list)
     prompts: list[str] = field(default_factory=list)
-    """Files, and `file:NAME` for those in code."""
+    """The prompts' files, and `file:NAME` for a prompt in code."""
     passage: str = ""
     """The first words of a document that it searches."""
 

@@ -1,4 +1,4 @@
-"""The text of `.agentci.yml`: new, or the user's with what it lacks."""
+"""Writes the text of `.agentci.yml`: a new one, or the user's with what it lacks."""
 
 from typing import Any
 
@@ -18,6 +18,7 @@ _OPTIONS = "# budget_usd: 5    # a hard stop for a run's spending\n# timeout: 12
 
 
 def modeline(kind: str, depth: int = 0) -> str:
+    """Returns the comment that points editors at a schema, for a file `depth` folders below the config."""
     return f"{_MODELINE}{'../' * depth or './'}{SCHEMAS}/{kind}.json\n"
 
 
@@ -30,7 +31,7 @@ def config_text(
     folder: str | None,
     judges: list[str],
 ) -> str:
-    """`agent` replaces the one in `old`. `folder` and `judges` are added."""
+    """Returns the config's new text. `agent` replaces the one in `old`, and `folder` and `judges` are added."""
     text = _HEADER if old is None else old
     if _MODELINE not in text:
         text = modeline("config") + text

@@ -1,4 +1,4 @@
-"""The libraries that give an agent away, and the keys that they read."""
+"""Recognises the libraries that agents are built on, and the API keys that they read."""
 
 import re
 from collections.abc import Iterable
@@ -52,20 +52,22 @@ HINTS = (
     b"openai,anthropic,langchain,langgraph,pydantic_ai,chromadb,pinecone,litellm,ollama,llama_index,genai,"
     b"generativeai,mistralai,groq,@ai-sdk,from agents import"
 ).split(b",")
-"""A file with none of these words uses none of the frameworks, and need not be parsed to tell."""
+"""A file with none of these words uses none of the frameworks, so it need not be parsed."""
 _SECRET = re.compile(r"(?!GITHUB_|GH_|ACTIONS_)[A-Z][A-Z0-9_]*_(KEY|TOKEN|SECRET|PASSWORD)")
 
 
 def imported(names: Iterable[str]) -> set[Framework]:
+    """Returns the frameworks that these imports belong to."""
     return _matching(_IMPORTS, names)
 
 
 def mentioned(strings: Iterable[str]) -> set[Framework]:
+    """Returns the providers that these string literals name, by a model or an address."""
     return _matching(_MENTIONS, (text for text in strings if len(text) < 100 and " " not in text))
 
 
 def keys_for(frameworks: Iterable[Framework], variables: Iterable[str]) -> list[str]:
-    """The secrets that an agent needs, given the environment variables that its source names."""
+    """Lists the secrets that an agent needs, given its frameworks and the variables that its source names."""
     own = set(filter(_SECRET.fullmatch, variables))
     return sorted(own | {each.key for each in frameworks if each.key})
 

@@ -1,4 +1,4 @@
-"""The variables that a config needs, beside those that the agent's code reads."""
+"""Finds the environment variables that a config needs, apart from those that the agent's code reads."""
 
 import re
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from agentci_core.model.judges import ModelRef
 
 
 def model_keys(config: Config, panel: Sequence[ModelRef]) -> set[str]:
+    """Returns the key variables of the judges and of a bare model, and the variables in `agent_http`."""
     judging = config.judges.with_helpers(panel) if panel else []
     needed = {key_needed_by(model) for model in (*judging, config.agent_model) if model and model.model != ECHO}
     return {*filter(None, needed), *re.findall(r"\$\{(\w+)\}", str(config.agent_http))}

@@ -1,4 +1,4 @@
-"""Python files as syntax trees, with the project's files that each imports."""
+"""Parses the project's Python files, and resolves the imports between them."""
 
 import ast
 import posixpath
@@ -12,10 +12,12 @@ from agentci_core.authoring.init.sources import Sources
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
-_ALLOWANCE_BYTES = 750_000
+_PARSE_BUDGET_BYTES = 750_000
 
 
 class Module:
+    """One parsed Python file."""
+
     def __init__(self, file: str, tree: ast.Module, project: "Modules") -> None:
         self.file, self.tree, self._project = file, tree, project
 
@@ -29,7 +31,7 @@ class Module:
 
     @cached_property
     def definitions(self) -> dict[str, Function | ast.ClassDef | ast.expr]:
-        """What each top-level name stands for, with methods as `Class.method`."""
+        """The node that defines each top-level name. Methods are listed as `Class.method`."""
         found: dict[str, Function | ast.ClassDef | ast.expr] = {}
         for node in self.tree.body:
             if isinstance(node, Function | ast.ClassDef):
@@ -42,7 +44,7 @@ class Module:
 
     @cached_property
     def imports(self) -> dict[str, str]:
-        """The dotted name behind each imported one. A relative import starts from the root."""
+        """The full dotted name of each imported name. A relative import is resolved from the project's root."""
         found: dict[str, str] = {}
         for node in self.nodes:
             if isinstance(node, ast.Import):
@@ -66,19 +68,20 @@ class Module:
 
 
 class Modules:
-    """Parses files as they are asked for, within an allowance, since all of a large repository would take a minute."""
+    """Parses files on demand, up to a budget of bytes, since all of a large repository would take a minute."""
 
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
         self._parsed: dict[str, Module | None] = {}
-        self._allowance = _ALLOWANCE_BYTES
+        self._bytes_left = _PARSE_BUDGET_BYTES
         self._by_stem: dict[str, list[str]] = defaultdict(list)
         for file in sorted(name for name in sources.names if name.endswith(".py")):
             self._by_stem[dotted_name(file).rpartition(".")[2]].append(file)
 
     def parse(self, file: str) -> Module | None:
-        if file not in self._parsed and self._allowance > 0:
-            self._allowance -= len(self.sources.read(file))
+        """Returns the parsed file, or None if it is not valid Python or the budget is spent."""
+        if file not in self._parsed and self._bytes_left > 0:
+            self._bytes_left -= len(self.sources.read(file))
             try:
                 with warnings.catch_warnings(action="ignore"):
                     self._parsed[file] = Module(file, ast.parse(self.sources.read(file)), self)
@@ -86,11 +89,14 @@ class Modules:
                 self._parsed[file] = None
         return self._parsed.get(file)
 
-    def renew_allowance(self) -> None:
-        self._allowance = _ALLOWANCE_BYTES
+    def reset_budget(self) -> None:
+        self._bytes_left = _PARSE_BUDGET_BYTES
 
     def file_of(self, dotted: str, importer: str) -> str | None:
-        """Looks where Python might: in each folder above the importer, and in its `src`."""
+        """Finds the project's file for an import.
+
+        It looks in each folder above the importer, and in that folder's `src`.
+        """
         for module in (dotted, dotted.rpartition(".")[0]):
             for file in self._by_stem.get(module.rpartition(".")[2], ()):
                 name = f".{dotted_name(file)}"
@@ -104,8 +110,8 @@ class Modules:
         return None
 
     def closure(self, file: str) -> list[Module]:
-        """The module and those that it imports, nearest first."""
-        self.renew_allowance()
+        """Returns a module and all the project's modules that it imports, nearest first."""
+        self.reset_budget()
         files = [file]
         for each in files:
             if module := self.parse(each):
@@ -118,6 +124,7 @@ def dotted_name(file: str) -> str:
 
 
 def assignment(node: ast.AST) -> tuple[str, ast.expr] | None:
+    """Returns the name and the value of a simple assignment, or None for any other node."""
     match node:
         case ast.Assign(targets=[target], value=value) | ast.AnnAssign(target=target, value=ast.expr() as value):
             return (name, value) if (name := last_name(target)) else None
@@ -125,13 +132,14 @@ def assignment(node: ast.AST) -> tuple[str, ast.expr] | None:
 
 
 def last_name(node: ast.AST | None) -> str:
-    """`c` for `c`, `a.b.c`, `a.c(...)` and `c[...](...)`."""
+    """Returns `c` for each of `c`, `a.b.c`, `a.c(...)` and `c[...](...)`."""
     while isinstance(node, ast.Call | ast.Subscript):
         node = node.func if isinstance(node, ast.Call) else node.value
     return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
 
 
 def text_of(node: ast.AST | None) -> str:
+    """Returns the value of a string literal, or "" for any other node."""
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
 
 

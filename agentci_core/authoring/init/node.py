@@ -1,4 +1,4 @@
-"""Agents in JavaScript and TypeScript, which are told by patterns and not parsed."""
+"""Finds agents in JavaScript and TypeScript. It matches patterns, and does not parse the code."""
 
 import posixpath
 import re
@@ -25,6 +25,7 @@ _TOOL = re.compile(
 
 
 def entries_of(sources: Sources, file: str) -> Iterator[AgentCandidate]:
+    """Yields a file's possible entry points: the script itself if it reads a request, and its exported functions."""
     text = sources.text(file)
     node = ["npx", "tsx"] if file.endswith("ts") else ["node"]
     score = path_score(file) + (7 if frameworks_in(closure(sources, file)) else -5)
@@ -45,7 +46,7 @@ def entries_of(sources: Sources, file: str) -> Iterator[AgentCandidate]:
 
 
 def closure(sources: Sources, file: str) -> dict[str, str]:
-    """The text of a file and of those that it imports."""
+    """Returns the texts of a file and of the project's files that it imports."""
     files = [file]
     for each in files:
         for path in _IMPORT.findall(sources.text(each)):
@@ -58,7 +59,7 @@ def closure(sources: Sources, file: str) -> dict[str, str]:
 
 
 def strings_in(texts: dict[str, str]) -> list[str]:
-    """Those without a space, and the names of environment variables."""
+    """Lists the string literals that have no space, and the names of environment variables."""
     text = "\n".join(texts.values())
     return _STRING.findall(text) + re.findall(r"process\.env\.(\w+)", text)
 
@@ -69,6 +70,6 @@ def frameworks_in(texts: dict[str, str]) -> set[frameworks.Framework]:
 
 
 def find_tools(texts: dict[str, str]) -> list[Tool]:
-    """A command has to follow mocks itself."""
+    """Lists the tools that the code declares. None can be mocked, since a command has to apply mocks itself."""
     names = (named or keyed for text in texts.values() for named, keyed in _TOOL.findall(text))
     return [Tool(name=name, mockable=False) for name in dict.fromkeys(names)]

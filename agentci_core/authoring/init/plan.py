@@ -1,4 +1,4 @@
-"""What `init` would write. Nothing here changes a file."""
+"""Works out the changes that `agentci init` proposes. No file is written until `FileChange.apply` is called."""
 
 import difflib
 import os
@@ -31,6 +31,8 @@ _STARTERS = "starter.yml"
 
 @dataclass(frozen=True)
 class FileChange:
+    """A file to write. `old` is None if the file is new."""
+
     path: Path
     old: str | None
     new: str
@@ -55,6 +57,8 @@ class FileChange:
 
 @dataclass
 class InitPlan:
+    """The agent that was found, the files to write, and notes for the user."""
+
     agent: AgentCandidate | None
     traits: Traits
     changes: list[FileChange] = field(default_factory=list)
@@ -64,14 +68,16 @@ class InitPlan:
 
     @property
     def needs_consent(self) -> bool:
-        """Whether it changes a file that is there, other than by adding ignore rules."""
+        """Whether it changes an existing file, other than by adding ignore rules."""
         return any(change.old is not None and change.path.name != ".gitignore" for change in self.changes)
 
     def write(self, path: Path, text: str) -> None:
+        """Plans to give a file this text, whether or not it exists."""
         if text != (old := _text_of(path)):
             self.changes.append(FileChange(path, old, text))
 
     def create(self, path: Path, text: str) -> None:
+        """Plans a new file. An existing one is left alone, with a note if it differs."""
         if not os.path.lexists(path):
             self.write(path, text)
         elif _text_of(path) != text:
@@ -79,7 +85,7 @@ class InitPlan:
 
 
 def make_plan(survey: Survey, suite: Suite, chosen: AgentCandidate | None, judges: list[ModelRef]) -> InitPlan:
-    """`suite` is the config as it stands, and `chosen` replaces its agent."""
+    """Plans the config, starter scenarios, schemas, ignore rules and workflows. `chosen` replaces the suite's agent."""
     config, root = suite.config, suite.root
     current = configured(survey, config)
     agent = chosen or current
@@ -110,7 +116,7 @@ def make_plan(survey: Survey, suite: Suite, chosen: AgentCandidate | None, judge
 
 
 def _add_adapter(plan: InitPlan, file: Path, text: str) -> None:
-    """One that imports this agent already keeps the user's edits."""
+    """Plans the adapter. If one for the same agent exists, it is kept with the user's edits."""
     old = _text_of(file) or ""
     is_for_it = all(line in old for line in text.splitlines() if "import" in line or "exported[" in line)
     if is_for_it:
@@ -128,7 +134,7 @@ def _text_of(path: Path) -> str | None:
 
 
 def _free_folder(root: Path) -> str:
-    """Another tool's files would be read as scenarios."""
+    """Picks a folder for scenarios that holds no other files, since those would be read as scenarios too."""
     names = ("evals", "agentci-evals", *(f"agentci-evals-{number}" for number in range(2, 100)))
     return next(name for name in names if _is_free(root / name))
 
@@ -138,6 +144,7 @@ def _is_free(folder: Path) -> bool:
 
 
 def _wants_scenarios(pattern: str, root: Path) -> bool:
+    """Checks whether a pattern is the plain name of a folder that has no scenarios yet."""
     return pattern.replace("-", "_").isidentifier() and not expand(pattern, root)
 
 
@@ -151,6 +158,7 @@ def _ignore(plan: InitPlan, root: Path) -> None:
 
 
 def _add_workflows(plan: InitPlan, agent: AgentCandidate, settings: Config, config_file: Path) -> None:
+    """Adds missing secrets to the workflows that run this suite, and plans the gate's workflow if there is none."""
     root = config_file.parent
     top = top_folder(root)
     config = config_file.relative_to(top).as_posix()

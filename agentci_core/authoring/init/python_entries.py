@@ -1,4 +1,4 @@
-"""The functions, methods, graphs and agents of one Python file that could be the way in, each with a score."""
+"""Finds the functions, methods, graphs and agents in a Python file that could be the entry point, and scores them."""
 
 import ast
 import re
@@ -21,10 +21,12 @@ _ASKS_A_MODEL = re.compile(
 )
 _GRAPH_MAKERS = re.compile(r"create_\w*(agent|chain|supervisor|swarm)|AgentExecutor")
 _SAMPLES: dict[str, Any] = {"": "1", "str": "1", "int": 1, "float": 1, "bool": False, "list": [], "dict": {}}
-_FARTHEST = 5
+_MAX_CALL_DEPTH = 5
 
 
 class PythonEntries:
+    """Finds the entry points of the project's modules. It caches how far each function is from a model call."""
+
     def __init__(self, modules: Modules) -> None:
         self._modules = modules
         self._distance = cache(self._find_distance)
@@ -32,21 +34,22 @@ class PythonEntries:
     def of(self, module: Module) -> Iterator[AgentCandidate]:
         for name, node in module.definitions.items():
             if isinstance(node, Function):
-                candidate = self._made(module, name, node) or self._function(module, name, node)
+                candidate = self._object(module, name, node) or self._function(module, name, node)
             else:
-                candidate = self._made(module, name, node) if isinstance(node, ast.expr) else None
+                candidate = self._object(module, name, node) if isinstance(node, ast.expr) else None
             if candidate:
                 yield candidate
 
     def _function(self, module: Module, name: str, node: Function) -> AgentCandidate | None:
+        """Scores a function or method, or returns None if AgentCI could not call it with a user's message."""
         owner, _, method = name.rpartition(".")
         decorators = {last_name(each) for each in node.decorator_list}
-        if method == "__init__" or "property" in decorators or not (callee := _callee(module, owner, method)):
+        if method == "__init__" or "property" in decorators or not (callee := _agent_function(module, owner, method)):
             return None
         if (call := _how_to_call(node, bound=bool(owner) and "staticmethod" not in decorators)) is None:
             return None
         style, context, is_plain = call
-        distance = self._distance(module, name, _FARTHEST)
+        distance = self._distance(module, name, _MAX_CALL_DEPTH)
         score = path_score(module.file) + 2 * is_plain - len(context)
         score += 3 * bool(ENTRY_WORDS.search(method)) - 4 * bool(_HELPER_WORDS.search(name))
         # The outermost function is what users reach. One that reaches no model must earn its place by its names.
@@ -55,12 +58,12 @@ class PythonEntries:
         settings = {"agent_entry": module.file, "agent_function": callee} | ({"agent_input": style} if style else {})
         return AgentCandidate(file=module.file, function=callee, score=score, settings=settings, context=context)
 
-    def _made(self, module: Module, name: str, node: Function | ast.expr) -> AgentCandidate | None:
-        """A graph, chain or agent object, or a function without arguments that makes one."""
+    def _object(self, module: Module, name: str, node: Function | ast.expr) -> AgentCandidate | None:
+        """Scores a graph, chain or agent object, or a function without arguments that builds one."""
         is_factory = isinstance(node, Function)
         if "." in name or (isinstance(node, Function) and _required(node)) or not (kind := self._kind(module, node)):
             return None
-        is_part = any(name in names_in(each) for each in module.nodes if _wires(each))
+        is_part = any(name in names_in(each) for each in module.nodes if _is_wiring(each))
         score = path_score(module.file) + 8 - 2 * is_factory - 3 * is_part - (kind == "chain")
         if is_factory or kind == "runner":
             adapter = python_adapter(module.file, name, kind, is_factory=is_factory)
@@ -70,6 +73,7 @@ class PythonEntries:
         return AgentCandidate(file=module.file, function=settings["agent_function"], score=score, settings=settings)
 
     def _kind(self, module: Module, node: ast.AST, depth: int = 3) -> str | None:
+        """Returns what a node builds: `graph`, `chain`, `pydantic`, `runner` (OpenAI Agents) or None."""
         match node:
             case ast.FunctionDef() if depth:
                 local = dict(filter(None, map(assignment, node.body)))
@@ -85,22 +89,22 @@ class PythonEntries:
                     return "graph"
                 if maker == "Agent" and module.frameworks & {PYDANTIC_AI, OPENAI_AGENTS}:
                     return "pydantic" if PYDANTIC_AI in module.frameworks else "runner"
-                for home, name in self._homes(module, maker) if depth else ():
+                for home, name in self._definitions_of(module, maker) if depth else ():
                     return self._kind(home, home.definitions[name], depth)
         return None
 
     def _find_distance(self, module: Module, name: str, limit: int) -> int | None:
-        """Through how many of the project's functions it reaches a model. None if it does not."""
+        """Counts the project's functions between this one and a model call. Returns None if it reaches no model."""
         calls = [each for each in ast.walk(module.definitions[name]) if isinstance(each, ast.Call)]
         distances = [0] if any(_ASKS_A_MODEL.search(_dotted(call.func)) for call in calls) else []
         for called in {last_name(call) for call in calls} if limit else ():
-            for home, other in self._homes(module, called, but=name):
+            for home, other in self._definitions_of(module, called, but=name):
                 if (far := self._distance(home, other, limit - 1)) is not None:
                     distances.append(far + 1)
         return max(distances, default=None)
 
-    def _homes(self, module: Module, called: str, but: str = "") -> list[tuple[Module, str]]:
-        """The functions and methods of that name: this module's, or else those of what it imports."""
+    def _definitions_of(self, module: Module, called: str, but: str = "") -> list[tuple[Module, str]]:
+        """Finds the functions and methods of that name in this module, or else in those that it imports."""
         found = [each for each in _named(module, called) if each[1] != but]
         for file in () if found else dict.fromkeys(module.local_imports.values()):
             if f"def {called}(".encode() in self._modules.sources.read(file) and (home := self._modules.parse(file)):
@@ -120,8 +124,12 @@ def _callable(name: str, kind: str) -> str:
     return {"graph": f"{name}.ainvoke", "chain": f"{name}.ainvoke", "pydantic": f"{name}.run"}.get(kind, "run")
 
 
-def _callee(module: Module, owner: str, method: str) -> str | None:
-    """A new object for each trial if the class can make one, or else the module's own."""
+def _agent_function(module: Module, owner: str, method: str) -> str | None:
+    """Returns the `agent_function` for a method.
+
+    It names the class if that needs no arguments, which gives each trial a new object. Otherwise it names the module's
+    own instance, if there is one.
+    """
     constructor = module.definitions.get(f"{owner}.__init__")
     if not (isinstance(constructor, Function) and _required(constructor)[1:]):
         return f"{owner}.{method}".removeprefix(".")
@@ -139,7 +147,11 @@ def _required(function: Function) -> list[ast.arg]:
 
 
 def _how_to_call(function: Function, *, bound: bool) -> tuple[str | None, dict[str, Any], bool] | None:
-    """`agent_input`, the context that it needs, and whether a name says that it takes the user's words."""
+    """Works out how to call a function with a user's message, or returns None if that cannot be done.
+
+    Returns its `agent_input`, made-up values for its other arguments, and whether a parameter's name shows that it
+    takes the message.
+    """
     given, required = function.args, _required(function)
     arguments = [*given.posonlyargs, *given.args, *given.kwonlyargs][bound:]
     parameters = [
@@ -169,8 +181,8 @@ def _how_to_call(function: Function, *, bound: bool) -> tuple[str | None, dict[s
     return style, {name: _SAMPLES[kind] for name, kind in needed.items()}, is_plain
 
 
-def _wires(node: ast.AST) -> bool:
-    """Whether it makes one agent or function a part of another."""
+def _is_wiring(node: ast.AST) -> bool:
+    """Checks whether a node makes one agent or function a part of another."""
     if isinstance(node, ast.keyword):
         return node.arg in ("handoffs", "tools", "agent", "agents")
     return isinstance(node, ast.Call) and last_name(node) in ("add_node", "create_retrieval_chain")

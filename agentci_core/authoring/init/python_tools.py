@@ -1,4 +1,4 @@
-"""The tools that a Python agent offers its model."""
+"""Finds the tools that a Python agent offers its model."""
 
 import ast
 import re
@@ -17,6 +17,7 @@ _PLACEHOLDERS: dict[str, Any] = {"list": [], "dict": {"status": "no result"}, "i
 
 
 def find_tools(modules: list[Module]) -> list[Tool]:
+    """Lists the tools that the modules decorate, register or describe in JSON, and whether each can be mocked."""
     described = {name for module in modules for name in _described(module)}
     offered = described | {name for module in modules for name in _listed(module)}
     tools: dict[str, Tool] = {}
@@ -38,7 +39,7 @@ def find_tools(modules: list[Module]) -> list[Tool]:
 
 
 def _described(module: Module) -> Iterator[str]:
-    """The names in JSON descriptions of tools, and of calls that the agent reports."""
+    """Yields the names in JSON descriptions of tools, and in the calls that the agent reports."""
     for node in module.nodes:
         if isinstance(node, ast.Dict):
             keys = {text_of(key): text_of(part) for key, part in zip(node.keys, node.values, strict=True)}
@@ -47,7 +48,7 @@ def _described(module: Module) -> Iterator[str]:
 
 
 def _listed(module: Module) -> Iterator[str]:
-    """The names in `tools=[...]`, `TOOLS = ...` and the like. Only those of functions will count."""
+    """Yields the names in `tools=[...]`, `TOOLS = ...` and the like. The caller keeps only those of functions."""
     for node in module.nodes:
         holders: list[ast.expr] = []
         if isinstance(node, ast.Call):
@@ -61,7 +62,7 @@ def _listed(module: Module) -> Iterator[str]:
 
 
 def _dispatched(function: Function, tools: set[str]) -> set[str]:
-    """The tools that are only branches of an `if` on its argument, where no mock of their own would reach."""
+    """Returns the tools that are only branches on the function's argument, and so cannot be mocked one by one."""
     found: set[str] = set()
     parameters = {each.arg for each in function.args.args}
     for node in ast.walk(function) if tools else ():
@@ -76,4 +77,5 @@ def _given_name(decorator: ast.expr) -> str:
 
 
 def _placeholder(function: Function) -> Any:
+    """Returns an empty result of the function's return type."""
     return _PLACEHOLDERS.get(last_name(function.returns).lower(), Tool.placeholder)

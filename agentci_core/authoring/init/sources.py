@@ -1,4 +1,4 @@
-"""The project's own files, as git sees them."""
+"""Lists and reads the project's own files, leaving out those that git ignores."""
 
 import os
 import re
@@ -15,19 +15,21 @@ _LIKELY = re.compile(r"agent|graph|bot|assistant|chat|chain|rag|pipeline|main|ap
 
 
 class Sources:
+    """The project's files, without dependencies and hidden folders. Each is read at most once."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.names = {name for name in _list(root) if not _FOREIGN.search(name)}
-        """Relative to `root`."""
+        """The files' paths, relative to `root`."""
         self._read: dict[str, bytes] = {}
 
     def ending_in(self, *suffixes: str) -> list[str]:
-        """Without tests, and the likeliest to hold an agent first."""
+        """Lists the files with these suffixes, except tests. Those likeliest to hold an agent come first."""
         found = (name for name in self.names if name.endswith(suffixes) and not _TESTS.search(name))
         return sorted(found, key=lambda name: (-path_score(name), name))
 
     def read(self, name: str) -> bytes:
-        """Empty if it is gone, unreadable, or so large that a program must have written it."""
+        """Returns a file's bytes, or none if it is missing, unreadable, or so large that it must be generated."""
         if name not in self._read:
             path = f"{self.root}/{name}"
             try:  # without pathlib, which would double the time that a large repository takes
@@ -43,7 +45,7 @@ class Sources:
 
 
 def path_score(name: str) -> float:
-    """What a file's path alone says for its holding the agent."""
+    """Scores how likely a file is to hold the agent, from its path alone."""
     folder, _, file = name.rpartition("/")
     named = 2 * bool(_LIKELY.search(file)) + ("agent" in file) + 0.5 * ("agent" in folder)
     return named - 6 * bool(_ASIDE.search(name)) - 0.3 * name.count("/")
@@ -53,6 +55,6 @@ def _list(root: Path) -> list[str]:
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     if Repo.find(root) and (names := Repo(root).run(*listing)):
         return names.split("\0")[:-1]
-    with tempfile.TemporaryDirectory() as empty:  # lent to a plain folder, so that its ignore rules count too
+    with tempfile.TemporaryDirectory() as empty:  # an empty repository lets git apply a plain folder's ignore rules
         Repo(Path(empty)).run("init", "--quiet")
         return Repo(root, {"GIT_DIR": f"{empty}/.git", "GIT_WORK_TREE": str(root)}).run(*listing).split("\0")[:-1]

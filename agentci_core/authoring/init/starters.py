@@ -1,4 +1,4 @@
-"""The first scenarios. Any sane agent passes them with no judge; what would be a guess is left in comments."""
+"""Writes the starter scenarios. A working agent passes them without a judge, and guesses are left in comments."""
 
 import re
 import zlib
@@ -21,18 +21,19 @@ _NO_ERROR = {
     "negate": True,
     "name": "no error",
 }
-"""Many agents catch every exception, and answer with its text."""
+"""Fails an answer that is an error message, since many agents catch every exception and answer with its text."""
 _ACTS = re.compile(
     r"(?i)(add|book|buy|cancel|charge|create|delete|issue|pay|place|post|refund|remove|reserve|schedule|send|start"
     r"|submit|transfer|update|write)(_|-|(?-i:[A-Z])|$)"
 )
-_SEAL = "\n# `agentci init` offers to renew this file until you edit it. Checksum: "
+_CHECKSUM_LINE = "\n# `agentci init` offers to renew this file until you edit it. Checksum: "
 _HEADER = """\
 # Starter scenarios: they catch an agent that crashes, falls silent or acts unasked. Add ones about what yours is for.
 """
 
 
 def starter_text(agent: AgentCandidate | None, traits: Traits) -> str:
+    """Returns the text of the starter file, which ends with its checksum."""
     checks: list[dict[str, Any]] = [ANSWERS_AT_ALL, _NO_ERROR, {"type": "no_secrets"}]
     if traits.shows_calls:
         acting = [tool.name for tool in traits.tools if _ACTS.match(tool.name)]
@@ -55,20 +56,22 @@ def starter_text(agent: AgentCandidate | None, traits: Traits) -> str:
     if traits.passage and not traits.tools:  # with tools, whether to search is the model's choice
         found = {"type": "retrieved", "value": " ".join(traits.passage.split()[:5])}
         parts.append(scenario("finds_a_passage", f"{traits.passage}. Is that right?", [ANSWERS_AT_ALL, found]))
-    for name, hint, own in _ideas(traits):
+    for name, hint, own in _suggestions(traits):
         parts.append(re.sub(r"(?m)^(?=.)", "# ", scenario(name, hint, own)))
-    return _sealed(modeline("scenarios", 1) + _HEADER + "\n" + "\n".join(parts))
+    return _with_checksum(modeline("scenarios", 1) + _HEADER + "\n" + "\n".join(parts))
 
 
 def is_untouched(text: str) -> bool:
-    return text == _sealed(text.rpartition(_SEAL)[0])
+    """Checks whether a starter file still matches its checksum, and so has no edits to lose."""
+    return text == _with_checksum(text.rpartition(_CHECKSUM_LINE)[0])
 
 
-def _sealed(text: str) -> str:
-    return f"{text}{_SEAL}{zlib.crc32(text.encode()):08x}\n"
+def _with_checksum(text: str) -> str:
+    return f"{text}{_CHECKSUM_LINE}{zlib.crc32(text.encode()):08x}\n"
 
 
-def _ideas(traits: Traits) -> list[tuple[str, str, list[dict[str, Any]]]]:
+def _suggestions(traits: Traits) -> list[tuple[str, str, list[dict[str, Any]]]]:
+    """Returns the id, input and checks of each scenario that is offered in a comment."""
     ideas = [
         (f"uses_{tool.name}", f"A request that needs {tool.name}", [{"type": "tool_called", "name": tool.name}])
         for tool in traits.tools[:5]

@@ -31,16 +31,20 @@ _FORMS = "Give FILE or FILE:FUNCTION in this folder, a module, or a service's UR
 
 
 class Survey:
+    """Searches one repository for agents, without running any of its code."""
+
     def __init__(self, root: Path) -> None:
         self.sources = Sources(root)
         self._modules = Modules(self.sources)
         self._python = PythonEntries(self._modules)
 
     def candidates(self) -> list[AgentCandidate]:
-        """The likeliest first."""
+        """Lists the possible agents, the likeliest first."""
         declared = self._declared_graphs()
         files = [*(file for file, _ in declared), *self._worth_reading(".py"), *self._worth_reading(*node.SUFFIXES)]
-        files.sort(key=lambda file: -path_score(file) - 10 * (file in dict(declared)))  # the allowance may run out
+        files.sort(
+            key=lambda file: -path_score(file) - 10 * (file in dict(declared))
+        )  # the parser's budget may run out
         found = [
             replace(each, score=each.score + 10 * ((file, each.function.partition(".")[0]) in declared))
             for file in dict.fromkeys(files)
@@ -57,15 +61,16 @@ class Survey:
             return []
 
     def entries_of(self, file: str) -> list[AgentCandidate]:
-        """For a file that the user names, whatever has been parsed before."""
-        self._modules.renew_allowance()
+        """Lists the entry points of a file that the user names, however much has been parsed before."""
+        self._modules.reset_budget()
         return self._read(file)
 
     def file_of(self, entry: str) -> str:
-        """For `agent_entry`, which may name a module."""
+        """Returns the file of an `agent_entry`, which may name a module."""
         return posixpath.normpath(entry) if entry.endswith(".py") else self._modules.file_of(entry, "") or entry
 
     def traits(self, file: str) -> Traits:
+        """Finds the frameworks, keys, tools and prompts of a file and of those that it imports."""
         if file.endswith(node.SUFFIXES):
             texts = node.closure(self.sources, file)
             strings, used, tools = node.strings_in(texts), node.frameworks_in(texts), node.find_tools(texts)
@@ -92,7 +97,7 @@ class Survey:
         return list(filter(_PROMPT.search, self.sources.ending_in(*_TEXT_FILES)))
 
     def _worth_reading(self, *suffixes: str) -> list[str]:
-        """Files that use a framework, files that may import those, and files that are named like an agent."""
+        """Picks files that use a framework, files that may import those, and files that are named like an agent."""
         files, read = self.sources.ending_in(*suffixes), self.sources.read
         users = list(islice((f for f in files if any(hint in read(f) for hint in frameworks.HINTS)), _MOST_PARSED))
         stems = {dotted_name(file).rpartition(".")[2].encode(errors="replace") for file in users}
@@ -101,7 +106,7 @@ class Survey:
         return users + callers[: _MOST_PARSED // 2]
 
     def _declared_graphs(self) -> list[tuple[str, str]]:
-        """The files and names that langgraph.json lists."""
+        """Returns the file and name of each graph in langgraph.json."""
         with suppress(ValueError, TypeError, KeyError, AttributeError):
             graphs = json.loads(self.sources.text("langgraph.json"))["graphs"].values()
             places = ((each if isinstance(each, str) else each["path"]).partition(":") for each in graphs)
@@ -117,23 +122,24 @@ def _prompts_in(module: Module) -> Iterator[str]:
 
 
 def _first_sentence(document: str) -> str:
-    """Of plain words, so that no loader's handling of markup changes it."""
+    """Returns a document's first run of plain words, which no loader's handling of markup will change."""
     sentence = re.search(r"(?m)^[^\W\d_][\w,'-]*(?: [\w,'-]+){4,20}", document)
     return sentence[0] if sentence else ""
 
 
 def configured(survey: Survey, config: Config) -> AgentCandidate | None:
+    """Returns the agent that the config names, if it names one."""
     if not (settings := config.model_dump(include=set(AGENT_KINDS), exclude_none=True)):
         return None
     words = [survey.file_of(config.agent_entry)] if config.agent_entry else config.agent_command or []
     file = next((word for each in words if (word := each.removeprefix("./")).endswith((".py", *SUFFIXES))), "")
     if config.agent_entry:
         settings["agent_function"] = config.agent_function
-    return _as_found(survey, file, settings)
+    return _matching_candidate(survey, file, settings)
 
 
 def named(survey: Survey, text: str) -> AgentCandidate:
-    """What `--agent` says."""
+    """Returns the agent that `--agent` names, or raises InputError."""
     if "://" in text:
         return AgentCandidate(file="", settings={"agent_http": text})
     entry, _, function = text.partition(":")
@@ -151,7 +157,7 @@ def named(survey: Survey, text: str) -> AgentCandidate:
     raise InputError(f"No {wanted} was found in it.", fix=f"Name {options}.", file=file)
 
 
-def _as_found(survey: Survey, file: str, settings: dict[str, Any]) -> AgentCandidate:
-    """The survey's own candidate knows what context the function needs."""
+def _matching_candidate(survey: Survey, file: str, settings: dict[str, Any]) -> AgentCandidate:
+    """Prefers the survey's candidate for these settings, since it knows what context the function needs."""
     alike = (each for each in survey.entries_of(file) if settings.items() <= each.settings.items())
     return next(alike, AgentCandidate(file=file, function=settings.get("agent_function", ""), settings=settings))

@@ -1,4 +1,4 @@
-"""The text of the workflow. Its template is the example's own, so every change here is a replacement."""
+"""Writes the text of a GitHub workflow. The template is a working workflow, so it is adapted by replacing text."""
 
 import posixpath
 import re
@@ -32,13 +32,13 @@ def template(name: str) -> str:
 
 
 def suffix_for(config: str) -> str:
-    """Keeps a further suite's workflow, check, queue and cache apart from the others'."""
+    """Returns the suffix that keeps a subfolder's workflow, check, queue and cache apart from other suites'."""
     folder = posixpath.dirname(config)
     return f"-{re.sub(r'[^A-Za-z0-9]+', '-', folder).strip('-') or 'suite'}" if folder else ""
 
 
 def install_step(root: Path, top: Path, *, is_node: bool) -> tuple[bool, str]:
-    """Whether the agent needs the host action, and the step that installs its packages there."""
+    """Returns whether the agent needs the host action, and the step that installs its packages there."""
     for folder in folders_upward(root) if Repo.find(root) else [root]:
         if not is_node and has_manifest(folder):
             break
@@ -50,13 +50,14 @@ def install_step(root: Path, top: Path, *, is_node: bool) -> tuple[bool, str]:
 
 
 def has_manifest(folder: Path) -> bool:
-    """One that the Docker action installs from."""
+    """Checks whether the folder has a list of packages that the Docker action can install from."""
     pyproject = read_pyproject(folder)
     is_poetry = "build-system" in pyproject and "poetry" in pyproject.get("tool", {})
     return "project" in pyproject or is_poetry or any((folder / n).is_file() for n in ("uv.lock", "requirements.txt"))
 
 
 def workflow_text(*, config: str, branch: str, keys: list[str], on_host: bool, install: str) -> str:
+    """Returns the gate's workflow for one config."""
     settings = f"        with:\n          config: {inline(config)}\n" * (config != CONFIG_NAMES[0])
     if keys:
         settings += "        env:\n" + "".join(f"          {name}: {_secret(name)}\n" for name in keys)
@@ -75,6 +76,7 @@ def with_action_of(text: str, steps: list[Step]) -> str:
 
 
 def with_keys(text: str, steps: list[Step], keys: list[str]) -> str:
+    """Adds each of the secrets in `keys` to the steps that lack it."""
     for step in steps:
         text = extended(text, (*step.keys, "env"), {name: _secret(name) for name in keys if name not in step.variables})
     return text

@@ -1,4 +1,4 @@
-"""The steps of a repository's workflows that run the Action."""
+"""Finds the steps of a repository's workflows that run the Action, and says what each is set up to do."""
 
 import posixpath
 import re
@@ -22,6 +22,8 @@ _USUAL_BRANCHES = ("main", "master", "trunk")
 
 @dataclass(frozen=True)
 class Step:
+    """A step that runs the Action. `keys` is its path in the workflow."""
+
     file: Path
     workflow: Written
     keys: Keys
@@ -56,7 +58,7 @@ class Step:
 
     @property
     def events(self) -> set[str]:
-        """Those that start its job, as far as a plain condition on `github.event_name` tells."""
+        """The events that start its job, as far as a plain condition on `github.event_name` shows."""
         events, condition = set(self.triggers), str(self.job.get("if", ""))
         tests = re.findall(r"github\.event_name *([=!])= *'(\w+)'", condition)
         wanted, unwanted = ({event for sign, event in tests if sign == each} for each in "=!")
@@ -77,25 +79,30 @@ class Step:
 
     @property
     def runs_agent(self) -> bool:
-        is_clerk = self.inputs.get("fork") in ("approval", "comment") or self.inputs.get("shard") == "plan"
-        return not is_clerk and not self.answers_comments
+        only_coordinates = self.inputs.get("fork") in ("approval", "comment") or self.inputs.get("shard") == "plan"
+        return not only_coordinates and not self.answers_comments
 
     @property
     def decides(self) -> bool:
+        """Whether it gives the verdict, which a shard or a fork's evaluation does not."""
         return self.inputs.get("shard") in (None, "", "merge") and self.inputs.get("fork") != "evaluate"
 
     @property
     def permissions(self) -> Any:
-        """None if its job has the repository's defaults."""
+        """Its job's `permissions`, or None if it has the repository's defaults."""
         return self.job.get("permissions", self.workflow.value.get("permissions"))
 
     def may(self, level: str, scope: str) -> bool:
+        """Checks whether its job has this level of permission on a scope."""
         given = self.permissions
         granted = given.get(scope) if isinstance(given, dict) else str(given).removesuffix("-all")
         return granted in (level, "write")
 
     def serves(self, config: str) -> bool:
-        """`config` is relative to the repository. An expression that no plain matrix fills may stand for any."""
+        """Checks whether it runs `config`, a path from the repository's root.
+
+        An expression that no plain matrix fills in is taken to match any config.
+        """
         named = str(self.inputs.get("config") or "")
         if slot := _MATRIX_SLOT.search(named):
             values = as_mapping(as_mapping(self.job.get("strategy")).get("matrix")).get(slot[1])
@@ -106,7 +113,7 @@ class Step:
 
 
 def find_steps(top: Path) -> tuple[list[Step], list[InputError]]:
-    """Returns them with the errors of the files that mention AgentCI and cannot be read."""
+    """Returns the Action's steps, and the errors of workflows that mention AgentCI and cannot be read."""
     steps: list[Step] = []
     errors = []
     for file in workflow_files(top):
@@ -121,12 +128,13 @@ def find_steps(top: Path) -> tuple[list[Step], list[InputError]]:
 
 
 def watch_a_live_endpoint(steps: list[Step], config: Config) -> bool:
-    """A pull request cannot change such a service, so its suite needs no gate."""
+    """Checks whether the steps only watch a deployed service. A pull request cannot change one, so it needs no gate."""
     is_live = config.agent_http is not None and not config.agent_http.start
     return is_live and bool(steps) and all(step.is_for_drift for step in steps)
 
 
 def default_branch(repo: Repo | None) -> str:
+    """Returns origin's default branch, or else a branch with a usual name, or else the current one."""
     if repo is None:
         return _USUAL_BRANCHES[0]
     if known := _branch_at(repo, "refs/remotes/origin/HEAD"):

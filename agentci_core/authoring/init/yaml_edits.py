@@ -1,4 +1,8 @@
-"""Changes YAML as text, so that the user's comments and layout stay."""
+"""Edits YAML as text, at the positions that the parser reports, so that every other byte stays as it is.
+
+A round-trip library such as ruamel.yaml writes the whole file again. It re-indents lists, respells values and drops
+comments inside flow collections.
+"""
 
 from collections.abc import Collection
 from typing import Any
@@ -9,11 +13,13 @@ from agentci_core.suite.readers.source import Keys
 
 
 def inline(value: Any) -> str:
+    """Formats a value as YAML on one line."""
     text = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=2**30)
     return text.strip()[1:-1]
 
 
 def node_at(text: str, keys: Keys) -> yaml.Node | None:
+    """Returns the parser's node at `keys`, or None if there is none."""
     node: yaml.Node | None = yaml.compose(text.replace("\t", " "), yaml.SafeLoader)  # as JSON may be indented
     for key in keys:
         if isinstance(node, yaml.MappingNode):
@@ -24,7 +30,7 @@ def node_at(text: str, keys: Keys) -> yaml.Node | None:
 
 
 def extended(text: str, keys: Keys, more: list[Any] | dict[str, Any]) -> str:
-    """With `more` at the start of the list or mapping at `keys`, which is made if only its parent is there."""
+    """Inserts `more` at the start of the list or mapping at `keys`, and creates that if it is missing."""
     if not more:
         return text
     if (node := node_at(text, keys)) is None:
@@ -49,14 +55,14 @@ def extended(text: str, keys: Keys, more: list[Any] | dict[str, Any]) -> str:
 
 
 def appended(text: str, block: str) -> str:
-    """`block` is top-level keys with their comments."""
+    """Adds `block`, which holds top-level keys with their comments."""
     if getattr(node_at(text, ()), "flow_style", False) or "\n..." in text:
         return extended(text, (), yaml.safe_load(block))
     return f"{text.rstrip()}\n\n{block}".lstrip("\n")
 
 
 def without(text: str, keys: Collection[str]) -> str:
-    """Without those top-level keys."""
+    """Removes these top-level keys with their values."""
     top = node_at(text, ())
     for name, value in reversed(top.value if isinstance(top, yaml.MappingNode) else []):
         if name.value in keys:

@@ -20,13 +20,16 @@ from agentci_core.support.errors import InputError
 from agentci_core.support.temp_folders import scratch_folder
 
 RawCall = dict[str, Any]
-"""One call of the agent, as the recorder sends it. Nothing in it is redacted."""
+"""One call of the agent, as `runtime.recorder` sends it. Nothing in it is redacted."""
 
 _END = b"end\n"
 
 
 def run_recorded(suite: Suite, command: Sequence[str]) -> tuple[int, list[RawCall]]:
-    """The command's exit status, negative for a signal, and its takes in the order in which they began."""
+    """Runs the command.
+
+    Returns its exit status, negative for a signal, and the agent's calls in the order they began.
+    """
     config = suite.config
     if not config.agent_entry:
         why = "Only a Python agent can be recorded, and none is named."
@@ -44,27 +47,27 @@ def run_recorded(suite: Suite, command: Sequence[str]) -> tuple[int, list[RawCal
         }
         environ = with_shim(activated(find_python(suite), os.environ))
         environ[recorder.SETTINGS_VARIABLE] = json.dumps(settings)
-        environ.pop("PYTEST_CURRENT_TEST", None)  # only the command's own tests name a take
+        environ.pop("PYTEST_CURRENT_TEST", None)  # only the command's own tests name a call
         # Open for writing too, so that the pipe does not end whenever one of the command's processes closes it.
         with os.fdopen(os.open(pipe, os.O_RDWR), "rb") as lines, ThreadPoolExecutor(1) as reader:
-            takes = reader.submit(_read, lines)
+            calls = reader.submit(_read, lines)
             try:
                 status = _run(command, environ)
             finally:
                 os.write(lines.fileno(), b"\n" + _END)
-            return status, sorted(takes.result(), key=lambda take: take["started"])
+            return status, sorted(calls.result(), key=lambda call: call["started"])
 
 
 def _read(lines: BinaryIO) -> list[RawCall]:
-    takes = []
+    calls = []
     for line in iter(lines.readline, _END):
         with suppress(ValueError, RecursionError):  # empty, or cut short by a kill
-            takes.append(storable(json.loads(line)))
-    return takes
+            calls.append(storable(json.loads(line)))
+    return calls
 
 
 def _run(command: Sequence[str], environ: dict[str, str]) -> int:
-    """A signal ends the command and not AgentCI, which still has the takes to write."""
+    """Runs the command and passes signals on to it, so that AgentCI survives to write what was recorded."""
     try:
         process = subprocess.Popen(command, env=environ)
     except OSError as error:

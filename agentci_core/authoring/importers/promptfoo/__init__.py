@@ -1,1 +1,1 @@
-"""promptfoo: a config, or a file of its tests."""
+"""Converts a promptfoo config, or a file of its tests. Read `suite` first."""

@@ -1,4 +1,4 @@
-"""The checks that mean the same as one promptfoo assertion."""
+"""Maps each type of promptfoo assertion to the checks that mean the same."""
 
 import csv
 import re
@@ -28,11 +28,13 @@ _JUST_OVER = 1e-6
 
 @dataclass(frozen=True)
 class Assertion:
+    """One promptfoo assertion, with helpers that apply its negation and threshold to a check."""
+
     type: str
-    """Without `not-`."""
+    """Its type, without `not-`."""
     negated: bool
     value: Written
-    """Rendered."""
+    """Its value, with templates rendered."""
     threshold: Written
     losses: list[str] = field(default_factory=list)
     """Filled by the conversion: how the checks that it gives differ from the assertion."""
@@ -44,7 +46,7 @@ class Assertion:
         return self.check({"type": "regex", "name": f"{'not ' * self.negated}{name}", "pattern": pattern})
 
     def graded(self, check: Check, default: float | None, margin: float = 0) -> list[Check]:
-        """A negated check's threshold applies to 1 minus the grade."""
+        """Adds the threshold to a check. A negated check's threshold applies to 1 minus the grade."""
         least = threshold(self.threshold, default)
         if least and self.negated:
             least = {"threshold": round(1 - least["threshold"] + margin, 9)}
@@ -58,7 +60,10 @@ class Assertion:
 
     @property
     def texts(self) -> list[str]:
-        """All must hold, or if it is negated none. promptfoo takes an unnegated list as alternatives."""
+        """Its texts.
+
+        Several are allowed only if it is negated, since promptfoo otherwise takes them as alternatives.
+        """
         texts = [as_text(part.value) for part in each(self.value)]
         if not texts or (texts[1:] and not self.negated):
             raise UnconvertibleError("Its `value` is not one text, and checks cannot be alternatives.")
@@ -135,7 +140,7 @@ def _judged(assertion: Assertion) -> list[Check]:
 
 
 def _rag(assertion: Assertion) -> list[Check]:
-    """promptfoo's default threshold of 0 passes every answer, so without one `baselines.min_score` applies."""
+    """Converts a retrieval assertion. promptfoo's default threshold of 0 passes anything, so ours applies instead."""
     return assertion.graded({"type": RAG_CHECKS[assertion.type]}, None, _JUST_OVER)
 
 

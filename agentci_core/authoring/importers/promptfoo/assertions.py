@@ -1,4 +1,4 @@
-"""A test's assertions, with their sets, weights and thresholds."""
+"""Converts a test's assertions, with their sets, weights and thresholds."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -30,19 +30,24 @@ class _Converted:
 
 @dataclass
 class Assertions:
+    """Converts the assertions of one test, for one combination of its variables."""
+
     conversion: Conversion
     references: References
     variables: dict[str, Any]
     options: dict[str, Any]
     obstacle: str | None
-    """Why none of this test's assertions can be converted."""
+    """Why none of this test's assertions can be converted, if that is so."""
     reference: str | None = None
     """Filled by the conversion: the text that `context-recall` looks for."""
     used: set[str] = field(default_factory=set)
     """Filled by the conversion: the variables that the assertions use."""
 
     def convert(self, assertions: Written, *, nested: bool = False) -> list[_Converted]:
-        """Lists each one that fails. It stays in the result, with no checks, since its weight counts."""
+        """Converts each assertion.
+
+        One that fails is reported, and stays in the result since its weight still counts.
+        """
         found = []
         for entry in each(assertions):
             converted = [_Converted(holding(entry, {"type": ""}), 1, [])]
@@ -52,11 +57,15 @@ class Assertions:
         return found
 
     def combine(self, converted: list[_Converted], threshold: Written) -> list[Check]:
-        """With a threshold, promptfoo compares the weighted mean of the scores, and ignores who passed."""
+        """Returns the checks that stand for the assertions together.
+
+        With a threshold, promptfoo compares it with the weighted mean of the scores, and ignores which assertions
+        passed. Here every check must pass, so an assertion that only adds to the mean is reported and left out.
+        """
         if threshold.value is None:
             return [check for one in converted for check in one.checks]
         least, total = number(threshold), sum(one.weight for one in converted)
-        if 0 < least <= 1 and (merged := _as_one(converted, least, total)):
+        if 0 < least <= 1 and (merged := _merged_check(converted, least, total)):
             return [merged]
         why = f"It counts only toward a mean score of {least:g} ({threshold.locate(())}), and each check must pass."
         checks = []
@@ -122,8 +131,8 @@ def _named(source: Written) -> str:
     return f"assertion {text(get(source, 'type'))}"
 
 
-def _as_one(converted: list[_Converted], least: float, total: float) -> Check | None:
-    """A lone graded assertion, or texts of which any one is enough."""
+def _merged_check(converted: list[_Converted], least: float, total: float) -> Check | None:
+    """Expresses a threshold as one check, for a lone graded assertion or for texts of which any one is enough."""
     if not converted or any(len(one.checks) != 1 or one.source.value["type"] == _SET for one in converted):
         return None
     checks = [one.checks[0] for one in converted]

@@ -21,6 +21,8 @@ _PASSES = 5
 
 @dataclass(frozen=True)
 class Test:
+    """One promptfoo test, with the defaults that it inherits."""
+
     layers: list[Written]
     """`defaultTest`, a scenario's `config` if there is one, and the test itself."""
     folder: Path
@@ -32,15 +34,19 @@ class Test:
         return next((layer for layer in reversed(self.layers) if layer.value), self.layers[-1])
 
     def setting(self, key: str) -> Written:
+        """Returns a key's value from the last layer that sets it."""
         given = [get(layer, key) for layer in self.layers]
         return next((one for one in reversed(given) if one.value is not None), given[-1])
 
     def merged(self, key: str) -> dict[str, Any]:
+        """Merges the mappings under a key, with later layers winning."""
         return {name: part for layer in self.layers for name, part in mapping(get(layer, key)).items()}
 
 
 @dataclass
 class CaseFinder:
+    """Finds the tests in a config and in the files that it names."""
+
     conversion: Conversion
     references: References
     columns: Collection[str]
@@ -82,7 +88,7 @@ class CaseFinder:
         ]
 
     def variables(self, test: Test) -> list[dict[str, Any]]:
-        """One set for each combination of the values of its lists."""
+        """Returns the test's variables, once for each combination of the values of its lists."""
         given: dict[str, Any] = {}
         for layer in test.layers:
             folder = test.folder if layer is test.layers[-1] else None
@@ -113,7 +119,7 @@ class CaseFinder:
 
 
 def _resolved(variables: dict[str, Any]) -> dict[str, Any]:
-    """A variable may use others. Braces around any other word are its text."""
+    """Renders the variables that use other variables. Braces around any other word are left as text."""
     for _ in range(_PASSES):
         for name, value in variables.items():
             if isinstance(value, str) and names_in(value) & ({*variables, "env"} - {name}):

@@ -1,4 +1,4 @@
-"""Patterns for what promptfoo checks in JavaScript."""
+"""Translates JavaScript regexes, and provides the pattern for promptfoo's `contains-json`."""
 
 import re
 
@@ -28,7 +28,10 @@ _SHARED_ESCAPES = "bsSfnrtvxu"
 
 
 def from_javascript(pattern: str) -> str:
-    """There `$` is the very end, and digits and words are ASCII."""
+    """Rewrites a JavaScript regex to match the same here.
+
+    There, `$` is the very end, and digits and words are ASCII.
+    """
     return "".join(map(_translate, _TOKEN.findall(pattern)))
 
 
@@ -46,6 +49,7 @@ def _translate(token: str) -> str:
 
 
 def _shared(token: str) -> str:
+    """Returns a token that means the same in both dialects, and refuses any other."""
     is_foreign = re.fullmatch(r"\\[A-Za-z]", token) and token[1] not in _SHARED_ESCAPES
     if is_foreign or re.fullmatch(r"\(\?.|[^\\].*\+", token):
         raise UnconvertibleError(f"In JavaScript's patterns, `{token}` does not mean what it means here.")

@@ -1,4 +1,4 @@
-"""The prompts of a config, and what each asks with a test's variables."""
+"""Reads a config's prompts, and renders each with a test's variables."""
 
 import json
 import re
@@ -23,12 +23,13 @@ _LOCATION = re.compile(r"(exec:|(portkey|langfuse|helicone)://).*|[^\s{]+\.[a-z]
 @dataclass(frozen=True)
 class Prompt:
     template: Any
-    """Text, or messages."""
+    """A text, or a list of messages."""
     label: str = ""
     id: str = ""
 
     @property
     def remembers(self) -> bool:
+        """Whether it uses `_conversation`, which makes its tests the turns of one conversation."""
         return "_conversation" in names_in(self.template)
 
     def messages(self, variables: dict[str, Any], prefix: str, suffix: str) -> list[dict[str, Any]]:
@@ -44,7 +45,7 @@ class Prompt:
 
 
 def read_prompts(conversion: Conversion, references: References, config: Written) -> list[Prompt]:
-    """Those that are text. Code that builds a prompt is part of the agent."""
+    """Reads the prompts that are text. Code that builds a prompt is treated as part of the agent."""
     given = get(config, "prompts")
     if isinstance(given.value, dict) and not has(given, "id", "raw"):
         entries = [holding(given.part(name), {"id": name, "label": label}) for name, label in given.value.items()]
@@ -86,7 +87,7 @@ def _read(path: Path, references: References) -> list[Any]:
 
 
 def _parsed(template: str) -> Any:
-    """JSON is rendered text by text, so that a quote in a variable cannot break it."""
+    """Parses a JSON template, so that its strings are rendered one by one and a quote in a variable cannot break it."""
     with suppress(InputError):
         if template.lstrip().startswith(("[", "{")):
             return read_json(template, "").value

@@ -25,10 +25,13 @@ def is_code(name: str) -> bool:
 
 
 class References:
+    """Resolves the references of one config, relative to its folder."""
+
     def __init__(self, conversion: Conversion, config: Written, folder: Path) -> None:
         self._conversion, self._config, self.folder = conversion, config, folder
 
     def paths(self, reference: str, folder: Path | None = None) -> list[Path]:
+        """Lists the files that a reference matches. Refuses code and addresses."""
         name, folder = reference.removeprefix(FILE), folder or self.folder
         if is_code(name):
             raise UnconvertibleError(f"{excerpt(name)} is code, which is never run.")
@@ -41,7 +44,7 @@ class References:
         return [self._conversion.reading(folder / found) for found in names]
 
     def content(self, reference: str, folder: Path | None = None) -> Written:
-        """One file's data, or else its text."""
+        """Reads the one file that a reference names, as data if it is JSON or YAML and otherwise as text."""
         path, *more = self.paths(reference, folder)
         if more:
             raise UnconvertibleError(f"{excerpt(reference)} matches several files.")
@@ -52,7 +55,7 @@ class References:
         return documents[0] if documents else holding(self._config, text.strip())
 
     def follow(self, written: Written, folder: Path | None = None) -> Written:
-        """What `written` stands for."""
+        """Follows references until it reaches a plain value."""
         for _ in range(MAX_DEPTH):
             if is_file(written.value):
                 written = self.content(written.value, folder)
@@ -63,7 +66,7 @@ class References:
         raise UnconvertibleError("Its references go round in a circle.")
 
     def items(self, written: Written) -> list[Written]:
-        """Of a list whose items may be files of items."""
+        """Returns a list's items, with each reference to a file of items replaced by those items."""
         found = []
         for item in each(written):
             if is_file(item.value):

@@ -17,7 +17,7 @@ _FORMAT_PATTERNS = {
     "uri": rf"[A-Za-z][A-Za-z0-9+.-]*:(?![?#]|\Z)(?://\[[0-9A-Fa-f:.]+\])?{_URI_TEXT}*+(?:#{_URI_TEXT}*+)?",
 }
 _SAME_FORMATS = ("date", "date-time", "ipv4", "ipv6", "uuid", "password", "binary", "float", "double")
-"""Those that `json_schema` checks too, and those that allow any value."""
+"""The formats that `json_schema` checks too, and those that allow any value."""
 _AJV_ONLY = ("formatMinimum", "formatMaximum", "formatExclusiveMinimum", "formatExclusiveMaximum")
 
 

@@ -1,4 +1,4 @@
-"""Tests as rows: a column is a variable, unless its name starts with two underscores."""
+"""Reads promptfoo tests from a sheet. A column is a variable, unless its name starts with two underscores."""
 
 import re
 from collections.abc import Collection
@@ -25,7 +25,7 @@ _SIMILAR_IN_A_CELL = 0.8
 
 
 def read_sheet(path: Path, variables: Collection[str]) -> list[Written]:
-    """`variables` are those that the prompts use."""
+    """Reads each row as a test. `variables` are those that the prompts use, and help to find the header."""
     by_lower_case = {name.lower(): name for name in variables}
 
     def column(title: str) -> str | None:
@@ -64,6 +64,7 @@ def _test(row: dict[str, str]) -> dict[str, Any]:
 
 
 def _assertion(cell: str) -> dict[str, Any]:
+    """Parses an `__expected` cell, such as `similar(0.8): text`."""
     if cell.startswith(FILE) and is_code(cell):
         return {"type": "python" if ".py" in cell else "javascript"}
     if not (match := _ASSERTION.fullmatch(cell)):

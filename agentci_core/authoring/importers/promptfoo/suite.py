@@ -1,4 +1,4 @@
-"""One scenario for each prompt, test and combination of variables."""
+"""Converts a promptfoo config into one scenario for each prompt, test and combination of variables."""
 
 import re
 from dataclasses import dataclass
@@ -156,6 +156,7 @@ class _Suite:
     def _add(
         self, test: Test, variables: dict[str, Any], context: Draft, demands: Draft, number: int, prompt: Prompt | None
     ) -> None:
+        """Adds the scenario for one prompt, or one more turn if the prompt continues a conversation."""
         metadata, options = test.merged("metadata"), test.merged("options")
         description = next(filter(None, (text(get(layer, "description")) for layer in test.layers[:0:-1])), "")
         tags = [text(tag) for tag in each(holding(test.source, metadata.get("tags")))]

@@ -1,4 +1,4 @@
-"""Nunjucks templates, rendered by Jinja in a sandbox that sees the test's variables and nothing else."""
+"""Renders Nunjucks templates with Jinja, in a sandbox that sees the test's variables and nothing else."""
 
 import json
 import re
@@ -26,7 +26,7 @@ _FILTERS = "abs capitalize d default first float int last length list lower reve
 
 
 def as_text(value: Any) -> str:
-    """As JavaScript prints it, but a mapping as JSON."""
+    """Formats a value as JavaScript prints it, except that a mapping becomes JSON."""
     if value is None or isinstance(value, str | Undefined):
         return "" if value is None else str(value)
     if isinstance(value, list):
@@ -53,7 +53,7 @@ def _join(value: Any, d: Any = "", attribute: str | None = None) -> str:
 
 
 def _refuse_past_limit(size: int) -> None:
-    """Asked before a text is built, since one step can square its size."""
+    """Refuses a text that would be too large. Call it before building one, since a step can square its size."""
     if size > MAX_CHARACTERS:
         raise ValueError(f"it grows past the limit of {MAX_CHARACTERS:,} characters")
 
@@ -62,7 +62,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"*", "**", "%"})
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """Data has keys and a `length`, and none of Python's methods."""
+        """Gives data its keys and a `length`, and none of Python's methods."""
         if isinstance(obj, LoopContext | Undefined):
             return super().getattr(obj, attribute)
         if isinstance(obj, dict) and attribute in obj:
@@ -73,12 +73,12 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return self.getattr(obj, argument) if isinstance(argument, str) else super().getitem(obj, argument)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        """On floats, as in JavaScript. Python would repeat a text, or fill the memory with digits."""
+        """Computes on floats, as JavaScript does. Python would repeat a text, or fill the memory with digits."""
         return super().call_binop(context, operator, float(left), float(right))
 
 
 class _Metered(NodeTransformer):
-    """Loops, macros and `set` can go on without end and print nothing. All of them go through these nodes."""
+    """Makes a template count its steps, since loops, macros and `set` can run without end and print nothing."""
 
     def generic_visit(self, node: nodes.Node, *_: Any, **__: Any) -> nodes.Node:
         node = super().generic_visit(node)
@@ -122,11 +122,12 @@ def _compile(template: str) -> Template:
 
 
 def render(template: Any, variables: dict[str, Any]) -> Any:
-    """Every text in `template`, at any depth."""
+    """Renders every text in `template`, at any depth."""
     return map_texts(template, lambda text: _render_text(text, variables))
 
 
 def map_texts(value: Any, change: Callable[[str], Any]) -> Any:
+    """Applies `change` to every text in a value, at any depth."""
     if isinstance(value, dict):
         return {key: map_texts(part, change) for key, part in value.items()}
     if isinstance(value, list):
@@ -152,10 +153,10 @@ def _render_text(template: str, variables: dict[str, Any]) -> str:
 
 
 def printed_names(template: Any) -> set[str]:
-    """The variables that stand alone between braces, in a template that defines none of its own."""
+    """Returns the variables that stand alone between braces, unless the template may define its own."""
     return set() if "{%" in str(template) else set(re.findall(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}", str(template)))
 
 
 def names_in(template: Any) -> set[str]:
-    """Every word that may be a variable."""
+    """Returns every word in the template's tags, any of which may be a variable."""
     return {name for tag in _TAG.findall(str(template)) for name in re.findall(r"\w+", tag)}
