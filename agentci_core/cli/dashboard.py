@@ -1,4 +1,4 @@
-"""`agentci dashboard`"""
+"""Defines `agentci dashboard`."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,10 +1,9 @@
-"""`agentci history`"""
+"""Defines `agentci history`, which lists, shows, exports and prunes runs."""
 
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from functools import wraps
-from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,11 +12,11 @@ import click
 from agentci_core.cli.options import Command, config_options, load_settings
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.runs.history import export
-from agentci_core.runs.history.catalog import Catalog, Entry, UnreadableRun
+from agentci_core.runs.history.catalog import Catalog, UnreadableRun
 from agentci_core.runs.history.connect import open_catalog
 from agentci_core.runs.history.listing import describe_runs
 from agentci_core.runs.history.prune import plan_pruning
-from agentci_core.runs.history.rows import Filter, Kind, Outcome
+from agentci_core.runs.history.rows import Kind, Outcome, Row, RunFilter
 from agentci_core.runs.log import UnknownRun, read_run
 from agentci_core.support.errors import EvaluationError, InputError
 from agentci_core.support.files import write_atomically
@@ -36,8 +35,8 @@ def command() -> None:
     """List, show, export or prune runs. Alone, it lists them."""
 
 
-def _chosen_runs(command: Command) -> Command:
-    """Passes the command a `catalog`, and the `entries` that the options and its own `--limit` choose."""
+def _filter_options(command: Command) -> Command:
+    """Adds the filter options, and passes the command a `catalog` and the `rows` that they and its `--limit` select."""
 
     @click.option("--search", default="", metavar="TEXT", help="In id, suite, commit, #PR or failing scenarios.")
     @click.option("--suite", default="", metavar="NAME", help="Only this suite's runs.")
@@ -52,28 +51,25 @@ def _chosen_runs(command: Command) -> Command:
             Reports([("json", output)]).spare(suite)
         with closing(open_catalog(suite)) as catalog:
             catalog.refresh()
-            if words or outcome == "unreadable":  # a glance shows neither
-                catalog.read(catalog.backlog())
-            wanted = Filter(words=words, suite=name, outcome=outcome, kind=kind)
-            catalog.read(entries := list(islice(catalog.matching(wanted), limit)))
-            command(catalog, entries, **options)
+            wanted = RunFilter(words=words, suite=name, outcome=outcome, kind=kind)
+            command(catalog, catalog.complete_rows(wanted, limit), **options)
 
     return with_runs
 
 
 @command.command("list")
 @click.option("--limit", "-n", type=click.IntRange(1), default=20, show_default=True, metavar="N", help="The newest N.")
-@_chosen_runs
-def list_command(catalog: Catalog, entries: list[Entry]) -> None:
+@_filter_options
+def list_command(catalog: Catalog, rows: list[Row]) -> None:
     """List this machine's runs and the store's, newest first."""
-    if entries:
-        click.echo(describe_runs([catalog.row(entry) for entry in entries]))
-    if catalog.trouble:
-        raise catalog.trouble
-    if not entries:
-        click.echo("No run matches." if catalog.entries else "There are no runs yet. `agentci eval` makes one.")
-    elif len(entries) < len(catalog.entries):
-        click.echo(f"{len(entries):,} of {count(len(catalog.entries), 'run')}.", err=True)
+    if rows:
+        click.echo(describe_runs(rows))
+    if catalog.source_error:
+        raise catalog.source_error
+    if not rows:
+        click.echo("No run matches." if catalog.runs else "There are no runs yet. `agentci eval` makes one.")
+    elif len(rows) < len(catalog.runs):
+        click.echo(f"{len(rows):,} of {count(len(catalog.runs), 'run')}.", err=True)
 
 
 @command.command("show")
@@ -89,9 +85,9 @@ def show_command(name: str, config_file: Path | None, settings: Sequence[str], r
             return
     catalog = open_catalog(suite)
     catalog.refresh()
-    if name == "last" and catalog.trouble:
-        raise catalog.trouble
-    reports.write(catalog.open(catalog.find(name)).run)
+    if name == "last" and catalog.source_error:
+        raise catalog.source_error
+    reports.write(catalog.load(name).run)
 
 
 @command.command("export")
@@ -99,15 +95,13 @@ def show_command(name: str, config_file: Path | None, settings: Sequence[str], r
 @click.option("--output", "-o", type=Path, metavar="FILE", help="Instead of standard output.")
 @click.option("--scenarios", is_flag=True, help="A record for each scenario of each run.")
 @click.option("--limit", "-n", type=click.IntRange(1), metavar="N", help="The newest N. By default all.")
-@_chosen_runs
-def export_command(
-    catalog: Catalog, entries: list[Entry], format: str | None, output: Path | None, scenarios: bool
-) -> None:
+@_filter_options
+def export_command(catalog: Catalog, rows: list[Row], format: str | None, output: Path | None, scenarios: bool) -> None:
     """Write the runs as JSON, or as CSV for a spreadsheet."""
-    if catalog.trouble:
-        raise catalog.trouble
+    if catalog.source_error:
+        raise catalog.source_error
     is_csv = format == "csv" if format else bool(output and output.suffix.lower() == ".csv")
-    records = _scenarios(catalog, entries) if scenarios else (export.run_record(catalog.row(each)) for each in entries)
+    records = _scenarios(catalog, rows) if scenarios else map(export.run_record, rows)
     columns = export.SCENARIO_COLUMNS if scenarios else export.RUN_COLUMNS
     text = export.as_csv(records, columns) if is_csv else export.as_json(records, columns)
     if output is None or output == Path("-"):
@@ -120,14 +114,13 @@ def export_command(
         raise InputError(f"The export cannot be written: {error.strerror}.", file=output, fix=fix) from error
 
 
-def _scenarios(catalog: Catalog, entries: list[Entry]) -> Iterator[dict[str, Any]]:
-    for entry in entries:
+def _scenarios(catalog: Catalog, rows: list[Row]) -> Iterator[dict[str, Any]]:
+    for row in rows:
         try:
-            results = catalog.open(entry, in_passing=True).run.scenarios
+            results = catalog.load(row.run_id).run.scenarios
         except UnreadableRun as error:
             click.echo(inert(f"Left out: {error.why}"), err=True)
         else:
-            row = catalog.row(entry)
             yield from (export.scenario_record(row, result) for result in results)
 
 
@@ -140,19 +133,19 @@ def prune_command(keep: int, dry_run: bool, config_file: Path | None, settings: 
     suite = load_settings(config_file, settings)
     catalog = open_catalog(suite)
     pruning = plan_pruning(catalog, suite.root, keep)
-    for run_id in pruning.doomed:
+    for run_id in pruning.to_delete:
         if dry_run:
             click.echo(run_id)
             continue
         try:
-            Path(catalog.local.path(run_id)).unlink(missing_ok=True)
+            catalog.local.path(run_id).unlink(missing_ok=True)
         except OSError as error:
             why = f"This run cannot be deleted: {error.strerror}."
             raise EvaluationError(why, file=error.filename, fix="Check the folder's permissions.") from error
-    click.echo(f"{'Would delete' if dry_run else 'Deleted'} {count(len(pruning.doomed), 'run')}.")
-    for why, run_ids in pruning.spared.items():
+    click.echo(f"{'Would delete' if dry_run else 'Deleted'} {count(len(pruning.to_delete), 'run')}.")
+    for why, run_ids in pruning.kept.items():
         click.echo(f"Kept, {why}: {listed(run_ids, 5)}.")
     if catalog.store:
-        click.echo(inert(f"Nothing is ever deleted from the store ({catalog.name})."))
+        click.echo(inert(f"Nothing is ever deleted from the store ({catalog.store_name})."))
     if not dry_run:
-        catalog.refresh(catalog.local)
+        catalog.refresh(catalog.local)  # This drops the deleted runs from the index.

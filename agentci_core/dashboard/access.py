@@ -27,7 +27,7 @@ _HEADERS = {
 }
 
 
-def refusal(status: int, why: str, fix: str = "") -> Response:
+def error_response(status: int, why: str, fix: str = "") -> Response:
     return JSONResponse({"error": why, "fix": fix}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
 
 
@@ -38,7 +38,7 @@ def is_loopback(host: str) -> bool:
 
 
 @dataclass(frozen=True, repr=False)
-class Token:
+class AccessToken:
     """A browser trades it for a signed cookie, which ends with the token and survives a restart."""
 
     secret: str
@@ -70,9 +70,9 @@ class Token:
 
 
 @dataclass(frozen=True)
-class Guard:
+class AccessGuard:
     app: ASGIApp
-    token: Token | None
+    token: AccessToken | None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -94,13 +94,15 @@ class Guard:
             hosts += [host.strip() for host in headers.get("x-forwarded-host", "").lower().split(",")]
         elif not is_loopback(_hostname(hosts[0])):  # a name that someone else controls can be pointed at this machine
             fix = f"Use localhost or 127.0.0.1. To serve other names, as behind a proxy, set {TOKEN_VARIABLE}."
-            return refusal(403, "This dashboard does not answer to that host name.", fix)
+            return error_response(403, "This dashboard does not answer to that host name.", fix)
         own = [f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts if host]
         if "origin" in headers and headers["origin"].lower() not in own:
             fix = "A proxy must pass on the browser's host and port, in Host or X-Forwarded-Host."
-            return refusal(403, "This request comes from another site's page.", fix)
+            return error_response(403, "This request comes from another site's page.", fix)
         if self.token and connection.scope["path"] not in _OPEN_PATHS and not self.token.admits(connection):
-            return refusal(401, "This dashboard needs its token.", "Sign in, or send `Authorization: Bearer TOKEN`.")
+            return error_response(
+                401, "This dashboard needs its token.", "Sign in, or send `Authorization: Bearer TOKEN`."
+            )
         return None
 
 

@@ -1,8 +1,7 @@
-"""What each REST route answers. docs/dashboard-api.md has the shapes."""
+"""Defines the parameters of each REST route, and computes its answer."""
 
 import asyncio
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, StrictBool, StrictInt
@@ -10,34 +9,34 @@ from starlette.responses import Response
 
 from agentci_core.dashboard.labels import Marks
 from agentci_core.engine.compare import compare
-from agentci_core.model.run import ScenarioResult
+from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.trial import Side
 from agentci_core.model.verdict import Status
 from agentci_core.redaction import excerpt
 from agentci_core.report import summary
 from agentci_core.report.formats import render
-from agentci_core.report.html.views import encode, scenario_view
+from agentci_core.report.html.views import run_view, scenario_view
 from agentci_core.runs.history import insights
-from agentci_core.runs.history.catalog import Catalog
+from agentci_core.runs.history.catalog import INDEX_BATCH, Catalog
 from agentci_core.runs.history.figures import Scope
-from agentci_core.runs.history.opened import OpenRun
-from agentci_core.runs.history.rows import Filter, Kind, Outcome
+from agentci_core.runs.history.rows import Kind, Outcome, Row, RunFilter
 from agentci_core.runs.log import whole
 from agentci_core.support.errors import InputError
 
-_GLANCE_PATIENCE_S, _READ_PATIENCE_S = 0.4, 0.15
+_INDEXING_TIMEOUT_S = 0.3
+_SHOWN_FAILURES = 3
 _SUFFIXES = {"html": "html", "json": "json", "markdown": "md", "junit": "xml"}
 
 
-class NotFound(InputError):
+class NotInRun(InputError):
     """The run has no such scenario or trial."""
 
 
-class OfSuite(BaseModel):
+class SuiteQuery(BaseModel):
     suite: str = ""
 
 
-class RunsQuery(OfSuite):
+class RunsQuery(SuiteQuery):
     limit: int = Field(50, ge=1, le=1000)
     before: str = ""
     q: str = Field("", max_length=500)
@@ -45,23 +44,19 @@ class RunsQuery(OfSuite):
     kind: Kind | None = None
 
 
-class OfRun(BaseModel):
+class RunQuery(BaseModel):
     run: str
 
 
-class RunQuery(OfRun):
-    trials: bool = True
-
-
-class ScenarioQuery(OfRun):
+class ScenarioQuery(RunQuery):
     id: str
 
 
-class ReportQuery(OfRun):
+class ReportQuery(RunQuery):
     format: Literal["html", "json", "markdown", "junit"] = "html"
 
 
-class MarkRequest(OfRun):
+class MarkRequest(RunQuery):
     scenario_id: str
     side: Side = "head"
     index: StrictInt
@@ -73,7 +68,7 @@ class CompareQuery(BaseModel):
     after: str
 
 
-class TrendsQuery(OfSuite):
+class TrendsQuery(SuiteQuery):
     category: str = ""
     scenario: str = ""
     limit: int = Field(200, ge=1, le=1000)
@@ -81,8 +76,8 @@ class TrendsQuery(OfSuite):
 
 
 @dataclass(frozen=True)
-class Api:
-    """Each method runs in a thread."""
+class DashboardApi:
+    """Has a method for each route. They block, so the app calls them in a thread."""
 
     catalog: Catalog
     suite: str
@@ -90,68 +85,68 @@ class Api:
 
     def runs(self, query: RunsQuery) -> dict[str, Any]:
         catalog = self.catalog
-        wanted = Filter(words=query.q, suite=query.suite, outcome=query.verdict or "", kind=query.kind or "")
-        matches = list(catalog.matching(wanted, _GLANCE_PATIENCE_S))
-        earlier = (entry for entry in matches if not query.before or entry.run_id < query.before)
-        page, more = list(islice(earlier, query.limit)), next(earlier, None)
-        for entry in page:  # first, since every file takes long to open beside a busy thread
-            catalog.row(entry)
-        catalog.read(page, _READ_PATIENCE_S)
-        rows = [catalog.row(entry).shown() for entry in page]
-        return {"runs": rows, "next": page[-1].run_id if more else None, "total": len(matches)}
+        wanted = RunFilter(words=query.q, suite=query.suite, outcome=query.verdict or "", kind=query.kind or "")
+        shown = [row.run_id for row in catalog.rows(wanted, query.limit, query.before)]
+        catalog.index_runs([*shown, *catalog.backlog()[:INDEX_BATCH]], _INDEXING_TIMEOUT_S)
+        rows = catalog.rows(wanted, query.limit + 1, query.before)  # One more shows whether there is a next page.
+        page = rows[: query.limit]
+        return {
+            "runs": [_row_view(row) for row in page],
+            "next": page[-1].run_id if len(rows) > len(page) else None,
+            "total": sum(catalog.query(lambda index: index.count_outcomes(wanted)).values()),
+        }
 
-    def run(self, query: RunQuery) -> bytes:
-        row = self.catalog.row(entry := self.catalog.find(query.run))
-        view = self.catalog.view(entry, needs_trials=query.trials)
-        return encode({"workflow": row.workflow, "source": row.source})[:-1] + b"," + view[1:]
+    def run(self, query: RunQuery) -> dict[str, Any]:
+        run_id, source, _ = self.catalog.find(query.run)
+        loaded = self.catalog.load(run_id)
+        row = self.catalog.query(lambda index: index.row(run_id))
+        return {"workflow": row and row.workflow, "source": source.origin, "state": loaded.state} | run_view(loaded.run)
 
     def scenario(self, query: ScenarioQuery) -> dict[str, Any]:
-        opened = self.catalog.open_for(entry := self.catalog.find(query.run), query.id)
-        view = scenario_view(opened.run, _result(opened, query.id))
+        run_id, source, _ = self.catalog.find(query.run)
+        loaded = self.catalog.load(run_id)
+        view = scenario_view(loaded.run, _result(loaded.run, query.id))
         return view | {
-            "state": opened.state,
-            "source": entry.source.origin,
-            "marks": self.marks.of(opened.run.run_id, query.id),
+            "state": loaded.state,
+            "source": source.origin,
+            "marks": self.marks.of(loaded.run.run_id, query.id),
         }
 
     def report(self, query: ReportQuery) -> Response:
-        entry = self.catalog.find(query.run)
-        text = render(self.catalog.open(entry).run, query.format)
-        return _download(text.encode(), f"agentci-{entry.run_id}.{_SUFFIXES[query.format]}")
+        run_id = self.catalog.find(query.run).run_id
+        text = render(self.catalog.load(run_id).run, query.format)
+        return _download(text.encode(), f"agentci-{run_id}.{_SUFFIXES[query.format]}")
 
     def mark(self, request: MarkRequest) -> dict[str, Any]:
-        entry = self.catalog.find(request.run)
-        opened = self.catalog.open_for(entry, request.scenario_id)
-        result = _result(opened, request.scenario_id)
+        run_id, source, _ = self.catalog.find(request.run)
+        run = self.catalog.load(run_id).run
+        result = _result(run, request.scenario_id)
         trials = result.trials if request.side == "head" else result.base_trials
         if (trial := next((each for each in trials if each.index == request.index), None)) is None:
-            raise NotFound(f"This scenario has no {request.side} trial {request.index}.")
-        if trial.outcome != "answered" or entry.source.origin == "baseline":
+            raise NotInRun(f"This scenario has no {request.side} trial {request.index}.")
+        if trial.outcome != "answered" or source.origin == "baseline":
             raise InputError("This trial has no answer for a judge to read, so a mark would measure nothing.")
-        count = self.marks.set(opened.run, result, trial, request.right)
+        count = self.marks.set(run, result, trial, request.right)
         return {"file": str(self.marks.path), "marks": count}
 
-    def all_marks(self, _: OfSuite) -> Response:
+    def all_marks(self, _: SuiteQuery) -> Response:
         return _download(self.marks.content(), self.marks.path.name.lstrip("."))
 
-    def compare(self, query: CompareQuery) -> bytes:
-        before, after = self._open(query.before), self._open(query.after)
-        if (key := (before.run.run_id, before.version)) not in after.memo:
-            run = asyncio.run(compare(whole(before.run), whole(after.run)))
-            changed = (result for result in run.scenarios if result.status is not Status.PASSED)
-            conclusion = {
-                "verdict": run.verdict,
-                "headline": summary.headline(run),
-                "overall": run.overall,
-                "notes": run.notes,
-                "scenarios": {each.scenario_id: {"status": each.status, "reason": each.reason} for each in changed},
-            }
-            after.memo[key] = encode(conclusion)
-        return after.memo[key]
+    def compare(self, query: CompareQuery) -> dict[str, Any]:
+        before, after = self.catalog.load(query.before).run, self.catalog.load(query.after).run
+        run = asyncio.run(compare(whole(before), whole(after)))
+        changed = (result for result in run.scenarios if result.status is not Status.PASSED)
+        return {
+            "verdict": run.verdict,
+            "headline": summary.headline(run),
+            "overall": run.overall,
+            "notes": run.notes,
+            "scenarios": {each.scenario_id: {"status": each.status, "reason": each.reason} for each in changed},
+        }
 
-    def stats(self, query: OfSuite) -> dict[str, Any]:
+    def stats(self, query: SuiteQuery) -> dict[str, Any]:
         suite = query.suite or insights.default_suite(self.catalog, self.suite)
-        return {"store": self.catalog.name, "suite": suite} | insights.stats(self.catalog, suite)
+        return {"store": self.catalog.store_name, "suite": suite} | insights.stats(self.catalog, suite)
 
     def trends(self, query: TrendsQuery) -> dict[str, Any]:
         suite = query.suite or insights.default_suite(self.catalog, self.suite)
@@ -160,14 +155,16 @@ class Api:
         points = insights.trends(self.catalog, suite, scope, name, limit=query.limit, pull_requests=query.pull_requests)
         return {"suite": suite, "points": points}
 
-    def _open(self, name: str) -> OpenRun:
-        return self.catalog.open(self.catalog.find(name))
+
+def _row_view(row: Row) -> dict[str, Any]:
+    return row.model_dump(mode="json") | {"failing": row.failing[:_SHOWN_FAILURES]}
 
 
-def _result(opened: OpenRun, scenario_id: str) -> ScenarioResult:
-    if scenario_id not in opened.results:
-        raise NotFound(f"Run {opened.run.run_id} has no scenario {excerpt(scenario_id)!r}.")
-    return opened.results[scenario_id]
+def _result(run: Run, scenario_id: str) -> ScenarioResult:
+    for result in run.scenarios:
+        if result.scenario_id == scenario_id:
+            return result
+    raise NotInRun(f"Run {run.run_id} has no scenario {excerpt(scenario_id)!r}.")
 
 
 def _download(content: bytes, name: str) -> Response:

@@ -9,35 +9,35 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from agentci_core.dashboard.access import TOKEN_VARIABLE, Token
+from agentci_core.dashboard.access import TOKEN_VARIABLE, AccessToken
 from agentci_core.report.html.page import STATIC, Page, data_url, render_page
 
-_LONGEST_BODY = 16_384
+_MAX_BODY_BYTES = 16_384
 
 
-_OWN = Path(__file__).with_name("static")
+_DASHBOARD_STATIC = Path(__file__).with_name("static")
 
 
 def dashboard_page() -> Page:
-    return render_page("AgentCI", entry="dashboard", folders=[_OWN], served=True)
+    return render_page("AgentCI", entry="dashboard", folders=[_DASHBOARD_STATIC], served=True)
 
 
 def sign_in_page(fault: str) -> Page:
     """It has no script."""
     nonce = secrets.token_urlsafe(18)
-    sheets = (STATIC / "base.css", STATIC / "parts.css", _OWN / "dashboard.css")
+    sheets = (STATIC / "base.css", STATIC / "parts.css", _DASHBOARD_STATIC / "dashboard.css")
     styles = "\n".join(f'<link nonce="{nonce}" rel="stylesheet" href="{data_url(sheet)}">' for sheet in sheets)
-    form = (_OWN / "sign-in.html").read_text("utf-8")
+    form = (_DASHBOARD_STATIC / "sign-in.html").read_text("utf-8")
     return Page(
         form.format(styles=styles, icon=data_url(STATIC / "icon.svg"), variable=TOKEN_VARIABLE, fault=fault),
         f"default-src 'none'; style-src 'nonce-{nonce}'; img-src data:; form-action 'self'; base-uri 'none'",
     )
 
 
-def entrance(token: Token | None) -> Route:
-    async def enter(request: Request) -> Response:
+def page_route(token: AccessToken | None) -> Route:
+    async def endpoint(request: Request) -> Response:
         if token and request.method == "POST":
-            given = parse_qs((await small_body(request)).decode(errors="replace")).get("token", [""])[0]
+            given = parse_qs((await read_small_body(request)).decode(errors="replace")).get("token", [""])[0]
             if not token.matches(given):
                 return _form("That is not the token.")
             token.sign_in(request, response := RedirectResponse("./", 303))
@@ -46,14 +46,14 @@ def entrance(token: Token | None) -> Route:
             return _form("")
         return _page(*dashboard_page())
 
-    return Route("/", enter, methods=["GET", "POST"] if token else ["GET"])
+    return Route("/", endpoint, methods=["GET", "POST"] if token else ["GET"])
 
 
-async def small_body(request: Request) -> bytes:
+async def read_small_body(request: Request) -> bytes:
     body = b""
     async for piece in request.stream():
-        if len(body := body + piece) > _LONGEST_BODY:
-            raise HTTPException(413, f"A request's body is at most {_LONGEST_BODY:,} bytes")
+        if len(body := body + piece) > _MAX_BODY_BYTES:
+            raise HTTPException(413, f"A request's body is at most {_MAX_BODY_BYTES:,} bytes")
     return body
 
 

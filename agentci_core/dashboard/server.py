@@ -9,11 +9,11 @@ from collections.abc import Callable
 
 import uvicorn
 
-from agentci_core.dashboard.access import TOKEN_VARIABLE, Token, is_loopback
-from agentci_core.dashboard.api import Api
+from agentci_core.dashboard.access import TOKEN_VARIABLE, AccessToken, is_loopback
+from agentci_core.dashboard.api import DashboardApi
 from agentci_core.dashboard.app import build_app
 from agentci_core.dashboard.labels import Marks
-from agentci_core.dashboard.live_updates import Watch
+from agentci_core.dashboard.live_updates import LiveUpdates
 from agentci_core.model.suite import Suite
 from agentci_core.runs.history.connect import open_catalog
 from agentci_core.support.errors import InputError
@@ -26,9 +26,9 @@ def serve(suite: Suite, host: str, port: int, announce: Callable[[str], None]) -
     token = _token(host)
     catalog = open_catalog(suite)
     listener = _listen(host, port)
-    watch = Watch(catalog)
+    updates = LiveUpdates(catalog)
     config = uvicorn.Config(
-        build_app(Api(catalog, suite.name, Marks(suite.root)), watch, token),
+        build_app(DashboardApi(catalog, suite.name, Marks(suite.root)), updates, token),
         lifespan="off",
         ws="websockets-sansio",
         ws_max_size=1024,
@@ -41,7 +41,7 @@ def serve(suite: Suite, host: str, port: int, announce: Callable[[str], None]) -
     config.load()
 
     async def work() -> None:
-        await asyncio.gather(uvicorn.Server(config).serve([listener]), watch.run())
+        await asyncio.gather(uvicorn.Server(config).serve([listener]), updates.run())
 
     # Uvicorn passes a signal on once it has shut down. Nothing is left to save, and a thread may wait on a dead store.
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -51,14 +51,14 @@ def serve(suite: Suite, host: str, port: int, announce: Callable[[str], None]) -
     asyncio.run(work())
 
 
-def _token(host: str) -> Token | None:
+def _token(host: str) -> AccessToken | None:
     secret = os.environ.get(TOKEN_VARIABLE, "").strip()
     fix = f"Set {TOKEN_VARIABLE} to a long random text, such as `openssl rand -hex 32` prints."
     if not secret and not is_loopback(host):
         raise InputError(f"Other machines could read every run on {host!r}, so it needs a token.", fix=fix)
     if secret and (len(secret) < _SHORTEST_TOKEN or not (secret.isascii() and secret.isprintable())):
         raise InputError(f"The token must be at least {_SHORTEST_TOKEN} printable ASCII characters.", fix=fix)
-    return Token(secret) if secret else None
+    return AccessToken(secret) if secret else None
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -26,7 +26,7 @@ export function ComparePage({ params }) {
   const sides = [useRun(before), useRun(after)];
   const waiting = sides.find((side) => !side.data || side.stale);
   const gate = useAnswer(before && after && !waiting && address("compare", { before, after }), { about: [before, after] });
-  // Reading a hundred runs would hold up the two that were asked for.
+  // The list of runs to choose from is fetched last, since indexing those runs would delay the comparison.
   const recent = useAnswer((!(before && after) || waiting?.problem || !gate.stale) && address("runs", { limit: 100 })).data?.runs ?? [];
   const conclusion = !gate.stale && gate.data;
   const options = [["", "Choose a run"], ...recent.filter((run) => run.state === "finished" && !run.shard).map((run) => [run.run_id, describe(run)])];

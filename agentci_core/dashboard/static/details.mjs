@@ -11,17 +11,14 @@ import { Icon } from "states";
 const MARKS = [[true, "Right", "good", "tick"], [false, "Wrong", "bad", "cross"]];
 
 export function RunPage({ params }) {
-  // A large run may come without its trials at first.
-  const answer = useAnswer(address(runPath(params.id), { trials: "0" }), { about: [params.id || "last"] });
-  const lacking = answer.data?.partial && answer.data.run_id;
-  const whole = useAnswer(lacking && address(runPath(lacking)), { about: [lacking] });
-  const run = lacking && whole.data?.run_id === lacking ? whole.data : answer.data;
+  const answer = useAnswer(address(runPath(params.id)), { about: [params.id || "last"] });
+  const run = answer.data;
   if (!run) return html`<${Awaited} answer=${answer} />`;
   const above = html`<a href=${href("runs")}>Runs</a><span class="muted">${run.run_id}</span>`;
   const actions = run.state === "finished" && html`
     ${!run.shard && html`<a class="button" href=${href("compare", { after: run.run_id })}>Compare</a>`}
     <a class="button" download href=${address(runPath(run.run_id, "/report"), { format: "html" })}>Download</a>`;
-  return html`<${Problem} of=${answer.problem ?? whole.problem} /><${RunView} run=${run} params=${params} above=${above} actions=${actions} />`;
+  return html`<${Problem} of=${answer.problem} /><${RunView} run=${run} params=${params} above=${above} actions=${actions} />`;
 }
 
 const useScenario = (run, id) => useAnswer(run && address(runPath(run, "/scenario"), { id }), { about: [run], parse: parseExactly });

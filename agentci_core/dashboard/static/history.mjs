@@ -19,6 +19,7 @@ export const SuiteSelect = ({ stats, params, everything, ...rest }) =>
     options=${named(everything, stats.suites).slice(everything ? 0 : 1)} />`;
 
 export function summaryOf(run) {
+  if (!run.state) return "Not read yet";
   if (run.state === "unreadable") return run.problem;
   const size = run.scenarios == null ? "" : count(run.scenarios, run.filtered ? "chosen scenario" : "scenario");
   if (run.shard) return [`Shard ${run.shard}`, size].filter(Boolean).join(": ");
@@ -85,7 +86,7 @@ function Runs({ runs, picked, setPicked }) {
     ["Score", (run) => html`<${Score} value=${run.score} />`, "fit"],
     ["Cost", (run) => spent(run.cost_usd), "figure"],
     ["Time", (run) => seconds(run.duration_s), "figure"],
-    ["Started", (run) => html`<time dateTime=${run.started_at} title=${moment(run.started_at)}>${ago(run.started_at)}</time>`, "figure"],
+    ["Started", (run) => run.started_at && html`<time dateTime=${run.started_at} title=${moment(run.started_at)}>${ago(run.started_at)}</time>`, "figure"],
   ];
   return html`<${Table} label="Runs" columns=${columns} rows=${runs} keyOf=${(run) => run.run_id} />`;
 }

@@ -1,271 +1,251 @@
-"""The runs of several sources as one list, newest first.
+"""Merges the runs of this machine and of the store into one list, newest first.
 
-A run is known in three steps, each dearer than the last: a scan finds its id, a glance gives most of its row, and
-reading all of it gives the rest and its figures, which the index then remembers.
+`refresh` scans the sources and gives each new run a preliminary row in the index. `index_runs` reads a run once it has
+ended, and stores its complete row and its figures. Lists, searches and trends are then SQL queries on the index.
 """
 
 import threading
-import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
-from math import inf
-
-from pydantic import ValidationError
+from typing import NamedTuple, TypeVar
 
 from agentci_core.redaction import excerpt
-from agentci_core.runs.history.figures import figures_of
-from agentci_core.runs.history.index import Index
+from agentci_core.runs.history.figures import Figure, figures_of
+from agentci_core.runs.history.index import RunIndex
 from agentci_core.runs.history.local_logs import LocalLogs
-from agentci_core.runs.history.opened import OpenRun, OpenRuns
-from agentci_core.runs.history.rows import Filter, Row
-from agentci_core.runs.history.source import Source, Version
+from agentci_core.runs.history.rows import Row, RunFilter
+from agentci_core.runs.history.run_cache import LoadedRun, RunCache
+from agentci_core.runs.history.source import RunSource, RunVersion
 from agentci_core.runs.log import UnknownRun
 from agentci_core.storage.documents import Unreadable
 from agentci_core.support.errors import AgentCIError, InputError
 
-FETCHED_AHEAD = 1000
-"""Older runs of a store are downloaded only when they are asked for."""
-_FIRST_ROWS = 200
-_LONG_LOG = 4_000_000  # bytes: reading more is a wait that one would notice
+T = TypeVar("T")
+
+INDEX_BATCH = 50
+"""How many runs to queue at once, so that a run that someone asks for never waits behind many others."""
+_STORE_RUNS_INDEXED = 1000
+"""A store's older runs are downloaded only when they are shown."""
+_DOWNLOAD_THREADS = 6
 
 
 class UnreadableRun(InputError):
-    """The run is there, but damaged or from a newer version."""
+    """The run exists, but is damaged or from a newer version."""
 
 
-@dataclass(slots=True, eq=False)
-class Entry:
+class RunLocation(NamedTuple):
     run_id: str
-    source: Source
-    version: Version
-    row: Row | None = None
-    stored: str | None = None
-    """Its row as the index has it."""
-    read: bool = False
-    reading: Future[None] | None = None
+    source: RunSource
+    version: RunVersion
+
+    @property
+    def stamp(self) -> str:
+        """Identifies the content that a row was made from. A running run keeps its row while its log grows."""
+        return f"{self.source.origin}:{'running' if self.version.running else self.version.stamp}"
 
 
 class Catalog:
-    """Safe to share between threads."""
+    """The runs of all sources, as of the last `refresh`. It is safe to share between threads."""
 
-    def __init__(self, local: LocalLogs, store: Source | None, name: str, index: Index) -> None:
-        self.local, self.store, self.name, self.index = local, store, name, index
-        self.entries: dict[str, Entry] = {}
-        """Newest first. It is replaced, and never changed."""
-        self.troubles: dict[Source, AgentCIError] = {}
-        self.sources: list[Source] = [store, local] if store else [local]
-        """A later one's copy of a run is preferred."""
-        self._scans: dict[Source, Mapping[str, Version]] = {}
-        self._stored, self._generation = index.rows(), index.generation
+    def __init__(self, local: LocalLogs, store: RunSource | None, store_name: str, index: RunIndex) -> None:
+        self.local, self.store, self.store_name = local, store, store_name
+        self.sources: list[RunSource] = [local, store] if store else [local]
+        """Where both have a run, the local copy is used."""
+        self.runs: dict[str, RunLocation] = {}
+        """Newest first. It is replaced and never modified, so it can be read without the lock."""
+        self._index = index
+        self._index_revision = index.revision()
+        self._scans: dict[RunSource, Mapping[str, RunVersion]] = {}
+        self._errors: dict[RunSource, AgentCIError] = {}
+        self._unindexed: set[str] = set()
+        self._indexing: dict[RunLocation, Future[None]] = {}
         self._changed: set[str] | None = None
-        self._opened = OpenRuns()
+        self._cache = RunCache()
         self._lock = threading.RLock()
-        self._scanning = {source: threading.Lock() for source in self.sources}
-        self._readers = {source: ThreadPoolExecutor(1 if source is local else 6) for source in self.sources}
+        self._threads = {each: ThreadPoolExecutor(1 if each is local else _DOWNLOAD_THREADS) for each in self.sources}
 
     @property
-    def trouble(self) -> AgentCIError | None:
-        """Why some runs may be missing."""
-        return next(iter(dict(self.troubles).values()), None)
+    def source_error(self) -> AgentCIError | None:
+        """The error of a source that cannot be reached, if any. Some runs may then be missing."""
+        return next(iter(dict(self._errors).values()), None)
 
-    def refresh(self, *sources: Source) -> None:
-        """A source that is down keeps the runs that it had."""
+    def refresh(self, *sources: RunSource) -> None:
+        """Scans the sources, by default all. One that is down keeps the runs of its last scan.
+
+        A source must not be scanned by two threads at once. Scan this machine before the store, or else the store's
+        copies replace the local runs in the index, and those have to be read again.
+        """
         for source in sources or self.sources:
-            with self._scanning[source]:
-                try:
-                    scan = source.scan()
-                except AgentCIError as error:
-                    self._note(source, error)
-                    continue
-                self._note(source, None)
-                if scan != self._scans.get(source) or self._generation != self.index.generation:
-                    self._merge(source, scan)
+            try:
+                scan = source.scan()
+            except AgentCIError as error:
+                self._set_error(source, error)
+                continue
+            with self._lock:
+                self._set_error(source, None)
+                if scan != self._scans.get(source):
+                    self._scans[source] = scan
+                    self._merge_scans()
+                    self._sync_index()
 
     def take_changes(self) -> set[str] | None:
-        """The runs that came, grew, ended or went since the last call. Empty if only what is known of them changed."""
+        """Returns the ids of the runs that appeared, grew, ended or were deleted since the last call.
+
+        The set is empty if only the index or a source's error changed. It is None if nothing changed.
+        """
         with self._lock:
             changed, self._changed = self._changed, None
         return changed
 
-    def find(self, name: str) -> Entry:
-        """`name` is an id, a unique start of one, or `last`."""
-        entries = self.entries
-        if name in entries:
-            return entries[name]
-        matches = list(entries)[:1] if name == "last" else [each for each in entries if name and each.startswith(name)]
+    def find(self, name: str) -> RunLocation:
+        """Finds a run by its id, a unique prefix of its id, or `last`."""
+        runs = self.runs
+        if name in runs:
+            return runs[name]
+        matches = list(runs)[:1] if name == "last" else [each for each in runs if name and each.startswith(name)]
         if len(matches) == 1:
-            return entries[matches[0]]
-        newest = ", ".join((matches or list(entries))[:3])
+            return runs[matches[0]]
+        newest = ", ".join((matches or list(runs))[:3])
         if matches:
-            raise InputError(
-                f"{len(matches)} runs start with {name!r}.", fix=f"Give more of the id. The newest: {newest}"
-            )
+            fix = f"Give more of the id. The newest: {newest}"
+            raise InputError(f"{len(matches)} runs start with {name!r}.", fix=fix)
         fix = f"Use `last` or an id. The newest: {newest}" if newest else "Run `agentci eval` first."
-        raise self.trouble or UnknownRun(f"There is no run {excerpt(name, 60)!r}.", fix=fix)
+        raise self.source_error or UnknownRun(f"There is no run {excerpt(name, 60)!r}.", fix=fix)
 
-    def open(self, entry: Entry, *, in_passing: bool = False) -> OpenRun:
+    def load(self, name: str) -> LoadedRun:
+        """Reads a whole run, or takes it from the cache. `name` is as for `find`."""
+        run_id, source, version = self.find(name)
         try:
-            return self._opened.get(entry.source, entry.run_id, entry.version, in_passing=in_passing)
+            return self._cache.get(source, run_id, version)
         except Unreadable as error:
-            raise UnreadableRun(f"Run {entry.run_id} cannot be read: {_why(error)}.", fix=error.fix) from None
+            raise UnreadableRun(f"Run {run_id} cannot be read: {_describe(error)}.", fix=error.fix) from None
 
-    def open_for(self, entry: Entry, scenario_id: str) -> OpenRun:
-        """It may lack the other scenarios."""
-        if self._is_worth_skimming(entry) and not self._opened.holds(entry.source, entry.run_id, entry.version):
-            with suppress(Unreadable):
-                opened = OpenRun(*self.local.with_only(entry.run_id, scenario_id), entry.version)
-                if opened.finished and scenario_id in opened.results and opened.results[scenario_id].trials:
-                    return opened
-        return self.open(entry)
+    def query(self, ask: Callable[[RunIndex], T]) -> T:
+        """Calls `ask` on an index that matches the last scans.
 
-    def view(self, entry: Entry, *, needs_trials: bool = True) -> bytes:
-        if stored := self.index.view(entry.run_id, _stamp(entry.source, entry.version)):
-            return stored
-        if not needs_trials and self._is_worth_skimming(entry):
-            with suppress(Unreadable):  # opening it says why
-                return OpenRun(*self.local.without_trials(entry.run_id), entry.version, partial=True).view
-        return self.open(entry).view
-
-    def row(self, entry: Entry) -> Row:
-        """As much as is known without a wait."""
-        if entry.row is None and entry.stored:
-            try:
-                entry.row = Row.model_validate_json(entry.stored)
-            except ValidationError:
-                entry.read = False
-        if entry.row is None:
-            try:
-                row = entry.source.glance(entry.run_id, entry.version)
-            except Unreadable as error:
-                row = Row(run_id=entry.run_id, source=entry.source.origin, state="running")
-                if not entry.version.running:  # or else its header is still being written
-                    row = _unreadable(row, error)
-            entry.row = entry.row or row
-        return self._with_workflow(entry.row)
-
-    def matching(self, wanted: Filter, patience_s: float = inf) -> Iterator[Entry]:
-        """Once patience is spent, it leaves out the runs of which nothing is known yet."""
-        if wanted == Filter():
-            yield from self.entries.values()
-            return
-        deadline = time.monotonic() + patience_s
-        for entry in self.entries.values():
-            in_reach = entry.row or entry.stored or time.monotonic() < deadline
-            if in_reach and wanted.admits(entry.row or self.row(entry)):
-                yield entry
-
-    def read(self, entries: Iterable[Entry], patience_s: float | None = None) -> None:
-        """Completes their rows and figures. What takes longer than `patience_s` goes on in the background."""
+        Another process may have written to the index, or deleted it. If it is lost during the query, it is filled
+        and asked again, so that a damaged file never reads as an empty history.
+        """
         with self._lock:
-            unread = [entry for entry in entries if self._can_read(entry)]
-            for entry in unread:
-                if entry.reading is None or entry.reading.done():
-                    entry.reading = self._readers[entry.source].submit(self._read, entry)
-        wait([entry.reading for entry in unread if entry.reading], patience_s)
+            while True:
+                if self._index.revision() != self._index_revision:
+                    self._sync_index()
+                answer = ask(self._index)
+                if self._index.revision().resets == self._index_revision.resets:
+                    return answer
 
-    def warm_up(self) -> None:
-        """The first rows are slow to make, and a first page needs them."""
-        with suppress(Exception):  # a request meets the same fault, and reports it
-            for entry in islice(self.entries.values(), _FIRST_ROWS):
-                self.row(entry)
+    def rows(self, wanted: RunFilter, limit: int | None = None, before: str = "") -> list[Row]:
+        """Lists the newest matching rows as the index has them now, which may be preliminary."""
+        return self.query(lambda index: index.rows(wanted, limit, before))
 
-    def backlog(self) -> list[Entry]:
-        """The runs that are worth reading before anyone asks, newest first."""
+    def complete_rows(self, wanted: RunFilter, limit: int | None = None) -> list[Row]:
+        """Lists the newest matching rows, after indexing them and any newer run that might also match."""
+        while True:
+            rows = self.rows(wanted, limit)
+            needed = [row.run_id for row in rows if self._needs_indexing(row.run_id)]
+            if wanted != RunFilter():
+                oldest = rows[-1].run_id if len(rows) == limit else ""
+                candidates = [run_id for run_id in self.backlog() if run_id > oldest]
+                needed += candidates[:INDEX_BATCH] if limit else candidates
+            if not needed:
+                return rows
+            self.index_runs(needed)
+
+    def backlog(self) -> list[str]:
+        """Lists the runs that should be indexed without anyone asking for them, newest first."""
+        if not self._unindexed:
+            return []
         return [
-            entry
-            for place, entry in enumerate(self.entries.values())
-            if not entry.read and (entry.source is self.local or place < FETCHED_AHEAD) and self._can_read(entry)
+            run.run_id
+            for position, run in enumerate(self.runs.values())
+            if (run.source is self.local or position < _STORE_RUNS_INDEXED) and self._needs_indexing(run.run_id)
         ]
 
+    def index_runs(self, run_ids: Iterable[str], timeout_s: float | None = None) -> None:
+        """Indexes those of the runs that need it, and waits. After the timeout, the work goes on in the background."""
+        with self._lock:
+            runs = [self.runs[run_id] for run_id in run_ids if self._needs_indexing(run_id)]
+            for run in runs:
+                if run not in self._indexing:
+                    self._indexing[run] = self._threads[run.source].submit(self._index_run, run)
+            futures = [self._indexing[run] for run in runs]
+        wait(futures, timeout_s)
+
     def close(self) -> None:
-        for readers in self._readers.values():
-            readers.shutdown(wait=False, cancel_futures=True)
+        for threads in self._threads.values():
+            threads.shutdown(wait=False, cancel_futures=True)
 
-    def _is_worth_skimming(self, entry: Entry) -> bool:
-        return entry.source is self.local and entry.version.size > _LONG_LOG and self.row(entry).is_whole
+    def _needs_indexing(self, run_id: str) -> bool:
+        run = self.runs.get(run_id)
+        return run is not None and run_id in self._unindexed and run.source not in self._errors
 
-    def _can_read(self, entry: Entry) -> bool:
-        return not (entry.read or entry.version.running or entry.source in self.troubles)
-
-    def _read(self, entry: Entry) -> None:
+    def _index_run(self, run: RunLocation) -> None:
         try:
-            if entry.source not in self.troubles:
-                entry.row, entry.read = self._remember(entry), True
+            if run.source not in self._errors:
+                content = run.source.follow(run.run_id)()
+                row = Row.of(run.run_id, run.source.origin, content.run, finished=content.finished)
+                self._store(run, row, list(figures_of(content.run)) if row.has_verdict else [])
         except AgentCIError as error:
-            self._note(entry.source, error)
-        except Exception as error:  # No run may break the list. It is not remembered, since an upgrade may mend it.
-            fault = error if isinstance(error, Unreadable) else Unreadable(repr(error))
-            entry.row, entry.read = _unreadable(self.row(entry), fault), True
-        self._announce(())
+            self._set_error(run.source, error)
+        except Exception as error:  # One bad run must not break the list.
+            problem = _describe(error if isinstance(error, Unreadable) else Unreadable(repr(error)))
+            unreadable = {"state": "unreadable", "verdict": None, "problem": problem}
+            self._store(run, _preliminary_row(run).model_copy(update=unreadable), [])
+        finally:
+            with self._lock:
+                del self._indexing[run]
+                self._note_changes([])
 
-    def _remember(self, entry: Entry) -> Row:
-        source, run_id, stamp = entry.source, entry.run_id, _stamp(entry.source, entry.version)
-        opened = self._opened.get(source, run_id, entry.version, in_passing=True)
-        row = Row.of(run_id, source.origin, opened.run, finished=opened.finished)
-        if opened.is_large and opened.finished:
-            self.index.put_view(run_id, stamp, opened.view)
-        self.index.put(run_id, stamp, row.model_dump_json(), figures_of(opened.run) if row.is_whole else ())
-        return row
-
-    def _with_workflow(self, row: Row) -> Row:
-        """Only a store's list says which workflow run it came from."""
-        if self.store and (version := self._scans.get(self.store, {}).get(row.run_id)) and not row.workflow:
-            with suppress(Unreadable):
-                if workflow := self.store.glance(row.run_id, version).workflow:
-                    return row.model_copy(update={"workflow": workflow})
-        return row
-
-    def _merge(self, source: Source, scan: Mapping[str, Version]) -> None:
+    def _store(self, run: RunLocation, row: Row, figures: list[Figure]) -> None:
         with self._lock:
-            self._scans[source], old = scan, self.entries
-            known = old
-            if self._generation != self.index.generation:
-                known, self._stored, self._generation = {}, self.index.rows(), self.index.generation
-            owners = {run_id: each for each in self.sources for run_id in self._scans.get(each, ())}
-            self.entries = entries = {
-                run_id: self._entry(known.get(run_id), run_id, owners[run_id])
-                for run_id in sorted(owners, reverse=True)
-            }
-            gone = old.keys() - entries.keys()
-            self._announce([*gone, *(run_id for run_id, entry in entries.items() if entry is not old.get(run_id))])
-            if len(self._scans) == len(self.sources):
-                self.index.forget([*gone, *(self._stored.keys() - entries.keys())])
-                self._stored = {}
+            if self.runs.get(run.run_id) == run:  # Otherwise the run changed while it was read.
+                self._unindexed.discard(run.run_id)
+                self._index.put_complete(run.stamp, row, figures)
 
-    def _entry(self, known: Entry | None, run_id: str, source: Source) -> Entry:
-        version = self._scans[source][run_id]
-        if known and known.source is source and known.version == version:
-            return known
-        stamp, stored = self._stored.get(run_id, ("", None))
-        if stamp == _stamp(source, version) and not version.running:
-            return Entry(run_id, source, version, stored=stored, read=True)
-        return Entry(run_id, source, version)
+    def _merge_scans(self) -> None:
+        found = {
+            run_id: RunLocation(run_id, source, version)
+            for source in reversed(self.sources)
+            for run_id, version in self._scans.get(source, {}).items()
+        }
+        before, self.runs = self.runs, dict(sorted(found.items(), reverse=True))
+        self._note_changes(run_id for run_id in before.keys() | found.keys() if before.get(run_id) != found.get(run_id))
 
-    def _note(self, source: Source, trouble: AgentCIError | None) -> None:
+    def _sync_index(self) -> None:
+        """Makes the index match the scans: adds a preliminary row for each new or changed run, and drops lost runs."""
+        index = self._index
+        self._index_revision = index.revision()
+        index.origins = [source.origin for source in self._scans]
+        stored = index.stamps()
+        changed = [run for run_id, run in self.runs.items() if stored.get(run_id) != run.stamp]
+        index.put_preliminary([(run.stamp, _preliminary_row(run)) for run in changed])
+        index.delete(stored.keys() - self.runs.keys())
+        if self.store and self.store in self._scans:
+            # A log does not name its workflow run, so a local copy gets that from the store's list.
+            in_both = self._scans[self.store].keys() & self._scans.get(self.local, {}).keys()
+            in_store = (RunLocation(run_id, self.store, self._scans[self.store][run_id]) for run_id in in_both)
+            index.add_workflows(map(_preliminary_row, in_store))
+        self._unindexed = index.unindexed()
+
+    def _set_error(self, source: RunSource, error: AgentCIError | None) -> None:
         with self._lock:
-            if (source in self.troubles) != bool(trouble):
-                self._announce(())
-            if trouble:
-                self.troubles[source] = trouble
+            if (source in self._errors) != bool(error):
+                self._note_changes([])
+            if error:
+                self._errors[source] = error
             else:
-                self.troubles.pop(source, None)
+                self._errors.pop(source, None)
 
-    def _announce(self, run_ids: Sequence[str]) -> None:
-        with self._lock:
-            self._changed = self._changed or set()
-            self._changed.update(run_ids)
+    def _note_changes(self, run_ids: Iterable[str]) -> None:
+        self._changed = {*(self._changed or ()), *run_ids}
 
 
-def _stamp(source: Source, version: Version) -> str:
-    return f"{source.origin}:{version.stamp}"
+def _preliminary_row(run: RunLocation) -> Row:
+    try:
+        return run.source.preliminary_row(run.run_id, run.version)
+    except Unreadable as error:
+        return Row(run_id=run.run_id, source=run.source.origin, state="unreadable", problem=_describe(error))
 
 
-def _unreadable(row: Row, error: Unreadable) -> Row:
-    return row.model_copy(update={"state": "unreadable", "verdict": None, "problem": _why(error)})
-
-
-def _why(error: Unreadable) -> str:
+def _describe(error: Unreadable) -> str:
     return excerpt(f"line {error.line}: {error}" if error.line else str(error), 400)

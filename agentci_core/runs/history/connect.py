@@ -1,21 +1,21 @@
-"""The catalog that a suite's settings call for."""
+"""Builds the catalog for a suite: this machine's logs, and the store that its settings name."""
 
 import os
 
 from agentci_core.baselines.store import open_store
 from agentci_core.model.suite import Suite
 from agentci_core.runs.history.catalog import Catalog
-from agentci_core.runs.history.index import Index
+from agentci_core.runs.history.index import RunIndex
 from agentci_core.runs.history.local_logs import LocalLogs
-from agentci_core.runs.history.source import Source
+from agentci_core.runs.history.source import RunSource
 from agentci_core.support.errors import InputError
 from agentci_core.support.git import Repo
 
 
 def open_catalog(suite: Suite) -> Catalog:
-    """It has no runs before its first `refresh`."""
+    """Builds the catalog, which is empty until its first `refresh`. Only the store in use is imported, for speed."""
     name = store_name(suite)
-    store: Source | None = None
+    store: RunSource | None = None
     if name == "git":
         from agentci_core.runs.history.git_baselines import GitBaselines
 
@@ -27,15 +27,15 @@ def open_catalog(suite: Suite) -> Catalog:
 
         store = SharedRuns(name)
     local = LocalLogs(suite.root)
-    worth_a_file = store or local.folder.exists()
-    return Catalog(local, store, name, Index(suite.root if worth_a_file else None, f"{name} {suite.name}"))
+    needs_index_file = store or local.folder.exists()
+    return Catalog(local, store, name, RunIndex(suite.root if needs_index_file else None, f"{name} {suite.name}"))
 
 
 def store_name(suite: Suite) -> str:
-    """A value of `baselines.store`, by which this machine can read what the team keeps."""
+    """Returns the value of `baselines.store` by which this machine can read the team's history."""
     baselines = suite.config.baselines
     if baselines.store is None:
-        return "git" if _action_runs(suite) else "local"
+        return baselines.store_in_action if _uses_action(suite) else baselines.store_in_cli
     if not baselines.store.startswith("http"):
         return baselines.store
     if baselines.app_bucket:
@@ -49,10 +49,9 @@ def store_name(suite: Suite) -> str:
     )
 
 
-def _action_runs(suite: Suite) -> bool:
-    """With no store set, the Action keeps its baselines in git."""
-    if not ((repo := Repo.find(suite.root)) and (repo.root / ".github" / "workflows").is_dir()):
-        return False
-    from agentci_core.authoring.init.workflows import find_steps
+def _uses_action(suite: Suite) -> bool:
+    """Whether a workflow of the suite's repository runs the Action."""
+    from agentci_core.github.workflows import uses_action
 
-    return bool(find_steps(repo.root)[0])
+    repo = Repo.find(suite.root)
+    return repo is not None and uses_action(repo.root)

@@ -11,7 +11,7 @@ from agentci_core.model.trial import Trial
 from agentci_core.model.usage import Usage
 from agentci_core.model.verdict import Status, SuiteFinding, Tally, Verdict
 from agentci_core.runs.history.rows import Origin, Row
-from agentci_core.runs.history.source import Content, Follower, Version
+from agentci_core.runs.history.source import Follower, RunContent, RunVersion
 from agentci_core.storage.documents import Unreadable
 from agentci_core.support.errors import EvaluationError
 from agentci_core.support.git import GitError, Repo
@@ -22,7 +22,7 @@ _NOTE = "This is a baseline from the git store, which keeps scores and one sampl
 
 class GitBaselines:
     origin: Origin = "baseline"
-    period_s = 60.0
+    poll_interval_s = 60.0
 
     def __init__(self, repo: Repo, suite: str) -> None:
         # A fetch in the background must fail, and not ask for a passphrase.
@@ -31,22 +31,22 @@ class GitBaselines:
         self._by_blob: dict[str, Row] = {}
         self._found: dict[str, tuple[str, Callable[[], Baseline]]] = {}
 
-    def scan(self) -> dict[str, Version]:
+    def scan(self) -> dict[str, RunVersion]:
         history = GitStore(self._repo).history(self._suite)
         for blob in history.keys() - self._by_blob.keys():
             self._by_blob[blob] = self._row(blob, history[blob])
         # `baseline set` files one run under two commits, its own first.
         self._found = {self._by_blob[blob].run_id: (blob, read) for blob, read in history.items()}
-        return {run_id: Version(blob) for run_id, (blob, _) in self._found.items()}
+        return {run_id: RunVersion(blob) for run_id, (blob, _) in self._found.items()}
 
-    def glance(self, run_id: str, version: Version) -> Row:
+    def preliminary_row(self, run_id: str, version: RunVersion) -> Row:
         return self._by_blob[version.stamp]
 
     def follow(self, run_id: str) -> Follower:
-        def follower() -> Content:
+        def follower() -> RunContent:
             if run_id not in self._found:
                 raise Unreadable("it is no longer in the store")
-            return Content(_read(self._found[run_id][1]), finished=True)
+            return RunContent(_read(self._found[run_id][1]), finished=True)
 
         return follower
 

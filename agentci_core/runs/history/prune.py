@@ -1,4 +1,4 @@
-"""Which of this machine's run logs may go."""
+"""Decides which of this machine's run logs `agentci history prune` deletes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,43 +7,42 @@ from pathlib import Path
 from agentci_core.baselines.keys import parse_baseline
 from agentci_core.baselines.store import open_remote
 from agentci_core.runs.history.catalog import Catalog
-from agentci_core.runs.history.rows import Row
+from agentci_core.runs.history.rows import Row, RunFilter
 from agentci_core.storage.documents import Unreadable
 from agentci_core.support.errors import EvaluationError
 
-_ASKED_AT_ONCE = 500
+_COMMITS_PER_LOOKUP = 500
 
 
 @dataclass(frozen=True)
 class Pruning:
-    doomed: list[str]
-    spared: dict[str, list[str]]
-    """Runs that are old enough to go, by why they stay."""
+    to_delete: list[str]
+    kept: dict[str, list[str]]
+    """The runs that are old enough to delete but are kept, by the reason."""
 
 
 def plan_pruning(catalog: Catalog, root: Path, keep: int) -> Pruning:
-    """Raises EvaluationError if it cannot tell what the baselines need."""
+    """Chooses the logs to delete. Raises EvaluationError if it cannot tell which runs the baselines need."""
     catalog.refresh(catalog.local)
-    if trouble := catalog.trouble:
-        raise trouble
-    old = list(catalog.entries.values())[keep:]
-    rows = [catalog.row(entry) for entry in old]
-    needed = {*_of_local_baselines(root), *_of_shared_baselines(catalog, rows)} if old else set()
+    if error := catalog.source_error:
+        raise error
+    old = catalog.complete_rows(RunFilter())[keep:]
+    needed = {*_runs_of_local_baselines(root), *_runs_of_shared_baselines(catalog, old)} if old else set()
     pruning = Pruning([], {})
-    for entry, row in zip(old, rows, strict=True):
-        if entry.version.running:
-            pruning.spared.setdefault("in progress", []).append(entry.run_id)
-        elif entry.run_id in needed:
-            pruning.spared.setdefault("needed by a baseline", []).append(entry.run_id)
+    for row in old:
+        if catalog.find(row.run_id).version.running:
+            pruning.kept.setdefault("in progress", []).append(row.run_id)
+        elif row.run_id in needed:
+            pruning.kept.setdefault("needed by a baseline", []).append(row.run_id)
         elif row.state == "unreadable":
-            pruning.spared.setdefault("damaged or from a newer AgentCI", []).append(entry.run_id)
+            pruning.kept.setdefault("damaged or from a newer AgentCI", []).append(row.run_id)
         else:
-            pruning.doomed.append(entry.run_id)
+            pruning.to_delete.append(row.run_id)
     return pruning
 
 
-def _of_local_baselines(root: Path) -> Iterator[str]:
-    """Those of every suite, whichever store is set now."""
+def _runs_of_local_baselines(root: Path) -> Iterator[str]:
+    """Yields the run of each local baseline, of every suite and whichever store is configured now."""
     folder = root / ".agentci" / "baselines"
     try:
         for suite in folder.iterdir() if folder.exists() else ():
@@ -57,19 +56,20 @@ def _of_local_baselines(root: Path) -> Iterator[str]:
         raise EvaluationError(why, file=file, fix=error.fix or "Delete it.") from None
 
 
-def _of_shared_baselines(catalog: Catalog, rows: list[Row]) -> Iterator[str]:
+def _runs_of_shared_baselines(catalog: Catalog, rows: list[Row]) -> Iterator[str]:
     if catalog.store is None:
         return
     if catalog.store.origin == "baseline":
         yield from catalog.store.scan()
         return
-    store = open_remote(catalog.name)[0]
+    store = open_remote(catalog.store_name)[0]
     for suite in {row.suite for row in rows if row.suite}:
         if latest := store.latest(suite):
             yield latest.run_id
-        # A run is filed under its own commit, so each look-up finds one more, however many runs there are.
+        # A baseline is stored under its run's commit. Each look-up returns the first of the commits that has one,
+        # so the number of requests grows with the baselines found and not with the runs.
         commits = list({row.commit for row in rows if row.suite == suite and row.commit})
         while commits:
-            if baseline := store.find(suite, commits[:_ASKED_AT_ONCE]):
+            if baseline := store.find(suite, commits[:_COMMITS_PER_LOOKUP]):
                 yield baseline.run_id
-            del commits[: commits.index(baseline.commit or "") + 1 if baseline else _ASKED_AT_ONCE]
+            del commits[: commits.index(baseline.commit or "") + 1 if baseline else _COMMITS_PER_LOOKUP]

@@ -1,30 +1,31 @@
-"""What a list shows of a run, and how a list is narrowed."""
+"""Defines the summary of a run that lists and exports show, and the filter that selects runs."""
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import AwareDatetime, Field
 
 from agentci_core.model.base import Record
-from agentci_core.model.run import Run, RunHeader
+from agentci_core.model.run import Run
 from agentci_core.model.verdict import Status, Verdict
 from agentci_core.runs.remote import Workflow
 
 Origin = Literal["local", "store", "baseline"]
 Outcome = Literal["pass", "fail", "error", "running", "stopped", "unreadable"]
 Kind = Literal["eval", "baseline"]
-_SEARCHED_FAILURES, _SHOWN_FAILURES = 500, 3
+_SEARCHED_FAILURES = 500
+_HEADER_FIELDS = ("kind", "suite", "started_at", "commit", "dirty", "pull_request")
 
 
 class Row(Record):
-    """What is not known, or not yet, is None."""
+    """The summary of one run. A field is None if it is not known, or if the run has not been indexed yet."""
 
     run_id: str
     source: Origin
-    state: Literal["running", "finished", "stopped", "unreadable"]
+    state: Literal["running", "finished", "stopped", "unreadable"] | None = None
     problem: str | None = None
-    """Why it is unreadable."""
+    """Why the run is unreadable, if it is."""
     kind: str | None = None
     suite: str | None = None
     started_at: AwareDatetime | None = None
@@ -44,13 +45,11 @@ class Row(Record):
     failing: list[str] = Field(default_factory=list)
 
     @classmethod
-    def of(cls, run_id: str, source: Origin, run: RunHeader, *, finished: bool, running: bool = False) -> Self:
-        """A `Run` may come without its scenarios."""
-        facts = {
-            name: getattr(run, name) for name in ("kind", "suite", "started_at", "commit", "dirty", "pull_request")
-        }
-        results = run.scenarios if isinstance(run, Run) else []
-        if finished and isinstance(run, Run):
+    def of(cls, run_id: str, source: Origin, run: Run, *, finished: bool, running: bool = False) -> Self:
+        """Summarises a run. One that is not finished has no verdict or figures."""
+        facts = {name: getattr(run, name) for name in _HEADER_FIELDS}
+        results = run.scenarios
+        if finished:
             facts |= {
                 "verdict": run.verdict,
                 "score": run.score,
@@ -72,30 +71,30 @@ class Row(Record):
 
     @property
     def outcome(self) -> str:
-        return self.verdict or self.state
+        """The verdict, or else the state. It is empty if neither is known yet."""
+        return self.verdict or self.state or ""
 
     @property
-    def is_whole(self) -> bool:
+    def has_verdict(self) -> bool:
+        """Whether the run is finished and is not a shard, whose verdict is left to the merge."""
         return self.state == "finished" and not self.shard
 
-    def shown(self) -> dict[str, Any]:
-        return self.model_dump(mode="json") | {"failing": self.failing[:_SHOWN_FAILURES]}
+    @property
+    def is_unmerged(self) -> bool:
+        """Whether the run is of a pull request or a merge group, whose code may never reach the default branch."""
+        return self.pull_request is not None or bool(self.workflow and self.workflow.event_name == "merge_group")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Filter:
-    """An empty field lets everything through."""
+class RunFilter:
+    """Selects runs. By default it selects all."""
 
     words: str = ""
+    """Each word must occur in the id, suite, commit or failing scenarios, or be the pull request, such as `#12`."""
     suite: str = ""
     outcome: str = ""
     kind: str = ""
-
-    def admits(self, row: Row) -> bool:
-        exact = ((self.suite, row.suite), (self.outcome, row.outcome), (self.kind, row.kind))
-        if any(wanted and wanted != value for wanted, value in exact):
-            return False
-        if not (words := self.words.casefold().split()):
-            return True
-        text = " ".join([row.run_id, row.suite or "", row.commit or "", *row.failing]).casefold()
-        return all(word in text or word == f"#{row.pull_request}" for word in words)
+    with_verdict: bool = False
+    """Leaves out shards and runs that are not finished."""
+    pull_requests: bool = True
+    """Includes the runs of pull requests and merge groups."""

@@ -7,7 +7,7 @@ from io import BytesIO
 
 from agentci_core.baselines.store import open_remote
 from agentci_core.runs.history.rows import Origin, Row
-from agentci_core.runs.history.source import Follower, Version, follow_log
+from agentci_core.runs.history.source import Follower, RunVersion, follow_log
 from agentci_core.runs.remote import RUN_ID, RunSummary
 from agentci_core.runs.s3_runs import S3Runs
 from agentci_core.storage.app_client import AppError
@@ -29,20 +29,20 @@ class SharedRuns:
     def __init__(self, address: str) -> None:
         self._bucket = Bucket.at(address) if address.startswith("s3://") else None
         self._runs = S3Runs(self._bucket) if self._bucket else open_remote(address)[1]
-        self.period_s = 1.5 if self._bucket else 10.0
+        self.poll_interval_s = 1.5 if self._bucket else 10.0
         self._summaries: dict[str, RunSummary] = {}
         self._revision: object = None
-        self._silent: dict[str, tuple[Version, float]] = {}
+        self._silent: dict[str, tuple[RunVersion, float]] = {}
 
-    def scan(self) -> dict[str, Version]:
+    def scan(self) -> dict[str, RunVersion]:
         revision = self._bucket.listing("runs/index/") if self._bucket else time.monotonic()
         if revision != self._revision:
             self._summaries = {each.run_id: each for each in self._listed() if RUN_ID.fullmatch(each.run_id)}
             self._revision = revision
-        ended = Version("ended")
+        ended = RunVersion("ended")
         return {run_id: ended if each.verdict else self._unfinished(each) for run_id, each in self._summaries.items()}
 
-    def glance(self, run_id: str, version: Version) -> Row:
+    def preliminary_row(self, run_id: str, version: RunVersion) -> Row:
         if (summary := self._summaries.get(run_id)) is None:
             raise Unreadable("it is no longer in the store")
         facts = {name: getattr(summary, name) for name in RunSummary.model_fields}
@@ -71,18 +71,18 @@ class SharedRuns:
                 return
             before = page[-1].run_id
 
-    def _unfinished(self, summary: RunSummary) -> Version:
+    def _unfinished(self, summary: RunSummary) -> RunVersion:
         now, run_id = datetime.now(UTC), summary.run_id
         if now - summary.started_at > 4 * _LONGEST_JOB:
-            return Version("abandoned")
+            return RunVersion("abandoned")
         if not isinstance(self._runs, S3Runs):  # the App does not say when a log last grew
             running = now - summary.started_at < _LONGEST_JOB
-            return Version(now.isoformat() if running else "abandoned", running)
+            return RunVersion(now.isoformat() if running else "abandoned", running)
         version, until = self._silent.get(run_id, (None, 0))
         if version is None or time.monotonic() > until:
             parts = self._runs.folder(run_id).listing()
             written = max((modified for _, modified in parts.values()), default=summary.started_at)
-            version = Version(str(len(parts)), now - written < _LONGEST_SILENCE)
+            version = RunVersion(str(len(parts)), now - written < _LONGEST_SILENCE)
             if not version.running:
                 self._silent[run_id] = version, time.monotonic() + _SILENT_PERIOD_S
         return version

@@ -1,6 +1,5 @@
-"""A place that has runs."""
+"""Defines what the catalog needs from a place that has runs: this machine, a bucket, the App or the git store."""
 
-from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple, Protocol
@@ -11,52 +10,52 @@ from agentci_core.runs.reader import RunReader
 from agentci_core.storage.documents import Unreadable, decode
 
 
-class Version(NamedTuple):
+class RunVersion(NamedTuple):
     stamp: str
-    """Changes whenever the run does."""
+    """Changes whenever the run's content does."""
     running: bool = False
-    size: int = 0
-    """In bytes, if the source knows."""
 
 
-class Content(NamedTuple):
+class RunContent(NamedTuple):
     run: Run
     finished: bool
 
 
-Follower = Callable[[], Content]
-"""Gives the run as it is now, reading only what is new. Raises Unreadable for a fault of this run alone."""
+Follower = Callable[[], RunContent]
+"""Returns the run as it is now, and reads only what was added since the last call. Raises Unreadable."""
 
 
-class Source(Protocol):
-    """A source that cannot be reached raises AgentCIError."""
+class RunSource(Protocol):
+    """A source that cannot be reached raises AgentCIError. A fault of one run alone raises Unreadable."""
 
     origin: Origin
-    period_s: float
-    """How soon it is worth another scan."""
+    poll_interval_s: float
 
-    def scan(self) -> Mapping[str, Version]: ...
+    def scan(self) -> Mapping[str, RunVersion]:
+        """Lists the ids of the runs, each with its present version."""
 
-    def glance(self, run_id: str, version: Version) -> Row:
-        """What can be had at once, without the scenarios and without a request. Raises Unreadable."""
+    def preliminary_row(self, run_id: str, version: RunVersion) -> Row:
+        """Returns what is known of a scanned run without reading all of it, and without a request."""
 
-    def follow(self, run_id: str) -> Follower: ...
+    def follow(self, run_id: str) -> Follower:
+        """Returns a function that reads the run."""
 
 
 def follow_log(lines_from: Callable[[int], Iterable[bytes]]) -> Follower:
+    """Makes a follower for a log. `lines_from` gives the log's lines from a byte offset on."""
     reader, offset = RunReader(), 0
 
-    def whole_lines() -> Iterator[bytes]:
+    def complete_lines() -> Iterator[bytes]:
         nonlocal offset
         for line in lines_from(offset):
             if not line.endswith(b"\n") and not _is_json(line):
-                return  # the rest of it may yet come
-            first, offset = not offset, offset + len(line)
-            yield line.removeprefix(BOM_UTF8) if first else line
+                return  # The rest of the line may still be written.
+            offset += len(line)
+            yield line
 
-    def follower() -> Content:
-        reader.feed(whole_lines())
-        return Content(reader.run(), reader.finished)
+    def follower() -> RunContent:
+        reader.feed(complete_lines())
+        return RunContent(reader.run(), reader.finished)
 
     return follower
 

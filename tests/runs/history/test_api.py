@@ -7,6 +7,11 @@ import pytest
 
 from agentci_core.model.shard import Shard
 from agentci_core.model.usage import Usage
+from agentci_core.runs.history.catalog import INDEX_BATCH, Catalog
+from agentci_core.runs.history.index import RunIndex
+from agentci_core.runs.history.local_logs import LocalLogs
+from agentci_core.runs.history.rows import Row, RunFilter
+from agentci_core.runs.remote import Workflow
 from tests.helpers.dashboard import serving
 from tests.helpers.project import AGENTCI, Project
 from tests.report.samples import trial
@@ -66,45 +71,33 @@ def test_a_run_opens_down_to_its_trials_and_downloads(dashboard):
     view = dashboard.get(f"api/runs/{run_id(2)[:-5]}")
     assert (view["state"], view["source"], view["scenarios"][0]["status"]) == ("finished", "local", "regressed")
     assert len(dashboard.get(f"api/runs/{run_id(2)}/scenario", id="broken")["trials"]) == 3
+    assert dashboard.get(f"api/runs/{run_id(2)}", trials=0) == view
     download = dashboard.request("GET", f"api/runs/{run_id(2)}/report?format=json")
     assert download.json()["verdict"] == "fail"
     assert download.headers["Content-Disposition"] == f'attachment; filename="agentci-{run_id(2)}.json"'
 
 
-def test_only_a_long_run_comes_without_its_trials_and_has_the_same_findings(project):
-    long = outcomes("broken", "00", {"output": "x" * 3_000_000})
-    store(project, 1, long, verdict="fail")
-    store(project, 2, long, shard=Shard(number=1, of=2), verdict="error")
-    store(project, 3, outcomes("broken", "00"))
-    project.write(".agentci/runs/20200101-damaged.jsonl", "nonsense\n" * 500_000)
+def test_a_merge_group_is_not_in_the_trends_though_its_log_is_on_this_machine(project):
+    store(project, 1)
+    store(project, 2)
+    workflow = Workflow(repository="acme/support", event_name="merge_group", ref="refs/heads/queue", run_id="7")
+    catalog = Catalog(LocalLogs(project.root), None, "local", RunIndex(project.root, "local"))
+    catalog.refresh()
+    catalog.query(lambda index: index.add_workflows([Row(run_id=run_id(2), source="store", workflow=workflow)]))
 
-    with serving(project) as dashboard:
-        whole, brief = (dashboard.get(f"api/runs/{run_id(1)}", trials=flag) for flag in (1, 0))
-        shard, short = (dashboard.get(f"api/runs/{run_id(number)}", trials=0) for number in (2, 3))
-        assert "not valid JSON" in dashboard.get("api/runs/2020", 422, trials=0)["error"]
-
-    rows = [row | {"passed": [], "latency_ms": None} for row in whole["scenarios"]]
-    assert brief == whole | {"partial": True, "scenarios": rows}
-    assert [view["scenarios"][0]["passed"] for view in (whole, shard, short)] == [[False, False]] * 3
+    assert [row.workflow for row in catalog.complete_rows(RunFilter())] == [workflow, None]
+    assert [row.run_id for row in catalog.rows(RunFilter(pull_requests=False))] == [run_id(1)]
 
 
-@pytest.mark.parametrize("layout", [{"ensure_ascii": False, "separators": (",", ":")}, {"separators": (",", ":")}, {}])
-def test_a_scenario_of_a_long_run_is_as_in_a_short_one(project, layout):
-    names = ["a", 'ü"', "ab", "last"]
-    decoys = [{"scenario_id": name, "status": "passed"} for name in names]
-    calls = {"tool_calls": [{"name": "find", "arguments": decoy} for decoy in decoys]}
-    results = [outcomes(name, "01"[: 1 + at % 2], calls) for at, name in enumerate(names)]
-    results[0] = outcomes("a", "0", calls, baseline_arguments=decoys[2:], base_trials=[trial("a", side="base")])
-    store(project, 1, *results)
-    log = store(project, 2, outcomes("padding", "1", {"output": "x" * 5_000_000}), *results)
-    log.write_text("".join(json.dumps(json.loads(line), **layout) + "\n" for line in log.read_text().splitlines()))
+def test_a_filtered_list_reads_only_as_far_back_as_it_must(project):
+    for number in range(INDEX_BATCH + 10):
+        store(project, number, suite="other" if number % 2 else "default")
+    catalog = Catalog(LocalLogs(project.root), None, "local", RunIndex(project.root, "local"))
+    catalog.refresh()
 
-    with serving(project) as dashboard:
-        for name in names:
-            short, long = (dashboard.get(f"api/runs/{run_id(number)}/scenario", id=name) for number in (1, 2))
-            assert long == short | {"run_id": run_id(2)}
-        assert "has no scenario" in dashboard.get("api/runs/last/scenario", 404, id="b")["error"]
-        assert dashboard.get("api/runs/last/scenario", id=name) == long  # now from the whole run, which that opened
+    assert [row.run_id for row in catalog.complete_rows(RunFilter(suite="default"), 1)] == [run_id(INDEX_BATCH + 8)]
+    assert catalog.backlog() == [run_id(number) for number in reversed(range(10))]
+    assert [(row.state, row.suite) for row in catalog.rows(RunFilter(), 1, before=run_id(1))] == [(None, None)]
 
 
 def test_a_comparison_is_the_gates(dashboard):

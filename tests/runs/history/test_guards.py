@@ -3,7 +3,7 @@ import socket
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from agentci_core.dashboard.access import Token
+from agentci_core.dashboard.access import AccessToken
 from tests.helpers.dashboard import serving
 from tests.helpers.project import Project
 from tests.runs.history.stored import store
@@ -102,7 +102,7 @@ def test_a_browser_signs_in_once(hosted):
     assert {"HttpOnly", "Secure", "SameSite=lax"} <= set(attributes) and TOKEN not in cookie
     assert status(hosted, proxied | {"Cookie": cookie}) == 200
     name = cookie.partition("=")[0]
-    for spoilt in (cookie.replace("=", "=9"), f"{name}=1.{Token(TOKEN)._sign('1')}", f"{name}=."):
+    for spoilt in (cookie.replace("=", "=9"), f"{name}=1.{AccessToken(TOKEN)._sign('1')}", f"{name}=."):
         assert status(hosted, {"Cookie": spoilt}) == 401
 
 

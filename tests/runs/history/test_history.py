@@ -129,8 +129,11 @@ def test_commands_at_once_share_an_index_and_rebuild_a_damaged_one(project):
     expected = exported(project)
     [index] = (project.root / ".agentci" / "catalog").iterdir()
     whole = index.read_bytes()
+    damaged_pages = whole[:4096] + b"\xff" * (len(whole) - 4096)
+    damaged_rows = whole.replace(b'"state":"finished"', b'"state":"finisheX"')
+    assert damaged_rows != whole
 
-    for content in (b"", b"not a database" * 999, whole[:4096] + b"\xff" * (len(whole) - 4096)):
+    for content in (b"", b"not a database" * 999, damaged_pages, damaged_rows):
         index.write_bytes(content)
         command = [AGENTCI, "history", "export"]
         racers = [subprocess.Popen(command, cwd=project.root, stdout=subprocess.PIPE) for _ in range(3)]

@@ -56,11 +56,12 @@ export const PROGRESS = {
 export const outcome = (passed) => (passed == null ? STATUSES.unscored : passed ? STATUSES.passed : STATUSES.failed);
 
 const SHARD = state("Shard", "plain", "dash");
+const UNINDEXED = state("Reading", "plain", "clock");
 
 /** What stands for the verdict while a run has none. */
 export const undecided = (run) => VERDICTS[run.state] ?? (run.shard && SHARD);
 
-export const verdictOf = (run) => undecided(run) || VERDICTS[run.verdict];
+export const verdictOf = (run) => undecided(run) || VERDICTS[run.verdict] || UNINDEXED;
 
 export const Icon = ({ shape }) =>
   html`<svg class="icon" data-shape=${shape} viewBox="0 0 16 16" aria-hidden="true"><path d=${SHAPES[shape]} /></svg>`;
