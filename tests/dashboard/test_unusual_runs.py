@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 from agentci_core.model.shard import Shard
 from agentci_core.model.usage import Usage
 from agentci_core.model.verdict import Accepted, Status
+from agentci_core.runs.history.local_logs import LocalLogs
+from agentci_core.runs.history.source import RunVersion
 from tests.helpers.dashboard import serving
 from tests.report.samples import result
 from tests.runs.history.stored import begin, outcomes, run_id, sample, store
@@ -36,18 +38,18 @@ def test_a_killed_run_and_a_shard_show_what_was_tried_and_claim_no_status(page, 
         expect(page.locator(".finding")).to_have_count(0)
 
 
-def test_a_long_run_shows_its_findings_before_its_trials_are_read(page, project):
-    store(project, 1, outcomes("broken", "00", {"output": "x" * 3_000_000}), verdict="fail")
-    held = []
-    page.route(f"**/api/runs/{run_id(1)}?", lambda route: held.append(route))
+def test_a_run_that_is_not_indexed_yet_is_listed_and_opens(page, project):
+    store(project, 1, outcomes("broken", "00"), verdict="fail")
+    row = LocalLogs(project.root).preliminary_row(run_id(1), RunVersion("any")).model_dump(mode="json")
+    listing = {"runs": [row], "next": None, "total": 1, "indexing": 1, "store_error": None}
+    page.route(lambda url: url.endswith("/api/runs?"), lambda route: route.fulfill(json=listing))
     with serving(project) as dashboard:
-        with page.expect_request(lambda request: request.url.endswith(f"{run_id(1)}?")):
-            page.goto(f"{dashboard.url}#/run?id=last")
-        expect(page.locator("tbody .badge")).to_have_text(["Regressed"])
-        expect(page.locator("tbody .signs")).to_have_count(0)
+        page.goto(dashboard.url)
+        expect(page.locator("tbody .badge")).to_have_text(["Reading"])
+        expect(page.locator("main")).to_contain_text("Still reading 1 run.")
 
-        held[0].continue_()
-        expect(page.locator("tbody .signs")).to_have_accessible_name("0 of 2 passed")
+        page.get_by_role("link", name="Not read yet").click()
+        expect(page.locator("h1")).to_contain_text("1 of 1 scenario regressed")
 
 
 def test_a_baseline_of_the_git_store_shows_its_sample_and_no_empty_trial(page, project):

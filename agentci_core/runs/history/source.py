@@ -1,6 +1,6 @@
 """Defines what the catalog needs from a place that has runs: this machine, a bucket, the App or the git store."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
@@ -25,7 +25,7 @@ Follower = Callable[[], RunContent]
 """Returns the run as it is now, and reads only what was added since the last call. Raises Unreadable."""
 
 
-class RunSource(Protocol):
+class RunSource(Hashable, Protocol):
     """A source that cannot be reached raises AgentCIError. A fault of one run alone raises Unreadable."""
 
     origin: Origin
