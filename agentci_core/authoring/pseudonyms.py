@@ -70,7 +70,7 @@ class StandIns:
         return re.sub("|".join(present), lambda found: self._table[found[0]], text) if present else text
 
     def _add(self, kind: Kind, value: str) -> None:
-        if kind in ("email", "phone") and (plain := unquote(unescaped(value))) != value:
+        if kind in ("email", "phone", "card", "iban", "ssn") and (plain := unquote(unescaped(value))) != value:
             self._add(kind, plain)
             self._spell(value, self._table.get(quote(plain, safe="") if "%" in value else plain, value), _SHORTEST)
         elif kind == "name":  # word by word, since the answer may say "Hello Jane"
@@ -98,6 +98,8 @@ class StandIns:
             self._table.setdefault(spelling, replacement)
             if len(value) >= _LONG_ENOUGH_ANYWHERE and not (value.isdigit() or value.isalpha()):
                 self._patterns[spelling] = re.escape(spelling)
+            elif len(value) >= shortest and value.isdigit():  # Chinese and Japanese put no space beside a number
+                self._patterns[spelling] = rf"(?:(?<![\dA-Za-z])|(?<=\\[nt])){spelling}(?![\dA-Za-z])"
             elif len(value) >= shortest:
                 self._patterns[spelling] = rf"(?:(?<![^\W_])|(?<=\\[nt])){re.escape(spelling)}(?![^\W_])"
 
@@ -105,7 +107,7 @@ class StandIns:
         known = self._numbers.setdefault(kind, {})
         number, length = known.setdefault(_identity(kind, value), len(known) + 1), len(digits_of(value))
         if kind == "iban":
-            account = f"{number:0{len(value.replace(' ', '')) - 4}}"
+            account = f"{number:0{len(''.join(value.split())) - 4}}"
             check = iban.calc_check_digits(f"{value[:2]}00{account}")
             return _poured(f"{value[:2]}{check}{account}", value, r"\w")
         if kind == "card":
@@ -128,7 +130,7 @@ def _identity(kind: Kind, value: str) -> str:
     return value if kind == "secret" else value.replace(" ", "").casefold()
 
 
-def _poured(characters: str, mould: str, slot: str = "[0-9]") -> str:
+def _poured(characters: str, mould: str, slot: str = r"\d") -> str:
     """`characters` with the spaces, dashes and brackets of `mould`."""
     remaining = iter(characters)
     return re.sub(slot, lambda _: next(remaining), mould)

@@ -8,6 +8,7 @@ from typing import Any
 
 from agentci_core.redaction.known import find_known
 from agentci_core.redaction.prose import find_in_prose, find_in_reply
+from agentci_core.redaction.records import keys_in, labelled_lines, read_repr
 from agentci_core.redaction.shapes import USUAL_KINDS, Finding, Kind, find_personal_data, find_secrets, outside
 from agentci_core.redaction.variables import parse_json
 
@@ -22,6 +23,15 @@ _KEYS: dict[Kind, str] = {
     "birthday": r"(.*_)?(dob|date_of_birth|birth_?da(te|y))",
 }
 _ADDRESS_LINE = r"line_?\d|zip(_?code)?|post(al)?_?code"
+_VERSION_KEY = r"(.*_)?(version|firmware|release|build)"
+# After a label, unlike inside quotes, a sentence may follow. So the value must look the part.
+_AFTER_A_LABEL: dict[Kind, str] = {
+    "name": r"(?:[A-ZÀ-Þ][^\W\d]*[.'’ -]{0,2}|(?:van|von|de|der|da|bin|al) ){1,5}+",
+    "address": r"(?=\D*\d)[\w ,.#/'’-]+",
+    "birthday": r"(?=\D*\d)[\w ,./-]{6,30}",
+    "secret": r"[A-Z]{0,2}\d{3,}",
+}
+_NUMBER = r"[\d ().+-]+"
 _LONGEST_PLAIN_KEY = 16
 _LONGEST_REMEMBERED = 2000
 _NAMES_A_PERSON = r"name|customer|user|patient|contact|recipient"
@@ -48,7 +58,9 @@ def find_sensitive(value: Any, kind: Kind | None = None) -> Iterator[tuple[Kind,
         for key, part in value.items():
             yield from _in_key(key)
             is_line = kind == "address" and re.fullmatch(_ADDRESS_LINE, snake_case(key))
-            yield from find_sensitive(part, kind if is_line else kind_of_key(key, is_person))
+            for found in find_sensitive(part, kind if is_line else kind_of_key(key, is_person)):
+                if not (found[0] == "ip" and re.fullmatch(_VERSION_KEY, snake_case(key))):
+                    yield found
     elif isinstance(value, list):
         for item in value:
             yield from find_sensitive(item, kind)
@@ -64,6 +76,18 @@ def find_sensitive(value: Any, kind: Kind | None = None) -> Iterator[tuple[Kind,
         if kind and text and all(part != text for _, part in found):
             yield kind, text
         yield from found
+        yield from _in_written_record(text)
+
+
+def _in_written_record(text: str) -> Iterator[tuple[Kind, str]]:
+    """Finds values by their key where a record was written as text: a repr, or lines of `Label: value`."""
+    if any(kind_of_key(key, True) for key in keys_in(text)):
+        yield from find_sensitive(read_repr(text))
+    lines = list(labelled_lines(text))
+    is_person = any(_is_personal(label) for label, _ in lines)
+    for label, value in lines:
+        if (kind := kind_of_key(label, is_person)) and re.fullmatch(_AFTER_A_LABEL.get(kind, _NUMBER), value):
+            yield kind, value
 
 
 def _said_by(role: str, message: Any) -> str:
@@ -94,4 +118,4 @@ def _in_key(key: str) -> list[tuple[Kind, str]]:
 
 @lru_cache(maxsize=4096)
 def _is_personal(key: str) -> bool:
-    return bool(re.search("e_?mail|phone|birth|ssn", snake_case(key)))
+    return bool(re.search("e_?mail|phone|birth|ssn|^dob$", snake_case(key)))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 
 from agentci_core.redaction.shapes import Finding
-from agentci_core.redaction.variables import is_weak_password, secrecy_of, secrets_in
+from agentci_core.redaction.variables import is_weak_password, secrets_in, secrets_of_variable
 
 _NAMED_ESCAPES = {
     "\n": r"\\{1,8}n",
@@ -65,7 +65,7 @@ def _searches() -> list[_Search]:
 def _searches_in(variables: Mapping[str, str | None]) -> Iterator[_Search]:
     for name, value in variables.items():
         if value and name not in ("PWD", "OLDPWD"):  # the shell's folders
-            for secret in secrets_in(value, secrecy_of(name)):
+            for secret in secrets_of_variable(name, value):
                 yield from _searches_for(secret)
             if is_weak_password(name, value):
                 yield value, rf"{_CALLED_A_PASSWORD}({re.escape(value)})(?!\w)"

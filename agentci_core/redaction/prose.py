@@ -163,6 +163,7 @@ _POSTCODE = (
     r"(?:[.,]{0,2}\s(?:[A-ZÀ-Þ][^\W\d]{0,24}|upon|on|am)){0,6}[.,]{0,2}\s"  # the town, after the street
     r"([0-9]{5}(?:-[0-9]{4})?|[A-Z]{1,2}[0-9][A-Z0-9]? [0-9][A-Z]{2}|[A-Z][0-9][A-Z] [0-9][A-Z][0-9])\b"
 )
+_ANOTHER_NUMBER = r"(?:,|,? or|,? and| ?/) (?:on |at )?(\(?[0-9](?:[ ().-]{0,2}[0-9]){8,12})(?![\w-])"
 
 
 def find_in_prose(text: str) -> list[Finding]:
@@ -170,11 +171,16 @@ def find_in_prose(text: str) -> list[Finding]:
     if "pass" in text.lower() and re.search(_PASSWORD, text):
         found += outside(found, _strong_passwords(text))
     addresses = [each for each in found if each.kind == "address"]
-    postcodes = (re.compile(_POSTCODE).match(text, address.end) for address in addresses)
-    found += [Finding("postcode", match[1], *match.span(1)) for match in postcodes if match]
-    # A street may be named after a person, and its Dr is no doctor.
+    towns = [match for address in addresses if (match := re.compile(_POSTCODE).match(text, address.end))]
+    found += [Finding("postcode", match[1], *match.span(1)) for match in towns]
+    phones = [each for each in found if each.kind == "phone"]
+    further = (re.compile(_ANOTHER_NUMBER).match(text, phone.end) for phone in phones)
+    found += [Finding("phone", match[1], *match.span(1)) for match in further if match]
+    # A street or a town may be named after a person, and a street's Dr is no doctor.
     others = [each for each in found if each.kind != "name"]
-    return others + outside(others, [*(each for each in found if each.kind == "name"), *find_names(text)])
+    places = [Finding("address", match[0], *match.span()) for match in towns]
+    names = [*(each for each in found if each.kind == "name"), *find_names(text)]
+    return others + outside([*others, *places], names)
 
 
 def find_in_reply(question: str, reply: str) -> Iterator[tuple[Kind, str]]:

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import unicodedata
 from binascii import a2b_base64
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable
@@ -14,6 +15,18 @@ _WORD = r"(?:[a-z]{1,15}|[A-Z]{1,15}|[a-z]{0,15}(?:[A-Z][a-z]{2,15}){1,4})?[0-9]
 _PROSE = r"(?:[0-9]{1,3}|[A-Za-z][a-z]{0,14})(?:[-/'’](?:[0-9]{1,3}|[A-Za-z][a-z]{0,14})){0,2}"
 _PLACEHOLDER = r"^[<\[{]|^\$[A-Z{]|^[A-Z]+(?:_[A-Z]+)+$|[xX*•]{4}|\.\.\.|…|EXAMPLE|(?i:your[-_])"
 _STOCK_PASSWORD = r"(?i)(?:my|db|user)?[-_]?(?:pass(?:word|wd)?|pwd?|secret)|changeme|postgres|guest|root|admin|test"
+_CODE = (
+    r"[A-Za-z_$]+(?:\.[A-Za-z_]+)+[(\[].*|[A-Za-z_]+[(\[]"
+    r"|(?:\w+\.)*(?:env|environ|settings|config|secrets|args|self|this)\.[A-Za-z_][\w.]*"
+)
+_STANDARD = r"(?:ERC|BEP|TRC|BRC|RFC|ISO|AES|SHA)-?[0-9]{1,5}"
+_NO_MAILBOX = r"git@.*|.*\.(?:png|jpe?g|gif|svg|webp|avif|pdf)"
+_BEFORE_A_VERSION = r"(?i)\b(?:version|firmware|release|build|ver|fw)\W{0,6}(?:is |to )?\Z"
+_UNSPACED_SCRIPT = "[\u0e00-\u0eff\u1100-\u11ff\u3040-\u9fff\uac00-\ud7af]"
+_TYPOGRAPHIC = (
+    r"(?=[^\x00-\x7f])(?:[\s\d\u2010-\u2013\u2212\ufe63\uff01-\uff5e]"
+    rf"|{_UNSPACED_SCRIPT}(?=[\dA-Za-z+(＋（])|(?<=[\dA-Za-z]){_UNSPACED_SCRIPT})"
+)
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _SHORTEST = 6
 
@@ -37,7 +50,8 @@ class Shape(NamedTuple):
 class Shapes:
     """Several shapes that are searched for together."""
 
-    def __init__(self, *shapes: Shape) -> None:
+    def __init__(self, *shapes: Shape, any_typography: bool = False) -> None:
+        self._any_typography = any_typography
         self._shapes = shapes
         self._clues = [(clue, index) for index, shape in enumerate(shapes) for clue in shape.clues.split("|")]
 
@@ -45,6 +59,8 @@ class Shapes:
         if len(text) < _SHORTEST:
             return []
         readable, place = _unescaped(text) if "\\" in text else (text, int)
+        if self._any_typography and not readable.isascii():
+            readable = re.sub(_TYPOGRAPHIC, _as_ascii, readable)
         outline = readable.encode(errors="replace").lower().translate(_ZEROS).decode("latin-1")
         found = []
         for shape in (self._shapes[at] for at in sorted({at for clue, at in self._clues if clue in outline})):
@@ -53,6 +69,21 @@ class Shapes:
                     start, end = map(place, match.span(match.lastindex or 0))
                     found.append(Finding(shape.kind, text[start:end], start, end))
         return found
+
+
+def _as_ascii(match: re.Match[str]) -> str:
+    """Replaces one character with one, so that positions stay as they are.
+
+    Chinese, Japanese, Korean and Thai put no space beside a number, so their letters become a word boundary there.
+    """
+    character = match[0]
+    if character.isdecimal():
+        return str(int(character))
+    if character.isspace():
+        return " "
+    if "\uff01" <= character <= "\uff5e":
+        return unicodedata.normalize("NFKC", character)
+    return "|" if re.match(_UNSPACED_SCRIPT, character) else "-"
 
 
 def unescaped(text: str) -> str:
@@ -74,7 +105,8 @@ def _unescaped(text: str) -> tuple[str, Callable[[int], int]]:
 
 
 def digits_of(text: str) -> str:
-    return re.sub(r"[^0-9]", "", text)
+    """Returns the digits of any script in `text`, as ASCII ones."""
+    return "".join(str(int(digit)) for digit in re.findall(r"\d", text))
 
 
 def reads_as_words(text: str) -> bool:
@@ -105,8 +137,13 @@ def is_password(text: str) -> bool:
 
 
 def _is_no_word(text: str) -> bool:
-    """Spares what merely follows a label: "the password is case-sensitive", "api_key=<your key>"."""
-    return not (text.isalpha() or re.fullmatch(_PROSE, text) or is_placeholder(text))
+    """Spares what merely follows a label: "the password is case-sensitive", "api_key=<your key>", or code."""
+    return not (text.isalpha() or re.fullmatch(f"{_PROSE}|{_CODE}|{_STANDARD}", text) or is_placeholder(text))
+
+
+def _is_mailbox(text: str) -> bool:
+    """Spares what only has an address's shape: `git@github.com`, `logo@2x.png`."""
+    return not re.fullmatch(_NO_MAILBOX, text)
 
 
 def _is_card(text: str) -> bool:
@@ -179,11 +216,11 @@ _KEYS = (
 _LABELLED = Shape(
     "secret",
     "pass|secret|key|token",
-    rf"(?i)(?:pass(?:word|phrase|code)|secret|api[ _-]?key|token){_ASSIGNED}{_UP_TO_THE_NEXT_SETTING}",
+    rf"(?i)(?:pass(?:word|phrase|code)|secret|api[ _-]?key|token){_ASSIGNED}(?!https?://){_UP_TO_THE_NEXT_SETTING}",
     _is_no_word,
 )
 _PERSONAL_DATA = Shapes(
-    Shape("email", "@|%00", r"(?<![\w.+%-])[\w.+%-]{1,64}(?:@|%40)(?:[\w-]+\.)+[A-Za-z]{2,}"),
+    Shape("email", "@|%00", r"(?<![\w.+%-])[\w.+%-]{1,64}(?:@|%40)(?:[\w-]+\.)+[A-Za-z]{2,}", _is_mailbox),
     Shape("iban", "00", r"\b[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[0-9][A-Z0-9]{0,2}|[A-Z0-9]{1,3})?\b", _is_iban),
     Shape(
         "card",
@@ -199,6 +236,7 @@ _PERSONAL_DATA = Shapes(
         r"(?<![\w.-])(?:1[ .-])?(?:\([0-9]{3}\) ?|[0-9]{3}[ .-])[0-9]{3}[ .-][0-9]{4}(?![\w-])",
     ),
     Shape("ip", ".0.|.00.|.000.", r"(?<![\w.])(?:[0-9]{1,3}\.){3}[0-9]{1,3}(?!\.?\w)", _is_public_ip),
+    any_typography=True,
 )
 _URL_LOGIN = Shapes(Shape("secret", "://", _URL_PASSWORD))
 
@@ -217,8 +255,12 @@ def find_secrets(text: str) -> list[Finding]:
 
 
 def find_personal_data(text: str, kinds: Collection[Kind] = USUAL_KINDS) -> list[Finding]:
-    found = [each for each in _PERSONAL_DATA.find(text) if each.kind in kinds]
+    found = [each for each in _PERSONAL_DATA.find(text) if each.kind in kinds and not _is_version(each, text)]
     return outside(_URL_LOGIN.find(text), found) if found else found  # password@host is no email address
+
+
+def _is_version(found: Finding, text: str) -> bool:
+    return found.kind == "ip" and bool(re.search(_BEFORE_A_VERSION, text[max(found.start - 20, 0) : found.start]))
 
 
 def outside(others: Iterable[Finding], findings: list[Finding]) -> list[Finding]:

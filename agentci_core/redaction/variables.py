@@ -18,8 +18,12 @@ _SECRET_KEYS = ("API", "ACCESS", "PRIVATE", "SIGNING", "ENCRYPTION", "MASTER", "
 _MAYBE_WORDS = {"AUTH", "DSN", "WEBHOOK", "TOKENS", "SALT", "SIG"}
 _ABOUT_A_SECRET = re.compile(
     "PATH|FILE|DIR|SOCK|NAME|TYPE|MODE|METHOD|PROVIDER|HEADER|PREFIX|HOST|DOMAIN|USER|USERNAME|EMAIL|REGION"
-    "|TTL|LIMIT|LENGTH|BUDGET|EXPIRY|SECONDS|SUBJECT|MESSAGE|TEXT|PROMPT"
+    "|TTL|LIMIT|LENGTH|BUDGET|EXPIRY|SECONDS|SUBJECT|MESSAGE|TEXT|PROMPT|MODEL|HINT|POLICY|ENCODING|ALGORITHM|VERSION"
+    "|SCOPES?|ISSUER|AUDIENCE|COUNT|SIZE|MINUTES|HOURS|DAYS|LABEL|TITLE|SYMBOL"
 )
+_QUANTITIES = {"MAX", "MIN", "NUM", "PER"}
+# What these name looks random but is public, and may well be the right answer.
+_IDENTIFIES = re.compile("IDS?|SHA|HASH|DIGEST|CHECKSUM|COMMIT|REF|BRANCH|TAG|VERSION|MODEL|NAME|HOSTNAME|PATH|DIR")
 _PLACEHOLDER = r"(?i)<[\w -]+>|\$\{\w+\}|(?:[a-z]+[-_ ])*your[-_ ][a-z_ -]+|(?:change|replace|not)[-_ ]?[a-z]+"
 _UNLIKE_AN_IDENTIFIER = r"[^\w ./:-]|[a-z][0-9]{2}|[a-z]{14}"
 _URL = r"(?i)(?:jdbc:)?[a-z][a-z0-9+.-]{1,30}://"
@@ -30,9 +34,11 @@ _DEEPEST = 6
 
 
 def secrecy_of(name: str) -> Secrecy:
-    spaced = name if name.isupper() else re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).upper()
-    words = re.findall("[A-Z]+", spaced)
+    """Tells what a variable's or a setting's name says of its value."""
+    words = _words_of(name)
     if not words or _ABOUT_A_SECRET.fullmatch(words[-1]) or name.startswith("GIT_CONFIG_KEY_"):
+        return "no"
+    if "TOKENS" in words and not _QUANTITIES.isdisjoint(words):
         return "no"
     keys = [before + word for before, word in zip(["", *words], words, strict=False) if word.endswith(("KEY", "KEYS"))]
     if any(word.endswith((*_SECRET_ENDINGS, "PWD")) or word in _SECRET_WORDS for word in words) or any(
@@ -40,6 +46,14 @@ def secrecy_of(name: str) -> Secrecy:
     ):
         return "secret"
     return "maybe" if keys or not _MAYBE_WORDS.isdisjoint(words) else "no"
+
+
+def secrets_of_variable(name: str, value: str) -> Iterator[str]:
+    """Yields the secrets in a variable. A value that looks random is one, unless the name calls it an identifier."""
+    secrecy, words = secrecy_of(name), _words_of(name)
+    if secrecy == "no" and _looks_random(value.strip()) and not (words and _IDENTIFIES.fullmatch(words[-1])):
+        secrecy = "maybe"
+    return secrets_in(value, secrecy)
 
 
 def secrets_in(value: str, secrecy: Secrecy, depth: int = 0) -> Iterator[str]:
@@ -78,6 +92,19 @@ def parse_json(text: str) -> dict[str, Any] | list[Any] | None:
         return None
 
 
+def _words_of(name: str) -> list[str]:
+    spaced = name if name.isupper() else re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).upper()
+    return re.findall("[A-Z]+", spaced)
+
+
+def _looks_random(value: str) -> bool:
+    """Tells whether a value is one token with a long run that mixes letters and digits, and is no commit hash."""
+    if not re.fullmatch(r"\w[\w+/=.-]{15,}", value) or re.fullmatch(r"[0-9a-f]{40}", value):
+        return False
+    runs = re.findall(r"[A-Za-z0-9]{12,}", value)
+    return any(len(re.findall(r"[0-9]+[A-Za-z]", run)) >= 2 and not reads_as_words(run) for run in runs)
+
+
 def _is_ordinary(value: str, secrecy: Secrecy) -> bool:
     """Tells whether an answer may hold this text without having seen the variable."""
     if len(value) < _SHORTEST or (re.fullmatch(_PLACEHOLDER, value[:100]) and reads_as_words(value)):
@@ -112,8 +139,12 @@ def _url_parts(url: str, secrecy: Secrecy) -> Iterator[tuple[str, Secrecy]]:
         yield from ((spelling, "secret") for spelling in (password, unquote(password)))
     if not password and "/" not in user:
         yield user, "maybe"
-    if secrecy != "no":  # as in a webhook's address
-        yield from ((step, "maybe") for step in rest.split("/")[1:] if len(step) > _LONGEST_WORD)
+    for segment in rest.split("/")[1:]:
+        is_suspect = secrecy != "no" and len(segment) > _LONGEST_WORD and not reads_as_words(segment)  # a webhook's
+        if is_suspect or _looks_random(segment):
+            yield segment, "maybe"
+    query_values = re.findall(r"=([^&#]+)", address.partition("?")[2])
+    yield from ((value, "maybe") for value in map(unquote, query_values) if _looks_random(value))
     yield from _settings(address)
 
 

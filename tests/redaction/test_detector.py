@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from agentci_core.gate.samples import signature
 from agentci_core.redaction import MASK, declare_secret, excerpt, redact, redact_for_sharing
+from agentci_core.redaction.fields import find_sensitive
 from agentci_core.redaction.known import declare_variables
 from agentci_core.redaction.prose import find_in_prose
 from agentci_core.redaction.shapes import find_personal_data
@@ -36,6 +37,9 @@ def base64(text):
     table(
         ("MAPS_KEY", RANDOM, RANDOM),
         ("DB_PASSWORD_PROD", "correct-horse-battery", "correct-horse-battery"),
+        ("OPENWEATHER_APPID", RANDOM, RANDOM),
+        ("RPC_URL", f"https://eth.example/v2/{RANDOM}", RANDOM),
+        ("FEED", f"https://feed.example/v2?lang=en&u={RANDOM}", RANDOM),
         ("PGPASSWORD", "83920174", "83920174"),
         ("DATABASE_URL", f"postgres://app:{RANDOM}@db/shop", RANDOM),
         ("DATABASE_URL", "postgres://app:p%40ss%2Fw0rd@db/shop", "p@ss/w0rd"),
@@ -74,6 +78,13 @@ def test_a_secret_is_known_wherever_it_stands_in_a_variable(name, value, secret)
         ("OPENAI_API_KEY", "your-api-key-here", ...),
         ("OPENAI_API_KEY", "not-needed", ...),
         ("API_KEY_HEADER", "x-api-key", ...),
+        ("PASSWORD_RESET_URL", "https://shop.example/reset-password", ...),
+        ("TOKEN_MODEL", "gpt-4o-mini", ...),
+        ("MAX_TOKENS", "10000000", ...),
+        ("JUDGE_MAX_TOKENS", "10000000", ...),
+        ("LLM", "meta-llama/Llama-3.1-70B-Instruct", ...),
+        ("ASSISTANT_ID", f"asst_{RANDOM}", ...),
+        ("BASE", "0a1b" * 10, ...),
         ("TOKEN_LIMIT", "10000000", ...),
         ("AUTH_URL", "https://login.example.com/authorize", ...),
         ("GOOGLE_APPLICATION_CREDENTIALS", "/etc/shop/account.json", ...),
@@ -176,10 +187,36 @@ def test_what_is_no_true_secret_reaches_a_judge(text):
         ("Paid with {}", CARD),
         ("To {} EUR 50", "BE68 5390 0754 7034"),
         ("password: {}", "hunter22"),
+        ("Call {}.", "202\u2011555\u20110143"),
+        ("SSN {}", "987\u201165\u20114321"),
+        ("Paid with {}", CARD.replace(" ", "\xa0")),
+        ('{{"card": "{}"}}', CARD.replace(" ", "\\u202f")),
+        ("To {} EUR 50", "BE68\xa05390\xa00754\xa07034"),
+        ("卡号是{}。", "4111111111111111"),
+        ("卡号是{}。", "４１１１" + "１" * 12),
+        ("电话是{}请联系", "+8613812345678"),
+        ("{}입니다", "4111-1111-1111-1111"),
+        ("メールは{}です", "ann@example.com"),
     ),
 )
 def test_what_is_shared_has_no_personal_data(around, value):
     assert redact_for_sharing(around.format(value)) == around.format(MASK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    table(
+        "Reset your password: https://shop.example/reset",
+        'api_key = os.environ["OPENAI_API_KEY"]',
+        "apiKey = process.env.OPENAI_API_KEY",
+        "password = getpass.getpass()",
+        'password = input("Password? ")',
+        "Token: ERC-20",
+        "Clone git@github.com:acme/shop.git and open logo@2x.png.",
+    ),
+)
+def test_links_code_and_file_names_are_no_leak(text):
+    assert redact_for_sharing(text) == text
 
 
 PIECES = ["ann@example.com", CARD, "987-65-4321", "+44 7700 900461", "(202) 555-0143", "token=", RANDOM, *' -."\n\\a1']
@@ -222,6 +259,7 @@ def test_stored_json_keeps_its_layout_and_its_identifiers():
     table(
         *("a", "1", "1 ", "\\", "@a.", "a@", "a-", "://a:", "sk-", "eyJ", "token=", "password is ", "Bearer a"),
         *("-----BEGIN PRIVATE KEY-----", "AB12 ", "+1 ", "born ", "1 Elm Street, Ab ", "Mr Ab ", "q7x2\\", "*"),
+        *("a='", "a=(", "('", ', "', "号1", "Name: A\n"),
     ),
 )
 def test_time_grows_linearly(piece):
@@ -232,6 +270,7 @@ def test_time_grows_linearly(piece):
         started = time.process_time()
         redact_for_sharing(text)
         find_in_prose(text)
+        list(find_sensitive(f"pin='1234' {text}"))
         return time.process_time() - started
 
     assert seconds(200_000) < 25 * max(seconds(20_000), 0.01)
