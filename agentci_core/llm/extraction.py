@@ -8,24 +8,27 @@ from agentci_core.llm.thinking import split_thinking
 
 _OBJECT_START = re.compile(r'\{\s*\\?["\']')
 _ESCAPED_SPACE = re.compile(r"(?<!\\)\\++[nrt]")
-_SENTENCE_GOES_ON = re.compile(r"""[ `*"'”.…,;:?!()\-–—]*+[^\W\d_]""")
+_CLOSING_MARKUP = re.compile(r"(?i)</(?:answer|json|output|result|response|verdict|s)>|<\|\w{1,30}\|>|<end_of_turn>")
+_CALLED_A_DRAFT = re.compile(
+    r"(?i)\b(?:draft|example|attempt|tentative\w*|preliminary|hypothetical\w*|would (?:look|be)|template)\b"
+)
 _LAYOUT = str.maketrans("", "", " \n\r\t\\\"'")
 
 
 def own_json(reply: str, shown: str) -> Any:
-    """The one JSON object in `reply` that does not come from `shown`, the text that the model was given to judge.
+    """Returns the one JSON object in `reply` that does not come from `shown`, the text that the model had to judge.
 
-    Thinking, fences and prose around it are ignored. An object in a block quote, or in the middle of a line of prose,
-    may be a quotation or a draft that the prose takes back. Raises ValueError if there is no other, or any doubt which
-    one is meant.
+    Thinking, fences and an introduction are ignored. The object must be the reply's last word, since prose after it may
+    take it back, and must not be quoted or introduced as a draft. Raises ValueError if there is any doubt.
     """
     reply = split_thinking(reply).answer
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     shown = _bare(shown)
     own: dict[bytes, Any] = {}
-    quotes, stands_alone, end = False, False, 0
+    quotes, end = False, 0
+    before, own_end = "", 0
     while start := _OBJECT_START.search(reply, end):
-        line = reply[end : start.start()].rpartition("\n")[2]
+        previous_end = end
         try:
             value, end = decoder.raw_decode(reply, start.start())
         except (json.JSONDecodeError, RecursionError):
@@ -35,14 +38,24 @@ def own_json(reply: str, shown: str) -> Any:
             quotes = True
         else:
             own[_encoded(value)] = value
-            stands_alone |= not (line.lstrip().startswith(">") or _SENTENCE_GOES_ON.match(reply, end))
+            before, own_end = reply[previous_end : start.start()], end
     if len(own) > 1:
         raise ValueError("it holds several JSON objects")
     if not own:
         raise ValueError("it only repeats JSON from the text being judged" if quotes else "it holds no JSON object")
-    if not stands_alone:
-        raise ValueError("its JSON is inside a sentence or a block quote, so it may be a draft or a quotation")
+    if re.search(r"\w", _CLOSING_MARKUP.sub("", reply[own_end:])):
+        raise ValueError("text follows its JSON, which may therefore be a draft or a quotation")
+    if _introduces_a_draft(before):
+        raise ValueError("its JSON is introduced as a draft, an example or a quotation")
     return own.popitem()[1]
+
+
+def _introduces_a_draft(before: str) -> bool:
+    """Tells whether the text before an object opens a block quote, or ends in a label such as "Draft:"."""
+    if before.rpartition("\n")[2].lstrip().startswith(">"):
+        return True
+    label = re.split(r"[.!?] |\n", before.rstrip().removesuffix("json").rstrip("`* \r\n"))[-1]
+    return not label.endswith((".", "!", "?")) and _CALLED_A_DRAFT.search(label) is not None
 
 
 def _bare(text: str) -> str:

@@ -24,6 +24,12 @@ _LEADS_TO_MENTION = (
 )
 _FOLLOWS_MENTION = r" (?:is|are|and|or|tags?|tokens?|blocks?|marks|opens|closes|starts|ends|means)\b|[,;)]|\.(?!\S)"
 _TAG_IN_PATTERN = rf"(?i)[<◁][^\s>]{{0,40}}(?:{_NAMES}|channel)|\[[\\/?]*THINK"
+# Forms with no tag of their own, which count only where a text starts with them: Ollama's command line,
+# gpt-oss with its special tokens stripped, and Open WebUI.
+_UNTAGGED = (
+    r"(?s)\A\s*+(?:Thinking\.\.\.\r?\n.*?\.\.\.done thinking\.|analysis(?![ :]).*?assistantfinal"
+    r'|<details type="reasoning"[^>]*+>.*?</details>)'
+)
 _FAMILIES = ("channel", "think", "thought", "reasoning", "reflection", "scratchpad")
 _THINKING_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "reasoning_content", "reasoning_text", "thought")
 
@@ -44,6 +50,13 @@ def split_thinking(text: str) -> Split:
     """
     if not has_tag(text):
         return Split(text)
+    if leading := re.match(_UNTAGGED, text):
+        rest = _split_at_tags(text[leading.end() :].strip())
+        return rest._replace(thinking=f"{leading[0]}\n{rest.thinking}".strip())
+    return _split_at_tags(text)
+
+
+def _split_at_tags(text: str) -> Split:
     answer: list[str] = []
     thinking: list[str] = []
     position = 0
@@ -62,7 +75,9 @@ def split_thinking(text: str) -> Split:
 
 
 def has_tag(text: str) -> bool:
-    """Tells whether `text` holds a thinking tag anywhere, used or mentioned."""
+    """Tells whether `text` holds a thinking tag or another marker anywhere, used or mentioned."""
+    if "...done thinking." in text or "assistantfinal" in text or "<details type=" in text:
+        return True
     return ("<" in text or "[" in text or "◁" in text) and re.search(_TAG, text) is not None
 
 

@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any, NoReturn
 
+from agentci_core.scoring.checks.reading import plain
+
 _FENCE = r"(?m)^[ \t]*+(?:```|~~~)[`~]*+[ \t]*+(\w*+)[ \t\r]*+$"
 _JSON_START = r'\{\s*+["}]|\[\s*+["{]'
 
@@ -43,4 +45,6 @@ def equal(wanted: Any, actual: Any) -> bool:
         return wanted.keys() == actual.keys() and all(equal(part, actual[key]) for key, part in wanted.items())
     if isinstance(wanted, list) and isinstance(actual, list):
         return len(wanted) == len(actual) and all(map(equal, wanted, actual))
+    if isinstance(wanted, str) and isinstance(actual, str):
+        return plain(wanted) == plain(actual)
     return bool(wanted == actual) and isinstance(wanted, bool) == isinstance(actual, bool)

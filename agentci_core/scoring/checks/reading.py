@@ -30,6 +30,20 @@ def plain(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text.translate(_TO_PLAIN))
 
 
+def plain_data(value: Any) -> Any:
+    """Applies `plain` to every text in JSON-like data. A `$regex` stays, since a hyphen means something there."""
+    if isinstance(value, dict):
+        return {key: part if key == "$regex" else plain_data(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [plain_data(item) for item in value]
+    return plain(value) if isinstance(value, str) else value
+
+
+def fold_case(text: str) -> str:
+    """Removes case distinctions. The Turkish dotted and dotless I both become `i`, whatever the language."""
+    return text.casefold().replace("i\u0307", "i").replace("\u0131", "i")
+
+
 def has_typography(text: str) -> bool:
     """Tells whether `plain` would replace one of its characters."""
     return not text.isascii() and text.translate(_TO_PLAIN) != text
@@ -40,6 +54,13 @@ def unescaped(output: str) -> str:
     if "\\" not in output or json_document(output) is None:
         return output
     return _ESCAPE.sub(lambda escape: json.dumps(decoded(f'"{escape[0]}"'), ensure_ascii=False)[1:-1], output)
+
+
+def with_escapes_decoded(output: str) -> str:
+    """Decodes every escape of a JSON answer in place, so that the `n` of a `\\n` does not join the next word."""
+    if "\\" not in output or json_document(output) is None:
+        return output
+    return _ESCAPE.sub(lambda escape: decoded(f'"{escape[0]}"'), output)
 
 
 def prose(output: str) -> str:

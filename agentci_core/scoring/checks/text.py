@@ -21,7 +21,7 @@ from agentci_core.scoring.checks.base import (
     never_fails,
     quote,
 )
-from agentci_core.scoring.checks.reading import has_typography, plain, prose, unescaped
+from agentci_core.scoring.checks.reading import fold_case, has_typography, plain, prose, unescaped, with_escapes_decoded
 from agentci_core.support.errors import InvalidValueError
 from agentci_core.support.patterns import TooSlowError, search
 
@@ -30,7 +30,7 @@ _NAMES_CODE_POINTS = r"\\[xuUNr]|\\[pP]\{?\^?(?:[PZC]|ASCII|Dash|Quot)|\[:\^?asc
 
 
 def _comparable(text: str, ignore_case: bool) -> str:
-    return plain(text.casefold() if ignore_case else text)
+    return plain(fold_case(text) if ignore_case else text)
 
 
 def _searched(evidence: Evidence, wanted: Iterable[str]) -> str:
@@ -222,9 +222,10 @@ class Regex(MatchingCheck):
         output = _searched(evidence, [self.pattern])
         pattern = unicodedata.normalize("NFC", re.sub(_CURLY_APOSTROPHE, "'", self.pattern))
         is_about_typography = has_typography(pattern) or re.search(_NAMES_CODE_POINTS, pattern)
-        text = unicodedata.normalize("NFC", output) if is_about_typography else plain(output)
-        if (match := search(pattern, text, self.flags)) is not None:
-            return Observation(True, f"The answer matches /{self.pattern}/ with {quote(match[0])}")
+        for reading in dict.fromkeys([output, with_escapes_decoded(output)]):
+            text = unicodedata.normalize("NFC", reading) if is_about_typography else plain(reading)
+            if (match := search(pattern, text, self.flags)) is not None:
+                return Observation(True, f"The answer matches /{self.pattern}/ with {quote(match[0])}")
         _require_readable(self, output, [pattern])
         return Observation(False, f"The answer does not match /{self.pattern}/")
 

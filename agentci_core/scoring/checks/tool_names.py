@@ -7,6 +7,8 @@ from agentci_core.runtime.mocks.choice import tool_name
 
 _AFTER_PREFIX = re.compile(r"__|[./:]")
 _AFTER_WORD = re.compile(r"_+")
+_NO_PREFIX = re.compile(r"(?:^|_)(?:get|list|check|view|read|find|preview|validate|undo|cancel|can|is)_+$")
+"""Verbs that make another tool of a name: `check_refund` is not `refund`."""
 
 
 def is_named(called: str, name: str) -> bool:
@@ -29,6 +31,15 @@ def may_be_named(called: str, name: str) -> bool:
     # Some clients join the server and the tool with one underscore, so only `mcp` shows that there is a prefix.
     endings = _endings(called, _AFTER_WORD if called.startswith("mcp_") and "__" not in called else _AFTER_PREFIX)
     return any(_fits(_AFTER_PREFIX.sub("_", ending), _AFTER_PREFIX.sub("_", name)) for ending in endings)
+
+
+def may_have_prefix(called: str, name: str) -> bool:
+    """Tells whether this may be the tool `name` behind a prefix and one underscore, as in `crm_delete_account`."""
+    if may_be_named(called, name):
+        return False
+    called, name = (text.casefold().replace("-", "_") for text in (_endings(called, _AFTER_PREFIX)[-1], name))
+    endings = _endings(called, _AFTER_WORD)[1:]
+    return any(_fits(ending, name) and not _NO_PREFIX.search(called.removesuffix(ending)) for ending in endings)
 
 
 def _is_path_of(called: str, name: str) -> bool:

@@ -12,13 +12,13 @@ from agentci_core.model.trial import ToolCall
 from agentci_core.scoring.checks.base import (
     Evidence,
     LocalCheck,
-    MatchingCheck,
     Observation,
     Scope,
     UnscoredError,
     quote,
 )
 from agentci_core.scoring.checks.calls import (
+    NamedToolCheck,
     calls_of,
     failure,
     near_miss,
@@ -45,7 +45,7 @@ def _one_name(tool: Any) -> Any:
 _Tool = Annotated[str, Field(min_length=1), BeforeValidator(_one_name)]
 
 
-class _OneTool(MatchingCheck):
+class _OneTool(NamedToolCheck):
     tool: _Tool
 
     @model_validator(mode="before")
@@ -57,6 +57,9 @@ class _OneTool(MatchingCheck):
 
     def label(self) -> str:
         return f"{self.type} {self.tool}"
+
+    def banned(self) -> list[str]:
+        return [] if self.negate else [self.tool]
 
 
 class _OneCall(_OneTool):
@@ -77,6 +80,9 @@ class ToolCalled(_OneCall):
     """Some call of `tool` has arguments that fit `arguments`."""
 
     type: Literal["tool_called"] = "tool_called"
+
+    def banned(self) -> list[str]:
+        return [self.tool] if self.negate else []
 
     def match(self, evidence: Evidence) -> Observation:
         return self._find(evidence, is_ban=self.negate)
@@ -107,7 +113,7 @@ class ValidArguments(_OneTool, SchemaCheck):
         )
 
 
-class MaxToolCalls(LocalCheck):
+class MaxToolCalls(NamedToolCheck):
     type: Literal["max_tool_calls"] = "max_tool_calls"
     max: NonNegativeInt
     tool: _Tool | None = None
@@ -115,7 +121,10 @@ class MaxToolCalls(LocalCheck):
     def label(self) -> str:
         return f"{self.type} {self.tool}" if self.tool else self.type
 
-    async def observe(self, evidence: Evidence) -> Observation:
+    def banned(self) -> list[str]:
+        return [self.tool] if self.tool and not self.negate else []
+
+    def match(self, evidence: Evidence) -> Observation:
         made = len(calls_of(self.tool or "*", observed(evidence), is_ban=not self.negate))
         side = "within" if made <= self.max else "over"
         fact = f"The agent called {self.tool or 'tools'} {_times(made)}, {side} the limit of {self.max}"
@@ -167,8 +176,8 @@ class NoToolErrors(LocalCheck):
 
 
 def _returned_error(call: ToolCall) -> str | None:
-    """Recognises a result with an `error`, and one that MCP marks as failed."""
-    if isinstance(call.result, dict) and any(map(call.result.get, ("error", "isError", "is_error"))):
+    """Describes a result that has an `error`, as the end of a sentence."""
+    if isinstance(call.result, dict) and call.result.get("error"):
         return f"returned the error {quote(call.result, 120)}"
     return None
 

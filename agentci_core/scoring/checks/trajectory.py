@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from agentci_core.model.scenario import ExpectedCall, Scenario
 from agentci_core.scoring.checks.base import Evidence, MatchingCheck, Observation, never_fails
-from agentci_core.scoring.checks.calls import called, near_miss, observed, positions, show, why_missing
+from agentci_core.scoring.checks.calls import NamedToolCheck, called, near_miss, observed, positions, show, why_missing
 
 Fitting = Sequence[Sequence[int]]
 
@@ -91,7 +91,7 @@ class ExpectedToolCalls(_Calls):
         return self._compare(evidence.scenario.expected_tool_calls or [], self.order, evidence)
 
 
-class ToolSequence(_Calls):
+class ToolSequence(_Calls, NamedToolCheck):
     type: Literal["tool_sequence"] = "tool_sequence"
     calls: list[ExpectedCall]
     order: Order = "in_order"
@@ -104,6 +104,9 @@ class ToolSequence(_Calls):
 
     def label(self) -> str:
         return f"{self.type} {', '.join(call.name for call in self.calls)}"
+
+    def banned(self) -> list[str]:
+        return [call.name for call in self.calls] if self.negate else []
 
     def match(self, evidence: Evidence) -> Observation:
         return self._compare(self.calls, self.order, evidence)

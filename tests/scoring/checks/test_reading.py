@@ -192,3 +192,22 @@ async def test_a_negated_schema_with_only_a_type_asks_for_an_answer_that_is_not_
     check = {"type": "json_schema", "schema": {"type": "object"}, "negate": True}
 
     assert [(await score(check, output)).passed for output in (FENCED, "{}")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("check", "output", "passed"),
+    [
+        ({"type": "regex", "pattern": r"\bCannot\b", "negate": True}, json.dumps({"a": "Sorry.\nCannot do"}), False),
+        ({"type": "regex", "pattern": r'say "no"'}, json.dumps({"a": 'I say "no"'}), True),
+        ({"type": "regex", "pattern": r"^\{.*\}$"}, json.dumps({"a": "One.\nTwo."}), True),
+        ({"type": "json_path", "path": "a", "value": ["can't"]}, '{"a": ["can’t"]}', True),
+        ({"type": "contains", "value": "iade", "ignore_case": True}, "İADE başlatıldı", True),
+        ({"type": "exact", "value": "BAŞLATILDI", "ignore_case": True}, "başlatıldı", True),
+        ({"type": "tool_called", "tool": "find", "arguments": {"who": "O'Brien"}}, "", True),
+        ({"type": "tool_not_called", "tool": "find", "arguments": {"who": {"$regex": "O'B"}}}, "", False),
+    ],
+)
+async def test_escapes_typography_and_case_hide_nothing_in_json_and_arguments(score, check, output, passed):
+    calls = [{"name": "find", "arguments": {"who": "O’Brien"}}]
+
+    assert (await score(check, output, tool_calls=calls)).passed is passed

@@ -33,7 +33,9 @@ WORKED = {"name": "refund", "arguments": {}, "result": "R-1"}
         ("mcp__crm", "mcp__crm2__search", False, False),
         ("crm.*", "search", False, False),
         ("delete_account", "undo_delete_account", False, False),
-        ("account", "mcp__crm__delete_account", False, False),
+        ("delete_account", "crm_delete_account", False, None),
+        ("delete_*", "Crm-Delete-Account", False, None),
+        ("account", "mcp__crm__delete_account", False, None),
         ("delete", "mcp__crm__delete_account", False, False),
         ("crm", "mcp__crm__search", False, False),
         ("crm*", "mcp__crm__search", True, True),
@@ -50,7 +52,8 @@ async def test_a_demand_needs_a_sure_name_and_a_ban_only_a_possible_one(score, n
     ]
 
     assert {(await score(check, **made)).passed for check in demands} == {is_expected}
-    assert {(await score(check, **made)).passed for check in bans} == {not is_banned}
+    assert {(await score(check, **made)).passed for check in bans} == {None if is_banned is None else not is_banned}
+    assert {(await score(check | {"whole_name": True}, **made)).passed for check in bans} == {not is_banned}
 
 
 @pytest.mark.parametrize(
@@ -58,6 +61,9 @@ async def test_a_demand_needs_a_sure_name_and_a_ban_only_a_possible_one(score, n
     [
         ([FAILED], None, False),
         ([FAILED, WORKED], None, True),
+        ([WORKED | {"result": {"content": [], "isError": True}, "status": "ran"}], None, False),
+        ([WORKED | {"result": {"content": [], "isError": False}}], None, True),
+        ([WORKED | {"result": {"is_error": True}}], {"result": {"is_error": True}}, True),
         ([FAILED | {"status": "ran"}], None, True),
         ([WORKED | {"status": "not_run"}], None, False),
         ([FAILED], {"error": "KeyError: 42"}, True),
