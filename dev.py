@@ -15,6 +15,7 @@ JOBS = {
     "demo": ["agentci demo"],
     "test": ["pytest -n auto --dist worksteal"],
     "lint": ["ruff check", "ruff format --check", "mypy", "lint-imports"],
+    "docs": ["python -m tests.docs.reference", "python -m tests.e2e.faults.table"],
     "pictures": ["python -m tests.pictures.take"],
     "lock": [
         f"{COMPILE} --extra action --group dev -o requirements/dev.txt",

@@ -44,6 +44,12 @@ class Pulls:
         self.github.workflow_runs[run_id] = run | {"status": "queued", "triggering_actor": {"login": "dev"}}
         return merge
 
+    def restore(self, run, payload, merge):
+        """Puts back a workflow run that was queued for this event and test merge."""
+        self._events[run["id"]] = payload, merge
+        self.github.workflow_runs[run["id"]] = run
+        self.github.heads[payload["number"]] = run["head_sha"]
+
     def job(self, sha=None, **options):
         """Runs a job of the newest run's present attempt, and uploads its reports."""
         run = self.run
