@@ -1,8 +1,8 @@
 """Today's code must open, and act on, what commit ad7dc50 left in users' repositories, buckets and comments.
 
-That commit's own Action, App and commands wrote the files in ad7dc50/, against the fake GitHub and AWS. Never regenerate
-them; add a folder. The agent there fails the scenarios that $DOWN names, and adds a dot to the file $CALLS at each call.
-The config lets a baseline be a hundred years old, so that these tests do not expire.
+That commit's own Action, App and commands wrote the files in ad7dc50/, against the fake GitHub and AWS. Never
+regenerate them; add a folder. The agent there fails the scenarios that $DOWN names, and adds a dot to the file $CALLS
+at each call. The config lets a baseline be a hundred years old, so that these tests do not expire.
 """
 
 import itertools
@@ -194,14 +194,15 @@ def clone(project, monkeypatch):
 
 @heavy
 def test_the_baseline_and_the_runs_in_s3_are_found_under_their_keys(clone):
-    store = ("--set", "baselines.store=s3://bucket/team")
+    config = json.loads((clone.root / ".agentci.yml").read_text())
+    clone.write(".agentci.yml", config | {"baselines": config["baselines"] | {"store": "s3://bucket/team"}})
     with FakeAws() as aws:
         aws.objects, env = s3_objects(read("command_line/s3.json")), aws_environment(aws.url)
         recording, failed = sorted({key.split("/")[3] for key in aws.objects if key.startswith("team/runs/logs/")})
 
-        history = clone.run("history", "list", "--format", "json", *store, env=env).stdout
-        report = clone.run("report", failed, "--format", "json", *store, env=env).stdout
-        code, run = clone.eval(*store, env=env)
+        history = clone.run("history", "export", env=env).stdout
+        report = clone.run("report", failed, "--format", "json", env=env).stdout
+        code, run = clone.eval(env=env)
 
     assert recording in history and failed in history
     assert statuses(json.loads(report)) == REGRESSED
