@@ -1,6 +1,5 @@
 """A comment's own workflow run. Its result counts for no check, so it replies, and re-runs the run that does."""
 
-import time
 from typing import Any
 
 from agentci_action.comment_state import Shown
@@ -13,9 +12,9 @@ from agentci_core.github.comments import Comment, Thread
 from agentci_core.github.events import IssueComment
 from agentci_core.github.rest import GitHubError, Rest
 from agentci_core.support.errors import EvaluationError
+from agentci_core.support.retry import retry
 
-_PATIENCE_S = 600
-_LONGEST_PAUSE_S = 15
+_POLL_PAUSES_S = (0.5, 1, 2, 4, 8, *[15] * 39)  # ten minutes
 _BY_HAND = "If the check is still red, choose “Re-run failed jobs” on its run."
 
 
@@ -31,8 +30,11 @@ def obey(context: ActionContext, event: IssueComment) -> Outcome:
     pull = thread.rest.get(f"/pulls/{event.number}")
     if pull["state"] != "open":
         return Outcome(skipped="The pull request is closed.")
-    head, records = pull["head"]["sha"], list(thread.records(Shown, in_reports=True))
-    sightings = [Sighting(shown.blockers, shown.since or c.updated_at) for c, shown in records if shown.blockers]
+    head = pull["head"]["sha"]
+    records = list(thread.records(Shown, in_reports=True))
+    sightings = [
+        Sighting(shown.blockers, shown.since or comment.updated_at) for comment, shown in records if shown.blockers
+    ]
     reply = answer(thread, event.comment_id, event.body, lambda _: sightings, lambda commit: _on_approval(commit, head))
     if reply is None:
         return Outcome(skipped="The comment is a bot's or a reader's, so its command does not count.")
@@ -71,12 +73,13 @@ def _on_approval(rest: str, head: str) -> str:
 
 def _run_again(rest: Rest, workflow: int, head: str) -> None:
     """A run under way may have read the comments already, and cannot be re-run until it ends."""
-    deadline, pause = time.monotonic() + _PATIENCE_S, 0.25
-    while (run := _newest(rest, workflow, head)) and run["status"] != "completed":
-        if time.monotonic() > deadline:
-            return  # it reads them again before it reports
-        time.sleep(pause := min(2 * pause, _LONGEST_PAUSE_S))
-    if run and run["conclusion"] == "failure":
+    run = retry(
+        lambda: _newest(rest, workflow, head),
+        pauses=_POLL_PAUSES_S,
+        on_result=lambda run: run is not None and run["status"] != "completed",
+    )
+    # A run that is still going is left alone. It reads the comments again before it reports.
+    if run and (run["status"], run["conclusion"]) == ("completed", "failure"):
         try:
             rest.post(f"/actions/runs/{run['id']}/rerun-failed-jobs", {})
         except GitHubError as error:

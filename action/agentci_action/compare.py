@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from agentci_action import git_history, policy, running, sharding, triggers
+from agentci_action import git_history, policy, running, sharding
 from agentci_action.acceptances import decide
 from agentci_action.context import ActionContext
 from agentci_action.outcome import Outcome
@@ -13,6 +13,7 @@ from agentci_core.engine.base_commit import checkout
 from agentci_core.engine.change import change_from_base, keep_critical
 from agentci_core.engine.evaluate import Evaluate
 from agentci_core.engine.older_commit import Base
+from agentci_core.github import triggers
 from agentci_core.github.events import MergeGroup, PullRequest
 from agentci_core.model.acceptance import Acceptance, Blocked
 from agentci_core.model.run import Note, NoteKind, Run

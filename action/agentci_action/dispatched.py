@@ -1,8 +1,8 @@
 """A run that the App dispatched: the default branch's workflow, evaluating the one commit that the App pinned."""
 
-import json
 from contextlib import suppress
 from dataclasses import replace
+from os.path import relpath
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -12,10 +12,9 @@ from agentci_action.context import ActionContext
 from agentci_action.outcome import Outcome
 from agentci_action.publish import markdown_of
 from agentci_action.runner_output import annotate_error, marks_of
-from agentci_action.triggers import relative
-from agentci_core.acceptance.blockers import can_be_accepted
+from agentci_core.acceptance.blockers import blocked_by, can_be_accepted
 from agentci_core.github.dispatch import MAX_ANNOTATIONS, MAX_MARKDOWN_BYTES, Assignment, SuiteReport
-from agentci_core.github.events import Event, parse_event
+from agentci_core.github.events import Event, MergeGroup, PullRequest
 from agentci_core.model.run import Run
 from agentci_core.storage.app_client import AppClient, AppError
 from agentci_core.suite.config import CONFIG_NAMES
@@ -35,7 +34,7 @@ def claim(context: ActionContext) -> ActionContext:
             f"The checkout holds {head[:7]}, but this check is for {assignment.commit[:7]}.",
             fix="Give actions/checkout `ref: ${{ inputs.commit }}`, and commit nothing before this step.",
         )
-    names = [relative(context.workspace / context.config, context.workspace)] if context.config else CONFIG_NAMES
+    names = [relpath(context.workspace / context.config, context.workspace)] if context.config else CONFIG_NAMES
     config = next((name for name in names if name in assignment.suites), None)
     if config is None:
         fix = "Run one job for each of `fromJSON(inputs.suites)`, and pass it as `config`."
@@ -74,7 +73,7 @@ def _report(context: ActionContext, outcome: Outcome) -> SuiteReport:
     assert context.config
     config, marks = context.config.as_posix(), marks_of(outcome)
     if outcome.run and not outcome.error:
-        return SuiteReport.of(outcome.run, config, marks).model_copy(update={"comment": context.comment})
+        return SuiteReport.of(outcome.run, config, blocked_by(outcome.run), marks, comment=context.comment)
     return SuiteReport(
         config=config,
         suite=outcome.suite,
@@ -88,7 +87,6 @@ def _report(context: ActionContext, outcome: Outcome) -> SuiteReport:
 
 def _event(assignment: Assignment) -> Event:
     if assignment.pull is None:
-        group = {"base_sha": assignment.base, "head_ref": assignment.queue_ref}
-        return parse_event("merge_group", json.dumps({"merge_group": group}).encode())
-    pull = {"number": assignment.pull, "head": {"sha": assignment.head_sha}, "base": {"ref": assignment.base_branch}}
-    return parse_event("pull_request", json.dumps({"pull_request": pull}).encode())
+        return MergeGroup.from_fields({"base_sha": assignment.base, "head_ref": assignment.queue_ref})
+    fields = {"number": assignment.pull, "head_sha": assignment.head_sha, "base_branch": assignment.base_branch}
+    return PullRequest.from_fields(fields)

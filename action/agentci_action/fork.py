@@ -1,7 +1,5 @@
 """A fork's pull request without the App, in three jobs, so that the one that runs its code can write nothing."""
 
-import time
-
 from agentci_action import git_history
 from agentci_action.comment_commands import approves
 from agentci_action.context import ActionContext
@@ -9,10 +7,11 @@ from agentci_action.outcome import Outcome
 from agentci_action.pull_requests import thread_of
 from agentci_core.github.comments import Thread
 from agentci_core.github.events import PullRequest
-from agentci_core.github.merge_commit import merge_of
+from agentci_core.github.repository import merge_of
 from agentci_core.runs.log import read_run, whole
 from agentci_core.support.errors import EvaluationError, InputError
 from agentci_core.support.git import Repo
+from agentci_core.support.retry import retry
 
 _PAUSES_S = (1, 2, 4, 8, 15)
 
@@ -21,16 +20,19 @@ def pin_approved_commit(context: ActionContext, pull: PullRequest) -> Outcome:
     """The first job. It gives the hash of GitHub's test merge, which no later push can change."""
     thread = thread_of(context, pull.number)
     approver = _approver(thread, pull)
-    for pause in _PAUSES_S:
+
+    def test_merge() -> tuple[str, str] | None:
         now = thread.rest.get(f"/pulls/{pull.number}")
         if now["head"]["sha"] != pull.head_sha:
             raise EvaluationError("The pull request has a newer commit, which needs an approval of its own.")
         if now["mergeable"] is False:
             raise EvaluationError("The pull request conflicts with its base.", fix="Resolve that, and push.")
-        if merge := merge_of(thread.rest, now, pull.head_sha, pull.base_branch):
-            return Outcome(pending=f"{approver} approved {pull.head_sha[:7]}.", commit=merge[0])
-        time.sleep(pause)
-    raise EvaluationError("GitHub has not made the test merge of this commit yet.", fix="Run this job again.")
+        return merge_of(thread.rest, now, pull.head_sha, pull.base_branch)
+
+    merge = retry(test_merge, pauses=_PAUSES_S, on_result=lambda merge: merge is None)
+    if merge is None:
+        raise EvaluationError("GitHub has not made the test merge of this commit yet.", fix="Run this job again.")
+    return Outcome(pending=f"{approver} approved {pull.head_sha[:7]}.", commit=merge[0])
 
 
 def require_approved_checkout(context: ActionContext, pull: PullRequest, repo: Repo) -> None:

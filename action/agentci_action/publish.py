@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os.path import relpath
 from pathlib import Path
 
 from agentci_action.comment_state import record_line
@@ -9,10 +10,16 @@ from agentci_action.context import ActionContext
 from agentci_action.outcome import Outcome
 from agentci_action.pull_requests import thread_of
 from agentci_action.runner_output import annotate, annotate_outcome, append, commands_stopped, set_outputs
-from agentci_action.triggers import relative
 from agentci_core.acceptance.blockers import blocked_by
 from agentci_core.github.events import PullRequest
-from agentci_core.github.report_comment import MAX_TEXT_BYTES, ReadOnlyToken, SuiteComment, Superseded
+from agentci_core.github.report_comment import (
+    MAX_TEXT_BYTES,
+    ReadOnlyToken,
+    SuiteComment,
+    Superseded,
+    comment_keys,
+    footer,
+)
 from agentci_core.model.run import Run
 from agentci_core.report.escaping import prose
 from agentci_core.report.formats import pieces, render
@@ -64,22 +71,21 @@ def _write_reports(context: ActionContext, outcome: Outcome) -> str | None:
     write_atomically(Path(f"{stem}.xml"), pieces(outcome.run, "junit"))
     write_atomically(Path(f"{stem}.html"), pieces(outcome.run, "html"))
     write_atomically(Path(f"{stem}.json"), pieces(outcome.run, "json"))
-    return relative(Path(f"{stem}.json"), context.workspace)
+    return relpath(Path(f"{stem}.json"), context.workspace)
 
 
 def _comment(context: ActionContext, pull: PullRequest, outcome: Outcome) -> str | None:
     if not (context.comment and context.token) or pull.closed or outcome.pending or context.fork == "evaluate":
         return None
-    keys = [f"config {_config(context)}", *([f"suite {outcome.suite}"] if outcome.suite else [])]
-    comment = SuiteComment(
-        thread_of(context, pull.number), pull.head_sha, keys, blocked_by(outcome.run) if outcome.run else None
-    )
-    footer = f"\n<sub>For {pull.head_sha[:7]} · [Full report]({context.run_url})</sub>\n"
+    blocked = blocked_by(outcome.run) if outcome.run else None
+    keys = comment_keys(_config(context), outcome.suite)
+    comment = SuiteComment(thread_of(context, pull.number), pull.head_sha, keys, blocked)
+    last_line = footer(pull.head_sha, context.run_url)
     try:
-        # A skip is no news, unless an earlier commit's verdict is still on show.
         record = record_line(context, pull, outcome)
-        text = record + markdown_of(context, outcome, MAX_TEXT_BYTES - len(record) - len(footer.encode())) + footer
-        return comment.write(text, create=not outcome.skipped)
+        room = MAX_TEXT_BYTES - len(record) - len(last_line.encode())
+        # A skipped run adds no comment, but it replaces an earlier commit's verdict.
+        return comment.write(record + markdown_of(context, outcome, room) + last_line, create=not outcome.skipped)
     except ReadOnlyToken:
         why = "as it is for forks, for Dependabot and without `pull-requests: write`"
         annotate("notice", "AgentCI left no comment", f"The token is read-only, {why}. See the job summary.")
@@ -102,7 +108,7 @@ def _name(context: ActionContext, outcome: Outcome) -> str:
 
 
 def _config(context: ActionContext) -> str:
-    return relative(context.config, context.workspace) if context.config else ".agentci.yml"
+    return relpath(context.config, context.workspace) if context.config else ".agentci.yml"
 
 
 @contextmanager

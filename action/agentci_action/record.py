@@ -1,9 +1,9 @@
 """A push to the default branch: records the baseline."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 
-from agentci_action import git_history, running, sharding, triggers
+from agentci_action import git_history, running, sharding
 from agentci_action.acceptances import merged_acceptances
 from agentci_action.context import ActionContext
 from agentci_action.outcome import Outcome
@@ -12,6 +12,7 @@ from agentci_core.baselines.previous import level_of, previous_of
 from agentci_core.baselines.saving import save_baseline
 from agentci_core.baselines.store import open_store
 from agentci_core.engine.record import OlderCommits, RecordBaseline
+from agentci_core.github import triggers
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.suite import Suite
 from agentci_core.model.verdict import Verdict
@@ -54,6 +55,15 @@ def _still_serves(origin: BaselineOrigin, repo: Repo, suite: Suite) -> bool:
     """Judged by all that changed since the baseline, not by this push alone: an earlier job may have been cancelled."""
     if suite.config.triggers.paths is None or origin.commit is None or origin.blocks_only:
         return False
-    if triggers.needs_renewal(origin, suite.config.baselines.max_age_days, datetime.now(UTC)):
+    if needs_renewal(origin, suite.config.baselines.max_age_days, datetime.now(UTC)):
         return False
     return not triggers.triggered(suite, repo.root, git_history.changed_files(repo, origin.commit))
+
+
+def needs_renewal(origin: BaselineOrigin, max_age_days: float, now: datetime) -> bool:
+    """Whether a baseline is halfway to being too old, or too far back, for a pull request to use."""
+    if origin.commits_behind is None:
+        return True
+    return origin.commits_behind >= git_history.DEPTH // 2 or now - origin.recorded_at >= timedelta(
+        days=max_age_days / 2
+    )

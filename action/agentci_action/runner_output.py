@@ -3,10 +3,10 @@
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from os.path import relpath
 from pathlib import Path
 
 from agentci_action.outcome import Outcome
-from agentci_action.triggers import relative
 from agentci_core.github.annotations import Annotation, Level, annotation, annotations_of
 from agentci_core.redaction import excerpt, redact_for_sharing
 from agentci_core.support.errors import AgentCIError
@@ -72,7 +72,7 @@ def marks_of(outcome: Outcome) -> list[Annotation]:
 def _error_mark(error: AgentCIError) -> Annotation:
     path = Path(error.file or "").resolve()
     repo = Repo.find(path) if path.is_file() else None  # it may be a store's address
-    file = relative(path, repo.root) if repo else None
+    file = relpath(path, repo.root) if repo else None
     return annotation("error", "AgentCI could not evaluate", str(error), file, error.line)
 
 

@@ -1,6 +1,7 @@
 """Runs the core's job for this step, with the Action's defaults."""
 
 from functools import partial
+from os.path import relpath
 from pathlib import Path
 from typing import Literal
 
@@ -8,7 +9,6 @@ from agentci_action import sharding
 from agentci_action.container import installed
 from agentci_action.context import ActionContext
 from agentci_action.outcome import Outcome
-from agentci_action.triggers import relative
 from agentci_core.baselines.lookup import Lookup
 from agentci_core.engine.job import Job, run_job
 from agentci_core.engine.mode import JobResult, Mode
@@ -59,6 +59,6 @@ async def run_part(
 
 def _local_command(context: ActionContext, repo: Repo, suite: Suite) -> list[str]:
     """Gives the command that does the same in the root of a developer's clone."""
-    config = ["--config", relative(context.config, repo.root)] if context.config else []
+    config = ["--config", relpath(context.config, repo.root)] if context.config else []
     store = "local" if store_kind(suite).startswith("http") else store_kind(suite)  # the App answers only to a job
     return ["agentci", "eval", *config, "--set", f"baselines.store={store}"]

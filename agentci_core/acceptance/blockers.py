@@ -6,7 +6,7 @@ from math import sqrt
 from statistics import pstdev
 
 from agentci_core.gate.samples import Samples, Values, mean
-from agentci_core.model.acceptance import MOST_RETESTED, Blocked, Blocker, Blockers, Change, Level
+from agentci_core.model.acceptance import MOST_RETESTED, Blocked, Blocker, Blockers, Change, Level, is_acceptable
 from agentci_core.model.config import Limits
 from agentci_core.model.run import Run, ScenarioInfo, ScenarioResult
 from agentci_core.model.scenario import PASS
@@ -20,7 +20,7 @@ PASS_RATE, MEAN_SCORE = "the pass rate", "the mean score"
 
 def can_be_accepted(run: Run) -> bool:
     """Whether the run blocks for something that a person may accept. What was not evaluated is no such thing."""
-    return run.verdict is Verdict.FAIL or (run.verdict is Verdict.ERROR and bool(run.overall.excused))
+    return is_acceptable(run.verdict, excuses_too_much=bool(run.overall.excused))
 
 
 def blocked_by(run: Run) -> Blocked | None:

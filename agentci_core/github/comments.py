@@ -7,19 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
-from urllib.parse import quote
 
 from pydantic import AliasPath, AwareDatetime, BaseModel, Field, ValidationError
 
+from agentci_core.github.repository import can_write
 from agentci_core.github.rest import GitHubError, Rest
 from agentci_core.model.base import CommentRecord
-
-
-def can_write(repository: Rest, login: str) -> bool:
-    """GitHub gives `maintain` as `write`, and `triage` as `read`. A payload's `author_association` says neither."""
-    found = repository.find(f"/collaborators/{quote(login, safe='')}/permission")
-    return found is not None and found["permission"] in ("admin", "write")
-
 
 R = TypeVar("R", bound=CommentRecord)
 ACTIONS_BOT = "github-actions[bot]"

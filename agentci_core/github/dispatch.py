@@ -6,10 +6,9 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from agentci_core.acceptance.blockers import blocked_by
 from agentci_core.github.annotations import Annotation, annotations_of
 from agentci_core.github.events import Sha
-from agentci_core.model.acceptance import Blocked
+from agentci_core.model.acceptance import Blocked, is_acceptable
 from agentci_core.model.base import Record
 from agentci_core.model.run import Run
 from agentci_core.report.markdown import render_markdown
@@ -59,10 +58,12 @@ class SuiteReport(Record):
 
     @property
     def can_be_accepted(self) -> bool:
-        return self.verdict == "fail" or (self.verdict == "error" and self.excuses_too_much)
+        return is_acceptable(self.verdict, excuses_too_much=self.excuses_too_much)
 
     @classmethod
-    def of(cls, run: Run, config: str, first: Sequence[Annotation] = ()) -> Self:
+    def of(
+        cls, run: Run, config: str, blocked: Blocked | None, first: Sequence[Annotation] = (), *, comment: bool = True
+    ) -> Self:
         return cls(
             config=config,
             suite=run.suite,
@@ -72,5 +73,6 @@ class SuiteReport(Record):
             annotations=[*first, *annotations_of(run, MAX_ANNOTATIONS)][:MAX_ANNOTATIONS],
             run_id=run.run_id,
             excuses_too_much=bool(run.overall.excused),
-            blocked=blocked_by(run),
+            blocked=blocked,
+            comment=comment,
         )

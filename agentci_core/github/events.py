@@ -1,20 +1,32 @@
 """The few fields of GitHub's event payloads that AgentCI reads."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any, Self
 
-from pydantic import AliasPath, BaseModel, Field, ValidationError
+from pydantic import AliasPath, BaseModel, ConfigDict, Field, ValidationError
 
 from agentci_core.support.errors import InputError
 
 Sha = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
 
 
-class _Payload(BaseModel):
-    default_branch: str | None = Field(None, validation_alias=AliasPath("repository", "default_branch"))
+def at(path: str, *default: Any) -> Any:
+    """Declares a field that is read from a dotted path in the payload."""
+    return Field(*default, validation_alias=AliasPath(*path.split(".")))
 
 
-class Push(_Payload):
+class Payload(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    default_branch: str | None = at("repository.default_branch", None)
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> Self:
+        """Builds an event from its own field names, rather than from GitHub's nested JSON."""
+        return cls.model_validate(fields, by_alias=False, by_name=True)
+
+
+class Push(Payload):
     ref: str
     after: Sha
     deleted: bool = False
@@ -24,32 +36,60 @@ class Push(_Payload):
         return self.ref == f"refs/heads/{self.default_branch}"
 
 
-class PullRequest(_Payload):
-    number: int = Field(validation_alias=AliasPath("pull_request", "number"))
-    state: str = Field("open", validation_alias=AliasPath("pull_request", "state"))
-    head_sha: Sha = Field(validation_alias=AliasPath("pull_request", "head", "sha"))
-    base_branch: str = Field(validation_alias=AliasPath("pull_request", "base", "ref"))
+class PullRequest(Payload):
+    action: str = ""
+    number: int = at("pull_request.number")
+    state: str = at("pull_request.state", "open")
+    head_sha: Sha = at("pull_request.head.sha")
+    base_branch: str = at("pull_request.base.ref")
+    earlier_base: str | None = at("changes.base.ref.from", None)
+    """Set if this event is a change of the base branch."""
 
     @property
     def closed(self) -> bool:
         return self.state == "closed"
 
 
-class MergeGroup(_Payload):
-    base_sha: Sha = Field(validation_alias=AliasPath("merge_group", "base_sha"))
-    head_ref: str = Field("", validation_alias=AliasPath("merge_group", "head_ref"))
+class MergeGroup(Payload):
+    base_sha: Sha = at("merge_group.base_sha")
+    head_ref: str = at("merge_group.head_ref", "")
 
 
-class IssueComment(_Payload):
-    action: str
-    number: int = Field(validation_alias=AliasPath("issue", "number"))
-    pull_request: object = Field(None, validation_alias=AliasPath("issue", "pull_request"))
+class IssueComment(Payload):
+    action: str = ""
+    number: int = at("issue.number")
+    state: str = at("issue.state", "open")
+    pull_request: object = at("issue.pull_request", None)
     """None on an issue."""
-    comment_id: int = Field(validation_alias=AliasPath("comment", "id"))
-    body: str = Field(validation_alias=AliasPath("comment", "body"))
+    comment_id: int = at("comment.id")
+    body: str = at("comment.body")
+    author_type: str = at("comment.user.type", "")
 
 
-class OnDemand(_Payload):
+class CheckRun(Payload):
+    check_run_id: int = at("check_run.id")
+    head_sha: Sha = at("check_run.head_sha")
+    check_id: str | None = at("check_run.external_id")
+    button: str | None = at("requested_action.identifier", None)
+
+
+class CheckSuite(Payload):
+    head_sha: Sha = at("check_suite.head_sha")
+
+
+class Delivery(Payload):
+    """What every webhook to the App carries, whatever its event."""
+
+    delivery: str
+    """The X-GitHub-Delivery header, which the App adds to the payload."""
+    installation_id: int = at("installation.id")
+    repository_id: int = at("repository.id")
+    repository_name: str = at("repository.full_name")
+    default_branch: str = at("repository.default_branch")
+    sender_login: str = at("sender.login")
+
+
+class OnDemand(Payload):
     """A scheduled or dispatched run: a branch, with no change under review."""
 
     inputs: dict[str, object] | None = None
@@ -87,6 +127,10 @@ def parse_event(name: str, payload: bytes) -> Event:
     try:
         return _KINDS[name].model_validate_json(payload)
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"])) or "payload"
-        raise InputError(f"This is not the payload of a {name} event ({where}: {first['msg']}).") from error
+        problem = f"{invalid_field(error)}: {error.errors()[0]['msg']}"
+        raise InputError(f"This is not the payload of a {name} event ({problem}).") from error
+
+
+def invalid_field(error: ValidationError) -> str:
+    """Returns the dotted path of the first field that a payload lacks or has wrong."""
+    return ".".join(map(str, error.errors()[0]["loc"])) or "payload"

@@ -2,13 +2,13 @@
 
 import hashlib
 import re
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agentci_core.github.comments import ACTIONS_BOT, LONGEST_BODY, SUITE_MARKER, Comment, Thread, hide
 from agentci_core.github.rest import GitHubError
 from agentci_core.model.acceptance import Blocked
+from agentci_core.support.retry import retry
 
 _RECORD_BYTES = 4000
 MAX_TEXT_BYTES = LONGEST_BODY - 200 - _RECORD_BYTES
@@ -26,6 +26,21 @@ class Superseded(Exception):
     """The pull request has moved on, and the comment belongs to the newer commit's run."""
 
 
+class _ReadAgain(GitHubError):
+    """A write failed, and the comments have to be read again before it is repeated."""
+
+
+def comment_keys(config: str, suite: str | None) -> list[str]:
+    """Returns the keys by which a suite's comment is found. Existing comments hold their digests, so keep them."""
+    return [f"config {config}", f"suite {suite}"] if suite else [f"config {config}"]
+
+
+def footer(head_sha: str, run_url: str | None) -> str:
+    """Returns a report comment's last line, which names the commit and links to the workflow run."""
+    link = f" · [Full report]({run_url})" if run_url else ""
+    return f"\n<sub>For {head_sha[:7]}{link}</sub>\n"
+
+
 @dataclass(frozen=True)
 class SuiteComment:
     thread: Thread
@@ -37,31 +52,32 @@ class SuiteComment:
 
     def write(self, text: str, *, create: bool = True) -> str | None:
         """Edits the comment, or adds it if `create`. Returns its address, if there is one."""
+        pauses = [min(_PAUSE_S, self.thread.rest.patience_s)] * (_ATTEMPTS - 1)
         try:
-            return self._write(text, create, _ATTEMPTS)
+            return retry(
+                lambda: self._write(text, create), pauses=pauses, on_error=lambda error: isinstance(error, _ReadAgain)
+            )
         except GitHubError as error:
-            if error.status == 403 and "not accessible" in error.why:
+            if error.status == 403 and "not accessible" in error.why:  # GitHub has no code for this, only its words
                 raise ReadOnlyToken(error.why, error.status) from None
             raise
 
-    def _write(self, text: str, create: bool, attempts: int) -> str | None:
+    def _write(self, text: str, create: bool) -> str | None:
         thread, digests = self.thread, [hashlib.sha256(key.encode()).hexdigest()[:16] for key in self.keys]
         comment = next((comment for comment in thread.comments.values() if self._is_it(comment, digests)), None)
         if comment is None and not create:
             return None
         if thread.rest.get(f"/pulls/{thread.number}")["head"]["sha"] != self.head_sha:
             raise Superseded
+        body = f"<!-- agentci {' '.join(digests)} -->\n{self._record(comment)}{text}"
         try:
-            return thread.write(
-                f"<!-- agentci {' '.join(digests)} -->\n{self._record(comment)}{text}", comment
-            ).html_url
+            return thread.write(body, comment).html_url
         except GitHubError as error:
             # A request that seemed to fail may have added the comment, and the one to edit may have been deleted.
-            if attempts == 1 or not (error.unsure or (comment and error.status == 404)):
+            if not (error.unsure or (comment and error.status == 404)):
                 raise
-        time.sleep(min(_PAUSE_S, thread.rest.patience_s))
-        thread.forget()
-        return self._write(text, create, attempts - 1)
+            thread.forget()
+            raise _ReadAgain(error.why, error.status) from None
 
     def _record(self, comment: Comment | None) -> str:
         earlier = self.thread.record_in(comment, Blocked, in_reports=True) if comment else None

@@ -1,7 +1,6 @@
 """GitHub's REST API as plain JSON, with one kind of error. PyGithub is imported at the first request."""
 
 import json
-import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 from agentci_core.redaction import excerpt
 from agentci_core.support.deadlines import in_time
 from agentci_core.support.errors import EvaluationError
+from agentci_core.support.retry import retry, retry_after
 
 if TYPE_CHECKING:
     from github.Requester import Requester
@@ -22,17 +22,16 @@ _TIMEOUT_S = 15
 """GitHub itself gives up on a request after ten seconds."""
 _PAUSES_S = (0.3, 1.5)
 _UNSTATED_LIMIT_S = 60
-_NEXT_PAGE = re.compile(r'<([^>]*)>;\s*rel="next"')
 Headers = dict[str, str]
 
 
 class GitHubError(EvaluationError):
-    """`status` is None if no readable answer came. `wait_s` is how long a rate limit lasts."""
+    """`status` is None if no readable answer came. `retry_after` is how long a rate limit lasts."""
 
-    def __init__(self, why: str, status: int | None = None, wait_s: float | None = None) -> None:
+    def __init__(self, why: str, status: int | None = None, retry_after: float | None = None) -> None:
         super().__init__(why)
         self.status = status
-        self.wait_s = wait_s
+        self.retry_after = retry_after
 
     @property
     def unsure(self) -> bool:
@@ -42,7 +41,7 @@ class GitHubError(EvaluationError):
     @property
     def refused(self) -> bool:
         """Whether asking again later would get the same answer."""
-        return not self.unsure and self.wait_s is None
+        return not self.unsure and self.retry_after is None
 
 
 class _Object(dict[str, Any]):
@@ -78,10 +77,10 @@ class Rest:
             headers, reply = self._request("GET", self.prefix + path, query)
             for item in _expect(list, _expect(dict, reply)[key] if key else reply):
                 yield _expect(dict, item)
-            if not (link := _NEXT_PAGE.search(headers.get("link", ""))):
+            if not (link := _next_page(headers)):
                 return
             # Only the query, since behind a proxy the link may name another host.
-            query |= parse_qsl(urlsplit(link[1]).query)
+            query |= parse_qsl(urlsplit(link).query)
 
     def post(self, path: str, body: Any = None) -> Any:
         return self._request("POST", self.prefix + path, body=body)[1]
@@ -98,17 +97,15 @@ class Rest:
 
     def _request(self, method: str, url: str, query: dict[str, Any] | None = None, body: Any = None) -> Any:
         """The headers and the JSON. A write is sent again only after a rate limit, which it cannot have passed."""
-        send, until = partial(self._send, method, url, query, body), time.monotonic() + self.patience_s
+
+        def can_repeat(error: Exception) -> bool:
+            if not isinstance(error, GitHubError):
+                return False
+            return error.retry_after is not None or (method == "GET" and error.unsure)
+
+        send = partial(in_time, partial(self._send, method, url, query, body), _TIMEOUT_S)
         try:
-            for pause in _PAUSES_S:
-                try:
-                    return in_time(send, _TIMEOUT_S)
-                except GitHubError as error:
-                    wait = pause if method == "GET" and error.unsure else error.wait_s
-                    if wait is None or time.monotonic() + wait > until:
-                        raise
-                    time.sleep(wait)
-            return in_time(send, _TIMEOUT_S)
+            return retry(send, pauses=_PAUSES_S, on_error=can_repeat, within_s=self.patience_s)
         except TimeoutError:
             raise GitHubError(f"GitHub did not answer in {_TIMEOUT_S} s.") from None
 
@@ -152,13 +149,22 @@ def _expect(kind: type | tuple[type, ...], reply: Any) -> Any:
 
 
 def _refusal(status: int, headers: Headers, text: str) -> GitHubError:
-    wait_s: float | None = None
-    if (after := headers.get("retry-after", "")).isdecimal():
-        wait_s = float(after)
-    elif headers.get("x-ratelimit-remaining") == "0" and (reset := headers.get("x-ratelimit-reset", "")).isdecimal():
-        wait_s = max(float(reset) - time.time(), 0) + 1
-    elif status == 429 or "rate limit" in text.lower():
-        wait_s = _UNSTATED_LIMIT_S
-    return GitHubError(
-        f"GitHub answered {status}: {excerpt(text, 400)}", status, wait_s if status in (403, 429) else None
+    wait = _rate_limit_wait(status, headers, text) if status in (403, 429) else None
+    return GitHubError(f"GitHub answered {status}: {excerpt(text, 400)}", status, wait)
+
+
+def _rate_limit_wait(status: int, headers: Headers, text: str) -> float | None:
+    """Returns the seconds until a rate limit ends, or None if the reply is about something else."""
+    if (stated := retry_after(headers)) is not None:
+        return stated
+    if headers.get("x-ratelimit-remaining") == "0" and (reset := headers.get("x-ratelimit-reset", "")).isdecimal():
+        return max(float(reset) - time.time(), 0) + 1
+    return _UNSTATED_LIMIT_S if status == 429 or "rate limit" in text.lower() else None
+
+
+def _next_page(headers: Headers) -> str | None:
+    from requests.utils import parse_header_links  # PyGithub has imported it by now
+
+    return next(
+        (link["url"] for link in parse_header_links(headers.get("link", "")) if link.get("rel") == "next"), None
     )

@@ -6,8 +6,14 @@ from itertools import islice
 from pydantic import Field
 
 from agentci_core.model.base import CommentRecord, Record
+from agentci_core.model.verdict import Verdict
 
 MOST_RETESTED = 30
+
+
+def is_acceptable(verdict: str, *, excuses_too_much: bool) -> bool:
+    """Checks whether a person may accept a run with this verdict. What was not evaluated can never be accepted."""
+    return verdict == Verdict.FAIL or (verdict == Verdict.ERROR and excuses_too_much)
 
 
 class Level(Record):

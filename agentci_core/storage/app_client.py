@@ -14,6 +14,7 @@ from agentci_core.storage.app_messages import UploadForm
 from agentci_core.storage.documents import R, Unreadable, validate
 from agentci_core.support.deadlines import in_time
 from agentci_core.support.errors import EvaluationError
+from agentci_core.support.retry import retry, retry_after
 from agentci_core.support.urls import is_confidential, origin
 
 INLINE_BYTES = 500_000
@@ -30,7 +31,7 @@ class AppError(EvaluationError):
     """The App, or a server on the way to it, could not be reached or refused."""
 
     status: int | None = None
-    retry_after = 0
+    retry_after: float | None = None
 
 
 class AppClient:
@@ -83,24 +84,15 @@ class AppClient:
     def _request(self, who: str, method: str, url: str, token: str = "", **options: Any) -> requests.Response:
         if not is_confidential(url):
             raise AppError(f"{who} is at {origin(url)}, which is not https.", file=self.url, fix="Use https.")
-        until = time.monotonic() + 2 * self._timeout_s
-        for pause in _PAUSES_S:
-            try:
-                return self._try(who, method, url, auth=bearer(token), **options)
-            except AppError as error:
-                passing = error.status is None or error.status == 429 or error.status >= 500
-                wait = max(pause, error.retry_after)
-                if not passing or time.monotonic() + wait > until:
-                    raise
-            time.sleep(wait)
-        return self._try(who, method, url, auth=bearer(token), **options)
+        send = partial(self._try, who, method, url, auth=bearer(token), **options)
+        return retry(send, pauses=_PAUSES_S, on_error=_is_transient, within_s=2 * self._timeout_s)
 
     def _try(self, who: str, method: str, url: str, **options: Any) -> requests.Response:
         sent = len(options.get("files", {}).get("file", b""))
         options |= {"allow_redirects": False, "stream": True, "timeout": (min(self._timeout_s, 10), self._timeout_s)}
         try:
             reply = in_time(partial(self._session.request, method, url, **options), self._timeout_s, sent)
-            in_time(lambda: reply.content, self._timeout_s, _number(reply, "Content-Length"))
+            in_time(lambda: reply.content, self._timeout_s, _content_length(reply))
         except OSError as error:
             # Its text may hold a presigned link, which is a credential.
             why = f"{who} could not be reached at {urlsplit(url).netloc} ({type(error).__name__})."
@@ -117,7 +109,7 @@ class AppClient:
         error = AppError(
             f"{who} answered {reply.status_code}: {excerpt(why, 600)}", file=self.url, fix=excerpt(fix, 600)
         )
-        error.status, error.retry_after = reply.status_code, _number(reply, "Retry-After")
+        error.status, error.retry_after = reply.status_code, retry_after(reply.headers)
         return error
 
     def _json(self, who: str, reply: requests.Response) -> dict[str, Any]:
@@ -140,6 +132,10 @@ def bearer(token: str) -> Callable[[requests.PreparedRequest], requests.Prepared
     return authorize
 
 
-def _number(reply: requests.Response, header: str) -> int:
-    value = reply.headers.get(header, "")
+def _is_transient(error: Exception) -> bool:
+    return isinstance(error, AppError) and (error.status is None or error.status == 429 or error.status >= 500)
+
+
+def _content_length(reply: requests.Response) -> int:
+    value = reply.headers.get("Content-Length", "")
     return int(value[:15]) if value.isdecimal() else 0

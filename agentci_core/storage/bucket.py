@@ -1,19 +1,20 @@
 """A prefix in an S3 bucket, with conditional writes. None always means "not there", and never "could not tell"."""
 
 import os
-import random
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, partial
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from agentci_core.redaction import excerpt
 from agentci_core.support.deadlines import in_time
 from agentci_core.support.errors import EvaluationError
+from agentci_core.support.retry import backoff, retry
+
+T = TypeVar("T")
 
 _REQUEST_ATTEMPTS = 3
 _BACKOFF_S = 2
@@ -37,6 +38,10 @@ _FIXES = {
 
 class BucketError(EvaluationError):
     """S3 could not be reached, or refused."""
+
+
+class _Conflict(Exception):
+    """Another writer was at the same key."""
 
 
 @dataclass(frozen=True)
@@ -78,11 +83,11 @@ class Bucket:
                 etag = _from_s3(reply, "ETag")
                 return Stored(self._in_time(reply["Body"].read, reply.get("ContentLength", 0)), etag)
 
-            try:
-                for _ in range(_attempts(s3) - 1):  # botocore's own tries end once the headers have come
-                    with suppress(FlexibleChecksumError, IncompleteReadError, ResponseStreamingError):
-                        return fetch()
-                return fetch()
+            def is_broken_body(error: Exception) -> bool:
+                return isinstance(error, FlexibleChecksumError | IncompleteReadError | ResponseStreamingError)
+
+            try:  # botocore's own retries end once the headers have arrived
+                return retry(fetch, pauses=[0] * (_attempts(s3) - 1), on_error=is_broken_body)
             except s3.exceptions.NoSuchKey:
                 return None
 
@@ -117,15 +122,19 @@ class Bucket:
 
         `old` is None for a missing key. If `change` returns None, nothing is written.
         """
-        for attempt in range(_RACE_ATTEMPTS):
+
+        def attempt() -> bytes | None:
             stored = self.get(key)
             old = stored.content if stored else None
-            if (new := change(old)) is None or new == old:
+            new = change(old)
+            if new is None or new == old:
                 return old
-            if self.replace(key, new, stored.etag) if stored else self.create(key, new):
-                return new
-            _pause(attempt)
-        raise BucketError("This could not be written: other writers kept changing it.", file=self.url(key))
+            written = self.replace(key, new, stored.etag) if stored else self.create(key, new)
+            if not written:
+                raise _Conflict
+            return new
+
+        return self._retry_conflicts(attempt, _RACE_ATTEMPTS, key, "other writers kept changing it")
 
     def delete(self, key: str) -> None:
         with self._reaching(key, "deleted") as s3:
@@ -143,26 +152,38 @@ class Bucket:
             return dict(s3.generate_presigned_post(**self._address(key), Conditions=conditions, ExpiresIn=_LINK_LIFE_S))
 
     def _write(self, key: str, content: bytes, **condition: str) -> bool:
+        """Writes under a condition, and returns whether the condition held."""
         mark, address = {"write": os.urandom(8).hex()}, self._address(key)
+        had_conflict = False
         with self._reaching(key, "written") as s3:
             put = partial(s3.put_object, **address, Body=content, Metadata=mark, **condition)
-            for attempt in range(_CONFLICT_ATTEMPTS):
+
+            def attempt() -> bool:
+                nonlocal had_conflict
                 try:
                     _from_s3(self._in_time(put, len(content)), "ETag")
                 except s3.exceptions.ClientError as error:
                     if _code(error) == "NoSuchKey":
                         return False
                     if _code(error) == "PreconditionFailed":
-                        # A try whose reply was lost makes the next one fail against our own write.
-                        retried = attempt or error.response["ResponseMetadata"].get("RetryAttempts")
+                        # If an attempt's reply was lost, the next one fails against our own write. The mark tells.
+                        retried = had_conflict or error.response["ResponseMetadata"].get("RetryAttempts")
                         head = partial(s3.head_object, **address)
                         return bool(retried) and mark == _lowered(self._in_time(head)["Metadata"])
-                    if _code(error) != "ConditionalRequestConflict":
-                        raise
-                    _pause(attempt)
-                else:
-                    return True
-        raise BucketError("This could not be written: S3 kept reporting a conflict.", file=self.url(key))
+                    if _code(error) == "ConditionalRequestConflict":
+                        had_conflict = True
+                        raise _Conflict from None
+                    raise
+                return True
+
+            return self._retry_conflicts(attempt, _CONFLICT_ATTEMPTS, key, "S3 kept reporting a conflict")
+
+    def _retry_conflicts(self, write: Callable[[], T], attempts: int, key: str, why: str) -> T:
+        pauses = [backoff(retries, 0.01, 0.4) for retries in range(attempts - 1)]
+        try:
+            return retry(write, pauses=pauses, on_error=lambda error: isinstance(error, _Conflict))
+        except _Conflict:
+            raise BucketError(f"This could not be written: {why}.", file=self.url(key)) from None
 
     def _in_time(self, request: Callable[[], Any], size: int = 0) -> Any:
         return in_time(request, _attempts(self._connect(None)) * (self._timeout_s + _BACKOFF_S), size)
@@ -209,7 +230,7 @@ def _connect(timeout_s: float, addressing: str | None) -> Any:
     def pause_if_limited(response: Any, attempts: int, **_: Any) -> float | None:
         """S3 says 503, which botocore tries again. Other servers and gateways say 429, which it does not."""
         limited = response is not None and response[0].status_code == 429
-        return random.uniform(1, _BACKOFF_S) if limited and attempts < _attempts(s3) else None
+        return backoff(0, _BACKOFF_S, _BACKOFF_S) if limited and attempts < _attempts(s3) else None
 
     s3.meta.events.register("needs-retry.s3", pause_if_limited)
     return s3
@@ -240,10 +261,6 @@ def _code(error: Exception) -> str:
 
 def _lowered(metadata: dict[str, str]) -> dict[str, str]:
     return {name.lower(): value for name, value in metadata.items()}
-
-
-def _pause(attempt: int) -> None:
-    time.sleep(random.uniform(0, min(0.02 * 2**attempt, 0.5)))
 
 
 def _as_folder(prefix: str) -> str:

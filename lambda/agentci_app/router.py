@@ -4,28 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from pydantic import AliasPath, BaseModel, ConfigDict, Field
-
 from agentci_app.app import App
 from agentci_app.checks.check import Repository
+from agentci_core.github.events import Delivery
 
 
-def at(path: str, *default: Any) -> Any:
-    """A field that is read from a dotted path in the payload."""
-    return Field(*default, validation_alias=AliasPath(*path.split(".")))
-
-
-class Event(BaseModel):
+class Event(Delivery):
     """Only these fields go on to the behaviour: a whole payload can be too large for an asynchronous invocation."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-    delivery: str
-    installation_id: int = at("installation.id")
-    repository_id: int = at("repository.id")
-    repository_name: str = at("repository.full_name")
-    default_branch: str = at("repository.default_branch")
-    sender_login: str = at("sender.login")
 
     @property
     def repository(self) -> Repository:

@@ -9,6 +9,7 @@ from agentci_app.handlers import BEHAVIOURS
 from agentci_app.health import note_sweep
 from agentci_app.log import log, log_error
 from agentci_core.github.rest import GitHubError
+from agentci_core.support.retry import retry
 
 _PAUSES_S = (1, 3, 9)
 """Lambda's own first retry comes only after a minute."""
@@ -21,16 +22,16 @@ class TaskFailed(Exception):
 def run_task(app: App, task: dict[str, Any]) -> None:
     match task:
         case {"task": "delivery", "name": name, "fields": fields}:
-            _persist(app, lambda: _deliver(app, name, fields), delivery=fields["delivery"], event=name)
+            _run_with_retries(app, lambda: _deliver(app, name, fields), delivery=fields["delivery"], event=name)
         case {"task": "advance", "key": key}:
-            _persist(app, lambda: lifecycle.advance(app, key), check=key)
+            _run_with_retries(app, lambda: lifecycle.advance(app, key), check=key)
         case {"task": "sweep"}:
-            _persist(app, lambda: _sweep(app), task="sweep")
+            _run_with_retries(app, lambda: _sweep(app), task="sweep")
         case {"task": "review", "key": key}:
             try:
                 timeouts.review(app, key)
             except Exception as error:  # the next sweep tries again
-                _note(app, error, check=key)
+                _log_failure(app, error, check=key)
         case _:
             raise TaskFailed("This is neither a task nor a request to the function's URL.")
 
@@ -41,7 +42,7 @@ def _deliver(app: App, name: str, fields: dict[str, Any]) -> None:
     if app.bucket.get(done):
         log("Delivery repeated", delivery=fields["delivery"])
         return
-    behaviour.handle(app, behaviour.event.model_validate(fields, by_alias=False, by_name=True))
+    behaviour.handle(app, behaviour.event.from_fields(fields))
     app.bucket.create(done, b"")
 
 
@@ -51,20 +52,25 @@ def _sweep(app: App) -> None:
     note_sweep(app)
 
 
-def _persist(app: App, work: Callable[[], object], **about: object) -> None:
-    for pause in (*_PAUSES_S, None):
+def _run_with_retries(app: App, work: Callable[[], object], **about: object) -> None:
+    def attempt() -> None:
         try:
             work()
-            return
         except Exception as error:
-            _note(app, error, **about)
-            rate_limited = isinstance(error, GitHubError) and error.status in (403, 429)
-            if pause is None or rate_limited:
-                raise TaskFailed(type(error).__name__) from None
-        app.sleep(pause)
+            _log_failure(app, error, **about)
+            raise
+
+    try:
+        retry(attempt, pauses=_PAUSES_S, on_error=lambda error: not _is_rate_limit(error), sleep=app.sleep)
+    except Exception as error:
+        raise TaskFailed(type(error).__name__) from None
 
 
-def _note(app: App, error: Exception, **about: object) -> None:
+def _is_rate_limit(error: Exception) -> bool:
+    return isinstance(error, GitHubError) and error.status in (403, 429)
+
+
+def _log_failure(app: App, error: Exception, **about: object) -> None:
     log_error("Task failed", error, **about)
     if isinstance(error, GitHubError) and error.status == 401:
         app.github.forget_tokens()

@@ -11,6 +11,7 @@ from agentci_app.api.refusal import Refusal
 from agentci_app.app import App
 from agentci_app.handlers import BEHAVIOURS
 from agentci_app.log import log
+from agentci_core.github.events import invalid_field
 
 
 def receive(app: App, headers: Headers, body: bytes) -> JSONResponse:
@@ -30,8 +31,7 @@ def receive(app: App, headers: Headers, body: bytes) -> JSONResponse:
     try:
         fields = BEHAVIOURS[name].event.model_validate(payload) if name in BEHAVIOURS else None
     except ValidationError as error:
-        where = ".".join(map(str, error.errors()[0]["loc"]))
-        raise Refusal(400, f"This {name} payload has no valid `{where}`.") from None
+        raise Refusal(400, f"This {name} payload has no valid `{invalid_field(error)}`.") from None
     if fields is None or not fields.matters:
         return JSONResponse({"status": "ignored"})
     app.later({"task": "delivery", "name": name, "fields": fields.model_dump(mode="json")})

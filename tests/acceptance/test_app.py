@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from agentci_core.acceptance.blockers import blocked_by
 from agentci_core.acceptance.replies import Reply, acceptances_in
 from agentci_core.github.comments import Thread, hide
 from agentci_core.github.dispatch import SuiteReport
@@ -36,7 +37,7 @@ def app(stack, monkeypatch):
 def report(app, run, config=".agentci.yml"):
     """As the newest dispatched run does."""
     assert app.call(app.runs[-1], "run", run.model_dump(mode="json")).ok
-    assert app.call(app.runs[-1], "report", SuiteReport.of(run, config).model_dump(mode="json")).ok
+    assert app.call(app.runs[-1], "report", SuiteReport.of(run, config, blocked_by(run)).model_dump(mode="json")).ok
     app.drain()
 
 

@@ -125,7 +125,7 @@ def test_each_form_of_a_rate_limit_says_how_long_it_lasts(github, monkeypatch, s
 
     with pytest.raises(GitHubError) as raised:
         Rest(TOKEN, github.url).get("/app")
-    assert raised.value.wait_s == wait_s
+    assert raised.value.retry_after == wait_s
 
 
 def test_the_fake_refuses_what_githubs_description_does_not_allow():

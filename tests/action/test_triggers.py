@@ -3,9 +3,10 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from agentci_action.triggers import needs_renewal, triggered
+from agentci_action.record import needs_renewal
 
 from agentci_core.baselines.store import open_store
+from agentci_core.github.triggers import triggered
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.suite.load import load_suite
 from agentci_core.support.git import Repo

@@ -34,6 +34,8 @@ class Ending(Record):
     title: str
     why: str = ""
     """Markdown, shown above the reports."""
+    superseded: bool = False
+    """Whether the commit no longer needs a verdict, so that nothing is commented."""
 
 
 class Lease(Record):
@@ -88,6 +90,10 @@ class Check(Record):
     @property
     def passed(self) -> bool:
         return self.ending is not None and self.ending.conclusion in ("success", "skipped")
+
+    @property
+    def was_cancelled(self) -> bool:
+        return self.ending is not None and self.ending.conclusion == "cancelled"
 
     @property
     def needs_approval(self) -> bool:

@@ -6,7 +6,7 @@ from agentci_app.checks import endings
 from agentci_app.checks.check import Check
 from agentci_core.github.checks import MAX_SUMMARY_BYTES, complete_check_run
 from agentci_core.github.comments import Thread
-from agentci_core.github.report_comment import SuiteComment, Superseded
+from agentci_core.github.report_comment import SuiteComment, Superseded, comment_keys, footer
 from agentci_core.github.rest import Rest
 from agentci_core.report.escaping import cell, prose, table
 from agentci_core.support.text import one_line
@@ -40,17 +40,16 @@ def comment(thread: Thread, check: Check) -> None:
     """A suite without a verdict gets no new comment, but an earlier commit's verdict is not left on show."""
     subject, ending = check.subject, check.ending
     assert ending
-    link = f" · [Full report]({check.run_url})" if check.run_url else ""
     for config in check.suites:
         report = check.reports.get(config)
         if report and not report.comment:
             continue
-        keys = [f"config {config}", *([f"suite {report.suite}"] if report and report.suite else [])]
+        keys = comment_keys(config, report.suite if report else None)
         own = endings.NOT_TRIGGERED if check.assignment and config not in check.assignment.suites else ending
         text = report.markdown if report else f"### AgentCI ({prose(config)}): {prose(own.title)}\n\n{own.why}\n"
         with suppress(Superseded):
             SuiteComment(thread, subject.head_sha, keys, report.blocked if report else None).write(
-                f"{text}\n<sub>For {subject.head_sha[:7]}{link}</sub>\n",
+                text + footer(subject.head_sha, check.run_url),
                 create=report is not None and report.verdict != "skipped",
             )
 

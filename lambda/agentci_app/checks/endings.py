@@ -24,6 +24,7 @@ SUPERSEDED = Ending(
     conclusion="cancelled",
     title="Not evaluated: superseded",
     why="The pull request has another commit or base, was closed, or left the merge queue.",
+    superseded=True,
 )
 CONFLICT = Ending(
     conclusion="failure", title="Not evaluated: merge conflict", why="Resolve the conflict with the base, and push."

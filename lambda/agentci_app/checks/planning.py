@@ -6,7 +6,7 @@ from agentci_app.checks import endings
 from agentci_app.checks.check import Check, Subject
 from agentci_app.checks.suites import Change
 from agentci_core.github.dispatch import Assignment
-from agentci_core.github.merge_commit import merge_of
+from agentci_core.github.repository import merge_of
 from agentci_core.github.rest import Rest
 from agentci_core.support.errors import EvaluationError
 

@@ -85,6 +85,7 @@ def comment(app: App, check: Check) -> dict[str, Any]:
         log("Comment given up", "WARN", check=check.key)
         return {"settled": True}
     successor = check.model_copy(update={"attempt": check.attempt + 1})
-    if check.subject.pull and check.ending != endings.SUPERSEDED and not check_store.read(app, successor.key):
+    assert check.ending
+    if check.subject.pull and not check.ending.superseded and not check_store.read(app, successor.key):
         display.comment(app.thread(check.subject.repository, check.subject.pull), check)
     return {"settled": True}

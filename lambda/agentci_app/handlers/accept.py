@@ -7,27 +7,22 @@ from agentci_app.app import App
 from agentci_app.checks import check_store, lifecycle
 from agentci_app.checks.check import Check
 from agentci_app.checks.planning import is_current
-from agentci_app.router import Event, at, on
+from agentci_app.router import Event, on
 from agentci_core.acceptance.apply import accept
-from agentci_core.acceptance.blockers import blockers_of
+from agentci_core.acceptance.blockers import blocked_by, blockers_of
 from agentci_core.acceptance.commands import commands_in
 from agentci_core.acceptance.replies import Sighting, acceptances_in, answer
 from agentci_core.github.dispatch import SuiteReport
+from agentci_core.github.events import IssueComment
 
 _PRESS_THE_BUTTON = "Nothing was approved. With the App, press “Approve and run” on the commit's check."
 
 
-class CommentEvent(Event):
-    number: int = at("issue.number")
-    state: str = at("issue.state")
-    pull_url: str | None = at("issue.pull_request.url", None)
-    comment_id: int = at("comment.id")
-    body: str = at("comment.body")
-    author_type: str = at("comment.user.type", "")
-
+class CommentEvent(Event, IssueComment):
     @property
     def matters(self) -> bool:
-        return bool(self.pull_url and self.state == "open" and self.author_type == "User" and commands_in(self.body))
+        on_open_pull = self.pull_request is not None and self.state == "open"
+        return on_open_pull and self.author_type == "User" and bool(commands_in(self.body))
 
 
 @on(CommentEvent, "issue_comment.created")
@@ -61,7 +56,7 @@ def decide_again(app: App, check: Check) -> None:
         if decided is None or decided.needs_trials:
             del reports[config]
         elif decided.run != finished:
-            reports[config] = SuiteReport.of(decided.run, config).model_copy(update={"comment": report.comment})
+            reports[config] = SuiteReport.of(decided.run, config, blocked_by(decided.run), comment=report.comment)
     # Named for the acceptances, so that the same ones never start a second attempt.
     cause = f"accept-{len(acceptances)}-{max((each.comment_id for each in acceptances), default=0)}"
     if len(reports) < len(check.reports):
@@ -75,10 +70,15 @@ def _sightings(app: App, event: CommentEvent, written_at: datetime) -> Sequence[
     """The reports that were on show when the comment was written, or else the first since."""
     keys = app.bucket.keys(f"checks/{event.repository_id}/pr{event.number}-")
     checks = [check_store.read(app, key.removeprefix("checks/")) for key in keys]
-    shown = [(datetime.fromtimestamp(c.completed_at, UTC), c) for c in checks if c and c.completed_at and c.reports]
-    shown.sort(key=lambda pair: pair[0])
+    shown = [
+        (datetime.fromtimestamp(check.completed_at, UTC), check)
+        for check in checks
+        if check and check.completed_at and check.reports
+    ]
     if not shown:
         return []
-    since, check = [shown[0], *(pair for pair in shown if pair[0] < written_at)][-1]
+    shown.sort(key=lambda pair: pair[0])
+    before_comment = [(since, check) for since, check in shown if since < written_at]
+    since, check = before_comment[-1] if before_comment else shown[0]
     runs = [check_store.read_run(app, check, report) for report in check.reports.values() if report.can_be_accepted]
     return [Sighting(blockers_of(run), since) for run in runs if run]

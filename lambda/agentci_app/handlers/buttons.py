@@ -7,25 +7,20 @@ from agentci_app.checks import check_store, lifecycle
 from agentci_app.checks.check import Check, key_of
 from agentci_app.checks.display import APPROVE
 from agentci_app.log import log
-from agentci_app.router import Event, at, on
-from agentci_core.github.comments import can_write
+from agentci_app.router import Event, on
 from agentci_core.github.dispatch import CHECK_ID
-from agentci_core.github.events import Sha
+from agentci_core.github.events import CheckRun, CheckSuite
+from agentci_core.github.repository import can_write
 
 
-class CheckRunEvent(Event):
-    check_run_id: int = at("check_run.id")
-    head_sha: Sha = at("check_run.head_sha")
-    check_id: str | None = at("check_run.external_id")
-    button: str | None = at("requested_action.identifier", None)
-
+class CheckRunEvent(Event, CheckRun):
     @property
     def matters(self) -> bool:
         return self.button in (None, APPROVE) and re.fullmatch(CHECK_ID, self.check_id or "") is not None
 
 
-class CheckSuiteEvent(Event):
-    head_sha: Sha = at("check_suite.head_sha")
+class CheckSuiteEvent(Event, CheckSuite):
+    pass
 
 
 @on(CheckRunEvent, "check_run.requested_action")

@@ -3,14 +3,12 @@
 from agentci_app.app import App
 from agentci_app.checks import check_store, endings, lifecycle
 from agentci_app.checks.check import Subject, key_of
-from agentci_app.router import Event, at, on
-from agentci_core.github.events import Sha
+from agentci_app.router import Event, on
+from agentci_core.github.events import MergeGroup, Sha, at
 
 
-class MergeGroupEvent(Event):
+class MergeGroupEvent(Event, MergeGroup):
     head_sha: Sha = at("merge_group.head_sha")
-    head_ref: str = at("merge_group.head_ref")
-    base_sha: Sha = at("merge_group.base_sha")
     base_ref: str = at("merge_group.base_ref")
 
     @property
@@ -26,7 +24,7 @@ class MergeGroupEvent(Event):
 
 @on(MergeGroupEvent, "merge_group.checks_requested")
 def check_the_group(app: App, event: MergeGroupEvent) -> None:
-    lifecycle.start(app, event.subject, event.delivery, again=lambda last: last.ending == endings.SUPERSEDED)
+    lifecycle.start(app, event.subject, event.delivery, again=lambda last: last.was_cancelled)
 
 
 @on(MergeGroupEvent, "merge_group.destroyed")

@@ -4,17 +4,11 @@ from agentci_app.app import App
 from agentci_app.checks import check_store, lifecycle, timeouts
 from agentci_app.checks.check import Check, Subject, key_of
 from agentci_app.checks.planning import is_current
-from agentci_app.router import Event, at, on
-from agentci_core.github.events import Sha
+from agentci_app.router import Event, on
+from agentci_core.github.events import PullRequest
 
 
-class PullRequestEvent(Event):
-    action: str
-    number: int = at("pull_request.number")
-    head_sha: Sha = at("pull_request.head.sha")
-    base_branch: str = at("pull_request.base.ref")
-    earlier_base: str | None = at("changes.base.ref.from", None)
-
+class PullRequestEvent(Event, PullRequest):
     @property
     def matters(self) -> bool:
         return self.action != "edited" or self.earlier_base is not None
@@ -28,8 +22,7 @@ def check_the_commit(app: App, event: PullRequestEvent) -> None:
 
     def again(last: Check) -> bool:
         """Deliveries come in any order, so the pull request as it is now decides."""
-        cancelled = last.ending is not None and last.ending.conclusion == "cancelled"
-        outdated = cancelled or last.subject.base_branch != subject.base_branch
+        outdated = last.was_cancelled or last.subject.base_branch != subject.base_branch
         return outdated and is_current(subject, app.rest(event.repository).get(f"/pulls/{event.number}"))
 
     same_commit = key_of(event.repository_id, subject.stem)
