@@ -41,7 +41,7 @@ def test_the_signature_is_of_the_bytes_and_not_of_their_meaning(stack):
     [
         (b"payload=%7B%7D", {}, "content type"),
         (b"[1]", {}, "no JSON object"),
-        (b'{"action": "opened"}', {}, "installation.id"),
+        (b'{"action": "opened"}', {}, "repository.default_branch"),
         (b"{}", {"X-GitHub-Delivery": "../checks"}, "X-GitHub-Delivery"),
     ],
 )
