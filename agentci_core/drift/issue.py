@@ -117,7 +117,7 @@ class DriftIssue:
         self.thread.rest.patch(f"/issues/{self.issue.number}", fields)
 
 
-def show(rest: Rest, report: DriftReport, found: DriftIssue | None) -> int | None:
+def update_issue(rest: Rest, report: DriftReport, found: DriftIssue | None) -> int | None:
     """Brings the issue into line with the report. Returns its number, if there is one."""
     alarm, ending, suite = report.history.alarm, report.history.ending, report.run.suite
     if not alarm and not (found and ending and not found.shown.blockers.empty):

@@ -18,17 +18,10 @@ from agentci_core.gate.decision import Decision, cannot_pass
 from agentci_core.gate.samples import Samples
 from agentci_core.model.acceptance import Acceptance
 from agentci_core.model.baseline import Baseline, BaselineOrigin, Pool
-from agentci_core.model.drift import History, Moment, StoredTrack, Watch
+from agentci_core.model.drift import Moment, StoredTrack, Watch
 from agentci_core.model.run import Run
 from agentci_core.model.scenario import ANSWERED, PASS
-from agentci_core.model.suite import Suite
 from agentci_core.support.errors import EvaluationError
-
-
-def first_reference(suite: Suite, now: Moment) -> Baseline:
-    """Empty: each scenario takes its trials from the baseline when the watch first meets it."""
-    watch = Watch(history=History(reference=now))
-    return Baseline(suite=suite.name, commit=None, recorded_at=now.at, run_id="", scenarios={}, watch=watch)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from statistics import pstdev
 from agentci_core.drift import suite_test
 from agentci_core.drift.reference import Memory, raised, reference_size
 from agentci_core.drift.suite_test import Outcome, Sides
-from agentci_core.gate.planner import NAMED
+from agentci_core.gate.planner import MOST_CONFIRMED
 from agentci_core.gate.samples import Request, Samples, Subject, mean
 from agentci_core.gate.scenario_rules import BaseUse, Ruling, rule
 from agentci_core.gate.thresholds import Standard
@@ -151,11 +151,11 @@ class Watching:
     def _suspects(self) -> list[Request]:
         wants = {subject: ruling.wants for subject, ruling in self.rulings.items() if ruling.wants}
         still_down = self._suite_drift is not None and not self.suite_recovered
-        if not (still_down or self.outcome.proof or len(self.named) >= NAMED):
+        if not (still_down or self.outcome.proof or len(self.named) >= MOST_CONFIRMED):
             return list(wants.values())
         # The verdict is settled, so only the worst are worth naming.
         compared = [subject for subject in self.rulings if subject.stored.size and subject.head.size]
-        worst = set(nlargest(_WHILE_DRIFTED if still_down else NAMED, compared, key=self._drop_of_late))
+        worst = set(nlargest(_WHILE_DRIFTED if still_down else MOST_CONFIRMED, compared, key=self._drop_of_late))
         return [each for s, each in wants.items() if s in worst or s.critical or not s.stored.size]
 
     def _drop_of_late(self, subject: Subject) -> float:
@@ -176,7 +176,7 @@ class Watching:
             self.planned[subject] = max(self.standard.policy.num_runs, min(self._step, wanted[subject]))
         if wants := [Request(s, "head", total, False) for s, total in self.planned.items() if s.head.size < total]:
             return wants
-        sides = [Sides(s, s.stored, suite_test.first(s.head, self.planned[s])) for s in short]
+        sides = [Sides(s, s.stored, s.head.first(self.planned[s])) for s in short]
         self.growing = thin + ([] if suite_test.looks_worse(sides, self.standard) else short)
         return []
 

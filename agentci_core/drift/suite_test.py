@@ -99,12 +99,8 @@ def change_of(kind: Kind, sides: Iterable[Sides]) -> tuple[float, Change] | None
     return before / len(figures), Change(size=-drop / len(figures), noise=sqrt(variance) / len(figures))
 
 
-def first(samples: Samples, count: int) -> Samples:
-    return samples if samples.size <= count else Samples().joined(samples, count)
-
-
 def with_window(subject: Subject, recent: Samples, window: int, rounds: int) -> Sides:
-    today = first(subject.head, rounds)
+    today = subject.head.first(rounds)
     return Sides(subject, subject.stored, recent.newest(window).joined(today) if window and recent.size else today)
 
 
@@ -164,7 +160,7 @@ def seek_recovery(drift: SuiteDrift, members: Sequence[Subject], standard: Stand
     for rounds in _ladder(standard, _TO_RECOVER):
         if wants := [Request(subject, "head", rounds) for subject in members if subject.head.size < rounds]:
             return wants, False
-        found = change_of(drift.kind, [Sides(s, s.stored, first(s.head, rounds)) for s in members])
+        found = change_of(drift.kind, [Sides(s, s.stored, s.head.first(rounds)) for s in members])
         assert found
         drop, noise = -found[1].size, found[1].noise
         if drop > min(drift.size / 3, max(_AS_GOOD * noise, SMALLEST_DROP / 2)):

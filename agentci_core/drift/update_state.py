@@ -6,7 +6,7 @@ from itertools import combinations
 
 from agentci_core.drift.planner import Watching
 from agentci_core.drift.reference import Memory, Track
-from agentci_core.drift.suite_test import KINDS, WINDOWS, Proof, Sides, change_of, first, with_window
+from agentci_core.drift.suite_test import KINDS, WINDOWS, Proof, Sides, change_of, with_window
 from agentci_core.gate.samples import NO_SAMPLES, Subject, mean
 from agentci_core.gate.scenario_finding import describe_change
 from agentci_core.model.acceptance import Change
@@ -54,7 +54,7 @@ def conclude(watching: Watching) -> Memory:
 def _reading(watching: Watching) -> Reading:
     # Repeats of suspects would tilt the figures, so each scenario counts with the trials that all were given.
     rounds = watching.outcome.rounds
-    fair = [Sides(s, s.stored, first(s.head, max(rounds, planned))) for s, planned in watching.planned.items()]
+    fair = [Sides(s, s.stored, s.head.first(max(rounds, planned))) for s, planned in watching.planned.items()]
     compared = [side for side in fair if side.before.size]
     return Reading(
         number=watching.memory.history.next_number,
@@ -108,7 +108,7 @@ def _tracks(watching: Watching) -> dict[str, Track]:
     named, growing, members = set(watching.named), set(watching.growing), set(watching.members)
     for subject, planned in watching.planned.items():
         track = tracks[subject.scenario_id]
-        today, reference, recent, good = first(subject.head, planned), track.reference, track.recent, track.good
+        today, reference, recent, good = subject.head.first(planned), track.reference, track.recent, track.good
         if subject in named:
             reference, recent = watching.rulings[subject].reference, subject.head  # it may be a mended baseline
         elif proof and subject in members:

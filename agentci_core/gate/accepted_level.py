@@ -7,8 +7,8 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from statistics import median
-from typing import TYPE_CHECKING
 
+from agentci_core.gate.acceptances import MergedAcceptances
 from agentci_core.gate.comparison import falls, trials_wanted
 from agentci_core.gate.samples import NO_SAMPLES, Request, Samples, Subject
 from agentci_core.gate.scenario_rules import BaseUse, Ruling, rule
@@ -17,9 +17,6 @@ from agentci_core.gate.suite_rules import SuiteRuling, SuiteTest
 from agentci_core.gate.suite_test import look_at
 from agentci_core.gate.thresholds import Standard
 from agentci_core.model.verdict import Status
-
-if TYPE_CHECKING:
-    from agentci_core.acceptance.carried import Carried
 
 Rounds = Iterator[list[Request]]
 
@@ -89,7 +86,9 @@ def ask(wanted: Callable[[], list[Request]]) -> Rounds:
 
 
 class LevelCheck:
-    def __init__(self, standings: Mapping[Subject, Standing], standard: Standard, carried: "Carried | None") -> None:
+    def __init__(
+        self, standings: Mapping[Subject, Standing], standard: Standard, carried: MergedAcceptances | None
+    ) -> None:
         """`carried` holds the acceptances of the pull requests that were merged since the last baseline."""
         self._standings, self._standard, self._carried = standings, standard, carried
         self._gain_standard = Standard(standard.policy, _SCENARIO_GAIN_LEVEL, _SUITE_GAIN_LEVEL, standard.set_aside)
@@ -112,7 +111,7 @@ class LevelCheck:
         yield from self._check_recovery([s for s in self._open(subjects) if self._standings[s].below])
         members = [s for s in self._open(subjects) if not self._standings[s].below]
 
-        first = SuiteTest(self._standard).rule(members, base=False)
+        first = SuiteTest(self._standard).assess(members, base=False)
         self.bad_start = first.urgent
         suspects = sum(bool(s.head.failures and s.stored.passes) for s in members) if first.urgent else 0
         # Where most of a large suite fails, one test of the whole is much cheaper than one of each scenario.
@@ -266,7 +265,7 @@ class LevelCheck:
                 view, now = views[subject], _mirrored(subject) if mirror else subject
                 view.head, view.paired_head = now.head, now.paired_head
                 view.paired_base = now.paired_base if subject in self.bases else _NOT_RUN
-            ruling = test.rule([views[subject] for subject in scored], base=bool(self.bases))
+            ruling = test.assess([views[subject] for subject in scored], base=bool(self.bases))
             if not ruling.wants:
                 took_part = set(ruling.members)
                 return replace(ruling, members=[subject for subject in scored if views[subject] in took_part])

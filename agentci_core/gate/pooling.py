@@ -1,8 +1,8 @@
 """Plans a run on the default branch: which trials to run, and which of them join each scenario's pool."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
 
+from agentci_core.gate.acceptances import MergedAcceptances
 from agentci_core.gate.accepted_level import BELOW, LevelCheck, Outcome, Rounds, Standing, ask, clearly_below
 from agentci_core.gate.comparison import falls
 from agentci_core.gate.samples import Request, Subject, mean
@@ -14,9 +14,6 @@ from agentci_core.gate.thresholds import Standard
 from agentci_core.model.config import Limits, Policy
 from agentci_core.model.trial import Trial
 from agentci_core.model.verdict import Finding, Status, SuiteFinding
-
-if TYPE_CHECKING:
-    from agentci_core.acceptance.carried import Carried
 
 _RESTARTS = frozenset({Outcome.GAINED, Outcome.ACCEPTED, Outcome.RECOVERED, Outcome.FELL})
 _ADDS = frozenset({Outcome.STEADY, Outcome.NEW})
@@ -36,7 +33,7 @@ class Pooling:
         policy: Policy,
         *,
         accept_all: bool = False,
-        carried: "Carried | None" = None,
+        carried: MergedAcceptances | None = None,
     ) -> None:
         """Each subject's `stored` are the level's trials. With `accept_all`, the new trials become the level."""
         self.subjects, self._standings, self._accept_all = list(standings), standings, accept_all

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from heapq import nlargest
-from math import ceil, comb, erf, sqrt
+from math import ceil, comb, sqrt
 
 from agentci_core.gate.excuses import Unseen
 from agentci_core.gate.samples import Samples, Subject, Values, mean
@@ -63,8 +63,8 @@ def detectable_drop(references: Sequence[Samples], standard: Standard, *, any_gr
     spread = sum(spreads)
     baseline_variance = sum(each / reference.size for each, reference in zip(spreads, references, strict=True))
     baseline_size = sum(reference.size for reference in references) / len(references)
-    sizes = look_sizes(standard)
-    needed = -NormalDist().inv_cdf(look_level(standard, sizes, sizes[-1], graded=False, any_graded=any_graded))
+    normal, sizes = NormalDist(), look_sizes(standard)
+    needed = -normal.inv_cdf(look_level(standard, sizes, sizes[-1], graded=False, any_graded=any_graded))
 
     def chance(lost: float, rounds: int, z: float) -> float:
         def variance_at(kept: float) -> float:
@@ -73,7 +73,7 @@ def detectable_drop(references: Sequence[Samples], standard: Standard, *, any_gr
         pooled = 1 - lost * rounds / (rounds + baseline_size)
         unchanged = sqrt(variance_at(pooled) * (1 / rounds + 1 / baseline_size))
         changed = sqrt(variance_at(1 - lost) / rounds + baseline_variance + 1e-9)
-        return (1 + erf((lost * total - z * unchanged) / changed / sqrt(2))) / 2
+        return normal.cdf((lost * total - z * unchanged) / changed)
 
     for percent in range(1, 101):
         lost = percent / 100

@@ -55,7 +55,7 @@ class SuiteTest:
         self._sizes = look_sizes(standard, len(go_on_above) + 1)
         self._looks: dict[tuple[int, bool, bool, tuple[Subject, ...]], list[Look]] = {}
 
-    def rule(self, subjects: Sequence[Subject], *, base: bool, base_excuses: bool = True) -> SuiteRuling:
+    def assess(self, subjects: Sequence[Subject], *, base: bool, base_excuses: bool = True) -> SuiteRuling:
         """`subjects` have their first trials, all scored. With `base`, the base commit may be run."""
         trusted, aside = base and base_excuses, self._standard.set_aside
         stored = {subject: _stored(subject, trusted) for subject in subjects}
@@ -91,7 +91,7 @@ class SuiteTest:
             ruling = replace(ruling, urgent=bool(clear) and not size)
         return ruling
 
-    def rule_out_a_bad_spell(self, ruling: SuiteRuling) -> SuiteRuling:
+    def rule_out_transient(self, ruling: SuiteRuling) -> SuiteRuling:
         """Asks for up to three more rounds before a fall blocks with no base beside it and no scenario to blame.
 
         A bad spell can outlast the first round. If these trials are clearly better than those that proved the fall,

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from agentci_core.drift.issue import DriftIssue, show
+from agentci_core.drift.issue import DriftIssue, update_issue
 from agentci_core.drift.issue_text import DriftReport
 from agentci_core.github.comments import LONGEST_BODY
 from agentci_core.github.rest import Rest
@@ -35,7 +35,7 @@ def rest_of(github, token=TOKEN):
 @pytest.mark.parametrize("token", [TOKEN, APP_TOKEN])
 def test_each_suites_issue_is_found_among_copies_and_pull_requests(github, history, token):
     rest, github.largest_page = rest_of(github, token), 2
-    shop, sales = (show(rest, report_of(history, suite), None) for suite in ("shop", "sales"))
+    shop, sales = (update_issue(rest, report_of(history, suite), None) for suite in ("shop", "sales"))
     body = github.issues[shop]["body"]
     copy = github.add_issue(REPOSITORY, "mallory", "Drift", body)["number"]
     github.add_issue(REPOSITORY, ACTIONS_BOT, "Drift", body)["pull_request"] = {}
@@ -51,7 +51,7 @@ def test_names_stay_text_and_a_great_many_fit(github, history):
     scenarios = {f"{at} @team | <img src=x> `\n# {'é' * 150}": drift for at in range(3000)}
     history = history.model_copy(update={"alarm": history.alarm.model_copy(update={"scenarios": scenarios})})
 
-    body = github.issues[show(rest_of(github), report_of(history, "@everyone <b>"), None)]["body"]
+    body = github.issues[update_issue(rest_of(github), report_of(history, "@everyone <b>"), None)]["body"]
 
     assert len(body.encode()) <= LONGEST_BODY
     assert "| `0 @team \\| <img src=x> ˋ # éé" in body
@@ -61,18 +61,18 @@ def test_names_stay_text_and_a_great_many_fit(github, history):
 
 def test_a_run_that_began_before_an_acceptance_does_not_reopen_the_issue(github, history):
     rest = rest_of(github)
-    number = show(rest, report_of(history), None)
+    number = update_issue(rest, report_of(history), None)
     command = github.add_comment(REPOSITORY, number, "maintainer", "/agentci accept suite Intended.")
     (issue := DriftIssue.at(rest, number)).answer(command["id"], command["body"])
     issue.close_if_all_is_accepted()
     report = report_of(history)
     later = replace(report, now=report.now.model_copy(update={"url": ""}))
 
-    show(rest, later, DriftIssue.at(rest, number))
+    update_issue(rest, later, DriftIssue.at(rest, number))
     assert github.issues[number]["state"] == "closed"
 
     github.comments.remove(command)
-    show(rest, later, DriftIssue.at(rest, number))
+    update_issue(rest, later, DriftIssue.at(rest, number))
     assert github.issues[number]["state"] == "open"
 
 
