@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 from random import Random
 from typing import Literal
 
-from agentci_core.drift.planner import Watching
-from agentci_core.drift.reference import Memory, aligned, watch_standard
-from agentci_core.drift.update_state import conclude
+from agentci_core.drift.planner import DriftPlanner
+from agentci_core.drift.reference import WatchState, align_with_suite, watch_thresholds
+from agentci_core.drift.update_state import next_state
 from agentci_core.model.config import Policy
-from agentci_core.model.drift import History, Moment
+from agentci_core.model.drift import Moment, WatchHistory
 from benchmarks import simulation
 from benchmarks.simulation import Agent
 
@@ -72,8 +72,8 @@ def _story(month: Month, agent: Agent, random: Random) -> Callable[[float, bool]
 async def _play(month: Month, random: Random, follow: bool) -> Outcome:
     agent = month.agent.drawn(month.size, random) if month.size else month.agent
     on, subjects = _story(month, agent, random), simulation.subjects(agent, simulation.baseline(agent, random))
-    standard = watch_standard(month.policy, len(agent), 1 / month.runs_a_day)
-    memory = Memory(History(reference=Moment(at=_START, commit="0")), {})
+    thresholds = watch_thresholds(month.policy, len(agent), 1 / month.runs_a_day)
+    state = WatchState(WatchHistory(reference=Moment(at=_START, commit="0")), {})
     begins = 1 if month.story == "unchanged" else month.begins
     outcome = Outcome()
     before: list[float] = []
@@ -84,11 +84,11 @@ async def _play(month: Month, random: Random, follow: bool) -> Outcome:
         if age >= (outcome.found or 0) + month.days + 1:
             break
         now = Moment(at=_START + timedelta(days=day), commit=str(int(day)))
-        watching = Watching(subjects, aligned(memory, subjects, memory.tracks), standard, now)
-        trials = await simulation.play(watching, {"head": on(day, outcome.found is not None).today(random)}, random)
-        memory = conclude(watching)
+        planner = DriftPlanner(subjects, align_with_suite(state, subjects, state.tracks), thresholds, now)
+        trials = await simulation.play(planner, {"head": on(day, outcome.found is not None).today(random)}, random)
+        state = next_state(planner)
         (before if outcome.found is None else after).append(sum(map(len, trials.values())) / len(agent))
-        if (alarm := memory.history.alarm) and outcome.found is None:
+        if (alarm := state.history.alarm) and outcome.found is None:
             if age < 1:
                 return await _play(month, random, follow)  # a false alarm, which other rows count
             drifts = [alarm.suite] if alarm.suite else alarm.scenarios.values()

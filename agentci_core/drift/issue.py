@@ -1,4 +1,4 @@
-"""The one issue that a suite's drift has, and the commands on it. It shows the drift; the store holds it."""
+"""Keeps a suite's one drift issue, and reads the commands on it. The issue only shows the drift: the store holds it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ from agentci_core.model.drift import Alarm
 from agentci_core.model.scenario import PASS
 
 _OFFERED = 100
+"""The most scenarios that the issue offers for acceptance, which keeps its hidden line short."""
 _GONE = (404, 410)
 _HOLDS = (
     "The next scheduled run makes this level the reference, so a further fall is drift again. To withdraw it, delete "
@@ -29,14 +30,14 @@ _REOPENED = (
 )
 
 
-class Drifted(CommentRecord):
-    """The hidden first line of the issue."""
+class DriftIssueRecord(CommentRecord):
+    """The hidden first line of the issue, which says what a command on it would accept."""
 
     tag = "Drifted"
     blockers: Blockers
     """Empty once the drift has ended."""
     since: AwareDatetime
-    """When the newest of them came on show."""
+    """When the newest of them was first shown."""
 
 
 class _Issue(Comment):
@@ -47,13 +48,15 @@ class _Issue(Comment):
 
 @dataclass(frozen=True)
 class DriftIssue:
+    """A GitHub issue that AgentCI opened for a drift."""
+
     thread: Thread
     issue: _Issue
-    shown: Drifted
+    shown: DriftIssueRecord
 
     @classmethod
     def at(cls, rest: Rest, number: int) -> "DriftIssue | None":
-        """None if that issue is gone, or is no drift issue of AgentCI's."""
+        """Fetches an issue by its number. Returns None if it is gone, or is not one of AgentCI's drift issues."""
         try:
             return cls._of(rest.get(f"/issues/{number}"), Thread(rest, number))
         except GitHubError as error:
@@ -63,7 +66,10 @@ class DriftIssue:
 
     @classmethod
     def find(cls, rest: Rest, suite: str, number: int | None = None) -> "DriftIssue | None":
-        """Its title, labels and state are for people to change, so only its author and first line count."""
+        """Finds the suite's issue, trying `number` first.
+
+        People may change its title, labels and state, so only its author and first line identify it.
+        """
         known = cls.at(rest, number) if number else None
         if known and known.shown.blockers.suite == suite:
             return known
@@ -84,21 +90,23 @@ class DriftIssue:
             raise GitHubError("GitHub's answer cannot be read as an issue.") from None
         # An issue that was moved to another repository answers with that one's number.
         here = str(fields.get("repository_url")).lower().endswith(thread.rest.prefix.lower())
-        shown = thread.record_in(issue, Drifted) if here and issue.pull_request is None else None
+        shown = thread.record_in(issue, DriftIssueRecord) if here and issue.pull_request is None else None
         return cls(Thread(thread.rest, issue.number), issue, shown) if shown else None
 
     def answer(self, comment_id: int, as_posted: str) -> Reply | None:
+        """Replies to the command in one comment. Returns None if the comment does not count."""
         sightings = [Sighting(self.shown.blockers, self.shown.since)]
         return answer(self.thread, comment_id, as_posted, lambda _: sightings, lambda _: _NOTHING_TO_APPROVE, _HOLDS)
 
     def answer_all(self) -> None:
-        """Those of writers that no comment's own workflow run has answered."""
+        """Replies to the commands of people with write access that no earlier workflow run has answered."""
         for comment in list(self.thread.comments.values()):
             unedited = comment.created_at == comment.updated_at
             if unedited and "/agentci" in comment.body.lower() and self.thread.by_a_writer(comment):
                 self.answer(comment.id, comment.body)
 
     def acceptances(self, since: datetime) -> list[Acceptance]:
+        """Lists the acceptances of this suite that were written after `since`."""
         return [
             acceptance
             for acceptance in acceptances_in(self.thread)
@@ -118,15 +126,16 @@ class DriftIssue:
 
 
 def update_issue(rest: Rest, report: DriftReport, found: DriftIssue | None) -> int | None:
-    """Brings the issue into line with the report. Returns its number, if there is one."""
+    """Opens, edits, reopens or closes the issue to match the report. Returns its number, if there is an issue."""
     alarm, ending, suite = report.history.alarm, report.history.ending, report.run.suite
     if not alarm and not (found and ending and not found.shown.blockers.empty):
         return found.issue.number if found else None
-    blockers, was = _blockers(suite, alarm), found.shown.blockers if found else Blockers(suite=suite)
+    blockers = _blockers(suite, alarm)
+    was = found.shown.blockers if found else Blockers(suite=suite)
     grew = bool(blockers.scenarios.keys() - was.scenarios.keys()) or (was.fall is None and blockers.fall is not None)
     again = found is not None and alarm is not None and alarm.opened == report.now
     since = found.shown.since if found and not (grew or again) else datetime.now(UTC)
-    record = hide(Drifted(blockers=blockers, since=since))
+    record = hide(DriftIssueRecord(blockers=blockers, since=since))
     body = record + report.body(LONGEST_BODY - len(record))
     if found is None:
         return _create(rest, suite, body)
@@ -150,11 +159,12 @@ def update_issue(rest: Rest, report: DriftReport, found: DriftIssue | None) -> i
 
 
 def _accepted_meanwhile(found: DriftIssue, report: DriftReport) -> bool:
-    """While this run was under way, so the next will apply it."""
+    """Says whether someone accepted the drift while this run was under way. The next run will apply that."""
     return any(each.comment_id > report.history.last_acceptance for each in found.acceptances(found.shown.since))
 
 
 def _create(rest: Rest, suite: str, body: str, attempts: int = 3) -> int:
+    """Opens the issue. After an unclear failure it looks for the issue before retrying, so as not to open two."""
     try:
         return int(rest.post("/issues", {"title": title(suite), "body": body})["number"])
     except GitHubError as error:
@@ -165,6 +175,7 @@ def _create(rest: Rest, suite: str, body: str, attempts: int = 3) -> int:
 
 
 def _blockers(suite: str, alarm: Alarm | None) -> Blockers:
+    """Lists what the alarm offers for acceptance."""
     if alarm is None:
         return Blockers(suite=suite)
     scenarios = {

@@ -1,4 +1,4 @@
-"""The drift watch's issue: what fell, since when, how it has gone since, and what to do."""
+"""Writes the text of the drift issue: what dropped, since when, how it has gone since, and what to do."""
 
 import json
 import re
@@ -7,7 +7,17 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from agentci_core.model.baseline import Baseline
-from agentci_core.model.drift import Alarm, Drift, Ending, History, Kind, Moment, Reading, ScenarioDrift, SuiteDrift
+from agentci_core.model.drift import (
+    Alarm,
+    AlarmEnd,
+    Drift,
+    DriftKind,
+    Moment,
+    ScenarioDrift,
+    ScheduledRun,
+    SuiteDrift,
+    WatchHistory,
+)
 from agentci_core.model.run import Run
 from agentci_core.model.scenario import PASS
 from agentci_core.model.verdict import Tally
@@ -35,7 +45,7 @@ def title(suite: str) -> str:
 
 
 def tallies_of(reference: Baseline) -> dict[str, tuple[Tally, Tally]]:
-    """Each scenario's passes in its reference, and in the runs since the fall began."""
+    """Counts each scenario's passes in its reference, and in the runs since the drop began."""
 
     def tally(passed: Sequence[float]) -> Tally:
         return Tally(passed=round(sum(passed)), trials=len(passed))
@@ -47,7 +57,9 @@ def tallies_of(reference: Baseline) -> dict[str, tuple[Tally, Tally]]:
 
 @dataclass(frozen=True)
 class DriftReport:
-    history: History
+    """What the issue says after one scheduled run."""
+
+    history: WatchHistory
     run: Run
     now: Moment
     complete: bool
@@ -55,10 +67,15 @@ class DriftReport:
     tallies: Mapping[str, tuple[Tally, Tally]] = field(default_factory=dict)
 
     def body(self, max_bytes: int) -> str:
+        """Renders the issue as Markdown. The latest run's report is cut to fit `max_bytes`."""
         history = self.history
         if history.alarm:
             blocks = [self._warning(history.alarm), *self._not_evaluated(), *self._falls(history.alarm)]
-            blocks += [*self._recent_runs(history.alarm), *self._leads(history.alarm), *_next_steps(history.alarm)]
+            blocks += [
+                *self._recent_runs(history.alarm),
+                *self._where_to_look(history.alarm),
+                *_next_steps(history.alarm),
+            ]
         else:
             assert history.ending
             was = history.ending.alarm
@@ -72,7 +89,7 @@ class DriftReport:
         return "\n\n".join([*blocks, latest, footer]) + "\n"
 
     def news(self) -> str:
-        """What fell, in one paragraph."""
+        """Says what dropped, in one paragraph."""
         alarm = self.history.alarm
         assert alarm
         parts = [_suite_words(alarm.suite)] if alarm.suite else []
@@ -82,6 +99,7 @@ class DriftReport:
         return " ".join(parts)
 
     def ending(self) -> str:
+        """Says how and when the drift ended."""
         ending = self.history.ending
         assert ending
         return f"**{_how(ending)} on {self._moment(ending.moment)}.** {_why(ending)}"
@@ -91,7 +109,7 @@ class DriftReport:
         return _alert("WARNING", f"{lead}\n>\n> Confirmed on {self._moment(alarm.opened)}.{self._since(alarm.suite)}")
 
     def _since(self, drift: SuiteDrift | None) -> str:
-        """A creep is confirmed early, and may have gone much further."""
+        """Says where the suite has been lately, since a slow decline is confirmed early and may go much further."""
         later = [each.changes for each in self.history.readings if drift and each.number > drift.number][-_LATELY:]
         if not (sizes := [changes[drift.kind].size for changes in later if drift and drift.kind in changes]):
             return ""
@@ -122,6 +140,7 @@ class DriftReport:
         return [f"The table has the suite's most likely start. Noise allows {bound[0]}, commits {bound[1]}."]
 
     def _span(self, after: Moment, found: Moment) -> list[str]:
+        """Returns the table cells for the dates and the commits between two runs."""
         old, new = after.commit, found.commit
         first, last = _day(after), _day(found)
         if not (_is_hash(old) and _is_hash(new)):
@@ -133,7 +152,7 @@ class DriftReport:
         return [first if first == last else f"{first} to {last}", commits]
 
     def _recent_runs(self, alarm: Alarm) -> list[str]:
-        kind: Kind = alarm.suite.kind if alarm.suite else "pass rate"
+        kind: DriftKind = alarm.suite.kind if alarm.suite else "pass rate"
         readings = [reading for reading in self.history.readings if kind in reading.changes][-_RUNS:]
         if len(readings) < 2:
             return []
@@ -147,13 +166,13 @@ class DriftReport:
             ),
         ]
 
-    def _row(self, reading: Reading, kind: Kind, alarm: Alarm) -> list[str]:
+    def _row(self, reading: ScheduledRun, kind: DriftKind, alarm: Alarm) -> list[str]:
         change, moment = reading.changes[kind], reading.moment
         size = _with_margin(change.size, change.noise) + (" ◀ confirmed" if moment == alarm.opened else "")
         return [f"{_dated(moment)} {moment.at:%H:%M}", self._commit(moment), percent(reading.pass_rate), size]
 
-    def _leads(self, alarm: Alarm) -> list[str]:
-        """A broad fall names no scenario, and whoever looks into it needs somewhere to begin."""
+    def _where_to_look(self, alarm: Alarm) -> list[str]:
+        """Lists the scenarios that dropped most. A broad drop names none, and the reader needs somewhere to begin."""
         if not (alarm.suite and alarm.suite.kind == "pass rate"):
             return []
         drops = {
@@ -179,8 +198,8 @@ class DriftReport:
         return f"[`{commit!s:.7}`]({self.repository_url}/commit/{commit})" if _is_hash(commit) else ""
 
 
-def _chart(readings: Sequence[Reading], kind: Kind) -> str:
-    """GitHub draws Mermaid, which puts runs with the same label in the same place."""
+def _chart(readings: Sequence[ScheduledRun], kind: DriftKind) -> str:
+    """Draws the runs as a Mermaid chart. Labels must be distinct, or Mermaid puts their runs in the same place."""
     labels = [f"{reading.moment.at.day} {reading.moment.at:%b}" for reading in readings]
     if len(set(labels)) < len(labels):
         labels = [f"run {reading.number}" for reading in readings]
@@ -210,11 +229,11 @@ def _next_steps(alarm: Alarm) -> list[str]:
     ]
 
 
-def _how(ending: Ending) -> str:
+def _how(ending: AlarmEnd) -> str:
     return "Accepted" if ending.accepted_by else "Recovered"
 
 
-def _why(ending: Ending) -> str:
+def _why(ending: AlarmEnd) -> str:
     if ending.accepted_by:
         return prose(one_line(f"{ending.accepted_by} made this level the new reference: {ending.reason}", 600))
     return "Fresh trials are back at the reference's level."
@@ -239,7 +258,7 @@ def _scenario_finding(drift: ScenarioDrift) -> str:
 
 
 def _with_margin(change: float, noise: float) -> str:
-    """In bold if it is larger than its noise."""
+    """Formats a change with its 95% margin, in bold if it exceeds that margin."""
     size = f"**{points(change)}**" if abs(change) > _MARGIN * noise else points(change)
     return f"{size} ± {points(_MARGIN * noise).lstrip('+')}" if noise else size
 

@@ -1,4 +1,4 @@
-"""The mode of a scheduled run, which holds the default branch to the drift watch's reference."""
+"""Defines the engine's mode for a scheduled run, and converts the watch's state to and from its stored form."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,9 +8,15 @@ from agentci_core.baselines.building import grow_pool, judging_cost_per_trial
 from agentci_core.baselines.lookup import Lookup
 from agentci_core.baselines.pools import comparable_pools, subjects_of, unlike_notes
 from agentci_core.drift.findings import decide
-from agentci_core.drift.planner import Watching
-from agentci_core.drift.reference import Memory, Track, accepted, aligned, watch_standard
-from agentci_core.drift.update_state import conclude
+from agentci_core.drift.planner import DriftPlanner
+from agentci_core.drift.reference import (
+    ScenarioHistory,
+    WatchState,
+    align_with_suite,
+    apply_acceptances,
+    watch_thresholds,
+)
+from agentci_core.drift.update_state import next_state
 from agentci_core.engine.mode import JobResult, Steps
 from agentci_core.engine.rounds import Attempt, RunRound, Trials, planned_trials
 from agentci_core.engine.session import Session, SessionSetup
@@ -18,7 +24,7 @@ from agentci_core.gate.decision import Decision, cannot_pass
 from agentci_core.gate.samples import Samples
 from agentci_core.model.acceptance import Acceptance
 from agentci_core.model.baseline import Baseline, BaselineOrigin, Pool
-from agentci_core.model.drift import Moment, StoredTrack, Watch
+from agentci_core.model.drift import Moment, StoredScenarioHistory, Watch
 from agentci_core.model.run import Run
 from agentci_core.model.scenario import ANSWERED, PASS
 from agentci_core.support.errors import EvaluationError
@@ -41,28 +47,32 @@ class WatchDrift:
 
 
 class _DriftSteps(Steps):
-    planner: Watching
+    """The drift watch's part in each step of `run_job`."""
+
+    planner: DriftPlanner
 
     def __init__(self, mode: WatchDrift, session: Session, lookup: Lookup, run_trials: RunRound) -> None:
         super().__init__(session, run_trials)
         self._mode, self._lookup = mode, lookup
         config, infos, now = session.suite.config, session.infos, mode.now
         in_baseline, in_reference = comparable_pools(infos, lookup.baseline), comparable_pools(infos, mode.reference)
-        subjects = subjects_of(infos, in_baseline)
-        memory = aligned(accepted(_memory_of(mode.reference), mode.acceptances, now), subjects, in_reference)
+        scenarios = subjects_of(infos, in_baseline)
+        state = align_with_suite(
+            apply_acceptances(_state_of(mode.reference), mode.acceptances, now), scenarios, in_reference
+        )
         if not in_reference:
             start = lookup.origin if in_baseline else None
             moment = Moment(at=start.recorded_at, commit=start.commit) if start else now
-            memory = replace(memory, history=memory.history.model_copy(update={"reference": moment}))
-        readings = memory.history.readings
+            state = replace(state, history=state.history.model_copy(update={"reference": moment}))
+        readings = state.history.readings
         days = (now.at - readings[-1].moment.at) / timedelta(days=1) if readings else 1
-        self.planner = Watching(subjects, memory, watch_standard(config, len(subjects), days), now)
+        self.planner = DriftPlanner(scenarios, state, watch_thresholds(config, len(scenarios), days), now)
 
-        tracks = self.planner.memory.tracks
-        risen = {name for name in in_reference if tracks[name] is not memory.tracks[name]}
+        tracks = self.planner.state.tracks
+        risen = {name for name in in_reference if tracks[name] is not state.tracks[name]}
         self._renewed = risen | {name for name, track in tracks.items() if track.accepted and not track.good}
         self._compared_with = mode.reference if in_reference else lookup.baseline
-        self._since = self.planner.memory.history.reference
+        self._since = self.planner.state.history.reference
         from_baseline = {name: pool for name, pool in in_baseline.items() if name in risen or name not in in_reference}
         self.pools = in_reference | from_baseline
         self.planned = {info.scenario_id: config.num_runs for info in infos}
@@ -73,8 +83,8 @@ class _DriftSteps(Steps):
         await self.session.runner.judge_screened_again(attempts)
 
     def decide(self, trials: Trials) -> Decision:
-        self._memory_after = conclude(self.planner)
-        return decide(self.planner, self._memory_after.history.alarm, planned_trials(trials))
+        self._state_after = next_state(self.planner)
+        return decide(self.planner, self._state_after.history.alarm, planned_trials(trials))
 
     def notes(self) -> list[str]:
         unlike = unlike_notes(self.session.infos, self._compared_with, self.pools)
@@ -87,7 +97,7 @@ class _DriftSteps(Steps):
             since = self._since
             origin = BaselineOrigin(commit=since.commit, recorded_at=since.at, run_id=run_id, drift_reference=True)
             run = run.model_copy(update={"compared_with": origin})
-        reference = _stored(old, self._memory_after, run, self.pools, self._renewed if complete else set())
+        reference = _stored(old, self._state_after, run, self.pools, self._renewed if complete else set())
         try:
             self._mode.save(reference)
         except EvaluationError as error:
@@ -95,21 +105,24 @@ class _DriftSteps(Steps):
         return JobResult(run, saved=reference, complete=complete)
 
 
-def _memory_of(reference: Baseline) -> Memory:
+def _state_of(reference: Baseline) -> WatchState:
+    """Reads the watch's state from a stored reference."""
     assert reference.watch
     tracks = {}
     for name, kept in reference.watch.tracks.items():
         recent = Samples({key: tuple(column) for key, column in kept.recent.items()}, tuple(kept.recent_scores))
-        tracks[name] = Track(Samples.of_pool(reference.scenarios[name]), recent, kept.since, kept.good, kept.accepted)
-    return Memory(reference.watch.history, tracks)
+        tracks[name] = ScenarioHistory(
+            Samples.of_pool(reference.scenarios[name]), recent, kept.since, kept.good, kept.accepted
+        )
+    return WatchState(reference.watch.history, tracks)
 
 
-def _stored(old: Baseline, memory: Memory, run: Run, pools: dict[str, Pool], renewed: set[str]) -> Baseline:
-    """A pool keeps its sample answer, unless its level is `renewed`."""
+def _stored(old: Baseline, state: WatchState, run: Run, pools: dict[str, Pool], renewed: set[str]) -> Baseline:
+    """Builds the reference to store. A pool keeps its sample answer, unless its scenario is in `renewed`."""
     assert old.watch
     scenarios, tracks, cost = {}, {}, judging_cost_per_trial(run)
     for result in run.scenarios:
-        name, track = result.scenario_id, memory.tracks[result.scenario_id]
+        name, track = result.scenario_id, state.tracks[result.scenario_id]
         if not track.reference:
             continue
         pool = pools.get(name)
@@ -125,13 +138,13 @@ def _stored(old: Baseline, memory: Memory, run: Run, pools: dict[str, Pool], ren
                 "measures": {measure: list(columns[measure]) for measure in pool.measures},
             }
         )
-        tracks[name] = StoredTrack(
+        tracks[name] = StoredScenarioHistory(
             recent={key: list(column) for key, column in track.recent.measures.items()},
             recent_scores=list(track.recent.scores),
             since=track.since,
             good=track.good,
             accepted=track.accepted,
         )
-    watch = Watch(history=memory.history, tracks=tracks, issue=old.watch.issue)
+    watch = Watch(history=state.history, tracks=tracks, issue=old.watch.issue)
     fields = {"recorded_at": run.started_at, "run_id": run.run_id, "judges": run.judges}
     return old.model_copy(update=fields | {"scenarios": scenarios, "watch": watch})

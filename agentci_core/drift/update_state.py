@@ -4,23 +4,26 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from agentci_core.drift.planner import Watching
-from agentci_core.drift.reference import Memory, Track
-from agentci_core.drift.suite_test import KINDS, WINDOWS, Proof, Sides, change_of, with_window
+from agentci_core.drift.planner import DriftPlanner
+from agentci_core.drift.reference import ScenarioHistory, WatchState
+from agentci_core.drift.suite_test import KINDS, WINDOWS, Proof, ScenarioSides, change_of, with_window
 from agentci_core.gate.samples import NO_SAMPLES, Subject, mean
 from agentci_core.gate.scenario_finding import describe_change
 from agentci_core.model.acceptance import Change
-from agentci_core.model.drift import Alarm, Ending, History, Reading, ScenarioDrift, SuiteDrift
+from agentci_core.model.drift import Alarm, AlarmEnd, ScenarioDrift, ScheduledRun, SuiteDrift, WatchHistory
 from agentci_core.model.verdict import Tally
 
-_PLAUSIBLE = 9.0  # how much worse than the best a fit may be, in chi-squared
+_PLAUSIBLE = 9.0
+"""A start is plausible if its fit is within this much of the best, in chi-squared."""
 _READINGS = 60
+"""How many runs the history keeps."""
 
 
 def last_unchanged(changes: Sequence[Change]) -> tuple[int, int]:
-    """The positions of the last run that surely came before the fall, and of the last that most likely did; or -1.
+    """Dates a drop: returns the positions of the last run surely before it, and of the last most likely before it.
 
-    Fits "level, then a slope, then level again" for every start and end, for the earliest start that fits and the best.
+    It fits "level, then a slope, then level again" by weighted least squares, for every start and end. The first result
+    is the earliest start that fits, and the second the best. Either is -1 if the drop began before all runs.
     """
     sizes = [change.size for change in changes]
     weights = [1 / max(change.noise, 1e-3) ** 2 for change in changes]
@@ -34,56 +37,59 @@ def last_unchanged(changes: Sequence[Change]) -> tuple[int, int]:
     return min((start for start, gain in gains.items() if gain >= gains[best] - _PLAUSIBLE), default=-1), best
 
 
-def conclude(watching: Watching) -> Memory:
-    """A run that is not complete leaves only the drift that it proved."""
-    history = watching.memory.history
-    old, now = history.alarm, watching.now
-    if watching.complete:
-        history = history.model_copy(update={"readings": [*history.readings, _reading(watching)][-_READINGS:]})
-    recovered = {subject.scenario_id for subject in watching.recovered}
-    scenarios = {name: drift for name, drift in (old.scenarios if old else {}).items() if name not in recovered}
-    scenarios |= {subject.scenario_id: _scenario_drift(watching, subject) for subject in watching.named}
-    suite = old.suite if old and not watching.suite_recovered else None
-    if proof := watching.outcome.proof:
-        suite = _suite_drift(watching, proof, history)
-    alarm = Alarm(opened=old.opened if old else now, suite=suite, scenarios=scenarios) if suite or scenarios else None
-    ending = Ending(moment=now, alarm=old) if old and not alarm else history.ending
-    return Memory(history.model_copy(update={"alarm": alarm, "ending": ending}), _tracks(watching))
+def next_state(planner: DriftPlanner) -> WatchState:
+    """Builds the state after a finished run. A run that was not scored in full adds only the drift that it proved."""
+    history = planner.state.history
+    old, now = history.alarm, planner.now
+    if planner.complete:
+        history = history.model_copy(update={"readings": [*history.readings, _reading(planner)][-_READINGS:]})
+    recovered = {scenario.scenario_id for scenario in planner.recovered}
+    drifts = {name: drift for name, drift in (old.scenarios if old else {}).items() if name not in recovered}
+    drifts |= {scenario.scenario_id: _scenario_drift(planner, scenario) for scenario in planner.named}
+    suite = old.suite if old and not planner.suite_recovered else None
+    if proof := planner.search.proof:
+        suite = _suite_drift(planner, proof, history)
+    alarm = Alarm(opened=old.opened if old else now, suite=suite, scenarios=drifts) if suite or drifts else None
+    ending = AlarmEnd(moment=now, alarm=old) if old and not alarm else history.ending
+    return WatchState(history.model_copy(update={"alarm": alarm, "ending": ending}), _tracks(planner))
 
 
-def _reading(watching: Watching) -> Reading:
-    # Repeats of suspects would tilt the figures, so each scenario counts with the trials that all were given.
-    rounds = watching.outcome.rounds
-    fair = [Sides(s, s.stored, s.head.first(max(rounds, planned))) for s, planned in watching.planned.items()]
-    compared = [side for side in fair if side.before.size]
-    return Reading(
-        number=watching.memory.history.next_number,
-        moment=watching.now,
-        pass_rate=mean([side.now.passes / side.now.size for side in fair]),
+def _reading(planner: DriftPlanner) -> ScheduledRun:
+    """Summarises this run for the history and the issue's chart."""
+    # Repeats of suspects would bias the figures, so each scenario counts only the trials that all were given.
+    rounds = planner.search.rounds
+    unbiased = [
+        ScenarioSides(s, s.stored, s.head.first(max(rounds, planned))) for s, planned in planner.planned.items()
+    ]
+    compared = [side for side in unbiased if side.before.size]
+    return ScheduledRun(
+        number=planner.state.history.next_number,
+        moment=planner.now,
+        pass_rate=mean([side.now.passes / side.now.size for side in unbiased]),
         changes={kind: found[1] for kind in KINDS if (found := change_of(kind, compared))},
     )
 
 
-def _scenario_drift(watching: Watching, subject: Subject) -> ScenarioDrift:
-    fall, history = watching.rulings[subject].fall, watching.memory.history
-    assert fall
-    track = watching.memory.tracks[subject.scenario_id]
+def _scenario_drift(planner: DriftPlanner, scenario: Subject) -> ScenarioDrift:
+    drop, history = planner.assessments[scenario].drop, planner.state.history
+    assert drop
+    track = planner.state.tracks[scenario.scenario_id]
     # A flaky scenario fails before it breaks, so its last good run is an early bound and never a late one.
     good = (reading.moment for reading in history.readings if reading.number == track.good)
     return ScenarioDrift(
-        size=fall.size,
+        size=drop.size,
         after=next(good, history.reference),
-        found=watching.now,
-        measure=fall.measure.name,
-        words=describe_change(fall.measure.name, fall.measure.graded, fall.before, fall.now),
-        tally=Tally(passed=subject.head.passes, trials=subject.head.size),
-        critical=subject.critical,
+        found=planner.now,
+        measure=drop.measure.name,
+        words=describe_change(drop.measure.name, drop.measure.graded, drop.before, drop.now),
+        tally=Tally(passed=scenario.head.passes, trials=scenario.head.size),
+        critical=scenario.critical,
     )
 
 
-def _suite_drift(watching: Watching, proof: Proof, history: History) -> SuiteDrift:
-    tracks = watching.memory.tracks
-    sides = [with_window(s, tracks[s.scenario_id].recent, proof.window, proof.rounds) for s in watching.members]
+def _suite_drift(planner: DriftPlanner, proof: Proof, history: WatchHistory) -> SuiteDrift:
+    tracks = planner.state.tracks
+    sides = [with_window(s, tracks[s.scenario_id].recent, proof.window, proof.rounds) for s in planner.members]
     found = change_of(proof.kind, sides)
     assert found
     before, change = found
@@ -95,39 +101,40 @@ def _suite_drift(watching: Watching, proof: Proof, history: History) -> SuiteDri
         size=-change.size,
         after=surely,
         likely_after=likely,
-        found=watching.now,
+        found=planner.now,
         kind=proof.kind,
         noise=change.noise,
         before=before,
-        number=watching.memory.history.next_number,
+        number=planner.state.history.next_number,
     )
 
 
-def _tracks(watching: Watching) -> dict[str, Track]:
-    tracks, number, proof = dict(watching.memory.tracks), watching.memory.history.next_number, watching.outcome.proof
-    named, growing, members = set(watching.named), set(watching.growing), set(watching.members)
-    for subject, planned in watching.planned.items():
-        track = tracks[subject.scenario_id]
-        today, reference, recent, good = subject.head.first(planned), track.reference, track.recent, track.good
-        if subject in named:
-            reference, recent = watching.rulings[subject].reference, subject.head  # it may be a mended baseline
-        elif proof and subject in members:
-            recent = with_window(subject, recent, proof.window, proof.rounds).now
-        elif not watching.complete:
+def _tracks(planner: DriftPlanner) -> dict[str, ScenarioHistory]:
+    """Adds today's trials to each scenario's reference or recent trials."""
+    tracks, number, proof = dict(planner.state.tracks), planner.state.history.next_number, planner.search.proof
+    named, growing, members = set(planner.named), set(planner.growing), set(planner.members)
+    for scenario, planned in planner.planned.items():
+        track = tracks[scenario.scenario_id]
+        today, reference, recent, good = scenario.head.first(planned), track.reference, track.recent, track.good
+        if scenario in named:
+            reference, recent = planner.assessments[scenario].reference, scenario.head  # that may be the baseline's
+        elif proof and scenario in members:
+            recent = with_window(scenario, recent, proof.window, proof.rounds).now
+        elif not planner.complete:
             continue
-        elif subject in watching.recovered or (watching.suite_recovered and subject in members):
+        elif scenario in planner.recovered or (planner.suite_recovered and scenario in members):
             recent, good = NO_SAMPLES, number
-        elif subject in growing:
+        elif scenario in growing:
             reference = reference.joined(today)
         else:
             recent = recent.joined(today)
-        if subject not in named and _did_as_well(subject, watching):
+        if scenario not in named and _did_as_well(scenario, planner):
             good = number
         recent = recent.newest(WINDOWS[-1]) if recent.size > WINDOWS[-1] else recent
-        tracks[subject.scenario_id] = replace(track, reference=reference, recent=recent, good=good)
+        tracks[scenario.scenario_id] = replace(track, reference=reference, recent=recent, good=good)
     return tracks
 
 
-def _did_as_well(subject: Subject, watching: Watching) -> bool:
-    ruling = watching.rulings.get(subject)
-    return ruling is not None and ruling.fall is None
+def _did_as_well(scenario: Subject, planner: DriftPlanner) -> bool:
+    assessment = planner.assessments.get(scenario)
+    return assessment is not None and assessment.drop is None

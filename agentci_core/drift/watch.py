@@ -12,7 +12,7 @@ from agentci_core.engine.mode import JobResult
 from agentci_core.github.rest import GitHubError, Rest
 from agentci_core.model.acceptance import Acceptance
 from agentci_core.model.baseline import Baseline
-from agentci_core.model.drift import History, Moment, Watch
+from agentci_core.model.drift import Moment, Watch, WatchHistory
 from agentci_core.model.run import Run
 from agentci_core.support.errors import EvaluationError
 
@@ -47,7 +47,7 @@ class WatchStore:
 
         Each scenario takes its trials from the baseline when the watch first meets it.
         """
-        watch = Watch(history=History(reference=now))
+        watch = Watch(history=WatchHistory(reference=now))
         reference = Baseline(suite=self.suite, commit=None, recorded_at=now.at, run_id="", scenarios={}, watch=watch)
         self.save(reference)
         return reference
@@ -110,7 +110,7 @@ class DriftWatch:
                 self.store.save(reference.model_copy(update={"watch": stored.model_copy(update={"issue": number})}))
         return Published(run, f"This drift is tracked in {repository_url}/issues/{number}" if history.alarm else "")
 
-    def _unpublished(self, run: Run, history: History, error: GitHubError) -> Published:
+    def _unpublished(self, run: Run, history: WatchHistory, error: GitHubError) -> Published:
         """Turns a failure to reach the issue into an error if there was news for it, or else into a warning."""
         fix = _PERMISSION if error.refused else "The next scheduled run tries again."
         ended_now = history.ending and history.ending.moment == self.now

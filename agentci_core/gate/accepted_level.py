@@ -1,6 +1,6 @@
-"""Holds a recording to the accepted level: finds what fell, rose, recovered or was accepted.
+"""Compares a run on the default branch with the accepted level: finds what dropped, rose, recovered or was accepted.
 
-A fall needs the proof that would block a pull request, with the level's commit in the place of the base.
+A drop needs the same proof that would block a pull request, with the level's commit in place of the base commit.
 """
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -9,29 +9,35 @@ from enum import Enum, auto
 from statistics import median
 
 from agentci_core.gate.acceptances import MergedAcceptances
-from agentci_core.gate.comparison import falls, trials_wanted
 from agentci_core.gate.samples import NO_SAMPLES, Request, Samples, Subject
-from agentci_core.gate.scenario_rules import BaseUse, Ruling, rule
-from agentci_core.gate.side_by_side import Cause, scenario_cause
-from agentci_core.gate.suite_rules import SuiteRuling, SuiteTest
-from agentci_core.gate.suite_test import look_at
+from agentci_core.gate.scenario_comparison import find_drops, trials_wanted
+from agentci_core.gate.scenario_rules import BaseUse, Ruling, assess_scenario
+from agentci_core.gate.side_by_side import DropCause, scenario_cause
+from agentci_core.gate.suite_comparison import compare_suite
+from agentci_core.gate.suite_rules import SuiteAssessment, SuiteTest
 from agentci_core.gate.thresholds import Standard
 from agentci_core.model.verdict import Status
 
 Rounds = Iterator[list[Request]]
+"""A plan written as a generator. It yields each round's requests, and resumes once those trials have run."""
 
 # A false gain only renews the level's trials, so a gain needs less proof than a fall.
 _SCENARIO_GAIN_LEVEL = 0.02
 _SUITE_GAIN_LEVEL = 0.05
 _GAIN_GO_ON_ABOVE = (1.2, 1.5, 1.7, 1.8, 1.9, 2.0)
+"""The z needed at each stage for the test of a suite's gain to go on."""
 _CLEAR_TRIALS = 3
+"""The fewest trials that can count as clearly below the level."""
 _MANY_SUSPECTS = 10
 _RECOVERED_WITHIN = 0.25  # of a pass rate: one failure in five is no sign that a fall is still there
 _RECOVERED_BELOW_Z = 1.645
 _NOT_RUN = Samples(ended=True)
+"""Stands for the trials of a level commit that cannot be run."""
 
 
 class Outcome(Enum):
+    """How a scenario compares with its accepted level in this run."""
+
     STEADY = auto()
     NEW = auto()
     """It has no level yet, or is marked as known to fail."""
@@ -39,13 +45,14 @@ class Outcome(Enum):
     ACCEPTED = auto()
     RECOVERED = auto()
     FELL = auto()
-    """The level's commit ran beside it, and does not share the fall."""
+    """It is proved worse, and the level's commit, run beside it, does not share the drop."""
     FELL_FROM_STORED = auto()
-    """It is proved worse than the level's stored trials, and that commit could not show why."""
+    """It is proved worse than the level's stored trials, and the level's commit could not show why."""
     STILL_BELOW = auto()
     DRIFTED = auto()
+    """It is worse, and so is the level's commit today."""
     HELD = auto()
-    """It took part in a drift of the whole suite."""
+    """It took part in a drift of the whole suite, so its pool stays as it is."""
     SUSPECT = auto()
     """It looks clearly worse, without proof."""
     UNSCORED = auto()
@@ -59,23 +66,24 @@ _UNEXPLAINED = frozenset(
 
 @dataclass(frozen=True, slots=True)
 class Standing:
-    """Where a scenario stood before this recording. The level's trials are its subject's `stored`."""
+    """A scenario's state before this run. The level's trials themselves are in the scenario's `stored`."""
 
     kept: int = 0
     """How many of its pool's trials are recent enough to stay."""
     later: Samples = NO_SAMPLES
     """The pool's trials that are newer than the level's."""
     below: bool = False
+    """Whether an earlier run found it below the level."""
     with_suite: bool = False
-    """Whether it is below because the suite as a whole fell."""
+    """Whether it is below because the suite as a whole dropped."""
     edited: bool = False
     """Whether the level's trials are of an earlier version. The level's commit was not meant to pass this one."""
 
 
-def clearly_below(now: Samples, level: Samples, standard: Standard) -> bool:
-    """Whether, in some measure, each of several trials is clearly worse than the level's typical one."""
+def clearly_below(now: Samples, level: Samples, thresholds: Standard) -> bool:
+    """Says whether, in some measure, every one of several trials is clearly worse than the level's median."""
     return now.size >= _CLEAR_TRIALS and any(
-        standard.matters(median(level.measures[name]) - max(values)) for name, values in now.measures.items()
+        thresholds.matters(median(level.measures[name]) - max(values)) for name, values in now.measures.items()
     )
 
 
@@ -86,32 +94,39 @@ def ask(wanted: Callable[[], list[Request]]) -> Rounds:
 
 
 class LevelCheck:
+    """Compares scenarios with the accepted level. Once `rounds` is exhausted, the public fields hold the results."""
+
     def __init__(
-        self, standings: Mapping[Subject, Standing], standard: Standard, carried: MergedAcceptances | None
+        self, priors: Mapping[Subject, Standing], thresholds: Standard, carried: MergedAcceptances | None
     ) -> None:
         """`carried` holds the acceptances of the pull requests that were merged since the last baseline."""
-        self._standings, self._standard, self._carried = standings, standard, carried
-        self._gain_standard = Standard(standard.policy, _SCENARIO_GAIN_LEVEL, _SUITE_GAIN_LEVEL, standard.set_aside)
+        self._priors, self._thresholds, self._carried = priors, thresholds, carried
+        self._gain_thresholds = Standard(
+            thresholds.policy, _SCENARIO_GAIN_LEVEL, _SUITE_GAIN_LEVEL, thresholds.set_aside
+        )
         self.bases: dict[Subject, BaseUse] = {}
-        """How each scenario's level commit may be used. One that is not here cannot be run."""
+        """How each scenario's level commit may be used. For a scenario that is not here, it cannot be run."""
         self.outcomes: dict[Subject, Outcome] = {}
-        """Those that are not here are steady."""
-        self.rulings: dict[Subject, Ruling] = {}
-        self.suite = SuiteRuling(Status.PASSED)
+        """Each scenario's outcome. A scenario that is not here is steady."""
+        self.assessments: dict[Subject, Ruling] = {}
+        self.suite = SuiteAssessment(Status.PASSED)
         self.fell_together: set[Subject] = set()
-        """The scenarios that took part in a new fall of the whole suite."""
+        """The scenarios that took part in a new drop of the whole suite."""
         self.bad_start = False
         """Whether the first round was clearly worse than the level."""
 
-    def rounds(self, subjects: Sequence[Subject]) -> Rounds:
-        """`subjects` have a level, and their planned trials."""
-        if self._carried:
-            yield from ask(lambda: self._carry_scenarios(subjects))
-        suite_accepted = bool(self._carried and self._carried.covers_suite(_scored(subjects)))
-        yield from self._check_recovery([s for s in self._open(subjects) if self._standings[s].below])
-        members = [s for s in self._open(subjects) if not self._standings[s].below]
+    def rounds(self, scenarios: Sequence[Subject]) -> Rounds:
+        """Applies acceptances, then checks for recoveries, drops and gains, in that order.
 
-        first = SuiteTest(self._standard).assess(members, base=False)
+        The given scenarios all have a level, and their planned trials have run.
+        """
+        if self._carried:
+            yield from ask(lambda: self._apply_scenario_acceptances(scenarios))
+        suite_accepted = bool(self._carried and self._carried.covers_suite(_scored(scenarios)))
+        yield from self._check_recovery([s for s in self._open(scenarios) if self._priors[s].below])
+        members = [s for s in self._open(scenarios) if not self._priors[s].below]
+
+        first = SuiteTest(self._thresholds).assess(members, base=False)
         self.bad_start = first.urgent
         suspects = sum(bool(s.head.failures and s.stored.passes) for s in members) if first.urgent else 0
         # Where most of a large suite fails, one test of the whole is much cheaper than one of each scenario.
@@ -119,173 +134,195 @@ class LevelCheck:
         if not suite_first:
             yield from self._check_scenarios(members)
         if suite_accepted:
-            self._carry_suite(subjects)
+            self._apply_suite_acceptance(scenarios)
             return
-        rest = [subject for subject in members if self.outcomes.get(subject) not in (*BELOW, Outcome.DRIFTED)]
-        ruling = yield from self._check_suite(rest if len(rest) > 1 else [])  # one alone has had its test
+        rest = [scenario for scenario in members if self.outcomes.get(scenario) not in (*BELOW, Outcome.DRIFTED)]
+        assessment = yield from self._check_suite(rest if len(rest) > 1 else [])  # one alone has had its test
         if self.suite.status is Status.PASSED:  # else it has not recovered from an earlier fall
-            self.suite = ruling
-        if ruling.status is Status.DRIFTED:
-            yield from self._check_scenarios(ruling.members, suite_drifted=True)
-            self.outcomes |= {s: Outcome.HELD for s in ruling.members if s not in self.outcomes}
-        elif ruling.status is Status.PASSED:
+            self.suite = assessment
+        if assessment.status is Status.DRIFTED:
+            yield from self._check_scenarios(assessment.members, suite_drifted=True)
+            self.outcomes |= {s: Outcome.HELD for s in assessment.members if s not in self.outcomes}
+        elif assessment.status is Status.PASSED:
             yield from self._check_scenarios(members if suite_first else ())
-            yield from self._check_suite_gain([s for s in self._open(members) if not self._standings[s].edited])
+            yield from self._check_suite_gain([s for s in self._open(members) if not self._priors[s].edited])
 
-    def carry_excuses(self) -> None:
-        """Lowers the level where an excuse was accepted, unless the level's commit does better today."""
-        for subject, outcome in self.outcomes.items():
-            if self._carried and outcome in _UNEXPLAINED and self._carried.covers_excuse(subject.scenario_id):
-                self.outcomes[subject] = Outcome.ACCEPTED
+    def apply_accepted_excuses(self) -> None:
+        """Lowers the level where someone accepted a failure that both commits shared.
+
+        It is not lowered if the level's commit does better today.
+        """
+        for scenario, outcome in self.outcomes.items():
+            if self._carried and outcome in _UNEXPLAINED and self._carried.covers_excuse(scenario.scenario_id):
+                self.outcomes[scenario] = Outcome.ACCEPTED
         if self._carried and self.suite.status.fails and BELOW.isdisjoint(self.outcomes.values()):
-            self.suite, self.fell_together = SuiteRuling(Status.PASSED), set()
+            self.suite, self.fell_together = SuiteAssessment(Status.PASSED), set()
 
-    def _open(self, subjects: Sequence[Subject]) -> list[Subject]:
-        return [subject for subject in _scored(subjects) if subject not in self.outcomes]
+    def _open(self, scenarios: Sequence[Subject]) -> list[Subject]:
+        """Selects the scored scenarios that have no outcome yet."""
+        return [scenario for scenario in _scored(scenarios) if scenario not in self.outcomes]
 
-    def _carry_scenarios(self, subjects: Sequence[Subject]) -> list[Request]:
+    def _apply_scenario_acceptances(self, scenarios: Sequence[Subject]) -> list[Request]:
+        """Marks the scenarios that an acceptance covers, and asks for more trials where that is unclear."""
         assert self._carried
         wants = []
-        for subject in self._open(subjects):
-            covered = self._carried.covers(subject, self._standard)
+        for scenario in self._open(scenarios):
+            covered = self._carried.covers(scenario, self._thresholds)
             if isinstance(covered, Request):
                 wants.append(covered)
             elif covered:
-                self.outcomes[subject] = Outcome.ACCEPTED
+                self.outcomes[scenario] = Outcome.ACCEPTED
         return wants
 
-    def _carry_suite(self, subjects: Sequence[Subject]) -> None:
-        """A scenario that fell by itself must have been in the report that was accepted."""
+    def _apply_suite_acceptance(self, scenarios: Sequence[Subject]) -> None:
+        """Applies an accepted drop of the suite to its scenarios.
+
+        A scenario that also dropped by itself is covered only if the accepted report listed it.
+        """
         assert self._carried
-        for subject in _scored(subjects):
-            by_itself = self.outcomes.get(subject) in (*BELOW, Outcome.SUSPECT, Outcome.DRIFTED)
-            by_itself &= not self._standings[subject].with_suite
-            if not by_itself or self._carried.covers(subject, self._standard, as_suspect=True) is True:
-                self.outcomes[subject] = Outcome.ACCEPTED
-        self.suite = SuiteRuling(Status.PASSED)
+        for scenario in _scored(scenarios):
+            by_itself = self.outcomes.get(scenario) in (*BELOW, Outcome.SUSPECT, Outcome.DRIFTED)
+            by_itself &= not self._priors[scenario].with_suite
+            if not by_itself or self._carried.covers(scenario, self._thresholds, as_suspect=True) is True:
+                self.outcomes[scenario] = Outcome.ACCEPTED
+        self.suite = SuiteAssessment(Status.PASSED)
 
     def _check_recovery(self, below: Sequence[Subject]) -> Rounds:
-        """These have a full pool of new trials, which must show that the fall is gone."""
-        together = [subject for subject in below if self._standings[subject].with_suite]
-        sides = [(subject, subject.stored, subject.head) for subject in together]
-        looks = (look_at(sides, self._standard, graded=graded, selected=True) for graded in (False, True))
-        look = next((x for x in looks if self._standard.matters(x.total_drop) and x.z >= _RECOVERED_BELOW_Z), None)
-        if look:
-            self.suite = SuiteRuling(Status.REGRESSED, min(s.head.size for s in together), together, look)
+        """Decides whether scenarios that were below the level have recovered, from a full pool of new trials."""
+        together = [scenario for scenario in below if self._priors[scenario].with_suite]
+        sides = [(scenario, scenario.stored, scenario.head) for scenario in together]
+        comparisons = (compare_suite(sides, self._thresholds, graded=graded, selected=True) for graded in (False, True))
+        comparison = next(
+            (x for x in comparisons if self._thresholds.matters(x.total_drop) and x.z >= _RECOVERED_BELOW_Z), None
+        )
+        if comparison:
+            self.suite = SuiteAssessment(Status.REGRESSED, min(s.head.size for s in together), together, comparison)
         else:  # the suite is back, but one of its scenarios may not be
-            yield from self._check_scenarios([s for s in together if clearly_below(s.head, s.stored, self._standard)])
-        for subject in _scored(below):
-            if self.outcomes.get(subject) in (*BELOW, Outcome.DRIFTED):
+            yield from self._check_scenarios([s for s in together if clearly_below(s.head, s.stored, self._thresholds)])
+        for scenario in _scored(below):
+            if self.outcomes.get(scenario) in (*BELOW, Outcome.DRIFTED):
                 continue
-            if self._standings[subject].with_suite:
-                remains = bool(look)
+            if self._priors[scenario].with_suite:
+                remains = bool(comparison)
             else:
-                found = falls(subject, subject.stored, self._standard.of(subject))
-                remains = any(fall.measure.graded or fall.size > _RECOVERED_WITHIN for fall in found)
-            self.outcomes[subject] = Outcome.STILL_BELOW if remains else Outcome.RECOVERED
+                found = find_drops(scenario, scenario.stored, self._thresholds.of(scenario))
+                remains = any(drop.measure.graded or drop.size > _RECOVERED_WITHIN for drop in found)
+            self.outcomes[scenario] = Outcome.STILL_BELOW if remains else Outcome.RECOVERED
 
-    def _check_scenarios(self, subjects: Sequence[Subject], *, suite_drifted: bool = False) -> Rounds:
+    def _check_scenarios(self, scenarios: Sequence[Subject], *, suite_drifted: bool = False) -> Rounds:
+        """Repeats each scenario until it has an outcome or needs no more trials."""
         while True:
-            wants = {s: want for s in _scored(subjects) if (want := self._check_scenario(s, suite_drifted))}
+            wants = {s: want for s in _scored(scenarios) if (want := self._check_scenario(s, suite_drifted))}
             if not wants:
                 return
             yield list(wants.values())
-            subjects = list(wants)
+            scenarios = list(wants)
 
-    def _check_scenario(self, subject: Subject, suite_drifted: bool) -> Request | None:
+    def _check_scenario(self, scenario: Subject, suite_drifted: bool) -> Request | None:
         """Sets the scenario's outcome, or asks for more trials."""
-        if not subject.graded and not (subject.head.failures or subject.stored.failures):
+        if not scenario.graded and not (scenario.head.failures or scenario.stored.failures):
             return None
-        base, view = self.bases.get(subject, BaseUse.NEVER), replace(subject, stored=self._reference(subject))
-        ruling = rule(view, self._standard, base, suite_drifted=suite_drifted)
-        if ruling.wants:
-            return ruling.wants
-        self.rulings[subject] = ruling
-        # Unscored with a fall means that the level is too thin for proof, though every trial is worse than all of it.
-        if ruling.status is Status.REGRESSED or (ruling.status is Status.UNSCORED and ruling.fall):
-            doubted = base is BaseUse.UNPROVEN and clearly_below(subject.paired_base, subject.stored, self._standard)
-            self.outcomes[subject] = Outcome.FELL if _ran_beside(subject) and not doubted else Outcome.FELL_FROM_STORED
-        elif ruling.by_base:
-            self.outcomes[subject] = Outcome.DRIFTED
-        elif clearly_below(subject.head.joined(subject.paired_head), subject.stored, self._standard):
-            self.outcomes[subject] = Outcome.SUSPECT
-        elif not (ruling.fall or suite_drifted or self._standings[subject].edited):
-            return self._check_gain(subject, _mirrored(view), base)
+        base, view = self.bases.get(scenario, BaseUse.NEVER), replace(scenario, stored=self._reference(scenario))
+        assessment = assess_scenario(view, self._thresholds, base, suite_drifted=suite_drifted)
+        if assessment.wants:
+            return assessment.wants
+        self.assessments[scenario] = assessment
+        # Unscored with a drop means that every new trial is worse than the level, whose trials are too few for proof.
+        if assessment.status is Status.REGRESSED or (assessment.status is Status.UNSCORED and assessment.drop):
+            doubted = base is BaseUse.UNPROVEN and clearly_below(
+                scenario.paired_base, scenario.stored, self._thresholds
+            )
+            self.outcomes[scenario] = (
+                Outcome.FELL if _ran_beside(scenario) and not doubted else Outcome.FELL_FROM_STORED
+            )
+        elif assessment.by_base:
+            self.outcomes[scenario] = Outcome.DRIFTED
+        elif clearly_below(scenario.head.joined(scenario.paired_head), scenario.stored, self._thresholds):
+            self.outcomes[scenario] = Outcome.SUSPECT
+        elif not (assessment.drop or suite_drifted or self._priors[scenario].edited):
+            return self._check_gain(scenario, _mirrored(view), base)
         return None
 
-    def _reference(self, subject: Subject) -> Samples:
-        """Adds the later pushes' trials to the level's, unless they have sunk.
+    def _reference(self, scenario: Subject) -> Samples:
+        """Returns the level's trials with those of later pushes, unless the later ones are clearly worse.
 
         Otherwise a flaky scenario that passed 5 of 5 by luck would be suspected, and repeated, on every push.
         """
-        level, later = subject.stored, self._standings[subject].later
-        return level if clearly_below(later, level, self._standard) else level.joined(later)
+        level, later = scenario.stored, self._priors[scenario].later
+        return level if clearly_below(later, level, self._thresholds) else level.joined(later)
 
-    def _check_gain(self, subject: Subject, mirror: Subject, base: BaseUse) -> Request | None:
-        standard = self._gain_standard.of(subject)
-        if not (found := falls(mirror, mirror.stored, standard)):
+    def _check_gain(self, scenario: Subject, mirror: Subject, base: BaseUse) -> Request | None:
+        """Marks the scenario as having gained if its mirror image has dropped, or asks for more trials."""
+        thresholds = self._gain_thresholds.of(scenario)
+        if not (found := find_drops(mirror, mirror.stored, thresholds)):
             return None
-        if found[0].p_value > standard.scenario_level:
-            return Request(subject, "head", total) if (total := trials_wanted(found, standard)) else None
-        cause = Cause.CHANGE if base is BaseUse.NEVER else scenario_cause(mirror, found, standard)
+        if found[0].p_value > thresholds.scenario_level:
+            return Request(scenario, "head", total) if (total := trials_wanted(found, thresholds)) else None
+        cause = DropCause.CHANGE if base is BaseUse.NEVER else scenario_cause(mirror, found, thresholds)
         if isinstance(cause, Request):
             return cause
         # If the level's commit does as well today, the level's trials understate it, and are renewed all the same.
-        if cause is not Cause.BAD_SPELL:
-            self.outcomes[subject] = Outcome.GAINED
+        if cause is not DropCause.TRANSIENT:
+            self.outcomes[scenario] = Outcome.GAINED
         return None
 
-    def _check_suite(self, members: Sequence[Subject]) -> Generator[list[Request], None, SuiteRuling]:
-        ruling = yield from self._test_suite(SuiteTest(self._standard), members, mirror=False)
-        doubted = ruling.status is Status.DRIFTED and BaseUse.UNPROVEN in map(self.bases.get, ruling.members)
-        if ruling.status is Status.REGRESSED or doubted:
-            ruling, self.fell_together = replace(ruling, status=Status.REGRESSED), set(ruling.members)
-            for subject in ruling.members:
-                verified = _ran_beside(subject) and not doubted
-                self.outcomes[subject] = Outcome.FELL if verified else Outcome.FELL_FROM_STORED
-        return ruling
+    def _check_suite(self, members: Sequence[Subject]) -> Generator[list[Request], None, SuiteAssessment]:
+        """Tests the suite for a drop, and on proof marks all its members as fallen."""
+        assessment = yield from self._test_suite(SuiteTest(self._thresholds), members, mirror=False)
+        doubted = assessment.status is Status.DRIFTED and BaseUse.UNPROVEN in map(self.bases.get, assessment.members)
+        if assessment.status is Status.REGRESSED or doubted:
+            assessment, self.fell_together = replace(assessment, status=Status.REGRESSED), set(assessment.members)
+            for scenario in assessment.members:
+                verified = _ran_beside(scenario) and not doubted
+                self.outcomes[scenario] = Outcome.FELL if verified else Outcome.FELL_FROM_STORED
+        return assessment
 
     def _check_suite_gain(self, members: Sequence[Subject]) -> Rounds:
-        if sum(bool(subject.graded or subject.stored.failures) for subject in members) < 2:
+        """Tests the suite for a gain, if at least two scenarios have room to improve."""
+        if sum(bool(scenario.graded or scenario.stored.failures) for scenario in members) < 2:
             return
-        ruling = yield from self._test_suite(SuiteTest(self._gain_standard, _GAIN_GO_ON_ABOVE), members, mirror=True)
-        if ruling.status is not Status.PASSED:
-            self.outcomes |= dict.fromkeys(ruling.members, Outcome.GAINED)
+        assessment = yield from self._test_suite(
+            SuiteTest(self._gain_thresholds, _GAIN_GO_ON_ABOVE), members, mirror=True
+        )
+        if assessment.status is not Status.PASSED:
+            self.outcomes |= dict.fromkeys(assessment.members, Outcome.GAINED)
 
     def _test_suite(
         self, test: SuiteTest, members: Sequence[Subject], *, mirror: bool
-    ) -> Generator[list[Request], None, SuiteRuling]:
-        views = {subject: replace(subject) for subject in members}
+    ) -> Generator[list[Request], None, SuiteAssessment]:
+        """Runs a suite test to its end, on copies of the scenarios. With `mirror`, it tests for a gain."""
+        views = {scenario: replace(scenario) for scenario in members}
         if mirror:
             for view in views.values():
                 view.stored = view.stored.mirrored()
         while True:
             scored = _scored(members)
-            for subject in scored:  # the test remembers its looks by subject, so each view is updated in place
-                view, now = views[subject], _mirrored(subject) if mirror else subject
+            for scenario in scored:  # the test caches by identity, so each copy is updated in place
+                view, now = views[scenario], _mirrored(scenario) if mirror else scenario
                 view.head, view.paired_head = now.head, now.paired_head
-                view.paired_base = now.paired_base if subject in self.bases else _NOT_RUN
-            ruling = test.assess([views[subject] for subject in scored], base=bool(self.bases))
-            if not ruling.wants:
-                took_part = set(ruling.members)
-                return replace(ruling, members=[subject for subject in scored if views[subject] in took_part])
-            yield ruling.wants
+                view.paired_base = now.paired_base if scenario in self.bases else _NOT_RUN
+            assessment = test.assess([views[scenario] for scenario in scored], base=bool(self.bases))
+            if not assessment.wants:
+                took_part = set(assessment.members)
+                return replace(assessment, members=[scenario for scenario in scored if views[scenario] in took_part])
+            yield assessment.wants
 
 
-def _scored(subjects: Sequence[Subject]) -> list[Subject]:
-    return [subject for subject in subjects if not subject.head.unscored]
+def _scored(scenarios: Sequence[Subject]) -> list[Subject]:
+    return [scenario for scenario in scenarios if not scenario.head.unscored]
 
 
-def _ran_beside(subject: Subject) -> bool:
-    return bool(subject.paired_base) and not (subject.paired_base.unscored or subject.paired_head.unscored)
+def _ran_beside(scenario: Subject) -> bool:
+    """Says whether the level's commit ran beside the head, with every trial scored."""
+    return bool(scenario.paired_base) and not (scenario.paired_base.unscored or scenario.paired_head.unscored)
 
 
-def _mirrored(subject: Subject) -> Subject:
-    """Turns a rise into a fall, so that the same tests find it."""
+def _mirrored(scenario: Subject) -> Subject:
+    """Copies the scenario with every value v replaced by 1 - v, so that the tests for a drop find a gain."""
 
     def mirror(samples: Samples) -> Samples:
         return samples if not samples else replace(samples.mirrored(), unscored=samples.unscored, ended=samples.ended)
 
     sides = ("stored", "head", "paired_head", "paired_base")
-    stored, head, paired_head, paired_base = (mirror(getattr(subject, side)) for side in sides)
-    return replace(subject, stored=stored, head=head, paired_head=paired_head, paired_base=paired_base)
+    stored, head, paired_head, paired_base = (mirror(getattr(scenario, side)) for side in sides)
+    return replace(scenario, stored=stored, head=head, paired_head=paired_head, paired_base=paired_base)

@@ -16,6 +16,8 @@ from agentci_core.redaction import redact
 
 @dataclass(frozen=True)
 class Decision:
+    """The verdict, with the findings on each scenario and on the suite that led to it."""
+
     verdict: Verdict
     findings: list[Finding]
     overall: SuiteFinding
@@ -26,7 +28,7 @@ class Decision:
 
     @classmethod
     def withheld(cls, scenario_ids: Iterable[str], reason: str) -> "Decision":
-        """Gives the decision of a run that is not to be judged by itself, such as a shard. It never passes."""
+        """Builds the decision of a run that is not to be judged by itself, such as a shard. It never passes."""
         findings = [Finding(scenario_id=name, status=Status.UNSCORED, reason=reason) for name in scenario_ids]
         return cls(Verdict.ERROR, findings, SuiteFinding())
 
@@ -34,22 +36,26 @@ class Decision:
 def decide(gate: Gate, planned: Iterable[Trial] = ()) -> Decision:
     """Decides an evaluation, once the gate wants no more trials.
 
-    `planned` are the head's trials that are no repeats, which are the fair sample of latency and cost.
+    `planned` are the head's trials that are no repeats, which are an unbiased sample of latency and cost.
     """
-    rulings, suite, _ = gate.assess()
-    findings = [scenario_finding(subject, ruling) for subject, ruling in rulings.items()]
+    assessments, suite, _ = gate.assess()
+    findings = [scenario_finding(scenario, assessment) for scenario, assessment in assessments.items()]
     limited = gate.whole and gate.standard.policy.fail_on != "never"
-    overall = suite_finding(rulings, suite, gate.standard, planned, too_many_excuses(rulings) if limited else None)
+    overall = suite_finding(
+        assessments, suite, gate.standard, planned, too_many_excuses(assessments) if limited else None
+    )
     if suite.wants or suite.status is Status.REGRESSED:
-        # What accepting the failing scenarios would leave, worked out now: whoever accepts has no baseline at hand.
-        rest = gate.test_suite([subject for subject, ruling in rulings.items() if not ruling.status.fails])
+        # Test the suite without its failing scenarios now. If they are accepted later, no baseline will be at hand.
+        rest = gate.test_suite(
+            [scenario for scenario, assessment in assessments.items() if not assessment.status.fails]
+        )
         status = None if rest.wants else Status.REGRESSED if rest.status is Status.REGRESSED else Status.PASSED
         overall = overall.model_copy(update={"unconfirmed": bool(suite.wants), "rest": status})
     return Decision.of(findings, overall, gate.standard.policy)
 
 
 def decide_again(run: Run, policy: Policy) -> Run:
-    """Gives a run whose findings have changed its new verdict. What kept it from passing before still does."""
+    """Recomputes the verdict of a run whose findings have changed. What kept it from passing before still does."""
     verdict = _verdict_of({run.overall.status, *(result.status for result in run.scenarios)}, policy)
     if verdict is Verdict.PASS and NoteKind.CANNOT_PASS in run.note_kinds:
         verdict = Verdict.ERROR

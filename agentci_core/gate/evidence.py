@@ -1,7 +1,10 @@
-"""Evidence that one scenario got worse, as an e-process.
+"""Measures the evidence that one scenario got worse, as an e-process.
 
-If nothing got worse, the chance that the evidence ever reaches 1/a is at most a (Ville's inequality), however the
-gate chooses when to stop.
+If nothing got worse, the chance that the evidence ever reaches 1/a is at most a (Ville's inequality). So 1 divided by
+the evidence is a p-value that stays valid however the gate chooses when to stop.
+
+The functions of the Beta and binomial distributions come from `math`, since every red run needs them and SciPy is slow
+to import.
 """
 
 from bisect import bisect_left
@@ -11,6 +14,7 @@ from math import comb, exp, lgamma, log
 from agentci_core.gate.samples import Values
 
 EPSILON = 1e-9
+"""Values closer than this are equal but for rounding."""
 _LARGEST_LOG = 700  # exp() overflows beyond
 
 
@@ -18,8 +22,11 @@ def _log_beta(a: float, b: float) -> float:
     return lgamma(a) + lgamma(b) - lgamma(a + b)
 
 
-def _log_bet(hits: int, misses: int) -> float:
-    """The chance of one given sequence: half the stake on "always", half on a rate drawn from Beta(2, 1)."""
+def _log_alternative(hits: int, misses: int) -> float:
+    """Returns the log likelihood of one sequence of hits and misses under the alternative.
+
+    The alternative is an even mixture of "always hits" and a rate drawn from Beta(2, 1).
+    """
     spread = _log_beta(hits + 2, misses + 1) - _log_beta(2, 1)
     return log(0.5) + (spread if misses else log(1 + exp(spread)))
 
@@ -30,21 +37,26 @@ def _counts_evidence(passes_before: int, before: int, passes_now: int, now: int)
         return 0.0
     passes, trials = passes_before + passes_now, before + now
     best_common_rate = passes * log(passes / trials) + (trials - passes) * log(1 - passes / trials)
-    bet = _log_bet(passes_before, before - passes_before) + _log_bet(now - passes_now, passes_now)
-    return exp(min(bet - best_common_rate, _LARGEST_LOG))
+    alternative = _log_alternative(passes_before, before - passes_before) + _log_alternative(
+        now - passes_now, passes_now
+    )
+    return exp(min(alternative - best_common_rate, _LARGEST_LOG))
 
 
 def pass_evidence(before: Values, now: Values) -> float:
-    """For pass/fail values: universal inference (Wasserman, Ramdas and Balakrishnan, 2020).
+    """Computes the e-value for pass/fail values, by universal inference (Wasserman, Ramdas and Balakrishnan, 2020).
 
-    The ratio of a fixed bet's likelihood to the best likelihood that any unchanged rate could have. Both sides may
-    keep growing.
+    It is the likelihood under a fixed alternative, divided by the best likelihood that any unchanged rate could have.
+    Both samples may keep growing.
     """
     return _counts_evidence(int(sum(before)), len(before), int(sum(now)), len(now))
 
 
 def wipe_out_chance(passes_before: int, before: int, now: int) -> float:
-    """At most this likely, at any unchanged rate: so many passes or more before, and none at all now (Barnard)."""
+    """Bounds the chance, at any unchanged rate, of this many passes or more before and none at all now.
+
+    This is an unconditional exact test in the manner of Barnard's: each term takes the rate that makes it likeliest.
+    """
     trials = before + now
     return sum(
         comb(before, passes) * (passes / trials) ** passes * (1 - passes / trials) ** (trials - passes)
@@ -53,23 +65,27 @@ def wipe_out_chance(passes_before: int, before: int, now: int) -> float:
 
 
 @lru_cache(maxsize=4096)
-def _urn_evidence(rank: int, before: int, below: int, now: int) -> float:
-    """Under no change, the share of new scores below the rank-th lowest old one is Beta(rank, before + 1 - rank)."""
+def _rank_evidence(rank: int, before: int, below: int, now: int) -> float:
+    """Computes the likelihood ratio for `below` of `now` new scores lying under the `rank`-th lowest old score.
+
+    If nothing changed, the chance that a new score lies there is distributed as Beta(rank, before + 1 - rank).
+    """
     unchanged = _log_beta(rank + below, before + 1 - rank + now - below) - _log_beta(rank, before + 1 - rank)
     spread = exp(_log_beta(rank + below, 1 + now - below) - _log_beta(rank, 1))
-    bet = (spread + (below == now)) / 2
-    return exp(min(log(bet) - unchanged, _LARGEST_LOG)) if bet else 0.0
+    alternative = (spread + (below == now)) / 2
+    return exp(min(log(alternative) - unchanged, _LARGEST_LOG)) if alternative else 0.0
 
 
 def score_evidence(before: Values, now: Values) -> float:
-    """For graded scores of any distribution: a sequential precedence test. `before` must not grow.
+    """Computes the e-value for graded scores of any distribution, by a sequential precedence test.
 
-    It bets on new scores falling below the lowest old ones. A tie counts as no fall.
+    It is a weighted mean of likelihood ratios for new scores lying below each of the lower old ones. A tie counts as no
+    drop. `before` must not grow between calls.
     """
     old, new = sorted(before), sorted(now)
     ranks = (len(old) + 1) // 2
     total = 0.0
     for rank in range(1, ranks + 1):
-        stake = 1.0 if ranks == 1 else 0.7 if rank == 1 else 0.3 / (ranks - 1)
-        total += stake * _urn_evidence(rank, len(old), bisect_left(new, old[rank - 1] - EPSILON), len(new))
+        weight = 1.0 if ranks == 1 else 0.7 if rank == 1 else 0.3 / (ranks - 1)
+        total += weight * _rank_evidence(rank, len(old), bisect_left(new, old[rank - 1] - EPSILON), len(new))
     return total

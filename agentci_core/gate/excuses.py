@@ -1,4 +1,8 @@
-"""Limits what a run may excuse. Where a scenario fails with and without the change, the change's effect is unseen."""
+"""Keeps a run from passing when too many of its failures are excused.
+
+A failure is excused if it also happens without the change. But such a scenario says nothing about the change, so a run
+that consists mostly of them has checked too little to be green.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,53 +12,63 @@ from agentci_core.gate.scenario_rules import Ruling
 from agentci_core.model.verdict import EXCUSED, Status
 
 _FEWEST = 3
+"""Fewer excused scenarios than this are never too many, however small the suite."""
 _ACCEPT = "If this is expected, comment `/agentci accept suite REASON` on the pull request"
 
 
-class Unseen(NamedTuple):
-    """The scenarios whose excuses leave too little checked, and what to tell the user."""
+class ExcessExcuses(NamedTuple):
+    """The excused scenarios that leave too little checked, and what to tell the user."""
 
     scenario_ids: list[str]
     why: str
 
 
-def too_many_excuses(rulings: Mapping[Subject, Ruling]) -> Unseen | None:
-    """`rulings` are those of a whole suite."""
-    excused = [subject for subject, ruling in rulings.items() if ruling.status in EXCUSED]
+def too_many_excuses(assessments: Mapping[Subject, Ruling]) -> ExcessExcuses | None:
+    """Checks a whole suite's assessments, and returns None if enough was really tested.
+
+    Too little was if most scenarios that should pass fail on both commits, or if none could have shown a drop.
+    """
+    excused = [scenario for scenario, assessment in assessments.items() if assessment.status in EXCUSED]
     if not excused:
         return None
-    passing = sum(subject.passes_at_level and not subject.marked for subject in rulings)
-    hidden = [s.scenario_id for s in excused if s.passes_at_level and not s.marked and _mostly_fails(s, rulings[s])]
+    passing = sum(scenario.passes_at_level and not scenario.marked for scenario in assessments)
+    hidden = [s.scenario_id for s in excused if s.passes_at_level and not s.marked and _mostly_fails(s, assessments[s])]
     if len(hidden) >= _FEWEST and 2 * len(hidden) > passing:
-        return Unseen(
+        return ExcessExcuses(
             hidden,
             f"{len(hidden):,} of the {passing:,} scenarios that should pass fail with and without this change, so its "
-            f"effect could not be seen. Mend what both commits depend on, and run again. {_ACCEPT}, or run "
+            f"effect could not be seen. Fix what both commits depend on, and run again. {_ACCEPT}, or run "
             "`agentci baseline record --accept REASON` on the default branch",
         )
-    if any(subject.adopted or _could_show_a_fall(subject, ruling) for subject, ruling in rulings.items()):
+    if any(
+        scenario.adopted or _could_show_a_drop(scenario, assessment) for scenario, assessment in assessments.items()
+    ):
         return None
-    return Unseen(
-        [subject.scenario_id for subject in excused],
+    return ExcessExcuses(
+        [scenario.scenario_id for scenario in excused],
         "no scenario could have shown a fall, since none passes without this change. Get one to pass on the default "
         f"branch, and record its baseline. {_ACCEPT}",
     )
 
 
-def _without_the_change(subject: Subject, ruling: Ruling) -> Samples:
-    return subject.paired_base if ruling.by_base else ruling.reference
+def _without_the_change(scenario: Subject, assessment: Ruling) -> Samples:
+    """Returns the trials that excuse the scenario's failure."""
+    return scenario.paired_base if assessment.by_base else assessment.reference
 
 
-def _mostly_fails(subject: Subject, ruling: Ruling) -> bool:
-    other = _without_the_change(subject, ruling)
+def _mostly_fails(scenario: Subject, assessment: Ruling) -> bool:
+    other = _without_the_change(scenario, assessment)
     return 2 * other.passes < other.size
 
 
-def _could_show_a_fall(subject: Subject, ruling: Ruling) -> bool:
-    """A passing check of a failing scenario does not count: an empty answer is quick and leaks nothing too."""
-    if subject.marked:
+def _could_show_a_drop(scenario: Subject, assessment: Ruling) -> bool:
+    """Says whether the scenario does well enough without the change for a drop to be visible.
+
+    A passing check of a failing scenario does not count, since an empty answer is also quick and leaks nothing.
+    """
+    if scenario.marked:
         return False
-    if ruling.status not in (*EXCUSED, Status.IMPROVED):
+    if assessment.status not in (*EXCUSED, Status.IMPROVED):
         return True
-    other = _without_the_change(subject, ruling)
-    return bool(other.passes) or any(mean(other.measures.get(name) or (0,)) >= 0.5 for name in subject.graded)
+    other = _without_the_change(scenario, assessment)
+    return bool(other.passes) or any(mean(other.measures.get(name) or (0,)) >= 0.5 for name in scenario.graded)

@@ -1,4 +1,9 @@
-"""An exact permutation test, stratified by scenario: chance decides which of a scenario's trials are the new ones."""
+"""Implements an exact permutation test, stratified by scenario.
+
+Each trial has an integer mark, and the statistic is the sum of the new trials' marks. If nothing changed, any of a
+scenario's trials could equally have been the new ones. That gives each scenario a null distribution, and the suite's is
+their convolution.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -12,17 +17,20 @@ from numpy.typing import NDArray
 _NEGLIGIBLE = 1e-18
 
 
-class Shape(NamedTuple):
-    """All that a scenario's null distribution depends on."""
+class StratumShape(NamedTuple):
+    """All that one scenario's null distribution depends on. Scenarios of the same shape share the computation."""
 
     marks: tuple[int, ...]
-    """One for each trial of either side, ascending from 0."""
+    """The mark of each trial, old or new, ascending from 0."""
     new: int
+    """How many of the trials are new."""
     old_has_a_pass: bool
-    """Whether the scenario is here only because its baseline has a pass, which rules out relabellings with none."""
+    """Whether the scenario was selected for having a pass in its baseline. Relabellings with none are then left out."""
 
 
 class _Distribution(NamedTuple):
+    """A distribution over the integers from `start` upwards."""
+
     start: int
     chances: NDArray[np.float64]
 
@@ -34,8 +42,8 @@ class _Null(NamedTuple):
 
 
 @lru_cache(maxsize=65536)
-def _null(shape: Shape) -> _Null:
-    """The distribution of the sum of the new trials' marks."""
+def _null(shape: StratumShape) -> _Null:
+    """Computes the null distribution of one scenario's sum, by counting the subsets of its marks."""
     marks, new, old_has_a_pass = shape
     width = sum(marks[-new:]) + 1
     ways = np.zeros((new + 1, width))
@@ -52,6 +60,7 @@ def _null(shape: Shape) -> _Null:
 
 
 def _add(first: _Distribution, second: _Distribution) -> _Distribution:
+    """Convolves two distributions, and trims negligible tails from a long result."""
     chances = np.convolve(first.chances, second.chances).astype(np.float64, copy=False)
     if len(chances) < 256:
         return _Distribution(first.start + second.start, chances)
@@ -60,6 +69,7 @@ def _add(first: _Distribution, second: _Distribution) -> _Distribution:
 
 
 def _copies(distribution: _Distribution, count: int) -> _Distribution:
+    """Convolves `count` copies of a distribution, by repeated doubling."""
     if count == 1:
         return distribution
     half = _copies(distribution, count // 2)
@@ -67,9 +77,11 @@ def _copies(distribution: _Distribution, count: int) -> _Distribution:
 
 
 class PermutationTest:
-    def __init__(self, strata: Iterable[tuple[Shape, int]]) -> None:
+    """Tests whether the new trials' marks are lower than chance allows. `z` is cheap, and `p_value` is exact."""
+
+    def __init__(self, strata: Iterable[tuple[StratumShape, int]]) -> None:
         """`strata` gives each scenario's shape with the sum of its new trials' marks."""
-        self._shapes: Counter[Shape] = Counter()
+        self._shapes: Counter[StratumShape] = Counter()
         self._seen = 0
         for shape, seen in strata:
             self._shapes[shape] += 1
@@ -78,10 +90,10 @@ class PermutationTest:
         expected = sum(null.mean * count for null, count in nulls)
         variance = sum(null.variance * count for null, count in nulls)
         self.z = (expected - self._seen) / sqrt(variance) if variance > 1e-9 else 0.0
-        """Standard deviations by which the new trials fall short."""
+        """By how many standard deviations the new trials fall short."""
 
     def p_value(self) -> float:
-        """The chance of a sum this low or lower."""
+        """Returns the chance of a sum this low or lower, if nothing changed."""
         parts = [_copies(_null(shape).distribution, count) for shape, count in self._shapes.items()]
         while len(parts) > 1:  # in pairs, so that few convolutions are of long arrays
             parts = [_add(*parts[at : at + 2]) if at + 1 < len(parts) else parts[at] for at in range(0, len(parts), 2)]

@@ -4,19 +4,21 @@ from collections.abc import Iterable, Mapping
 
 from agentci_core.gate.acceptances import MergedAcceptances
 from agentci_core.gate.accepted_level import BELOW, LevelCheck, Outcome, Rounds, Standing, ask, clearly_below
-from agentci_core.gate.comparison import falls
 from agentci_core.gate.samples import Request, Subject, mean
+from agentci_core.gate.scenario_comparison import find_drops
 from agentci_core.gate.scenario_finding import scenario_finding
 from agentci_core.gate.scenario_rules import Ruling
 from agentci_core.gate.suite_finding import suite_finding
-from agentci_core.gate.suite_rules import SuiteRuling
+from agentci_core.gate.suite_rules import SuiteAssessment
 from agentci_core.gate.thresholds import Standard
 from agentci_core.model.config import Limits, Policy
 from agentci_core.model.trial import Trial
 from agentci_core.model.verdict import Finding, Status, SuiteFinding
 
 _RESTARTS = frozenset({Outcome.GAINED, Outcome.ACCEPTED, Outcome.RECOVERED, Outcome.FELL})
+"""After these outcomes, the pool starts afresh from this run's trials."""
 _ADDS = frozenset({Outcome.STEADY, Outcome.NEW})
+"""After these outcomes, this run's trials are added to the pool. After any other, the pool stays as it is."""
 _REMARKS = {
     Outcome.FELL: "confirmed beside the accepted level's commit",
     Outcome.FELL_FROM_STORED: "compared with the accepted level's stored trials",
@@ -25,118 +27,133 @@ _REMARKS = {
 
 
 class Pooling:
-    """Unlike the gate, it goes through its steps once, so call `next_trials` once for each round."""
+    """Plans the trials that fill the pools and that compare the default branch with its accepted level.
+
+    Unlike `Gate`, it goes through its steps only once, so call `next_trials` once for each round.
+    """
 
     def __init__(
         self,
-        standings: Mapping[Subject, Standing],
+        priors: Mapping[Subject, Standing],
         policy: Policy,
         *,
         accept_all: bool = False,
         carried: MergedAcceptances | None = None,
     ) -> None:
-        """Each subject's `stored` are the level's trials. With `accept_all`, the new trials become the level."""
-        self.subjects, self._standings, self._accept_all = list(standings), standings, accept_all
-        only_falls = policy.model_copy(update={"limits": Limits(), "fail_on": "regression"})
-        self.standard = Standard.for_suite(only_falls, len(standings))
-        self.check = LevelCheck(standings, self.standard, carried)
+        """Plans enough trials to fill each pool.
+
+        Each scenario's `stored` holds the level's trials. With `accept_all`, the new trials become the level unchecked.
+        """
+        self.subjects, self._priors, self._accept_all = list(priors), priors, accept_all
+        only_drops = policy.model_copy(update={"limits": Limits(), "fail_on": "regression"})
+        self.standard = Standard.for_suite(only_drops, len(priors))
+        self.check = LevelCheck(priors, self.standard, carried)
         self.joining: dict[Subject, range] = {}
-        """The positions of the trials that join the pool. Trials asked for because of their results never do."""
-        for subject, standing in standings.items():
-            afresh = accept_all or standing.below or (carried and carried.concerns(subject.scenario_id))
-            lacking = self.pool_size(subject) - (0 if afresh else standing.kept)
-            self.joining[subject] = range(max(subject.num_runs or policy.num_runs, lacking))
+        """The positions of the trials that join the pool. Repeats that a result prompted never do: they would bias it.
+        """
+        for scenario, prior in priors.items():
+            afresh = accept_all or prior.below or (carried and carried.concerns(scenario.scenario_id))
+            lacking = self.pool_size(scenario) - (0 if afresh else prior.kept)
+            self.joining[scenario] = range(max(scenario.num_runs or policy.num_runs, lacking))
         self._rounds = self._plan()
 
     def next_trials(self) -> list[Request]:
         return next(self._rounds, [])
 
-    def pool_size(self, subject: Subject) -> int:
-        standard = self.standard.of(subject)
-        return max(standard.policy.num_runs, standard.tests(subject.measures).baseline_size)
+    def pool_size(self, scenario: Subject) -> int:
+        """Returns how many trials the scenario's pool should hold."""
+        thresholds = self.standard.of(scenario)
+        return max(thresholds.policy.num_runs, thresholds.tests(scenario.measures).baseline_size)
 
-    def is_edited(self, subject: Subject) -> bool:
-        return self._standings[subject].edited
+    def is_edited(self, scenario: Subject) -> bool:
+        return self._priors[scenario].edited
 
-    def outcome(self, subject: Subject) -> Outcome:
-        return self.check.outcomes.get(subject, Outcome.STEADY)
+    def outcome(self, scenario: Subject) -> Outcome:
+        return self.check.outcomes.get(scenario, Outcome.STEADY)
 
-    def kept(self, subject: Subject) -> int | None:
-        """How many of the pool's trials stay beside those that join. None if the pool stays as it is."""
-        outcome = self.outcome(subject)
-        return self._standings[subject].kept if outcome in _ADDS else 0 if outcome in _RESTARTS else None
+    def kept(self, scenario: Subject) -> int | None:
+        """Returns how many of the pool's trials stay beside the new ones, or None if the pool is not to change."""
+        outcome = self.outcome(scenario)
+        return self._priors[scenario].kept if outcome in _ADDS else 0 if outcome in _RESTARTS else None
 
     def findings(self, planned: Iterable[Trial]) -> tuple[list[Finding], SuiteFinding]:
-        rulings = {subject: self._ruling(subject) for subject in self.subjects}
+        """Builds the report's findings, once no more trials are wanted."""
+        assessments = {scenario: self._assessment(scenario) for scenario in self.subjects}
         whole = self.check.suite
         if whole.status is Status.PASSED:
-            whole = SuiteRuling(Status.PASSED, min(span.stop for span in self.joining.values()), self.subjects)
-        overall = suite_finding(rulings, whole, self.standard, planned)
-        return [scenario_finding(subject, ruling) for subject, ruling in rulings.items()], overall
+            whole = SuiteAssessment(Status.PASSED, min(span.stop for span in self.joining.values()), self.subjects)
+        overall = suite_finding(assessments, whole, self.standard, planned)
+        return [scenario_finding(scenario, assessment) for scenario, assessment in assessments.items()], overall
 
     def _plan(self) -> Rounds:
         outcomes = self.check.outcomes
         yield from ask(self._filling)
-        outcomes |= {subject: Outcome.NEW for subject in self.subjects if subject.marked or not subject.stored}
-        with_level = [subject for subject in self.subjects if subject not in outcomes]
+        outcomes |= {scenario: Outcome.NEW for scenario in self.subjects if scenario.marked or not scenario.stored}
+        with_level = [scenario for scenario in self.subjects if scenario not in outcomes]
         if self._accept_all:
             outcomes |= dict.fromkeys(with_level, Outcome.ACCEPTED)
         else:
             yield from self.check.rounds(with_level)
-            self.check.carry_excuses()
+            self.check.apply_accepted_excuses()
             self._replace_chosen_trials(with_level)
             yield from ask(self._filling)
-        for subject in self.subjects:
-            self._settle(subject)
+        for scenario in self.subjects:
+            self._settle(scenario)
 
     def _filling(self) -> list[Request]:
+        """Asks for the trials that are to join a pool and have not run yet."""
         return [
-            Request(subject, "head", span.stop, repeat=False)
-            for subject, span in self.joining.items()
-            if subject.head.size < span.stop and not subject.head.unscored
+            Request(scenario, "head", span.stop, repeat=False)
+            for scenario, span in self.joining.items()
+            if scenario.head.size < span.stop and not scenario.head.unscored
         ]
 
-    def _replace_chosen_trials(self, subjects: Iterable[Subject]) -> None:
-        """Plans new trials for the pools whose first ones were singled out for being extreme."""
-        for subject in subjects:
-            outcome, done = self.outcome(subject), subject.head.size
+    def _replace_chosen_trials(self, scenarios: Iterable[Subject]) -> None:
+        """Plans fresh trials for the pools whose first ones drew attention by being extreme, and so are a biased
+        sample.
+        """
+        for scenario in scenarios:
+            outcome, done = self.outcome(scenario), scenario.head.size
             if outcome in (Outcome.FELL, Outcome.GAINED):
-                self.joining[subject] = range(done, done + self.pool_size(subject))
-            elif outcome is Outcome.STEADY and subject.head.failures and (subject.paired_head or self.check.bad_start):
-                self.joining[subject] = range(done, done + len(self.joining[subject]))
+                self.joining[scenario] = range(done, done + self.pool_size(scenario))
+            elif (
+                outcome is Outcome.STEADY and scenario.head.failures and (scenario.paired_head or self.check.bad_start)
+            ):
+                self.joining[scenario] = range(done, done + len(self.joining[scenario]))
 
-    def _settle(self, subject: Subject) -> None:
-        """Takes back an outcome for which the last trials are missing, or which they contradict."""
-        head, span, outcome = subject.head, self.joining[subject], self.outcome(subject)
+    def _settle(self, scenario: Subject) -> None:
+        """Withdraws an outcome if the last trials for it are missing, or contradict it."""
+        head, span, outcome = scenario.head, self.joining[scenario], self.outcome(scenario)
         # A cached repeat spoils nothing in a scenario that was repeated only with the whole suite.
         if head.size < span.stop or (head.unscored and not (head.cached and not head.failures)):
             unproved = Outcome.FELL_FROM_STORED if outcome is Outcome.FELL else outcome
-            self.check.outcomes[subject] = unproved if outcome in BELOW else Outcome.UNSCORED
-        elif outcome is Outcome.GAINED and clearly_below(head.after(span.start), subject.stored, self.standard):
-            self.check.outcomes[subject] = Outcome.SUSPECT
+            self.check.outcomes[scenario] = unproved if outcome in BELOW else Outcome.UNSCORED
+        elif outcome is Outcome.GAINED and clearly_below(head.after(span.start), scenario.stored, self.standard):
+            self.check.outcomes[scenario] = Outcome.SUSPECT
 
-    def _ruling(self, subject: Subject) -> Ruling:
-        head, level, outcome = subject.head, subject.stored, self.outcome(subject)
+    def _assessment(self, scenario: Subject) -> Ruling:
+        """Translates a scenario's outcome into the assessment that the report shows."""
+        head, level, outcome = scenario.head, scenario.stored, self.outcome(scenario)
         if outcome is Outcome.UNSCORED:
             return Ruling(Status.UNSCORED, reference=level, remark=head.unscored or "")
         as_it_is = Ruling(Status.KNOWN_FAILING if head.failures else Status.PASSED, reference=level)
         if outcome in _ADDS or outcome in (Outcome.RECOVERED, Outcome.HELD):
             return as_it_is
         if outcome is Outcome.DRIFTED:
-            return self.check.rulings[subject]._replace(status=Status.DRIFTED)
+            return self.check.assessments[scenario]._replace(status=Status.DRIFTED)
         if outcome is Outcome.GAINED:
             rose = mean(head.scores) > mean(level.scores)  # in a gain of the whole suite, not every scenario does
             return as_it_is._replace(status=Status.IMPROVED) if rose else as_it_is
-        fall = next(iter(falls(subject, level, self.standard.of(subject))), None)
+        drop = next(iter(find_drops(scenario, level, self.standard.of(scenario))), None)
         if outcome is Outcome.ACCEPTED:
-            return Ruling(Status.ACCEPTED, None, level, fall) if fall else as_it_is
+            return Ruling(Status.ACCEPTED, None, level, drop) if drop else as_it_is
         if outcome is Outcome.SUSPECT:
-            return Ruling(Status.SUSPECT, None, level, fall)
-        if self.is_below_with_suite(subject) and not clearly_below(head, level, self.standard):
-            return Ruling(Status.SUSPECT, None, level, fall) if fall else as_it_is
-        return Ruling(Status.REGRESSED, None, level, fall, _REMARKS[outcome])
+            return Ruling(Status.SUSPECT, None, level, drop)
+        if self.is_below_with_suite(scenario) and not clearly_below(head, level, self.standard):
+            return Ruling(Status.SUSPECT, None, level, drop) if drop else as_it_is
+        return Ruling(Status.REGRESSED, None, level, drop, _REMARKS[outcome])
 
-    def is_below_with_suite(self, subject: Subject) -> bool:
-        """Whether it is below the level as part of a fall of the whole suite, new or old."""
-        remains = self.outcome(subject) is Outcome.STILL_BELOW and self._standings[subject].with_suite
-        return remains or subject in self.check.fell_together
+    def is_below_with_suite(self, scenario: Subject) -> bool:
+        """Says whether the scenario is below the level as part of a drop of the whole suite, new or old."""
+        remains = self.outcome(scenario) is Outcome.STILL_BELOW and self._priors[scenario].with_suite
+        return remains or scenario in self.check.fell_together

@@ -38,26 +38,27 @@ def signature(error: str) -> Crash:
 
 
 def unmatched(crashes: Iterable[Crash], known: Iterable[Crash]) -> int:
-    """Counts the crashes that are not the same as any of the known ones."""
+    """Counts the crashes that match none of the known ones."""
     digests = frozenset().union(*known)
     return sum(crash.isdisjoint(digests) for crash in crashes)
 
 
 Values = tuple[float, ...]
+"""One measure's value in each trial, from 0 to 1."""
 
 _CACHED = (
-    "a repeat made no model call where earlier trials did, so it came from a cache and is no new sample. Switch off "
+    "a repeat made no model call where earlier trials did, so it came from a cache and is not a new sample. Turn off "
     "the agent's response cache while AgentCI runs it"
 )
 _NO_CALL = (
     "it answered {answer!r} without calling its model, where the baseline's trials called one. Either a bug stops the "
-    "agent before that call, or the answer came from a cache. Mend the bug, or switch the cache off"
+    "agent before that call, or the answer came from a cache. Fix the bug, or turn the cache off"
 )
 
 
 @lru_cache(maxsize=4096)
 def _shared(column: Values) -> Values:
-    """One copy for all scenarios: most columns of a large suite are alike."""
+    """Returns one shared copy of equal columns, which saves memory: most columns of a large suite are alike."""
     return column
 
 
@@ -72,24 +73,28 @@ def _shared_measures(columns: Mapping[str, Iterable[float]]) -> Mapping[str, Val
 
 @dataclass(slots=True, eq=False)
 class Samples:
-    """The trials of one scenario on one side, in the order in which they were asked for. Never changed once made."""
+    """The trials of one scenario on one side, in the order in which they were requested. Treat it as immutable."""
 
     measures: Mapping[str, Values] = field(default_factory=lambda: {PASS: ()})
     """A column for PASS, for ANSWERED, and for each check's or the rubric's score."""
     scores: Values = ()
-    """Trials' own scores, for reports. Unscored ones are left out."""
+    """The trials' overall scores, for reports. Unscored trials are left out."""
     crashes: tuple[Crash, ...] = ()
-    """One signature for each trial that crashed. A stored pool has each distinct one, unless it is too old for that."""
+    """A signature for each trial that crashed. A stored pool has each distinct one, or none if it predates signatures.
+    """
     stand_in: bool = False
-    """Whether a screen or a fallback judge gave a score."""
+    """Whether the screen or a fallback judge gave a score in place of the panel."""
     unscored: str | None = None
+    """Why a trial could not be scored in full, if one could not."""
     ended: bool = False
-    """Whether a trial's result is unknown. Later ones are ignored: skipping over it could favour either side."""
+    """Whether they stop at a trial whose result is unknown. Later ones are ignored, since skipping it could add bias.
+    """
     failed_on_fallback: bool = False
+    """Whether a trial failed on nothing but a substitute judge's scores."""
     by_fallback: tuple[tuple[str, float], ...] = ()
-    """Scores that can neither prove a fall nor rule one out."""
+    """The name and value of each score from a fallback judge. These can neither prove a drop nor rule one out."""
     cached: bool = False
-    """Whether they ended at a repeat that came from a cache, and so was no new sample."""
+    """Whether they stop at a repeat that came from a cache, and so was not an independent sample."""
     called_model: bool = False
     """Whether any of them was seen to call a model."""
     size: int = field(init=False)
@@ -110,7 +115,11 @@ class Samples:
 
     @classmethod
     def of_trials(cls, trials: Iterable[Trial], names: Iterable[str], *, calls_model: bool | None = None) -> Self:
-        """`calls_model` says whether other trials of the scenario called a model. Without it no cache is looked for."""
+        """Collects the named scores of the trials, up to the first whose result is unknown or cached.
+
+        `calls_model` says whether other trials of the scenario called a model. If they did, a repeat that calls none is
+        taken to be cached. Pass None to skip that check.
+        """
         columns: dict[str, list[float]] = {name: [] for name in (PASS, ANSWERED, *names)}
         scores, by_fallback, crashes = [], [], []
         stand_in = ended = failed_on_fallback = cached = called = False
@@ -141,18 +150,17 @@ class Samples:
                 crashes.append(signature(trial.error or ""))
             elif not trial.passed and all(score.stand_in for score in trial.scores if score.passed is False):
                 failed_on_fallback = True
-        measures, own = _shared_measures(columns), _shared(tuple(scores))
         return cls(
-            measures,
-            own,
-            tuple(crashes),
-            stand_in,
-            unscored,
-            ended,
-            failed_on_fallback,
-            tuple(by_fallback),
-            cached,
-            called,
+            measures=_shared_measures(columns),
+            scores=_shared(tuple(scores)),
+            crashes=tuple(crashes),
+            stand_in=stand_in,
+            unscored=unscored,
+            ended=ended,
+            failed_on_fallback=failed_on_fallback,
+            by_fallback=tuple(by_fallback),
+            cached=cached,
+            called_model=called,
         )
 
     @classmethod
@@ -168,20 +176,21 @@ class Samples:
         return self if self.size <= count else self._part(slice(count))
 
     def after(self, count: int) -> "Samples":
+        """Returns the trials that follow the first `count`."""
         return self._part(slice(count, None)) if count else self
 
     def _part(self, part: slice) -> "Samples":
         return Samples({name: column[part] for name, column in self.measures.items()}, self.scores[part], self.crashes)
 
     def joined(self, later: "Samples", count: int | None = None) -> "Samples":
-        """These trials, then the first `count` of `later`."""
+        """Returns these trials followed by the first `count` of `later`, or by all of them."""
         if not later or count == 0:
             return self
         measures = {name: self.measures.get(name, ()) + column[:count] for name, column in later.measures.items()}
         return Samples(_shared_measures(measures), self.scores + later.scores[:count], self.crashes + later.crashes)
 
     def mirrored(self) -> "Samples":
-        """Turns a rise into a fall, so that the same tests find it."""
+        """Replaces every value v by 1 - v, so that the tests for a drop find a gain."""
         mirror = {name: [1 - value for value in column] for name, column in self.measures.items()}
         return Samples(_shared_measures(mirror))
 
@@ -191,20 +200,21 @@ NO_SAMPLES = Samples()
 
 @dataclass(slots=True, eq=False)
 class Subject:
-    """A scenario before the gate. The loop replaces its samples of this run as trials finish."""
+    """All that the gate knows of one scenario. The engine replaces this run's samples as trials finish."""
 
     scenario_id: str
     measures: Mapping[str, bool]
     """The name of each score, and whether it is graded."""
     stored: Samples = NO_SAMPLES
+    """The baseline's trials."""
     critical: bool = False
     run_first: bool = False
     outdated: bool = False
     """Whether the base commit may pass today where `stored` never did, as after a fix or an outage."""
     num_runs: int | None = None
-    """Its own, if it sets one."""
+    """The scenario's own `num_runs`, if it sets one."""
     marked: str = ""
-    """The reason that it gives for `known_failing`."""
+    """The reason given in the scenario's `known_failing`, if it has one."""
     calls_model: bool = False
     """Whether the baseline's trials were seen to call a model."""
 
@@ -215,12 +225,12 @@ class Subject:
     since_fall: Samples = NO_SAMPLES
     """The default branch's own trials, while it is below the level."""
     blocks_only: str = ""
-    """Why `stored` may block and may not excuse."""
+    """Set if `stored` may prove a drop but may not excuse a failure. It says why."""
     missing_baseline: str = ""
-    """Set if a shared store has no baseline, where it should: what to tell the user."""
+    """Set if a shared store should have a baseline and has none. It says what to do."""
 
     new: bool = False
-    """Whether the change asks for it, and there are no trials of an earlier version."""
+    """Whether the change adds or edits the scenario, and there are no trials of an earlier version."""
     earlier: Samples = NO_SAMPLES
     """The stored trials of the version that the change edits. Only their passes can be compared."""
     adopted: bool = False
@@ -229,18 +239,21 @@ class Subject:
     """Set if it blocked an earlier run of this pull request: the means of its measures then."""
 
     head: Samples = NO_SAMPLES
+    """This run's trials of the change."""
     base: Samples = NO_SAMPLES
+    """This run's trials of the base commit, which make up for a missing or small baseline."""
     paired_head: Samples = NO_SAMPLES
     paired_base: Samples = NO_SAMPLES
-    """Trials that ran side by side. They are not in `head` and `base`."""
+    """With `paired_head`, the trials that ran side by side. They are not in `head` and `base`."""
     graded: list[str] = field(init=False)
+    """The names of the graded measures."""
 
     def __post_init__(self) -> None:
         self.graded = [name for name, graded in self.measures.items() if graded]
 
     @property
     def base_spoiled(self) -> bool:
-        """Whether the base's trials are unfit for a reference. Its crash is fit only where the head has it too."""
+        """Whether the base's trials are unfit as a reference: not scored by the panel, or crashing unlike the head."""
         base = self.base
         if base.stand_in or base.unscored is not None:
             return True
@@ -254,6 +267,7 @@ class Request(NamedTuple):
     side: Side | Literal["both"]
     total: int
     repeat: bool = True
+    """Whether earlier results prompted it. If not, the trials are planned ones, and an unbiased sample."""
 
 
 def mean(values: Values | list[float]) -> float:

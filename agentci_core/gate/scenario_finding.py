@@ -1,4 +1,4 @@
-"""A scenario's ruling, in figures and plain words."""
+"""Turns a scenario's assessment into the finding that reports show: its figures and its reason."""
 
 from functools import lru_cache
 from math import dist, sqrt
@@ -16,52 +16,54 @@ def _tally(passed: int, trials: int) -> Tally | None:
 
 
 def cohens_d(before: Values, now: Values) -> float | None:
+    """Returns the change of the mean in pooled standard deviations, or None if neither sample varies."""
     old, new = mean(before), mean(now)
     squares = dist(before, (old,) * len(before)) ** 2 + dist(now, (new,) * len(now)) ** 2
     return (new - old) / sqrt(squares / (len(before) + len(now) - 2)) if squares > EPSILON else None
 
 
 def describe_change(name: str, graded: bool, before: Values, now: Values) -> str:
+    """Describes one measure before and now, such as "passed 5 of 5 before, 0 of 6 now"."""
     if graded:
         return f"{name} averaged {mean(before):.2f} over {len(before)} before, {mean(now):.2f} over {len(now)} now"
     did = {PASS: "passed", ANSWERED: "answered"}.get(name, f"{name} passed")
     return f"{did} {sum(before):.0f} of {len(before)} before, {sum(now):.0f} of {len(now)} now"
 
 
-def _all_head_trials(subject: Subject) -> Samples:
-    return subject.head.joined(subject.paired_head)
+def _all_head_trials(scenario: Subject) -> Samples:
+    return scenario.head.joined(scenario.paired_head)
 
 
-def _reason(subject: Subject, ruling: Ruling) -> str:
-    head, fall = _all_head_trials(subject), ruling.fall
-    if ruling.status is Status.UNSCORED and not fall:
-        return ruling.remark
-    if fall:
-        words = describe_change(fall.measure.name, fall.measure.graded, fall.before, head.measures[fall.measure.name])
-    elif ruling.reference:
-        words = describe_change(PASS, False, ruling.reference.measures[PASS], head.measures[PASS])
+def _reason(scenario: Subject, assessment: Ruling) -> str:
+    head, drop = _all_head_trials(scenario), assessment.drop
+    if assessment.status is Status.UNSCORED and not drop:
+        return assessment.remark
+    if drop:
+        words = describe_change(drop.measure.name, drop.measure.graded, drop.before, head.measures[drop.measure.name])
+    elif assessment.reference:
+        words = describe_change(PASS, False, assessment.reference.measures[PASS], head.measures[PASS])
     else:
         words = f"passed {head.passes} of {len(head)}"
-    if fall and ruling.by_base:
-        today = subject.paired_base.measures[fall.measure.name]
-        result = f"averages {mean(today):.2f} over" if fall.measure.graded else f"passes {sum(today):.0f} of"
+    if drop and assessment.by_base:
+        today = scenario.paired_base.measures[drop.measure.name]
+        result = f"averages {mean(today):.2f} over" if drop.measure.graded else f"passes {sum(today):.0f} of"
         return f"{words}; the base commit {result} {len(today)} today"
-    return f"{words}; {ruling.remark}" if ruling.remark else words
+    return f"{words}; {assessment.remark}" if assessment.remark else words
 
 
-def scenario_finding(subject: Subject, ruling: Ruling) -> Finding:
-    head, reference, fall = _all_head_trials(subject), ruling.reference, ruling.fall
+def scenario_finding(scenario: Subject, assessment: Ruling) -> Finding:
+    head, reference, drop = _all_head_trials(scenario), assessment.reference, assessment.drop
     score = mean(head.scores) if head.scores else None
     baseline = mean(reference.scores) if reference.scores else None
     delta = effect = p_value = None
-    if score is not None and baseline is not None and not subject.head.stand_in:
+    if score is not None and baseline is not None and not scenario.head.stand_in:
         delta, effect, p_value = score - baseline, cohens_d(reference.scores, head.scores), 1.0
-    if fall:
-        effect, p_value = cohens_d(fall.before, fall.now), fall.p_value
+    if drop:
+        effect, p_value = cohens_d(drop.before, drop.now), drop.p_value
     return Finding(
-        scenario_id=subject.scenario_id,
-        status=ruling.status,
-        reason=_reason(subject, ruling),
+        scenario_id=scenario.scenario_id,
+        status=assessment.status,
+        reason=_reason(scenario, assessment),
         score=score,
         baseline=baseline,
         delta=delta,
@@ -69,6 +71,6 @@ def scenario_finding(subject: Subject, ruling: Ruling) -> Finding:
         cohens_d=effect,
         before=_tally(reference.passes, reference.size),
         now=_tally(head.passes, head.size),
-        measure=fall.measure.name if fall and fall.measure.name in subject.measures else None,
-        unconfirmed=bool(ruling.wants) or (ruling.waived and not ruling.status.fails),
+        measure=drop.measure.name if drop and drop.measure.name in scenario.measures else None,
+        unconfirmed=bool(assessment.wants) or (assessment.waived and not assessment.status.fails),
     )

@@ -1,4 +1,7 @@
-"""The ruling on one scenario."""
+"""Assesses one scenario: gives its status so far, and the trials that could change it.
+
+Start at `_assess_scores`, which applies the rules in order of precedence.
+"""
 
 from dataclasses import replace
 from enum import Enum, auto
@@ -6,19 +9,31 @@ from itertools import cycle, islice
 from math import ceil
 from typing import NamedTuple
 
-from agentci_core.gate.comparison import FEWEST_TRIALS, Fall, falls, not_recovered, trials_wanted, unbroken
 from agentci_core.gate.samples import NO_SAMPLES, Request, Samples, Subject, mean, unmatched
-from agentci_core.gate.side_by_side import Cause, crash_alike, scenario_cause
+from agentci_core.gate.scenario_comparison import (
+    RETEST_TRIALS,
+    MeasureDrop,
+    consistently_worse,
+    find_drops,
+    not_recovered,
+    trials_wanted,
+)
+from agentci_core.gate.side_by_side import DropCause, crash_alike, scenario_cause
 from agentci_core.gate.thresholds import Standard
 from agentci_core.model.scenario import PASS
 from agentci_core.model.verdict import Status
 
-_SHARPENED = 16  # trials to which a reference may grow, for a reliable scenario that looks broken
+_ENLARGED_REFERENCE = 16
+"""Base trials may enlarge the reference of a reliable scenario that looks broken to this size."""
 _RELIABLE = 0.8
-_OTHER_JUDGE = "a fallback judge scored it lower than the baseline's judges did, and only they can say if it fell"
+"""The pass rate from which a scenario counts as reliable."""
+_OTHER_JUDGE = "a fallback judge scored it lower than the baseline's judges did, so the scores cannot be compared"
 _NOTABLE_P = 0.85
-_NEW_TRIALS = 10  # in which a new scenario must pass once
-_CRASH_TRIALS = 4  # after the first round, which show that a new crash is no accident
+"""An unproved drop with a p-value up to this is reported as a suspect. The p-values are very conservative."""
+_NEW_TRIALS = 10
+"""A new scenario must pass once in this many trials."""
+_CRASH_TRIALS = 4
+"""This many repeats show that a new crash is no accident."""
 _MARK = "If it is meant to fail for now, give it `known_failing: REASON`"
 _BELOW_LEVEL = (
     "the default branch is below its accepted level here too. To accept that, run `agentci baseline record --accept "
@@ -33,170 +48,212 @@ class BaseUse(Enum):
     ON_DOUBT = auto()
     ALWAYS = auto()
     UNPROVEN = auto()
-    """It may have used the head's code. Its passes still sharpen a comparison, and its failures excuse nothing."""
+    """The base may have used the head's code. Its passes still enlarge a reference, but its failures excuse nothing."""
 
 
 class Ruling(NamedTuple):
+    """The gate's current view of one scenario."""
+
     status: Status
-    """What stands if no more trials are run."""
+    """The status that the scenario gets if no more trials are run."""
     wants: Request | None = None
+    """The trials that could change the status, if any could."""
     reference: Samples = NO_SAMPLES
-    fall: Fall | None = None
+    """The trials that the head was compared with."""
+    drop: MeasureDrop | None = None
+    """The measure that dropped, if one did."""
     remark: str = ""
+    """What the finding's reason says after its figures."""
     waived: bool = False
-    """Whether it is no worse than someone accepted, so that it settles nothing and gets no more trials."""
+    """Whether it is no worse than someone accepted. It then gets no more trials, and does not settle the verdict."""
     by_base: bool = False
     """Whether it is excused by the base's paired trials, and not by the reference."""
 
 
-def rule(subject: Subject, standard: Standard, base: BaseUse, *, suite_drifted: bool = False) -> Ruling:
-    head, standard = subject.head, standard.of(subject)
-    if subject.base_spoiled or (base is BaseUse.UNPROVEN and subject.base.failures):
+def assess_scenario(scenario: Subject, thresholds: Standard, base: BaseUse, *, suite_drifted: bool = False) -> Ruling:
+    """Assesses the scenario by its scores, then allows for new crashes, cached answers and unscored trials."""
+    head, thresholds = scenario.head, thresholds.of(scenario)
+    if scenario.base_spoiled or (base is BaseUse.UNPROVEN and scenario.base.failures):
         base = BaseUse.NEVER
-    ruling = _rule(subject, standard, base, suite_drifted)
-    if head.crashes and ruling.reference and ruling.status in (Status.KNOWN_FAILING, Status.SUSPECT):
-        ruling = ruling if ruling.wants or ruling.by_base else _new_crash(subject, ruling, standard, base)
-    if ruling.wants and ruling.wants.side == "head" and head.ended:
-        ruling = ruling._replace(wants=None)
-    if head.cached and not (ruling.fall or head.failures):  # no suspect: it was repeated only with the whole suite
-        return ruling
-    may_be_a_bug = head.cached and not (head.called_model or ruling.status.fails)
-    if may_be_a_bug and base is not BaseUse.NEVER and not (subject.base or subject.base.ended):
-        return Ruling(Status.SUSPECT, Request(subject, "base", 1), ruling.reference)  # does it need its model today?
-    if head.unscored and not ruling.status.fails:
-        return ruling._replace(status=Status.UNSCORED, remark=head.unscored)
-    if head.by_fallback and ruling.reference and not (ruling.status.fails or ruling.wants):
-        before = ruling.reference.measures
-        if any(standard.matters(mean(before[name]) - value) for name, value in head.by_fallback):
-            return ruling._replace(status=Status.UNSCORED, fall=None, remark=_OTHER_JUDGE)
-    return ruling
+    assessment = _assess_scores(scenario, thresholds, base, suite_drifted)
+    if head.crashes and assessment.reference and assessment.status in (Status.KNOWN_FAILING, Status.SUSPECT):
+        assessment = (
+            assessment if assessment.wants or assessment.by_base else _new_crash(scenario, assessment, thresholds, base)
+        )
+    if assessment.wants and assessment.wants.side == "head" and head.ended:
+        assessment = assessment._replace(wants=None)
+    if head.cached and not (assessment.drop or head.failures):  # only the suite test asked for that repeat
+        return assessment
+    may_be_a_bug = head.cached and not (head.called_model or assessment.status.fails)
+    if may_be_a_bug and base is not BaseUse.NEVER and not (scenario.base or scenario.base.ended):
+        # One base trial shows whether the scenario still calls a model without the change.
+        return Ruling(Status.SUSPECT, Request(scenario, "base", 1), assessment.reference)
+    if head.unscored and not assessment.status.fails:
+        return assessment._replace(status=Status.UNSCORED, remark=head.unscored)
+    if head.by_fallback and assessment.reference and not (assessment.status.fails or assessment.wants):
+        before = assessment.reference.measures
+        if any(thresholds.matters(mean(before[name]) - value) for name, value in head.by_fallback):
+            return assessment._replace(status=Status.UNSCORED, drop=None, remark=_OTHER_JUDGE)
+    return assessment
 
 
-def _rule(subject: Subject, standard: Standard, base: BaseUse, suite_drifted: bool) -> Ruling:
-    head, policy = subject.head, standard.policy
-    reference, lacking, sharp_size = subject.stored, 0, 0
-    if base is not BaseUse.NEVER:
-        tests = standard.tests(subject.measures)
-        wanted = max(tests.baseline_size, tests.provable_from)
-        lacking, sharp_size = max(0, wanted - reference.size), max(_SHARPENED, 2 * wanted)
-        reference = subject.stored.joined(subject.base, lacking)
-        if subject.stored.size < sharp_size <= subject.stored.size + subject.base.size:
-            reference = _with_base_trials(subject, reference)
-        if subject.outdated and head.failures and not (subject.stored.passes or subject.base.failures or lacking):
-            # It never passed then. If the base now always does, the base is the reference.
-            reference, lacking, sharp_size = NO_SAMPLES.joined(subject.base, wanted), wanted, 0
+def _assess_scores(scenario: Subject, thresholds: Standard, base: BaseUse, suite_drifted: bool) -> Ruling:
+    """Compares the scores with the reference. The first rule that applies gives the result."""
+    head, policy = scenario.head, thresholds.policy
+    reference, lacking, enlarged_size = _choose_reference(scenario, thresholds, base)
 
-    if subject.critical and head.failures and not subject.marked:
+    # Rules that need no comparison.
+    if scenario.critical and head.failures and not scenario.marked:
         return Ruling(Status.FAILED, reference=reference, remark="it is critical, so one failure blocks")
     if head.size < policy.num_runs:
-        return Ruling(Status.UNSCORED, Request(subject, "head", policy.num_runs, repeat=False), reference)
-    if subject.marked:
+        return Ruling(Status.UNSCORED, Request(scenario, "head", policy.num_runs, repeat=False), reference)
+    if scenario.marked:
         status = Status.KNOWN_FAILING if head.failures else Status.PASSED
-        return Ruling(status, remark=f"it is marked as known to fail: {subject.marked}")
-    if subject.blocked_before is not None and head.size < (total := min(FEWEST_TRIALS, policy.max_runs)):
-        return Ruling(Status.SUSPECT, Request(subject, "head", total), reference)
+        return Ruling(status, remark=f"it is marked as known to fail: {scenario.marked}")
+    if scenario.blocked_before is not None and head.size < (total := min(RETEST_TRIALS, policy.max_runs)):
+        return Ruling(Status.SUSPECT, Request(scenario, "head", total), reference)
     if head.failures:
-        has_excuse = lacking or (reference and not (subject.blocks_only and base is BaseUse.NEVER))
+        has_excuse = lacking or (reference and not (scenario.blocks_only and base is BaseUse.NEVER))
         inexcusable = policy.fail_on == "absolute" or not has_excuse
-        if inexcusable and (ruling := _without_excuse(subject, reference, standard)):
-            return ruling
-        if ruling := _asked_for(subject, standard, base):
-            return ruling
-    if lacking > subject.base.size and (total := _reference_wanted(subject, reference, lacking, standard, base)):
-        return Ruling(Status.SUSPECT, Request(subject, "base", total), reference)
+        if inexcusable and (assessment := _without_excuse(scenario, reference, thresholds)):
+            return assessment
+        if assessment := _added_or_edited(scenario, thresholds, base):
+            return assessment
+
+    # Complete the reference, and look for drops.
+    if lacking > scenario.base.size and (total := _reference_wanted(scenario, reference, lacking, thresholds, base)):
+        return Ruling(Status.SUSPECT, Request(scenario, "base", total), reference)
     if not reference.size:
         return Ruling(Status.PASSED)
     if head.failed_on_fallback and reference.passes:
         return Ruling(Status.UNSCORED, None, reference, remark=_OTHER_JUDGE)
-    found = falls(subject, reference, standard) if head.failures or subject.graded else []
+    found = find_drops(scenario, reference, thresholds) if head.failures or scenario.graded else []
     if not found:
-        return Ruling(_no_worse(subject, reference, standard), reference=reference)
-    proof = _proof(subject, reference, found, standard)
+        return Ruling(_no_worse(scenario, reference, thresholds), reference=reference)
+
+    # A proved drop blocks, unless the base commit shares it.
+    proof = _proof(scenario, reference, found, thresholds)
     if proof and proof.wants:
         return proof
     # Without a baseline, the base is the reference already. It still has to be tried beside the head.
-    ask_base = (proof or (suite_drifted and subject.stored)) and base is not BaseUse.NEVER
-    if ask_base and (ruling := _beside_the_base(subject, reference, found, standard, base, proved=bool(proof))):
-        return ruling
+    ask_base = (proof or (suite_drifted and scenario.stored)) and base is not BaseUse.NEVER
+    if ask_base and (assessment := _beside_the_base(scenario, reference, found, thresholds, base, proved=bool(proof))):
+        return assessment
     if proof:
         return proof
-    if total := trials_wanted(found, standard):
-        return Ruling(Status.SUSPECT, Request(subject, "head", total), reference, found[0])
-    if reference.size < sharp_size and (wants := _sharpening_wanted(subject, found, sharp_size, standard)):
+
+    # An unproved drop gets more trials for as long as they could prove it.
+    if total := trials_wanted(found, thresholds):
+        return Ruling(Status.SUSPECT, Request(scenario, "head", total), reference, found[0])
+    if reference.size < enlarged_size and (wants := _enlargement_wanted(scenario, found, enlarged_size, thresholds)):
         return Ruling(Status.SUSPECT, wants, reference, found[0])
-    return _unproved(subject, reference, found, standard)
+    return _unproved(scenario, reference, found, thresholds)
 
 
-def _proof(subject: Subject, reference: Samples, found: list[Fall], standard: Standard) -> Ruling | None:
-    """`regressed` if a fall is proved, or blocked before and is still there. The latter may first want more trials."""
-    if found[0].p_value <= standard.scenario_level:
-        return Ruling(Status.REGRESSED, None, reference, found[0], _BELOW_LEVEL if subject.below_level else "")
-    if subject.head.size < (most := standard.policy.max_runs):
-        fall = not_recovered(subject, found, standard, share=0.25)
-        return fall and Ruling(Status.SUSPECT, Request(subject, "head", most), reference, fall)
-    fall = not_recovered(subject, found, standard, share=0.5)
-    return fall and Ruling(Status.REGRESSED, None, reference, fall, "it blocked before, and has not recovered")
+def _choose_reference(scenario: Subject, thresholds: Standard, base: BaseUse) -> tuple[Samples, int, int]:
+    """Builds the reference from the stored trials, and from the base's where those are too few or outdated.
+
+    Also returns how many base trials it needs to prove a complete break, and the size to which it may be enlarged to
+    prove a partial one.
+    """
+    stored = scenario.stored
+    if base is BaseUse.NEVER:
+        return stored, 0, 0
+    tests = thresholds.tests(scenario.measures)
+    wanted = max(tests.baseline_size, tests.provable_from)
+    lacking, enlarged_size = max(0, wanted - stored.size), max(_ENLARGED_REFERENCE, 2 * wanted)
+    if scenario.outdated and scenario.head.failures and not (stored.passes or scenario.base.failures or lacking):
+        # It never passed in the baseline. If the base now always does, the base is the reference.
+        return NO_SAMPLES.joined(scenario.base, wanted), wanted, 0
+    reference = stored.joined(scenario.base, lacking)
+    if stored.size < enlarged_size <= stored.size + scenario.base.size:
+        reference = _with_base_trials(scenario, reference)
+    return reference, lacking, enlarged_size
+
+
+def _proof(scenario: Subject, reference: Samples, found: list[MeasureDrop], thresholds: Standard) -> Ruling | None:
+    """Returns `regressed` if a drop is proved, or if it blocked an earlier run and is still there.
+
+    The second case may first ask for more trials. Returns None if neither holds.
+    """
+    if found[0].p_value <= thresholds.scenario_level:
+        return Ruling(Status.REGRESSED, None, reference, found[0], _BELOW_LEVEL if scenario.below_level else "")
+    if scenario.head.size < (most := thresholds.policy.max_runs):
+        drop = not_recovered(scenario, found, thresholds, share=0.25)
+        return drop and Ruling(Status.SUSPECT, Request(scenario, "head", most), reference, drop)
+    drop = not_recovered(scenario, found, thresholds, share=0.5)
+    return drop and Ruling(Status.REGRESSED, None, reference, drop, "it blocked before, and has not recovered")
 
 
 def _beside_the_base(
-    subject: Subject, reference: Samples, found: list[Fall], standard: Standard, base: BaseUse, *, proved: bool
+    scenario: Subject,
+    reference: Samples,
+    found: list[MeasureDrop],
+    thresholds: Standard,
+    base: BaseUse,
+    *,
+    proved: bool,
 ) -> Ruling | None:
-    """Tries the head beside the base before the change is blamed. None if that does not clear it."""
-    cause = scenario_cause(subject, found, standard)
+    """Runs the head beside the base before the change is blamed. Returns None if that does not clear the change."""
+    cause = scenario_cause(scenario, found, thresholds)
     if isinstance(cause, Request):
         return Ruling(Status.REGRESSED if proved else Status.SUSPECT, cause, reference)
-    if cause is Cause.DRIFT and base is not BaseUse.UNPROVEN:
-        drifted = subject.stored and not subject.below_level
+    if cause is DropCause.DRIFT and base is not BaseUse.UNPROVEN:
+        drifted = scenario.stored and not scenario.below_level
         return Ruling(Status.DRIFTED if drifted else Status.KNOWN_FAILING, None, reference, found[0], by_base=True)
-    if cause is Cause.BAD_SPELL:
+    if cause is DropCause.TRANSIENT:
         return Ruling(Status.SUSPECT, None, reference, found[0], "later it did as well as the base commit beside it")
     return None
 
 
-def _asked_for(subject: Subject, standard: Standard, base: BaseUse) -> Ruling | None:
-    """Holds a failing scenario that the change adds or edits to a standard of its own. None if it meets that.
+def _added_or_edited(scenario: Subject, thresholds: Standard, base: BaseUse) -> Ruling | None:
+    """Assesses a failing scenario that the change adds or edits. Returns None if the ordinary rules should go on.
 
-    The base commit was never meant to pass it, so the base's failure is no excuse.
+    The base commit was never meant to pass it, so a failure there is no excuse. An edited scenario is compared with its
+    earlier version, and a new one must pass at least once.
     """
-    head, most = subject.head, standard.policy.max_runs
-    if earlier := subject.earlier:
-        found = falls(replace(subject, measures={}), earlier, standard)
-        if found and (proof := _proof(subject, earlier, found, standard)):
+    head, most = scenario.head, thresholds.policy.max_runs
+    if earlier := scenario.earlier:
+        found = find_drops(replace(scenario, measures={}), earlier, thresholds)
+        if found and (proof := _proof(scenario, earlier, found, thresholds)):
             return proof._replace(remark=f"those were trials of its version before the edit. {_MARK}")
-        total = trials_wanted(found, standard)
-        return Ruling(Status.SUSPECT, Request(subject, "head", total), earlier, found[0]) if total else None
-    if not subject.new or base is BaseUse.NEVER:
+        total = trials_wanted(found, thresholds)
+        return Ruling(Status.SUSPECT, Request(scenario, "head", total), earlier, found[0]) if total else None
+    if not scenario.new or base is BaseUse.NEVER:
         return None
-    trials = max(min(_NEW_TRIALS, most), standard.policy.num_runs) if subject.blocked_before is None else most
-    if head.passes >= (1 if subject.blocked_before is None else ceil(most / 4)):
+    trials = max(min(_NEW_TRIALS, most), thresholds.policy.num_runs) if scenario.blocked_before is None else most
+    if head.passes >= (1 if scenario.blocked_before is None else ceil(most / 4)):
         return None
     if head.size < trials:
-        return Ruling(Status.SUSPECT, Request(subject, "head", min(2 * head.size, trials)))
-    return Ruling(Status.FAILED, remark=f"this change asks for it, so the base commit cannot excuse it. {_MARK}")
+        return Ruling(Status.SUSPECT, Request(scenario, "head", min(2 * head.size, trials)))
+    return Ruling(
+        Status.FAILED, remark=f"this change adds or edits it, so it must pass even if the base commit fails it. {_MARK}"
+    )
 
 
-def _without_excuse(subject: Subject, reference: Samples, standard: Standard) -> Ruling | None:
-    """Rules on a failure that neither a baseline nor the base commit may excuse. None if the scenario passes."""
-    if standard.policy.fail_on == "absolute":
-        return _must_pass(subject, reference, standard, "`fail_on` is absolute")
-    if subject.adopted and not subject.head.crashed:
+def _without_excuse(scenario: Subject, reference: Samples, thresholds: Standard) -> Ruling | None:
+    """Assesses a failure that neither a baseline nor the base commit may excuse. Returns None if it passes anyway."""
+    if thresholds.policy.fail_on == "absolute":
+        return _must_pass(scenario, reference, thresholds, "`fail_on` is absolute")
+    if scenario.adopted and not scenario.head.crashed:
         return Ruling(
             Status.KNOWN_FAILING, remark="this change adds the suite, and the base commit could not be compared"
         )
-    if subject.missing_baseline and not subject.adopted:
+    if scenario.missing_baseline and not scenario.adopted:
         return Ruling(
-            Status.UNSCORED, remark=f"a trial failed, and nothing can say if that is new. {subject.missing_baseline}"
+            Status.UNSCORED,
+            remark=f"a trial failed, and there is no baseline to show if that is new. {scenario.missing_baseline}",
         )
-    if subject.blocks_only:
-        why = f"the baseline cannot excuse it, since {subject.blocks_only}. Record a new one on the default branch"
-        return _must_pass(subject, reference, standard, why)
-    return _must_pass(subject, reference, standard, "no comparable baseline excuses it")
+    if scenario.blocks_only:
+        why = f"the baseline cannot excuse it, since {scenario.blocks_only}. Record a new one on the default branch"
+        return _must_pass(scenario, reference, thresholds, why)
+    return _must_pass(scenario, reference, thresholds, "no comparable baseline shows that it failed before")
 
 
-def _must_pass(subject: Subject, reference: Samples, standard: Standard, remark: str) -> Ruling | None:
-    """The k-of-n rule. None if the scenario meets it."""
-    head, policy = subject.head, standard.policy
-    retested = 0 if subject.blocked_before is None else FEWEST_TRIALS
+def _must_pass(scenario: Subject, reference: Samples, thresholds: Standard, remark: str) -> Ruling | None:
+    """Applies the `must_pass` rule of k passes in n trials. Returns None if the scenario meets it."""
+    head, policy = scenario.head, thresholds.policy
+    retested = 0 if scenario.blocked_before is None else RETEST_TRIALS
     trials = min(max(policy.must_pass.of, policy.num_runs, retested), policy.max_runs)
     needed = ceil(trials * policy.must_pass.runs / policy.must_pass.of)
     passes = int(sum(head.measures[PASS][:trials]))
@@ -206,87 +263,107 @@ def _must_pass(subject: Subject, reference: Samples, standard: Standard, remark:
     if passes >= needed:
         return None
     decisive = min(needed - passes, trials - needed + 1 - failures)
-    return Ruling(Status.UNSCORED, Request(subject, "head", head.size + decisive), reference)
+    return Ruling(Status.UNSCORED, Request(scenario, "head", head.size + decisive), reference)
 
 
-def _new_crash(subject: Subject, ruling: Ruling, standard: Standard, base: BaseUse) -> Ruling:
+def _new_crash(scenario: Subject, assessment: Ruling, thresholds: Standard, base: BaseUse) -> Ruling:
     """Blocks a scenario that was failing already, if every trial now crashes in a way that the reference never did."""
-    head, reference = subject.head, ruling.reference
+    head, reference = scenario.head, assessment.reference
     if unmatched(head.crashes, reference.crashes) < head.size:
-        return ruling
-    if head.size < (total := min(standard.policy.num_runs + _CRASH_TRIALS, standard.policy.max_runs)):
-        return Ruling(Status.SUSPECT, Request(subject, "head", min(2 * head.size, total)), reference)
+        return assessment
+    if head.size < (total := min(thresholds.policy.num_runs + _CRASH_TRIALS, thresholds.policy.max_runs)):
+        return Ruling(Status.SUSPECT, Request(scenario, "head", min(2 * head.size, total)), reference)
     if base in (BaseUse.ON_DOUBT, BaseUse.ALWAYS):
-        today = subject.paired_base
+        today = scenario.paired_base
         if not (today or today.ended):
-            return Ruling(Status.REGRESSED, Request(subject, "both", 2), reference)
+            return Ruling(Status.REGRESSED, Request(scenario, "both", 2), reference)
         if today.crashes and crash_alike(head, today):
-            return Ruling(Status.KNOWN_FAILING, None, reference, remark="the base commit crashes alike", by_base=True)
+            return Ruling(
+                Status.KNOWN_FAILING, None, reference, remark="the base commit crashes in the same way", by_base=True
+            )
     if reference.crashed and not reference.crashes:
         why = "it crashes, and the baseline is too old to say if that is the same crash. Run `agentci baseline record`"
         return Ruling(Status.UNSCORED, reference=reference, remark=f"{why} on the default branch")
     return Ruling(Status.REGRESSED, reference=reference, remark="it now crashes in a way that it did not before")
 
 
-def _reference_wanted(subject: Subject, reference: Samples, lacking: int, standard: Standard, base: BaseUse) -> int:
-    """How many base trials should stand in for a missing or thin baseline, or 0 for no more."""
-    head, done = subject.head, subject.base.size
+def _reference_wanted(scenario: Subject, reference: Samples, lacking: int, thresholds: Standard, base: BaseUse) -> int:
+    """Returns how many base trials should make up for a missing or small baseline, or 0 for no more."""
+    head, done = scenario.head, scenario.base.size
     if not reference:
-        could_have_fallen = head.failures or any(standard.matters(1 - mean(head.measures[n])) for n in subject.graded)
-        return min(standard.policy.num_runs, lacking) if could_have_fallen or base is BaseUse.ALWAYS else 0
-    if falls(subject, reference, standard):
+        could_have_fallen = head.failures or any(
+            thresholds.matters(1 - mean(head.measures[n])) for n in scenario.graded
+        )
+        return min(thresholds.policy.num_runs, lacking) if could_have_fallen or base is BaseUse.ALWAYS else 0
+    if find_drops(scenario, reference, thresholds):
         return lacking
     # One failure of the base may be a fluke, and must not excuse a broken head.
     return done + 1 if head.failures and reference.failures == 1 else 0
 
 
-def _with_base_trials(subject: Subject, reference: Samples) -> Samples:
-    """Every base trial joins the pass/fail measures. The test of a graded one needs its reference fixed."""
-    grown = subject.stored.joined(subject.base)
-    return replace(grown, measures={**grown.measures, **{name: reference.measures[name] for name in subject.graded}})
+def _with_base_trials(scenario: Subject, reference: Samples) -> Samples:
+    """Adds every base trial to the pass/fail measures. Graded ones stay, since their test needs a fixed reference."""
+    grown = scenario.stored.joined(scenario.base)
+    return replace(grown, measures={**grown.measures, **{name: reference.measures[name] for name in scenario.graded}})
 
 
-def _sharpening_wanted(subject: Subject, found: list[Fall], size: int, standard: Standard) -> Request | None:
-    """Five baseline trials cannot prove 5 in 5 against 6 in 30. Fifteen can, if the base holds up."""
+def _enlargement_wanted(scenario: Subject, found: list[MeasureDrop], size: int, thresholds: Standard) -> Request | None:
+    """Asks for more trials when the baseline is too small to prove a partial drop, and a larger one could.
+
+    For example, 6 passes in 30 cannot be proved worse than 5 in 5, but can be proved worse than 15 in 15.
+    """
     hoped = []
-    for fall in found:
-        if not fall.measure.graded and mean(fall.before) >= _RELIABLE:
-            before = tuple(islice(cycle(fall.before), size))
-            hoped.append(Fall(fall.measure, before, fall.now, standard.p_value(fall.measure, before, fall.now)))
-    if any(fall.p_value <= standard.scenario_level for fall in hoped):
-        return Request(subject, "base", size - len(subject.stored))
-    total = trials_wanted(hoped, standard)
-    return Request(subject, "head", total) if total else None
+    for drop in found:
+        if not drop.measure.graded and mean(drop.before) >= _RELIABLE:
+            before = tuple(islice(cycle(drop.before), size))
+            hoped.append(
+                MeasureDrop(drop.measure, before, drop.now, thresholds.p_value(drop.measure, before, drop.now))
+            )
+    if any(drop.p_value <= thresholds.scenario_level for drop in hoped):
+        return Request(scenario, "base", size - len(scenario.stored))
+    total = trials_wanted(hoped, thresholds)
+    return Request(scenario, "head", total) if total else None
 
 
-def _unproved(subject: Subject, reference: Samples, found: list[Fall], standard: Standard) -> Ruling:
-    must_pass = standard.policy.must_pass
-    for fall in found:
-        if standard.matters(fall.gap()):
-            return Ruling(Status.UNSCORED, None, reference, fall, _too_thin(subject, reference, standard))
-    for fall in found:
-        newly_failing = min(fall.before) == 1 and mean(fall.now) < must_pass.runs / must_pass.of
-        if fall.p_value <= _NOTABLE_P or unbroken(fall, standard) or (newly_failing and not fall.measure.graded):
-            return Ruling(Status.SUSPECT, None, reference, fall)
-    return Ruling(_no_worse(subject, reference, standard), None, reference, found[0])
+def _unproved(scenario: Subject, reference: Samples, found: list[MeasureDrop], thresholds: Standard) -> Ruling:
+    """Assesses a drop that more trials would not prove.
+
+    If every new trial is worse than every old one, the scenario is unscored: the run must not be green merely because
+    the samples are small.
+    """
+    must_pass = thresholds.policy.must_pass
+    for drop in found:
+        if thresholds.matters(drop.gap()):
+            return Ruling(Status.UNSCORED, None, reference, drop, _too_few_trials(scenario, reference, thresholds))
+    for drop in found:
+        newly_failing = min(drop.before) == 1 and mean(drop.now) < must_pass.runs / must_pass.of
+        if (
+            drop.p_value <= _NOTABLE_P
+            or consistently_worse(drop, thresholds)
+            or (newly_failing and not drop.measure.graded)
+        ):
+            return Ruling(Status.SUSPECT, None, reference, drop)
+    return Ruling(_no_worse(scenario, reference, thresholds), None, reference, found[0])
 
 
-def _too_thin(subject: Subject, reference: Samples, standard: Standard) -> str:
-    needed = standard.tests(subject.measures).provable_from
+def _too_few_trials(scenario: Subject, reference: Samples, thresholds: Standard) -> str:
+    """Says which setting kept a complete break from being proved."""
+    needed = thresholds.tests(scenario.measures).provable_from
     if reference.size >= needed:
         return "too few trials to tell. Raise `max_runs`"
     return (
-        f"the baseline is too thin to tell. Run `agentci baseline record` on the default branch, with "
+        f"the baseline has too few trials to tell. Run `agentci baseline record` on the default branch, with "
         f"`baselines.min_samples` at least {needed}, or add `--against REF`"
     )
 
 
-def _no_worse(subject: Subject, reference: Samples, standard: Standard) -> Status:
-    head = subject.head
+def _no_worse(scenario: Subject, reference: Samples, thresholds: Standard) -> Status:
+    """Chooses between passed, known failing and improved, for a scenario that has not dropped."""
+    head = scenario.head
     if head.failures:
-        excused = reference.failures and not (subject.blocks_only and subject.stored.failures)
+        excused = reference.failures and not (scenario.blocks_only and scenario.stored.failures)
         return Status.KNOWN_FAILING if excused else Status.PASSED
-    gains = (min(head.measures[name]) - max(reference.measures[name]) for name in subject.graded)
-    if not reference.passes or (not head.stand_in and any(map(standard.matters, gains))):
+    gains = (min(head.measures[name]) - max(reference.measures[name]) for name in scenario.graded)
+    if not reference.passes or (not head.stand_in and any(map(thresholds.matters, gains))):
         return Status.IMPROVED
     return Status.PASSED

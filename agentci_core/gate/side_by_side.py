@@ -1,124 +1,150 @@
-"""Decides who is to blame for a fall, from trials of the head and the base that ran side by side.
+"""Finds the cause of a drop, from trials of the head and the base commit that ran side by side.
 
-A fall is first proved against stored trials, which were made on another day. Paired trials share their minute, so a
+A drop is first proved against stored trials, which were made on another day. Paired trials run at the same time, so a
 provider's trouble hits both sides alike, and only the change can set them apart.
 """
 
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 
-from agentci_core.gate.comparison import Fall
 from agentci_core.gate.samples import Request, Samples, Subject, mean, unmatched
-from agentci_core.gate.suite_test import Look, look_at
+from agentci_core.gate.scenario_comparison import MeasureDrop
+from agentci_core.gate.suite_comparison import SuiteComparison, compare_suite
 from agentci_core.gate.thresholds import Standard
 
-_PAIRS = (2, 5, 10, 20)  # a healthy base shows itself in two pairs, and an excuse takes at least five
+_PAIRS = (2, 5, 10, 20)
+"""How many pairs a scenario has at each stage. Two can show that the base is healthy."""
 _TO_EXCUSE = 5
-_LUCKY_SHARE = 0.25  # of a fall in a pass rate: one lucky pass in five does not make a base healthy
+"""The fewest pairs that can clear the change."""
+_LUCKY_SHARE = 0.25
+"""The base may lead by this share of a drop in a pass rate and still count as level: one pass in five may be luck."""
 _SUITE_ROUNDS = 10
 _BLAME_LEVEL = 0.005
+"""The p-value at which the head is worse than the base beside it."""
 _CLEAR_LEVEL = 0.001
+"""The p-value that clears the change before the last round."""
 _DRIFT_LEVEL = 0.1
+"""The p-value that clears the change in the last round."""
 
 
-class Cause(Enum):
+class DropCause(Enum):
+    """Why the head did worse than its reference."""
+
     CHANGE = auto()
+    """The change is to blame. This is also the answer when paired trials cannot tell."""
     DRIFT = auto()
     """The base is as bad today."""
-    BAD_SPELL = auto()
-    """Both sides are healthy again."""
+    TRANSIENT = auto()
+    """The trouble has passed, and both sides are healthy again."""
 
 
-def scenario_cause(subject: Subject, found: Sequence[Fall], standard: Standard) -> Cause | Request:
-    """Finds the cause of one scenario's falls, or asks for more pairs.
+def scenario_cause(scenario: Subject, found: Sequence[MeasureDrop], thresholds: Standard) -> DropCause | Request:
+    """Finds the cause of one scenario's drops, or asks for more pairs.
 
-    The change is cleared only if it is cleared of everything that fell, so a drifted check cannot cover a broken one.
+    The change is cleared only if it is cleared of every drop, so that a drifted check cannot hide a broken one.
     """
-    head, base = subject.paired_head, subject.paired_base
-    if not _comparable(subject):
-        return Cause.CHANGE
+    head, base = scenario.paired_head, scenario.paired_base
+    if not _comparable(scenario):
+        return DropCause.CHANGE
     pairs = min(head.size, base.size)
-    if pairs >= (_TO_EXCUSE if subject.below_level else _PAIRS[0]):
-        if any(_base_is_ahead(fall, head, base, standard, pairs) for fall in found):
-            return Cause.CHANGE
-        if pairs >= _TO_EXCUSE and all(_are_level(fall, head, base, standard, pairs) for fall in found):
-            if not any(_base_fell(fall, base) for fall in found):
-                return Cause.BAD_SPELL
-            return Cause.DRIFT if crash_alike(head, base) else Cause.CHANGE
+    if pairs >= (_TO_EXCUSE if scenario.below_level else _PAIRS[0]):
+        if any(_base_is_ahead(drop, head, base, thresholds, pairs) for drop in found):
+            return DropCause.CHANGE
+        if pairs >= _TO_EXCUSE and all(_are_level(drop, head, base, thresholds, pairs) for drop in found):
+            if not any(_base_dropped(drop, base) for drop in found):
+                return DropCause.TRANSIENT
+            return DropCause.DRIFT if crash_alike(head, base) else DropCause.CHANGE
     total = next((total for total in _PAIRS if total > pairs), None)
-    return Request(subject, "both", total) if total else Cause.CHANGE
+    return Request(scenario, "both", total) if total else DropCause.CHANGE
 
 
-def suite_cause(references: Mapping[Subject, Samples], fall: Look, standard: Standard) -> Cause | list[Request]:
-    """Finds the cause of the suite's `fall` from `references`, or asks for one more round of pairs."""
-    paired = [subject for subject in references if _comparable(subject) and not subject.earlier]
+def suite_cause(
+    references: Mapping[Subject, Samples], drop: SuiteComparison, thresholds: Standard
+) -> DropCause | list[Request]:
+    """Finds the cause of the suite's drop from `references`, or asks for one more round of pairs."""
+    paired = [scenario for scenario in references if _comparable(scenario) and not scenario.earlier]
     if not paired:
-        return Cause.CHANGE
-    rounds = min(min(subject.paired_head.size, subject.paired_base.size) for subject in paired)
+        return DropCause.CHANGE
+    rounds = min(min(scenario.paired_head.size, scenario.paired_base.size) for scenario in paired)
     # Single scenarios get further pairs later on, which must not reopen the question.
     for count in range(1, min(rounds, _SUITE_ROUNDS) + 1):
-        if cause := _suite_cause_after(count, set(paired), references, fall, standard):
+        if cause := _suite_cause_after(count, set(paired), references, drop, thresholds):
             return cause
     return [Request(s, "both", rounds + 1) for s in paired if min(s.paired_head.size, s.paired_base.size) <= rounds]
 
 
 def crash_alike(head: Samples, base: Samples) -> bool:
-    """Whether each side's crashes, if it has any, are the other's too."""
+    """Says whether every crash on either side also occurs on the other."""
     return not (unmatched(head.crashes, base.crashes) or unmatched(base.crashes, head.crashes))
 
 
-def _comparable(subject: Subject) -> bool:
-    return not any(side.unscored or side.ended or side.stand_in for side in (subject.paired_head, subject.paired_base))
+def _comparable(scenario: Subject) -> bool:
+    """Says whether the panel scored all of the scenario's paired trials."""
+    return not any(
+        side.unscored or side.ended or side.stand_in for side in (scenario.paired_head, scenario.paired_base)
+    )
 
 
-def _lead(fall: Fall, head: Samples, base: Samples) -> float:
-    return mean(base.measures[fall.measure.name]) - mean(head.measures[fall.measure.name])
+def _lead(drop: MeasureDrop, head: Samples, base: Samples) -> float:
+    """Returns by how much the base does better than the head, in the measure that dropped."""
+    return mean(base.measures[drop.measure.name]) - mean(head.measures[drop.measure.name])
 
 
-def _base_fell(fall: Fall, base: Samples) -> bool:
-    return mean(fall.before) - mean(base.measures[fall.measure.name]) >= fall.size / 2
+def _base_dropped(drop: MeasureDrop, base: Samples) -> bool:
+    """Says whether the base has lost at least half as much as the head."""
+    return mean(drop.before) - mean(base.measures[drop.measure.name]) >= drop.size / 2
 
 
-def _base_is_ahead(fall: Fall, head: Samples, base: Samples, standard: Standard, pairs: int) -> bool:
-    """A base that has slipped too needs more pairs and a wider lead than one that is as good as ever."""
-    lead = _lead(fall, head, base)
-    healthy = not standard.matters(mean(fall.before) - mean(base.measures[fall.measure.name]))
-    clearly = pairs >= _TO_EXCUSE and lead >= 0.75 * fall.size and standard.matters(lead / 2)
-    return clearly or (healthy and standard.matters(lead) and lead >= fall.size / 2)
+def _base_is_ahead(drop: MeasureDrop, head: Samples, base: Samples, thresholds: Standard, pairs: int) -> bool:
+    """Says whether the base does clearly better than the head.
+
+    A base that has slipped too needs more pairs and a wider lead than one that is as good as ever.
+    """
+    lead = _lead(drop, head, base)
+    healthy = not thresholds.matters(mean(drop.before) - mean(base.measures[drop.measure.name]))
+    clearly = pairs >= _TO_EXCUSE and lead >= 0.75 * drop.size and thresholds.matters(lead / 2)
+    return clearly or (healthy and thresholds.matters(lead) and lead >= drop.size / 2)
 
 
-def _are_level(fall: Fall, head: Samples, base: Samples, standard: Standard, pairs: int) -> bool:
-    lead = _lead(fall, head, base)
-    if fall.measure.graded:
-        return not standard.matters(lead) and lead < fall.size / 2
-    return lead < (_LUCKY_SHARE if pairs < _PAIRS[-1] else 0.4) * fall.size
+def _are_level(drop: MeasureDrop, head: Samples, base: Samples, thresholds: Standard, pairs: int) -> bool:
+    """Says whether the base's lead is too small to account for the drop."""
+    lead = _lead(drop, head, base)
+    if drop.measure.graded:
+        return not thresholds.matters(lead) and lead < drop.size / 2
+    return lead < (_LUCKY_SHARE if pairs < _PAIRS[-1] else 0.4) * drop.size
 
 
 def _suite_cause_after(
-    count: int, paired: set[Subject], references: Mapping[Subject, Samples], fall: Look, standard: Standard
-) -> Cause | None:
-    """Where the base cannot speak for a scenario, its reference stands in, which excuses nothing."""
+    count: int, paired: set[Subject], references: Mapping[Subject, Samples], drop: SuiteComparison, thresholds: Standard
+) -> DropCause | None:
+    """Finds the cause from the first `count` rounds of pairs, or returns None if they cannot tell.
+
+    Where a scenario's base trials are unusable, its reference takes their place, so it cannot help to clear the change.
+    """
     before, head, base = references, {}, {}
-    for subject, reference in references.items():
-        head[subject], base[subject] = subject.head.after(standard.of(subject).set_aside), reference
-        if subject in paired:
-            head[subject] = subject.paired_head.first(count)
-            if crash_alike(subject.paired_head, subject.paired_base):
-                base[subject] = subject.paired_base.first(count)
+    for scenario, reference in references.items():
+        head[scenario], base[scenario] = scenario.head.after(thresholds.of(scenario).set_aside), reference
+        if scenario in paired:
+            head[scenario] = scenario.paired_head.first(count)
+            if crash_alike(scenario.paired_head, scenario.paired_base):
+                base[scenario] = scenario.paired_base.first(count)
 
-    def compare(old: Mapping[Subject, Samples], new: Mapping[Subject, Samples]) -> Look:
-        return look_at([(s, old[s], new[s]) for s in references], standard, graded=fall.graded)
+    def compare(old: Mapping[Subject, Samples], new: Mapping[Subject, Samples]) -> SuiteComparison:
+        return compare_suite([(s, old[s], new[s]) for s in references], thresholds, graded=drop.graded)
 
+    # Is the head worse than the base beside it?
     change = compare(base, head)
     if change.p_value <= _BLAME_LEVEL:
-        return Cause.CHANGE
+        return DropCause.CHANGE
     last = count == _SUITE_ROUNDS
-    if change.total_drop >= fall.total_drop * (0.4 if last else 0.2):
-        return Cause.CHANGE if last else None
+    if change.total_drop >= drop.total_drop * (0.4 if last else 0.2):
+        return DropCause.CHANGE if last else None
+    # It is not. Has the base dropped too?
     drift = compare(before, base)
-    if drift.p_value <= (_DRIFT_LEVEL if last else _CLEAR_LEVEL) and drift.total_drop >= fall.total_drop / 2:
-        return Cause.DRIFT
-    earlier_head = {subject: subject.head.after(standard.of(subject).set_aside) for subject in references}
+    if drift.p_value <= (_DRIFT_LEVEL if last else _CLEAR_LEVEL) and drift.total_drop >= drop.total_drop / 2:
+        return DropCause.DRIFT
+    # It has not. Is the head better now than it was earlier in this run?
+    earlier_head = {scenario: scenario.head.after(thresholds.of(scenario).set_aside) for scenario in references}
     if compare(head, earlier_head).p_value <= (_DRIFT_LEVEL if last else _CLEAR_LEVEL):
-        return Cause.BAD_SPELL
-    return Cause.CHANGE if last else None
+        return DropCause.TRANSIENT
+    return DropCause.CHANGE if last else None

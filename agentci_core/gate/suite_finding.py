@@ -1,29 +1,32 @@
-"""Builds the finding on the suite as a whole: its pass rate, its limits, and the smallest fall it would have caught."""
+"""Builds the finding on the suite as a whole: its pass rate, its limits, and the smallest drop it could detect."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from heapq import nlargest
 from math import ceil, comb, sqrt
 
-from agentci_core.gate.excuses import Unseen
+from agentci_core.gate.excuses import ExcessExcuses
 from agentci_core.gate.samples import Samples, Subject, Values, mean
 from agentci_core.gate.scenario_rules import Ruling
-from agentci_core.gate.suite_rules import GO_ON_ABOVE, SMALLEST_DROP, SuiteRuling, look_level, look_sizes
-from agentci_core.gate.suite_test import Look
+from agentci_core.gate.suite_comparison import SuiteComparison
+from agentci_core.gate.suite_rules import GO_ON_ABOVE, SMALLEST_DROP, SuiteAssessment, stage_level, stage_sizes
 from agentci_core.gate.thresholds import Standard
 from agentci_core.model.config import Limits
 from agentci_core.model.scenario import PASS
 from agentci_core.model.trial import Trial
 from agentci_core.model.verdict import UNCHANGED, Status, SuiteFinding, Tally
 
+_TO_DETECT_LESS = "To detect smaller drops, raise `num_runs` or `baselines.min_samples`, or add scenarios."
 _POWER = 0.8
 _FLAKIEST = 5
 _LARGEST_K = 5
-_AS_GOOD_AS_NORMAL = 100  # degrees of freedom
+_CHANGED = (Status.REGRESSED, Status.DRIFTED)
+_AS_GOOD_AS_NORMAL = 100
+"""From this many degrees of freedom, the normal quantile replaces Student's, which saves importing SciPy."""
 
 
 def measure_load(trials: Iterable[Trial]) -> dict[str, float | None]:
-    """The figure for each key of `limits`. Percentiles are by nearest rank."""
+    """Computes the latency and cost figure for each key of `limits`. Percentiles are by nearest rank."""
     latencies, costs, every_answer_priced = [], [], True
     for trial in (trial for trial in trials if trial.outcome != "unavailable"):
         latencies.append(trial.latency_ms)
@@ -40,6 +43,7 @@ def measure_load(trials: Iterable[Trial]) -> dict[str, float | None]:
 
 
 def check_limits(load: dict[str, float | None], limits: Limits) -> list[tuple[Status, str]]:
+    """Lists a status and a reason for each limit that is exceeded or could not be checked."""
     faults = []
     for key, limit in limits:
         if limit is None:
@@ -51,20 +55,23 @@ def check_limits(load: dict[str, float | None], limits: Limits) -> list[tuple[St
     return faults
 
 
-def detectable_drop(references: Sequence[Samples], standard: Standard, *, any_graded: bool) -> float | None:
-    """By the normal approximation, for a fall that scales every scenario's rate. None if no fall would be caught."""
+def detectable_drop(references: Sequence[Samples], thresholds: Standard, *, any_graded: bool) -> float | None:
+    """Estimates the smallest drop in pass rate that the suite test would find with 80% power, or None if there is none.
+
+    It uses the normal approximation, for a drop that scales every scenario's rate by the same factor.
+    """
     from statistics import NormalDist
 
     total = sum(reference.passes / reference.size for reference in references)
     if not total:
         return None
-    # Unbiased for p(1 - p), except from a single trial, where the worst case has to do.
+    # Estimate p(1 - p) without bias. A single trial gives no estimate, so assume the worst case.
     spreads = [r.passes * r.failures / (r.size * (r.size - 1)) if r.size > 1 else 0.25 for r in references]
     spread = sum(spreads)
     baseline_variance = sum(each / reference.size for each, reference in zip(spreads, references, strict=True))
     baseline_size = sum(reference.size for reference in references) / len(references)
-    normal, sizes = NormalDist(), look_sizes(standard)
-    needed = -normal.inv_cdf(look_level(standard, sizes, sizes[-1], graded=False, any_graded=any_graded))
+    normal, sizes = NormalDist(), stage_sizes(thresholds)
+    needed = -normal.inv_cdf(stage_level(thresholds, sizes, sizes[-1], graded=False, any_graded=any_graded))
 
     def chance(lost: float, rounds: int, z: float) -> float:
         def variance_at(kept: float) -> float:
@@ -86,22 +93,27 @@ def detectable_drop(references: Sequence[Samples], standard: Standard, *, any_gr
     return None
 
 
-_CHANGED = (Status.REGRESSED, Status.DRIFTED)
-
-
 def _variance(sample: Values) -> float:
+    """Returns the unbiased variance of a pass/fail sample."""
     passes, trials = sum(sample), len(sample)
     return passes * (trials - passes) / (trials * (trials - 1)) if trials > 1 else 0
 
 
-def _interval(change: float, fair: Mapping[Subject, Values], rulings: Mapping[Subject, Ruling]) -> tuple[float, float]:
-    """Student's 95% interval for these very scenarios: only the noise between trials counts."""
+def _interval(
+    change: float, unbiased: Mapping[Subject, Values], assessments: Mapping[Subject, Ruling]
+) -> tuple[float, float]:
+    """Returns Student's 95% interval for the change in pass rate.
+
+    It is for these very scenarios, so only the noise between trials counts, and not the spread between scenarios.
+    """
     variance = freedom = size = 0.0
-    for subject, now in fair.items():
-        ruling = rulings[subject]
-        before, every = ruling.reference.measures[PASS], subject.head.measures[PASS]
-        if ruling.status in _CHANGED or len(now) > 1:
-            own = _variance(before) / len(before) + _variance(every if ruling.status in _CHANGED else now) / len(now)
+    for scenario, now in unbiased.items():
+        assessment = assessments[scenario]
+        before, every = assessment.reference.measures[PASS], scenario.head.measures[PASS]
+        if assessment.status in _CHANGED or len(now) > 1:
+            own = _variance(before) / len(before) + _variance(every if assessment.status in _CHANGED else now) / len(
+                now
+            )
         else:  # a single trial shows no spread, so all of its change is taken for noise
             own = (now[0] - mean(before)) ** 2
         variance += own
@@ -111,14 +123,17 @@ def _interval(change: float, fair: Mapping[Subject, Values], rulings: Mapping[Su
     if 0 < freedom < _AS_GOOD_AS_NORMAL:
         from scipy.special import stdtrit
 
-        quantile = float(stdtrit(freedom + len(fair), 0.975))
-    # As if one more scenario were a coin toss: a few trials that agree do not show that there is no noise.
-    reach = quantile * sqrt(variance + 0.25 * size / len(fair)) / len(fair)
+        quantile = float(stdtrit(freedom + len(unbiased), 0.975))
+    # Add the variance of one coin-toss scenario, since a few trials that agree do not show that there is no noise.
+    reach = quantile * sqrt(variance + 0.25 * size / len(unbiased)) / len(unbiased)
     return max(-1.0, change - reach), min(1.0, change + reach)
 
 
 def pass_k(samples: Sequence[Values]) -> dict[int, float]:
-    """The unbiased estimate of Yao et al. (2024), for each k that every scenario has enough trials for."""
+    """Estimates pass^k, the chance that k trials of a scenario all pass, without bias (Yao et al., 2024).
+
+    It covers each k for which every scenario has enough trials.
+    """
     counts = Counter((int(sum(sample)), len(sample)) for sample in samples)
     largest = min(_LARGEST_K, *(trials for _, trials in counts)) if counts else 0
     return {
@@ -127,66 +142,72 @@ def pass_k(samples: Sequence[Values]) -> dict[int, float]:
     }
 
 
-def _all_trials(subject: Subject, ruling: Ruling) -> Values:
-    """The baseline's trials count too, where the scenario has not changed."""
-    now = subject.head.measures[PASS]
-    return ruling.reference.measures[PASS] + now if ruling.status in UNCHANGED else now
+def _all_trials(scenario: Subject, assessment: Ruling) -> Values:
+    """Returns the scenario's passes in this run, after those of the baseline if the scenario has not changed."""
+    now = scenario.head.measures[PASS]
+    return assessment.reference.measures[PASS] + now if assessment.status in UNCHANGED else now
 
 
 def _flakiest(trials: Mapping[str, Values]) -> dict[str, Tally]:
+    """Picks the scenarios whose pass rate is nearest to a half."""
     mixed = {name: sample for name, sample in trials.items() if 0 < sum(sample) < len(sample)}
     names = nlargest(_FLAKIEST, mixed, key=lambda name: (-abs(mean(mixed[name]) - 0.5), len(mixed[name])))
     return {name: Tally(passed=int(sum(mixed[name])), trials=len(mixed[name])) for name in names}
 
 
-def _describe_fall(suite: SuiteRuling, look: Look, before: float | None, change: float | None) -> str:
-    if look.graded or before is None or change is None:
-        words = f"graded scores fell by {look.total_drop / len(look.drops):.2f} on average"
+def _describe_drop(
+    suite: SuiteAssessment, comparison: SuiteComparison, before: float | None, change: float | None
+) -> str:
+    if comparison.graded or before is None or change is None:
+        words = f"graded scores fell by {comparison.total_drop / len(comparison.drops):.2f} on average"
     else:
         words = f"the pass rate fell from {before:.0%} to {before + change:.0%}"
     return f"{words}; the base commit is as bad today" if suite.status is Status.DRIFTED else words
 
 
 def suite_finding(
-    rulings: Mapping[Subject, Ruling],
-    suite: SuiteRuling,
-    standard: Standard,
+    assessments: Mapping[Subject, Ruling],
+    suite: SuiteAssessment,
+    thresholds: Standard,
     planned: Iterable[Trial],
-    unseen: Unseen | None = None,
+    excess: ExcessExcuses | None = None,
 ) -> SuiteFinding:
-    num_runs, members = standard.policy.num_runs, set(suite.members)
-    # Repeats of suspects would tilt the figures, so each scenario counts with the trials that all were given.
+    """Summarises the suite for reports. Its status is the worst of the suite test, the limits and the excuses."""
+    num_runs, members = thresholds.policy.num_runs, set(suite.members)
+    # Repeats of suspects would bias the figures, so each scenario counts only the trials that all were given.
     extra = suite.rounds - num_runs
-    fair = {
-        s: s.head.measures[PASS][: (s.num_runs or num_runs) + extra * (s in members)] for s in rulings if s.head.size
+    unbiased = {
+        s: s.head.measures[PASS][: (s.num_runs or num_runs) + extra * (s in members)]
+        for s in assessments
+        if s.head.size
     }
-    references = {s: reference for s in fair if (reference := rulings[s].reference).size}
-    differences = [mean(fair[s]) - mean(reference.measures[PASS]) for s, reference in references.items()]
+    references = {s: reference for s in unbiased if (reference := assessments[s].reference).size}
+    differences = [mean(unbiased[s]) - mean(reference.measures[PASS]) for s, reference in references.items()]
     before = mean([mean(reference.measures[PASS]) for reference in references.values()]) if references else None
     change = mean(differences) if differences else None
 
     load = measure_load(planned)
-    faults = check_limits(load, standard.policy.limits)
-    if suite.look and suite.status in (Status.REGRESSED, Status.DRIFTED):
-        faults.insert(0, (suite.status, _describe_fall(suite, suite.look, before, change)))
-    if unseen:
-        faults.append((Status.UNSCORED, unseen.why))
-    trials = {s.scenario_id: _all_trials(s, rulings[s]) for s in fair}
+    faults = check_limits(load, thresholds.policy.limits)
+    if suite.comparison and suite.status in (Status.REGRESSED, Status.DRIFTED):
+        faults.insert(0, (suite.status, _describe_drop(suite, suite.comparison, before, change)))
+    if excess:
+        faults.append((Status.UNSCORED, excess.why))
+    trials = {s.scenario_id: _all_trials(s, assessments[s]) for s in unbiased}
     head_only = num_runs > 1 or suite.status is not Status.PASSED
-    any_graded = any(subject.graded for subject in references)
+    any_graded = any(scenario.graded for scenario in references)
     return SuiteFinding(
         status=min((status for status, _ in faults), key=list(Status).index, default=Status.PASSED),
         reason="; ".join(words for _, words in faults),
-        pass_rate=mean([mean(sample) for sample in fair.values()]) if fair else None,
+        pass_rate=mean([mean(sample) for sample in unbiased.values()]) if unbiased else None,
         baseline_pass_rate=before,
         change=change,
-        interval=None if change is None else _interval(change, {s: fair[s] for s in references}, rulings),
-        p_value=suite.look.p_value if suite.look else None,
-        pass_k=pass_k(list(fair.values() if head_only else trials.values())),
+        interval=None if change is None else _interval(change, {s: unbiased[s] for s in references}, assessments),
+        p_value=suite.comparison.p_value if suite.comparison else None,
+        pass_k=pass_k(list(unbiased.values() if head_only else trials.values())),
         flakiest=_flakiest(trials),
-        detectable_drop=detectable_drop(list(references.values()), standard, any_graded=any_graded),
-        advice="Raise `num_runs` or `baselines.min_samples`, or add scenarios, to see less." if references else "",
-        excused=unseen.scenario_ids if unseen else [],
+        detectable_drop=detectable_drop(list(references.values()), thresholds, any_graded=any_graded),
+        advice=_TO_DETECT_LESS if references else "",
+        excused=excess.scenario_ids if excess else [],
         latency_p50_ms=load["latency_p50_ms"],
         latency_p95_ms=load["latency_p95_ms"],
         cost_per_trial_usd=load["cost_per_trial_usd"],

@@ -1,6 +1,7 @@
-"""Welch's statistic with an exact permutation p-value.
+"""Computes an exact permutation p-value for Welch's statistic.
 
-The textbook p-value assumes normal scores. Agents' scores are mostly 0 or 1, and it then cries wolf.
+The textbook p-value assumes normal scores. Agents' scores are mostly 0 or 1, where it raises too many false alarms. The
+relabellings are counted by their sums, since there are too many to list as SciPy's exact test would.
 """
 
 from collections import Counter
@@ -19,7 +20,7 @@ Floats = NDArray[np.float64]
 
 
 def _statistic(sums: Floats, squares: Floats, levels: list[int], size: int) -> Floats:
-    """Welch's t for each way of picking `size` of `levels` as the baseline, given that pick's sums."""
+    """Computes Welch's t for each way of picking `size` of `levels` as the baseline, given that pick's sums."""
     rest = len(levels) - size
     rest_sums, rest_squares = sum(levels) - sums, sum(level * level for level in levels) - squares
     variance = (squares - sums**2 / size) / (size * max(size - 1, 1))
@@ -29,7 +30,7 @@ def _statistic(sums: Floats, squares: Floats, levels: list[int], size: int) -> F
 
 
 def _picks(levels: list[int], size: int) -> tuple[Floats, Floats, Floats]:
-    """Every distinct (sum, sum of squares) of `size` of `levels`, with the number of picks that give it."""
+    """Lists every distinct sum and sum of squares of `size` of `levels`, with the number of picks that give it."""
     square_span = size * _STEPS**2 + 1
     count_unit = (size * _STEPS + 1) * square_span
     keys, ways = np.zeros(1, np.int64), np.ones(1)  # a key packs count, sum and sum of squares
@@ -47,7 +48,7 @@ def _picks(levels: list[int], size: int) -> tuple[Floats, Floats, Floats]:
 
 @lru_cache(maxsize=1024)
 def welch_p_value(before: Values, now: Values) -> float:
-    """One-sided: the share of all relabellings in which the baseline looks at least this much better."""
+    """Returns the one-sided p-value: the share of relabellings in which the baseline is at least this far ahead."""
     old = [round(value * _STEPS) for value in before[-_NEWEST:]]
     levels = old + [round(value * _STEPS) for value in now]
     seen = _statistic(np.array([sum(old)], float), np.array([sum(x * x for x in old)], float), levels, len(old))[0]

@@ -1,4 +1,4 @@
-"""What the drift watch remembers from one scheduled run to the next."""
+"""Defines what the drift watch stores from one scheduled run to the next."""
 
 from typing import Literal
 
@@ -8,39 +8,44 @@ from agentci_core.model.acceptance import Change
 from agentci_core.model.base import Record
 from agentci_core.model.verdict import Tally
 
-Kind = Literal["pass rate", "graded scores"]
+DriftKind = Literal["pass rate", "graded scores"]
 
 
 class Moment(Record):
+    """When something happened, and at which commit."""
+
     at: AwareDatetime
     commit: str | None = None
     url: str = ""
-    """Of the workflow run."""
+    """The address of the workflow run."""
 
 
-class Reading(Record):
-    """One scheduled run that was evaluated in full."""
+class ScheduledRun(Record):
+    """The summary of one scheduled run that was scored in full."""
 
     number: int
     moment: Moment
     pass_rate: float
-    changes: dict[Kind, Change]
-    """Against the reference of that day."""
+    changes: dict[DriftKind, Change]
+    """How far the run lay from the reference that applied that day."""
 
 
 class Drift(Record):
-    """A confirmed fall. It began between `after` and `found`."""
+    """A confirmed drop. It began between `after` and `found`."""
 
     size: float
     after: Moment
     found: Moment
     likely_after: Moment | None = None
-    """A best guess, where `after` is a bound."""
+    """The best estimate of the last run before the drop. `after` is the earliest that is plausible."""
 
 
 class ScenarioDrift(Drift):
+    """A confirmed drop of one scenario."""
+
     measure: str
     words: str
+    """The drop as the issue describes it."""
     tally: Tally
     critical: bool = False
     lost: bool = False
@@ -48,29 +53,33 @@ class ScenarioDrift(Drift):
 
 
 class SuiteDrift(Drift):
-    kind: Kind
+    """A confirmed drop of the suite as a whole."""
+
+    kind: DriftKind
     noise: float
+    """The standard error of `size`."""
     before: float
     """The reference's mean."""
     number: int
-    """Of the reading that found it."""
+    """The number of the run that found it."""
     lost_share: float = 0
-    """How much of the fall lay in scenarios that can no longer be compared."""
+    """How much of the drop lay in scenarios that can no longer be compared."""
 
     @property
     def lost(self) -> bool:
+        """Whether too much has been edited or removed for any run to show a recovery."""
         return self.lost_share > 0.5
 
 
 class Alarm(Record):
-    """The drift that stands."""
+    """The drift that has been confirmed, and has neither ended nor been accepted."""
 
     opened: Moment
     suite: SuiteDrift | None = None
     scenarios: dict[str, ScenarioDrift] = Field(default_factory=dict)
 
 
-class Ending(Record):
+class AlarmEnd(Record):
     """How the last alarm ended."""
 
     moment: Moment
@@ -79,23 +88,25 @@ class Ending(Record):
     reason: str = ""
 
 
-class History(Record):
+class WatchHistory(Record):
+    """The suite's past runs and alarms."""
+
     reference: Moment
     """When the suite's level was last set."""
-    readings: list[Reading] = Field(default_factory=list)
+    readings: list[ScheduledRun] = Field(default_factory=list)
     """Oldest first."""
     alarm: Alarm | None = None
-    ending: Ending | None = None
+    ending: AlarmEnd | None = None
     last_acceptance: int = 0
-    """The id of the newest command that was applied."""
+    """The comment id of the newest acceptance that was applied."""
 
     @property
     def next_number(self) -> int:
         return self.readings[-1].number + 1 if self.readings else 1
 
 
-class StoredTrack(Record):
-    """All that is known of a scenario but its reference, which is a baseline's pool."""
+class StoredScenarioHistory(Record):
+    """The stored form of a scenario's history. Its reference is stored apart, as a pool of the baseline."""
 
     recent: dict[str, list[float]]
     recent_scores: list[float]
@@ -105,6 +116,9 @@ class StoredTrack(Record):
 
 
 class Watch(Record):
-    history: History
-    tracks: dict[str, StoredTrack] = Field(default_factory=dict)
+    """The drift watch's part of a stored baseline."""
+
+    history: WatchHistory
+    tracks: dict[str, StoredScenarioHistory] = Field(default_factory=dict)
     issue: int | None = None
+    """The number of the suite's drift issue."""

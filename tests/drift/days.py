@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 from random import Random
 
 from agentci_core.drift.findings import decide
-from agentci_core.drift.planner import Watching
-from agentci_core.drift.reference import Memory, accepted, aligned, watch_standard
-from agentci_core.drift.update_state import conclude
+from agentci_core.drift.planner import DriftPlanner
+from agentci_core.drift.reference import WatchState, align_with_suite, apply_acceptances, watch_thresholds
+from agentci_core.drift.update_state import next_state
 from agentci_core.engine.rounds import planned_trials
 from agentci_core.model.acceptance import Acceptance, Blocker, Blockers
 from agentci_core.model.config import Policy
-from agentci_core.model.drift import History, Moment
+from agentci_core.model.drift import Moment, WatchHistory
 from benchmarks import simulation
 from benchmarks.simulation import Agent
 
@@ -26,7 +26,7 @@ def broken(count, of=40):
 class Days:
     def __init__(self, agent, critical=(), **policy):
         self.random, self.day, self.policy, self.critical = Random(0), 0, Policy(**policy), critical
-        self.memory = Memory(History(reference=self.now), {})
+        self.state = WatchState(WatchHistory(reference=self.now), {})
         self.push(agent)
 
     @property
@@ -36,7 +36,7 @@ class Days:
 
     @property
     def alarm(self):
-        return self.memory.history.alarm
+        return self.state.history.alarm
 
     def push(self, agent):
         subjects = simulation.subjects(agent, simulation.baseline(agent, self.random))
@@ -45,16 +45,18 @@ class Days:
     def run(self, agent, times=1, edited=()):
         for _ in range(times):
             self.day += 1
-            alike = self.memory.tracks.keys() & {s.scenario_id for s in self.subjects} - set(edited)
-            standard = watch_standard(self.policy, len(agent))
-            watching = Watching(self.subjects, aligned(self.memory, self.subjects, alike), standard, self.now)
-            trials = asyncio.run(simulation.play(watching, {"head": agent}, self.random))
-            self.memory, self.runs = conclude(watching), sum(map(len, trials.values())) / len(agent)
-            self.decision = decide(watching, self.alarm, planned_trials(trials))
+            alike = self.state.tracks.keys() & {s.scenario_id for s in self.subjects} - set(edited)
+            thresholds = watch_thresholds(self.policy, len(agent))
+            planner = DriftPlanner(
+                self.subjects, align_with_suite(self.state, self.subjects, alike), thresholds, self.now
+            )
+            trials = asyncio.run(simulation.play(planner, {"head": agent}, self.random))
+            self.state, self.runs = next_state(planner), sum(map(len, trials.values())) / len(agent)
+            self.decision = decide(planner, self.alarm, planned_trials(trials))
         return self.decision.verdict
 
     def accept(self, *names, suite=False):
         scenarios = {name: Blocker(definition="", levels={}) for name in names}
         seen = Blockers(suite="shop", scenarios=scenarios, fall={} if suite else None)
         acceptance = Acceptance(by="ada", reason="Intended.", comment_id=self.day, target=None, seen=seen)
-        self.memory = accepted(self.memory, [acceptance], self.now)
+        self.state = apply_acceptances(self.state, [acceptance], self.now)

@@ -1,6 +1,6 @@
 import pytest
 
-from agentci_core.drift.reference import watch_standard
+from agentci_core.drift.reference import watch_thresholds
 from agentci_core.drift.update_state import last_unchanged
 from agentci_core.model.acceptance import Change
 from agentci_core.model.config import Policy
@@ -118,7 +118,7 @@ def test_graded_scores_that_sink_are_drift_while_every_trial_passes():
 
 
 def test_more_runs_a_day_share_one_days_chance_of_a_false_alarm():
-    daily, hourly = (watch_standard(Policy(), 1, days) for days in (1, 1 / 24))
+    daily, hourly = (watch_thresholds(Policy(), 1, days) for days in (1, 1 / 24))
 
     assert 30 * (daily.scenario_level + daily.suite_level) == pytest.approx(0.04)
     assert 24 * hourly.suite_level == pytest.approx(daily.suite_level)

@@ -19,7 +19,7 @@ def history():
     days = Days(broken(0))
     days.run(broken(0))
     days.run(broken(1))
-    return days.memory.history
+    return days.state.history
 
 
 def report_of(history, suite="shop"):
@@ -82,7 +82,7 @@ def test_the_body_gives_the_fall_its_commits_and_how_far_it_has_gone_since():
     days.run(broken(0).lower_by(25))
     days.run(broken(20), times=2)
 
-    body = report_of(days.memory.history).body(LONGEST_BODY)
+    body = report_of(days.state.history).body(LONGEST_BODY)
 
     assert "The suite's pass rate fell from 100% to 85%." in body
     assert f"[`0303030...0404040`](https://github.test/{REPOSITORY}/compare/{'03' * 20}...{'04' * 20})" in body
@@ -99,7 +99,7 @@ def test_a_start_that_noise_blurs_is_given_with_its_earlier_bound():
         days.run(agent.lower_by(10))
     drift = days.alarm.suite
 
-    row, bound = report_of(days.memory.history).body(LONGEST_BODY).split("Noise allows")
+    row, bound = report_of(days.state.history).body(LONGEST_BODY).split("Noise allows")
 
     assert drift.after.at < drift.likely_after.at
     assert f"/compare/{drift.likely_after.commit}..." in row and f"/compare/{drift.after.commit}..." in bound

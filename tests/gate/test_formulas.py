@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from agentci_core.gate.evidence import pass_evidence, score_evidence, wipe_out_chance
-from agentci_core.gate.permutation import PermutationTest, Shape
+from agentci_core.gate.permutation import PermutationTest, StratumShape
 from agentci_core.gate.scenario_finding import cohens_d
+from agentci_core.gate.suite_comparison import OldAndNew, SuiteComparison
 from agentci_core.gate.suite_finding import pass_k
-from agentci_core.gate.suite_test import Look, Pair
 from agentci_core.gate.welch import welch_p_value
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
@@ -103,13 +103,13 @@ def test_welch_tells_two_constant_samples_apart():
 
 
 def test_the_suite_test_of_one_scenario_is_fishers():
-    look = Look([Pair((outcomes(9, 10),), (outcomes(2, 6),))], graded=False, min_effect=0.1)
+    comparison = SuiteComparison([OldAndNew((outcomes(9, 10),), (outcomes(2, 6),))], graded=False, min_effect=0.1)
 
-    assert look.p_value == pytest.approx(stats.fisher_exact([[9, 1], [2, 4]], alternative="greater").pvalue)
+    assert comparison.p_value == pytest.approx(stats.fisher_exact([[9, 1], [2, 4]], alternative="greater").pvalue)
 
 
 def test_the_suite_test_of_many_alike_scenarios_is_binomial():
-    strata = [(Shape((0, 1, 1, 1, 1, 1), 1, False), int(at >= 900)) for at in range(5000)]
+    strata = [(StratumShape((0, 1, 1, 1, 1, 1), 1, False), int(at >= 900)) for at in range(5000)]
 
     assert PermutationTest(strata).p_value() == pytest.approx(stats.binom.sf(899, 5000, 1 / 6))
 
@@ -120,7 +120,7 @@ def test_the_stratified_p_value_counts_every_relabelling(strata):
     seen = sum(sum(marks[-2:]) for marks in strata)
     sums = [sum(map(sum, pick)) for pick in product(*(combinations(marks, 2) for marks in strata))]
 
-    test = PermutationTest((Shape(tuple(sorted(marks)), 2, False), sum(marks[-2:])) for marks in strata)
+    test = PermutationTest((StratumShape(tuple(sorted(marks)), 2, False), sum(marks[-2:])) for marks in strata)
     assert test.p_value() == pytest.approx(np.mean(np.array(sums) <= seen))
 
 
@@ -129,8 +129,8 @@ def test_the_stratified_p_value_counts_every_relabelling(strata):
 def test_leaving_out_scenarios_that_never_passed_keeps_the_level(rates, level):
     size = 0
     for counts in product(product(range(4), range(4)), repeat=2):
-        pairs = [Pair((outcomes(old, 3),), (outcomes(new, 3),), True) for old, new in counts if old]
-        if Look(pairs, graded=False, min_effect=0.1).p_value <= level:
+        pairs = [OldAndNew((outcomes(old, 3),), (outcomes(new, 3),), True) for old, new in counts if old]
+        if SuiteComparison(pairs, graded=False, min_effect=0.1).p_value <= level:
             size += prod(stats.binom.pmf(pair, 3, rate).prod() for pair, rate in zip(counts, rates, strict=True))
 
     assert 0 < size <= level

@@ -75,7 +75,7 @@ def test_a_break_that_the_baseline_is_too_thin_to_prove_is_unscored_with_the_fix
     played = Played(Script([1] * 5, [0]), *steady(6000))
 
     assert (played.verdict, played.first.status) == ("error", "unscored")
-    assert "passed 5 of 5 before, 0 of 30 now; the baseline is too thin" in played.first.reason
+    assert "passed 5 of 5 before, 0 of 30 now; the baseline has too few trials" in played.first.reason
     assert "`baselines.min_samples` at least 6" in played.first.reason
 
 

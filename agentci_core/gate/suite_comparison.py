@@ -1,4 +1,4 @@
-"""One look at the suite as a whole: are the new trials worse than the old, over all scenarios?"""
+"""Compares old and new trials over all scenarios at once, by giving them marks for the permutation test."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
@@ -14,10 +14,11 @@ if TYPE_CHECKING:
     from agentci_core.gate.permutation import PermutationTest
 
 Stratum = tuple[tuple[tuple[int, ...], int, bool], int]
+"""One scenario's input to the permutation test: its shape, and the sum of its new trials' marks."""
 _MOST_MARKS = 24  # coarser marks keep the exact distribution small
 
 
-class Pair(NamedTuple):
+class OldAndNew(NamedTuple):
     """One scenario's old and new values, for each of the measures under test."""
 
     before: tuple[Values, ...]
@@ -26,12 +27,14 @@ class Pair(NamedTuple):
 
     @property
     def drop(self) -> float:
+        """The old mean less the new, averaged over the measures."""
         old, new = self.before, self.now
         return (sum(map(sum, old)) / len(old[0]) - sum(map(sum, new)) / len(new[0])) / len(old)
 
 
 @lru_cache(maxsize=65536)
-def _pass_stratum(pair: Pair) -> Stratum | None:
+def _pass_stratum(pair: OldAndNew) -> Stratum | None:
+    """Marks each pass with the scenario's weight. Returns None if all trials agree, since they then say nothing."""
     (before,), (now,) = pair.before, pair.now
     passes, trials = int(sum(before) + sum(now)), len(before) + len(now)
     if passes in (0, trials):
@@ -42,8 +45,8 @@ def _pass_stratum(pair: Pair) -> Stratum | None:
     return (marks, len(now), pair.old_has_a_pass), weight * int(sum(now))
 
 
-def _graded_stratum(pair: Pair, min_effect: float) -> Stratum | None:
-    """A trial's mark is its wins less its losses against the others. Less than `min_effect` apart is a tie."""
+def _graded_stratum(pair: OldAndNew, min_effect: float) -> Stratum | None:
+    """Marks each trial with its wins less its losses against the others. Less than `min_effect` apart is a tie."""
     margin = max(min_effect - EPSILON, EPSILON)
     new = len(pair.now[0])
     marks = [0] * (len(pair.before[0]) + new)
@@ -60,9 +63,12 @@ def _graded_stratum(pair: Pair, min_effect: float) -> Stratum | None:
     return (tuple(sorted(marks)), new, False), sum(marks[-new:])
 
 
-class Look:
-    def __init__(self, pairs: Sequence[Pair], *, graded: bool, min_effect: float) -> None:
+class SuiteComparison:
+    """One comparison of the suite's old and new trials, either in passes or in graded scores."""
+
+    def __init__(self, pairs: Sequence[OldAndNew], *, graded: bool, min_effect: float) -> None:
         self.drops = [pair.drop for pair in pairs]
+        """Each scenario's drop. A gain is negative."""
         self.total_drop = sum(self.drops)
         self.graded = graded
         strata = (_graded_stratum(pair, min_effect) if graded else _pass_stratum(pair) for pair in pairs)
@@ -70,12 +76,14 @@ class Look:
 
     @cached_property
     def _test(self) -> "PermutationTest":
-        from agentci_core.gate.permutation import PermutationTest, Shape
+        """The permutation test. It is built on first use, since importing NumPy is slow and many runs never need it."""
+        from agentci_core.gate.permutation import PermutationTest, StratumShape
 
-        return PermutationTest((Shape(*shape), seen) for shape, seen in self._strata)
+        return PermutationTest((StratumShape(*shape), seen) for shape, seen in self._strata)
 
     @property
     def z(self) -> float:
+        """By how many standard deviations the new trials fall short."""
         return self._test.z if self._strata else 0.0
 
     @cached_property
@@ -83,20 +91,20 @@ class Look:
         return self._test.p_value() if self._strata else 1.0
 
 
-def look_at(
-    sides: Iterable[tuple[Subject, Samples, Samples]], standard: Standard, *, graded: bool, selected: bool = False
-) -> Look:
+def compare_suite(
+    sides: Iterable[tuple[Subject, Samples, Samples]], thresholds: Standard, *, graded: bool, selected: bool = False
+) -> SuiteComparison:
     """Compares each scenario's old and new samples, in their passes or in their graded scores.
 
     `selected` says that scenarios were left out because their stored trials never passed, which the test allows for.
     """
     pairs = [
-        Pair(
+        OldAndNew(
             tuple([old.measures[name] for name in names]),
             tuple([now.measures[name] for name in names]),
-            old_has_a_pass=selected and bool(subject.earlier.size or (subject.stored.size and not subject.graded)),
+            old_has_a_pass=selected and bool(scenario.earlier.size or (scenario.stored.size and not scenario.graded)),
         )
-        for subject, old, now in sides
-        if (names := ([] if subject.earlier else subject.graded) if graded else [PASS])
+        for scenario, old, now in sides
+        if (names := ([] if scenario.earlier else scenario.graded) if graded else [PASS])
     ]
-    return Look(pairs, graded=graded, min_effect=standard.policy.baselines.min_effect)
+    return SuiteComparison(pairs, graded=graded, min_effect=thresholds.policy.baselines.min_effect)

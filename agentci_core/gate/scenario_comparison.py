@@ -1,0 +1,91 @@
+"""Compares one scenario's new trials with its reference, and says whether more trials could prove a drop.
+
+A partial drop is not proved in every run. Once it has been, the scenario stays blocked until a full set of trials shows
+that it has won back half of what it lost.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import cycle, islice
+from typing import NamedTuple
+
+from agentci_core.gate.samples import Samples, Subject, Values, mean
+from agentci_core.gate.thresholds import Standard, TestedMeasure
+
+RETEST_TRIALS = 10
+"""A scenario that blocked an earlier run of the change gets at least this many trials."""
+_SMALLEST_LOSS = 0.3
+"""A pass rate that had lost less than this when the scenario blocked was noise, and not the cause."""
+
+
+class MeasureDrop(NamedTuple):
+    """A measure whose mean is at least `min_effect` below the reference's."""
+
+    measure: TestedMeasure
+    before: Values
+    now: Values
+    p_value: float
+
+    @property
+    def size(self) -> float:
+        return mean(self.before) - mean(self.now)
+
+    def gap(self, spared: int = 0) -> float:
+        """Returns how far the best new value lies below the worst old one, ignoring the `spared` worst old ones."""
+        return sorted(self.before)[spared] - max(self.now)
+
+
+def find_drops(scenario: Subject, reference: Samples, thresholds: Standard) -> list[MeasureDrop]:
+    """Lists the measures in which the head is worse than the reference, smallest p-value first."""
+    found = []
+    for measure in thresholds.tests(scenario.measures).measures:
+        before, now = reference.measures[measure.name], scenario.head.measures[measure.name]
+        if thresholds.matters(mean(before) - mean(now)):
+            found.append(MeasureDrop(measure, before, now, thresholds.p_value(measure, before, now)))
+    return sorted(found, key=lambda drop: drop.p_value)
+
+
+def consistently_worse(drop: MeasureDrop, thresholds: Standard) -> bool:
+    """Says whether every new trial is clearly worse than four fifths of the old ones."""
+    return thresholds.matters(drop.gap(spared=len(drop.before) // 5))
+
+
+def trials_wanted(found: list[MeasureDrop], thresholds: Standard) -> int:
+    """Returns how many head trials to have in all, or 0 if more are unlikely to prove any of the drops.
+
+    This rule only saves cost. Stopping early can miss a drop, and never raises a false alarm.
+    """
+    return min((total for drop in found if (total := _next_total(drop, thresholds)) > len(drop.now)), default=0)
+
+
+@lru_cache(maxsize=4096)
+def _next_total(drop: MeasureDrop, thresholds: Standard) -> int:
+    """Returns the next number of trials to reach for one drop. That is the current number if it is time to stop."""
+    done, most = len(drop.now), thresholds.policy.max_runs
+    if done >= most:
+        return done
+    # Project the remaining trials as slightly worse than those so far, and see whether they would prove the drop.
+    future = drop.now + tuple(islice(cycle((min(drop.now),) * 2 + drop.now), most - done))
+
+    def proved_by(count: int) -> bool:
+        return thresholds.sequential_p_value(drop.measure, drop.before, future[:count]) <= thresholds.scenario_level
+
+    if proved_by(most) or consistently_worse(drop, thresholds):
+        doubled = min(2 * done, most)  # doubling takes few rounds for a real break, and wastes little on a fluke
+        return next((count for count in range(done + 1, doubled) if proved_by(count)), doubled)
+    if not drop.measure.graded and min(drop.before) == 1:
+        return min(max(done, thresholds.policy.must_pass.of), most)  # enough to tell one failure from a suspect
+    return done
+
+
+def not_recovered(
+    scenario: Subject, found: Sequence[MeasureDrop], thresholds: Standard, *, share: float
+) -> MeasureDrop | None:
+    """Finds a measure that is still down by at least `share` of what it had lost when the scenario blocked."""
+    for drop in found:
+        if (then := (scenario.blocked_before or {}).get(drop.measure.name)) is not None:
+            lost = mean(drop.before) - then
+            really_lost = thresholds.matters(lost) if drop.measure.graded else lost >= _SMALLEST_LOSS
+            if really_lost and drop.size >= share * lost:
+                return drop
+    return None
