@@ -1,4 +1,4 @@
-"""Who may use the dashboard: this machine's own pages, or else whoever has the token."""
+"""Controls access to the dashboard. Without a token it serves only this machine, and with one whoever has it."""
 
 import hmac
 import time
@@ -39,7 +39,10 @@ def is_loopback(host: str) -> bool:
 
 @dataclass(frozen=True, repr=False)
 class AccessToken:
-    """A browser trades it for a signed cookie, which ends with the token and survives a restart."""
+    """The dashboard's secret. A browser exchanges it for a signed cookie.
+
+    The cookie survives a restart, and stops working when the token changes.
+    """
 
     secret: str
 
@@ -47,6 +50,7 @@ class AccessToken:
         return hmac.compare_digest(given.strip().encode(), self.secret.encode())
 
     def admits(self, connection: HTTPConnection) -> bool:
+        """Whether a request has the token as a bearer token, or a valid cookie."""
         scheme, _, given = connection.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer" and self.matches(given):
             return True
@@ -54,15 +58,16 @@ class AccessToken:
         return hmac.compare_digest(signature.encode(), self._sign(until).encode()) and int(until) > time.time()
 
     def sign_in(self, connection: HTTPConnection, response: Response) -> None:
+        """Sets the signed cookie on the response."""
         until = str(int(time.time()) + _SESSION_S)
-        # Behind a TLS proxy only the browser knows the scheme. With no path, it holds under the proxy's prefix too.
+        # Behind a TLS proxy, only the browser knows the scheme. A cookie with no path also works under a prefix.
         secure = connection.headers.get("origin", "").startswith("https:")
         value = f"{until}.{self._sign(until)}"
         response.set_cookie(self._cookie, value, _SESSION_S, path=None, secure=secure, httponly=True)
 
     @property
     def _cookie(self) -> str:
-        """A browser sends a host's cookies to all its ports, so each token has a name of its own."""
+        """The cookie's name. It depends on the token, since a browser sends a host's cookies to all of its ports."""
         return f"agentci_{self._sign('name')[:6]}"
 
     def _sign(self, text: str) -> str:
@@ -71,6 +76,8 @@ class AccessToken:
 
 @dataclass(frozen=True)
 class AccessGuard:
+    """Middleware that checks each request's host, origin and token, and adds the security headers to each response."""
+
     app: ASGIApp
     token: AccessToken | None
 
@@ -88,11 +95,12 @@ class AccessGuard:
         await app(scope, receive, send_with_headers)
 
     def _refusal(self, connection: HTTPConnection) -> Response | None:
+        """Returns the response that refuses a request, or None if the request is allowed."""
         headers = connection.headers
         hosts = [headers.get("host", "").lower()]
-        if self.token:  # no other site can make a browser send this header
+        if self.token:  # This header is safe to trust, since another site cannot make a browser send it.
             hosts += [host.strip() for host in headers.get("x-forwarded-host", "").lower().split(",")]
-        elif not is_loopback(_hostname(hosts[0])):  # a name that someone else controls can be pointed at this machine
+        elif not is_loopback(_hostname(hosts[0])):  # This stops DNS rebinding, where another site's name points here.
             fix = f"Use localhost or 127.0.0.1. To serve other names, as behind a proxy, set {TOKEN_VARIABLE}."
             return error_response(403, "This dashboard does not answer to that host name.", fix)
         own = [f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts if host]

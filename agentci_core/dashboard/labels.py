@@ -1,4 +1,4 @@
-"""What people say of trials, kept as labels that `agentci calibrate` reads."""
+"""Stores people's marks on trials (right or wrong) as the labels that `agentci calibrate` reads."""
 
 import json
 from contextlib import suppress
@@ -15,13 +15,13 @@ from agentci_core.suite.readers.source import read_text
 from agentci_core.support.errors import EvaluationError, InputError
 from agentci_core.support.files import state_folder, write_atomically
 
-_LOCK_PATIENCE_S = 20
-_SAID = {"output": True, "tool_calls": True, "retrieved": True}
-_ANSWER: dict[str, Any] = _SAID | {"transcript": {"__all__": {"input": True, "answer": _SAID}}}
+_LOCK_TIMEOUT_S = 20
+_REPLY_FIELDS = {"output": True, "tool_calls": True, "retrieved": True}
+_ANSWER_FIELDS: dict[str, Any] = _REPLY_FIELDS | {"transcript": {"__all__": {"input": True, "answer": _REPLY_FIELDS}}}
 
 
 class Marks:
-    """One line a trial. Lines that it does not know stay as they are."""
+    """The marks file, which has one JSON line for each marked trial. Lines that cannot be parsed are kept."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -36,22 +36,23 @@ class Marks:
             raise self._failure("read", error) from error
 
     def of(self, run_id: str, scenario_id: str) -> list[dict[str, Any]]:
+        """Returns the marks on the trials of one scenario in one run."""
         try:
-            marks = filter(None, [_mark(line) for line in self._lines() if run_id in line])
-        except InputError:  # The trials can be shown without them. Marking one says what is wrong.
+            marks = filter(None, [_parse_mark(line) for line in self._lines() if run_id in line])
+        except InputError:  # The trials can be shown without marks. Saving a mark reports the error.
             return []
         labels = {(mark.side, mark.index): mark.label for mark in marks if mark.trial[:2] == (run_id, scenario_id)}
         return [{"side": side, "index": index, "right": right} for (side, index), right in labels.items()]
 
     def set(self, run: Run, result: ScenarioResult, trial: Trial, right: bool | None) -> int:
-        """None takes the mark back. Returns how many the file has."""
+        """Saves a trial's mark, or removes it if `right` is None. Returns the number of marks in the file."""
         key = {"run_id": run.run_id, "scenario_id": result.scenario_id, "side": trial.side, "index": trial.index}
         try:
-            with FileLock(state_folder(self._root) / "marks.lock", timeout=_LOCK_PATIENCE_S):
-                lines = [line for line in self._lines() if not (run.run_id in line and _is_of(line, key))]
+            with FileLock(state_folder(self._root) / "marks.lock", timeout=_LOCK_TIMEOUT_S):
+                lines = [line for line in self._lines() if not (run.run_id in line and _is_mark_of(line, key))]
                 if right is not None:
                     mark = key | {"label": "pass" if right else "fail", "asked": result.input, "output": trial.output}
-                    answer = trial.model_dump(mode="json", include=_ANSWER, exclude_defaults=True)
+                    answer = trial.model_dump(mode="json", include=_ANSWER_FIELDS, exclude_defaults=True)
                     lines.append(json.dumps(mark | answer))
                 write_atomically(self.path, (f"{line}\n" for line in lines))
         except OSError as error:
@@ -60,7 +61,7 @@ class Marks:
 
     def _lines(self) -> list[str]:
         text = read_text(self.path) if self.path.exists() else ""
-        if text.lstrip().startswith("["):  # `calibrate` reads that, but not with a line added
+        if text.lstrip().startswith("["):  # `calibrate` accepts an array, but appending a line would break it.
             fix = "Write one mark on each line, as `jq -c '.[]'` does."
             raise InputError("The marks have been rewritten as one JSON array.", fix=fix, file=self.path)
         return [line for line in text.split("\n") if line.strip()]
@@ -70,11 +71,11 @@ class Marks:
         return EvaluationError(why, file=self.path, fix="Check the folder's permissions, and the free disk space.")
 
 
-def _mark(line: str) -> Mark | None:
+def _parse_mark(line: str) -> Mark | None:
     with suppress(ValidationError):
         return Mark.model_validate_json(line)
     return None
 
 
-def _is_of(line: str, key: dict[str, Any]) -> bool:
-    return bool((mark := _mark(line)) and mark.trial == tuple(key.values()))
+def _is_mark_of(line: str, key: dict[str, Any]) -> bool:
+    return bool((mark := _parse_mark(line)) and mark.trial == tuple(key.values()))

@@ -10,31 +10,31 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from agentci_core.dashboard.access import TOKEN_VARIABLE, AccessToken
-from agentci_core.report.html.page import STATIC, Page, data_url, render_page
+from agentci_core.report.html.page import STATIC, HtmlPage, data_url, render_page
 
 _MAX_BODY_BYTES = 16_384
-
-
 _DASHBOARD_STATIC = Path(__file__).with_name("static")
 
 
-def dashboard_page() -> Page:
+def dashboard_page() -> HtmlPage:
     return render_page("AgentCI", entry="dashboard", folders=[_DASHBOARD_STATIC], served=True)
 
 
-def sign_in_page(fault: str) -> Page:
-    """It has no script."""
+def sign_in_page(error: str) -> HtmlPage:
+    """Renders the login form, which has no script. `error` is shown with it."""
     nonce = secrets.token_urlsafe(18)
     sheets = (STATIC / "base.css", STATIC / "parts.css", _DASHBOARD_STATIC / "dashboard.css")
     styles = "\n".join(f'<link nonce="{nonce}" rel="stylesheet" href="{data_url(sheet)}">' for sheet in sheets)
     form = (_DASHBOARD_STATIC / "sign-in.html").read_text("utf-8")
-    return Page(
-        form.format(styles=styles, icon=data_url(STATIC / "icon.svg"), variable=TOKEN_VARIABLE, fault=fault),
+    return HtmlPage(
+        form.format(styles=styles, icon=data_url(STATIC / "icon.svg"), variable=TOKEN_VARIABLE, fault=error),
         f"default-src 'none'; style-src 'nonce-{nonce}'; img-src data:; form-action 'self'; base-uri 'none'",
     )
 
 
 def page_route(token: AccessToken | None) -> Route:
+    """Returns the route of `/`, which serves the page and, with a token, receives the login form."""
+
     async def endpoint(request: Request) -> Response:
         if token and request.method == "POST":
             given = parse_qs((await read_small_body(request)).decode(errors="replace")).get("token", [""])[0]
@@ -50,6 +50,7 @@ def page_route(token: AccessToken | None) -> Route:
 
 
 async def read_small_body(request: Request) -> bytes:
+    """Reads a request's body, and refuses one that is over the limit without reading the rest."""
     body = b""
     async for piece in request.stream():
         if len(body := body + piece) > _MAX_BODY_BYTES:
@@ -57,8 +58,8 @@ async def read_small_body(request: Request) -> bytes:
     return body
 
 
-def _form(fault: str) -> Response:
-    response = _page(*sign_in_page(fault), 401)
+def _form(error: str) -> Response:
+    response = _page(*sign_in_page(error), 401)
     response.headers["WWW-Authenticate"] = "Bearer"
     return response
 

@@ -1,4 +1,4 @@
-"""Listens, and serves until it is stopped."""
+"""Opens the dashboard's port and runs the web server until a signal stops it."""
 
 import asyncio
 import os
@@ -22,7 +22,7 @@ _SHORTEST_TOKEN = 16
 
 
 def serve(suite: Suite, host: str, port: int, announce: Callable[[str], None]) -> None:
-    """`announce` gets the address once requests are taken."""
+    """Runs the dashboard. `announce` is called with its address once it accepts connections."""
     token = _token(host)
     catalog = open_catalog(suite)
     listener = _listen(host, port)
@@ -43,15 +43,18 @@ def serve(suite: Suite, host: str, port: int, announce: Callable[[str], None]) -
     async def work() -> None:
         await asyncio.gather(uvicorn.Server(config).serve([listener]), updates.run())
 
-    # Uvicorn passes a signal on once it has shut down. Nothing is left to save, and a thread may wait on a dead store.
+    # Uvicorn raises the signal again after it has shut down. Exit at once then, since nothing needs saving and a
+    # thread may be waiting for a store that is down.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: os._exit(128 + number))
-    sys.setswitchinterval(0.0005)  # a request waits this long for a busy thread, after each system call
+    # After each system call, a request waits up to this long for the indexing thread to release the GIL.
+    sys.setswitchinterval(0.0005)
     announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/")
     asyncio.run(work())
 
 
 def _token(host: str) -> AccessToken | None:
+    """Reads the token from the environment. It is required unless the host is loopback."""
     secret = os.environ.get(TOKEN_VARIABLE, "").strip()
     fix = f"Set {TOKEN_VARIABLE} to a long random text, such as `openssl rand -hex 32` prints."
     if not secret and not is_loopback(host):

@@ -1,4 +1,4 @@
-"""A baseline, for the terminal."""
+"""Describes a baseline for the terminal."""
 
 from datetime import UTC, datetime
 from statistics import fmean
@@ -35,19 +35,26 @@ def describe_baseline(baseline: Baseline, origin: BaselineOrigin | None = None) 
 
 
 def describe_replaced(before: Baseline | None, after: Baseline) -> str:
-    """Names the pools that `baseline set` made smaller, and the levels that it lowered."""
+    """Warns of the scenarios whose baseline trials `baseline set` reduced, or whose accepted level it lowered."""
     if before is None:
         return ""
     levels = before.scenarios | (before.level.scenarios if before.level else {})
     kept_level = after.level.scenarios if after.level else {}
-    both = [(name, old, after.scenarios[name]) for name, old in before.scenarios.items()]
-    smaller = [name for name, old, new in both if len(new.passed) < len(old.passed)]
-    lower = [n for n, _, new in both if n not in kept_level and fmean(new.passed) < fmean(levels[n].passed)]
-    texts = [
-        f"Fewer trials than before replace the pool of {_listed(smaller)}. `agentci baseline record` fills it up.\n",
-        f"This lowers the accepted level of {_listed(lower)}.\n",
-    ]
-    return inert("".join(text for text, names in zip(texts, (smaller, lower), strict=True) if names))
+    smaller, lower = [], []
+    for name, old in before.scenarios.items():
+        new = after.scenarios[name]
+        if len(new.passed) < len(old.passed):
+            smaller.append(name)
+        if name not in kept_level and fmean(new.passed) < fmean(levels[name].passed):
+            lower.append(name)
+    text = ""
+    if smaller:
+        text += (
+            f"Fewer trials than before replace the pool of {_listed(smaller)}. `agentci baseline record` fills it up.\n"
+        )
+    if lower:
+        text += f"This lowers the accepted level of {_listed(lower)}.\n"
+    return inert(text)
 
 
 def _figures(pool: Pool) -> str:

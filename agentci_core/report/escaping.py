@@ -12,29 +12,32 @@ from agentci_core.support.text import inert
 
 # GitHub finds mentions, references, addresses, emoji and formulas in the rendered page, where escapes are gone.
 # It leaves only code alone, so a word that holds one is shown as code.
-_LIVE = re.compile(r"(?i)@|#\d|gh-\d|://|www\.|mailto:|xmpp:|:[\w+-]+:|\$(?!\d)|(?<![a-z\d])[\da-f]{7,40}(?![a-z\d])")
+_AUTOLINKED = re.compile(
+    r"(?i)@|#\d|gh-\d|://|www\.|mailto:|xmpp:|:[\w+-]+:|\$(?!\d)|(?<![a-z\d])[\da-f]{7,40}(?![a-z\d])"
+)
 _MARKUP = re.compile(r"[\\*\[\]|~#]|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_START = re.compile(r"^(?=[-+=])|^\d+(?=[.)](?: |<|$))")
 _QUOTED = re.compile(r"(?<!\S)`([^`\s][^`]*)`(?=[.,;:?]?(?!\S))|[^ ]+")
 
 
 def code(text: str) -> str:
-    """For one inert line, outside a table."""
+    """Formats one line of inert text as a code span. It is not safe inside a table."""
     # With no backtick inside, nothing can close the span. A comment in the raw body could pass for our marker.
     return "`{}`".format(redact_for_sharing(text).replace("`", "ˋ").replace("<!--", "<! --") or " ")
 
 
 def prose(text: str) -> str:
-    """For a paragraph or a list item. Lines are kept, and so is what the text itself puts in backticks."""
+    """Escapes text for a paragraph or a list item. It keeps line breaks, and the text's own code spans."""
     return _BLOCK_START.sub(r"\g<0>\\", _convert(text, _escape, code))
 
 
 def cell(text: str) -> str:
+    """Escapes text for a table cell."""
     return _convert(text, _escape, lambda word: code(word).replace("|", "\\|"))
 
 
 def in_html(text: str) -> str:
-    """For the inside of an HTML element, where Markdown is not read."""
+    """Escapes text for the inside of an HTML element, where Markdown is not parsed."""
     return _convert(text, _entities, html_code)
 
 
@@ -51,6 +54,7 @@ def row(cells: list[str]) -> str:
 
 
 def fold(summary: str, *blocks: str) -> str:
+    """Puts blocks in a collapsed section. The summary and the blocks must be escaped already."""
     return "\n\n".join([f"<details><summary>{summary}</summary>", *filter(None, blocks), "</details>"])
 
 
@@ -59,11 +63,13 @@ def shell_block(command: str) -> str:
 
 
 def _convert(text: str, plain: Callable[[str], str], as_code: Callable[[str], str]) -> str:
+    """Masks personal data, then passes each word to `as_code` if GitHub would act on it, or else to `plain`."""
+
     def piece(match: re.Match[str]) -> str:
         if match[1]:
             return as_code(match[1])
         word = match[0].rstrip(".,;")
-        return as_code(word) + match[0][len(word) :] if _LIVE.search(match[0]) else plain(match[0])
+        return as_code(word) + match[0][len(word) :] if _AUTOLINKED.search(match[0]) else plain(match[0])
 
     lines = "\n".join(" ".join(line.split()) for line in inert(text).split("\n"))
     return "<br>".join(_QUOTED.sub(piece, line) for line in redact_for_sharing(lines).split("\n"))

@@ -1,4 +1,4 @@
-"""The figures behind a verdict, as labelled lines of inert text."""
+"""Describes the figures behind a verdict, as labelled lines of inert text."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from agentci_core.support.text import one_line
 from agentci_core.support.units import at_commit, count, dollars, duration, p_value, percent, points
 
 Fact = tuple[str, str]
-STAND_INS = {"screen": "the screen model", "fallback": "a fallback judge"}
+SUBSTITUTE_JUDGES = {"screen": "the screen model", "fallback": "a fallback judge"}
 
 
 def facts(run: Run) -> list[Fact]:
@@ -57,7 +57,7 @@ def _judging(run: Run) -> Iterator[Fact]:
         parts.append(f"agreement {fmean(agreements):.2f} on average, {min(agreements):.2f} at the lowest")
     for kind, number in Counter(stand_in for _, stand_in in scores).items():
         if kind:
-            parts.append(f"{count(number, 'score')} from {STAND_INS[kind]}, not compared with the baseline")
+            parts.append(f"{count(number, 'score')} from {SUBSTITUTE_JUDGES[kind]}, not compared with the baseline")
     if parts:
         yield "Judges", "; ".join(parts)
 

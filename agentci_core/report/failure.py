@@ -1,4 +1,4 @@
-"""The evidence on one scenario, worded once for every format. All of it is inert text."""
+"""Collects the evidence on one scenario, so that every format uses the same words. All of it is inert text."""
 
 import re
 from collections.abc import Iterator
@@ -8,12 +8,12 @@ from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.scenario import RUBRIC
 from agentci_core.model.trial import Answer, Exchange, Score, Trial, best_answered
 from agentci_core.model.verdict import Status
-from agentci_core.report.facts import STAND_INS, Fact
+from agentci_core.report.facts import SUBSTITUTE_JUDGES, Fact
 from agentci_core.report.summary import LABELS
 from agentci_core.support.text import inert, one_line, passage, shell_command
 from agentci_core.support.units import p_value
 
-_MOST_CAUSES = 8
+_MAX_CAUSES = 8
 _EARLIER_TURNS = 3
 _WITHHELD = "[retrieved text]"
 _SHORTEST_QUOTE = 12
@@ -21,8 +21,8 @@ _QUOTE = re.compile(r"""(?<=")[^"]+(?=")|(?<=“)[^“”]+(?=”)|(?<=\W')[^']+
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evidence:
-    """A text that is empty is not known, or not worth showing."""
+class ScenarioEvidence:
+    """What a report shows of one scenario. An empty text is unknown, or not worth showing."""
 
     place: str
     earlier: list[Fact]
@@ -39,7 +39,7 @@ class Evidence:
     command: str
 
     def rows(self) -> list[Fact]:
-        """All but the command."""
+        """Returns the fields that are not empty as labelled rows, except the command."""
         rows = [
             *self.earlier,
             (self.input_label, self.input),
@@ -55,7 +55,7 @@ class Evidence:
 
 
 def finding(result: ScenarioResult) -> str:
-    """Such as "regressed: passed 15 of 15 before, 0 of 7 now"."""
+    """Returns a scenario's status and reason, such as "regressed: passed 15 of 15 before, 0 of 7 now"."""
     label = LABELS[result.status] + (" (critical)" if result.critical else "")
     if result.status is Status.ACCEPTED and result.accepted:
         label += f" by {one_line(result.accepted[0].by)} ({one_line(result.accepted[0].reason, 200)})"
@@ -63,18 +63,19 @@ def finding(result: ScenarioResult) -> str:
 
 
 def describe(run: Run, result: ScenarioResult) -> str:
-    """Plain text, for JUnit and annotations."""
+    """Formats the evidence as plain text, for JUnit and annotations."""
     found = evidence(run, result)
     rows = [(one_line(result.scenario_id, 100), finding(result)), *found.rows(), ("Reproduce", found.command)]
     return inert("\n".join(f"{label}: " + text.replace("\n", "\n  ") for label, text in rows))
 
 
-def evidence(run: Run, result: ScenarioResult) -> Evidence:
-    from agentci_core.report.trajectory import Comparison, compare_calls
+def evidence(run: Run, result: ScenarioResult) -> ScenarioEvidence:
+    """Collects the evidence from the scenario's example trial. Of a conversation it shows the first failing turn."""
+    from agentci_core.report.trajectory import CallComparison, compare_calls
 
-    trial = telling_trial(result)
+    trial = example_trial(result)
     before, tools_before = answer_before(result)
-    calls = compare_calls(result, tools_before, trial) if trial else Comparison()
+    calls = compare_calls(result, tools_before, trial) if trial else CallComparison()
     label, said, earlier = "Input", result.input, []
     answer: Answer | None = trial
     if trial and (transcript := trial.transcript):
@@ -82,7 +83,7 @@ def evidence(run: Run, result: ScenarioResult) -> Evidence:
         label, earlier = f"Turn {number} of {len(transcript)}", _earlier(transcript[: number - 1])
         said, answer = transcript[number - 1].input, transcript[number - 1].answer
         before = reply_before(result, number) or (before if result.user_model and number == len(transcript) else None)
-    return Evidence(
+    return ScenarioEvidence(
         place=f"{one_line(result.file)}:{result.line}",
         earlier=earlier,
         input_label=label,
@@ -98,8 +99,11 @@ def evidence(run: Run, result: ScenarioResult) -> Evidence:
     )
 
 
-def telling_trial(result: ScenarioResult) -> Trial | None:
-    """The trial that best shows the finding: a failing one, else the lowest, and the panel's before a stand-in's."""
+def example_trial(result: ScenarioResult) -> Trial | None:
+    """Picks the trial that best shows the finding.
+
+    It prefers a failing trial, then one that the configured judges scored, and then the lowest score.
+    """
 
     def rank(trial: Trial) -> tuple[bool, bool, bool, float]:
         fallen = next((score.value for score in trial.scores if score.name == result.measure), trial.score)
@@ -114,6 +118,7 @@ def telling_trial(result: ScenarioResult) -> Trial | None:
 
 
 def answer_before(result: ScenarioResult) -> tuple[str | None, list[str] | None]:
+    """Returns the baseline's sample answer and tool names, or else those of the base commit's best trial."""
     if result.baseline_output is not None or not (best := best_answered(result.base_trials)):
         return result.baseline_output, result.baseline_tools
     return best.output, best.tool_names
@@ -132,7 +137,10 @@ def _earlier(exchanges: list[Exchange]) -> list[Fact]:
 
 
 def reply_before(result: ScenarioResult, number: int) -> str | None:
-    """A simulated user says something else in every trial, so its turns have no counterpart."""
+    """Returns the earlier reply at a turn, from the baseline or else from the base commit.
+
+    A simulated user says something different in every trial, so the base commit's turns are not used for one.
+    """
     replies = result.baseline_replies
     if not (replies or result.user_model) and (best := best_answered(result.base_trials)):
         replies = [exchange.answer.output for exchange in best.transcript]
@@ -140,20 +148,24 @@ def reply_before(result: ScenarioResult, number: int) -> str | None:
 
 
 def _causes(trial: Trial, measure: str | None) -> list[str]:
+    """Explains the trial's error, or else each check that did not pass and the measure that fell."""
     if trial.error:
         return [passage(trial.error, 1200, 20)]
     shown = [score for score in trial.scores if score.passed is not True or score.name == measure]
     causes = [
         one_line(_withhold(cause, trial) if score.judges else cause, 500)
         for score in sorted(shown, key=lambda score: score.passed is None)
-        for cause in _why(score)
+        for cause in _score_causes(score)
     ]
-    rest = len(causes) - _MOST_CAUSES
-    return [*causes[:_MOST_CAUSES], f"and {rest:,} more"] if rest > 1 else causes
+    rest = len(causes) - _MAX_CAUSES
+    return [*causes[:_MAX_CAUSES], f"and {rest:,} more"] if rest > 1 else causes
 
 
 def _withhold(reason: str, trial: Trial) -> str:
-    """A judge sees passages and tool results that a report's readers may not, and likes to quote them."""
+    """Removes quotes of retrieved text and tool results from a judge's reason.
+
+    A judge sees those and often quotes them, but a report's readers may not be allowed to.
+    """
     results = [str(call.result) for call in trial.tool_calls or () if call.result is not None]
     sources = [*(trial.retrieved or ()), *results]
     for text in [*sources, *_QUOTE.findall(reason)]:
@@ -162,7 +174,7 @@ def _withhold(reason: str, trial: Trial) -> str:
     return reason
 
 
-def _why(score: Score) -> Iterator[str]:
+def _score_causes(score: Score) -> Iterator[str]:
     if score.value is None:
         yield f"{score.name} was not evaluated: {score.reason}"
         return
@@ -171,11 +183,11 @@ def _why(score: Score) -> Iterator[str]:
         needs = "" if score.passed else f", needs {score.threshold:g}"
         text = f"{score.name} scored {round(score.value, 3):g}{needs}"
     if score.stand_in:
-        text += f" (from {STAND_INS[score.stand_in]})"
+        text += f" (from {SUBSTITUTE_JUDGES[score.stand_in]})"
     elif score.agreement is not None:
         text += f" (judge agreement {score.agreement:.2f})"
     bar = 1 if score.passed or score.threshold is None else score.threshold
-    criteria = score.criteria if score.name == RUBRIC else []  # a judged check's one entry only holds its votes
+    criteria = score.criteria if score.name == RUBRIC else []  # A judged check's one entry only holds its votes.
     weak = sorted((criterion for criterion in criteria if criterion.score < bar), key=lambda c: c.score)
     yield f"{text}: {score.reason}" if score.reason and not weak else text
     for criterion in weak:

@@ -1,4 +1,4 @@
-"""One run, in any format. Each renderer is imported only when it is asked for."""
+"""Renders a run in any format. Each renderer is imported only when it is used, to keep start-up fast."""
 
 from collections.abc import Iterable, Iterator
 
@@ -13,19 +13,20 @@ _COMMENT_BYTES = 65_000
 
 
 def render(run: Run, format: str, *, terminal: bool = False) -> str:
-    """The whole report, with its last line end."""
+    """Returns the whole report, which ends with a line end."""
     return "".join(pieces(run, format, terminal=terminal))
 
 
 def pieces(run: Run, format: str, *, terminal: bool = False) -> Iterable[str]:
-    """The same in pieces, since a report that has every trial can be larger than memory."""
+    """Returns the report in pieces, since one that has every trial can be larger than memory."""
     match format:
         case "rich":
             from agentci_core.report.terminal import render_terminal
 
             return [render_terminal(run, terminal=terminal)]
         case "json":
-            return shared_json_pieces(run) if run.shard else _json_pieces(run)  # a shard's file is made to be uploaded
+            # A shard's file is uploaded as an artifact, so personal data is masked in it.
+            return shared_json_pieces(run) if run.shard else _json_pieces(run)
         case "markdown":
             from agentci_core.report.markdown import render_markdown
 
@@ -49,6 +50,7 @@ def shared_json_pieces(run: Run) -> Iterator[str]:
 
 
 def _json_pieces(run: Run) -> Iterator[str]:
+    """Yields the indented JSON report one scenario at a time."""
     start, empty, end = render_json(run.model_copy(update={"scenarios": []})).partition('\n  "scenarios": [')
     yield start + empty
     for at, result in enumerate(run.scenarios):

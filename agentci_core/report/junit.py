@@ -1,4 +1,4 @@
-"""The report as JUnit XML. A failure is the agent's; an error is something that could not be evaluated."""
+"""Renders the report as JUnit XML. A failure is the agent's fault. An error is what could not be evaluated."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -27,12 +27,12 @@ def render_junit(run: Run) -> str:
         case = SubElement(suite, "testcase", name=inert(scenario_id), classname=name, time="0")
         SubElement(case, "skipped", message=inert(reason), type="skipped")
     headline, whole = summary.headline(run), summary.suite_finding(run)
-    context = [summary.compared_with(run), *summary.notes(run), *(summary.stale(run) or ())]
+    context = [summary.compared_with(run), *summary.notes(run), *(summary.stale_warning(run) or ())]
     details = "\n".join(filter(None, [headline, whole, *context, *(f"{label}: {text}" for label, text in facts(run))]))
     tag = _outcome(run.overall.status, run.verdict)
-    owed = {Verdict.FAIL: "failure", Verdict.ERROR: "error"}.get(run.verdict)
-    if owed and suite.find(f"*/{owed}") is None:  # A reader of this file must reach the run's own verdict.
-        tag = owed
+    required = {Verdict.FAIL: "failure", Verdict.ERROR: "error"}.get(run.verdict)
+    if required and suite.find(f"*/{required}") is None:  # A tool that reads the file must reach the same verdict.
+        tag = required
     if tag:
         case = SubElement(suite, "testcase", name="(whole suite)", classname=name, time="0")
         SubElement(case, tag, message=whole or headline).text = details
@@ -46,7 +46,10 @@ def render_junit(run: Run) -> str:
 
 
 def _outcome(status: Status, verdict: Verdict) -> str | None:
-    """What falls short without blocking is skipped, as test runners mark an expected failure."""
+    """Returns the JUnit element for a status, or None for a pass.
+
+    A problem that does not block is `skipped`, which is how test runners mark an expected failure.
+    """
     if status in (Status.PASSED, Status.IMPROVED):
         return None
     if status.fails and verdict is Verdict.FAIL:

@@ -1,4 +1,4 @@
-"""The report as a pull request comment or a job summary: the verdict and why first, the rest folded."""
+"""Renders the report as a pull request comment or a job summary. The verdict comes first, and details are folded."""
 
 from dataclasses import dataclass
 
@@ -18,14 +18,15 @@ _OPEN_NOTES = 5
 
 
 @dataclass
-class _Page:
-    """Takes whole blocks while they fit, and counts what it has to leave out."""
+class _SizeBudget:
+    """Admits whole blocks while they fit, and counts what it has to leave out."""
 
     room: int
     sections_left_out: int = 0
     scenarios_left_out: int = 0
 
     def fits(self, block: str) -> bool:
+        """Reserves room for a block, and returns whether there was enough."""
         size = _size(block) + len("\n\n")
         if size > self.room:
             return False
@@ -33,13 +34,14 @@ class _Page:
         return True
 
     def take(self, *blocks: str | None) -> list[str]:
+        """Returns the blocks that fit."""
         wanted = list(filter(None, blocks))
         taken = list(filter(self.fits, wanted))
         self.sections_left_out += len(wanted) - len(taken)
         return taken
 
     def listing(self, title: str, results: list[ScenarioResult]) -> list[str]:
-        """A folded table with as many rows as fit."""
+        """Returns a folded table with as many rows as fit."""
         header = table(["Scenario", "Finding"], [])
         rows = []
         if results and self.fits(fold(title, header)):
@@ -52,35 +54,36 @@ class _Page:
         return [fold(title, "\n".join([header, *rows]))] if rows else []
 
     def left_out(self) -> list[str]:
+        """Returns a line that says what was left out, if anything was."""
         counts = {"scenario": self.scenarios_left_out, "section": self.sections_left_out}
         what = " and ".join(count(number, noun) for noun, number in counts.items() if number)
-        return [f"_{what} left out for length. {summary.THE_REST}_"] if what else []
+        return [f"_{what} left out for length. {summary.SEE_FULL_REPORTS}_"] if what else []
 
 
 def render_markdown(run: Run, *, max_bytes: int) -> str:
-    """At most `max_bytes` of UTF-8. Room goes to the most important blocks first, whatever their place."""
+    """Renders at most `max_bytes` of UTF-8. The most important blocks get room first, wherever they are shown."""
     headline = summary.headline(run)
     title = f"### {_SIGNS[run.verdict]} AgentCI ({prose(one_line(run.suite, 60))}) {headline[0].lower()}{headline[1:]}"
-    page = _Page(max_bytes - _size(*_Page(0, 10**9, 10**9).left_out()) - len("\n"))
-    if not page.fits(title):
+    budget = _SizeBudget(max_bytes - _size(*_SizeBudget(0, 10**9, 10**9).left_out()) - len("\n"))
+    if not budget.fits(title):
         return next(text for text in (f"{title}\n", f"{run.verdict}\n", "") if _size(text) <= max(max_bytes, 0))
 
-    alarming, unalarming = summary.alarming(run), summary.unalarming(run)
-    whole = page.take(prose(summary.suite_finding(run) or ""))
-    unscored = page.take(*map(prose, summary.not_evaluated(run)))
-    context = page.take(_context(run))
-    warnings = page.take(*_warnings(run))
+    detailed, brief = summary.shown_in_detail(run), summary.listed_briefly(run)
+    whole = budget.take(prose(summary.suite_finding(run) or ""))
+    unscored = budget.take(*map(prose, summary.not_evaluated(run)))
+    context = budget.take(_context(run))
+    warnings = budget.take(*_warnings(run))
     shown = []
-    for result in alarming[:_IN_FULL]:
-        if not page.fits(block := _evidence(run, result)):
+    for result in detailed[:_IN_FULL]:
+        if not budget.fits(block := _evidence(run, result)):
             break
         shown.append(block)
-    figures = page.take(fold("Figures and cost", "\n".join(f"- **{k}:** {prose(text)}" for k, text in facts(run))))
-    rest = alarming[len(shown) :]
-    more = page.listing(f"{len(rest):,} more" if shown else count(len(rest), "scenario"), rest)
-    cut = f" (the first {_OTHERS})" if len(unalarming) > _OTHERS else ""
-    others = page.listing(summary.by_status(unalarming) + cut, unalarming[:_OTHERS])
-    blocks = [title, *whole, *shown, *more, *unscored, *warnings, *others, *figures, *page.left_out(), *context]
+    figures = budget.take(fold("Figures and cost", "\n".join(f"- **{k}:** {prose(text)}" for k, text in facts(run))))
+    rest = detailed[len(shown) :]
+    more = budget.listing(f"{len(rest):,} more" if shown else count(len(rest), "scenario"), rest)
+    cut = f" (the first {_OTHERS})" if len(brief) > _OTHERS else ""
+    others = budget.listing(summary.by_status(brief) + cut, brief[:_OTHERS])
+    blocks = [title, *whole, *shown, *more, *unscored, *warnings, *others, *figures, *budget.left_out(), *context]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -98,7 +101,7 @@ def _warnings(run: Run) -> list[str]:
     blocks = [f"> {prose(note)}" for note in notes[:_OPEN_NOTES]]
     if rest := notes[_OPEN_NOTES:]:
         blocks.append(fold(count(len(rest), "more note"), "\n".join(f"- {prose(note)}" for note in rest)))
-    if stale := summary.stale(run):
+    if stale := summary.stale_warning(run):
         blocks.append(f"{prose(stale[0])}\n\n{shell_block(stale[1])}")
     return blocks
 

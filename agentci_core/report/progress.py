@@ -1,4 +1,4 @@
-"""What a run is doing, on standard error: one live line on a terminal, a few plain ones in a log."""
+"""Shows a run's progress on standard error: one live line on a terminal, or a few plain lines in a log."""
 
 import os
 import sys
@@ -13,14 +13,16 @@ from agentci_core.support.text import inert, one_line
 from agentci_core.support.units import count, duration
 
 HEARTBEAT_S = 20.0
-# A run that ends sooner draws nothing, and so never pays for importing rich.
+# A run that ends sooner draws nothing, and so saves the time of importing rich.
 _DRAW_AFTER_S = 0.4
 _FRAME_S = 0.1
 
 
 class Progress(Protocol):
+    """Receives the progress of a run."""
+
     def expect(self, trials: int, purpose: str) -> None:
-        """Announces so many more trials."""
+        """Adds trials to the expected total. `purpose` says what they are for."""
 
     def finished(self, trial: Trial) -> None: ...
 
@@ -28,6 +30,8 @@ class Progress(Protocol):
 
 
 class _LogProgress:
+    """Prints a line when a phase starts, and a heartbeat at intervals."""
+
     def __init__(self) -> None:
         self._started = time.monotonic()
         self._purpose = "Starting"
@@ -48,11 +52,11 @@ class _LogProgress:
         try:
             sys.stderr.write(inert(text) + "\n")
             sys.stderr.flush()
-        except OSError:  # Nobody reads any more, which must not end the run or change its exit code.
+        except OSError:  # The pipe was closed, which must not end the run or change its exit code.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
-    def watch(self, over: threading.Event) -> None:
-        while not over.wait(HEARTBEAT_S):
+    def display(self, done: threading.Event) -> None:
+        while not done.wait(HEARTBEAT_S):
             self.say(f"{self._purpose}: {self._state()}")
 
     def _announce(self, trials: int) -> None:
@@ -67,8 +71,10 @@ class _LogProgress:
 
 
 class _TerminalProgress(_LogProgress):
-    def watch(self, over: threading.Event) -> None:
-        if over.wait(_DRAW_AFTER_S):
+    """Draws a progress bar, which is removed at the end."""
+
+    def display(self, done: threading.Event) -> None:
+        if done.wait(_DRAW_AFTER_S):
             return
         from rich.console import Console
         from rich.progress import BarColumn, SpinnerColumn, TextColumn
@@ -80,24 +86,25 @@ class _TerminalProgress(_LogProgress):
         console = Console(stderr=True)
         with Bar(*columns, console=console, transient=True, auto_refresh=False, redirect_stdout=False) as bar:
             task = bar.add_task("")
-            while not over.wait(_FRAME_S):
+            while not done.wait(_FRAME_S):
                 state = f"{self._purpose}: {self._state()}"
                 bar.update(task, description=state, completed=self._done, total=self._expected or None, refresh=True)
 
     def _announce(self, trials: int) -> None:
-        """The live line says it."""
+        """Prints nothing, since the progress bar shows the phase."""
 
 
 @asynccontextmanager
 async def open_progress() -> AsyncIterator[Progress]:
+    """Shows progress while the context is open."""
     live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
     progress = _TerminalProgress() if live else _LogProgress()
-    over = threading.Event()
-    # A thread, so that it goes on when the event loop is what hangs.
-    watcher = threading.Thread(target=progress.watch, args=(over,), daemon=True)
-    watcher.start()
+    done = threading.Event()
+    # It runs in a thread, so that progress is still shown if the event loop hangs.
+    display_thread = threading.Thread(target=progress.display, args=(done,), daemon=True)
+    display_thread.start()
     try:
         yield progress
     finally:
-        over.set()
-        watcher.join()
+        done.set()
+        display_thread.join()

@@ -1,4 +1,4 @@
-"""What every format says first: the verdict, why, and what it was compared with. All of it is inert text."""
+"""Words what every format says first: the verdict, why, and what the run was compared with. It is all inert text."""
 
 from collections import Counter, defaultdict
 from datetime import timedelta
@@ -13,7 +13,7 @@ LABELS = {status: status.value for status in Status} | {
     Status.UNSCORED: "not evaluated",
     Status.KNOWN_FAILING: "known failing",
 }
-THE_REST = "The JSON and JUnit reports have every scenario."
+SEE_FULL_REPORTS = "The JSON and JUnit reports have every scenario."
 _RANK = {status: rank for rank, status in enumerate(Status)}
 _WHOLE_SUITE = {Status.REGRESSED: "regressed", Status.UNSCORED: "was not evaluated"}
 _GROUPS = 5
@@ -21,6 +21,7 @@ _NAMES = 3
 
 
 def headline(run: Run) -> str:
+    """Returns the verdict in one line, such as "Failed: 1 of 5 scenarios regressed"."""
     if run.shard:
         trials = count(sum(len(result.trials) for result in run.scenarios), "trial")
         state = f"ran {trials} for the merge to decide on" if run.handover else f"is unfinished after {trials}"
@@ -54,6 +55,7 @@ def _recording_headline(run: Run) -> str:
 
 
 def tally(run: Run) -> str:
+    """Counts the scenarios by status, the best status first."""
     return ", ".join([*_counted(run, *reversed(Status)), *_skipped(run)]) or "no scenarios"
 
 
@@ -62,7 +64,7 @@ def _skipped(run: Run) -> list[str]:
 
 
 def breakdown(run: Run) -> str | None:
-    """The tally, unless the headline has said it."""
+    """Counts the scenarios by status, or returns None if the headline already has those counts."""
     if run.shard or tally(run) in headline(run):
         return None
     total = count(len(run.scenarios) + len(run.skipped), "scenario")
@@ -75,7 +77,7 @@ def by_status(results: list[ScenarioResult]) -> str:
 
 
 def _counted(run: Run, *statuses: Status) -> list[str]:
-    """Such as "2 of 40 scenarios regressed" and "1 failed"."""
+    """Returns a phrase for each status that occurs, such as "2 of 40 scenarios regressed" and "1 failed"."""
     found = Counter(result.status for result in run.scenarios)
     present = [status for status in statuses if found[status]]
     total = f" of {count(len(run.scenarios), 'scenario')}"
@@ -83,13 +85,13 @@ def _counted(run: Run, *statuses: Status) -> list[str]:
 
 
 def with_status(run: Run, *statuses: Status) -> list[ScenarioResult]:
-    """The most alarming first: by status, then critical ones, then the largest drop."""
+    """Returns the scenarios with these statuses, the worst first: by status, critical first, then by largest drop."""
     found = [result for result in run.scenarios if result.status in statuses]
     return sorted(found, key=lambda r: (_RANK[r.status], not r.critical, r.delta or 0, r.score or 0))
 
 
-def alarming(run: Run) -> list[ScenarioResult]:
-    """The scenarios that deserve their evidence shown."""
+def shown_in_detail(run: Run) -> list[ScenarioResult]:
+    """Returns the scenarios whose evidence a report shows."""
     found = with_status(run, Status.REGRESSED, Status.FAILED, Status.SUSPECT, Status.DRIFTED, Status.ACCEPTED)
     if run.overall.status is Status.REGRESSED and not any(result.status.fails for result in found):
         # No scenario is to blame, so those that fell furthest are the place to start.
@@ -98,13 +100,14 @@ def alarming(run: Run) -> list[ScenarioResult]:
     return found
 
 
-def unalarming(run: Run) -> list[ScenarioResult]:
-    """The others that deserve a line."""
-    shown = {result.scenario_id for result in alarming(run)}
+def listed_briefly(run: Run) -> list[ScenarioResult]:
+    """Returns the other scenarios that a report names, with one line each."""
+    shown = {result.scenario_id for result in shown_in_detail(run)}
     return [r for r in with_status(run, Status.KNOWN_FAILING, Status.IMPROVED) if r.scenario_id not in shown]
 
 
 def suite_finding(run: Run) -> str | None:
+    """Says why the suite as a whole did not pass, or returns None if it did."""
     overall = run.overall
     if overall.status is Status.PASSED:
         return None
@@ -113,24 +116,25 @@ def suite_finding(run: Run) -> str | None:
 
 
 def not_evaluated(run: Run) -> list[str]:
-    """One line for each reason, the commonest first."""
+    """Returns a line for each reason why scenarios were not evaluated, the most common first."""
     by_reason = defaultdict(list)
     for result in run.scenarios:
         if result.status is Status.UNSCORED:
             by_reason[result.reason].append(result.scenario_id)
     groups = sorted(by_reason.items(), key=lambda group: -len(group[1]))
-    lines = [f"Not evaluated ({_some(ids)}): {one_line(reason, 600)}" for reason, ids in groups[:_GROUPS]]
+    lines = [f"Not evaluated ({_first_ids(ids)}): {one_line(reason, 600)}" for reason, ids in groups[:_GROUPS]]
     if rest := [scenario_id for _, ids in groups[_GROUPS:] for scenario_id in ids]:
-        lines.append(f"Not evaluated for other reasons ({_some(rest)})")
+        lines.append(f"Not evaluated for other reasons ({_first_ids(rest)})")
     return lines
 
 
-def _some(ids: list[str]) -> str:
+def _first_ids(ids: list[str]) -> str:
     named = ", ".join(one_line(scenario_id, 60) for scenario_id in ids[:_NAMES])
     return f"{named} and {len(ids) - _NAMES:,} more" if len(ids) > _NAMES else named
 
 
 def compared_with(run: Run) -> str | None:
+    """Says which baseline, run or commit the run was compared with."""
     origin, sides = run.compared_with, []
     if run.kind == "baseline" or run.shard:
         return None
@@ -157,8 +161,8 @@ def compared_with(run: Run) -> str | None:
     return one_line(f"Compared with {' and '.join(sides)}.")
 
 
-def stale(run: Run) -> tuple[str, str] | None:
-    """A warning about an old baseline, and the command that refreshes it."""
+def stale_warning(run: Run) -> tuple[str, str] | None:
+    """Returns a warning and the command that refreshes the baseline, if the baseline is old."""
     if run.kind != "eval" or not run.compared_with or run.compared_with.drift_reference:
         return None
     old = run.started_at - run.compared_with.recorded_at
@@ -173,11 +177,14 @@ def stale(run: Run) -> tuple[str, str] | None:
 
 
 def notes(run: Run) -> list[str]:
-    return [passage(note, 2000, 40) for note in dict.fromkeys([*_acceptances(run), *run.notes, *_set_aside(run)])]
+    """Returns the run's notes, with those on acceptances and on scenarios that cannot block."""
+    return [
+        passage(note, 2000, 40) for note in dict.fromkeys([*_acceptances(run), *run.notes, *_non_blocking_notes(run)])
+    ]
 
 
-def _set_aside(run: Run) -> list[str]:
-    """Counts the scenarios that cannot block, since they are marked or skipped."""
+def _non_blocking_notes(run: Run) -> list[str]:
+    """Names the scenarios that cannot block, because they are marked `known_failing` or are skipped."""
     marked = {result.scenario_id: result.known_failing for result in run.scenarios if result.known_failing}
     lines = [
         f"{count(len(reasons), 'scenario')} {what}: "
@@ -186,22 +193,22 @@ def _set_aside(run: Run) -> list[str]:
         for what, reasons in (("marked `known_failing`", marked), ("skipped", run.skipped))
         if reasons
     ]
-    if mended := [r.scenario_id for r in run.scenarios if r.known_failing and r.status is Status.PASSED]:
+    if passing := [r.scenario_id for r in run.scenarios if r.known_failing and r.status is Status.PASSED]:
         lines.append(
-            f"Marked, but passed: {_some(mended)}. If it is fixed, remove `known_failing` so that it can block."
+            f"Marked, but passed: {_first_ids(passing)}. If it is fixed, remove `known_failing` so that it can block."
         )
     return lines
 
 
 def _acceptances(run: Run) -> list[str]:
-    """Who accepted what, and why."""
+    """Says who accepted which scenarios, and why."""
     names = defaultdict(list)
     for name, marks in [("the suite", run.overall.accepted), *((r.scenario_id, r.accepted) for r in run.scenarios)]:
         for mark in marks:
             names[mark.by, mark.reason, mark.shortfall].append(name)
     return [
-        f"What {by} accepted does not cover {_some(ids)}: {shortfall}."
+        f"What {by} accepted does not cover {_first_ids(ids)}: {shortfall}."
         if shortfall
-        else f"{by} accepted {_some(ids)}: {reason}"
+        else f"{by} accepted {_first_ids(ids)}: {reason}"
         for (by, reason, shortfall), ids in names.items()
     ]

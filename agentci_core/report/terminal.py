@@ -1,4 +1,4 @@
-"""The report for a terminal or a log. A terminal gets colour and wrapped text; the words are the same."""
+"""Renders the report for a terminal or a log. The words are the same, but a terminal gets colour and wrapping."""
 
 import os
 import shutil
@@ -22,6 +22,8 @@ _STATUS_COLOURS = {Status.REGRESSED: "red", Status.FAILED: "red", Status.IMPROVE
 
 
 class _Screen:
+    """Collects the report's lines, and wraps and colours them for a terminal."""
+
     def __init__(self, terminal: bool) -> None:
         self.lines: list[str] = []
         self._coloured = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
@@ -52,24 +54,24 @@ class _Screen:
         if self._width:
             width = self._width - indent
             lines = [part for line in lines for part in textwrap.wrap(line, width, break_on_hyphens=False) or [""]]
-        return [inert(line) for line in lines]  # Wrapping makes new starts of lines.
+        return [inert(line) for line in lines]  # Wrapping may have put a CI log command at the start of a line.
 
 
 def render_terminal(run: Run, *, terminal: bool) -> str:
-    """The verdict comes last, where the eye rests when a command ends."""
+    """Renders the report with the verdict last, where it is still on the screen when the command ends."""
     screen = _Screen(terminal)
-    alarming = summary.alarming(run)
-    for result in alarming[:_IN_FULL]:
+    detailed = summary.shown_in_detail(run)
+    for result in detailed[:_IN_FULL]:
         _title(screen, result, bold=True)
         found = evidence(run, result)
         screen.rows(found.rows())
         screen.row("Reproduce", found.command, wrap=False)
         screen.gap()
-    for results in (alarming[_IN_FULL:], summary.unalarming(run)):
+    for results in (detailed[_IN_FULL:], summary.listed_briefly(run)):
         for result in results[:_LISTED]:
             _title(screen, result, bold=False)
         if len(results) > _LISTED:
-            screen.say(f"… and {len(results) - _LISTED:,} more. {summary.THE_REST}")
+            screen.say(f"… and {len(results) - _LISTED:,} more. {summary.SEE_FULL_REPORTS}")
         screen.gap()
 
     screen.say(f"Suite {one_line(run.suite, 100)}")
@@ -77,7 +79,7 @@ def render_terminal(run: Run, *, terminal: bool) -> str:
     screen.gap()
     for note in summary.notes(run):
         screen.say(f"Note: {note}", "yellow")
-    if stale := summary.stale(run):
+    if stale := summary.stale_warning(run):
         screen.say(stale[0], "yellow")
         screen.lines.append(f"  {stale[1]}")
     for line in summary.not_evaluated(run):

@@ -1,4 +1,4 @@
-// Asking the server, and hearing from it when runs change. Addresses are relative, so a proxy may add a prefix.
+// Fetches from the server, and fetches again when runs change. Addresses are relative, so a proxy may add a prefix.
 import { useEffect, useLayoutEffect, useState } from "hooks";
 import { count } from "format";
 import { html } from "html";
@@ -17,17 +17,17 @@ export function address(path, params = {}) {
 
 export const runPath = (id, rest = "") => `runs/${encodeURIComponent(id || "last")}${rest}`;
 
-/** The answer's text. Rejects with {error, fix}. */
+/** Fetches a URL and returns the response's text. Rejects with {error, fix}. */
 export async function ask(url, options) {
   const response = await fetch(url, options).catch(() => Promise.reject(SILENCE));
   if (response.status === 401) location.reload();
-  if (!response.headers.get("Content-Type")?.startsWith("application/json")) throw SILENCE; // a proxy's own page
+  if (!response.headers.get("Content-Type")?.startsWith("application/json")) throw SILENCE; // It is a proxy's error page.
   const text = await response.text().catch(() => Promise.reject(SILENCE));
   if (!response.ok) throw JSON.parse(text);
   return text;
 }
 
-/** Keeps the last few answers, so that Back is instant and one that has not changed redraws nothing. */
+/** Caches the last few answers, so that Back is instant and an unchanged answer redraws nothing. */
 function remember(url, text, parse) {
   const known = remembered.get(url);
   remembered.delete(url);
@@ -37,7 +37,7 @@ function remember(url, text, parse) {
 }
 
 /**
- * The answer at `url`, asked for again whenever runs change: any run, or with `about`, a run whose id starts so.
+ * Fetches `url`, and again whenever a run changes. `about` limits that to runs whose ids have one of its prefixes.
  * `stale` says that `data` is still that of an earlier address.
  */
 export function useAnswer(url, { about, parse = JSON.parse } = {}) {
@@ -68,7 +68,7 @@ export function useAnswer(url, { about, parse = JSON.parse } = {}) {
   return remembered.has(url) ? { data: remembered.get(url).data, stale: false } : { data: answer.data, stale: true };
 }
 
-/** Keeps the socket open, and says whether it is: null until the first try. */
+/** Keeps the WebSocket connected. Returns whether it is open, or null before the first attempt. */
 export function useLive() {
   const [open, setOpen] = useState(null);
   useEffect(() => {
@@ -80,7 +80,7 @@ export function useLive() {
       socket.onopen = () => {
         wait = FIRST_RETRY_MS;
         setOpen(true);
-        tell(null); // Anything may have changed while nobody listened.
+        tell(null); // Anything may have changed while the socket was closed.
       };
       socket.onclose = () => {
         setOpen(false);
@@ -94,13 +94,13 @@ export function useLive() {
 
 export const Problem = ({ of }) => of && html`<${Notice} tone="warn"><span role="alert"><${Sentence} text="${of.error} ${of.fix ?? ""}" /></span><//>`;
 
-/** Stands in for what an answer will show. */
+/** Shows a loading indicator, or the error, in place of an answer. */
 export const Awaited = ({ answer }) =>
   answer.problem
     ? html`<${Card}><div role="alert"><${Empty} title=${answer.problem.error}><${Sentence} text=${answer.problem.fix ?? ""} /><//></div><//>`
     : html`<div class="loading" role="status" aria-busy="true">Loading…</div>`;
 
-/** Why a list or a chart may be short of runs. */
+/** Explains why a list or a chart may lack runs. */
 export const Gaps = ({ answer: { data, problem } }) => html`
   <${Problem} of=${data && (problem || data.store_error)} />
   ${data?.indexing > 0 && html`<${Notice} tone="info">Still reading ${count(data.indexing, "run")}. The page fills in as they come.<//>`}`;

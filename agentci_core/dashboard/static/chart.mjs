@@ -1,4 +1,4 @@
-// A figure over runs, drawn by uPlot. Runs are evenly spaced, since ten may fall in one minute and none in a week.
+// Draws a figure over runs with uPlot. Runs are evenly spaced, since ten may fall in one minute and none in a week.
 import { useEffect, useLayoutEffect, useRef, useState } from "hooks";
 import { commit, count, moment, score } from "format";
 import { html } from "html";
@@ -10,7 +10,7 @@ const DOTS_UP_TO = 80;
 const DAY = new Intl.DateTimeFormat("en", { month: "short", day: "numeric" });
 const day = (time) => DAY.format(new Date(time));
 
-/** A canvas needs colours as values, and they depend on the theme. */
+/** Resolves the theme's colours to values, since a canvas cannot use CSS variables. */
 function palette(element) {
   const colours = ["accent", "muted", "line", "card", "bad", "warn"].map((name) => {
     element.style.color = `var(--${name})`;
@@ -31,7 +31,7 @@ function useThemeChanges() {
   return changes;
 }
 
-/** A cross on each run that failed, and a triangle on each that is incomplete. */
+/** Draws a cross on each run that failed, and a triangle on each that is incomplete. */
 function drawVerdicts({ ctx, data, valToPos }, points, colours) {
   const size = 4 * devicePixelRatio;
   ctx.save();

@@ -1,4 +1,4 @@
-// Any two runs side by side. The table needs only their rows; the gate's conclusion follows when it is ready.
+// Shows any two runs side by side. The table needs only their rows; the gate's conclusion follows when it is ready.
 import { useMemo } from "hooks";
 import { Awaited, Problem, address, runPath, useAnswer } from "api";
 import { commit, moment, percent, score, seconds, spent, tally } from "format";

@@ -1,4 +1,4 @@
-// The dashboard: picks the view that the URL names.
+// Starts the dashboard, and picks the view that the URL names.
 import { render } from "preact";
 import { useLive } from "api";
 import { ComparePage } from "compare";

@@ -1,4 +1,4 @@
-// The report's views of a run and of a scenario, with what only a server can add.
+// Shows the report's views of a run and of a scenario, and adds live updates, links and marks.
 import { useState } from "hooks";
 import { Awaited, Problem, address, ask, runPath, useAnswer } from "api";
 import { count, parseExactly } from "format";
@@ -23,7 +23,7 @@ export function RunPage({ params }) {
 
 const useScenario = (run, id) => useAnswer(run && address(runPath(run, "/scenario"), { id }), { about: [run], parse: parseExactly });
 
-/** With `beside`, another run's trial takes the baseline's place. */
+/** Shows a scenario. With `beside`, it is compared with that run's trial instead of the baseline. */
 export function ScenarioPage({ params }) {
   const { id, beside } = params;
   const answer = useScenario(params.run || "last", id);

@@ -1,4 +1,4 @@
-// Every run, newest first.
+// Lists every run, newest first.
 import { useState } from "hooks";
 import { Awaited, Gaps, address, useAnswer } from "api";
 import { ScoreChart } from "chart";

@@ -1,4 +1,4 @@
-// The flakiest and the costliest scenarios of recent runs.
+// Shows the flakiest and the costliest scenarios of recent runs.
 import { Awaited, Gaps, address, useAnswer } from "api";
 import { count, dollars, milliseconds, tally } from "format";
 import { SuiteSelect } from "history";

@@ -1,4 +1,4 @@
-// Score, cost and latency over time, for the suite, a category or a scenario.
+// Shows score, cost and latency over time, for the suite, a category or a scenario.
 import { Awaited, Gaps, address, useAnswer } from "api";
 import { Chart, ScoreChart } from "chart";
 import { count, dollars, milliseconds, moment, score } from "format";

@@ -1,1 +1,4 @@
-"""A run as a page: the one-file report, whose views the dashboard also shows."""
+"""Renders a run as one HTML file, whose views the dashboard also uses.
+
+Read `views.py` first, which makes the data. `page.py` bundles it with the scripts in `static/`.
+"""

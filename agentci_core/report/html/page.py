@@ -12,12 +12,12 @@ from agentci_core.model.run import Run
 from agentci_core.report.html.views import encode, run_view, scenario_view
 from agentci_core.support.text import inert_json, one_line
 
-# A browser takes seconds over more, and gives up on a text of 512 MB.
+# A browser takes seconds to load more than this, and fails at 512 MB.
 ROOM_FOR_TRIALS = 50_000_000
 
 
 def html_pieces(run: Run, room: int = ROOM_FOR_TRIALS) -> Iterator[str]:
-    """The run's view, then a line for each of its rows while there is room. The most alarming come first."""
+    """Yields the page, the run's view, and then each scenario's view, the worst first, until `room` is used up."""
     view = run_view(run)
     results = {result.scenario_id: result for result in run.scenarios}
     yield render_page(f"{view['headline']} · {one_line(run.suite, 60)} · AgentCI", entry="report").html
@@ -32,7 +32,7 @@ def html_pieces(run: Run, room: int = ROOM_FOR_TRIALS) -> Iterator[str]:
 
 
 def _line(value: object) -> str:
-    """With no `<` left in it, no text can end the element."""
+    """Encodes a value as one JSON line. `<` is escaped, so that no text can close the script element."""
     return inert_json(encode(value).decode()).replace("<", "\\u003c") + "\n"
 
 
@@ -40,14 +40,15 @@ STATIC = Path(__file__).with_name("static")
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".mjs": "text/javascript", ".svg": "image/svg+xml"}
 
 
-class Page(NamedTuple):
+class HtmlPage(NamedTuple):
     html: str
-    """Its body is left open, as HTML allows, so that data can follow."""
+    """The body is left open, as HTML allows, so that data can be appended."""
     policy: str
+    """The content security policy."""
 
 
-def render_page(title: str, *, entry: str, folders: Sequence[Path] = (), served: bool = False) -> Page:
-    """Runs the module `entry`. A page that is `served` may ask its own server."""
+def render_page(title: str, *, entry: str, folders: Sequence[Path] = (), served: bool = False) -> HtmlPage:
+    """Builds a page that runs the module `entry`. Only a page that is `served` may make requests, to its server."""
     nonce = secrets.token_urlsafe(18)
     policy = (
         f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; img-src data:; base-uri 'none'; "
@@ -69,7 +70,7 @@ def render_page(title: str, *, entry: str, folders: Sequence[Path] = (), served:
         '</head>\n<body>\n<div id="page"></div>',
         f"<noscript>{html.escape(title)}. The rest of this page needs JavaScript.</noscript>\n",
     ]
-    return Page("\n".join(lines), policy)
+    return HtmlPage("\n".join(lines), policy)
 
 
 def _files(folders: Sequence[Path], pattern: str) -> Iterator[Path]:

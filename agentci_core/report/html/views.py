@@ -1,4 +1,4 @@
-"""What the page shows of a run and of one scenario, as JSON values. The words are those of the other reports."""
+"""Builds the JSON that the page shows for a run and for one scenario, in the same words as the other reports."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from agentci_core.model.verdict import Status, Tally
 from agentci_core.redaction import excerpt
 from agentci_core.report import summary
 from agentci_core.report.facts import facts
-from agentci_core.report.failure import answer_before, evidence, reply_before, telling_trial
+from agentci_core.report.failure import answer_before, evidence, example_trial, reply_before
 from agentci_core.support.text import shell_command
 
 _HEADER = {"run_id", "kind", "suite", "started_at", "commit", "dirty", "pull_request", "against", "compared_with"}
@@ -18,12 +18,13 @@ _INPUT_START = 200
 
 
 def encode(view: object) -> bytes:
-    """JSON that a browser can parse, which has no NaN."""
+    """Encodes a view as JSON. NaN and infinity become null, since a browser cannot parse them."""
     return to_json(view, inf_nan_mode="null")
 
 
 def run_view(run: Run) -> dict[str, Any]:
-    stale = summary.stale(run)
+    """Returns the verdict, the figures and a short row for each scenario, the worst first."""
+    stale = summary.stale_warning(run)
     return run.model_dump(mode="json", include=_HEADER | _OUTCOME) | {
         "shard": run.shard and str(run.shard),
         "headline": summary.headline(run),
@@ -61,7 +62,8 @@ def _tally(tally: Tally | None) -> dict[str, int] | None:
 
 
 def scenario_view(run: Run, result: ScenarioResult) -> dict[str, Any]:
-    shown = telling_trial(result)
+    """Returns a scenario with all its trials, and the earlier answer to compare them with."""
+    shown = example_trial(result)
     output, tools = answer_before(result)
     turns = max([len(trial.transcript) for trial in result.trials], default=0)
     found = None if result.status in (Status.PASSED, Status.IMPROVED) else evidence(run, result)

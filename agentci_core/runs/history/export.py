@@ -1,4 +1,4 @@
-"""Runs, or their scenarios, as JSON or as CSV. Both are written as they are read."""
+"""Exports runs, or their scenarios, as JSON or CSV. Both are produced one record at a time."""
 
 import csv
 import io
@@ -13,14 +13,14 @@ from agentci_core.redaction import redact_data
 from agentci_core.runs.history.rows import Row
 from agentci_core.support.text import inert
 
-_OF_THE_RUN = ("run_id", "suite", "kind", "started_at", "commit", "dirty", "pull_request")
-_RESULTS = ("state", "verdict", "score", "pass_rate", "cost_usd", "duration_s", "scenarios")
-_OF_THE_SCENARIO = ("scenario_id", "category", "status", "reason", "score", "baseline", "delta", "p_value")
-RUN_COLUMNS = (*_OF_THE_RUN, *_RESULTS, *map(str, Status), "filtered", "shard", "source", "problem")
-SCENARIO_COLUMNS = (*_OF_THE_RUN, *_OF_THE_SCENARIO, "passed", "trials", "latency_ms", "input", "output")
+_RUN_FIELDS = ("run_id", "suite", "kind", "started_at", "commit", "dirty", "pull_request")
+_RESULT_FIELDS = ("state", "verdict", "score", "pass_rate", "cost_usd", "duration_s", "scenarios")
+_SCENARIO_FIELDS = ("scenario_id", "category", "status", "reason", "score", "baseline", "delta", "p_value")
+RUN_COLUMNS = (*_RUN_FIELDS, *_RESULT_FIELDS, *map(str, Status), "filtered", "shard", "source", "problem")
+SCENARIO_COLUMNS = (*_RUN_FIELDS, *_SCENARIO_FIELDS, "passed", "trials", "latency_ms", "input", "output")
 
-_OUR_OWN = ("run_id", "started_at")
-# Where a list's separator is `;` or a tab, a spreadsheet starts a new cell there, and at a line end, quoted or not.
+_UNESCAPED_COLUMNS = ("run_id", "started_at")
+# A spreadsheet whose separator is `;` or a tab starts a new cell there and at a line end, even inside quotes.
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\n]))(?=[ "]{0,80}[=+\-@＝＋－＠])|^(?=['\s])""")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|ust|tember|ober|ember|e|y|t)?+"
 _CONVERTED = re.compile(rf"(?i)(?=.{{1,64}}$)(?:(?=.*\d)(?:[\d\s.,:/%e+()$€£-]|{_MONTH}|[ap]m)++|true|false)")
@@ -33,8 +33,8 @@ def run_record(row: Row) -> dict[str, Any]:
 
 def scenario_record(row: Row, result: ScenarioResult) -> dict[str, Any]:
     trials = list(result.trials)
-    return row.model_dump(mode="json", include=set(_OF_THE_RUN)) | {
-        **{name: getattr(result, name) for name in (*_OF_THE_SCENARIO, "input")},
+    return row.model_dump(mode="json", include=set(_RUN_FIELDS)) | {
+        **{name: getattr(result, name) for name in (*_SCENARIO_FIELDS, "input")},
         "passed": sum(trial.passed is True for trial in trials),
         "trials": len(trials),
         "latency_ms": sum(trial.latency_ms for trial in trials) / len(trials) if trials else None,
@@ -43,7 +43,7 @@ def scenario_record(row: Row, result: ScenarioResult) -> dict[str, Any]:
 
 
 def as_json(records: Iterable[dict[str, Any]], columns: Sequence[str]) -> Iterator[str]:
-    """An array with a record on each line. With `#` escaped, no text in it is a command to a CI log."""
+    """Yields a JSON array with one record on each line. `##[` is escaped, since a CI log takes it for a command."""
     opening = "["
     for record in records:
         text = json.dumps(redact_data({name: record[name] for name in columns}))
@@ -53,16 +53,18 @@ def as_json(records: Iterable[dict[str, Any]], columns: Sequence[str]) -> Iterat
 
 
 def as_csv(records: Iterable[dict[str, Any]], columns: Sequence[str]) -> Iterator[str]:
-    """Without the byte order mark, a spreadsheet does not read it as UTF-8."""
+    """Yields the lines of a CSV file. It starts with a byte order mark, by which spreadsheets recognise UTF-8."""
     yield "\ufeff" + ",".join(columns) + "\r\n"
     for record in records:
         line = io.StringIO()
-        csv.writer(line).writerow(record[name] if name in _OUR_OWN else _cell(record[name]) for name in columns)
+        csv.writer(line).writerow(
+            record[name] if name in _UNESCAPED_COLUMNS else _cell(record[name]) for name in columns
+        )
         yield line.getvalue()
 
 
 def _cell(value: object) -> object:
-    """An apostrophe makes a spreadsheet take for text what it would run, or turn into a number or a date."""
+    """Puts an apostrophe before text that a spreadsheet would run as a formula, or convert to a number or date."""
     if not isinstance(value, str):
         return value
     text = _FORMULA.sub("'", inert(value))

@@ -1,4 +1,8 @@
-"""The git store has no runs, but each of its baselines holds the results of the run that made it."""
+"""Shows the git store's baselines in the history.
+
+That store keeps no runs, but each baseline holds the scores of the run that made it. They are converted to a `Run`, so
+that reports, trends and comparisons need no code of their own for them.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -25,28 +29,28 @@ class GitBaselines:
     poll_interval_s = 60.0
 
     def __init__(self, repo: Repo, suite: str) -> None:
-        # A fetch in the background must fail, and not ask for a passphrase.
+        # A fetch in the background must fail rather than ask for a passphrase.
         self._repo = replace(repo, env={"SSH_ASKPASS_REQUIRE": "force", "SSH_ASKPASS": "false"})
         self._suite = suite
-        self._by_blob: dict[str, Row] = {}
-        self._found: dict[str, tuple[str, Callable[[], Baseline]]] = {}
+        self._rows_by_blob: dict[str, Row] = {}
+        self._baselines: dict[str, tuple[str, Callable[[], Baseline]]] = {}
 
     def scan(self) -> dict[str, RunVersion]:
         history = GitStore(self._repo).history(self._suite)
-        for blob in history.keys() - self._by_blob.keys():
-            self._by_blob[blob] = self._row(blob, history[blob])
-        # `baseline set` files one run under two commits, its own first.
-        self._found = {self._by_blob[blob].run_id: (blob, read) for blob, read in history.items()}
-        return {run_id: RunVersion(blob) for run_id, (blob, _) in self._found.items()}
+        for blob in history.keys() - self._rows_by_blob.keys():
+            self._rows_by_blob[blob] = self._row(blob, history[blob])
+        # `baseline set` stores one run under two commits. The entry under the run's own commit comes first.
+        self._baselines = {self._rows_by_blob[blob].run_id: (blob, read) for blob, read in history.items()}
+        return {run_id: RunVersion(blob) for run_id, (blob, _) in self._baselines.items()}
 
     def preliminary_row(self, run_id: str, version: RunVersion) -> Row:
-        return self._by_blob[version.stamp]
+        return self._rows_by_blob[version.stamp]
 
     def follow(self, run_id: str) -> Follower:
         def follower() -> RunContent:
-            if run_id not in self._found:
+            if run_id not in self._baselines:
                 raise Unreadable("it is no longer in the store")
-            return RunContent(_read(self._found[run_id][1]), finished=True)
+            return RunContent(_read(self._baselines[run_id][1]), finished=True)
 
         return follower
 
@@ -68,7 +72,10 @@ def _read(read: Callable[[], Baseline]) -> Run:
 
 
 def _as_run(baseline: Baseline) -> Run:
-    """Only the trials that joined last. Earlier ones are other commits', and would blur a change."""
+    """Rebuilds the run that made a baseline from the trials that it added.
+
+    The baseline's earlier trials come from other commits, and would hide a change in a trend.
+    """
     results = [
         _result(name, pool, baseline.serial)
         for name, pool in (baseline.scenarios | baseline.left_out).items()
@@ -100,7 +107,7 @@ def _as_run(baseline: Baseline) -> Run:
 
 
 def _result(name: str, pool: Pool, serial: int) -> ScenarioResult:
-    joined = [at for at, run in enumerate(pool.runs) if run == serial]
+    added = [at for at, run in enumerate(pool.runs) if run == serial]
     trials = [
         Trial(
             scenario_id=name,
@@ -111,9 +118,9 @@ def _result(name: str, pool: Pool, serial: int) -> ScenarioResult:
             latency_ms=pool.latency_ms,
             cost_usd=pool.cost_usd,
         )
-        for index, at in enumerate(joined)
+        for index, at in enumerate(added)
     ]
-    passed = sum(pool.passed[at] for at in joined)
+    passed = sum(pool.passed[at] for at in added)
     return ScenarioResult(
         scenario_id=name,
         file="",
@@ -121,10 +128,10 @@ def _result(name: str, pool: Pool, serial: int) -> ScenarioResult:
         input="",
         measures={},
         fingerprint=pool.fingerprint,
-        status=Status.PASSED if 2 * passed >= len(joined) else Status.KNOWN_FAILING,
-        reason=f"passed {passed} of {len(joined)}",
-        score=fmean(pool.score[at] for at in joined),
-        now=Tally(passed=passed, trials=len(joined)),
+        status=Status.PASSED if 2 * passed >= len(added) else Status.KNOWN_FAILING,
+        reason=f"passed {passed} of {len(added)}",
+        score=fmean(pool.score[at] for at in added),
+        now=Tally(passed=passed, trials=len(added)),
         baseline_output=pool.answer,
         baseline_tools=pool.tools,
         trials=trials,

@@ -1,4 +1,4 @@
-"""The list of runs, for a terminal."""
+"""Formats the list of runs for a terminal."""
 
 from collections.abc import Sequence
 
@@ -10,22 +10,22 @@ _TITLES = ("Run", "Started", "Suite", "Result", "Score", "Commit", "PR", "Cost",
 
 
 def describe_runs(rows: Sequence[Row]) -> str:
-    """One line a run, so that `grep` and `cut` work. A column with nothing to tell is left out."""
-    columns = zip(_TITLES, zip(*map(_cells, rows), strict=True), strict=True)
-    shown = [
-        (title, *cells) for title, cells in columns if (len({*cells} - {""}) > 1 if title == "Suite" else any(cells))
-    ]
-    padded = [[cell.ljust(width) for cell in column] for column in shown for width in [max(map(len, column))]]
-    return "\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True))
+    """Formats a table with one line for each run, so that `grep` and `cut` work on it."""
+    columns = []
+    for title, cells in zip(_TITLES, zip(*map(_cells, rows), strict=True), strict=True):
+        values = set(cells) - {""}
+        if len(values) > (1 if title == "Suite" else 0):  # An empty column is left out, and so is a single suite.
+            width = max(map(len, (title, *cells)))
+            columns.append([cell.ljust(width) for cell in (title, *cells)])
+    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
 
 
 def _cells(row: Row) -> list[str]:
-    recorded = row.kind == "baseline" and row.verdict == "pass"
     cells = [
         row.run_id,
         f"{row.started_at.astimezone():%Y-%m-%d %H:%M}" if row.started_at else "",
         row.suite or "",
-        f"shard {row.shard}" if row.shard and row.verdict else "baseline" if recorded else row.outcome,
+        _result(row),
         "" if row.score is None else f"{row.score:.2f}",
         (row.commit or "")[:7] + ("*" if row.dirty else ""),
         f"#{row.pull_request}" if row.pull_request else "",
@@ -34,6 +34,12 @@ def _cells(row: Row) -> list[str]:
         row.problem or _failures(row),
     ]
     return [one_line(cell, 100) for cell in cells]
+
+
+def _result(row: Row) -> str:
+    if row.shard and row.verdict:
+        return f"shard {row.shard}"
+    return "baseline" if row.kind == "baseline" and row.verdict == "pass" else row.outcome
 
 
 def _failures(row: Row) -> str:

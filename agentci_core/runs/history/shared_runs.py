@@ -1,4 +1,4 @@
-"""The runs in a bucket, or behind the App."""
+"""Lists and reads the runs in an S3 bucket, or behind the App."""
 
 import time
 from collections.abc import Iterator
@@ -15,11 +15,11 @@ from agentci_core.storage.bucket import Bucket, BucketError
 from agentci_core.storage.documents import Unreadable
 from agentci_core.support.errors import EvaluationError
 
-MOST_RUNS = 50_000
+_MAX_RUNS = 50_000
 # No lock reaches across machines, so a run without a verdict counts as running while its log grows.
 _LONGEST_SILENCE = timedelta(minutes=10)
 _LONGEST_JOB = timedelta(hours=6)
-_SILENT_PERIOD_S = 60
+_STOPPED_RECHECK_S = 60
 _APP_PAGE = 1000
 
 
@@ -32,15 +32,19 @@ class SharedRuns:
         self.poll_interval_s = 1.5 if self._bucket else 10.0
         self._summaries: dict[str, RunSummary] = {}
         self._revision: object = None
-        self._silent: dict[str, tuple[RunVersion, float]] = {}
+        self._stopped: dict[str, tuple[RunVersion, float]] = {}
 
     def scan(self) -> dict[str, RunVersion]:
+        """Lists the runs. A bucket's summaries are downloaded again only if its index has changed."""
         revision = self._bucket.listing("runs/index/") if self._bucket else time.monotonic()
         if revision != self._revision:
-            self._summaries = {each.run_id: each for each in self._listed() if RUN_ID.fullmatch(each.run_id)}
+            self._summaries = {each.run_id: each for each in self._all_summaries() if RUN_ID.fullmatch(each.run_id)}
             self._revision = revision
         ended = RunVersion("ended")
-        return {run_id: ended if each.verdict else self._unfinished(each) for run_id, each in self._summaries.items()}
+        return {
+            run_id: ended if each.verdict else self._unfinished_version(each)
+            for run_id, each in self._summaries.items()
+        }
 
     def preliminary_row(self, run_id: str, version: RunVersion) -> Row:
         if (summary := self._summaries.get(run_id)) is None:
@@ -63,26 +67,27 @@ class SharedRuns:
 
         return follow_log(lines_from)
 
-    def _listed(self) -> Iterator[RunSummary]:
-        size, before = MOST_RUNS if self._bucket else _APP_PAGE, None
-        for _ in range(MOST_RUNS // size):
+    def _all_summaries(self) -> Iterator[RunSummary]:
+        size, before = _MAX_RUNS if self._bucket else _APP_PAGE, None
+        for _ in range(_MAX_RUNS // size):
             yield from (page := self._runs.summaries(size, before))
             if len(page) < size:
                 return
             before = page[-1].run_id
 
-    def _unfinished(self, summary: RunSummary) -> RunVersion:
+    def _unfinished_version(self, summary: RunSummary) -> RunVersion:
+        """Decides whether a run without a verdict is still running. One that has stopped is checked less often."""
         now, run_id = datetime.now(UTC), summary.run_id
         if now - summary.started_at > 4 * _LONGEST_JOB:
             return RunVersion("abandoned")
-        if not isinstance(self._runs, S3Runs):  # the App does not say when a log last grew
+        if not isinstance(self._runs, S3Runs):  # The App does not say when a log last grew.
             running = now - summary.started_at < _LONGEST_JOB
             return RunVersion(now.isoformat() if running else "abandoned", running)
-        version, until = self._silent.get(run_id, (None, 0))
+        version, until = self._stopped.get(run_id, (None, 0))
         if version is None or time.monotonic() > until:
             parts = self._runs.folder(run_id).listing()
             written = max((modified for _, modified in parts.values()), default=summary.started_at)
             version = RunVersion(str(len(parts)), now - written < _LONGEST_SILENCE)
             if not version.running:
-                self._silent[run_id] = version, time.monotonic() + _SILENT_PERIOD_S
+                self._stopped[run_id] = version, time.monotonic() + _STOPPED_RECHECK_S
         return version

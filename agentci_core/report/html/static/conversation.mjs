@@ -1,4 +1,4 @@
-// A trial turn by turn: what was said, the tools that were called, and each answer beside the reference.
+// Shows a trial turn by turn: what was said, the tools that were called, and each answer beside the reference.
 import { useMemo } from "hooks";
 import { differences, marked } from "differences";
 import { count } from "format";

@@ -1,4 +1,4 @@
-// Numbers, times and names as people say them.
+// Formats numbers, times and names for people.
 
 const NONE = "–";
 const known = (format) => (value) => (value == null ? NONE : format(value));
@@ -13,7 +13,7 @@ export const tally = known(({ passed, trials }) => `${number(passed)} of ${numbe
 export const commit = known((value) => value.slice(0, 7));
 export const moment = known((value) => MOMENT.format(new Date(value)));
 
-/** Only all is 100%, and only none is 0%. */
+/** Formats a share as a percentage. It never rounds to 100% or 0%. */
 export const percent = known((value) => {
   const shown = value > 0 && value < 1 ? Math.min(Math.max(value, 0.001), 0.999) : value;
   return `${+(shown * 100).toFixed(1)}%`;
@@ -21,7 +21,7 @@ export const percent = known((value) => {
 
 export const dollars = known((value) => `$${value >= 0.1 || !value ? value.toFixed(2) : +value.toPrecision(2)}`);
 
-/** A run whose cost is 0 may have called models that have no known price. */
+/** Formats a run's cost. A cost of 0 is not shown as an amount, since the models may have no known price. */
 export const spent = (value) => dollars(value || null);
 
 export const milliseconds = known((value) => {
@@ -38,11 +38,11 @@ export function ago(time) {
   return unit ? `${count(Math.floor(passed / length), unit)} ago` : "just now";
 }
 
-/** Spells out the controls that would hide text or turn it around. */
+/** Spells out control characters that would hide text or reverse its direction. */
 export const visible = (text) =>
   text.replace(/(?![\t\n\r])[\p{Cc}\p{Bidi_Control}]/gu, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
-/** Keeps the digits of a long id, which a JavaScript number would round. */
+/** Parses JSON and keeps the digits of a long id, which a JavaScript number would round. */
 export const parseExactly = (text) =>
   JSON.parse(text, (_, value, parsed) =>
     Number.isInteger(value) && !Number.isSafeInteger(value) && parsed ? JSON.rawJSON(parsed.source) : value,

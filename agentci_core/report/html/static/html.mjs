@@ -1,4 +1,4 @@
-// Templates. Whatever is put into one becomes a text node or an attribute's value, never markup.
+// Provides the template tag. Whatever is put into a template becomes a text node or an attribute's value, never markup.
 import htm from "htm";
 import { h } from "preact";
 import { visible } from "format";

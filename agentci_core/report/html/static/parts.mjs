@@ -1,4 +1,4 @@
-// The pieces that every view is made of.
+// Defines the components that every view is made of.
 import { useEffect, useState } from "hooks";
 import { number, score, signed, visible } from "format";
 import { html } from "html";
@@ -8,7 +8,7 @@ import { Icon, Sign } from "states";
 const PAGE = 100;
 export const LONG_TEXT = 20_000;
 
-/** The view's heading, which also names the browser's tab. */
+/** Shows the view's heading, and sets the browser tab's title. */
 export function Heading({ title, sign, above, actions, children }) {
   useEffect(() => void (document.title = `${visible(title)} · AgentCI`), [title]);
   return html`<header class="heading">
@@ -26,7 +26,7 @@ export const Card = ({ title, aside, children }) => html`<section class="card">
 export const Tile = ({ label, value, children }) =>
   html`<div class="tile"><dt>${label}</dt><dd class="value">${value}</dd><dd class="note">${children}</dd></div>`;
 
-/** AgentCI's own sentences put keys and commands in backticks. */
+/** Shows one of AgentCI's own messages, with the parts in backticks as code. */
 export const Sentence = ({ text }) => text.split(/`([^`\n]+)`/).map((part, at) => html`<${at % 2 ? "code" : "span"}>${part}<//>`);
 
 export const Notice = ({ tone, children }) =>
@@ -42,7 +42,7 @@ export const Score = ({ value }) => html`<span class="score">${score(value)}${va
 export const Change = ({ value }) =>
   Math.abs(value ?? 0) >= 0.005 && html`<span class="change ${value < 0 ? "bad" : "good"}">${signed(value)}</span>`;
 
-/** A text of any length, as it was written. */
+/** Shows a text of any length exactly as it was written. */
 export function Text({ children: text }) {
   const [whole, setWhole] = useState(false);
   if (!text) return html`<p class="text muted">(empty)</p>`;
@@ -51,7 +51,7 @@ export function Text({ children: text }) {
     ${cut && html`<button onClick=${() => setWhole(true)}>Show all ${number(text.length)} characters</button>`}`;
 }
 
-/** A column is [heading, cell, class]. At phone width a row becomes a block, and `data-label` names its cells. */
+/** Shows a table. A column is [heading, cell, class]. At phone width a row becomes a block, and `data-label` names its cells. */
 export const Table = ({ label, columns, rows, keyOf }) => html`<table aria-label=${label}>
   <thead><tr>${columns.map(([heading, , kind]) => html`<th scope="col" class=${kind}>${heading}</th>`)}</tr></thead>
   <tbody>${rows.map((row) => html`<tr key=${keyOf(row)}>
@@ -59,7 +59,7 @@ export const Table = ({ label, columns, rows, keyOf }) => html`<table aria-label
   </tr>`)}</tbody>
 </table>`;
 
-/** A table of any length, a page at a time. */
+/** Shows a table of any length, a page at a time. */
 export function PagedTable({ rows, page, ...table }) {
   if (!rows.length) return html`<${Empty} title="Nothing matches">Try another search, or clear the filters.<//>`;
   const last = Math.ceil(rows.length / PAGE);
@@ -80,7 +80,7 @@ export const Search = ({ label, params }) => html`<label class="search"><${Icon}
     onInput=${(event) => filter("q", event.target.value)} /><kbd aria-hidden="true">/</kbd>
 </label>`;
 
-/** `options` are [value, label]. A value from the URL that is not among them is shown too, as it is in force. */
+/** Shows a drop-down of [value, label] options. A value from the URL that is not among them is added, since it applies. */
 export function Select({ label, name, params, options, onChange = (value) => filter(name, value) }) {
   const chosen = params[name] ?? "";
   const all = options.some(([value]) => value === chosen) ? options : [...options, [chosen, chosen]];

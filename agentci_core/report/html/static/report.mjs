@@ -1,4 +1,4 @@
-// The one-file report: a run and its scenarios, read from the page itself.
+// Starts the one-file report, which reads the run and its scenarios from the page itself.
 import { useMemo } from "hooks";
 import { render } from "preact";
 import { parseExactly } from "format";

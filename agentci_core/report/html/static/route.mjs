@@ -1,4 +1,4 @@
-// A view and its settings live in the URL's fragment, as in `#/run?id=last&status=regressed`.
+// Keeps the view and its settings in the URL's fragment, as in `#/run?id=last&status=regressed`.
 import { useEffect, useState } from "hooks";
 
 function current() {
@@ -11,19 +11,19 @@ export function href(view, params = {}) {
   return `#/${view}${query && "?"}${query}`;
 }
 
-/** The present view, with some settings changed. */
+/** Returns the URL of the present view with some settings changed. */
 export function amended(changes) {
   const { view, params } = current();
   return href(view, { ...params, ...changes });
 }
 
-/** Adds nothing to the history, so Back leaves the view and does not undo each letter of a search. */
+/** Changes settings without a new history entry, so that Back leaves the view and does not undo each letter of a search. */
 export function refine(changes) {
   history.replaceState(null, "", amended(changes));
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
-// A view is drawn anew after Back, too late for the browser to restore its place.
+// Scroll positions are saved here, since after Back a view is drawn too late for the browser to restore its own.
 history.scrollRestoration = "manual";
 addEventListener("click", (event) => event.target.closest("a") && history.replaceState({ top: scrollY }, ""));
 

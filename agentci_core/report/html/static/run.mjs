@@ -1,4 +1,4 @@
-// One run: its verdict, its figures and a row for each scenario.
+// Shows one run: its verdict, its figures and a row for each scenario.
 import { useMemo } from "hooks";
 import { commit, count, milliseconds, moment, number, percent, score, seconds, spent, tally } from "format";
 import { html } from "html";
@@ -22,7 +22,7 @@ const BEFORE = ["Before", (row) => tally(row.before), "figure"];
 const passes = (results) => results.filter(Boolean).length;
 const searchable = (row) => [row.scenario_id, row.description, row.category, row.input, row.reason, ...row.tags].join(" ");
 
-/** By name, so that rows hold still as trials come, but for those with a trial that did not pass. */
+/** Sorts scenarios with a trial that did not pass first, and then by name, so that rows stay in place as trials arrive. */
 const inProgress = (rows, untried) =>
   rows
     .map((row) => ({ ...row, status: row.passed.length ? "tried" : untried, reason: "" }))
@@ -113,7 +113,7 @@ function Scenarios({ runId, rows, params }) {
   <//>`;
 }
 
-/** How many scenarios have each status, as a bar and as buttons that filter. */
+/** Shows how many scenarios have each status, as a bar and as buttons that filter. */
 function Shares({ rows, chosen }) {
   const groups = Map.groupBy(rows, (row) => row.status);
   const present = Object.entries(STATES).filter(([status]) => groups.has(status));

@@ -1,4 +1,4 @@
-// One scenario: what the gate found, and any one of its trials.
+// Shows one scenario: what the gate found, and any one of its trials.
 import { useState } from "hooks";
 import { Conversation, Sample } from "conversation";
 import { dollars, milliseconds, number, score } from "format";
@@ -10,10 +10,10 @@ import { Badge, STATUSES, Sign, outcome, undecided } from "states";
 
 const trialName = (trial) => `${trial.side}-${trial.index}`;
 
-/** A baseline of the git store does not even know where its scenarios are defined. */
+/** Whether a scenario comes from a baseline of the git store, which has one sample answer and no file name. */
 export const hasOnlyASample = (scenario) => !scenario.file;
 
-/** `reference` is what the trial is shown beside, by default the baseline. `review` adds to the trial's card. */
+/** Shows a trial beside `reference`, which is by default the baseline. `review` adds to the trial's card. */
 export function ScenarioView({ scenario, params, above, actions, reference, review }) {
   const trials = [...scenario.trials, ...scenario.base_trials];
   const called = (name) => trials.find((each) => trialName(each) === name);

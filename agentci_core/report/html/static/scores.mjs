@@ -1,10 +1,10 @@
-// How a trial was scored: every check, and what each judge said.
+// Shows how a trial was scored: every check, and what each judge said.
 import { score } from "format";
 import { html } from "html";
 import { Card, Meter, Score, Text } from "parts";
 import { Sign, outcome } from "states";
 
-const STAND_INS = { screen: "screen model", fallback: "fallback judge" };
+const SUBSTITUTE_JUDGES = { screen: "screen model", fallback: "fallback judge" };
 const RANKS = new Map([[false, 0], [null, 1], [true, 2]]);
 
 export const Checks = ({ scores }) => html`<${Card} title="Checks"
@@ -13,7 +13,7 @@ export const Checks = ({ scores }) => html`<${Card} title="Checks"
     <${Sign} of=${outcome(each.passed)} />
     <div>
       <div class="name"><code>${each.name}</code>
-        ${each.stand_in && html`<span class="tag warn">${STAND_INS[each.stand_in]}</span>`}
+        ${each.stand_in && html`<span class="tag warn">${SUBSTITUTE_JUDGES[each.stand_in]}</span>`}
       </div>
       ${each.reason && !each.criteria.length && html`<${Text}>${each.reason}<//>`}
     </div>

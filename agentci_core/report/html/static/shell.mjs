@@ -1,4 +1,4 @@
-// What surrounds every view: the bar, the theme and the keyboard.
+// Provides what every view shares: the top bar, the theme and the keyboard shortcuts.
 import { useEffect, useLayoutEffect, useRef } from "hooks";
 import { html } from "html";
 import { Icon } from "states";
@@ -31,12 +31,12 @@ addEventListener("keydown", (event) => {
   }
 });
 
-/** `place` changes when the reader has moved to another page, which starts at its top or where it was left. */
+/** Wraps a view. When `place` changes, it scrolls to the top, or to where the reader left that page. */
 export function Shell({ home, place, links, status, children }) {
   const main = useRef();
   const first = useRef(true);
   useLayoutEffect(() => {
-    // A filter also leads back to the first page, and must keep the focus.
+    // Changing a filter also goes back to the first page, and the filter must then keep the focus.
     if (first.current || document.activeElement.matches("main :is(input, select, button)")) return;
     main.current.focus({ preventScroll: true });
     scrollTo(0, history.state?.top ?? 0);

@@ -1,4 +1,4 @@
-// Verdicts, statuses and outcomes. Each has a shape and a word as well as a colour.
+// Defines how verdicts, statuses and outcomes look. Each has a shape and a word as well as a colour.
 import { html } from "html";
 
 const RING = "M8 1.75a6.25 6.25 0 1 0 0 12.5a6.25 6.25 0 0 0 0-12.5";
@@ -24,7 +24,7 @@ const SHAPES = {
 
 const state = (label, tone, shape) => ({ label, tone, shape });
 
-/** From the most to the least alarming. */
+/** A scenario's statuses, the worst first. */
 export const STATUSES = {
   regressed: state("Regressed", "bad", "down"),
   failed: state("Failed", "bad", "cross"),
@@ -46,7 +46,7 @@ export const VERDICTS = {
   unreadable: state("Unreadable", "warn", "query"),
 };
 
-/** A scenario has no status before the run's verdict. */
+/** Shown in place of a status, which a scenario does not have before the run's verdict. */
 export const PROGRESS = {
   tried: state("Tried", "info", "dash"),
   waiting: state("Waiting", "plain", "clock"),
@@ -58,7 +58,7 @@ export const outcome = (passed) => (passed == null ? STATUSES.unscored : passed 
 const SHARD = state("Shard", "plain", "dash");
 const UNINDEXED = state("Reading", "plain", "clock");
 
-/** What stands for the verdict while a run has none. */
+/** Returns what to show in place of the verdict for a run that has none. */
 export const undecided = (run) => VERDICTS[run.state] ?? (run.shard && SHARD);
 
 export const verdictOf = (run) => undecided(run) || VERDICTS[run.verdict] || UNINDEXED;
