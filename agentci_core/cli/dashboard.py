@@ -9,8 +9,19 @@ from agentci_core.cli.options import config_options, load_settings
 
 
 @click.command("dashboard")
-@click.option("--host", default="127.0.0.1", show_default=True, help="Any but loopback needs AGENTCI_DASHBOARD_TOKEN.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 picks a free one.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="Listen on this address. Any but loopback needs AGENTCI_DASHBOARD_TOKEN.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8080,
+    show_default=True,
+    help="Listen on this port. With 0, a free port is picked.",
+)
 @config_options
 def command(host: str, port: int, config_file: Path | None, settings: Sequence[str]) -> None:
     """Show this machine's runs and the store's in a browser, live."""

@@ -25,6 +25,8 @@ from agentci_core.support.units import count, listed
 
 
 class _ListsByDefault(click.Group):
+    """Runs `list` if no subcommand is named."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         listing = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
         return super().parse_args(ctx, ["list", *args] if listing else args)
@@ -32,16 +34,23 @@ class _ListsByDefault(click.Group):
 
 @click.group("history", cls=_ListsByDefault)
 def command() -> None:
-    """List, show, export or prune runs. Alone, it lists them."""
+    """List, show, export or prune runs. Without a subcommand, it lists them."""
 
 
 def _filter_options(command: Command) -> Command:
     """Adds the filter options, and passes the command a `catalog` and the `rows` that they and its `--limit` select."""
 
-    @click.option("--search", default="", metavar="TEXT", help="In id, suite, commit, #PR or failing scenarios.")
-    @click.option("--suite", default="", metavar="NAME", help="Only this suite's runs.")
-    @click.option("--verdict", type=click.Choice(get_args(Outcome)), help="Only runs that ended so.")
-    @click.option("--kind", type=click.Choice(get_args(Kind)), help="Only runs of this kind.")
+    @click.option(
+        "--search",
+        default="",
+        metavar="TEXT",
+        help="Keep the runs that have every word in their id, suite, commit, #PR or failing scenarios.",
+    )
+    @click.option("--suite", default="", metavar="NAME", help="Keep only the runs of this suite.")
+    @click.option(
+        "--verdict", type=click.Choice(get_args(Outcome)), help="Keep only the runs with this verdict or state."
+    )
+    @click.option("--kind", type=click.Choice(get_args(Kind)), help="Keep only the runs of this kind.")
     @config_options
     @wraps(command)
     def with_runs(limit: int | None, config_file: Path | None, settings: Sequence[str], **options: Any) -> None:
@@ -58,7 +67,9 @@ def _filter_options(command: Command) -> Command:
 
 
 @command.command("list")
-@click.option("--limit", "-n", type=click.IntRange(1), default=20, show_default=True, metavar="N", help="The newest N.")
+@click.option(
+    "--limit", "-n", type=click.IntRange(1), default=20, show_default=True, metavar="N", help="List the newest N runs."
+)
 @_filter_options
 def list_command(catalog: Catalog, rows: list[Row]) -> None:
     """List this machine's runs and the store's, newest first."""
@@ -77,7 +88,7 @@ def list_command(catalog: Catalog, rows: list[Row]) -> None:
 @report_options
 @config_options
 def show_command(name: str, config_file: Path | None, settings: Sequence[str], reports: Reports) -> None:
-    """Report on a run. RUN is an id, a file, or `last` for the first of the list."""
+    """Report on a run. RUN is an id, a file, or `last` for the newest run in the list."""
     reports.spare(suite := load_settings(config_file, settings), name)
     if name != "last":
         with suppress(UnknownRun):
@@ -91,10 +102,15 @@ def show_command(name: str, config_file: Path | None, settings: Sequence[str], r
 
 
 @command.command("export")
-@click.option("--format", "-f", type=click.Choice(["json", "csv"]), help="By default the file's ending, or json.")
-@click.option("--output", "-o", type=Path, metavar="FILE", help="Instead of standard output.")
-@click.option("--scenarios", is_flag=True, help="A record for each scenario of each run.")
-@click.option("--limit", "-n", type=click.IntRange(1), metavar="N", help="The newest N. By default all.")
+@click.option(
+    "--format",
+    "-f",
+    type=click.Choice(["json", "csv"]),
+    help="Write this format. The default is csv for a .csv file, and otherwise json.",
+)
+@click.option("--output", "-o", type=Path, metavar="FILE", help="Write to this file instead of standard output.")
+@click.option("--scenarios", is_flag=True, help="Write a record for each scenario of each run.")
+@click.option("--limit", "-n", type=click.IntRange(1), metavar="N", help="Export only the newest N runs.")
 @_filter_options
 def export_command(catalog: Catalog, rows: list[Row], format: str | None, output: Path | None, scenarios: bool) -> None:
     """Write the runs as JSON, or as CSV for a spreadsheet."""
@@ -125,11 +141,11 @@ def _scenarios(catalog: Catalog, rows: list[Row]) -> Iterator[dict[str, Any]]:
 
 
 @command.command("prune")
-@click.option("--keep", type=click.IntRange(0), required=True, metavar="N", help="How many of the newest runs stay.")
-@click.option("--dry-run", is_flag=True, help="Name the runs that would go, and delete none.")
+@click.option("--keep", type=click.IntRange(0), required=True, metavar="N", help="Keep the newest N runs.")
+@click.option("--dry-run", is_flag=True, help="List the runs that would be deleted, and delete nothing.")
 @config_options
 def prune_command(keep: int, dry_run: bool, config_file: Path | None, settings: Sequence[str]) -> None:
-    """Delete this machine's older runs, but none that is in progress or that a baseline needs."""
+    """Delete this machine's older runs, except those that are in progress or that a baseline needs."""
     suite = load_settings(config_file, settings)
     catalog = open_catalog(suite)
     pruning = plan_pruning(catalog, suite.root, keep)

@@ -23,7 +23,7 @@ def describe_baseline(baseline: Baseline, origin: BaselineOrigin | None = None) 
     if baseline.judges:
         lines.append(f"Judges: {one_line(', '.join(baseline.judges))}.")
     if origin and origin.blocks_only:
-        lines.append(f"It can block a change, and excuses no failure: {one_line(origin.blocks_only, 300)}.")
+        lines.append(f"It can block a change, but cannot excuse a failure: {one_line(origin.blocks_only, 300)}.")
     if level.below:
         lines.append(f"Below the accepted level: {_listed(level.below)}.")
     lines += [
@@ -49,9 +49,7 @@ def describe_replaced(before: Baseline | None, after: Baseline) -> str:
             lower.append(name)
     text = ""
     if smaller:
-        text += (
-            f"Fewer trials than before replace the pool of {_listed(smaller)}. `agentci baseline record` fills it up.\n"
-        )
+        text += f"The baseline now has fewer trials of {_listed(smaller)}. Run `agentci baseline record` to add more.\n"
     if lower:
         text += f"This lowers the accepted level of {_listed(lower)}.\n"
     return inert(text)

@@ -11,7 +11,7 @@ from agentci_core.support.text import one_line
 from agentci_core.support.units import at_commit, count, dollars, duration, p_value, percent, points
 
 Fact = tuple[str, str]
-SUBSTITUTE_JUDGES = {"screen": "the screen model", "fallback": "a fallback judge"}
+SUBSTITUTE_JUDGES = {"screen": "the screening model", "fallback": "a fallback judge"}
 
 
 def facts(run: Run) -> list[Fact]:
@@ -35,7 +35,7 @@ def _statistics(overall: SuiteFinding) -> Iterator[Fact]:
             text += " (95% interval {} to {})".format(*map(points, overall.interval))
         yield "Change", text if overall.p_value is None else f"{text}, {p_value(overall.p_value)}"
     if repeated := [f"pass^{k} {percent(chance)}" for k, chance in sorted(overall.pass_k.items()) if k > 1]:
-        yield "Reliability", f"{', '.join(repeated)} (the chance that so many trials in a row all pass)"
+        yield "Reliability", f"{', '.join(repeated)} (the chance that this many trials in a row all pass)"
     if flakiest := list(overall.flakiest.items())[:5]:
         yield "Flakiest", ", ".join(f"{one_line(name, 60)} (passed {t.passed} of {t.trials})" for name, t in flakiest)
     if overall.detectable_drop is not None:

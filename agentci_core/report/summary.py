@@ -24,7 +24,7 @@ def headline(run: Run) -> str:
     """Returns the verdict in one line, such as "Failed: 1 of 5 scenarios regressed"."""
     if run.shard:
         trials = count(sum(len(result.trials) for result in run.scenarios), "trial")
-        state = f"ran {trials} for the merge to decide on" if run.handover else f"is unfinished after {trials}"
+        state = f"ran {trials} and leaves the verdict to the merge" if run.handover else f"is unfinished after {trials}"
         return f"No verdict: shard {run.shard} {state}"
     if run.kind == "baseline":
         return _recording_headline(run)
@@ -33,7 +33,7 @@ def headline(run: Run) -> str:
     if whole is Status.FAILED:
         problems.append("the suite is over a limit")
     elif whole is Status.UNSCORED and run.overall.excused:
-        problems.append(f"too much was excused ({count(len(run.overall.excused), 'scenario')})")
+        problems.append(f"too many failures were excused ({count(len(run.overall.excused), 'scenario')})")
     elif whole in _WHOLE_SUITE and not with_status(run, whole):
         problems.append(f"the suite as a whole {_WHOLE_SUITE[whole]}")
     verdict = {Verdict.PASS: "passed", Verdict.FAIL: "failed", Verdict.ERROR: "incomplete"}[run.verdict]
@@ -145,11 +145,13 @@ def compared_with(run: Run) -> str | None:
     elif origin:
         facts = [f"{age(run.started_at - origin.recorded_at)} old"]
         if origin.commits_behind:
-            facts.insert(0, f"the nearest ancestor with one, {count(origin.commits_behind, 'commit')} behind")
+            facts.insert(
+                0, f"the nearest ancestor that has a baseline, {count(origin.commits_behind, 'commit')} behind"
+            )
         elif origin.commits_behind is None and origin.commit:
             facts.insert(0, "the latest recorded, not a known ancestor")
         if origin.blocks_only:
-            facts.append("which may block but not excuse")
+            facts.append("which can block a change but cannot excuse a failure")
         if origin.dirty:
             facts.append("recorded with uncommitted changes")
         which = f"the baseline of {origin.commit[:7]}" if origin.commit else "the latest baseline"
@@ -195,7 +197,8 @@ def _non_blocking_notes(run: Run) -> list[str]:
     ]
     if passing := [r.scenario_id for r in run.scenarios if r.known_failing and r.status is Status.PASSED]:
         lines.append(
-            f"Marked, but passed: {_first_ids(passing)}. If it is fixed, remove `known_failing` so that it can block."
+            f"Marked as failing, but passed: {_first_ids(passing)}. "
+            "If it is fixed, remove `known_failing` so that it can block."
         )
     return lines
 

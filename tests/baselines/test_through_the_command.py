@@ -32,7 +32,7 @@ def test_a_baseline_recorded_in_one_clone_gates_another_and_the_printed_command_
 
     report = clone.run("eval", env=broken).stdout
 
-    assert f"baseline of {recorded[:7]} (the nearest ancestor with one, 1 commit behind" in report
+    assert f"baseline of {recorded[:7]} (the nearest ancestor that has a baseline, 1 commit behind" in report
     assert "Your refund is on its way." in report
     command = next(line for line in report.splitlines() if "Reproduce" in line and "broken" in line)
     code, again = clone.eval(*shlex.split(command)[3:], env=broken)

@@ -264,7 +264,7 @@ def test_set_adds_a_recordings_trials_to_the_pools_and_names_what_it_replaces(sh
     shop.breaks("a")
     shop.eval("--only", "a")
     said = shop.run("baseline", "set", "last").stdout
-    assert "replace the pool of a." in said and "This lowers the accepted level of a." in said
+    assert "now has fewer trials of a." in said and "This lowers the accepted level of a." in said
 
 
 def test_a_version_1_baseline_is_its_own_level(shop):

@@ -88,7 +88,7 @@ def test_every_format_has_the_evidence_and_the_figures_and_no_tool_result_or_pas
         "drop of 18 points 4 times in 5. More scenarios would sharpen it.",
         "p50 820 ms, p95 2.4 s",
         "agreement 0.90 on average",
-        "1 score from the screen model",
+        "1 score from the screening model",
         "61 agent runs (7 on the base), 58 judge calls, 3 cache hits",
         "at least $0.12 (no price is known for local-judge), $0.002 a trial, estimated beforehand at $0.05",
         "gpt-4o: 29 calls, 3 cache hits, 31,200 tokens in, 4,100 out, $0.12",
@@ -165,7 +165,7 @@ def test_a_suite_that_regressed_as_a_whole_shows_what_fell_furthest(format):
     ("compared_with", "expected"),
     [
         (origin(days=0.25), "the baseline of 4be91c0 (6 hours old)"),
-        (origin(behind=3), "4be91c0 (the nearest ancestor with one, 3 commits behind, 2 days old)"),
+        (origin(behind=3), "4be91c0 (the nearest ancestor that has a baseline, 3 commits behind, 2 days old)"),
         (origin(behind=None), "not a known ancestor"),
         (None, "No baseline to compare with"),
     ],

@@ -41,7 +41,7 @@ def test_an_outage_that_was_not_seen_is_an_error_and_no_drift(desk):
 
     assert done.returncode == 3
     assert "5 of the 5 scenarios that should pass fail with and without this change" in done.stdout
-    assert "Incomplete: too much was excused (5 scenarios)" in done.stdout
+    assert "Incomplete: too many failures were excused (5 scenarios)" in done.stdout
     assert project.run("eval", *AGAINST, "--only", "s0").returncode == 0, "a filtered run has no limit"
 
 

@@ -4,7 +4,7 @@ import { html } from "html";
 import { Card, Meter, Score, Text } from "parts";
 import { Sign, outcome } from "states";
 
-const SUBSTITUTE_JUDGES = { screen: "screen model", fallback: "fallback judge" };
+const SUBSTITUTE_JUDGES = { screen: "screening model", fallback: "fallback judge" };
 const RANKS = new Map([[false, 0], [null, 1], [true, 2]]);
 
 export const Checks = ({ scores }) => html`<${Card} title="Checks"
