@@ -12,11 +12,13 @@ from scipy.stats import ttest_ind
 from agentci_core.gate.decision import Decision
 from agentci_core.gate.samples import Samples, Values, mean
 from agentci_core.model.acceptance import Blocked
-from agentci_core.model.config import Policy
+from agentci_core.model.config import Baselines, Policy
 from agentci_core.model.scenario import PASS
 from agentci_core.model.verdict import Status, Verdict
 from benchmarks import simulation
 from benchmarks.simulation import Agent
+
+WELCH = Policy(baselines=Baselines(statistical_test="welch_t_test"))
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class Cell:
     cache_on: bool = False
     policy: Policy = field(default_factory=Policy)
     rule: Literal["AgentCI", "any scenario worse", "Welch, 3 runs"] = "AgentCI"
+
+
+def against(cell: Cell) -> Cell:
+    """Compares with the base commit in place of a stored baseline, as `--against` does."""
+    return replace(cell, baseline_trials=0, base="unchanged")
 
 
 @dataclass

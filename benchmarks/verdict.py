@@ -13,12 +13,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from agentci_core.model.config import Baselines, Policy
-from benchmarks.cells import Cell, Rates, measure
+from agentci_core.model.config import Policy
+from benchmarks.cells import WELCH, Cell, Rates, against, measure
 from benchmarks.recorded import TAU_BENCH, TERMINAL_BENCH, pass_fail_agents, rejudged, varied
 from benchmarks.simulation import Agent
 
-WELCH = Policy(baselines=Baselines(statistical_test="welch_t_test"))
 BASES: tuple[Literal["none", "unchanged"], ...] = ("none", "unchanged")
 FALLEN = {"reliable_falls_to": 0.2, "baseline_trials": 15}
 
@@ -30,10 +29,6 @@ NOT_GREEN, RED, NAMED, RUNS = "{not_green:.1%}", "{red:.1%}", "{named:.1%}", "{r
 
 def _both(folder: Path) -> list[Cell]:
     return [Cell(pass_fail_agents(folder)[name]) for name in (TERMINAL_BENCH, TAU_BENCH)]
-
-
-def against(cell: Cell) -> Cell:
-    return replace(cell, baseline_trials=0, base="unchanged")
 
 
 def _goals(cell: Cell) -> list[Entry]:

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.cells import Cell, measure
+from benchmarks.cells import WELCH, Cell, against, measure
 from benchmarks.recorded import TAU_BENCH, TERMINAL_BENCH, pass_fail_agents, rejudged
 from benchmarks.simulation import Agent
-from benchmarks.verdict import WELCH, against
 from tests.helpers.parts import outside_data
 
 MIXED = Agent([0] * 8 + [0.2, 0.4, 0.5, 0.6, 0.8, 0.8, 0.9] * 2 + [1] * 18)

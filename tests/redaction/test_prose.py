@@ -9,8 +9,8 @@ from collections import Counter
 import pytest
 
 from agentci_core.authoring.pseudonyms import StandIns
-from benchmarks.prose import outcomes
 from tests.helpers.parts import ROOT, require
+from tests.redaction.prose import outcomes
 
 ASKED = "Please ask Maria Gonzalez, born March 5, 1990, of 742 Evergreen Terrace, IL 62704. Her password is sunshine."
 REPLACED = (
@@ -127,7 +127,7 @@ def test_a_missing_model_is_asked_for_and_a_broken_one_is_an_error(shop, tmp_pat
 
 @pytest.mark.heavy
 def test_the_model_finds_as_much_as_the_docs_say():
-    figures = next(line for line in with_the_extra("benchmarks.prose").stdout.splitlines() if "held_out" in line)
+    figures = next(line for line in with_the_extra("tests.redaction.prose").stdout.splitlines() if "held_out" in line)
 
     documented = (ROOT / "docs/secrets.md").read_text().partition("| With `en_core_web_md` |")[2].partition("|\n")[0]
     assert [part.split(" ", 1)[1] for part in figures.partition(": ")[2].partition(" (")[0].split(", ")] == [
