@@ -7,12 +7,16 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 
-from agentci_core.agents.agent import Conversation, request_for
+from agentci_core.agents.agent import Agent, Conversation, request_for
 from agentci_core.agents.answers import TOO_LARGE, crashed, timed_out
+from agentci_core.agents.conversations import Retrying
 from agentci_core.agents.cost import with_traffic_cost
 from agentci_core.agents.failures import Raised
+from agentci_core.agents.interpreter import find_python
+from agentci_core.agents.mocking import require_mock_support, with_mocks
 from agentci_core.agents.processes import Launcher, Process
 from agentci_core.agents.provider_errors import FULL_DISK, Refusal
+from agentci_core.agents.setup import AgentSetup, drop_stale_bytecode
 from agentci_core.agents.streams import read_output
 from agentci_core.agents.traffic import Traffic
 from agentci_core.agents.traffic_log import TrafficLog
@@ -37,6 +41,16 @@ class CommandAgent:
     ) -> None:
         self._command, self._launcher, self._logs, self._timeout = command, launcher, logs, timeout
         self._ledger, self._has_answered = ledger, False
+
+    @classmethod
+    async def open(cls, setup: AgentSetup) -> Agent:
+        config = setup.suite.config
+        assert config.agent_command
+        require_mock_support(setup.suite)
+        launcher, logs = await setup.open_launcher(find_python(setup.suite), capture=config.capture)
+        drop_stale_bytecode(launcher.folder)
+        agent = cls(config.agent_command, launcher, logs, config.timeout, setup.models.ledger)
+        return Retrying(with_mocks(agent.attempt, intercepted=False))
 
     async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Refusal:
         timeout, log = scenario.timeout or self._timeout, next(self._logs)

@@ -14,21 +14,23 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
-from agentci_core.agents.agent import Conversation, Lost, request_for
+from agentci_core.agents.agent import Agent, Conversation, Lost, request_for
 from agentci_core.agents.answers import MAX_ANSWER_BYTES, TOO_LARGE, crashed, timed_out
+from agentci_core.agents.conversations import Retrying
 from agentci_core.agents.cost import with_traffic_cost
 from agentci_core.agents.failures import Raised
 from agentci_core.agents.http_responses import ResponseReader
+from agentci_core.agents.interpreter import find_python
+from agentci_core.agents.mocking import require_mock_support, with_mocks
 from agentci_core.agents.processes import Launcher, Process, start_limit
 from agentci_core.agents.provider_errors import Refusal
 from agentci_core.agents.service import Service
+from agentci_core.agents.setup import AgentSetup, drop_stale_bytecode
 from agentci_core.agents.streams import failure_of
 from agentci_core.agents.templates import check_template, fill, fill_text, names_in
 from agentci_core.agents.traffic_log import TrafficLog
-from agentci_core.llm.ledger import Ledger
 from agentci_core.model.config import HttpAgent
 from agentci_core.model.scenario import HttpRequest, Scenario
-from agentci_core.model.suite import Suite
 from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
 from agentci_core.runtime import TRIAL_HEADER
@@ -48,7 +50,8 @@ class _Visit(NamedTuple):
 
 
 class WebAgent:
-    def __init__(self, suite: Suite, settings: HttpAgent, launcher: Launcher, log: TrafficLog, ledger: Ledger) -> None:
+    def __init__(self, setup: AgentSetup, settings: HttpAgent, launcher: Launcher, log: TrafficLog) -> None:
+        suite, ledger = setup.suite, setup.models.ledger
         self._settings, self._environ, self._log = settings, launcher.environ, log
         self._timeout, self._file = suite.config.timeout, suite.config_file
         self._concurrency = suite.config.concurrency
@@ -66,8 +69,23 @@ class WebAgent:
         self._service: Service | None = None
         if settings.start:
             fixed_port = None if wants_port else self._port
-            self._service = Service(settings.start, host, fixed_port, launcher, start_limit(self._timeout), log.environ)
+            self._service = Service(
+                settings.start, host, fixed_port, launcher, start_limit(self._timeout), log.environ, setup.fixed_ports
+            )
         self._session = self._new_session()
+
+    @classmethod
+    async def open(cls, setup: AgentSetup) -> Agent:
+        config, settings = setup.suite.config, setup.suite.config.agent_http
+        assert settings
+        require_mock_support(setup.suite)
+        capture = config.capture and bool(settings.start)  # a service that runs elsewhere cannot be hooked
+        launcher, logs = await setup.open_launcher(find_python(setup.suite), capture=capture)
+        if settings.start:
+            drop_stale_bytecode(launcher.folder)
+        agent = cls(setup, settings, launcher, next(logs))
+        setup.cleanup.push_async_callback(agent.close)
+        return Retrying(with_mocks(agent.attempt, intercepted=False), agent.hold, agent.begin_round)
 
     async def begin_round(self, scenario_ids: Sequence[str]) -> None:
         """Stops a service that has served one of these scenarios, so that the round's first trial starts a new one."""
@@ -175,14 +193,3 @@ class WebAgent:
             fix = "Write a URL such as http://localhost:8000/chat, and paths such as /orders."
             raise InputError(why, fix=fix, file=self._file) from error
         return final
-
-
-@asynccontextmanager
-async def open_web_agent(
-    suite: Suite, settings: HttpAgent, launcher: Launcher, log: TrafficLog, ledger: Ledger
-) -> AsyncIterator[WebAgent]:
-    agent = WebAgent(suite, settings, launcher, log, ledger)
-    try:
-        yield agent
-    finally:
-        await agent.close()

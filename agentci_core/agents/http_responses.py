@@ -1,7 +1,6 @@
 """What an HTTP agent's response means."""
 
 import asyncio
-from typing import cast
 
 from aiohttp import ClientResponse
 
@@ -45,7 +44,11 @@ class ResponseReader:
     ) -> Answer | Refusal:
         """Raises StreamError if the response is a stream that holds no whole answer."""
         status, content_type = response.status, response.content_type
-        text = _text(body, response.charset)
+        try:
+            text = storable(body.decode(response.charset or "utf-8", errors="replace").removeprefix("\ufeff"))
+        except (LookupError, ValueError):
+            why = f"The agent's response names an unknown charset, {excerpt(storable(str(response.charset)))}."
+            return Refusal(f"{why} Correct its Content-Type header.", transient=False)
         checks = [check for check in scenario.checks if check.type == "status_code"]
         if status >= 300:
             reason = f"The agent gave HTTP {status}: {excerpt(response.headers.get('Location') or text.strip(), 600)}"
@@ -92,14 +95,6 @@ class ResponseReader:
             return await in_time(lambda: find(rooted(path), document), path)
         except TooSlowError as error:
             raise InputError(f"agent_http.response_path: {error}", file=self._file) from None
-
-
-def _text(body: bytearray, charset: str | None) -> str:
-    try:
-        text = body.decode(charset or "utf-8", errors="replace")
-    except (LookupError, ValueError):  # no such charset
-        text = body.decode(errors="replace")
-    return cast(str, storable(text.removeprefix("\ufeff")))
 
 
 def _expects(check: Check, status: int) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from agentci_core.agents.agent import Talk
+from agentci_core.agents.agent import Agent, Talk
 from agentci_core.agents.answers import ONLY_THINKING, as_text, crashed, storable
 from agentci_core.llm.errors import ModelError, WrongRequest
 from agentci_core.llm.thinking import split_thinking
@@ -14,6 +14,7 @@ from agentci_core.model.trial import Answer
 from agentci_core.support.errors import InputError
 
 if TYPE_CHECKING:
+    from agentci_core.agents.setup import AgentSetup
     from agentci_core.llm.models import Models
 
 ECHO = "echo"
@@ -26,6 +27,11 @@ class BareModel:
         self._model = model.model_copy(update={"timeout": model.timeout or timeout})
         self._models = models
         self._prompt = _read_prompt(suite, model.system_prompt) if model.system_prompt else ""
+
+    @classmethod
+    async def open(cls, setup: "AgentSetup") -> Agent:
+        assert setup.suite.config.agent_model
+        return cls(setup.suite, setup.suite.config.agent_model, setup.models)
 
     async def begin_round(self, scenario_ids: Sequence[str]) -> None:
         """Does nothing: no process of the user's runs, so none can remember an answer."""

@@ -1,12 +1,12 @@
 """A provider's failure as the retry loop sees it, and how to find one in an exception when traffic was not seen."""
 
-import random
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from agentci_core.agents.failures import Raised
 from agentci_core.llm import provider_errors
+from agentci_core.support import retry
 
 _FIRST_DELAY_S = 0.5
 _LONGEST_DELAY_S = 4
@@ -68,7 +68,7 @@ def refusal_for_status(status: int, reason: str, retry_after: str = "") -> Refus
         return None
     is_rate_limit = cause is provider_errors.Cause.RATE_LIMIT
     transient = is_rate_limit or (cause in provider_errors.TRANSIENT and not _LASTING_WORDS.search(reason))
-    wait = provider_errors.retry_after({"retry-after": retry_after})
+    wait = retry.retry_after({"retry-after": retry_after})
     return Refusal(reason, transient, 429 if is_rate_limit else status, wait)
 
 
@@ -113,9 +113,10 @@ class Patience:
     def delay(self, refusal: Refusal, retries: int, served_before: int) -> float | None:
         """The seconds until the next try, or None to give up."""
         merely_crowded = refusal.status == 429 and self.served > served_before
-        backoff: float = min(_FIRST_DELAY_S * 2**retries, _LONGEST_DELAY_S) * random.uniform(0.5, 1)
-        delay = max(backoff, refusal.retry_after or 0)
-        allowed = _RETRIES_WHILE_OTHERS_GET_THROUGH if merely_crowded else 1 if refusal.timed_out else _RETRIES
+        delay = max(retry.backoff(retries, _FIRST_DELAY_S, _LONGEST_DELAY_S), refusal.retry_after or 0)
+        allowed = 1 if refusal.timed_out else _RETRIES
+        if merely_crowded:
+            allowed = _RETRIES_WHILE_OTHERS_GET_THROUGH
         if refusal.transient and self._left >= 1 and delay <= _LONGEST_RETRY_AFTER_S and retries < allowed:
             return delay
         self._left = max(0, self._left - bool(retries))

@@ -2,10 +2,15 @@
 
 from pathlib import Path
 
-from agentci_core.agents.agent import Conversation, request_for
+from agentci_core.agents.agent import Agent, Conversation, request_for
 from agentci_core.agents.answers import answer_from, crashed
 from agentci_core.agents.captured import with_captured
+from agentci_core.agents.conversations import Retrying
+from agentci_core.agents.failures import Target
+from agentci_core.agents.interpreter import find_python
+from agentci_core.agents.mocking import named_tools, with_mocks
 from agentci_core.agents.provider_errors import Refusal
+from agentci_core.agents.setup import AgentSetup
 from agentci_core.agents.worker_connection import Reply
 from agentci_core.agents.worker_pool import Pool
 from agentci_core.llm.ledger import Ledger
@@ -40,29 +45,55 @@ def locate_entry(suite: Suite, entry: str) -> str:
     return str(file.parent.resolve() / file.name) if file else entry
 
 
-async def call_function(pool: Pool, ledger: Ledger, scenario: Scenario, conversation: Conversation) -> Answer | Refusal:
-    arguments: list[object] = [request_for(scenario, conversation.id), not conversation.one_turn]
-    reply = await pool.call(arguments, conversation, timeout=scenario.timeout)
-    if reply.uncallable:
-        why, fix = reply.uncallable
-        raise pool.target.uncallable(f"{why.removesuffix('.')} ({scenario.scenario_id}).", fix)
-    answer = _answer(pool, reply)
-    if reply.steps:
-        answer = with_captured(answer, reply.steps, ledger)
-        conversation.tools_without_code.update(
-            *(step["names"] for step in reply.steps if step["kind"] in _NEED_NO_MOCK)
+class PythonAgent:
+    def __init__(self, pool: Pool, ledger: Ledger) -> None:
+        self._pool, self._ledger = pool, ledger
+
+    @classmethod
+    async def open(cls, setup: AgentSetup) -> Agent:
+        suite, config = setup.suite, setup.suite.config
+        assert config.agent_entry
+        python = find_python(suite)
+        launcher, logs = await setup.open_launcher(python, capture=config.capture)
+        options = {
+            "agent_input": config.agent_input,
+            "capture": config.capture,
+            "tools": named_tools(suite, setup.base),
+        }
+        target = Target(
+            locate_entry(suite, config.agent_entry), config.agent_function, python, launcher.folder, options
         )
-        # Mocks ended the worker in mid-request, which is no failure of the provider's.
-        if stopped := next((step["why"] for step in reply.steps if step["kind"] == "stopped"), None):
-            error = f"UnmockedCall: {excerpt(stopped, 1000)}"
-            return answer.model_copy(update={"error": error, "model_calls": reply.traffic.model_calls})
-    result = reply.traffic.settle(answer, reply.raised, timed_out=reply.timed_out)
-    bypassed = [name for step in reply.steps if step["kind"] == "bypassed" for name in step["names"]]
-    if bypassed and isinstance(result, Answer) and result.outcome == "answered":
-        result = Refusal(_BYPASSED.format(excerpt(", ".join(bypassed))), transient=False)
-    if isinstance(result, Refusal):
-        ledger.add_agent_cost(answer.cost_usd or 0)  # the calls before the refused one were paid for
-    return result
+        pool = Pool(
+            target, launcher, size=config.concurrency, timeout=config.timeout, isolate=config.isolate, logs=logs
+        )
+        setup.cleanup.push_async_callback(pool.close)
+        agent = cls(pool, setup.models.ledger)
+        return Retrying(with_mocks(agent.attempt, intercepted=True), pool.hold, pool.begin_round)
+
+    async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Refusal:
+        """Runs one turn in a worker, and completes the answer with what the worker captured."""
+        arguments: list[object] = [request_for(scenario, conversation.id), not conversation.one_turn]
+        reply = await self._pool.call(arguments, conversation, timeout=scenario.timeout)
+        if reply.uncallable:
+            why, fix = reply.uncallable
+            raise self._pool.target.uncallable(f"{why.removesuffix('.')} ({scenario.scenario_id}).", fix)
+        answer = _answer(self._pool, reply)
+        if reply.steps:
+            answer = with_captured(answer, reply.steps, self._ledger)
+            conversation.tools_without_code.update(
+                *(step["names"] for step in reply.steps if step["kind"] in _NEED_NO_MOCK)
+            )
+            # Mocks ended the worker in mid-request, which is no failure of the provider's.
+            if stopped := next((step["why"] for step in reply.steps if step["kind"] == "stopped"), None):
+                error = f"UnmockedCall: {excerpt(stopped, 1000)}"
+                return answer.model_copy(update={"error": error, "model_calls": reply.traffic.model_calls})
+        result = reply.traffic.settle(answer, reply.raised, timed_out=reply.timed_out)
+        bypassed = [name for step in reply.steps if step["kind"] == "bypassed" for name in step["names"]]
+        if bypassed and isinstance(result, Answer) and result.outcome == "answered":
+            result = Refusal(_BYPASSED.format(excerpt(", ".join(bypassed))), transient=False)
+        if isinstance(result, Refusal):
+            self._ledger.add_agent_cost(answer.cost_usd or 0)  # the calls before the refused one were paid for
+        return result
 
 
 def _answer(pool: Pool, reply: Reply) -> Answer:

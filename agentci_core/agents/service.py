@@ -14,8 +14,8 @@ _POLL_S = 0.02
 _STOP_GRACE_S = 5
 _HURRIED_GRACE_S = 1  # a cancelled job has ten seconds for everything
 
-# With a fixed port, the head's service and the base's take turns. They are never called at the same time.
-_holders: dict[int, "Service"] = {}
+FixedPorts = dict[int, "Service"]
+"""The service that holds each fixed port. The head's and the base's take turns, and are never called at once."""
 
 
 def free_port() -> int:
@@ -33,13 +33,14 @@ class Service:
         launcher: Launcher,
         limit_s: float,
         environ: Mapping[str, str],
+        fixed_ports: FixedPorts,
     ) -> None:
         """Without a fixed port, each start gets a free one: the last may be unusable for a minute after a stop."""
         self.port = fixed_port or 0
         self.served: set[str | None] = set()
         """The scenarios that the latest process has been given."""
         self._command, self._host, self._launcher, self._limit_s = command, host, launcher, limit_s
-        self._environ = environ
+        self._environ, self._fixed_ports = environ, fixed_ports
         self._has_fixed_port = fixed_port is not None
         self._process: Process | None = None
         self._failure: InputError | None = None
@@ -61,8 +62,8 @@ class Service:
             return self._process
 
     async def stop(self) -> None:
-        if _holders.get(self.port) is self:
-            del _holders[self.port]
+        if self._fixed_ports.get(self.port) is self:
+            del self._fixed_ports[self.port]
         if self._process:
             task = asyncio.current_task()
             await self._process.stop(_HURRIED_GRACE_S if task and task.cancelling() else _STOP_GRACE_S)
@@ -89,7 +90,7 @@ class Service:
             raise
 
     async def _take_fixed_port(self) -> None:
-        if holder := _holders.get(self.port):
+        if holder := self._fixed_ports.get(self.port):
             await holder.stop()
         was_ours = bool(holder or self._process)
         deadline = time.monotonic() + _STOP_GRACE_S  # a container may close its port after its command has ended
@@ -106,7 +107,7 @@ class Service:
                     fix="Make the server end when the command gets SIGTERM. With `docker run`, add `--init`.",
                 )
             await asyncio.sleep(_POLL_S)
-        _holders[self.port] = self
+        self._fixed_ports[self.port] = self
 
     async def _is_listening(self) -> bool:
         try:

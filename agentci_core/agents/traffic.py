@@ -7,9 +7,10 @@ from typing import Any
 
 from agentci_core.agents.failures import Raised
 from agentci_core.agents.provider_errors import SDK_ERRORS, Refusal, is_missing_key, refusal_among
-from agentci_core.llm.provider_errors import LASTING, TRANSIENT, Cause, classify, quote, retry_after
+from agentci_core.llm.provider_errors import LASTING, TRANSIENT, Cause, classify, quote
 from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
+from agentci_core.support.retry import retry_after
 
 _SHORTEST_SILENCE_S = 1
 _MUST_BE_CHANGED = (Cause.WRONG_REQUEST, Cause.NO_MODEL, Cause.TOO_LARGE_FOR_ACCOUNT)

@@ -19,7 +19,6 @@ from agentci_core.agents.traffic_log import TrafficLog, logs_in
 from agentci_core.agents.worker_connection import Job, Link, Reply, Seat
 from agentci_core.support.errors import InputError
 
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _REVIEW_S = 0.01
 _SLOW_IMPORT_S = 0.3
 _SLOW_CALL_S = 0.003
@@ -42,6 +41,7 @@ class Pool:
         self.target = target
         self._launcher, self._size, self._timeout, self._isolate = launcher, size, timeout, isolate
         self._loop = asyncio.get_running_loop()
+        self._cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self._links: list[Link] = []
         self._waiting: deque[Job | Seat] = deque()
         self._seated: dict[Conversation, Link] = {}
@@ -190,7 +190,7 @@ class Pool:
             return
         try:
             # Imports that sleep can all overlap. More imports that compute than cores would only delay each other.
-            for _ in range(min(wanted, _CORES - sum(map(_is_computing, starting)))):
+            for _ in range(min(wanted, self._cores - sum(map(_is_computing, starting)))):
                 self._links.append(Link(self.target, self._launcher, next(self._logs), self._timeout, self._changed))
                 self._starts_due -= 1
         except InputError as failure:

@@ -26,6 +26,11 @@ _INJECTED = {"RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime"}
 _Cache = type(lru_cache(len))
 
 
+def is_injected(value: Any) -> bool:
+    """Tells whether an argument comes from a framework, and not from the model."""
+    return type(value).__name__ in _INJECTED
+
+
 def is_steering(trace: tracing.Trace | None) -> bool:
     """Tells whether that call of the agent is mocked or recorded, or might be."""
     return trace is None or "mocks" in trace.extras or "tape" in trace.extras or parent.is_elsewhere()
@@ -62,11 +67,7 @@ class _Tool(Detour):
         for name, parameter in self.signature.parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:
                 given.update(given.pop(name, {}))
-        return {
-            name: value
-            for name, value in given.items()
-            if name not in ("self", "cls") and type(value).__name__ not in _INJECTED
-        }
+        return {name: value for name, value in given.items() if name not in ("self", "cls") and not is_injected(value)}
 
 
 class _Namesake(Detour):

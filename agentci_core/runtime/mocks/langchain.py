@@ -11,7 +11,7 @@ from weakref import WeakSet
 from ..imports import when_imported
 from ..loading import is_library
 from .calls import ToolCall
-from .functions import make_body
+from .functions import is_injected, make_body
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,9 +31,7 @@ class _LangChainCall(ToolCall):
 
     def __init__(self, tool: Any, given: Any) -> None:
         if isinstance(given, dict):
-            # Older versions leave the graph's state and the like among the model's arguments.
-            without_injected = getattr(tool, "_filter_injected_args", None)
-            arguments = without_injected(given) if without_injected else {k: given[k] for k in given if k in tool.args}
+            arguments = _model_arguments(tool, given)
         else:
             arguments = {next(iter(tool.args), "input"): given}
         super().__init__(tool.name, arguments)
@@ -47,6 +45,13 @@ class _LangChainCall(ToolCall):
     def recordable(self) -> Any:
         result = self.result[0] if self._has_artifact else self.result
         return result.content if type(result).__name__ == "ToolMessage" else result
+
+
+def _model_arguments(tool: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """Leaves out what LangGraph injects, such as its state. A tool's `args` are those that a model is offered."""
+    offered = tool.args
+    takes_any = isinstance(tool.args_schema, dict)  # a JSON schema, as of an MCP tool, which LangChain does not apply
+    return {key: value for key, value in given.items() if key in offered or (takes_any and not is_injected(value))}
 
 
 def install() -> None:

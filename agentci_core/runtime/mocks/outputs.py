@@ -7,6 +7,7 @@ name such as `transfer_to_account` proves nothing.
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
 from contextlib import suppress
 from contextvars import ContextVar
@@ -37,7 +38,7 @@ def watch_frameworks() -> None:
 
 def is_request_for_output() -> bool:
     """Tells whether Instructor is sending the current request. It offers a model nothing but output schemas."""
-    frame: FrameType | None = sys._getframe() if "instructor" in sys.modules else None
+    frame: FrameType | None = inspect.currentframe() if "instructor" in sys.modules else None
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] != "instructor":
         frame = frame.f_back
     return frame is not None

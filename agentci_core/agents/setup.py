@@ -1,0 +1,54 @@
+"""Holds what every kind of agent is opened with, and prepares the processes that most kinds need."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agentci_core.agents.interpreter import activated
+from agentci_core.agents.mocking import BaseTools
+from agentci_core.agents.processes import Launcher, open_launcher
+from agentci_core.agents.shim import with_shim
+from agentci_core.agents.traffic_log import TrafficLog, logs_in
+from agentci_core.model.suite import Suite
+from agentci_core.support.temp_folders import scratch_folder
+
+if TYPE_CHECKING:
+    from agentci_core.agents.service import FixedPorts
+    from agentci_core.llm.models import Models
+
+_MOST_FOLDERS = 5000
+
+
+@dataclass(frozen=True)
+class AgentSetup:
+    suite: Suite
+    models: "Models"
+    environ: Mapping[str, str]
+    cleanup: contextlib.AsyncExitStack
+    """Closed when the agent is. Whatever an agent starts registers here."""
+    base: BaseTools | None
+    """Set if this is the base commit's agent."""
+    fixed_ports: "FixedPorts"
+
+    async def open_launcher(self, python: Path, *, capture: bool) -> tuple[Launcher, Iterator[TrafficLog]]:
+        """Returns a launcher for the agent's programs, and a source of one traffic log for each program."""
+        environ, log_folder = activated(python, self.environ), None
+        if capture:
+            environ, log_folder = with_shim(environ), self.cleanup.enter_context(scratch_folder())
+        launcher = await self.cleanup.enter_async_context(open_launcher(self.suite.root.resolve(), environ))
+        return launcher, logs_in(log_folder)
+
+
+def drop_stale_bytecode(root: Path) -> None:
+    for folder, folders, files in itertools.islice(os.walk(root), _MOST_FOLDERS):
+        folders[:] = [name for name in folders if name[0] != "." and name not in ("node_modules", "site-packages")]
+        for name in files if folder.endswith("__pycache__") else ():
+            compiled = Path(folder, name)
+            source = compiled.parent.with_name(f"{name.partition('.')[0]}.py")
+            with contextlib.suppress(OSError):
+                if compiled.suffix == ".pyc" and source.stat().st_mtime_ns >= compiled.stat().st_mtime_ns:
+                    compiled.unlink()
