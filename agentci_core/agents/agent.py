@@ -1,4 +1,4 @@
-"""What every kind of agent has in common."""
+"""Defines the interface that the engine uses for every kind of agent, and the request that an agent gets."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +18,8 @@ Talk = Callable[[Say], Awaitable[Answer]]
 
 @dataclass(eq=False, slots=True)
 class Conversation:
+    """The state of one attempt at a trial, kept from turn to turn."""
+
     one_turn: bool
     alone: bool
     """Whether it must have the agent's process to itself."""
@@ -25,30 +27,32 @@ class Conversation:
     """The scenario that this is a trial of, so that a repeat can be given a process that has not run it."""
     id: str = field(default_factory=lambda: str(uuid4()))
     turns: int = 0
-    """How many have been answered."""
+    """How many turns have been answered."""
     tool_calls: list[ToolCall] = field(default_factory=list)
-    """Those that mocks have answered so far."""
+    """The calls that mocks have answered so far."""
     tools_without_code: set[str] = field(default_factory=set)
     """The agent's handoffs and structured outputs. They need no mock."""
 
 
-class Lost(Exception):
+class ProcessLost(Exception):
     """The process that held a conversation has ended, perhaps through another trial's fault."""
 
 
 class Agent(Protocol):
+    """An agent under test, as the engine calls it."""
+
     async def begin_round(self, scenario_ids: Sequence[str]) -> None:
         """Announces a round's trials, one id for each, so that repeats get a fresh process. No call is in flight."""
 
     async def call(self, scenario: Scenario) -> Answer:
-        """Raises only InputError: the agent cannot be imported or started."""
+        """Runs a trial of one turn. Raises only InputError, if the agent cannot be imported or started."""
 
     async def converse(self, talk: Talk, scenario_id: str | None = None) -> Answer:
-        """Likewise for several turns. `talk` may be started again, with an agent that knows nothing of the last try."""
+        """Runs a trial of several turns. On a retry, `talk` starts again with an agent that remembers nothing."""
 
 
 def request_for(scenario: Scenario, conversation_id: str) -> dict[str, JsonValue]:
-    """All that an agent is told about a scenario."""
+    """Builds the request, which is all that an agent is told about a scenario."""
     request: dict[str, JsonValue] = {
         "messages": [message.model_dump(exclude_unset=True) for message in scenario.conversation],
         "context": scenario.context,

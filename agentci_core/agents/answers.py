@@ -17,7 +17,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def storable(value: Any, depth: int = 0) -> Any:
-    """Decoded JSON without what strict JSON cannot hold: lone surrogates, NaN and bottomless nesting."""
+    """Replaces what strict JSON cannot hold in a decoded value: lone surrogates, NaN and very deep nesting."""
     if isinstance(value, str):
         return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
     if isinstance(value, float):
@@ -32,7 +32,7 @@ def storable(value: Any, depth: int = 0) -> Any:
 
 
 def decoded(text: str) -> Any:
-    """The JSON value that `text` spells, or else `text` itself."""
+    """Parses `text` as JSON, or returns it unchanged if it is not JSON."""
     try:
         return storable(json.loads(text))
     except (ValueError, RecursionError):
@@ -40,25 +40,28 @@ def decoded(text: str) -> Any:
 
 
 def as_text(value: Any) -> str:
+    """Returns a string as it is, and any other value as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def crashed(error: str, latency_ms: float = 0, status_code: int | None = None) -> Answer:
+    """Builds the answer of a trial that failed through the agent's own fault."""
     return Answer(outcome="crashed", error=storable(error), latency_ms=latency_ms, status_code=status_code)
 
 
 def timed_out(timeout: float) -> str:
+    """Words a timeout, to follow a subject such as "The agent" in a message."""
     return f"timed out after {timeout:g} s"
 
 
 def answer_from_text(text: str, latency_ms: float, status_code: int | None = None) -> Answer:
-    """For a command's output or a response's body. `1.50` and `null` stay as they were written."""
+    """Reads a command's output or a response's body. Texts such as `1.50` and `null` stay as written."""
     value = decoded(text)
     return answer_from(value if isinstance(value, dict | str) else text, latency_ms, status_code)
 
 
 def answer_from(value: Any, latency_ms: float, status_code: int | None = None) -> Answer:
-    """`value` must be `storable`."""
+    """Reads a string or a dict that an agent gave. `value` must have been through `storable`."""
     if value is None:
         return crashed("The agent returned None or NaN instead of a string or a dict.", latency_ms, status_code)
     if not isinstance(value, dict):
@@ -155,9 +158,10 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _amount(value: Any) -> float | None:
-    """A negative cost would refill the budget, so it counts as unknown."""
+    """Reads a cost or a count. A negative cost would refill the budget, so it counts as unknown."""
     return float(value) if type(value) in (int, float) and 0 <= value < 2**53 else None
 
 
 def count(value: Any) -> int | None:
+    """Reads a token count, or returns None if it is missing or absurd."""
     return None if _amount(value) is None else int(value)

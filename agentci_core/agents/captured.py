@@ -1,4 +1,4 @@
-"""Completes an answer with what the worker saw. Whatever the agent reported itself stays."""
+"""Completes a Python agent's answer with what its worker captured."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from agentci_core.runtime.summary import summarize
 
 
 def with_captured(answer: Answer, steps: Sequence[dict[str, Any]], ledger: Ledger) -> Answer:
+    """Adds the captured tool calls, passages, tokens and cost. Whatever the agent reported itself stays."""
     summary = summarize(steps)
     for note in summary.notes:
         ledger.note(excerpt(note, 1000))

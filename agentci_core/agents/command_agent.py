@@ -1,4 +1,4 @@
-"""An agent that is any program: a request on standard input, the answer on standard output."""
+"""Runs an agent that is any program, with the request on standard input and the answer on standard output."""
 
 import json
 import os
@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 
 from agentci_core.agents.agent import Agent, Conversation, request_for
 from agentci_core.agents.answers import TOO_LARGE, crashed, timed_out
-from agentci_core.agents.conversations import Retrying
+from agentci_core.agents.conversations import RetryingAgent
 from agentci_core.agents.cost import with_traffic_cost
 from agentci_core.agents.failures import Raised
 from agentci_core.agents.interpreter import find_python
 from agentci_core.agents.mocking import require_mock_support, with_mocks
 from agentci_core.agents.processes import Launcher, Process
-from agentci_core.agents.provider_errors import FULL_DISK, Refusal
+from agentci_core.agents.provider_errors import FULL_DISK, Unavailable
 from agentci_core.agents.setup import AgentSetup, drop_stale_bytecode
 from agentci_core.agents.streams import read_output
 from agentci_core.agents.traffic import Traffic
@@ -36,6 +36,8 @@ _SHELL_COULD_NOT_RUN = (126, 127)
 
 
 class CommandAgent:
+    """Starts the program once for each turn."""
+
     def __init__(
         self, command: Sequence[str], launcher: Launcher, logs: Iterator[TrafficLog], timeout: float, ledger: Ledger
     ) -> None:
@@ -50,9 +52,10 @@ class CommandAgent:
         launcher, logs = await setup.open_launcher(find_python(setup.suite), capture=config.capture)
         drop_stale_bytecode(launcher.folder)
         agent = cls(config.agent_command, launcher, logs, config.timeout, setup.models.ledger)
-        return Retrying(with_mocks(agent.attempt, intercepted=False))
+        return RetryingAgent(with_mocks(agent.attempt, intercepted=False))
 
-    async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Refusal:
+    async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Unavailable:
+        """Runs one turn, and uses the program's model traffic to decide whose fault a failure is."""
         timeout, log = scenario.timeout or self._timeout, next(self._logs)
         watch = log.watch(conversation.id)
         with tempfile.TemporaryFile() as request:  # a file, so that a program that never reads it blocks nothing
@@ -73,7 +76,7 @@ class CommandAgent:
 
     def _result(
         self, process: Process, traffic: Traffic, latency_ms: float, timeout: float, *, ended: bool
-    ) -> Answer | Refusal:
+    ) -> Answer | Unavailable:
         if process.overflowed:
             return crashed(f"The agent {TOO_LARGE}.", latency_ms)
         if not ended:
@@ -86,12 +89,13 @@ class CommandAgent:
         output = process.output.decode("utf-8-sig", errors="replace").rstrip("\r\n")
         return traffic.settle(*read_output(output, latency_ms, self._ledger))
 
-    def _failure(self, process: Process, latency_ms: float) -> Answer | Refusal:
+    def _failure(self, process: Process, latency_ms: float) -> Answer | Unavailable:
+        """Interprets an exit code other than 0. Raises InputError if the program could not even start."""
         code, stderr, error = process.exit.result(), process.last_words(), f"The agent {process.ending()}"
         if code in (os.EX_TEMPFAIL, os.EX_NOPERM):
-            return Refusal(error, transient=code == os.EX_TEMPFAIL)
+            return Unavailable(error, transient=code == os.EX_TEMPFAIL)
         if FULL_DISK.search(stderr):
-            return Refusal(error, transient=False)
+            return Unavailable(error, transient=False)
         if not self._has_answered and (code in _SHELL_COULD_NOT_RUN or _NOT_STARTED.search(stderr)):
             raise InputError(
                 f"agent_command cannot start: it {process.ending()}",

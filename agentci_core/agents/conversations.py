@@ -1,83 +1,89 @@
-"""One trial's turns with an agent. A turn is never sent twice: after a mishap, the whole conversation starts anew."""
+"""Runs one trial's turns with an agent, and retries after a failure that is not the agent's.
+
+A turn is never sent twice, since the agent may remember it. A retry starts the whole conversation again.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 
-from agentci_core.agents.agent import Conversation, Lost, Talk
+from agentci_core.agents.agent import Conversation, ProcessLost, Talk
 from agentci_core.agents.answers import crashed
-from agentci_core.agents.provider_errors import Patience, Refusal
+from agentci_core.agents.provider_errors import RetryBudget, Unavailable
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer
 
-Attempt = Callable[[Scenario, Conversation], Awaitable[Answer | Refusal]]
+Attempt = Callable[[Scenario, Conversation], Awaitable[Answer | Unavailable]]
 Hold = Callable[[Conversation], AbstractAsyncContextManager[object]]
 BeginRound = Callable[[Sequence[str]], Awaitable[None]]
 
 
-class _Refused(Exception):
-    def __init__(self, refusal: Refusal) -> None:
-        self.refusal = refusal
+class _TurnUnavailable(Exception):
+    def __init__(self, failure: Unavailable) -> None:
+        self.failure = failure
 
 
-class Retrying:
-    """An agent that gives `unavailable` only once waiting has not helped. `hold` keeps a conversation's place."""
+class RetryingAgent:
+    """Builds an `Agent` from a function that tries one turn. It gives `unavailable` once retries have not helped.
+
+    `hold` reserves a process for the length of a conversation.
+    """
 
     def __init__(self, attempt: Attempt, hold: Hold = nullcontext, begin_round: BeginRound | None = None) -> None:
         self._attempt, self._hold, self._begin_round = attempt, hold, begin_round
-        self._patience = Patience()
+        self._budget = RetryBudget()
 
     async def begin_round(self, scenario_ids: Sequence[str]) -> None:
         if self._begin_round:
             await self._begin_round(scenario_ids)
 
     async def call(self, scenario: Scenario) -> Answer:
-        return await self._persist(lambda say: say(scenario), scenario.scenario_id, one_turn=True)
+        return await self._run_with_retries(lambda say: say(scenario), scenario.scenario_id, one_turn=True)
 
     async def converse(self, talk: Talk, scenario_id: str | None = None) -> Answer:
-        return await self._persist(talk, scenario_id, one_turn=False)
+        return await self._run_with_retries(talk, scenario_id, one_turn=False)
 
-    async def _persist(self, talk: Talk, scenario_id: str | None, *, one_turn: bool) -> Answer:
-        retries, served_before, alone = 0, self._patience.served, False
-        refusals: dict[int, Refusal] = {}
+    async def _run_with_retries(self, talk: Talk, scenario_id: str | None, *, one_turn: bool) -> Answer:
+        retries, served_before, alone = 0, self._budget.served, False
+        failures: dict[int, Unavailable] = {}
         while True:
             conversation = Conversation(one_turn=one_turn, alone=alone, scenario_id=scenario_id)
             try:
                 async with self._hold(conversation):
-                    answer = await talk(partial(self._say, conversation, refusals))
-            except Lost:
+                    answer = await talk(partial(self._say, conversation, failures))
+            except ProcessLost:
                 alone = True
-            except _Refused as refused:
+            except _TurnUnavailable as stopped:
                 served_before += conversation.turns  # its own earlier turns do not show that others get through
                 delay: float | None = 0
-                if refused.refusal.needs_own_process and not alone:
+                if stopped.failure.needs_own_process and not alone:
                     alone = True
                 else:
-                    delay = self._patience.delay(refused.refusal, retries, served_before)
+                    delay = self._budget.delay(stopped.failure, retries, served_before)
                 if delay is None:
-                    return Answer(outcome="unavailable", error=refused.refusal.reason, retries=retries)
+                    return Answer(outcome="unavailable", error=stopped.failure.reason, retries=retries)
                 retries += 1
                 await asyncio.sleep(delay)
             else:
-                self._patience.recover()
+                self._budget.recover()
                 return answer.model_copy(update={"retries": retries}) if retries else answer
 
-    async def _say(self, conversation: Conversation, refusals: dict[int, Refusal], scenario: Scenario) -> Answer:
-        """`refusals` holds, by turn, the failed model calls of this trial's earlier tries."""
+    async def _say(self, conversation: Conversation, failures: dict[int, Unavailable], scenario: Scenario) -> Answer:
+        """Sends one turn. `failures` holds, by turn, the failed model calls of this trial's earlier attempts."""
         try:
             result = await self._attempt(scenario, conversation)
-        except Lost as lost:
+        except ProcessLost as lost:
             if not conversation.alone:
                 raise
             return crashed(str(lost))
-        if isinstance(result, Refusal):
+        if isinstance(result, Unavailable):
             if result.in_own_traffic:
-                refusals[conversation.turns] = result
-            raise _Refused(result)
-        if (earlier := refusals.pop(conversation.turns, None)) and result.model_calls == 0:
+                failures[conversation.turns] = result
+            raise _TurnUnavailable(result)
+        if (earlier := failures.pop(conversation.turns, None)) and result.model_calls == 0:
             why = "The retry called no model, so the agent has probably cached its answer to that failure."
-            raise _Refused(Refusal(f"{earlier.reason} {why}", transient=False))
+            raise _TurnUnavailable(Unavailable(f"{earlier.reason} {why}", transient=False))
         conversation.turns += 1
-        self._patience.served += 1
+        self._budget.served += 1
         return result

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from agentci_core.agents.provider_errors import Refusal
+from agentci_core.agents.provider_errors import Unavailable
 from agentci_core.agents.traffic import Traffic
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.model_table import listing
@@ -13,11 +13,11 @@ from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
 from agentci_core.runtime.replies.usage import Tokens
 
-Call = Mapping[str, Any]
+ModelStep = Mapping[str, Any]
 """A trace's `model` step."""
 
 
-def cost_of_calls(calls: Sequence[Call], ledger: Ledger, *, was_stopped: bool = False) -> float | None:
+def cost_of_calls(calls: Sequence[ModelStep], ledger: Ledger, *, was_stopped: bool = False) -> float | None:
     """Returns the total in dollars, or None if a part is unknown. The known part is then charged to the ledger here.
 
     If the agent `was_stopped` by a mock in mid-reply, missing tokens are not the agent's fault, and get no note.
@@ -30,7 +30,7 @@ def cost_of_calls(calls: Sequence[Call], ledger: Ledger, *, was_stopped: bool = 
     return None
 
 
-def with_traffic_cost(result: Answer | Refusal, traffic: Traffic, ledger: Ledger) -> Answer | Refusal:
+def with_traffic_cost(result: Answer | Unavailable, traffic: Traffic, ledger: Ledger) -> Answer | Unavailable:
     """Prices the model calls of a command or a service, unless it has stated its own cost."""
     served = (request for request in traffic.own if request.prompt and request.status and request.status < 300)
     calls = [{"requested": request.model, **request.tokens} for request in served]
@@ -44,14 +44,15 @@ def with_traffic_cost(result: Answer | Refusal, traffic: Traffic, ledger: Ledger
     return result
 
 
-def record_models(calls: Sequence[Call], ledger: Ledger) -> None:
+def record_models(calls: Sequence[ModelStep], ledger: Ledger) -> None:
     """Keeps the models' names with the run, so that `agentci status` can warn when one is to be retired."""
     for call in calls:
         if names := _names(call):
             ledger.add_agent_model(names[-1])
 
 
-def _cost(call: Call, ledger: Ledger, was_stopped: bool) -> float | None:
+def _cost(call: ModelStep, ledger: Ledger, was_stopped: bool) -> float | None:
+    """Prices one model call. If that is impossible, it adds a note, or stops a run that has a budget."""
     names, tokens = _names(call), Tokens.from_step(call)
     model = excerpt(names[-1]) if names else "a model with no name"
     if tokens.reported_usd is None and None in (tokens.input_tokens, tokens.output_tokens):
@@ -73,7 +74,7 @@ def _cost(call: Call, ledger: Ledger, was_stopped: bool) -> float | None:
     return cost
 
 
-def _names(call: Call) -> tuple[str, ...]:
+def _names(call: ModelStep) -> tuple[str, ...]:
     """Returns the model's name in the reply, which is the more exact, and then its name in the request."""
     return tuple(str(name).removeprefix("models/") for key in ("model", "requested") if (name := call.get(key)))
 

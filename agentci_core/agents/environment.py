@@ -18,6 +18,7 @@ _MISLEADING = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_SYSTEM_PYTHON", "UV_FROZEN", "
 
 
 def find_uv() -> str | None:
+    """Returns the path of uv, preferring the copy that was installed with AgentCI."""
     try:
         from uv import find_uv_bin
 
@@ -45,6 +46,7 @@ async def install_environment(root: Path, destination: Path) -> Path | None:
 
 
 def read_pyproject(folder: Path) -> dict[str, Any]:
+    """Parses a folder's pyproject.toml. Returns an empty dict if there is none."""
     file = folder / "pyproject.toml"
     try:
         return tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.is_file() else {}
@@ -53,6 +55,7 @@ def read_pyproject(folder: Path) -> dict[str, Any]:
 
 
 def _steps(folder: Path, above: list[Path], destination: Path) -> list[list[str]]:
+    """Returns the uv commands that install this folder's project, or none if it has no manifest."""
     pyproject = read_pyproject(folder)
     if (folder / "uv.lock").is_file():
         return [["sync", "--locked", "--all-packages"]]
@@ -71,6 +74,7 @@ def _steps(folder: Path, above: list[Path], destination: Path) -> list[list[str]
 
 
 def _locks_member(folder: Path, member: Path) -> bool:
+    """Tells whether `folder` is a locked uv workspace that has `member` among its members."""
     if not (folder / "uv.lock").is_file():
         return False
     workspace = read_pyproject(folder).get("tool", {}).get("uv", {}).get("workspace", {})
@@ -82,7 +86,7 @@ def _locks_member(folder: Path, member: Path) -> bool:
 
 
 def _build_leftovers(top: Path) -> set[Path]:
-    """setuptools writes these beside the source. The installed project does not need them."""
+    """Lists the egg-info folders that setuptools writes beside the source. The install does not need them."""
     return {path for depth in range(4) for path in top.glob("*/" * depth + "*.egg-info")}
 
 

@@ -1,4 +1,4 @@
-"""Puts an exception from a worker into words."""
+"""Turns the exceptions and import failures that a worker reports into messages."""
 
 import difflib
 import linecache
@@ -17,7 +17,7 @@ _SHOWN_CAUSES = 3
 
 @dataclass(frozen=True)
 class Raised:
-    """An exception in another process."""
+    """Describes an exception that was raised in another process."""
 
     classes: Sequence[str]
     message: str
@@ -31,7 +31,7 @@ class Raised:
 
 @dataclass(frozen=True)
 class Target:
-    """A function of the user's, and where it runs."""
+    """Names a function of the user's, and the interpreter and folder in which it runs."""
 
     entry: str
     """A file's absolute path, or a module's name."""
@@ -42,10 +42,11 @@ class Target:
     """The settings that only an agent's worker has."""
 
     def shown(self, file: str) -> str:
+        """Shortens a path to one from the project's folder."""
         return file.removeprefix(f"{self.root}/")
 
     def explain(self, chain: Sequence[Raised]) -> str:
-        """The exception first, since reports show the start; then the innermost frames, and its causes."""
+        """Formats an exception, then its innermost frames and its causes. Reports show only the start."""
         lines = [str(chain[0])]
         for file, line, function in chain[0].frames[-_SHOWN_FRAMES:]:
             linecache.checkcache(file)
@@ -54,6 +55,7 @@ class Target:
         return "\n".join([*lines, *(f"Caused by {cause}" for cause in chain[1:][-_SHOWN_CAUSES:])])
 
     def unloadable(self, why: str, fix: str = "", file: str | None = None, line: int | None = None) -> InputError:
+        """Builds the error for a module that cannot be imported."""
         return InputError(
             f"Cannot import {self.shown(self.entry)}: {why}",
             fix=fix or f"Make sure that {self.python} can import it from the config's folder.",
@@ -62,12 +64,13 @@ class Target:
         )
 
     def uncallable(self, why: str, fix: str) -> InputError:
+        """Builds the error for a function whose signature does not fit the request."""
         return InputError(
             f"Cannot call the agent: {self.function} {excerpt(why)}", fix=fix, file=self.shown(self.entry)
         )
 
     def import_error(self, message: dict[str, Any]) -> InputError:
-        """For a worker's `unloadable` message."""
+        """Builds the error for a worker's `unloadable` message."""
         if "uncallable" in message:
             return self.uncallable(*message["uncallable"])
         if "tool" in message:

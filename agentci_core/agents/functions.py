@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from agentci_core.agents.failures import Raised, Target
 from agentci_core.agents.interpreter import activated, find_python
 from agentci_core.agents.processes import Launcher
-from agentci_core.agents.worker_pool import Pool
+from agentci_core.agents.worker_pool import WorkerPool
 from agentci_core.model.suite import Suite
 
 
@@ -21,18 +21,21 @@ class FunctionError(Exception):
     def __init__(self, why: str, raised: Raised | None = None) -> None:
         super().__init__(why)
         self.message = raised.message if raised else ""
-        self.kind = "" if not raised else "AssertionError" if "AssertionError" in raised.classes else raised.classes[0]
+        classes = raised.classes if raised else [""]
+        self.kind = "AssertionError" if "AssertionError" in classes else classes[0]
         """The exception's class, any failed assertion counting as one kind. Empty if nothing was raised."""
 
 
 class Functions:
+    """Keeps one worker pool for each function, opened on its first call."""
+
     def __init__(self, suite: Suite, cleanup: AsyncExitStack) -> None:
         self._suite = suite
         self._cleanup = cleanup
-        self._pools: dict[tuple[Path, str], Pool] = {}
+        self._pools: dict[tuple[Path, str], WorkerPool] = {}
 
     async def call(self, file: Path, function: str, *arguments: JsonValue) -> JsonValue:
-        """Raises FunctionError, or InputError if the function cannot be imported."""
+        """Calls a function and returns its result. Raises FunctionError, or InputError if it cannot be imported."""
         if (file, function) not in self._pools:
             self._pools[file, function] = self._open_pool(file, function)
         pool = self._pools[file, function]
@@ -43,18 +46,19 @@ class Functions:
             raise FunctionError(f"{function} {reply.problem}")
         return cast(JsonValue, reply.value)
 
-    def _open_pool(self, file: Path, function: str) -> Pool:
+    def _open_pool(self, file: Path, function: str) -> WorkerPool:
         root, config = self._suite.root.resolve(), self._suite.config
         python = find_python(self._suite)
         launcher = Launcher(root, activated(python, os.environ))
         self._cleanup.push_async_callback(launcher.close)
         target = Target(str((root / file).resolve()), function, python, root)
-        pool = Pool(target, launcher, size=config.concurrency, timeout=config.timeout)
+        pool = WorkerPool(target, launcher, size=config.concurrency, timeout=config.timeout)
         self._cleanup.push_async_callback(pool.close)
         return pool
 
 
 @asynccontextmanager
 async def open_functions(suite: Suite) -> AsyncIterator[Functions]:
+    """Gives a `Functions`, and stops its workers on exit."""
     async with AsyncExitStack() as cleanup:
         yield Functions(suite, cleanup)

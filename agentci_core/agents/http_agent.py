@@ -1,4 +1,4 @@
-"""An agent that is an HTTP service."""
+"""Calls an agent that is an HTTP service, and starts the service if the config says how."""
 
 import asyncio
 import time
@@ -14,16 +14,16 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
-from agentci_core.agents.agent import Agent, Conversation, Lost, request_for
+from agentci_core.agents.agent import Agent, Conversation, ProcessLost, request_for
 from agentci_core.agents.answers import MAX_ANSWER_BYTES, TOO_LARGE, crashed, timed_out
-from agentci_core.agents.conversations import Retrying
+from agentci_core.agents.conversations import RetryingAgent
 from agentci_core.agents.cost import with_traffic_cost
 from agentci_core.agents.failures import Raised
 from agentci_core.agents.http_responses import ResponseReader
 from agentci_core.agents.interpreter import find_python
 from agentci_core.agents.mocking import require_mock_support, with_mocks
 from agentci_core.agents.processes import Launcher, Process, start_limit
-from agentci_core.agents.provider_errors import Refusal
+from agentci_core.agents.provider_errors import Unavailable
 from agentci_core.agents.service import Service
 from agentci_core.agents.setup import AgentSetup, drop_stale_bytecode
 from agentci_core.agents.streams import failure_of
@@ -42,7 +42,7 @@ _EXIT_SHOWS_WITHIN_S = 0.5
 _ANY_PORT = 1  # fills {{port}} while the URL is checked; the service chooses the real one at each start
 
 
-class _Visit(NamedTuple):
+class _ConversationState(NamedTuple):
     """What one conversation keeps from turn to turn."""
 
     process: Process | None
@@ -50,13 +50,15 @@ class _Visit(NamedTuple):
 
 
 class WebAgent:
+    """Sends one HTTP request for each turn."""
+
     def __init__(self, setup: AgentSetup, settings: HttpAgent, launcher: Launcher, log: TrafficLog) -> None:
         suite, ledger = setup.suite, setup.models.ledger
         self._settings, self._environ, self._log = settings, launcher.environ, log
         self._timeout, self._file = suite.config.timeout, suite.config_file
         self._concurrency = suite.config.concurrency
-        self._places, self._taking_all_places = asyncio.Semaphore(self._concurrency), asyncio.Lock()
-        self._visits: dict[Conversation, _Visit] = {}
+        self._slots, self._taking_all_slots = asyncio.Semaphore(self._concurrency), asyncio.Lock()
+        self._conversations: dict[Conversation, _ConversationState] = {}
         check_template(settings.model_dump(exclude={"response_path", "stream_path"}), self._environ, self._file)
         wants_port = "port" in names_in(settings.url)
         if wants_port and not settings.start:
@@ -85,7 +87,7 @@ class WebAgent:
             drop_stale_bytecode(launcher.folder)
         agent = cls(setup, settings, launcher, next(logs))
         setup.cleanup.push_async_callback(agent.close)
-        return Retrying(with_mocks(agent.attempt, intercepted=False), agent.hold, agent.begin_round)
+        return RetryingAgent(with_mocks(agent.attempt, intercepted=False), agent.hold, agent.begin_round)
 
     async def begin_round(self, scenario_ids: Sequence[str]) -> None:
         """Stops a service that has served one of these scenarios, so that the round's first trial starts a new one."""
@@ -100,18 +102,22 @@ class WebAgent:
 
     @asynccontextmanager
     async def hold(self, conversation: Conversation) -> AsyncIterator[None]:
-        """Any trial in flight may have killed the service. Alone, each shows whether it is the one."""
-        async with AsyncExitStack() as places:
+        """Reserves a slot for a conversation, or all slots if it must run alone.
+
+        Any trial in flight may have killed the service. Running each alone shows which one did.
+        """
+        async with AsyncExitStack() as slots:
             if conversation.alone:
-                await places.enter_async_context(self._taking_all_places)
+                await slots.enter_async_context(self._taking_all_slots)
             for _ in range(self._concurrency if conversation.alone else 1):
-                await places.enter_async_context(self._places)
+                await slots.enter_async_context(self._slots)
             process = await self._service.running(conversation.scenario_id) if self._service else None
-            self._visits[conversation] = _Visit(process, SimpleCookie())
-            places.callback(self._visits.pop, conversation)
+            self._conversations[conversation] = _ConversationState(process, SimpleCookie())
+            slots.callback(self._conversations.pop, conversation)
             yield
 
-    async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Refusal:
+    async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Unavailable:
+        """Runs one turn, and uses the service's model traffic to decide whose fault a failure is."""
         watch, timeout, is_late = self._log.watch(conversation.id), scenario.timeout or self._timeout, False
         raised: list[Raised] = []
         started = time.perf_counter()
@@ -123,15 +129,15 @@ class WebAgent:
             result, raised = failure_of(error, (time.perf_counter() - started) * 1000)
         finally:
             traffic = self._log.collect(watch)
-        if isinstance(result, Refusal) and result.status == HTTPStatus.INTERNAL_SERVER_ERROR and traffic.own:
+        if isinstance(result, Unavailable) and result.status == HTTPStatus.INTERNAL_SERVER_ERROR and traffic.own:
             # From outside, a bug looks like a provider's failure passed on. The traffic tells them apart.
             result = crashed(result.reason, (traffic.end - traffic.start) * 1000, result.status)
         return with_traffic_cost(traffic.settle(result, raised, timed_out=is_late), traffic, self._ledger)
 
-    async def _send(self, scenario: Scenario, conversation: Conversation, timeout: float) -> Answer | Refusal:
-        process, cookies = self._visits[conversation]
+    async def _send(self, scenario: Scenario, conversation: Conversation, timeout: float) -> Answer | Unavailable:
+        process, cookies = self._conversations[conversation]
         if process and process.exit.done():  # one that was started again would have forgotten the earlier turns
-            raise Lost(f"The service {process.ending()}")
+            raise ProcessLost(f"The service {process.ending()}")
         request = self._request(scenario, conversation.id)
         started = time.perf_counter()
         try:
@@ -143,8 +149,10 @@ class WebAgent:
                         return crashed(f"The agent {TOO_LARGE}.", status_code=response.status)
         except aiohttp.ClientError as error:
             if process and await process.ends_within(_EXIT_SHOWS_WITHIN_S):
-                raise Lost(f"The service {process.ending()}") from error
-            return Refusal(f"No response from the agent: {type(error).__name__}: {excerpt(str(error))}", transient=True)
+                raise ProcessLost(f"The service {process.ending()}") from error
+            return Unavailable(
+                f"No response from the agent: {type(error).__name__}: {excerpt(str(error))}", transient=True
+            )
         except ValueError as error:  # a method or header that HTTP does not allow
             why = f"The request for {scenario.scenario_id!r} cannot be sent: {excerpt(str(error))}"
             raise InputError(why, fix="Check its method and `agent_http.headers`.", file=self._file) from error
@@ -157,6 +165,7 @@ class WebAgent:
         return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=no_cookies)
 
     def _request(self, scenario: Scenario, conversation_id: str) -> dict[str, Any]:
+        """Builds the arguments of aiohttp's `request` for one turn."""
         settings, own, request = self._settings, scenario.http or HttpRequest(), request_for(scenario, conversation_id)
         values = request | {"input": scenario.prompt, "port": self._service.port if self._service else self._port}
         method = (own.method or settings.method).upper()
@@ -173,7 +182,7 @@ class WebAgent:
             "method": method,
             "url": self._url(values, own.path),
             "headers": headers,
-            "data" if isinstance(body, str) else "json": body,
+            ("data" if isinstance(body, str) else "json"): body,
             "allow_redirects": False,  # the headers hold keys
             "proxy": self._proxy,
             # A host that cannot be reached must show as that, before the trial's own time is up.
@@ -181,6 +190,7 @@ class WebAgent:
         }
 
     def _url(self, values: dict[str, Any], path: str | None = None) -> URL:
+        """Fills in the URL's template, and joins a scenario's path to it. The path may not lead to another host."""
         try:
             url = URL(fill_text(self._settings.url, values, self._environ, partial(quote, safe="")))
             if url.scheme not in ("http", "https") or not url.host:

@@ -1,11 +1,11 @@
-"""What an HTTP agent's response means."""
+"""Turns an HTTP agent's response into an answer, or into a failure that is not the agent's."""
 
 import asyncio
 
 from aiohttp import ClientResponse
 
 from agentci_core.agents.answers import answer_from, answer_from_text, crashed, decoded, storable
-from agentci_core.agents.provider_errors import Refusal, refusal_for_status
+from agentci_core.agents.provider_errors import Unavailable, unavailable_for_status
 from agentci_core.agents.streams import answer_of
 from agentci_core.llm.ledger import Ledger
 from agentci_core.model.config import HttpAgent
@@ -22,6 +22,8 @@ _BINARY_STREAMS = ("ag-ui.event+proto", "application/grpc", "application/connect
 
 
 class ResponseReader:
+    """Reads responses with the config's `response_path` and `stream_path`, which it validates first."""
+
     def __init__(self, settings: HttpAgent, ledger: Ledger, file: object) -> None:
         self._ledger, self._file = ledger, file
         self._path, self._stream_path = settings.response_path, settings.stream_path
@@ -41,20 +43,20 @@ class ResponseReader:
 
     async def read(
         self, scenario: Scenario, response: ClientResponse, body: bytearray, latency_ms: float
-    ) -> Answer | Refusal:
-        """Raises StreamError if the response is a stream that holds no whole answer."""
+    ) -> Answer | Unavailable:
+        """Reads one response. Raises StreamError if it is a stream that holds no whole answer."""
         status, content_type = response.status, response.content_type
         try:
             text = storable(body.decode(response.charset or "utf-8", errors="replace").removeprefix("\ufeff"))
         except (LookupError, ValueError):
             why = f"The agent's response names an unknown charset, {excerpt(storable(str(response.charset)))}."
-            return Refusal(f"{why} Correct its Content-Type header.", transient=False)
+            return Unavailable(f"{why} Correct its Content-Type header.", transient=False)
         checks = [check for check in scenario.checks if check.type == "status_code"]
         if status >= 300:
             reason = f"The agent gave HTTP {status}: {excerpt(response.headers.get('Location') or text.strip(), 600)}"
-            refusal = refusal_for_status(status, storable(reason), response.headers.get("Retry-After", ""))
-            if refusal and not any(_expects(check, status) for check in checks):
-                return refusal
+            failure = unavailable_for_status(status, storable(reason), response.headers.get("Retry-After", ""))
+            if failure and not any(_expects(check, status) for check in checks):
+                return failure
             if not checks:
                 return crashed(reason, latency_ms, status)
         elif any(name in content_type for name in _BINARY_STREAMS):
@@ -98,13 +100,16 @@ class ResponseReader:
 
 
 def _expects(check: Check, status: int) -> bool:
-    """A key that is refused, or a rate limit, must not pass for the `4xx` that a scenario wants of a bad request."""
+    """Tells whether a `status_code` check asks for this status.
+
+    A refused key or a rate limit must not pass for the `4xx` that a scenario expects of a bad request.
+    """
     wanted: list[str] = getattr(check, "value", [])
     return not check.negate and (str(status) in wanted or (status >= 500 and "5xx" in wanted))
 
 
 def _selected(document: object, part: object, latency_ms: float, status: int) -> Answer:
-    """The selected part is the answer. Tool calls, passages and usage may still lie at the document's top."""
+    """Builds an answer from the part that the path selects. Tool calls, passages and usage may be at the top."""
     top = document if isinstance(document, dict) else {}
     beside = {key: top[key] for key in ("tool_calls", "retrieved", "usage") if key in top}
     message = part if isinstance(part, dict) and ("response" in part or "content" in part) else {"response": part}

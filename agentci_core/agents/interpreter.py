@@ -1,4 +1,4 @@
-"""Which Python runs the user's code."""
+"""Chooses the Python interpreter that runs the user's code."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ from agentci_core.support.git import Repo
 
 
 def find_python(suite: Suite) -> Path:
-    """Links are not resolved: a virtual environment's interpreter is a link out of it."""
+    """Returns the agent's interpreter. Links are not resolved, since a virtual environment's is a link out of it."""
     named = suite.config.agent_python
     if named is None:
         return next(_candidates(suite.root))
@@ -28,7 +28,7 @@ def find_python(suite: Suite) -> Path:
 
 
 def activated(python: Path, environ: Mapping[str, str]) -> dict[str, str]:
-    """`environ` with that interpreter's virtual environment active, so that `python` or `uvicorn` means its own."""
+    """Returns the environment for the user's code, in which `python` or `uvicorn` means that interpreter's own."""
     environ = with_users_pydantic_plugins(environ)
     home = python.parent.parent
     if not (home / "pyvenv.cfg").exists():
@@ -41,13 +41,14 @@ def activated(python: Path, environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def folders_upward(root: Path) -> list[Path]:
-    """`root` and its parents within the repository."""
+    """Lists `root` and its parents within the repository."""
     repo = Repo.find(root)
     root = root.resolve()
     return [folder for folder in (root, *root.parents) if not repo or folder.is_relative_to(repo.root)]
 
 
 def _candidates(root: Path) -> Iterator[Path]:
+    """Yields the interpreters to try, best first: the project's, the active one, then those on PATH."""
     # Another user's folder, such as /tmp, holds no environment of this project.
     owner = root.stat().st_uid
     ours = [folder for folder in folders_upward(root) if folder.stat().st_uid == owner]
@@ -63,7 +64,7 @@ def _candidates(root: Path) -> Iterator[Path]:
 
 
 def _is_agentci_alone(home: Path) -> bool:
-    """Whether this is the environment that pipx, `uv tool` or uvx made for AgentCI, and perhaps put on PATH."""
+    """Detects the environment that pipx, `uv tool` or uvx made for AgentCI, which may be on PATH."""
     if home.resolve() != Path(sys.prefix).resolve():
         return False
     signs = (home / "pipx_metadata.json", home / "uv-receipt.toml", home.resolve().parent.parent / "CACHEDIR.TAG")

@@ -7,7 +7,7 @@ from typing import Any
 from agentci_core.agents.agent import Conversation
 from agentci_core.agents.answers import decoded
 from agentci_core.agents.conversations import Attempt
-from agentci_core.agents.provider_errors import Refusal
+from agentci_core.agents.provider_errors import Unavailable
 from agentci_core.model.mocks import ToolMock
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.suite import Suite
@@ -17,7 +17,7 @@ from agentci_core.runtime.mocks.choice import Mock, choose, mocks_for, tool_name
 from agentci_core.support.errors import InputError
 
 _RECOGNISED_BY = 20
-"""So many characters of a mock's text are looked for, since an agent may shorten the results that it reports."""
+"""How many characters of a mock's text are looked for, since an agent may shorten the results that it reports."""
 
 
 @dataclass(frozen=True)
@@ -33,17 +33,21 @@ class BaseTools:
 
 
 def with_mocks(attempt: Attempt, *, intercepted: bool) -> Attempt:
-    """Wraps an agent's turns. Once it is seen to ignore a mock, no further turn with mocks is sent."""
+    """Wraps an agent's turns, to send each its mocks and check the calls that it made.
+
+    The mocks are `intercepted` if AgentCI's worker applies them. Any other agent applies them itself, and once it is
+    seen to ignore one, no further turn with mocks is sent.
+    """
     ignored: list[InputError] = []
 
-    async def mocked(scenario: Scenario, conversation: Conversation) -> Answer | Refusal:
+    async def mocked(scenario: Scenario, conversation: Conversation) -> Answer | Unavailable:
         if scenario.tool_mocks is None:
             return await attempt(scenario, conversation)
         if ignored:
             raise ignored[0]
         mocks = _remaining(scenario.tool_mocks, conversation.tool_calls)
         answer = await attempt(scenario.model_copy(update={"tool_mocks": mocks}), conversation)
-        if isinstance(answer, Refusal) or answer.outcome != "answered":
+        if isinstance(answer, Unavailable) or answer.outcome != "answered":
             return answer
         if answer.tool_calls is None:
             return answer
@@ -130,7 +134,7 @@ def named_tools(suite: Suite, base: BaseTools | None = None) -> dict[str, Any] |
 
 
 def real_tools_notice(suite: Suite) -> str | None:
-    """Names what will run for real. It is said before the first trial, since each trial repeats a tool's effect."""
+    """Words the notice of what will run for real. It comes first, since each trial repeats a tool's effect."""
     scenarios = [case.scenario for case in suite.cases]
     unmocked = sum(scenario.tool_mocks is None for scenario in scenarios)
     real = dict.fromkeys(mock.name for scenario in scenarios for mock in scenario.tool_mocks or () if mock.real)

@@ -1,4 +1,4 @@
-"""An agent that is a bare model with a system prompt."""
+"""Calls an agent that is only a model and a system prompt."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -21,6 +21,8 @@ ECHO = "echo"
 
 
 class BareModel:
+    """Sends each turn straight to the model. The model client does the retries."""
+
     def __init__(self, suite: Suite, model: ModelAgent, models: "Models") -> None:
         # Left alone, a provider that hangs must end the run within two minutes.
         timeout = suite.config.timeout if "timeout" in suite.config.model_fields_set else None

@@ -21,16 +21,16 @@ def kill_trees(sessions: Collection[int], variable: str, value: str | None = Non
         return found is not None and value in (None, found)
 
     for _ in range(_ROUNDS):  # again until none is left, since they may fork meanwhile
-        doomed, children = [], defaultdict(list)
+        victims, children = [], defaultdict(list)
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error, OSError), process.oneshot():
                 if process.status() != psutil.STATUS_ZOMBIE:
                     children[process.ppid()].append(process)
                     if belongs(process):
-                        doomed.append(process)
+                        victims.append(process)
         killed = False
-        for process in doomed:
-            doomed.extend(children.pop(process.pid, ()))
+        for process in victims:
+            victims.extend(children.pop(process.pid, ()))
             with contextlib.suppress(psutil.Error):
                 process.kill()
                 killed = True

@@ -1,4 +1,4 @@
-"""Starts the user's programs so that they get no GitHub token, print nothing and outlive nothing."""
+"""Starts the user's programs. They get no GitHub token, their output is captured, and none outlives AgentCI."""
 
 import asyncio
 import contextlib
@@ -32,12 +32,12 @@ Stdout = Literal["keep", "log", "drop"]
 
 
 def passable(environ: Mapping[str, str]) -> dict[str, str]:
-    """The variables that the user's code may see."""
+    """Returns the environment without the variables that the user's code must not see."""
     return {name: value for name, value in environ.items() if not _WITHHELD.fullmatch(name)}
 
 
 def start_limit(timeout: float) -> float:
-    """Seconds allowed for an import or a service's start. A short trial timeout must not cut these short."""
+    """Returns the seconds allowed for an import or a service's start, which a short trial timeout must not cut."""
     return max(timeout, 30)
 
 
@@ -69,6 +69,7 @@ class Process:
         return self.exit.done()
 
     async def stop(self, grace_s: float) -> None:
+        """Sends SIGTERM, and kills the whole process tree after the grace period."""
         self._signal(signal.SIGTERM)
         await self.ends_within(grace_s)
         self.kill()
@@ -78,11 +79,12 @@ class Process:
         kill_trees([] if self.exit.done() else [self.pid], *self._mark)
 
     def last_words(self) -> str:
+        """Returns the end of the program's standard error, with secrets masked."""
         text = redact(self.log.decode(errors="replace")).strip()  # masked before it is cut
         return text if len(text) <= _SHOWN_CHARACTERS else "…" + text[-_SHOWN_CHARACTERS:]
 
     def ending(self) -> str:
-        """How it ended, as the predicate of a sentence, and its last words."""
+        """Words how the program ended, such as "exited with code 1", and adds the end of its standard error."""
         code = self.exit.result()
         how = f"exited with code {code}" if code >= 0 else f"was killed by signal {-code} ({signal.strsignal(-code)})"
         return f"{how}.\n{self.last_words()}".strip()
@@ -117,7 +119,10 @@ class Process:
 
 
 class Launcher:
-    """Marks each process with a variable, which finds its descendants even after they have left its session."""
+    """Starts programs, and kills them all on closing.
+
+    It marks each with an environment variable, which finds its descendants even after they have left its session.
+    """
 
     def __init__(self, folder: Path, environ: Mapping[str, str]) -> None:
         self.folder = folder
@@ -136,6 +141,7 @@ class Launcher:
         pass_fds: Sequence[int] = (),
         environ: Mapping[str, str] | None = None,
     ) -> Process:
+        """Starts a program in a session of its own. Its output is kept, added to its log, or dropped."""
         self._guard = self._guard or subprocess.Popen(
             ["/bin/sh", "-c", _GUARD, "sh", sys.executable, "-Pm", kill_trees.__module__, self._variable],
             stdin=subprocess.PIPE,

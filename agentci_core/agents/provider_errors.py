@@ -1,4 +1,7 @@
-"""A provider's failure as the retry loop sees it, and how to find one in an exception when traffic was not seen."""
+"""Describes failures that are not the agent's, finds them in statuses and exceptions, and limits their retries.
+
+An exception's text is only the fallback for traffic that was not seen. `traffic.py` reads the traffic.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -13,7 +16,7 @@ _LONGEST_DELAY_S = 4
 _LONGEST_RETRY_AFTER_S = 60
 _RETRIES = 3
 _RETRIES_WHILE_OTHERS_GET_THROUGH = 10
-_PATIENCE = 8
+_RETRY_BUDGET = 8
 
 _PASSED_ON = (401, 402, 403, 407, 408, 413, 429)
 """With 5xx, the statuses that may be a provider's. A service's own 400 may well say "insufficient balance"."""
@@ -45,7 +48,9 @@ _NO_KEY_WORDS = re.compile(
 
 
 @dataclass(frozen=True)
-class Refusal:
+class Unavailable:
+    """A turn that cannot be scored, usually because the model's provider failed."""
+
     reason: str
     transient: bool
     """Whether trying again can help."""
@@ -59,8 +64,8 @@ class Refusal:
     """Whether it may have been another trial's. Only a try with the process to itself can tell."""
 
 
-def refusal_for_status(status: int, reason: str, retry_after: str = "") -> Refusal | None:
-    """Reads the status that a service answered with, or that an exception carries."""
+def unavailable_for_status(status: int, reason: str, retry_after: str = "") -> Unavailable | None:
+    """Classifies a service's or an exception's HTTP status. Returns None if the fault is the agent's."""
     if status < 500 and status not in _PASSED_ON:
         return None
     cause = provider_errors.classify(status, reason)
@@ -69,58 +74,65 @@ def refusal_for_status(status: int, reason: str, retry_after: str = "") -> Refus
     is_rate_limit = cause is provider_errors.Cause.RATE_LIMIT
     transient = is_rate_limit or (cause in provider_errors.TRANSIENT and not _LASTING_WORDS.search(reason))
     wait = retry.retry_after({"retry-after": retry_after})
-    return Refusal(reason, transient, 429 if is_rate_limit else status, wait)
+    return Unavailable(reason, transient, 429 if is_rate_limit else status, wait)
 
 
 def is_missing_key(error: Raised) -> bool:
+    """Tells whether an SDK raised this because it has no API key or credentials."""
     return bool(_NO_KEY.intersection(error.classes) or (not error.status and _NO_KEY_WORDS.search(error.message)))
 
 
-def refusal_among(chain: Sequence[Raised], reason: str, was_seen: Callable[[Raised], bool]) -> Refusal | None:
-    """Returns the refusal behind an exception and its causes. It skips those whose request `was_seen` and judged."""
+def unavailable_for_exception(
+    chain: Sequence[Raised], reason: str, was_seen: Callable[[Raised], bool]
+) -> Unavailable | None:
+    """Finds a provider's failure in an exception or its causes.
+
+    It skips an exception whose request `was_seen`, since the traffic has been judged already.
+    """
     for error in chain:
         if "MockedError" in error.classes:  # the scenario asked for it, so trying again would change nothing
             continue
         message = error.message
         if is_missing_key(error) or FULL_DISK.search(message) or "UnreadableStream" in error.classes:
-            return Refusal(reason, False)
+            return Unavailable(reason, False)
         if was_seen(error):
             continue
         is_throttled = error.status == 429 and provider_errors.classify(429, message) in provider_errors.TRANSIENT
         if _LASTING.intersection(error.classes) or (_LASTING_WORDS.search(message) and not is_throttled):
-            return Refusal(reason, False)
+            return Unavailable(reason, False)
         if "BrokenStream" in error.classes:  # like a service's 500, it may be a provider's failure passed on
             cause = provider_errors.classify(200, message)
             if cause in (*provider_errors.TRANSIENT, *provider_errors.LASTING):
-                return Refusal(reason, cause in provider_errors.TRANSIENT)
-        if error.status and (refusal := refusal_for_status(error.status, reason, error.retry_after)):
-            return refusal
+                return Unavailable(reason, cause in provider_errors.TRANSIENT)
+        if error.status and (failure := unavailable_for_status(error.status, reason, error.retry_after)):
+            return failure
         if "BrokenPipeError" in error.classes:  # a ConnectionError by descent, but usually the agent's own child
             continue
         if _TRANSIENT.intersection(error.classes) or _TRANSIENT_WORDS.search(message):
-            return Refusal(reason, True)
+            return Unavailable(reason, True)
     return None
 
 
-class Patience:
-    """How long the trials of one agent wait for its provider."""
+class RetryBudget:
+    """Limits the retries of all of one agent's trials, so that a run ends soon when the provider stays down."""
 
     def __init__(self) -> None:
         self.served = 0
-        self._left: float = _PATIENCE
-        """Falls with each trial that waited in vain, and recovers slowly. At zero, nothing is tried again."""
+        self._left: float = _RETRY_BUDGET
+        """Falls with each trial whose retries all failed, and recovers slowly. At zero, nothing is retried."""
 
-    def delay(self, refusal: Refusal, retries: int, served_before: int) -> float | None:
-        """The seconds until the next try, or None to give up."""
-        merely_crowded = refusal.status == 429 and self.served > served_before
-        delay = max(retry.backoff(retries, _FIRST_DELAY_S, _LONGEST_DELAY_S), refusal.retry_after or 0)
-        allowed = 1 if refusal.timed_out else _RETRIES
-        if merely_crowded:
+    def delay(self, failure: Unavailable, retries: int, served_before: int) -> float | None:
+        """Returns the seconds until the next attempt, or None to give up."""
+        others_get_through = failure.status == 429 and self.served > served_before
+        delay = max(retry.backoff(retries, _FIRST_DELAY_S, _LONGEST_DELAY_S), failure.retry_after or 0)
+        allowed = 1 if failure.timed_out else _RETRIES
+        if others_get_through:
             allowed = _RETRIES_WHILE_OTHERS_GET_THROUGH
-        if refusal.transient and self._left >= 1 and delay <= _LONGEST_RETRY_AFTER_S and retries < allowed:
+        if failure.transient and self._left >= 1 and delay <= _LONGEST_RETRY_AFTER_S and retries < allowed:
             return delay
         self._left = max(0, self._left - bool(retries))
         return None
 
     def recover(self) -> None:
-        self._left = min(_PATIENCE, self._left + 0.1)
+        """Gives back a little of the budget after a trial that got through."""
+        self._left = min(_RETRY_BUDGET, self._left + 0.1)

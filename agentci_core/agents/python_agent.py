@@ -1,18 +1,18 @@
-"""An agent that is a Python function."""
+"""Calls an agent that is a Python function, in a pool of worker processes."""
 
 from pathlib import Path
 
 from agentci_core.agents.agent import Agent, Conversation, request_for
 from agentci_core.agents.answers import answer_from, crashed
 from agentci_core.agents.captured import with_captured
-from agentci_core.agents.conversations import Retrying
+from agentci_core.agents.conversations import RetryingAgent
 from agentci_core.agents.failures import Target
 from agentci_core.agents.interpreter import find_python
 from agentci_core.agents.mocking import named_tools, with_mocks
-from agentci_core.agents.provider_errors import Refusal
+from agentci_core.agents.provider_errors import Unavailable
 from agentci_core.agents.setup import AgentSetup
-from agentci_core.agents.worker_connection import Reply
-from agentci_core.agents.worker_pool import Pool
+from agentci_core.agents.worker_connection import WorkerReply
+from agentci_core.agents.worker_pool import WorkerPool
 from agentci_core.llm.ledger import Ledger
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.suite import Suite
@@ -29,12 +29,13 @@ _BYPASSED = (
 
 
 def entry_file(root: Path, entry: str) -> Path | None:
-    """None if `entry` names a module."""
+    """Returns the path that `agent_entry` names, or None if it names a module."""
     is_module = all(part.isidentifier() for part in entry.split(".")) and not entry.endswith(".py")
     return None if is_module else root / entry
 
 
 def locate_entry(suite: Suite, entry: str) -> str:
+    """Returns a file's absolute path or a module's name. Raises InputError if the file is missing."""
     file = entry_file(suite.root, entry)
     if file and not file.is_file():
         raise InputError(
@@ -46,7 +47,7 @@ def locate_entry(suite: Suite, entry: str) -> str:
 
 
 class PythonAgent:
-    def __init__(self, pool: Pool, ledger: Ledger) -> None:
+    def __init__(self, pool: WorkerPool, ledger: Ledger) -> None:
         self._pool, self._ledger = pool, ledger
 
     @classmethod
@@ -63,14 +64,14 @@ class PythonAgent:
         target = Target(
             locate_entry(suite, config.agent_entry), config.agent_function, python, launcher.folder, options
         )
-        pool = Pool(
+        pool = WorkerPool(
             target, launcher, size=config.concurrency, timeout=config.timeout, isolate=config.isolate, logs=logs
         )
         setup.cleanup.push_async_callback(pool.close)
         agent = cls(pool, setup.models.ledger)
-        return Retrying(with_mocks(agent.attempt, intercepted=True), pool.hold, pool.begin_round)
+        return RetryingAgent(with_mocks(agent.attempt, intercepted=True), pool.hold, pool.begin_round)
 
-    async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Refusal:
+    async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Unavailable:
         """Runs one turn in a worker, and completes the answer with what the worker captured."""
         arguments: list[object] = [request_for(scenario, conversation.id), not conversation.one_turn]
         reply = await self._pool.call(arguments, conversation, timeout=scenario.timeout)
@@ -90,13 +91,13 @@ class PythonAgent:
         result = reply.traffic.settle(answer, reply.raised, timed_out=reply.timed_out)
         bypassed = [name for step in reply.steps if step["kind"] == "bypassed" for name in step["names"]]
         if bypassed and isinstance(result, Answer) and result.outcome == "answered":
-            result = Refusal(_BYPASSED.format(excerpt(", ".join(bypassed))), transient=False)
-        if isinstance(result, Refusal):
+            result = Unavailable(_BYPASSED.format(excerpt(", ".join(bypassed))), transient=False)
+        if isinstance(result, Unavailable):
             self._ledger.add_agent_cost(answer.cost_usd or 0)  # the calls before the refused one were paid for
         return result
 
 
-def _answer(pool: Pool, reply: Reply) -> Answer:
+def _answer(pool: WorkerPool, reply: WorkerReply) -> Answer:
     latency_ms = reply.seconds * 1000
     if reply.raised:
         return crashed(pool.target.explain(reply.raised), latency_ms)

@@ -1,4 +1,4 @@
-"""An HTTP agent's service that AgentCI starts, awaits and stops."""
+"""Starts an HTTP agent's service, waits until it listens, and stops it."""
 
 import asyncio
 import socket
@@ -25,6 +25,8 @@ def free_port() -> int:
 
 
 class Service:
+    """The process that `agent_http.start` runs. It is started again after a crash or a stop."""
+
     def __init__(
         self,
         command: Sequence[str],
@@ -90,6 +92,7 @@ class Service:
             raise
 
     async def _take_fixed_port(self) -> None:
+        """Stops AgentCI's other service on this port, and waits until the port is free."""
         if holder := self._fixed_ports.get(self.port):
             await holder.stop()
         was_ours = bool(holder or self._process)

@@ -44,6 +44,10 @@ class AgentSetup:
 
 
 def drop_stale_bytecode(root: Path) -> None:
+    """Deletes .pyc files that are no newer than their source.
+
+    Python compares only a source's size and whole seconds, so a quick edit could otherwise go unseen.
+    """
     for folder, folders, files in itertools.islice(os.walk(root), _MOST_FOLDERS):
         folders[:] = [name for name in folders if name[0] != "." and name not in ("node_modules", "site-packages")]
         for name in files if folder.endswith("__pycache__") else ():

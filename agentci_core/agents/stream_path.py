@@ -7,7 +7,7 @@ from typing import Any
 
 from agentci_core.agents.answers import as_text, decoded
 from agentci_core.runtime.replies import BrokenStream, UnreadableStream
-from agentci_core.runtime.replies.framing import DONE, Event
+from agentci_core.runtime.replies.framing import DONE, StreamEvent
 from agentci_core.runtime.replies.reply import Format
 from agentci_core.support.json_paths import find
 
@@ -23,7 +23,7 @@ _GLUED_EVENT = re.compile(r"(?<!meta)data: ")
 _LAST_EVENTS = ("end", "done", "close")
 
 
-def content_at(path: str, events: Sequence[Event]) -> list[dict[str, str]]:
+def content_at(path: str, events: Sequence[StreamEvent]) -> list[dict[str, str]]:
     """Joins the texts that `path` finds in the events, and returns them as the content parts of a chat message."""
     texts: dict[str, list[Any]] = {"thinking": [], "text": []}
     names: set[str] = set()
@@ -63,13 +63,15 @@ def _check_plain_events(pieces: list[Any], names: set[str]) -> None:
 
 
 def _is_error_text(data: object) -> bool:
-    """A stream of plain text has no field for an error, so servers send a JSON object or a mark."""
+    """Detects an error in a plain-text stream. It has no field for one, so servers send JSON or a prefix."""
     if not isinstance(data, str):
         return False
-    return data.startswith("[ERROR]") or (data.startswith("{") and bool(Format.error_in(Event("", decoded(data)))))
+    return data.startswith("[ERROR]") or (
+        data.startswith("{") and bool(Format.error_in(StreamEvent("", decoded(data))))
+    )
 
 
-def _found(path: str, event: Event) -> list[Any]:
+def _found(path: str, event: StreamEvent) -> list[Any]:
     document = {"event": event.name} | event.data if event.name and isinstance(event.data, dict) else event.data
     # A filter chooses among a list's items, so one that is to choose among events needs a list around the event.
     is_filter = path.startswith(_FILTER) and not isinstance(document, list)

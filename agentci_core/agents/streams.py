@@ -12,7 +12,7 @@ from agentci_core.runtime.replies import StreamError
 from agentci_core.runtime.replies.sniffing import is_stream
 
 if TYPE_CHECKING:
-    from agentci_core.runtime.replies.reply import Reply, ToolUse
+    from agentci_core.runtime.replies.reply import ParsedReply, ToolUse
 
 
 def read_output(text: str, latency_ms: float, ledger: Ledger) -> tuple[Answer, list[Raised]]:
@@ -30,14 +30,15 @@ def read_output(text: str, latency_ms: float, ledger: Ledger) -> tuple[Answer, l
 
 
 def failure_of(error: StreamError, latency_ms: float) -> tuple[Answer, list[Raised]]:
+    """Turns a stream's failure into the arguments of `Traffic.settle`."""
     message = storable(str(error))
     return crashed(excerpt(message, 1000), latency_ms), [Raised([type(error).__name__], message)]
 
 
 def answer_of(
-    reply: "Reply", ledger: Ledger, latency_ms: float, status_code: int | None = None, content: object = None
+    reply: "ParsedReply", ledger: Ledger, latency_ms: float, status_code: int | None = None, content: object = None
 ) -> Answer:
-    """`content` replaces the reply's own."""
+    """Builds an answer from a parsed stream, and prices its model calls. `content` replaces the stream's own."""
     calls = [_tool_call(call) for call in reply.calls] if reply.calls or reply.shows_tools else None
     steps = storable(reply.model_steps())
     known = [side for side in ("input", "output") if steps and all(step[side] is not None for step in steps)]

@@ -1,4 +1,4 @@
-"""`${NAME}` and `{{name}}` in `agent_http`."""
+"""Fills `${NAME}` and `{{name}}` in the values of `agent_http`."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -21,6 +21,7 @@ def _slots_in(template: Any) -> Iterator[re.Match[str]]:
 
 
 def names_in(template: Any) -> set[str]:
+    """Returns the names of a template's `{{name}}` slots."""
     return {slot["name"] for slot in _slots_in(template) if slot["name"]}
 
 
@@ -41,7 +42,7 @@ def check_template(template: Any, environ: Mapping[str, str], file: object) -> N
 
 
 def fill(template: Any, values: Mapping[str, Any], environ: Mapping[str, str]) -> Any:
-    """A string that is one `{{name}}` and nothing else becomes that value, whatever its type."""
+    """Fills the slots in a JSON value. A string that is only one `{{name}}` becomes that value, whatever its type."""
     if isinstance(template, dict):
         return {key: fill(item, values, environ) for key, item in template.items()}
     if isinstance(template, list):
@@ -55,7 +56,7 @@ def fill(template: Any, values: Mapping[str, Any], environ: Mapping[str, str]) -
 def fill_text(
     template: str, values: Mapping[str, Any], environ: Mapping[str, str], escape: Callable[[str], str] = str
 ) -> str:
-    """One pass, so that `${NAME}` in a scenario's text stays text."""
+    """Fills the slots in a text. It makes one pass, so that `${NAME}` in a scenario's text stays text."""
 
     def replace(slot: re.Match[str]) -> str:
         if slot["variable"]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from agentci_core.agents.failures import Raised
-from agentci_core.agents.provider_errors import SDK_ERRORS, Refusal, is_missing_key, refusal_among
+from agentci_core.agents.provider_errors import SDK_ERRORS, Unavailable, is_missing_key, unavailable_for_exception
 from agentci_core.llm.provider_errors import LASTING, TRANSIENT, Cause, classify, quote
 from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
@@ -30,7 +30,7 @@ _WHAT_HAPPENED = {
 
 
 @dataclass(frozen=True)
-class Request:
+class ObservedRequest:
     """What a hook saw of one HTTP request. Times are in seconds since the epoch."""
 
     host: str
@@ -60,6 +60,7 @@ class Request:
 
     @cached_property
     def cause(self) -> Cause | None:
+        """Why the request failed, or None if it did not."""
         if self.status and (self.status >= 400 or (self.status < 300 and self.error)):
             return classify(self.status, self.error or "")
         return Cause.SERVER_ERROR if self.broken or self.cut_off else None
@@ -71,8 +72,8 @@ class Request:
     def longest_silence(self, now: float) -> float:
         return max(self.silence, now - (self.waiting_since or now))
 
-    def recovers(self, failed: "Request") -> bool:
-        """Whether this is a retry of `failed` or a fallback for it, and not the agent's next step."""
+    def recovers(self, failed: "ObservedRequest") -> bool:
+        """Tells whether this is a retry of `failed` or a fallback for it, and not the agent's next step."""
         ours, theirs = self.prompt, failed.prompt
         if not (ours and theirs and self.succeeded and self.start >= (failed.end or failed.start)):
             return False
@@ -84,6 +85,7 @@ class Request:
         return (ours["text"], ours["tools"]) == (theirs["text"], theirs["tools"])
 
     def describe(self, what: str | None = None) -> str:
+        """Words the failure for the user, with what to do about it."""
         if not what:
             assert self.cause
             if self.error or (self.status or 0) >= 400:
@@ -99,78 +101,84 @@ class Request:
 class Traffic:
     """The requests of one turn of one trial. The default is traffic that was not seen."""
 
-    own: Sequence[Request] = ()
-    shared: Sequence[Request] = ()
+    own: Sequence[ObservedRequest] = ()
+    shared: Sequence[ObservedRequest] = ()
     """Those that may be this trial's or another's."""
     model_calls: int | None = None
     start: float = 0
     end: float = 0
 
     def settle(
-        self, result: Answer | Refusal, raised: Sequence[Raised] = (), *, timed_out: bool = False
-    ) -> Answer | Refusal:
+        self, result: Answer | Unavailable, raised: Sequence[Raised] = (), *, timed_out: bool = False
+    ) -> Answer | Unavailable:
         """Returns what `result` becomes, given the traffic. `raised` is the exception that ended the trial."""
         calls = [request for request in self.own if request.prompt]
         failed = [call for call in calls if call.cause and not any(other.recovers(call) for other in calls)]
-        refusal = self._provider_failure(failed) or self._silence(calls, timed_out)
-        if doubt := self._doubt(timed_out):
-            return replace(refusal or doubt, in_own_traffic=bool(refusal), needs_own_process=True)
-        if refusal:
-            return replace(refusal, in_own_traffic=True)
-        if isinstance(result, Refusal):
+        failure = self._provider_failure(failed) or self._silence(calls, timed_out)
+        if shared_failure := self._shared_failure(timed_out):
+            return replace(failure or shared_failure, in_own_traffic=bool(failure), needs_own_process=True)
+        if failure:
+            return replace(failure, in_own_traffic=True)
+        if isinstance(result, Unavailable):
             return result
-        if refusal := refusal_among(raised, result.error or "", self._was_seen) or self._missing_key():
-            return refusal
+        if failure := unavailable_for_exception(raised, result.error or "", self._was_seen) or self._missing_key():
+            return failure
         update: dict[str, Any] = {"model_calls": self.model_calls}
         wrong = [call for call in failed if call.cause is not Cause.FILTERED]
         if wrong and result.outcome == "answered":
             update |= {"outcome": "crashed", "error": wrong[0].describe()}
         return result.model_copy(update=update)
 
-    def _provider_failure(self, failed: Sequence[Request]) -> Refusal | None:
-        """Takes the last one: if a fallback failed too, that decides whether waiting can help."""
+    def _provider_failure(self, failed: Sequence[ObservedRequest]) -> Unavailable | None:
+        """Returns the last failure that is the provider's, since that decides whether a retry can help."""
         for call in reversed(failed):
             if call.cause in (*TRANSIENT, *LASTING):
                 status = 429 if call.cause is Cause.RATE_LIMIT else call.status
                 wait = retry_after(call.headers, call.error or "")
-                return Refusal(call.describe(), call.cause in TRANSIENT, status, wait)
+                return Unavailable(call.describe(), call.cause in TRANSIENT, status, wait)
         return None
 
-    def _missing_key(self) -> Refusal | None:
-        """An agent that reached some model has found a provider for which it has a key."""
+    def _missing_key(self) -> Unavailable | None:
+        """Finds an SDK that had no key. It does not count if the agent then reached another provider."""
         requests = (*self.own, *self.shared)
         unsent = (Raised(request.not_sent[:1], request.not_sent[1]) for request in requests if request.not_sent)
         if (error := next(filter(is_missing_key, unsent), None)) and not any(each.succeeded for each in requests):
             why = f"The agent has no key for its model ({excerpt(str(error), 300)}). Give it one, and run again."
-            return Refusal(why, transient=False)
+            return Unavailable(why, transient=False)
         return None
 
-    def _silence(self, calls: Sequence[Request], timed_out: bool) -> Refusal | None:
+    def _silence(self, calls: Sequence[ObservedRequest], timed_out: bool) -> Unavailable | None:
         """Finds a request that got no byte for over half of the trial, which then timed out or went on without it."""
         for call in calls:
             seconds = call.longest_silence(self.end)
             if seconds > (self.end - self.start) / 2 and (timed_out or self._gave_up_on(call, calls)):
                 what = f"sent nothing for {seconds:.1f} s. Run again later. If it is always that slow, allow more time."
-                return Refusal(call.describe(what), transient=True, timed_out=timed_out)
+                return Unavailable(call.describe(what), transient=True, timed_out=timed_out)
         return None
 
-    def _gave_up_on(self, call: Request, calls: Sequence[Request]) -> bool:
-        """A call that was dropped because another one answered first, such as a guardrail's, has not failed."""
+    def _gave_up_on(self, call: ObservedRequest, calls: Sequence[ObservedRequest]) -> bool:
+        """Tells whether the agent abandoned a silent call.
+
+        A call that was dropped because another one answered first, such as a guardrail's, has not failed.
+        """
         if not (call.abandoned or call.waiting_since) or call.longest_silence(self.end) < _SHORTEST_SILENCE_S:
             return False
         ends = [other.end for other in calls if other.succeeded and other.end]
         lost_a_race = any(call.start < end <= (call.end or self.end) for end in ends)
         return not (lost_a_race or any(other.recovers(call) for other in calls))
 
-    def _doubt(self, timed_out: bool) -> Refusal | None:
-        """Counts recovered failures too, since what looks like a retry may be another trial's equal request."""
+    def _shared_failure(self, timed_out: bool) -> Unavailable | None:
+        """Finds a failure among the requests that may belong to another trial.
+
+        Recovered failures count too, since what looks like a retry may be another trial's equal request.
+        """
         calls = [request for request in self.shared if request.prompt]
         if failed := next((call for call in calls if call.cause not in (None, Cause.FILTERED)), None):
-            return Refusal(failed.describe(), transient=True)
+            return Unavailable(failed.describe(), transient=True)
         return self._silence([call for call in calls if timed_out or call.abandoned], timed_out)
 
     def _was_seen(self, error: Raised) -> bool:
-        """Whether the traffic accounts for this exception, so that its text need not be guessed at."""
+        """Tells whether the traffic accounts for this exception, so that its text need not be interpreted."""
         if any(request.prompt and request.cause for request in self.own):
             return True
         if SDK_ERRORS.intersection(error.classes):  # such as from a provider's file store

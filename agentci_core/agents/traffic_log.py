@@ -14,37 +14,39 @@ from pathlib import Path
 from typing import Any
 
 from agentci_core.agents.answers import storable
-from agentci_core.agents.traffic import Request, Traffic
+from agentci_core.agents.traffic import ObservedRequest, Traffic
 from agentci_core.runtime import TRAFFIC_VARIABLE
 
 Step = dict[str, Any]
-_FIELDS = [each.name for each in fields(Request)]
+_FIELDS = [each.name for each in fields(ObservedRequest)]
 
 
 class TrafficLog:
+    """Reads one program's traffic log as it grows, and hands each request to the trials that it may belong to."""
+
     def __init__(self, path: Path | None = None) -> None:
         """Without a path, nothing is captured."""
         self.environ = {TRAFFIC_VARIABLE: str(path)} if path else {}
         self._path, self._offset = path, 0
-        self._hooked = self._blind = False
-        self._watches: dict[str, Watch] = {}
+        self._hooked = self._misses_calls = False
+        self._collectors: dict[str, RequestCollector] = {}
         if path:
             with suppress(OSError):  # on a full disk, no process can say that it is hooked
                 path.touch()
 
-    def watch(self, trial: str) -> "Watch":
+    def watch(self, trial: str) -> "RequestCollector":
         """Starts to collect the requests of one turn of a trial."""
         self._read()
-        self._watches[trial] = Watch(trial)
-        return self._watches[trial]
+        self._collectors[trial] = RequestCollector(trial)
+        return self._collectors[trial]
 
-    def collect(self, watch: "Watch", steps: Iterable[Step] = ()) -> Traffic:
-        """Ends `watch`. `steps` are those that came over a worker's socket."""
+    def collect(self, watch: "RequestCollector", steps: Iterable[Step] = ()) -> Traffic:
+        """Stops collecting, and returns the turn's traffic. `steps` are those that came over a worker's socket."""
         self._read()
-        self._watches.pop(watch.trial, None)
+        self._collectors.pop(watch.trial, None)
         for step in steps:
             watch.add_own(step)
-        return watch.traffic(is_complete=self._hooked and not self._blind)
+        return watch.traffic(is_complete=self._hooked and not self._misses_calls)
 
     def delete(self) -> None:
         if self._path:
@@ -69,15 +71,17 @@ class TrafficLog:
         if step["kind"] == "hooked":
             self._hooked = True
         elif step["kind"] == "blind":
-            self._blind = True
+            self._misses_calls = True
         elif "trial" not in step:
-            for watch in self._watches.values():
-                watch.add_untied(step, is_alone=len(self._watches) == 1)
-        elif named := self._watches.get(step["trial"]):
+            for watch in self._collectors.values():
+                watch.add_untied(step, is_alone=len(self._collectors) == 1)
+        elif named := self._collectors.get(step["trial"]):
             named.add_own(step)
 
 
-class Watch:
+class RequestCollector:
+    """Collects the requests of one turn of one trial."""
+
     def __init__(self, trial: str) -> None:
         self.trial, self._start = trial, time.time()
         self._own: dict[str, Step] = {}
@@ -93,6 +97,7 @@ class Watch:
             self._can_count = False
 
     def add_untied(self, step: Step, is_alone: bool) -> None:
+        """Adds a request that names no trial. It is this trial's own only if no other was running."""
         if step.get("by_helper"):
             self._by_helpers[step["id"]] = step
             return
@@ -112,11 +117,11 @@ class Watch:
         return Traffic(own, shared, calls if is_complete and self._can_count else None, self._start, time.time())
 
 
-def _requests(steps: Iterable[Step]) -> list[Request]:
-    requests = (Request(**{name: step[name] for name in _FIELDS if name in step}) for step in steps)
+def _requests(steps: Iterable[Step]) -> list[ObservedRequest]:
+    requests = (ObservedRequest(**{name: step[name] for name in _FIELDS if name in step}) for step in steps)
     return sorted(requests, key=lambda request: request.start)
 
 
 def logs_in(folder: Path | None) -> Iterator[TrafficLog]:
-    """Gives a new log each time. Without a folder, they capture nothing."""
+    """Yields a new log for each program. Without a folder, they capture nothing."""
     return (TrafficLog(folder and folder / f"{number}.jsonl") for number in itertools.count())

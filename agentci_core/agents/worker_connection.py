@@ -1,4 +1,4 @@
-"""AgentCI's end of one worker process."""
+"""Starts one worker process, sends it calls, and enforces their timeouts."""
 
 import asyncio
 import json
@@ -14,7 +14,7 @@ from agentci_core.agents.answers import MAX_ANSWER_BYTES, TOO_LARGE, storable, t
 from agentci_core.agents.failures import Raised, Target
 from agentci_core.agents.processes import Launcher, start_limit
 from agentci_core.agents.traffic import Traffic
-from agentci_core.agents.traffic_log import TrafficLog, Watch
+from agentci_core.agents.traffic_log import RequestCollector, TrafficLog
 from agentci_core.redaction import excerpt
 from agentci_core.support.errors import InputError
 
@@ -23,12 +23,14 @@ _EXIT_GRACE_S = 1
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class WorkerReply:
+    """How one call ended in a worker, and what was captured during it."""
+
     seconds: float
     value: Any = None
     raised: Sequence[Raised] = ()
     problem: str | None = None
-    """Any other failure, as the predicate of a sentence."""
+    """Any other failure, worded to follow the agent's name."""
     uncallable: Sequence[str] = ()
     """Why the request does not fit the function's signature, and the fix."""
     steps: Sequence[dict[str, Any]] = ()
@@ -37,57 +39,64 @@ class Reply:
 
 
 @dataclass(eq=False, slots=True)
-class Job:
+class WorkerCall:
+    """One call of the function, from the pool's queue to its reply."""
+
     conversation: str
     scenario: str | None
     """None for a call that is no trial, which any worker may take."""
     arguments: Sequence[Any]
     timeout: float
     alone: bool
-    reply: asyncio.Future[Reply | None]
-    """None: its worker was lost, perhaps through another job's fault."""
-    seated: bool = False
-    """Whether only the worker in which its conversation has a seat may take it."""
-    link: "Link | None" = None
+    reply: asyncio.Future[WorkerReply | None]
+    """Resolves to None if its worker was lost, perhaps through another job's fault."""
+    pinned: bool = False
+    """Whether only the worker in which its conversation has a reservation may take it."""
+    worker: "WorkerConnection | None" = None
     started: float = 0
     shared: bool = False
     steps: list[dict[str, Any]] = field(default_factory=list)
     deadline: asyncio.TimerHandle = field(init=False)
-    watch: Watch = field(init=False)
+    watch: RequestCollector = field(init=False)
 
 
 @dataclass(eq=False, slots=True)
-class Seat:
-    """A conversation's place in one worker. It waits for that in the same line as jobs do."""
+class Reservation:
+    """A conversation's claim on one worker. It waits for one in the same queue as calls do."""
 
     conversation: str
     scenario: str | None
     alone: bool
     reply: asyncio.Future[None]
-    seated: bool = False
-    link: "Link | None" = None
+    pinned: bool = False
+    worker: "WorkerConnection | None" = None
     started: float = 0
 
 
-class Link(asyncio.Protocol):
-    """Calls `changed` whenever the worker can take a job, and when it has ended."""
+class WorkerConnection(asyncio.Protocol):
+    """AgentCI's end of a worker's socket. It calls `changed` when the worker can take a call, or has ended."""
 
     def __init__(
-        self, target: Target, launcher: Launcher, log: TrafficLog, timeout: float, changed: Callable[["Link"], None]
+        self,
+        target: Target,
+        launcher: Launcher,
+        log: TrafficLog,
+        timeout: float,
+        changed: Callable[["WorkerConnection"], None],
     ) -> None:
         self.ready = False
         self.served: set[str] = set()
         """The scenarios that it has been given. It may remember their answers, so it never takes one of them again."""
         self.closing = False
         self.failure: InputError | None = None
-        self.jobs: dict[str, Job] = {}
-        self.seats: dict[str, Seat] = {}
+        self.jobs: dict[str, WorkerCall] = {}
+        self.reservations: dict[str, Reservation] = {}
         self._interleaves = False
-        self.held_by: Job | None = None
+        self.held_by: WorkerCall | None = None
         """The job that keeps it from taking another: a sync one, or an async one before its first `await`."""
         self.held_s = 0.0
         """For how long recent jobs held it, on average."""
-        self.born = self.last_heard = time.monotonic()
+        self.started_at = self.last_heard = time.monotonic()
         self.import_s = 0.0
         self._target, self._log, self._timeout, self._changed = target, log, timeout, changed
         self._loop = asyncio.get_running_loop()
@@ -101,33 +110,36 @@ class Link(asyncio.Protocol):
             command = [str(target.python), _PROGRAM, json.dumps(settings)]
             self.process = launcher.start(command, stdout="drop", pass_fds=[theirs.fileno()], environ=log.environ)
             self._connecting = self._loop.create_task(self._loop.create_unix_connection(lambda: self, sock=ours.dup()))
-        self._patience = self._loop.call_later(start_limit(timeout), self._import_hung)
+        self._kill_timer = self._loop.call_later(start_limit(timeout), self._import_hung)
         self.process.exit.add_done_callback(self._ended)
 
     @property
-    def reserved_for(self) -> Seat | None:
+    def reserved_for(self) -> Reservation | None:
         """The conversation that keeps all others out, between its turns too."""
-        seat = next(iter(self.seats.values()), None)
-        return seat if seat and (seat.alone or not self._interleaves) else None
+        reservation = next(iter(self.reservations.values()), None)
+        return reservation if reservation and (reservation.alone or not self._interleaves) else None
 
     @property
     def is_idle(self) -> bool:
-        return self.ready and not (self.closing or self.jobs or self.seats)
+        return self.ready and not (self.closing or self.jobs or self.reservations)
 
-    def takes(self, job: Job | Seat) -> bool:
+    def accepts(self, job: WorkerCall | Reservation) -> bool:
+        """Tells whether the worker can start this call or reservation now."""
         if not self.ready or self.closing or self.held_by:
             return False
-        if job.seated:
-            return job.conversation in self.seats
-        return not (job.scenario in self.served or self.reserved_for or (job.alone and (self.jobs or self.seats)))
+        if job.pinned:
+            return job.conversation in self.reservations
+        return not (
+            job.scenario in self.served or self.reserved_for or (job.alone and (self.jobs or self.reservations))
+        )
 
-    def send(self, job: Job | Seat) -> None:
+    def send(self, job: WorkerCall | Reservation) -> None:
         assert self._transport
         if job.scenario is not None:
             self.served.add(job.scenario)
-        job.link, job.started = self, time.monotonic()
-        if isinstance(job, Seat):
-            self.seats[job.conversation] = job
+        job.worker, job.started = self, time.monotonic()
+        if isinstance(job, Reservation):
+            self.reservations[job.conversation] = job
             if not job.reply.done():
                 job.reply.set_result(None)
             return
@@ -146,7 +158,7 @@ class Link(asyncio.Protocol):
         if self._transport and self.ready and not self.jobs and not self.closing:
             self.closing = True
             self._transport.close()
-            self._patience = self._loop.call_later(_EXIT_GRACE_S, self.process.kill)
+            self._kill_timer = self._loop.call_later(_EXIT_GRACE_S, self.process.kill)
         else:
             self.kill()
 
@@ -175,8 +187,8 @@ class Link(asyncio.Protocol):
 
     def _handle(self, message: dict[str, Any]) -> None:
         if message["type"] == "ready" and message["protocol"] == runtime.PROTOCOL:
-            self.ready, self.import_s = True, self.last_heard - self.born
-            self._patience.cancel()
+            self.ready, self.import_s = True, self.last_heard - self.started_at
+            self._kill_timer.cancel()
         elif message["type"] == "unloadable":
             self.failure = self._target.import_error(message)
             self.kill()
@@ -194,22 +206,22 @@ class Link(asyncio.Protocol):
             if message["type"] == "reply":
                 self._settle(job, _reply(message))
 
-    def _settle(self, job: Job, reply: Reply | None) -> None:
+    def _settle(self, job: WorkerCall, reply: WorkerReply | None) -> None:
         del self.jobs[job.conversation]
         job.deadline.cancel()
         traffic = self._log.collect(job.watch, job.steps)
         if not job.reply.done():
             job.reply.set_result(reply and replace(reply, steps=job.steps, traffic=traffic))
 
-    def _expire(self, job: Job) -> None:
+    def _expire(self, job: WorkerCall) -> None:
         if job.shared:  # The worker is about to say `overdue`, unless some job is blocking all of them.
             job.deadline = self._loop.call_later(0.2 + job.timeout / 20, self.kill)
         else:
             self._time_out(job)
 
-    def _time_out(self, job: Job) -> None:
+    def _time_out(self, job: WorkerCall) -> None:
         self.kill()
-        self._settle(job, Reply(job.timeout, problem=f"{timed_out(job.timeout)}.", timed_out=True))
+        self._settle(job, WorkerReply(job.timeout, problem=f"{timed_out(job.timeout)}.", timed_out=True))
 
     def _import_hung(self) -> None:
         self.failure = self._target.unloadable(
@@ -219,27 +231,30 @@ class Link(asyncio.Protocol):
         self.kill()
 
     def _ended(self, _: object) -> None:
-        self._patience.cancel()
+        """Settles the calls of a worker that has exited. Those that shared it are retried, each alone."""
+        self._kill_timer.cancel()
         if not self.ready and not self.closing:
             self.failure = self._target.unloadable(f"{self._target.python} {self.process.ending()}")
         self.kill()  # whatever it left behind
         if self._transport:
             self._transport.abort()
         for job in list(self.jobs.values()):
-            crash = Reply(time.monotonic() - job.started, problem=self.process.ending())
+            crash = WorkerReply(time.monotonic() - job.started, problem=self.process.ending())
             is_to_blame = not job.shared or any(step["kind"] == "stopped" for step in job.steps)
             self._settle(job, crash if is_to_blame else None)
         self._log.delete()
         self._changed(self)
 
 
-def _reply(message: dict[str, Any]) -> Reply:
+def _reply(message: dict[str, Any]) -> WorkerReply:
     if "value" in message:
-        return Reply(message["seconds"], message["value"])
+        return WorkerReply(message["seconds"], message["value"])
     if "raised" in message:
-        return Reply(message["seconds"], raised=[Raised(**each) for each in message["raised"]])
+        return WorkerReply(message["seconds"], raised=[Raised(**each) for each in message["raised"]])
     if "uncallable" in message:
-        return Reply(message["seconds"], uncallable=message["uncallable"])
+        return WorkerReply(message["seconds"], uncallable=message["uncallable"])
     if "unsendable" in message:
-        return Reply(message["seconds"], problem=f"returned what cannot be sent: {excerpt(message['unsendable'])}.")
-    return Reply(message["seconds"], problem=f"{TOO_LARGE}.")
+        return WorkerReply(
+            message["seconds"], problem=f"returned what cannot be sent: {excerpt(message['unsendable'])}."
+        )
+    return WorkerReply(message["seconds"], problem=f"{TOO_LARGE}.")

@@ -12,11 +12,11 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any
 
-from agentci_core.agents.agent import Conversation, Lost
+from agentci_core.agents.agent import Conversation, ProcessLost
 from agentci_core.agents.failures import Target
 from agentci_core.agents.processes import Launcher
 from agentci_core.agents.traffic_log import TrafficLog, logs_in
-from agentci_core.agents.worker_connection import Job, Link, Reply, Seat
+from agentci_core.agents.worker_connection import Reservation, WorkerCall, WorkerConnection, WorkerReply
 from agentci_core.support.errors import InputError
 
 _REVIEW_S = 0.01
@@ -26,7 +26,9 @@ _STUCK_CALL_S = 0.04
 _ANY_TRIAL = "*"  # with `isolate`, all trials count as repeats of this one scenario
 
 
-class Pool:
+class WorkerPool:
+    """Queues calls, gives them to workers, and starts or retires workers as the queue needs."""
+
     def __init__(
         self,
         target: Target,
@@ -42,9 +44,9 @@ class Pool:
         self._launcher, self._size, self._timeout, self._isolate = launcher, size, timeout, isolate
         self._loop = asyncio.get_running_loop()
         self._cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self._links: list[Link] = []
-        self._waiting: deque[Job | Seat] = deque()
-        self._seated: dict[Conversation, Link] = {}
+        self._workers: list[WorkerConnection] = []
+        self._waiting: deque[WorkerCall | Reservation] = deque()
+        self._pinned: dict[Conversation, WorkerConnection] = {}
         self._review: asyncio.TimerHandle | None = None
         self._failure: InputError | None = None
         self._has_imported = False
@@ -56,80 +58,85 @@ class Pool:
         """Retires the workers that have run all of these scenarios, and counts how many new ones they will need."""
         trials = Counter(_ANY_TRIAL if self._isolate else scenario for scenario in scenario_ids)
         self._round = set(trials)
-        for link in self._links:
-            if link.is_idle and self._is_used_up(link):
-                link.retire()
+        for worker in self._workers:
+            if worker.is_idle and self._is_used_up(worker):
+                worker.retire()
         self._starts_due = self._shortfall(trials)
 
     async def call(
         self, arguments: Sequence[Any], conversation: Conversation | None = None, *, timeout: float | None = None
-    ) -> Reply:
-        """Raises InputError if the function cannot be imported. A conversation can be Lost; other calls run again."""
+    ) -> WorkerReply:
+        """Calls the function in a worker. Raises InputError if it cannot be imported.
+
+        If the worker is lost, a conversation's call raises ProcessLost, and any other call is retried.
+        """
         if conversation is None:
             try:
                 return await self.call(arguments, Conversation(one_turn=True, alone=False))
-            except Lost:
+            except ProcessLost:
                 return await self.call(arguments, Conversation(one_turn=True, alone=True))
-        link = self._seated.get(conversation)
-        job = Job(
+        worker = self._pinned.get(conversation)
+        job = WorkerCall(
             conversation=conversation.id,
             scenario=self._scenario_of(conversation),
             arguments=arguments,
             timeout=timeout or self._timeout,
             alone=conversation.alone,
             reply=self._loop.create_future(),
-            seated=bool(link),
+            pinned=bool(worker),
         )
-        if not (link and link.closing):
+        if not (worker and worker.closing):
             await self._submit(job)
             if reply := job.reply.result():
                 return reply
-        lost = link or job.link
-        raise Lost(f"The agent {lost.process.ending() if lost and lost.process.exit.done() else 'was stopped.'}")
+        lost = worker or job.worker
+        raise ProcessLost(f"The agent {lost.process.ending() if lost and lost.process.exit.done() else 'was stopped.'}")
 
     @contextlib.asynccontextmanager
     async def hold(self, conversation: Conversation) -> AsyncIterator[None]:
-        """Sends all its turns to one worker."""
+        """Reserves one worker for all the turns of a conversation."""
         if conversation.one_turn:
             yield
             return
-        seat = Seat(conversation.id, self._scenario_of(conversation), conversation.alone, self._loop.create_future())
+        reservation = Reservation(
+            conversation.id, self._scenario_of(conversation), conversation.alone, self._loop.create_future()
+        )
         try:
-            await self._submit(seat)
-            assert seat.link
-            self._seated[conversation] = seat.link
+            await self._submit(reservation)
+            assert reservation.worker
+            self._pinned[conversation] = reservation.worker
             yield
         finally:
-            self._seated.pop(conversation, None)
-            if link := seat.link:
-                del link.seats[seat.conversation]
-                if not link.process.exit.done():
-                    self._changed(link)
+            self._pinned.pop(conversation, None)
+            if worker := reservation.worker:
+                del worker.reservations[reservation.conversation]
+                if not worker.process.exit.done():
+                    self._changed(worker)
 
     async def close(self) -> None:
         if self._review:
             self._review.cancel()
-        links = list(self._links)
-        for link in links:
-            link.retire()
-        for link in links:
-            await link.process.ends_within(5)
+        workers = list(self._workers)
+        for worker in workers:
+            worker.retire()
+        for worker in workers:
+            await worker.process.ends_within(5)
 
     def _scenario_of(self, conversation: Conversation) -> str | None:
         return _ANY_TRIAL if self._isolate else conversation.scenario_id
 
-    def _workers_for(self, scenario: str | None) -> list[Link]:
+    def _workers_for(self, scenario: str | None) -> list[WorkerConnection]:
         """Lists the workers that may run this scenario, including those that are busy or still importing."""
-        return [link for link in self._links if not link.closing and scenario not in link.served]
+        return [worker for worker in self._workers if not worker.closing and scenario not in worker.served]
 
-    def _is_used_up(self, link: Link) -> bool:
-        return bool(self._round) and link.served >= self._round
+    def _is_used_up(self, worker: WorkerConnection) -> bool:
+        return bool(self._round) and worker.served >= self._round
 
-    async def _submit(self, job: Job | Seat) -> None:
+    async def _submit(self, job: WorkerCall | Reservation) -> None:
         if self._failure:
             raise self._failure
-        if link := next((link for link in self._links if link.takes(job)), None):
-            link.send(job)
+        if worker := next((worker for worker in self._workers if worker.accepts(job)), None):
+            worker.send(job)
         else:
             self._waiting.append(job)
         if (self._waiting or self._starts_due > 0) and not self._review:
@@ -139,30 +146,33 @@ class Pool:
         except asyncio.CancelledError:
             if job in self._waiting:
                 self._waiting.remove(job)
-            elif job.link and job.conversation in job.link.jobs:
-                job.link.kill()
+            elif job.worker and job.conversation in job.worker.jobs:
+                job.worker.kill()
             raise
 
-    def _changed(self, link: Link) -> None:
-        self._has_imported |= link.ready
-        if link.process.exit.done():
-            self._links.remove(link)
-            if link.failure:
-                self._cannot_start(link.failure)
-            for turn in [job for job in self._waiting if job.conversation in link.seats and not job.reply.done()]:
+    def _changed(self, worker: WorkerConnection) -> None:
+        """Reacts to a worker that has ended or become free."""
+        self._has_imported |= worker.ready
+        if worker.process.exit.done():
+            self._workers.remove(worker)
+            if worker.failure:
+                self._cannot_start(worker.failure)
+            for turn in [
+                job for job in self._waiting if job.conversation in worker.reservations and not job.reply.done()
+            ]:
                 self._waiting.remove(turn)
                 turn.reply.set_result(None)
-        elif link.is_idle and self._is_used_up(link) and (self._isolate or len(self._links) > 1):
-            link.retire()  # but not the only worker, since the next round may be of other scenarios
+        elif worker.is_idle and self._is_used_up(worker) and (self._isolate or len(self._workers) > 1):
+            worker.retire()  # but not the only worker, since the next round may be of other scenarios
         else:
-            while job := next(filter(link.takes, self._waiting), None):
+            while job := next(filter(worker.accepts, self._waiting), None):
                 self._waiting.remove(job)
-                link.send(job)
+                worker.send(job)
 
     def _cannot_start(self, failure: InputError) -> None:
         # An import that takes a lock or a port works in one process at a time, so go on with fewer workers.
-        if self._links or (self._has_imported and self._size > 1):
-            self._size = len(self._links) or 1
+        if self._workers or (self._has_imported and self._size > 1):
+            self._size = len(self._workers) or 1
             return
         if self._has_imported:
             failure.fix = "It was imported before, and each repeat needs a new process. Let the import work twice."
@@ -173,30 +183,32 @@ class Pool:
 
     def _grow(self) -> None:
         """Starts the workers that are wanted now, and looks again soon while more may be."""
-        waiting = [job for job in self._waiting if not job.seated]
-        trials = len(waiting) + sum(len(link.jobs.keys() | link.seats.keys()) for link in self._links)
+        waiting = [job for job in self._waiting if not job.pinned]
+        trials = len(waiting) + sum(len(worker.jobs.keys() | worker.reservations.keys()) for worker in self._workers)
         # A trial that runs by itself may be being timed, so no spare worker imports beside it.
         spares = self._starts_due if trials > 1 and self._has_imported else 0
         self._review = self._loop.call_later(_REVIEW_S, self._grow) if self._waiting or spares > 0 else None
 
-        starting = [link for link in self._links if not link.ready and not link.closing]
+        starting = [worker for worker in self._workers if not worker.ready and not worker.closing]
         required = self._required_for(waiting)
         # Doubling at each review is quick, yet one hiccup of an instant agent starts only one more.
-        useful = min(len(waiting) - len(starting), len(self._links)) if any(map(self._is_slow, waiting)) else 0
+        useful = min(len(waiting) - len(starting), len(self._workers)) if any(map(self._is_slow, waiting)) else 0
         self._make_room(required, useful)
 
-        wanted = min(max(required, useful, spares), self._size - len(self._links))
+        wanted = min(max(required, useful, spares), self._size - len(self._workers))
         if wanted <= 0:
             return
         try:
             # Imports that sleep can all overlap. More imports that compute than cores would only delay each other.
             for _ in range(min(wanted, self._cores - sum(map(_is_computing, starting)))):
-                self._links.append(Link(self.target, self._launcher, next(self._logs), self._timeout, self._changed))
+                self._workers.append(
+                    WorkerConnection(self.target, self._launcher, next(self._logs), self._timeout, self._changed)
+                )
                 self._starts_due -= 1
         except InputError as failure:
             self._cannot_start(failure)
 
-    def _required_for(self, waiting: list[Job | Seat]) -> int:
+    def _required_for(self, waiting: list[WorkerCall | Reservation]) -> int:
         """Counts the new workers without which some of these jobs could never run."""
         first = 1 if waiting and not self._workers_for(None) else 0
         if not self._has_imported:  # the first import goes alone, since it may set something up for the others
@@ -213,28 +225,28 @@ class Pool:
         If a new worker would only save waiting, the old one must have been idle for as long as an import takes.
         """
         room, now = self._size - len(self._workers_for(None)), time.monotonic()
-        for link in sorted(self._links, key=lambda link: len(link.served), reverse=True):
-            if link.is_idle and (room < required or (room < useful and now - link.last_heard > link.import_s)):
-                link.retire()
+        for worker in sorted(self._workers, key=lambda worker: len(worker.served), reverse=True):
+            if worker.is_idle and (room < required or (room < useful and now - worker.last_heard > worker.import_s)):
+                worker.retire()
                 room += 1
 
-    def _is_slow(self, job: Job | Seat) -> bool:
-        """Whether a waiting job is likely to get a new worker sooner than one of those that there are."""
+    def _is_slow(self, job: WorkerCall | Reservation) -> bool:
+        """Tells whether a waiting call is likely to get a new worker sooner than an existing one."""
         if job.alone:
             return True
         now, workers = time.monotonic(), self._workers_for(job.scenario)
-        if not (ready := [link for link in workers if link.ready]):
-            return any(now - link.born > _SLOW_IMPORT_S for link in workers)
+        if not (ready := [worker for worker in workers if worker.ready]):
+            return any(now - worker.started_at > _SLOW_IMPORT_S for worker in workers)
         return all(
-            link.held_s > _SLOW_CALL_S
-            or ((holder := link.reserved_for or link.held_by) and now - holder.started > _STUCK_CALL_S)
-            for link in ready
+            worker.held_s > _SLOW_CALL_S
+            or ((holder := worker.reserved_for or worker.held_by) and now - holder.started > _STUCK_CALL_S)
+            for worker in ready
         )
 
 
-def _is_computing(link: Link) -> bool:
+def _is_computing(worker: WorkerConnection) -> bool:
     import psutil
 
     with contextlib.suppress(psutil.Error):
-        return psutil.Process(link.process.pid).status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+        return psutil.Process(worker.process.pid).status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
     return False

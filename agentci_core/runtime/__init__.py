@@ -1,6 +1,11 @@
-"""The program that runs the user's functions in the user's interpreter: Python 3.9 or later, standard library only.
+"""Runs inside the user's interpreter, so it needs only the standard library of Python 3.9.
 
-It exchanges lines of JSON with AgentCI on a socket of its own. docs/agents.md has the protocol.
+A worker runs the user's function, and exchanges lines of JSON with `agentci_core.agents` on a socket. Read `serving.py`
+first, and then `calls.py`, which runs one call. `hooks` and `traffic` capture what the agent does into a
+`tracing.Trace`, `mocks` intercepts its tools, and `recorder` serves `agentci record`. `replies` and `traces` parse
+providers' replies and spans, also for AgentCI's own process.
+
+Every worker pays for each import here, so modules load others late and keep `typing` out of the start-up path.
 """
 
 PROTOCOL = 1

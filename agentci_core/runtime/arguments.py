@@ -1,4 +1,4 @@
-"""Whether a tool call's arguments fit a pattern. Checks and mocks share these rules; docs/tool-calls.md states them."""
+"""Matches a tool call's arguments against a pattern. Checks and mocks share these rules."""
 
 from __future__ import annotations
 
@@ -20,12 +20,15 @@ def _search(pattern: str, text: str) -> object:
 
 
 def fits(pattern: dict[str, Any], arguments: Any, search: Search = _search) -> bool:
-    """Both are decoded JSON. `search(regex, text)` gives None when it finds nothing."""
+    """Tells whether the arguments fit the pattern.
+
+    Both are decoded JSON. `search(regex, text)` gives None for no match.
+    """
     return not pattern or _fits(pattern, {} if arguments is None else arguments, False, search)
 
 
 def misfits(pattern: dict[str, Any], arguments: Any, search: Search = _search) -> dict[str, Any]:
-    """The arguments that are wrong or missing, each with what was wanted. One that is one too many has None."""
+    """Returns the wrong or missing arguments, each with what was wanted. An unwanted extra one maps to None."""
     exact = pattern.keys() == {"$exact"}
     wanted = pattern["$exact"] if exact else pattern
     given = arguments if isinstance(arguments, dict) else {}

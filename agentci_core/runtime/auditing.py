@@ -26,6 +26,7 @@ _logs: set[str] = set()
 
 
 def log_opens(log: str) -> None:
+    """Installs the audit hook that writes to `log`, once."""
     if log not in _logs:  # in a worker, the shim may have come first
         _logs.add(log)
         sys.addaudithook(_Auditor(log).hook())
@@ -145,7 +146,7 @@ def _real(path: Any) -> str:
 
 
 def _source_of(path: str) -> str:
-    """Python opens only the bytecode of a module that it has compiled before, so that stands for the source."""
+    """Maps a .pyc path to its source, since Python opens only the bytecode of a module that it has compiled before."""
     try:
         return importlib.util.source_from_cache(path) if path.endswith(".pyc") else path
     except ValueError:  # bytecode that was shipped without its source
@@ -153,5 +154,5 @@ def _source_of(path: str) -> str:
 
 
 def _endpoint(address: Any) -> tuple[str | None, int | str]:
-    """A host and a port, or None and the path of a Unix socket."""
+    """Returns a host and a port, or None and the path of a Unix socket."""
     return (str(address[0]), address[1]) if isinstance(address, tuple) else (None, os.fsdecode(address))

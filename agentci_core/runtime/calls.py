@@ -1,11 +1,11 @@
-"""One call, from its arguments to its reply. Checks are called as they are; an agent is adapted and traced."""
+"""Runs one call, from its arguments to its reply. A check is called as it is, and an agent is adapted and traced."""
 
 from __future__ import annotations
 
 import time
 
 from .replies import StreamError
-from .returns import understood
+from .returns import extract_answer
 from .serialization import describe
 from .signature_binding import Uncallable
 from .tracing import Trace
@@ -15,26 +15,26 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from .channel import Channel
-    from .entries import Entry
+    from .channel import WorkerChannel
+    from .entries import AgentEntry
     from .mocks.toolbox import Toolbox
     from .replies.chunks import Chunks
 
 
-class Call:
-    """As a context manager it takes any exception for the outcome, and replies on leaving."""
+class FunctionCall:
+    """One call of a function. As a context manager, it catches any exception and sends the reply on exit."""
 
-    def __init__(self, channel: Channel, message: dict[str, Any], function: Callable[..., Any]) -> None:
+    def __init__(self, channel: WorkerChannel, message: dict[str, Any], function: Callable[..., Any]) -> None:
         self._channel, self._function = channel, function
         self._conversation, self._arguments = message["conversation"], message["arguments"]
         self._value: Any = None
 
-    def __enter__(self) -> Call:
+    def __enter__(self) -> FunctionCall:
         self._started = time.perf_counter()
         return self
 
     def begin(self) -> bool:
-        """Returns whether `finish` must be awaited."""
+        """Calls the function, and returns whether `finish` must be awaited."""
         self._value = self._function(*self._arguments)
         return hasattr(type(self._value), "__await__")
 
@@ -50,17 +50,20 @@ class Call:
         return {"value": self._value} if error is None else {"raised": describe(error)}
 
 
-class AgentCall(Call):
-    def __init__(self, channel: Channel, message: dict[str, Any], entry: Entry, toolbox: Toolbox | None) -> None:
+class AgentCall(FunctionCall):
+    """One call of the agent. It also applies mocks, keeps a trace, and reads a generator to its end."""
+
+    def __init__(
+        self, channel: WorkerChannel, message: dict[str, Any], entry: AgentEntry, toolbox: Toolbox | None
+    ) -> None:
         super().__init__(channel, message, entry.call)
         self._entry = entry
         self._trace = Trace(self._arguments[0], channel.step_sender(self._conversation))
         if toolbox:
-            toolbox.begin(self._trace, self._trace.request.pop("tool_mocks", None), *self._arguments[2:])
-        del self._arguments[2:]
+            toolbox.begin(self._trace, self._trace.request.pop("tool_mocks", None))
         self._chunks: Chunks | None = None
 
-    def __enter__(self) -> Call:
+    def __enter__(self) -> FunctionCall:
         self._trace.__enter__()
         return super().__enter__()
 
@@ -83,7 +86,10 @@ class AgentCall(Call):
 
     def _drain(self) -> None:
         if hasattr(type(self._value), "__next__"):
-            all(map(self._new_chunks().add, self._value))
+            chunks = self._new_chunks()
+            for chunk in self._value:
+                if not chunks.add(chunk):
+                    break
 
     def _new_chunks(self) -> Chunks:
         from .replies.chunks import Chunks
@@ -102,7 +108,7 @@ class AgentCall(Call):
                     return {"too_large": True}
                 self._value = self._chunks.answer(self._trace)
             elif error is None:
-                self._value = understood(self._value, self._trace, self._entry.is_runnable)
+                self._value = extract_answer(self._value, self._trace, self._entry.is_runnable)
             return super()._outcome(error)
         except StreamError as failure:
             return super()._outcome(failure)

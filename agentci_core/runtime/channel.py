@@ -1,4 +1,4 @@
-"""The worker's end of its socket."""
+"""Sends and receives the messages on a worker's socket."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .tracing import Step
 
 
-class Channel:
+class WorkerChannel:
     def __init__(self, descriptor: int, max_bytes: int) -> None:
         os.set_inheritable(descriptor, False)
         self.descriptor, self.max_bytes = descriptor, max_bytes
@@ -27,6 +27,7 @@ class Channel:
         self._writing = RLock()  # the agent's threads send steps
 
     def receive(self) -> list[dict[str, Any]]:
+        """Waits for data, and returns the whole messages in it. Exits when AgentCI closes the socket."""
         chunk = os.read(self.descriptor, 1 << 16)
         if not chunk:
             gc.freeze()  # or taking a large SDK apart would hold up the end of the run
@@ -38,6 +39,7 @@ class Channel:
         self._write(encode(message))
 
     def reply(self, conversation: str, seconds: float, outcome: dict[str, Any]) -> None:
+        """Sends a call's outcome, or else why its value cannot be sent."""
         reply = {"type": "reply", "conversation": conversation, "seconds": seconds}
         if "value" not in outcome:
             return self.send(**reply, **outcome)
@@ -54,6 +56,7 @@ class Channel:
         return self._write(line)
 
     def step_sender(self, conversation: str) -> Callable[[Step], None]:
+        """Returns a function that sends a trial's steps, up to the size limit."""
         left = self.max_bytes
 
         def send(step: Step) -> None:

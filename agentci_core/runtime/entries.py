@@ -1,4 +1,4 @@
-"""The agent as a function of the request, whether `agent_function` names a function, a method or a graph."""
+"""Calls the agent with a request, whether `agent_function` names a function, a method or a graph."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 _JSON_KINDS = {"string": "str", "array": "list", "object": "dict"}
 
 
-class Entry:
+class AgentEntry:
     def __init__(self, owner: Any, name: str, style: str) -> None:
-        """Raises Uncallable."""
+        """Works out how to call `owner.name`. Raises Uncallable if there is no way."""
         function = getattr(owner, name)
         if is_runnable(function):
             owner, name, function = function, "invoke", function.invoke
@@ -34,7 +34,7 @@ class Entry:
             self._signature = signature_of(function, style, self._constructs)
 
     def call(self, request: Request, goes_on: bool) -> Any:
-        """`goes_on`: whether more turns may follow. Raises Uncallable, or whatever the agent raises."""
+        """Runs one turn. `goes_on` says whether more may follow. Raises Uncallable, or whatever the agent raises."""
         conversation = request["conversation_id"]
         if self.is_runnable:
             return self._invoke(request, conversation)
@@ -76,7 +76,7 @@ def _check_constructor(owner: type) -> None:
 
 
 def _input_of(runnable: Any, style: str) -> tuple[Signature, bool]:
-    """A chain's variables and a graph's state are filled like a function's parameters."""
+    """Returns a chain's or a graph's input as a signature, and whether it takes a dict."""
     if style in ("auto", "keywords") and (keys := _keys_of(runnable)):
         parameters = [Parameter(name, kind, required=False) for name, kind in keys.items()]
         for each in parameters:

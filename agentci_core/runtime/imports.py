@@ -15,6 +15,7 @@ _waiting: dict[str, list[Callable[[ModuleType], object]]] = {}
 
 
 def when_imported(name: str, callback: Callable[[ModuleType], object]) -> None:
+    """Calls `callback` with the module once it has been imported, which may be at once."""
     if module := sys.modules.get(name):
         callback(module)
         return

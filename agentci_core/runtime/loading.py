@@ -13,11 +13,12 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 
 def is_library(file: str) -> bool:
+    """Tells whether a file is outside the user's project: in the standard library or an installed package."""
     return file.startswith((_STANDARD_LIBRARY, "<")) or "site-packages" in file or "dist-packages" in file
 
 
 def load_module(entry: str) -> ModuleType:
-    """`entry` is a file's absolute path or a module's name. The working folder is the config's."""
+    """Imports a file by its absolute path, or a module by its name. The working folder is the config's."""
     _distrust_bytecode()
     root = os.getcwd()
     sys.path.insert(0, root)
@@ -54,7 +55,7 @@ def _folder_above_package(file: str, root: str) -> str:
 
 
 def _distrust_bytecode() -> None:
-    """A .pyc file survives an edit of the same size in the same second, so the project's own code never uses one."""
+    """Keeps the project's code from using .pyc files, which survive a same-size edit within one second."""
     cached = SourceFileLoader.get_code
 
     def get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:

@@ -1,4 +1,4 @@
-"""Finds the answer in what frameworks return. Types are told by name and shape, so that none is imported."""
+"""Finds the answer in what frameworks return. Types are recognised by name and shape, so that none is imported."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ _OWN_KEYS = ("tool_calls", "retrieved", "usage")
 ANSWER_KEYS = ("response", "content", "structured_response", "answer", "output", "result", "generation")
 
 
-def understood(value: Any, trace: Trace, from_graph: bool = False) -> Any:
-    """A string or a dict in AgentCI's own shape, where `value` is known. Its tool calls go to `trace`."""
+def extract_answer(value: Any, trace: Trace, from_graph: bool = False) -> Any:
+    """Converts a known kind of result to a string or a dict in AgentCI's shape, and adds its calls to `trace`."""
     if isinstance(value, str) and not is_stream(value, json_lines=False):
         return value
     if isinstance(value, str) or _is_collected_stream(value):
@@ -36,7 +36,7 @@ def understood(value: Any, trace: Trace, from_graph: bool = False) -> Any:
     if "pydantic_ai.AgentRunResult" in kinds:
         return _structured(value.output)
     if "openai.ChatCompletion" in kinds:
-        return understood(value.choices[0].message, trace)
+        return extract_answer(value.choices[0].message, trace)
     if "openai.ChatCompletionMessage" in kinds:
         calls = [(call.id, field(call, "function") or call.custom) for call in value.tool_calls or ()]
         _answers_with(trace, [(id, c.name, field(c, "arguments") or field(c, "input")) for id, c in calls])
@@ -51,7 +51,7 @@ def understood(value: Any, trace: Trace, from_graph: bool = False) -> Any:
         _answers_with(trace, [(c["id"], c["name"], c["args"]) for c in field(value, "tool_calls") or ()])
         return text_of(value.content)
     if "langgraph.GraphOutput" in kinds:
-        return understood(value.value, trace)
+        return extract_answer(value.value, trace)
     if hasattr(value, "model_dump") and _is_state(dict(value)):
         return _from_dict(dict(value), trace)
     return value
@@ -94,15 +94,16 @@ def _structured(output: Any) -> Any:
 
 
 def _answers_with(trace: Trace, calls: list[tuple[Any, str, Any]]) -> None:
-    """The agent hands these to its caller to run, so they are its answer."""
+    """Records tool calls that the agent hands to its caller to run, and that are therefore its answer."""
     for id, name, arguments in calls:
         trace.tool_asked(name, decoded(arguments), _LAYER, id, is_answer=True)
 
 
 def _from_dict(value: dict[str, Any], trace: Trace) -> Any:
+    """Reads a dict. If it is a graph's state, the answer and the calls come from this turn's messages."""
     if not _is_state(value):
         for key in ("response", "content"):
-            if hasattr(value.get(key), "__dict__") and (inner := understood(value[key], trace)) is not value[key]:
+            if hasattr(value.get(key), "__dict__") and (inner := extract_answer(value[key], trace)) is not value[key]:
                 return {**value, key: inner["response"] if isinstance(inner, dict) else inner}
         return value
 

@@ -1,4 +1,4 @@
-"""The user's values and exceptions as JSON."""
+"""Converts the user's values and exceptions to JSON."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _LARGEST_SNAPSHOT = 1_000_000
 
 
 def plain(value: Any) -> Any:
-    """JSON for the kinds of object that agents commonly return. Raises TypeError for the rest."""
+    """Converts the kinds of object that agents commonly return to JSON types. Raises TypeError for the rest."""
     if isinstance(value, JSON_TYPES):
         return value
     if isinstance(value, (bytes, bytearray)):
@@ -38,7 +38,7 @@ def plain(value: Any) -> Any:
 
 
 def plain_or_text(value: Any) -> Any:
-    """For what lies inside a result: a date in a tool's result is no reason to fail."""
+    """Converts like `plain`, or else to text, since a date inside a tool's result is no reason to fail."""
     try:
         return plain(value)
     except TypeError:
@@ -49,7 +49,7 @@ encode = json.JSONEncoder(default=plain_or_text).encode
 
 
 def snapshot(value: Any) -> Any:
-    """A copy as JSON, which the agent's later changes do not reach. It never raises."""
+    """Copies a value as JSON, so that the agent's later changes do not reach it. It never raises."""
     try:
         text = encode(value)
         return json.loads(text) if len(text) <= _LARGEST_SNAPSHOT else "[over 1 MB, so not kept]"
@@ -58,7 +58,7 @@ def snapshot(value: Any) -> Any:
 
 
 def decoded(value: Any) -> Any:
-    """The object or list that a string spells, or else `value`."""
+    """Parses a string that holds a JSON object or list. Returns any other value unchanged."""
     try:
         return json.loads(value) if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") else value
     except (ValueError, RecursionError):
@@ -66,7 +66,7 @@ def decoded(value: Any) -> Any:
 
 
 def text_of(content: Any) -> str:
-    """A message's content, which is text or a list of parts."""
+    """Returns the text of a message's content, which is a string or a list of parts, without any thinking."""
     if not isinstance(content, list):
         return "" if content is None else str(content)
     parts = (part if isinstance(part, str) else field(part, "text") for part in content if not _is_thinking(part))
@@ -78,7 +78,7 @@ def _is_thinking(part: Any) -> bool:
 
 
 def describe(error: BaseException) -> list[dict[str, Any]]:
-    """`error` and then its causes."""
+    """Describes an exception and then each of its causes, as JSON."""
     chain = [error]
     for each in chain:
         cause = each.__cause__ or (None if each.__suppress_context__ else each.__context__)
@@ -109,7 +109,7 @@ def _describe_one(error: BaseException) -> dict[str, Any]:
 
 
 def _frames(error: BaseException) -> list[tuple[str, int, str]]:
-    """The user's own frames, outermost first; all of them where the user's code is itself an installed package."""
+    """Returns the user's own frames, outermost first, or all frames if the user's code is an installed package."""
     frames = []
     trace = error.__traceback__
     while trace:
@@ -124,7 +124,7 @@ def _frames(error: BaseException) -> list[tuple[str, int, str]]:
 
 
 def field(owner: Any, name: str) -> Any:
-    """An attribute or an item. Other people's properties may raise anything."""
+    """Returns an attribute or an item, or None. It never raises, though a property may."""
     try:
         return getattr(owner, name) if hasattr(owner, name) else owner[name]
     except Exception:

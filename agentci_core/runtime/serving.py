@@ -1,4 +1,4 @@
-"""Takes calls from AgentCI and answers them."""
+"""Runs a worker's main loop, which imports the user's function and answers AgentCI's calls."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ import sys
 
 from . import AUDIT_VARIABLE, PROTOCOL, hooks
 from .auditing import log_opens
-from .calls import AgentCall, Call
-from .channel import Channel
-from .entries import Entry
+from .calls import AgentCall, FunctionCall
+from .channel import WorkerChannel
+from .entries import AgentEntry
 from .loading import load_module
 from .serialization import describe
 from .signature_binding import Uncallable, is_runnable
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    NewCall = Callable[[dict[str, Any]], Call]
+    NewCall = Callable[[dict[str, Any]], FunctionCall]
 
 _ASYNC_FLAGS = 0x80 | 0x200  # inspect.CO_COROUTINE and CO_ASYNC_GENERATOR, without the time that importing it takes
 _TICKS = 20
@@ -29,7 +29,7 @@ _TICKS = 20
 
 def main(users_path: list[str]) -> None:
     settings = json.loads(sys.argv.pop())
-    channel = Channel(settings["descriptor"], settings["max_bytes"])
+    channel = WorkerChannel(settings["descriptor"], settings["max_bytes"])
     sys.path[:] = users_path
     sys.argv[0] = settings["entry"]
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -47,7 +47,8 @@ def main(users_path: list[str]) -> None:
         _serve_in_turn(channel, new_call)
 
 
-def _load(channel: Channel, settings: dict[str, Any]) -> tuple[Any, NewCall] | None:
+def _load(channel: WorkerChannel, settings: dict[str, Any]) -> tuple[Any, NewCall] | None:
+    """Imports the function and intercepts its tools. On failure, it tells AgentCI why and returns None."""
     try:
         toolbox = None
         if settings.get("tools") is not None:
@@ -60,7 +61,7 @@ def _load(channel: Channel, settings: dict[str, Any]) -> tuple[Any, NewCall] | N
         for name in settings["function"].split("."):
             owner, function = function, getattr(function, name, None)
         if "agent_input" in settings and (callable(function) or is_runnable(function)):
-            entry = Entry(owner, name, settings["agent_input"])
+            entry = AgentEntry(owner, name, settings["agent_input"])
             if toolbox and (problem := toolbox.require(entry.function, settings["tools"])):
                 channel.send(type="unloadable", **problem)
                 return None
@@ -72,7 +73,7 @@ def _load(channel: Channel, settings: dict[str, Any]) -> tuple[Any, NewCall] | N
         channel.send(type="unloadable", raised=describe(error))
         return None
     if callable(function):
-        return function, lambda message: Call(channel, message, function)
+        return function, lambda message: FunctionCall(channel, message, function)
     own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
     graphs = [key for key, value in vars(module).items() if is_runnable(value)]
     channel.send(type="unloadable", functions=[key for key in own if callable(getattr(module, key))] + graphs)
@@ -80,7 +81,7 @@ def _load(channel: Channel, settings: dict[str, Any]) -> tuple[Any, NewCall] | N
 
 
 def _event_loop() -> AbstractEventLoop:
-    """One loop for the worker's life, since clients made at import or by an earlier call are bound to it."""
+    """Returns the one loop of the worker's life, since clients made at import or by an earlier call are bound to it."""
     import asyncio
 
     try:
@@ -90,7 +91,8 @@ def _event_loop() -> AbstractEventLoop:
         return asyncio.get_event_loop()
 
 
-def _serve_in_turn(channel: Channel, new_call: NewCall) -> None:
+def _serve_in_turn(channel: WorkerChannel, new_call: NewCall) -> None:
+    """Answers calls one at a time, for a sync function."""
     channel.send(type="ready", protocol=PROTOCOL)
     while True:
         for message in channel.receive():
@@ -99,7 +101,8 @@ def _serve_in_turn(channel: Channel, new_call: NewCall) -> None:
                     _event_loop().run_until_complete(call.finish())
 
 
-def _serve_together(channel: Channel, new_call: NewCall) -> None:
+def _serve_together(channel: WorkerChannel, new_call: NewCall) -> None:
+    """Answers calls concurrently, for an async function."""
     loop = _event_loop()
     tasks: dict[str, Task[None]] = {}  # the loop holds them only weakly
     timers: dict[str, Handle] = {}

@@ -26,7 +26,7 @@ _HOW = "Name it in the scenario's `context`, give it a default, or set `agent_in
 
 
 class Uncallable(Exception):
-    """Its arguments are what is wrong, and the fix."""
+    """The request does not fit the function. The exception's arguments are what is wrong, and the fix."""
 
 
 class Parameter:
@@ -39,6 +39,8 @@ class Parameter:
 
 
 class Signature:
+    """A function's parameters, and the part of a request that each one gets."""
+
     def __init__(self, parameters: list[Parameter], open_ended: bool, style: str) -> None:
         self.parameters, self.open_ended = parameters, open_ended
         self._style = style
@@ -50,6 +52,7 @@ class Signature:
             raise Uncallable("takes no argument.", "Give it a parameter, such as `request` or `question`.")
 
     def roles(self, context: dict[str, Any]) -> dict[str, str | None]:
+        """Maps each parameter to the part of the request that it gets, or to None."""
         roles = {each.name: each.role for each in self.parameters}
         if not WHOLE_INPUT.intersection(roles.values()):
             free = [each for each in self.parameters if each.role is None and each.name not in context]
@@ -57,14 +60,15 @@ class Signature:
             first = self.parameters[0] if self.parameters else None
             if first and self._style == "auto" and alone and first.kind in ("", "dict") and self._is_request(first):
                 roles[first.name] = "request"
-            elif taker := next((e for e in free if e.kind in ("str", "list") or e.name == "input"), None):
-                roles[taker.name] = "messages" if taker.kind == "list" else "text"
+            elif receiver := next((e for e in free if e.kind in ("str", "list") or e.name == "input"), None):
+                roles[receiver.name] = "messages" if receiver.kind == "list" else "text"
         return roles
 
     def _is_request(self, first: Parameter) -> bool:
         return first.role is None or not any(each.required for each in self.parameters[1:])
 
     def bind(self, request: Request) -> tuple[list[Any], dict[str, Any]]:
+        """Returns the positional and keyword arguments for a request. Raises Uncallable."""
         context, messages = request["context"], request["messages"]
         roles = self.roles(context)
         args, kwargs = [], {}
@@ -99,6 +103,7 @@ def _part(role: str, request: Request) -> Any:
 
 
 def signature_of(function: Any, style: str = "auto", skip_self: bool = False) -> Signature:
+    """Reads a function's signature. The common `def run(request)` needs no import of `inspect`."""
     if type(function) is FunctionType and not vars(function) and not skip_self:
         code, hint = function.__code__, function.__annotations__.get("request", dict)
         if code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] == ("request",) and hint in (dict, "dict"):
@@ -122,7 +127,7 @@ def signature_of(function: Any, style: str = "auto", skip_self: bool = False) ->
 
 
 def kind_of(annotation: Any) -> str:
-    """`str`, `list`, `dict` for any other class that might be the request, `other`, or empty for no annotation."""
+    """Classifies an annotation as `str`, `list`, `dict` (any class that may be the request), `other`, or empty."""
     text = annotation.__name__ if type(annotation) is type else str(annotation)
     for wrapper in ("typing.", "collections.abc.", "Optional[", "Union[", "Annotated[", "'"):
         text = text.replace(wrapper, "")
@@ -133,5 +138,5 @@ def kind_of(annotation: Any) -> str:
 
 
 def is_runnable(owner: Any) -> bool:
-    """Whether it is a LangChain chain or model, or a compiled graph."""
+    """Tells whether an object is a LangChain chain or model, or a compiled graph."""
     return hasattr(type(owner), "get_input_jsonschema")

@@ -10,12 +10,12 @@ if TYPE_CHECKING:
     from .tracing import Step
 
 _LAYERS = ("function", "wire", "langchain", "span", "returned")
-"""The most exact first."""
+"""The layers that can see a call, from the most exact to the least."""
 _FOREVER = float("inf")
 
 
 class Summary:
-    """None means that they could not be observed."""
+    """What the agent did in one call. A field is None if it could not be observed."""
 
     def __init__(self) -> None:
         self.tool_calls: list[dict[str, Any]] | None = None
@@ -25,6 +25,7 @@ class Summary:
 
 
 def summarize(steps: Iterable[Step]) -> Summary:
+    """Merges the layers' views of each call, and leaves unknown whatever a `doubt` step covers."""
     kinds: dict[str, list[Step]] = {kind: [] for kind in ("model", "tool", "retrieval", "watch", "doubt", "uncalled")}
     for step in {step["n"]: step for step in steps if step["kind"] in kinds}.values():
         kinds[step["kind"]].append(step)
@@ -46,7 +47,7 @@ def summarize(steps: Iterable[Step]) -> Summary:
 
 
 def _group(steps: list[Step], *tests: Callable[[Step, Step], bool]) -> list[list[Step]]:
-    """The views of each call, one to a layer at most. The first test that finds a partner decides."""
+    """Groups the views of each call, with at most one from each layer. The first test that finds a partner decides."""
     layers: dict[tuple[bool, int], list[Step]] = {}
     for step in steps:
         layers.setdefault((not step.get("ran"), _LAYERS.index(step["layer"])), []).append(step)
@@ -108,6 +109,7 @@ def _tool_calls(steps: list[Step], watched: set[str], uncalled: set[str]) -> lis
 
 
 def _happened(views: list[Step], watched: set[str]) -> bool:
+    """Tells whether a call counts as made. A structured output or a declined request does not."""
     if any(view.get("ran") or view.get("is_answer") for view in views):
         return True
     # Structured output is often sent as a tool call; Pydantic AI's is named final_result.
@@ -128,7 +130,7 @@ def _status(views: list[Step], uncalled: set[str]) -> str:
 
 
 def _order(views: list[Step]) -> tuple[int, int]:
-    """The order in which the model asked, since tools that run side by side start in any order."""
+    """Sorts calls as the model asked for them, since tools that run side by side start in any order."""
     first = next((view for view in views if not view.get("ran") and view["layer"] != "returned"), views[0])
     return first["start"], first["n"]
 

@@ -1,4 +1,4 @@
-"""What one call of the agent did, as steps of JSON, and which call the running code belongs to."""
+"""Records what one call of the agent does as steps of JSON, and finds the call that the running code belongs to."""
 
 from __future__ import annotations
 
@@ -37,8 +37,10 @@ _open: list[Trace] = []
 
 
 class Trace:
+    """The steps of one call of the agent. As a context manager, it is the active trace."""
+
     def __init__(self, request: dict[str, Any], sink: Callable[[Step], object] | None = None) -> None:
-        """`sink` gets each step at once, and again when it changes, so that a killed process loses none."""
+        """Starts an empty trace. `sink` gets each step at once and on each change, so a killed process loses none."""
         self.request = request
         self.steps: list[Step] = []
         self.extras: dict[str, Any] = {}
@@ -64,9 +66,9 @@ class Trace:
         self.tools = None
         for finish in self.at_close[:]:
             finish()
-        for helper, kind in list(self._helpers) if self._overlapped else ():
+        for helper, kind in list(self._helpers):
             # A queue's consumer, say, may have worked for the other trials too.
-            if helper is not _thread() and _lives_on(helper):
+            if self._overlapped and helper is not _thread() and _lives_on(helper):
                 self.doubt(_STRAY, kind)
         if self.steps and not SKIPPED and (watched := WATCHED - self._watched):
             self.add("watch", names=sorted(watched))
@@ -108,10 +110,11 @@ class Trace:
         return bool(helper) and helper is not self._task and len(_open) > 1
 
     def doubt(self, note: str, *kinds: str) -> None:
-        """Says that steps of these kinds may be missing, or another trial's."""
+        """Records that steps of these kinds may be missing, or may be another trial's. They then count as unknown."""
         self.add("doubt", note=note, kinds=kinds)
 
     def watch(self, name: str) -> None:
+        """Records that a hook would see this tool run, so that seeing no call means that there was none."""
         self._watched.add(name)
         self.add("watch", names=[name])
 
@@ -127,7 +130,7 @@ class Trace:
         return self.update(step, end=time.time_ns(), **outcome)
 
     def tool_asked(self, name: str, arguments: Any, layer: str, id: str | None, **fields: Any) -> None:
-        """A model asked for a tool. Whether the agent ran it shows later, if at all.
+        """Records that a model asked for a tool. Whether the agent ran it shows later, if at all.
 
         A call with no id of its own may have `answered_by`, the key that `tool_answered` will get in its place.
         """
@@ -153,27 +156,32 @@ class Trace:
         return any(key[0] == layer for key in list(self._unanswered))
 
     def tool_answered(self, layer: str, id: Any, result: Any, failed: bool = False) -> None:
-        """The agent showed a model this result. One that no model of this trace asked for is mere history."""
+        """Records a result that the agent showed a model. One that this trace did not ask for is ignored."""
         if step := self._unanswered.pop((layer, id), None):
             self.update(step, **{"error" if failed else "result": snapshot(result)})
 
 
 def origin() -> Trace | None:
-    """The trace that the running code descends from, open or not."""
+    """Returns the trace that the running code descends from, open or not."""
     return ACTIVE.get() or getattr(_thread(), ORIGIN, None)
 
 
 def running() -> list[Trace]:
+    """Returns the traces that are open."""
     return _open[:]
 
 
 def bound() -> Trace | None:
+    """Returns the trace that the running code descends from, if it is still open."""
     trace = origin()
     return trace if trace and not trace.closed else None
 
 
 def current(kind: str | None = None) -> Trace | None:
-    """The trace to credit, or None. With a `kind` of step, the traces that might be missing it are told so."""
+    """Returns the trace that a new step belongs to, or None.
+
+    Given the `kind` of step, it marks that kind as unknown in the traces that may be missing it.
+    """
     trace, candidates = origin(), _open[:]
     if trace is None:  # a thread from before any trial, which can only be serving the trial in progress
         if len(candidates) == 1:

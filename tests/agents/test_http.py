@@ -131,7 +131,8 @@ async def test_odd_responses(project, url):
     [down] = await ask(configure(project, agent_http={"url": CLOSED_URL}))
 
     assert "more than 10 MB" in huge.error
-    assert (latin.output, unknown.output) == ("café", "caf\ufffd")
+    assert (latin.output, unknown.outcome) == ("café", "unavailable")
+    assert "unknown charset, unheard-of" in unknown.error
     assert (hang.outcome, hang.error) == ("crashed", "The agent timed out after 1 s.")
     assert down.outcome == "unavailable"
 

@@ -68,7 +68,7 @@ async def test_real_clients_refusals_are_retried_where_that_helps_and_then_unava
     project, fake_model, monkeypatch
 ):
     monkeypatch.setenv("CLOSED", CLOSED_URL)
-    monkeypatch.setattr(provider_errors, "_PATIENCE", 100)
+    monkeypatch.setattr(provider_errors, "_RETRY_BUDGET", 100)
     fake_model.script = lambda request: Reply(status=int(request.text.split()[-1]))
     wanted = {"429": ("unavailable", 4), "503": ("unavailable", 4), "401": ("unavailable", 1), "400": ("crashed", 1)}
     wanted["down"] = ("unavailable", 0)

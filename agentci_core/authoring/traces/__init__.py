@@ -1,1 +1,5 @@
-"""Trace exports become scenarios: file -> `records` -> `containers` -> spans -> `steps` -> `invocations` -> drafts."""
+"""Turns exported traces into scenarios, for `agentci ingest`. Read `exports.py` first.
+
+`records` cuts a file into records, and `containers` and `otel` find the spans in them. `steps` reads each span with
+`runtime.traces`, `invocations` groups the steps into calls of the agent, and `scenarios` drafts a scenario for each.
+"""

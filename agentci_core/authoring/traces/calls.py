@@ -5,27 +5,29 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from agentci_core.authoring.handoffs import is_handoff
-from agentci_core.authoring.traces.steps import Step
+from agentci_core.authoring.traces.steps import AgentStep
 from agentci_core.runtime.traces.attributes import HANDOFF_SPAN
-from agentci_core.runtime.traces.messages import Call, Message
+from agentci_core.runtime.traces.messages import ChatMessage, SeenCall
 
 _FINAL = re.compile(r"final_answer|final_result(_.+)?")
 _NO_TOOLS = ("(merged", HANDOFF_SPAN)
 
 
-def is_final(call: Call) -> bool:
+def is_final(call: SeenCall) -> bool:
     """Checks for the pseudo-tool through which Pydantic AI or smolagents has the model hand in its answer."""
     return bool(_FINAL.fullmatch(call.name))
 
 
-def calls_of(models: list[Step], tools: list[Step], heads: list[Step], steps: list[Step]) -> list[Call]:
+def calls_of(
+    models: list[AgentStep], tools: list[AgentStep], heads: list[AgentStep], steps: list[AgentStep]
+) -> list[SeenCall]:
     """Returns the tool calls in the order in which they were asked for. `steps` are all of the agent's own."""
     timed = [(step.span.start, replace(call)) for step in models for each in step.outputs for call in each.calls]
     timed = [(-1, call) for call in resumed_calls(models)] + timed
     waiting = [call for _, call in timed]
     for step in tools:
         ran = step.call
-        if (asked := _take(waiting, ran)) is None:
+        if (asked := _pop_match(waiting, ran)) is None:
             timed.append((step.span.start, ran))
         else:
             asked.error = ran.error
@@ -44,13 +46,14 @@ def calls_of(models: list[Step], tools: list[Step], heads: list[Step], steps: li
     return calls
 
 
-def resumed_calls(models: list[Step]) -> list[Call]:
-    """Those that this request led to before the trace began, as where each model call has a trace of its own."""
+def resumed_calls(models: list[AgentStep]) -> list[SeenCall]:
+    """Returns the calls made before the trace began, as when each model call has a trace of its own."""
     sent = models[0].inputs if models else []
     return calls_in(this_turn(sent)) if any(message.is_request for message in sent) else []
 
 
-def calls_in(messages: list[Message]) -> list[Call]:
+def calls_in(messages: list[ChatMessage]) -> list[SeenCall]:
+    """Returns the tool calls in a list of messages, each with its result."""
     calls = _real(call for message in messages for call in message.calls)
     _answer(calls, messages)
     for call in calls:
@@ -58,34 +61,34 @@ def calls_in(messages: list[Message]) -> list[Call]:
     return calls
 
 
-def _mark_handoff(call: Call, started: dict[str, int], asked_at: int) -> None:
-    """`started` gives the last time at which each agent started."""
+def _mark_handoff(call: SeenCall, started: dict[str, int], asked_at: int) -> None:
+    """Marks a call that hands the run to another agent. `started` gives when each agent last started."""
     later = (name for name, start in started.items() if start > asked_at)
     call.is_handoff = not call.error and is_handoff(call.name, call.arguments, call.result, later)
 
 
-def this_turn(messages: list[Message]) -> list[Message]:
-    """What follows the user's last message."""
+def this_turn(messages: list[ChatMessage]) -> list[ChatMessage]:
+    """Returns the messages that follow the user's last one."""
     return messages[max((at + 1 for at, message in enumerate(messages) if message.is_request), default=0) :]
 
 
-def _real(calls: Iterable[Call]) -> list[Call]:
+def _real(calls: Iterable[SeenCall]) -> list[SeenCall]:
     return [call for call in calls if call.name and not (is_final(call) or call.name.startswith(_NO_TOOLS))]
 
 
-def _is_answered(call: Call) -> bool:
+def _is_answered(call: SeenCall) -> bool:
     return call.result is not None or bool(call.error)
 
 
-def _answer(calls: list[Call], messages: list[Message]) -> None:
+def _answer(calls: list[SeenCall], messages: list[ChatMessage]) -> None:
     waiting = list(calls)
     for sent in (result for message in messages for result in message.results):
-        if (call := _take(waiting, sent)) and not _is_answered(call):
+        if (call := _pop_match(waiting, sent)) and not _is_answered(call):
             call.result, call.error = sent.result, sent.error
 
 
-def _take(waiting: list[Call], other: Call) -> Call | None:
-    """Removes the call that `other` is a part of. Many exporters leave the id out, or give another."""
+def _pop_match(waiting: list[SeenCall], other: SeenCall) -> SeenCall | None:
+    """Removes and returns the call that `other` belongs to. Many exporters leave the id out, or give another."""
     named = [call for call in waiting if call.name == other.name]
     fitting = (
         [call for call in waiting if call.id and call.id == other.id]

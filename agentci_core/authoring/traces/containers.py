@@ -1,4 +1,4 @@
-"""Finds the spans in a record. Envelopes differ without end, so whatever is no span is searched for some."""
+"""Finds the spans in a record. Exporters wrap them in many ways, so anything that is not a span is searched."""
 
 import hashlib
 import json
@@ -9,7 +9,7 @@ from typing import Any
 from agentci_core.authoring.traces.otel import jaeger, otel
 from agentci_core.authoring.traces.spans import INNER, TRANSCRIPT, WHOLE_TRACE, Span, nanoseconds
 from agentci_core.runtime.traces.attributes import INPUT, KIND, OUTPUT
-from agentci_core.runtime.traces.messages import first, literal, unpacked
+from agentci_core.runtime.traces.messages import first, parse_json, parse_literal
 
 Reader = Callable[[dict[str, Any]], Span | None]
 """None if the record is not of its format."""
@@ -21,13 +21,13 @@ _NO_SPANS = frozenset(("resource", "scope", "processes", "scores"))
 
 
 def langfuse(record: dict[str, Any]) -> Span | None:
-    """Observations and traces: in camel case from the API and the UI, in snake case from blob storage and the SDK."""
+    """Reads a Langfuse observation or trace, in the API's camel case or the SDK's and blob storage's snake case."""
     trace, kind = first(record, "traceId", "trace_id"), record.get("type")
     is_trace = not trace and ("observations" in record or ("timestamp" in record and "input" in record))
     if "id" not in record or not (is_trace or (trace and kind)):
         return None
-    metadata = unpacked(record.get("metadata"))
-    attributes = unpacked(metadata.get("attributes")) if isinstance(metadata, dict) else None
+    metadata = parse_json(record.get("metadata"))
+    attributes = parse_json(metadata.get("attributes")) if isinstance(metadata, dict) else None
     fields = {"langfuse.observation.type": kind, INPUT: record.get("input"), OUTPUT: record.get("output")}
     own = {key: value for key, value in fields.items() if value is not None}
     has_failed = record.get("level") == "ERROR"
@@ -46,6 +46,7 @@ def langfuse(record: dict[str, Any]) -> Span | None:
 
 
 def langsmith(record: dict[str, Any]) -> Span | None:
+    """Reads a LangSmith run."""
     id = first(record, "id", "run_id")
     if not id or not ("run_type" in record or "dotted_order" in record or record.keys() >= {"outputs", "end_time"}):
         return None
@@ -54,9 +55,9 @@ def langsmith(record: dict[str, Any]) -> Span | None:
     ancestors = lineage[:-1] or re.findall(r"[\w-]+", str(record.get("parent_run_ids") or ""))
     parent = record.get("parent_run_id") or "".join(ancestors[-1:])
     trace = first(record, "trace_id", "traceId") or "".join(ancestors[:1])
-    inputs, outputs = literal(record.get("inputs")), literal(record.get("outputs"))
+    inputs, outputs = parse_literal(record.get("inputs")), parse_literal(record.get("outputs"))
     attributes = {KIND: record.get("run_type"), INPUT: inputs, OUTPUT: outputs}
-    is_adrift = not trace if parent else str(record.get("is_root")).lower() == "false"
+    lacks_trace = not trace if parent else str(record.get("is_root")).lower() == "false"
     has_failed = str(record.get("status")).lower() == "error"
     return Span(
         trace=str(trace or parent or id),
@@ -65,14 +66,14 @@ def langsmith(record: dict[str, Any]) -> Span | None:
         name=str(record.get("name") or ""),
         start=nanoseconds(first(record, "start_time", "startTime")),
         end=nanoseconds(first(record, "end_time", "endTime")),
-        attributes=attributes | {INNER: True} if is_adrift else attributes,
+        attributes=attributes | {INNER: True} if lacks_trace else attributes,
         events=[],
         error=str(first(record, "error", "error_preview") or ("failed" if has_failed else "")),
     )
 
 
 def openai_chat(record: dict[str, Any]) -> Span | None:
-    """A chat as it is written for fine-tuning, or a logged request with its response."""
+    """Reads a chat in OpenAI's fine-tuning format, or a logged request with its response."""
     request = first(record, "request", "body", "input") if "messages" not in record else record
     messages = request.get("messages") if isinstance(request, dict) else None
     if not (isinstance(messages, list) and messages and isinstance(messages[0], dict) and "role" in messages[0]):
@@ -96,6 +97,7 @@ FORMATS: dict[str, Reader] = {
 
 
 def spans_in(record: Any, readers: Sequence[Reader]) -> Iterator[Span]:
+    """Yields the spans in a record, at any depth."""
     if isinstance(record, list):
         for item in record:
             yield from spans_in(item, readers)
@@ -109,4 +111,4 @@ def spans_in(record: Any, readers: Sequence[Reader]) -> Iterator[Span]:
                 return
         for key, part in record.items():
             if key not in _NO_SPANS:
-                yield from spans_in(unpacked(part), readers)
+                yield from spans_in(parse_json(part), readers)

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from agentci_core.authoring.traces.containers import FORMATS, spans_in
 from agentci_core.authoring.traces.invocations import Invocation, UnknownParentsError, invocations_in
-from agentci_core.authoring.traces.omissions import MISSHAPEN, Omissions
+from agentci_core.authoring.traces.omissions import MALFORMED, Omissions
 from agentci_core.authoring.traces.records import records_in
 from agentci_core.authoring.traces.sample import most_varied, traits_of
 from agentci_core.authoring.traces.spans import TRANSCRIPT, Span, UnknownTimeError, merged
-from agentci_core.authoring.traces.spool import Shelf
+from agentci_core.authoring.traces.spool import Spool
 from agentci_core.suite.readers.columns import REFERENCE_NAMES
 from agentci_core.suite.readers.source import shown
 from agentci_core.support.errors import InputError
@@ -27,15 +27,17 @@ _BAD_TIME = "with a time that is neither ISO 8601 nor a number"
 
 
 @dataclass(frozen=True)
-class Found:
+class Selection:
+    """The invocations that were chosen, with how many were usable and how many will be written."""
+
     usable: int
     count: int
     invocations: Iterator[Invocation]
-    """Those to write, oldest first."""
+    """The invocations to write as scenarios, oldest first."""
 
 
-def mark_of(key: str) -> str:
-    """The end of a scenario's id. It names the invocation, so the same request in two traces makes two scenarios."""
+def id_suffix(key: str) -> str:
+    """Returns the end of a scenario's id. It names the invocation, so one request in two traces makes two scenarios."""
     return hashlib.sha256(key.encode()).hexdigest()[:12]
 
 
@@ -47,14 +49,17 @@ def read_exports(
     format: str | None = None,
     most: int | None = None,
     known: Collection[str] = (),
-) -> Iterator[Found]:
-    """`known` are the ids of scenarios that exist. They stay in the sample, so that a second run picks the same."""
+) -> Iterator[Selection]:
+    """Reads the files, and chooses the invocations to write.
+
+    `known` are the ids of scenarios that exist. They stay in the sample, so that a second run picks the same ones.
+    """
     try:
-        with closing(Shelf()) as shelf:
-            with closing(Shelf()) as traces:
+        with closing(Spool()) as spool:
+            with closing(Spool()) as traces:
                 for file in files:
-                    _shelve(file, format, traces, omitted)
-                found = _choose(_usable(traces, omitted), shelf, omitted, most, known)
+                    _spool_spans(file, format, traces, omitted)
+                found = _choose(_usable(traces, omitted), spool, omitted, most, known)
             yield found
     except sqlite3.OperationalError as error:
         why = f"The traces cannot be sorted in the temporary folder: {error}."
@@ -62,9 +67,9 @@ def read_exports(
 
 
 def _choose(
-    invocations: Iterator[Invocation], shelf: Shelf, omitted: Omissions, most: int | None, known: Collection[str]
-) -> Found:
-    """Keeps only numbers in memory, and none for an ordinary invocation."""
+    invocations: Iterator[Invocation], spool: Spool, omitted: Omissions, most: int | None, known: Collection[str]
+) -> Selection:
+    """Spools the invocations and picks those to write. It keeps only numbers in memory, and none for most."""
     marks = {id.rpartition("-")[2] for id in known}
     traits: list[bytes] = []
     unfinished: dict[int, int] = {}
@@ -72,31 +77,31 @@ def _choose(
     old: set[int] = set()
     number = 0
     for invocation in invocations:
-        number = shelf.add(max(0, min(invocation.start, _LATEST)), invocation)
+        number = spool.add(max(0, min(invocation.start, _LATEST)), invocation)
         resumed.update(invocation.stage(calls + 1) for calls in range(invocation.resumed))
         if invocation.calls[invocation.resumed :] and not invocation.answer:
             unfinished[number] = invocation.stage(len(invocation.calls))
-        if marks and mark_of(invocation.key) in marks:
+        if marks and id_suffix(invocation.key) in marks:
             old.add(number)
         if most:
             traits.append(traits_of(invocation, number))
-    outgrown = {each for each, stage in unfinished.items() if stage in resumed}
-    if outgrown:
+    superseded = {each for each, stage in unfinished.items() if stage in resumed}
+    if superseded:
         why = "that a later trace goes on from, whose scenario has its tool calls"
-        omitted.add("model call", why, next(shelf.by_key(outgrown.__contains__)).key, len(outgrown))
-    sample = most_varied(traits, most, outgrown) if most else None
+        omitted.add("model call", why, next(spool.by_key(superseded.__contains__)).key, len(superseded))
+    sample = most_varied(traits, most, superseded) if most else None
 
     def is_chosen(each: int) -> bool:
-        return each not in outgrown if sample is None else each in sample
+        return each not in superseded if sample is None else each in sample
 
-    usable, written_before = number - len(outgrown), sum(map(is_chosen, old))
+    usable, written_before = number - len(superseded), sum(map(is_chosen, old))
     chosen = usable if sample is None else len(sample)
     omitted.add("invocation", "that --max left out", number=usable - chosen)
     omitted.add("invocation", "that had a scenario already", number=written_before)
-    return Found(usable, chosen - written_before, shelf.by_key(lambda each: is_chosen(each) and each not in old))
+    return Selection(usable, chosen - written_before, spool.by_key(lambda each: is_chosen(each) and each not in old))
 
 
-def _shelve(file: Path, format: str | None, traces: Shelf, omitted: Omissions) -> None:
+def _spool_spans(file: Path, format: str | None, traces: Spool, omitted: Omissions) -> None:
     readers = [FORMATS[format]] if format else list(dict.fromkeys(FORMATS.values()))
     has_spans = False
     for place, record in records_in(file, omitted):
@@ -107,7 +112,7 @@ def _shelve(file: Path, format: str | None, traces: Shelf, omitted: Omissions) -
             spans = list(spans_in(record, readers))
             for trace, together in groupby(spans, lambda span: span.trace):
                 traces.add(trace, [tuple(span) for span in together])
-        except MISSHAPEN as error:
+        except MALFORMED as error:
             omitted.add("record", _BAD_TIME if isinstance(error, UnknownTimeError) else _BAD_FIELD, place)
             continue
         has_spans |= bool(spans)
@@ -123,7 +128,8 @@ def _is_dataset(record: object) -> bool:
     return isinstance(row, dict) and not _DATASET_KEYS.isdisjoint(row) and _TRACE_KEYS.isdisjoint(row)
 
 
-def _usable(traces: Shelf, omitted: Omissions) -> Iterator[Invocation]:
+def _usable(traces: Spool, omitted: Omissions) -> Iterator[Invocation]:
+    """Yields the invocations that can become scenarios, and counts the others by reason."""
     for trace, parts in traces.groups():
         try:
             spans = merged(Span._make(span) for part in parts for span in part)
@@ -131,7 +137,7 @@ def _usable(traces: Shelf, omitted: Omissions) -> Iterator[Invocation]:
         except UnknownParentsError:
             omitted.add("trace", "in which the parents of the spans are missing or not understood", trace)
             continue
-        except MISSHAPEN:
+        except MALFORMED:
             omitted.add("trace", _BAD_FIELD, trace)
             continue
         if TRANSCRIPT in spans[0].attributes:  # a chat has no id but its content

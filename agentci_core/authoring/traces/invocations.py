@@ -8,21 +8,21 @@ from typing import Any
 
 from agentci_core.authoring.traces.calls import calls_in, calls_of, is_final, resumed_calls, this_turn
 from agentci_core.authoring.traces.spans import INNER, TRANSCRIPT, WHOLE_TRACE, Span
-from agentci_core.authoring.traces.steps import Step
-from agentci_core.runtime.traces.messages import Call, Message, messages_in
+from agentci_core.authoring.traces.steps import AgentStep
+from agentci_core.runtime.traces.messages import ChatMessage, SeenCall, messages_in
 
 _SHORTEST_QUOTE = 12
 """A shorter text may stand inside another by chance."""
 
 
 class UnknownParentsError(ValueError):
-    """Without the nesting, a router's output could pass for the answer, and a tool's own calls for the agent's."""
+    """The export lacks the spans' nesting, so a router's output could pass for the agent's answer."""
 
 
-def top_steps(spans: list[Span]) -> list[Step]:
+def top_steps(spans: list[Span]) -> list[AgentStep]:
     """Returns the steps that have no parent in the export, each with its children. `spans` are oldest first."""
-    steps = {span.id: Step(span) for span in spans}
-    roots: list[Step] = []
+    steps = {span.id: AgentStep(span) for span in spans}
+    roots: list[AgentStep] = []
     for step in steps.values():
         parent = steps.get(step.span.parent or WHOLE_TRACE)
         (parent.children if parent and parent is not step else roots).append(step)
@@ -32,7 +32,7 @@ def top_steps(spans: list[Span]) -> list[Step]:
     return roots
 
 
-def _lost_their_parents(tops: list[Step]) -> bool:
+def _lost_their_parents(tops: list[AgentStep]) -> bool:
     """Checks whether steps stand side by side only because the field that links them was missing or not read."""
     if len(tops) < 2:
         return False
@@ -54,52 +54,54 @@ def _lost_their_parents(tops: list[Step]) -> bool:
 
 @dataclass(kw_only=True)
 class Invocation:
+    """One top-level call of the agent: its request, its tool calls and its answer."""
+
     key: str
-    """The same in every export of its trace."""
+    """Identifies the invocation, and is the same in every export of its trace."""
     start: int
-    conversation: list[Message]
-    """It ends with the request, and is empty if that was not recorded."""
-    later_turns: list[Message] = field(default_factory=list)
+    conversation: list[ChatMessage]
+    """The messages up to the request. The list is empty if that was not recorded."""
+    later_turns: list[ChatMessage] = field(default_factory=list)
     context: dict[str, Any] = field(default_factory=dict)
     answer: str
-    calls: list[Call]
+    calls: list[SeenCall]
     resumed: int = 0
-    """How many of them were made before its trace began."""
+    """How many of the calls were made before its trace began."""
     has_content: bool = True
     shows_calls: bool = True
     """Whether anything below the agent was traced."""
     inner_calls: int = 0
-    """Those made inside a tool, which a mock of that tool takes away."""
+    """How many calls were made inside a tool. They no longer happen once that tool is mocked."""
     retrieved: list[str] = field(default_factory=list)
 
     def stage(self, calls: int) -> int:
-        """Names the run as it stood after so many calls, alike in each of its traces."""
+        """Hashes the run as it stood after so many calls. The hash is the same in each of the run's traces."""
         return hash((self.conversation[-1].text, *((call.id, call.name) for call in self.calls[:calls])))
 
 
 def invocations_in(spans: list[Span]) -> list[Invocation]:
-    """`spans` are oldest first."""
+    """Returns the invocations of one trace. `spans` are oldest first."""
     trace = spans[0].trace
     if transcript := spans[0].attributes.get(TRANSCRIPT):
         return [_chat(trace, messages_in(transcript, "user"))]
     roots = top_steps(spans)
     cut_off = {root for root in roots if root.span.parent not in ("", WHOLE_TRACE)}
-    works: list[_Work] = []
+    groups: list[_StepGroup] = []
     for head in sorted(_heads(roots), key=lambda step: step.span.start):
-        work = _Work([head], cut_off)
-        if works and not works[-1].ends_before(work):
-            works[-1] = _Work([*works[-1].heads, head], cut_off)
+        group = _StepGroup([head], cut_off)
+        if groups and not groups[-1].ends_before(group):
+            groups[-1] = _StepGroup([*groups[-1].heads, head], cut_off)
         else:
-            works.append(work)
+            groups.append(group)
     return [
-        work.fold(f"{trace}/{work.heads[0].span.id}" if index else trace)
-        for index, work in enumerate(works)
-        if any(step.kind not in ("tool", "retrieval") for step in work.steps)
+        group.fold(f"{trace}/{group.heads[0].span.id}" if index else trace)
+        for index, group in enumerate(groups)
+        if any(step.kind not in ("tool", "retrieval") for step in group.steps)
     ]
 
 
-def _heads(steps: list[Step]) -> Iterator[Step]:
-    """The highest steps that say anything. A request's or a session's span above them may hold several invocations."""
+def _heads(steps: list[AgentStep]) -> Iterator[AgentStep]:
+    """Yields the highest steps that have content. A request's or a session's span may hold several invocations."""
     for step in steps:
         if step.kind is None or (step.kind == "chain" and not step.has_content):
             yield from _heads(step.children)
@@ -107,17 +109,17 @@ def _heads(steps: list[Step]) -> Iterator[Step]:
             yield step
 
 
-class _Work:
+class _StepGroup:
     """Steps that belong to one invocation."""
 
-    def __init__(self, heads: list[Step], cut_off: set[Step]) -> None:
+    def __init__(self, heads: list[AgentStep], cut_off: set[AgentStep]) -> None:
         """`cut_off` holds the steps whose parent is not in the export."""
         self.heads = heads
         self._cut_off = cut_off
 
     @cached_property
-    def steps(self) -> list[Step]:
-        """The agent's own, oldest first."""
+    def steps(self) -> list[AgentStep]:
+        """The agent's own steps, oldest first."""
         steps = [step for head in self.heads for step in _own(head)]
         # Some exporters put an agent that a tool ran beside its caller. Only the clock shows where it belongs.
         tools = [step for step in steps if step.kind == "tool"]
@@ -130,8 +132,8 @@ class _Work:
         return sorted((step for step in steps if step not in inner), key=lambda step: step.span.start)
 
     @cached_property
-    def models(self) -> list[Step]:
-        """Where two instrumentations saw one call, the inner one."""
+    def models(self) -> list[AgentStep]:
+        """The model calls. Where two instrumentations saw one call, only the inner span is kept."""
         models = [step for step in self.steps if step.kind == "model"]
         return [
             step
@@ -140,7 +142,7 @@ class _Work:
         ]
 
     @cached_property
-    def conversation(self) -> list[Message]:
+    def conversation(self) -> list[ChatMessage]:
         query = ""
         for step in self.steps:
             if step.kind == "retrieval":
@@ -154,11 +156,11 @@ class _Work:
                 text = next((text for text in bare if _quotes(said[-1].text, text)), None)
                 return [*said[:-1], replace(said[-1], text=text)] if text else said
             elif step is self.heads[0] and step.kind != "tool" and (text := step.input_data):
-                return [Message("user", text)]
+                return [ChatMessage("user", text)]
         return []
 
-    def _with_memory(self, said: list[Message]) -> list[Message]:
-        """An agent that remembers is given only the new message. What its model was sent shows the earlier ones."""
+    def _with_memory(self, said: list[ChatMessage]) -> list[ChatMessage]:
+        """Adds earlier messages from the model's prompt, since an agent with memory is given only the last."""
         sent = _up_to_request(self.models[0].inputs) if self.models and not said[1:] else []
         remembers = any(message.role == "assistant" for message in sent) and said[0].text in sent[-1].text
         return [*sent[:-1], *said] if remembers else said
@@ -175,14 +177,14 @@ class _Work:
             return ""
         return output
 
-    def _may_be_inner(self, step: Step) -> bool:
+    def _may_be_inner(self, step: AgentStep) -> bool:
         """Checks for a chain that calls no model, and that stands beside other steps or has lost its parent."""
         if step.kind != "chain" or any(inner.kind in ("model", "agent") for inner in step.below()):
             return False
         return len(self.heads) > 1 or step in self._cut_off
 
-    def ends_before(self, later: "_Work") -> bool:
-        """Whether `later` answers a new request. If it does not, it goes on with this one."""
+    def ends_before(self, later: "_StepGroup") -> bool:
+        """Tells whether `later` answers a new request. If it does not, it continues this one."""
         if later.heads[0].span.start < max(head.span.end for head in self.heads):
             return False
         if not (later.conversation and self.conversation):
@@ -190,14 +192,14 @@ class _Work:
         asked, asked_later = self.conversation[-1].text, later.conversation[-1].text
         if self.answer and any(each.text == self.answer for each in later.conversation[-2:-1]):
             return True
-        if self._who is None or self._who != later._who:
+        if self._identity is None or self._identity != later._identity:
             return False
         goes_on = asked == asked_later or _quotes(asked_later, asked) or _quotes(asked, asked_later)
         return not (goes_on or _quotes(asked_later, self.answer))
 
     @property
-    def _who(self) -> object:
-        """Code that is no agent is known by its name and instructions. Other code is a stage of the same pipeline."""
+    def _identity(self) -> object:
+        """What tells one agent from another stage of its pipeline: its name and its instructions."""
         if any(step.kind == "agent" for step in self.steps):
             return "agent"
         if not self.models:
@@ -205,6 +207,7 @@ class _Work:
         return self.heads[0].span.name, [each.text for each in self.models[0].inputs if each.role == "system"]
 
     def fold(self, key: str) -> Invocation:
+        """Builds the invocation from these steps."""
         tools = [step for step in self.steps if step.kind == "tool"]
         own = {step.call.name for step in tools}
         below = (step for head in self.heads for step in head.below() if step.kind == "tool")
@@ -223,7 +226,8 @@ class _Work:
         )
 
 
-def _own(step: Step) -> Iterator[Step]:
+def _own(step: AgentStep) -> Iterator[AgentStep]:
+    """Yields a step and those below it, without what happens inside a tool or a retrieval."""
     if step.kind not in (None, "aside"):
         yield step
     if step.kind not in ("tool", "retrieval", "aside"):
@@ -231,7 +235,7 @@ def _own(step: Step) -> Iterator[Step]:
             yield from _own(child)
 
 
-def _ran_inside(agent: Step, tool: Step) -> bool:
+def _ran_inside(agent: AgentStep, tool: AgentStep) -> bool:
     is_during = 0 < tool.span.start <= agent.span.start < agent.span.end <= tool.span.end
     return is_during and tool not in agent.below()
 
@@ -240,19 +244,19 @@ def _quotes(text: str, part: str) -> bool:
     return len(part := part.strip()) >= _SHORTEST_QUOTE and part in text
 
 
-def _up_to_request(messages: list[Message]) -> list[Message]:
-    """What the user and the assistant said. Old tool calls are left out, as each provider wants its own form."""
+def _up_to_request(messages: list[ChatMessage]) -> list[ChatMessage]:
+    """Returns the conversation up to the request. It omits old tool calls, whose form differs by provider."""
     before = messages[: len(messages) - len(this_turn(messages))]
     return [each for each in before if each.is_request or (each.role == "assistant" and each.text.strip())]
 
 
-def _reply_of(step: Step) -> str:
+def _reply_of(step: AgentStep) -> str:
     # Some exporters list the reply with the messages that the agent was given.
     return _answer_in(this_turn(step.outputs or (step.inputs if step.kind == "agent" else [])))
 
 
-def _answer_in(messages: list[Message]) -> str:
-    """Nothing if they end on a tool call, since the text beside one is no answer."""
+def _answer_in(messages: list[ChatMessage]) -> str:
+    """Returns the last answer, or nothing if the messages end on a tool call, whose text is no answer."""
     for message in reversed(messages):
         if final := next(filter(is_final, message.calls), None):
             texts = messages_in(final.arguments, "assistant") if final.name == "final_answer" else []
@@ -262,8 +266,8 @@ def _answer_in(messages: list[Message]) -> str:
     return ""
 
 
-def _chat(key: str, messages: list[Message]) -> Invocation:
-    """The agent is to make all of its calls, so what comes before the first turn with a call is history."""
+def _chat(key: str, messages: list[ChatMessage]) -> Invocation:
+    """Reads a whole transcript. The agent is to make every call, so history ends before the first turn with one."""
     first_call = next((at for at, message in enumerate(messages) if message.calls), len(messages))
     start = max((at + 1 for at, message in enumerate(messages[:first_call]) if message.is_request), default=0)
     start = start or next((at + 1 for at, message in enumerate(messages) if message.is_request), 0)

@@ -4,7 +4,7 @@ from collections import Counter
 
 from agentci_core.support.units import count
 
-MISSHAPEN = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError)
+MALFORMED = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError)
 """What reading raises where a field is not what its format says. That costs one record or trace, and is counted."""
 
 
@@ -14,7 +14,7 @@ class Omissions:
         self._first: dict[tuple[str, str], str] = {}
 
     def add(self, noun: str, why: str, where: object = "", number: int = 1) -> None:
-        """`why` follows the noun, in the singular and the plural alike."""
+        """Counts something that was left out. `why` must fit after the noun in both singular and plural."""
         if number:
             self._counts[noun, why] += number
             self._first.setdefault((noun, why), str(where))

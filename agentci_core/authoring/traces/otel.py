@@ -1,15 +1,16 @@
-"""OpenTelemetry's spans and log records, as OTLP, the SDKs, Phoenix, ClickHouse, Zipkin and Jaeger write them."""
+"""Reads OpenTelemetry's spans and log records, as OTLP, the SDKs, Phoenix, ClickHouse, Zipkin and Jaeger write them."""
 
 from typing import Any
 
-from agentci_core.authoring.traces.spans import Event, Span, hex_id, nanoseconds
+from agentci_core.authoring.traces.spans import Span, SpanEvent, hex_id, nanoseconds
 from agentci_core.runtime.traces.attributes import INPUT, KIND, OUTPUT
-from agentci_core.runtime.traces.messages import first, literal, unpacked
+from agentci_core.runtime.traces.messages import first, parse_json, parse_literal
 
 _PARENT_KEYS = ("parentSpanId", "parent_span_id", "parent_id", "parentId", "parent", "parentSpanContext")
 
 
 def otel(record: dict[str, Any]) -> Span | None:
+    """Reads a span or a log record. Returns None if the record is neither."""
     if "SpanAttributes" in record or "LogAttributes" in record:
         record = _from_clickhouse(record)
     context = record.get("context") or record.get("_spanContext")
@@ -75,7 +76,7 @@ def _from_clickhouse(row: dict[str, Any]) -> dict[str, Any]:
 
 def _clickhouse_map(value: Any) -> Any:
     """Parses a map. CSV holds it in single quotes, as Python would print it."""
-    if isinstance(value := literal(value), str) and value:
+    if isinstance(value := parse_literal(value), str) and value:
         raise ValueError("The attributes are not a map.")
     return value
 
@@ -86,6 +87,7 @@ def _clickhouse_list(value: Any) -> list[Any]:
 
 
 def jaeger(record: dict[str, Any]) -> Span | None:
+    """Reads a span in Jaeger's JSON."""
     if "spanID" not in record or "traceID" not in record:
         return None
     tags = _fields(record.get("tags"))
@@ -106,14 +108,14 @@ def jaeger(record: dict[str, Any]) -> Span | None:
 
 
 def _log_record(trace: str, id: str, record: dict[str, Any], attributes: dict[str, Any]) -> Span:
-    body = unpacked(_value(record.get("body")))
+    body = parse_json(_value(record.get("body")))
     fields = body if isinstance(body, dict) else {"content": body}
     # Amazon's distribution moves a span's input and output into a log record.
     moved = {key: fields[name] for key, name in ((INPUT, "input"), (OUTPUT, "output")) if name in fields}
     return Span(trace, id, "", "", 0, 0, moved, [_event(record, attributes | fields)], "")
 
 
-def _event(record: dict[str, Any], fields: dict[str, Any]) -> Event:
+def _event(record: dict[str, Any], fields: dict[str, Any]) -> SpanEvent:
     time = first(record, "timeUnixNano", "time_unix_nano", "timestamp", "time", "observedTimeUnixNano")
     name = first(record, "name", "eventName", "event_name") or first(fields, "event.name", "event")
     return nanoseconds(time), str(name), fields
@@ -129,17 +131,17 @@ def _error(record: dict[str, Any]) -> str:
 
 
 def _list(value: Any) -> list[Any]:
-    return value if isinstance(value := unpacked(value), list) else []
+    return value if isinstance(value := parse_json(value), list) else []
 
 
 def _fields(fields: Any) -> dict[str, Any]:
-    if isinstance(fields := unpacked(fields), list):
+    if isinstance(fields := parse_json(fields), list):
         return {each["key"]: _value(each.get("value")) for each in fields}
     return fields if isinstance(fields, dict) else {}
 
 
 def _value(value: Any) -> Any:
-    """Takes OTLP's wrapping off, if there is any."""
+    """Unwraps an OTLP value, such as `{"stringValue": ...}`."""
     if not isinstance(value, dict) or len(value) != 1:
         return value
     if "stringValue" in value:

@@ -25,14 +25,14 @@ _LINES_TO_TELL = 50
 MAX_GZIP_GROWTH = 500
 MAX_BROKEN = 1000
 _SMALL = 2**20
-_SIP = 4096
+_READ_BYTES = 4096
 _LANGFUSE = ("id", "traceId", "parentObservationId", "type", "startTime", "endTime", "timestamp", "input", "output")
 _COLUMNS = {name.lower(): name for name in (*_LANGFUSE, "name", "metadata", "level", "statusMessage")}
 _CLICKHOUSE = ("SpanId", "ParentSpanId", "SpanName", "SpanAttributes", "Duration", "StatusCode", "LogAttributes")
 _COLUMNS |= {name.lower(): name for name in _CLICKHOUSE}
 
 
-def _parse_json(text: str) -> Any:
+def _loads(text: str) -> Any:
     try:
         return from_json(text)
     except (ValueError, TypeError):  # half an emoji, where an exporter cut a text short, is still JSON
@@ -40,19 +40,19 @@ def _parse_json(text: str) -> Any:
 
 
 class _Packed(io.BufferedIOBase):
-    """Gives little at a time, so that what gzip has read is close to what it has used."""
+    """Counts the compressed bytes. It gives few at a time, so that what gzip has read is close to what it has used."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self.taken = file, 0
 
-    def read(self, size: int | None = _SIP) -> bytes:
-        data = self._file.read(min(size or 0, _SIP))
+    def read(self, size: int | None = _READ_BYTES) -> bytes:
+        data = self._file.read(min(size or 0, _READ_BYTES))
         self.taken += len(data)
         return data
 
 
 class _Unpacked(gzip.GzipFile):
-    """Refuses a small file that would keep the command busy for hours."""
+    """Decompresses a file, and refuses one that grows so much that it would keep the command busy for hours."""
 
     def __init__(self, file: BinaryIO, place: Place) -> None:
         self._packed, self._place, self._given = _Packed(file), place, 0
@@ -68,6 +68,7 @@ class _Unpacked(gzip.GzipFile):
 
 
 def records_in(path: Path, omitted: Omissions) -> Records:
+    """Yields each record of a file with its place, and counts the lines that hold none."""
     place = Place(shown(path))
     name = path.name.lower()
     try:
@@ -116,7 +117,7 @@ def _whole(pieces: Iterable[str], place: Place) -> str:
 
 def _is_whole(line: str) -> bool:
     try:
-        return bool(re.match(_OPENING, line) and _parse_json(line))
+        return bool(re.match(_OPENING, line) and _loads(line))
     except (ValueError, RecursionError):
         return False
 
@@ -127,7 +128,7 @@ def _lines(lines: Iterable[str], place: Place, omitted: Omissions) -> Records:
         if line.isspace():
             continue
         try:
-            record = _parse_json(line)
+            record = _loads(line)
         except (ValueError, RecursionError):
             # An indented span, on a console that also has JSON logs.
             block = _whole(chain([line], _indented(numbered)), place) if line.rstrip() == "{" else line
@@ -137,7 +138,7 @@ def _lines(lines: Iterable[str], place: Place, omitted: Omissions) -> Records:
 
 
 def _indented(numbered: Iterator[tuple[int, str]]) -> Iterator[str]:
-    """With the line that ends them."""
+    """Yields the indented lines that follow, and the line that ends them."""
     for _, line in numbered:
         yield line
         if not line[0].isspace():
@@ -145,7 +146,7 @@ def _indented(numbered: Iterator[tuple[int, str]]) -> Iterator[str]:
 
 
 def _documents(text: str, place: Place, omitted: Omissions, line: int = 1) -> Records:
-    """One JSON value, or many between the other lines of a console's log."""
+    """Yields the JSON values in a text: one document, or many between the other lines of a console's log."""
     text, at = re.sub(r"\A\s+", lambda space: "\n" * space[0].count("\n"), text), 0
     last, broken = len(text.rstrip()), 0
     while True:

@@ -11,10 +11,11 @@ from zlib import crc32
 from agentci_core.authoring.traces.invocations import Invocation
 
 _TRAITS = struct.Struct(">8I")
-"""Seven, from the coarsest to the finest, and the invocation's number. Packed, since there may be millions."""
+"""Seven hashes, from coarse to fine, and the invocation's number. They are packed, since there may be millions."""
 
 
 def traits_of(invocation: Invocation, number: int) -> bytes:
+    """Packs the hashes by which an invocation is grouped with similar ones."""
     tools = sorted({(call.name, bool(call.error)) for call in invocation.calls})
     did = (tools, bool(invocation.answer), len(invocation.conversation) + len(invocation.later_turns) > 1)
     request = invocation.conversation[-1].text
@@ -24,19 +25,19 @@ def traits_of(invocation: Invocation, number: int) -> bytes:
 
 
 def most_varied(traits: list[bytes], most: int, never: set[int]) -> set[int]:
-    """The numbers of those that it picks. The order of `traits` does not matter."""
+    """Picks up to `most` invocations that differ, and returns their numbers. The order of `traits` does not matter."""
     candidates = sorted(each for each in traits if _TRAITS.unpack(each)[-1] not in never)
     most = min(most, len(candidates))
-    return {_TRAITS.unpack(each)[-1] for each in islice(_in_turn(candidates, most, 4), most)}
+    return {_TRAITS.unpack(each)[-1] for each in islice(_round_robin(candidates, most, 4), most)}
 
 
-def _in_turn(traits: list[bytes], most: int, width: int) -> Iterator[bytes]:
+def _round_robin(traits: list[bytes], most: int, width: int) -> Iterator[bytes]:
     """Takes one of each group in turn, the largest group first. A group shares its first `width` bytes."""
     if len(traits) < 2:
         yield from traits
         return
     groups = (list(group) for _, group in groupby(traits, lambda each: each[:width]))
-    turns = deque(_in_turn(group, most, width + 4) for group in nlargest(most, groups, key=len))
+    turns = deque(_round_robin(group, most, width + 4) for group in nlargest(most, groups, key=len))
     while turns:
         if picked := next(turns[0], None):
             yield picked

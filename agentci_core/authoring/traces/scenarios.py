@@ -9,12 +9,12 @@ from agentci_core.agents.answers import storable
 from agentci_core.authoring.drafts import ANSWERS_AT_ALL, Episode, draft_scenario
 from agentci_core.authoring.handoffs import is_named_like_handoff
 from agentci_core.authoring.scenario_file import Draft
-from agentci_core.authoring.traces.exports import mark_of
+from agentci_core.authoring.traces.exports import id_suffix
 from agentci_core.authoring.traces.invocations import Invocation
 from agentci_core.authoring.traces.omissions import Omissions
 from agentci_core.llm.thinking import split_thinking
 from agentci_core.model.config import Config
-from agentci_core.runtime.traces.messages import Call
+from agentci_core.runtime.traces.messages import SeenCall
 from agentci_core.suite.readers.source import MAX_DEPTH
 
 NO_RESULT = "The trace recorded no result."
@@ -36,6 +36,7 @@ _FEWEST_WORDS, _MOST_TERMS = 3, 8
 
 
 def scenario_of(invocation: Invocation, config: Config, omitted: Omissions, *, redact: bool = True) -> Draft:
+    """Drafts the scenario for an invocation, and counts what the trace did not record."""
     calls = invocation.calls
     mocked = {call.name for call in calls if not call.is_handoff}
     said = [{"role": each.role, "content": each.text} for each in (*invocation.conversation, *invocation.later_turns)]
@@ -58,7 +59,7 @@ def scenario_of(invocation: Invocation, config: Config, omitted: Omissions, *, r
     opening = len(invocation.conversation) - bool(invocation.later_turns)
     mocks = draft["tool_mocks"]
     scenario = {
-        "scenario_id": f"{draft['scenario_id'].rpartition('-')[0]}-{mark_of(invocation.key)}",
+        "scenario_id": f"{draft['scenario_id'].rpartition('-')[0]}-{id_suffix(invocation.key)}",
         "description": draft["description"],
         "conversation": said[:opening] or None,
         "turns": [message["content"] for message in said[opening:]] or None,
@@ -71,13 +72,13 @@ def scenario_of(invocation: Invocation, config: Config, omitted: Omissions, *, r
     return {key: part for key, part in scenario.items() if part is not None}
 
 
-def _exchange(call: Call) -> dict[str, Any]:
+def _exchange(call: SeenCall) -> dict[str, Any]:
     outcome = {"error": call.error} if call.error else {"result": NO_RESULT if call.result is None else call.result}
     return {"name": call.name, "arguments": call.arguments, **outcome}
 
 
 def _storable(value: dict[str, Any]) -> Any:
-    """Without half emojis, NaN and deep nesting, which no scenario file can hold."""
+    """Removes half emojis, NaN and deep nesting, which no scenario file can hold."""
     text = json.dumps(value, ensure_ascii=False).encode(errors="replace")
     plain = json.loads(text, parse_constant=lambda _: None)
     return storable(plain, _WRAPPING) if text.count(b"[") + text.count(b"{") > MAX_DEPTH - _WRAPPING else plain
@@ -99,6 +100,7 @@ def _note_gaps(invocation: Invocation, omitted: Omissions) -> None:
 
 
 def _checks(draft: Draft, said: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Chooses the scenario's checks. Without a better one, it checks that the answer stays on topic."""
     if not draft["expected"]:
         return [] if draft.get("expected_tool_calls") else [ANSWERS_AT_ALL]
     # The index behind a trace is seldom the one that a test searches.
@@ -115,7 +117,7 @@ def _checks(draft: Draft, said: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _terms(answer: str, asked: str) -> list[str]:
-    """What the answer adds to the request. A rewording keeps one of them; an echo or a refusal has none."""
+    """Returns the terms that the answer adds to the request. A rewording keeps one; an echo or a refusal has none."""
     asked = asked.lower()
 
     def new(terms: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The one shape that every export is read into."""
+"""Defines the span that every export format is read into, and normalises times and ids."""
 
 import base64
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-Event = tuple[int, str, dict[str, Any]]
+SpanEvent = tuple[int, str, dict[str, Any]]
 """Its time, name and fields."""
 
 TRANSCRIPT = "agentci.transcript"
@@ -18,11 +18,11 @@ WHOLE_TRACE = "trace"
 
 
 class UnknownTimeError(ValueError):
-    """Such as 01/02/2026, which a spreadsheet writes, and which may be either of two days."""
+    """A time is ambiguous, such as a spreadsheet's 01/02/2026."""
 
 
 class Span(NamedTuple):
-    """It may be a part of one: a log record, or either half of a LangSmith run. Times are nanoseconds, or 0."""
+    """A span, or a part of one, such as a log record or half of a LangSmith run. Times are nanoseconds, or 0."""
 
     trace: str
     id: str
@@ -31,12 +31,12 @@ class Span(NamedTuple):
     start: int
     end: int
     attributes: dict[str, Any]
-    events: list[Event]
+    events: list[SpanEvent]
     error: str
 
 
 def merged(parts: Iterable[Span]) -> list[Span]:
-    """Each span once, oldest first."""
+    """Merges the parts of each span, and sorts the spans oldest first."""
     spans: dict[str, Span] = {}
     for part in parts:
         if known := spans.get(part.id):
@@ -56,7 +56,7 @@ def _timed(span: Span) -> Span:
 
 
 def nanoseconds(time: Any) -> int:
-    """From ISO 8601, in UTC unless it says otherwise, or from a number in any unit since 1970."""
+    """Parses ISO 8601, taken as UTC unless it says otherwise, or a number in any unit since 1970."""
     if not time:
         return 0
     if isinstance(time, list):  # JavaScript's seconds and nanoseconds
@@ -69,11 +69,14 @@ def nanoseconds(time: Any) -> int:
                 raise UnknownTimeError from None
             return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 10**6) * 1000
         time = float(time) if "." in time else int(time)
-    return int(time * (1 if time > 1e17 else 10**3 if time > 1e14 else 10**6 if time > 1e11 else 10**9))
+    for above, nanoseconds_a_unit in ((1e17, 1), (1e14, 10**3), (1e11, 10**6)):
+        if time > above:
+            return int(time * nanoseconds_a_unit)
+    return int(time * 10**9)
 
 
 def hex_id(value: Any, digits: int) -> str:
-    """One spelling, so that logs meet their spans, and a trace keeps its id through another exporter."""
+    """Normalises an id to hex, so that logs match their spans, and a trace keeps its id through another exporter."""
     if isinstance(value, int):
         return f"{value:0{digits}x}"
     text = str(value or "")

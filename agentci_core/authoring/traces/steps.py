@@ -19,13 +19,13 @@ _NOT_CONTEXT = re.compile(
 _LONGEST_SETTING = 80
 
 
-class Step(SpanContent):
+class AgentStep(SpanContent):
     """A span with its children, and with what ingest needs to know about an agent's input."""
 
     def __init__(self, span: Span) -> None:
         super().__init__(span.attributes, span.name, [(name, fields) for _, name, fields in span.events], span.error)
         self.span = span
-        self.children: list[Step] = []
+        self.children: list[AgentStep] = []
 
     @property
     def agent_names(self) -> list[str]:
@@ -34,7 +34,8 @@ class Step(SpanContent):
             return []
         return [self.span.name, str(first(self._attributes, *names.AGENT_NAMES) or "")]
 
-    def below(self) -> Iterator["Step"]:
+    def below(self) -> Iterator["AgentStep"]:
+        """Yields all the steps below this one."""
         for child in self.children:
             yield child
             yield from child.below()

@@ -1,4 +1,7 @@
-"""Watches the libraries that the agent imports. A hook only looks: whatever goes wrong in it stays in it."""
+"""Hooks the libraries that the agent imports. A hook only observes, and its errors never reach the agent.
+
+The tables below name the hook for each module. To support a library, add a module with a hook, and a row here.
+"""
 
 from __future__ import annotations
 
@@ -49,7 +52,7 @@ _installed: set[tuple[str, str]] = set()
 
 
 def install(libraries: bool = True) -> None:
-    """Without `libraries`, traces still follow threads, which mocks rely on."""
+    """Installs the hooks. Without `libraries`, traces still follow threads, which mocks rely on."""
     _install({**_THREADS, **_CLIENTS, **_LIBRARIES} if libraries else _THREADS)
 
 
@@ -109,8 +112,8 @@ def guarded(library: str, *kinds: str) -> Callable[[Callable[..., Any]], Callabl
     return decorate
 
 
-def after(owner: type, name: str, look: Callable[[Any, int], object]) -> None:
-    """Shows `look` what a method returns, and when it was called."""
+def after(owner: type, name: str, observe: Callable[[Any, int], object]) -> None:
+    """Wraps a method, sync or async, so that `observe` gets its result and the time at which it was called."""
     import functools
     import inspect
     import time
@@ -119,7 +122,7 @@ def after(owner: type, name: str, look: Callable[[Any, int], object]) -> None:
 
     async def once_done(coroutine: Any, start: int) -> Any:
         result = await coroutine
-        look(result, start)
+        observe(result, start)
         return result
 
     def plain(*args: Any, **kwargs: Any) -> Any:
@@ -127,7 +130,7 @@ def after(owner: type, name: str, look: Callable[[Any, int], object]) -> None:
         result = method(*args, **kwargs)
         if inspect.iscoroutine(result):  # an async method behind a plain decorator
             return once_done(result, start)
-        look(result, start)
+        observe(result, start)
         return result
 
     async def awaited(*args: Any, **kwargs: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 
 from .. import tracing
 from ..traffic import log
-from ..traffic.exchange import Exchange, begin
+from ..traffic.exchange import HttpExchange, begin
 from ..traffic.taps import awaited
 
 _ERROR_BODY_S = 1
@@ -48,7 +48,7 @@ def hook(aiohttp: Any) -> None:
 
 
 def _unhookable(construct: Any) -> Any:
-    """Many packages import aiohttp and never use it, so an old one matters only once it has a session."""
+    """Reports an old aiohttp once it makes a session. Many packages import it and never use it."""
 
     @functools.wraps(construct)
     def hooked(*args: Any, **kwargs: Any) -> None:
@@ -60,8 +60,8 @@ def _unhookable(construct: Any) -> Any:
     return hooked
 
 
-async def _peek_at_error(exchange: Exchange, content: Any) -> None:
-    """Only the body tells a spend limit from a bad request, and `raise_for_status` does not read it."""
+async def _peek_at_error(exchange: HttpExchange, content: Any) -> None:
+    """Copies an error's body, which alone tells a spend limit from a bad request. The agent may not read it."""
     with suppress(Exception):
         put_back = content.unread_data
         await asyncio.wait_for(content.wait_eof(), _ERROR_BODY_S)
@@ -75,7 +75,7 @@ async def _peek_at_error(exchange: Exchange, content: Any) -> None:
 class _Body:
     """Stands in for a response's StreamReader, whose slots keep its methods from being replaced."""
 
-    def __init__(self, exchange: Exchange, reader: Any) -> None:
+    def __init__(self, exchange: HttpExchange, reader: Any) -> None:
         self._exchange, self._reader = exchange, reader
 
     def __getattr__(self, name: str) -> Any:

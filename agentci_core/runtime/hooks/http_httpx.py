@@ -6,7 +6,7 @@ import functools
 from contextlib import suppress
 from typing import Any
 
-from ..traffic.exchange import Exchange, begin
+from ..traffic.exchange import HttpExchange, begin
 from ..traffic.taps import replace, tap_iterator
 
 _hooked: list[type] = []
@@ -17,9 +17,11 @@ def hook(httpx: Any) -> None:
         return
     send, send_async = httpx.Client.send, httpx.AsyncClient.send
 
-    def begin_for(request: Any) -> Exchange | None:
+    def begin_for(request: Any) -> HttpExchange | None:
         is_in_memory = isinstance(request.stream, httpx.ByteStream)  # an upload is not
-        exchange: Exchange | None = begin(request.method, str(request.url), is_in_memory and b"".join(request.stream))
+        exchange: HttpExchange | None = begin(
+            request.method, str(request.url), is_in_memory and b"".join(request.stream)
+        )
         return exchange
 
     @functools.wraps(send)
@@ -53,11 +55,12 @@ def hook(httpx: Any) -> None:
 
 
 def confirm(sdk: Any) -> None:
+    """Raises unless the SDK sends through a hooked httpx, so that its calls count as not captured."""
     if not issubclass(sdk.DefaultHttpxClient, tuple(_hooked)):
         raise TypeError("it does not send through httpx")
 
 
-def _watch(exchange: Exchange, response: Any, httpx: Any) -> None:
+def _watch(exchange: HttpExchange, response: Any, httpx: Any) -> None:
     try:
         body = response.content
     except httpx.ResponseNotRead:
@@ -69,8 +72,8 @@ def _watch(exchange: Exchange, response: Any, httpx: Any) -> None:
             _read_before_closing(exchange, response)
 
 
-def _read_before_closing(exchange: Exchange, response: Any) -> None:
-    """Only the body tells a spend limit from a bad request, and the agent may look at the status alone."""
+def _read_before_closing(exchange: HttpExchange, response: Any) -> None:
+    """Reads an error's body on closing, since it alone tells a spend limit from a bad request."""
     close, close_async = response.close, response.aclose
 
     def closing() -> None:

@@ -6,7 +6,7 @@ import functools
 from contextlib import suppress
 from typing import Any
 
-from ..traffic.exchange import Exchange, begin, enclosing
+from ..traffic.exchange import HttpExchange, begin, enclosing
 from ..traffic.taps import tap_read
 
 _PENDING = "_agentci_exchange"
@@ -45,8 +45,8 @@ def hook(client: Any) -> None:
     client.HTTPConnection.request, client.HTTPConnection.getresponse = hooked_request, hooked_getresponse
 
 
-def _peek_at_error(exchange: Exchange, response: Any) -> None:
-    """Only the body tells a spend limit from a bad request, and urllib raises without reading it."""
+def _peek_at_error(exchange: HttpExchange, response: Any) -> None:
+    """Copies an error's body, which alone tells a spend limit from a bad request. urllib does not read it."""
     if exchange.is_model_call and 400 <= response.status < 500 and response.getheader("content-length") != "0":
         with suppress(OSError):
             exchange.explain(response.peek())

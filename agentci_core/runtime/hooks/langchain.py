@@ -1,4 +1,4 @@
-"""LangChain and LangGraph, through a callback handler that LangChain itself adds to every run."""
+"""Captures LangChain's and LangGraph's calls, through a callback handler that LangChain itself adds to every run."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def hook(context: Any) -> None:
 
 
 def watch_tools(tools: Any) -> None:
-    """A run that calls no tool says nothing of the tools that exist."""
+    """Notes the name of each tool that is made, since callbacks tell only of those that are called."""
     original = tools.BaseTool.__init__
 
     @functools.wraps(original)

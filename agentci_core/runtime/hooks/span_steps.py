@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..traces import attributes as names
-from ..traces.messages import unpacked
+from ..traces.messages import parse_json
 from ..traces.spans import SpanContent
 from ..tracing import Trace
 from .stores import passage
@@ -68,5 +68,5 @@ def _add_model_call(trace: Trace, span: SpanContent, attributes: Mapping[str, An
         requested=attributes.get(names.REQUESTED_MODEL),
         **span.tokens.as_step(),
         # Most instrumentations leave the reply out by default, and then a tool call would not show.
-        offered=bool(span.outputs and unpacked(attributes.get(names.TOOL_DEFINITIONS))),
+        offered=bool(span.outputs and parse_json(attributes.get(names.TOOL_DEFINITIONS))),
     )

@@ -1,4 +1,4 @@
-"""OpenTelemetry's GenAI spans.
+"""Captures OpenTelemetry's GenAI spans.
 
 A span processor would miss spans that are sampled out and those of a program with no provider, and setting a provider
 would keep the program from setting its own. So the tracers are wrapped, and providers and exporters see no change.
@@ -39,6 +39,7 @@ def _wrap(tracer: Any) -> None:
 
 @_guarded
 def _follow(span: Any, attributes: Any) -> Any:
+    """Arranges for a span to be read when it ends. Returns the span to use, which may be a stand-in that records."""
     api = sys.modules["opentelemetry.trace"]
     if kind := _kind_of(attributes):
         tracing.current(kind)

@@ -1,4 +1,4 @@
-"""The passages that ChromaDB and Pinecone return. Neither has hooks, so their public methods are wrapped."""
+"""Captures the passages that ChromaDB and Pinecone return. Neither has hooks, so their public methods are wrapped."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def _chroma_result(result: Any, _: int) -> None:
 
 
 def confirm_pinecone(pinecone: Any) -> None:
-    """Its clients are imported on first use, from modules that have moved between versions."""
+    """Raises if Pinecone's layout is unknown. It imports its clients late, from modules that have moved before."""
     if not {"index", "db_data"}.intersection(os.listdir(pinecone.__path__[0])):
         raise ImportError("there is no pinecone.index")
 
@@ -54,7 +54,7 @@ def _pinecone_hits(response: Any, _: int) -> None:
 
 
 def passage(fields: Any) -> str | None:
-    """A record's text, or else all its fields."""
+    """Returns a record's text, or else all its fields as JSON."""
     if not fields:
         return None
     texts = (text for name in _TEXT_FIELDS if isinstance(text := field(fields, name), str))
@@ -62,6 +62,6 @@ def passage(fields: Any) -> str | None:
 
 
 def _add(trace: tracing.Trace, found: list[str | None]) -> None:
-    """Matches that come with no text are not the same as no match."""
+    """Records a retrieval. If it has matches but none has text, its passages are unknown, and not empty."""
     texts = [text for text in found if text is not None]
     trace.add("retrieval", passages=texts if texts or not found else None)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .choice import Mock
-    from .finding import Place
+    from .finding import Location
 
 CALLED: set[str] = set()
 """The tools that have been called in this process or its children, in any trial."""
@@ -58,17 +58,24 @@ class Mocks:
 
 
 def running_tool() -> str | None:
+    """Returns the name of the tool that the running code is inside, or None."""
     return _running.get()
 
 
-class ToolCall:
+class InterceptedCall:
+    """One call of a tool. `run` gives the mock's response, or calls the real tool if that is allowed."""
+
     default_error: type[Exception] = RuntimeError
     traced = True
     takes_text = False
     """Whether any result would only be shown to the model as text."""
 
     def __init__(
-        self, name: str, arguments: dict[str, Any], defaults: dict[str, Any] | None = None, place: Place | None = None
+        self,
+        name: str,
+        arguments: dict[str, Any],
+        defaults: dict[str, Any] | None = None,
+        place: Location | None = None,
     ) -> None:
         """`place` is where the called function is defined."""
         self.name, self.arguments = name, {key: snapshot(value) for key, value in arguments.items()}
@@ -108,7 +115,7 @@ class ToolCall:
         """Records the call, and yields the mock's response. None lets the tool run."""
         with ExitStack() as stack:
             stack.callback(_running.reset, _running.set(self.name))
-            if parent.is_elsewhere():
+            if parent.is_child_process():
                 about = {"name": self.name, "arguments": self.arguments, "defaults": self._defaults}
                 yield stack.enter_context(parent.tool_call({**about, "place": self._place}, lambda: self.result))
                 return
@@ -120,8 +127,8 @@ class ToolCall:
             extras = trace.extras if trace else {}
             if trace and self.traced:
                 stack.enter_context(self._traced(trace))
-            if "tape" in extras:
-                stack.enter_context(extras["tape"].recording(self))
+            if "recording" in extras:
+                stack.enter_context(extras["recording"].recording(self))
             mocks = extras.get("mocks")
             yield mocks.response(self.name, {**self._defaults, **self.arguments}) if mocks else None
 

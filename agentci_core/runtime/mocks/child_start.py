@@ -11,17 +11,18 @@ from .. import MOCKS_VARIABLE, hooks
 from ..imports import when_imported
 from ..loading import is_library
 from . import children, langchain, outputs, parent, screening
-from .finding import definitions_in, functions_using, nested_code, place_of
+from .finding import definitions_in, functions_using, location_of, nested_code
 from .functions import make_tool
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .finding import Place
+    from .finding import Location
 
 
 def intercept_tools() -> None:
+    """Installs the hooks that mocks need, and intercepts each tool as its module runs."""
     settings = json.loads(os.environ[MOCKS_VARIABLE])
     parent.WORKER.update(settings["worker"])
     names, places = set(settings["names"]), {tuple(place): name for place, name in settings["places"]}
@@ -38,7 +39,7 @@ def intercept_tools() -> None:
         # The worker may not have imported this file, or not yet, so the project's own functions count by name too.
         is_own = not is_library(module.co_filename) or module.co_filename in ("<string>", "<stdin>")
         if is_own or os.path.basename(module.co_filename) in file_names:
-            found = {place_of(code): code.co_name for code in nested_code(module)}
+            found = {location_of(code): code.co_name for code in nested_code(module)}
             tools = {
                 at: places.get(at, name) for at, name in found.items() if at in places or (is_own and name in names)
             }
@@ -48,7 +49,7 @@ def intercept_tools() -> None:
     sys.addaudithook(audit)
 
 
-def _intercept_once_defined(module: CodeType, tools: dict[Place, str]) -> None:
+def _intercept_once_defined(module: CodeType, tools: dict[Location, str]) -> None:
     """Steps through a module's top level until its tools exist. A script may call one on the very next line."""
     previous, lines_seen = sys.gettrace(), set()
 

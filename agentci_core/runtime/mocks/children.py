@@ -101,7 +101,7 @@ def _serve(connection: socket.socket, toolbox: Toolbox) -> None:
             call, step = question["call"], None
             if not toolbox.is_tool(call["name"], call["place"]):
                 answer(response=None)
-            elif len(candidates) == 1 and "tape" not in candidates[0].extras:
+            elif len(candidates) == 1 and "recording" not in candidates[0].extras:
                 step = candidates[0].tool_started(call["name"], call["arguments"])
                 answer(**_response(candidates[0], call))
             else:
@@ -137,7 +137,7 @@ def _response(trace: tracing.Trace, call: dict[str, Any]) -> dict[str, Any]:
 
 def _response_without_trial(candidates: list[tracing.Trace]) -> dict[str, Any]:
     for trace in candidates:
-        trace.doubt(_UNRECORDED if "tape" in trace.extras else _UNTIED, "tool")
+        trace.doubt(_UNRECORDED if "recording" in trace.extras else _UNTIED, "tool")
         if "mocks" in trace.extras:
             trace.extras["mocks"].refuse(_UNTIED)
     return {"refused": _UNTIED} if screening.may_be_mocked(candidates) else {"response": None}

@@ -1,4 +1,4 @@
-"""Which mock answers a call. AgentCI applies the same rule to the calls that a command or a service reports."""
+"""Chooses the mock that answers a call. The same rule applies to the calls that a command or a service reports."""
 
 from __future__ import annotations
 
@@ -12,11 +12,12 @@ Mock = dict[str, Any]
 
 
 def tool_name(path: str) -> str:
-    """`lookup` for `shop.tools:lookup` or `shop.tools.lookup`."""
+    """Returns the last part of a path: `lookup` for `shop.tools:lookup` or `shop.tools.lookup`."""
     return path.replace(":", ".").rpartition(".")[2]
 
 
 def mocks_for(mocks: list[Mock], name: str) -> list[int]:
+    """Returns the indexes of the mocks that have this tool's name."""
     return [index for index, mock in enumerate(mocks) if name in (mock["name"], tool_name(mock["name"]))]
 
 
@@ -36,6 +37,7 @@ def _readings(arguments: Any) -> list[Any]:
 
 
 def why_unmocked(mocks: list[Mock], name: str, arguments: Any) -> str:
+    """Words the failure for a call that no mock fits."""
     wrong = [misfits(mocks[index]["arguments"], arguments) for index in mocks_for(mocks, name)]
     if wrong:
         nearest = min(wrong, key=len)

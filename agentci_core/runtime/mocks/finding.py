@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
-    Place = tuple[str, int, str]
+    Location = tuple[str, int, str]
     """The file, the line and the name of a `def`. It is the same in every process."""
 
 _WORKER = __name__.partition(".")[0]
@@ -27,7 +27,7 @@ _WORKER = __name__.partition(".")[0]
 class Definition:
     """One `def` or lambda in the source. A nested one makes a new function each time that its parent runs."""
 
-    def __init__(self, place: Place, qualname: str) -> None:
+    def __init__(self, place: Location, qualname: str) -> None:
         self.place, self.qualname = place, qualname
         self.functions: list[FunctionType] = []
         """Those that exist now."""
@@ -38,7 +38,7 @@ class Definition:
         return f"{os.path.relpath(self.place[0], os.path.realpath(root))}:{self.qualname}"
 
 
-def place_of(code: CodeType) -> Place:
+def location_of(code: CodeType) -> Location:
     return _real_path(code.co_filename), code.co_firstlineno, code.co_name
 
 
@@ -51,10 +51,10 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
 
 def definitions_in(functions: Iterable[FunctionType]) -> list[Definition]:
     """Groups these functions by their `def`, and adds the definitions that are nested in them."""
-    found: dict[Place, Definition] = {}
+    found: dict[Location, Definition] = {}
 
     def definition(code: CodeType, qualname: str) -> Definition:
-        place = place_of(code)
+        place = location_of(code)
         return found.setdefault(place, Definition(place, qualname.replace(".<locals>", "")))
 
     for function in functions:
@@ -72,6 +72,7 @@ def is_worker_module(name: str) -> bool:
 
 
 def own_modules() -> list[ModuleType]:
+    """Returns the loaded modules that belong to the user's project."""
     return [
         module
         for name, module in list(sys.modules.items())
@@ -80,6 +81,7 @@ def own_modules() -> list[ModuleType]:
 
 
 def own_definitions() -> list[Definition]:
+    """Returns the functions that the project's loaded modules define."""
     return _definitions_now(len(sys.modules))
 
 
@@ -106,7 +108,7 @@ def by_name(name: str) -> list[Definition]:
 
 
 def by_path(path: str, root: str) -> list[Definition]:
-    """`path` is `module:function`, `file.py:function` or `module.function`, where a function may be `Class.method`."""
+    """Finds `module:function`, `file.py:function` or `module.function`, where a function may be `Class.method`."""
     if ":" in path:
         module, _, name = path.partition(":")
         return _within(module, name, root)
@@ -116,7 +118,7 @@ def by_path(path: str, root: str) -> list[Definition]:
 
 
 def loaded(module: str, root: str) -> list[ModuleType]:
-    """It may be there under another name, such as `__main__`, or twice."""
+    """Returns each loaded copy of a module, importing it if there is none. It may be loaded as `__main__`, or twice."""
     stem = module.removesuffix(".py") if module.endswith(".py") else module.replace(".", os.sep)
     files = {os.path.realpath(os.path.join(root, folder, f"{stem}.py")) for folder in ("", "src")}
     copies = [each for each in own_modules() if os.path.realpath(_file_of(each)) in files]
@@ -158,6 +160,7 @@ def _within(module: str, name: str, root: str) -> list[Definition]:
 
 
 def definitions_of(functions: Iterable[FunctionType]) -> list[Definition]:
+    """Returns the definitions of exactly these functions, without those nested in them."""
     return [each for each in definitions_in(dict.fromkeys(functions)) if each.functions]
 
 
@@ -172,6 +175,6 @@ def _real_path(file: str) -> str:
 
 
 def _file_of(module: Any) -> str:
-    """Without `getattr`, which would wake a lazy module."""
+    """Returns a module's file. It avoids `getattr`, which would make a lazy module load."""
     is_module = issubclass(type(module), ModuleType)
     return (object.__getattribute__(module, "__dict__").get("__file__") or "") if is_module else ""

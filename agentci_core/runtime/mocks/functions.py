@@ -9,10 +9,10 @@ from types import CellType, FunctionType
 from .. import tracing
 from ..serialization import snapshot
 from . import parent
-from .calls import ToolCall, running_tool
+from .calls import InterceptedCall, running_tool
 from .choice import mocks_for
-from .finding import place_of
-from .patch_function import Detour, detour_in, divert, divert_nested
+from .finding import location_of
+from .patch_function import Patch, patch_function, patch_in, patch_nested
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,25 +31,25 @@ def is_injected(value: Any) -> bool:
     return type(value).__name__ in _INJECTED
 
 
-def is_steering(trace: tracing.Trace | None) -> bool:
+def is_mocked_or_recorded(trace: tracing.Trace | None) -> bool:
     """Tells whether that call of the agent is mocked or recorded, or might be."""
-    return trace is None or "mocks" in trace.extras or "tape" in trace.extras or parent.is_elsewhere()
+    return trace is None or "mocks" in trace.extras or "recording" in trace.extras or parent.is_child_process()
 
 
-class _Tool(Detour):
+class _Tool(Patch):
     def __init__(self, function: FunctionType, name: str, declared: bool) -> None:
         super().__init__(function)
         self.names = [name]
         """The names of all the tools that have this function as their body."""
-        self._name, self._declared, self._place = name, declared, place_of(function.__code__)
+        self._name, self._declared, self._place = name, declared, location_of(function.__code__)
         parameters = self.signature.parameters.values()
         self._defaults = {each.name: snapshot(each.default) for each in parameters if each.default is not each.empty}
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         real = partial(self.original, *args, **kwargs)
-        if ToolCall.is_running(self.names) or not (self._declared or is_steering(tracing.current())):
+        if InterceptedCall.is_running(self.names) or not (self._declared or is_mocked_or_recorded(tracing.current())):
             return real()
-        call = ToolCall(self._name_to_use(), self._arguments(args, kwargs), self._defaults, self._place)
+        call = InterceptedCall(self._name_to_use(), self._arguments(args, kwargs), self._defaults, self._place)
         return call.run_async(real) if self.is_async else call.run(real)
 
     def _name_to_use(self) -> str:
@@ -70,7 +70,9 @@ class _Tool(Detour):
         return {name: value for name, value in given.items() if name not in ("self", "cls") and not is_injected(value)}
 
 
-class _Namesake(Detour):
+class _Namesake(Patch):
+    """Refuses the calls of a function that may or may not be a tool, while mocks are on."""
+
     def __init__(self, function: FunctionType, why: str) -> None:
         super().__init__(function)
         self._why = why
@@ -84,44 +86,44 @@ class _Namesake(Detour):
 
 def refuse_under_mocks(definition: Definition, why: str) -> None:
     """Keeps a function from running under mocks, where it is unknown whether it is a tool."""
-    _divert_all(definition, partial(_Namesake, why=why))
+    _patch_all(definition, partial(_Namesake, why=why))
 
 
 def make_tool(definition: Definition, name: str, *, declared: bool = True) -> None:
     """Intercepts a definition's functions. Unless it is `declared`, that is only while mocks are on."""
-    _divert_all(definition, partial(_Tool, name=name, declared=declared))
+    _patch_all(definition, partial(_Tool, name=name, declared=declared))
 
 
-def _divert_all(definition: Definition, make: Callable[[FunctionType], Detour]) -> None:
-    diverted = [function for function in definition.functions if divert(function, make)]
-    for holder in gc.get_referrers(*diverted) if diverted else ():
+def _patch_all(definition: Definition, make: Callable[[FunctionType], Patch]) -> None:
+    patched = [function for function in definition.functions if patch_function(function, make)]
+    for holder in gc.get_referrers(*patched) if patched else ():
         if type(holder) is _Cache:
             _bypass(holder)
     for outer in definition.parents:
-        outer.__code__ = divert_nested(outer.__code__, lambda code: place_of(code) == definition.place, make)
+        outer.__code__ = patch_nested(outer.__code__, lambda code: location_of(code) == definition.place, make)
 
 
 def make_body(function: FunctionType, name: str) -> None:
     """Intercepts the function behind a framework's tool, since an agent may call it directly."""
-    divert(function, partial(_Tool, name=name, declared=False))
-    if isinstance(detour := detour_in(function.__code__), _Tool) and name not in detour.names:
-        detour.names.append(name)
+    patch_function(function, partial(_Tool, name=name, declared=False))
+    if isinstance(patch := patch_in(function.__code__), _Tool) and name not in patch.names:
+        patch.names.append(name)
 
 
 def _bypass(cache: Any) -> None:
     """Skips a `functools.cache` around a tool while mocks are on. It would hand one trial's mock to the next."""
 
     @wraps(cache, updated=())
-    def cached_unless_steered(*args: Any, **kwargs: Any) -> Any:
-        return (held[0].__wrapped__ if is_steering(tracing.current()) else held[0])(*args, **kwargs)
+    def cached_unless_mocked(*args: Any, **kwargs: Any) -> Any:
+        return (held[0].__wrapped__ if is_mocked_or_recorded(tracing.current()) else held[0])(*args, **kwargs)
 
     held = (cache,)
-    vars(cached_unless_steered).update(cache_clear=cache.cache_clear, cache_info=cache.cache_info)
-    cached_unless_steered.__wrapped__ = cache.__wrapped__
+    vars(cached_unless_mocked).update(cache_clear=cache.cache_clear, cache_info=cache.cache_info)
+    cached_unless_mocked.__wrapped__ = cache.__wrapped__
     for holder in gc.get_referrers(cache):
         if type(holder) is CellType:
-            holder.cell_contents = cached_unless_steered
+            holder.cell_contents = cached_unless_mocked
         elif type(holder) in (dict, list):
             for key, value in list(holder.items() if type(holder) is dict else enumerate(holder)):
                 if value is held[0]:
-                    holder[key] = cached_unless_steered
+                    holder[key] = cached_unless_mocked

@@ -10,7 +10,7 @@ from weakref import WeakSet
 
 from ..imports import when_imported
 from ..loading import is_library
-from .calls import ToolCall
+from .calls import InterceptedCall
 from .functions import is_injected, make_body
 
 TYPE_CHECKING = False
@@ -25,7 +25,7 @@ _bodies: dict[str, WeakSet[FunctionType]] = {}
 """The name of each tool that has been made, with the functions behind it."""
 
 
-class _LangChainCall(ToolCall):
+class _LangChainCall(InterceptedCall):
     traced = False  # its callbacks report it
     takes_text = True
 
@@ -66,6 +66,7 @@ def intercepts(name: str) -> bool:
 
 
 def _note(tool: Any) -> None:
+    """Remembers a new tool's name and functions, and intercepts its class."""
     bodies = [getattr(tool, key, None) for key in ("func", "coroutine")]
     if any(bodies) or not hasattr(tool, "func"):  # otherwise it is only a schema, and the agent runs what it likes
         functions = (body for body in bodies if type(body) is FunctionType)
@@ -119,8 +120,8 @@ def _guard_class(tool_class: type) -> None:
             _guarded.add(kind)
 
 
-def _call_of(tool: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall | None:
-    if ToolCall.is_running([tool.name]):
+def _call_of(tool: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> InterceptedCall | None:
+    if InterceptedCall.is_running([tool.name]):
         return None
     started, given = _started.get()
     return _LangChainCall(tool, given if started is tool else args[0] if args else kwargs)

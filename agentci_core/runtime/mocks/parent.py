@@ -25,7 +25,7 @@ WORKER: dict[str, Any] = {}
 """The worker's `pid` and `port`, and the `token` that it asks for."""
 
 
-def is_elsewhere() -> bool:
+def is_child_process() -> bool:
     """Tells whether this is a child process of the worker."""
     return bool(WORKER) and WORKER["pid"] != os.getpid()
 

@@ -1,4 +1,4 @@
-"""Diverts a function's calls, whoever holds it: a module that imported it, a registry or a decorator."""
+"""Replaces a function's code, so that every holder reaches the patch: an importer, a registry or a decorator."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _BODIES = {
 _TARGET = "<what the stub calls>"
 
 
-class Detour:
+class Patch:
     """Takes the place of a function's code. `call` must return an awaitable if the function is async."""
 
     def __init__(self, function: FunctionType) -> None:
@@ -34,10 +34,10 @@ class Detour:
         raise NotImplementedError
 
 
-class _ClosureDetour:
+class _ClosurePatch:
     """Takes the place of a nested definition's code. Each call rebuilds the function that was called."""
 
-    def __init__(self, code: CodeType, make: Callable[[FunctionType], Detour]) -> None:
+    def __init__(self, code: CodeType, make: Callable[[FunctionType], Patch]) -> None:
         self._code, self._make = code, make
 
     def call(self, scope: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -45,42 +45,42 @@ class _ClosureDetour:
         return self._make(FunctionType(self._code, scope.__globals__, None, None, scope.__closure__)).call(args, kwargs)
 
 
-def detour_in(code: CodeType) -> object:
-    """Returns what this code has been diverted to, or None."""
-    return next((each for each in code.co_consts if isinstance(each, (Detour, _ClosureDetour))), None)
+def patch_in(code: CodeType) -> object:
+    """Returns the patch that this code calls, or None."""
+    return next((each for each in code.co_consts if isinstance(each, (Patch, _ClosurePatch))), None)
 
 
 def original_code(function: FunctionType) -> CodeType:
     """Returns the code that the function had before any patch."""
-    detour = detour_in(function.__code__)
-    return detour.original.__code__ if isinstance(detour, Detour) else function.__code__
+    patch = patch_in(function.__code__)
+    return patch.original.__code__ if isinstance(patch, Patch) else function.__code__
 
 
-def divert(function: FunctionType, make: Callable[[FunctionType], Detour]) -> bool:
-    """Sends the function's calls to a detour. Returns False if it was diverted already."""
-    if detour_in(function.__code__):
+def patch_function(function: FunctionType, make: Callable[[FunctionType], Patch]) -> bool:
+    """Sends the function's calls to a patch. Returns False if it was patched already."""
+    if patch_in(function.__code__):
         return False
-    detour = make(function)
-    function.__signature__ = detour.signature  # type: ignore[attr-defined]
-    function.__code__ = _stub(function.__code__, detour, "*args, **kwargs", "args, kwargs")
+    patch = make(function)
+    function.__signature__ = patch.signature  # type: ignore[attr-defined]
+    function.__code__ = _stub(function.__code__, patch, "*args, **kwargs", "args, kwargs")
     return True
 
 
-def divert_nested(
-    parent: CodeType, matches: Callable[[CodeType], bool], make: Callable[[FunctionType], Detour]
+def patch_nested(
+    parent: CodeType, matches: Callable[[CodeType], bool], make: Callable[[FunctionType], Patch]
 ) -> CodeType:
-    """Returns a copy of `parent`, whose matching nested definitions make functions that are diverted from the start."""
+    """Returns a copy of `parent`, whose matching nested definitions make functions that are patched from the start."""
 
     def replaced(code: CodeType) -> CodeType:
-        if detour_in(code):
+        if patch_in(code):
             return code
-        return _closure_stub(code, make) if matches(code) else divert_nested(code, matches, make)
+        return _closure_stub(code, make) if matches(code) else patch_nested(code, matches, make)
 
     return parent.replace(co_consts=tuple(replaced(c) if isinstance(c, CodeType) else c for c in parent.co_consts))
 
 
-def _closure_stub(code: CodeType, make: Callable[[FunctionType], Detour]) -> CodeType:
-    """Keeps the parameters and the docstring, from which frameworks make a tool's schema."""
+def _closure_stub(code: CodeType, make: Callable[[FunctionType], Patch]) -> CodeType:
+    """Compiles a stub with the same parameters and docstring, from which frameworks make a tool's schema."""
     sample = FunctionType(code, {}, None, None, tuple(CellType() for _ in code.co_freevars))
     signature = inspect.signature(sample)
     args, kwargs = [], []
@@ -92,7 +92,7 @@ def _closure_stub(code: CodeType, make: Callable[[FunctionType], Detour]) -> Cod
         else:
             args.append(f"{parameter},")
     passed = f"lambda: [{_cells(code)}], ({' '.join(args)}), {{{', '.join(kwargs)}}}"
-    return _stub(code, _ClosureDetour(code, make), str(signature)[1:-1], passed, sample.__doc__)
+    return _stub(code, _ClosurePatch(code, make), str(signature)[1:-1], passed, sample.__doc__)
 
 
 def _stub(code: CodeType, target: object, parameters: str, passed: str, doc: str | None = None) -> CodeType:

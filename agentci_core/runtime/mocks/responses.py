@@ -1,4 +1,4 @@
-"""A mock's result or error as the object that the real tool would have given."""
+"""Turns a mock's result or error into the object that the real tool would have given."""
 
 from __future__ import annotations
 
@@ -17,10 +17,11 @@ class MockedError(Exception):
 
 
 class UnmockedCall(MockedError):
-    pass
+    """A tool was called under mocks, and no mock fits the call."""
 
 
 def outcome(response: dict[str, Any], default_error: type[Exception]) -> Any:
+    """Returns a mock's result, as its `result_type` if it has one, or raises its error."""
     if "error" in response:
         raise _error(response["error"], default_error)
     result = response["result"]
@@ -54,7 +55,7 @@ def _class_at(path: str) -> type | None:
 
 
 def _rebuilt(kind: Any, value: Any) -> Any:
-    """`kind` is a class or an annotation."""
+    """Builds an instance of `kind`, a class or an annotation, from JSON."""
     options = [kind, *typing.get_args(kind)]
     if isinstance(value, list):
         return [_rebuilt(options[-1], item) for item in value]

@@ -61,7 +61,7 @@ def hosted_mcp_tools(body: dict[str, Any]) -> Iterator[str]:
 
 
 def _screen_for(trace: tracing.Trace | None, request: ModelRequest) -> Callable[[dict[str, Any]], None] | None:
-    if not (parent.is_elsewhere() or ("mocks" in trace.extras if trace else Mocks.ever_on)):
+    if not (parent.is_child_process() or ("mocks" in trace.extras if trace else Mocks.ever_on)):
         return None
     if not running_tool():  # a tool that has `real: true` may do anything
         for name in hosted_mcp_tools(request.body):
@@ -78,12 +78,15 @@ def _screen_for(trace: tracing.Trace | None, request: ModelRequest) -> Callable[
 
 
 def model_asked(trace: tracing.Trace | None, name: str) -> None:
-    """Returns only if the agent may see that a model asks for this tool."""
-    _check(trace, name, NO_CODE if name in outputs.NAMES else INTERCEPTED if langchain.intercepts(name) else UNKNOWN)
+    """Stops the agent unless it is safe for it to see that a model asks for this tool."""
+    if name in outputs.NAMES:
+        _check(trace, name, NO_CODE)
+    else:
+        _check(trace, name, INTERCEPTED if langchain.intercepts(name) else UNKNOWN)
 
 
 def _check(trace: tracing.Trace | None, name: str, reach: str) -> None:
-    if parent.is_elsewhere():
+    if parent.is_child_process():
         parent.ask(asked=name, reach=reach)
     else:
         check_request([trace] if trace else tracing.running(), name, reach)
@@ -136,7 +139,8 @@ def may_be_mocked(candidates: list[tracing.Trace]) -> bool:
 
 
 def stop_if_mocked(why: str) -> None:
-    if parent.is_elsewhere():
+    """Stops the agent if the running code may belong to a trial with mocks."""
+    if parent.is_child_process():
         parent.ask(stop=why)
     elif running := tracing.running():
         stop_trials([trace] if (trace := tracing.current()) else running, why)

@@ -12,25 +12,25 @@ from . import children, langchain, outputs, parent, screening
 from .calls import CALLED, Mocks
 from .choice import tool_name
 from .dispatch import branches_on, is_dispatched_to, registered_functions
-from .finding import by_name, by_path, definitions_of, on_later_imports, own_definitions, own_modules, place_of
-from .functions import is_steering, make_body, make_tool, refuse_under_mocks
+from .finding import by_name, by_path, definitions_of, location_of, on_later_imports, own_definitions, own_modules
+from .functions import is_mocked_or_recorded, make_body, make_tool, refuse_under_mocks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FunctionType
     from typing import Any
 
-    from .finding import Definition, Place
+    from .finding import Definition, Location
 
 
 class Toolbox:
     def __init__(self, root: str, agent: Any = None) -> None:
         self.names: set[str] = set()
-        """Of the plain functions that a mock can stand in for."""
+        """The names of the plain functions that a mock can stand in for."""
         self._root, self._agent = root, _function_of(agent)
         self._declared: set[str] = set()
         """The names and paths that the suite gives, and that were found."""
-        self._places: dict[Place, str] = {}
+        self._places: dict[Location, str] = {}
         self._by_path: set[str] = set()
         self._listed: set[str] = set()
         """The bare names in the config's `tools`. As with a path, the user has said that the function is the tool."""
@@ -90,7 +90,8 @@ class Toolbox:
         return [path for path in missing if path not in self._reached and not self._may_come_later(path)]
 
     def begin(self, trace: tracing.Trace, mocks: list[dict[str, Any]] | None) -> None:
-        if "tape" in trace.extras:
+        """Prepares one call of the agent, with its mocks if it has any."""
+        if "recording" in trace.extras:
             self._is_recording = True
             if parent.WORKER.get("pid") != os.getpid():
                 children.listen(self)
@@ -99,20 +100,21 @@ class Toolbox:
                 trace.watch(name)
             if not declared <= CALLED:  # once it has been called, a cache may answer in its place
                 trace.at_close.append(lambda: trace.add("uncalled", names=sorted(declared - CALLED)))
-        trace.at_close.append(lambda: outputs.NAMES and trace.add("no_code", names=sorted(outputs.NAMES)))
+        trace.at_close.append(lambda: _report_tools_without_code(trace))
         if mocks is not None:
             trace.extras["mocks"] = Mocks(mocks)
             trace.at_close.append(lambda: _report_bypassed_mocks(trace))
-        if is_steering(trace):
+        if is_mocked_or_recorded(trace):
             trace.tools = self
 
     def requested(self, name: str) -> None:
-        """Takes note that a model asks for a tool. `record` takes the project's function of that name for it."""
+        """Notes that a model asks for a tool. During `record`, it intercepts the function for that tool."""
         if self._is_recording:
             self._discover(name)
             self._find_dispatch({name})
 
     def screen(self, trace: tracing.Trace, name: str) -> None:
+        """Checks a tool request that a framework reports, since its model may not be behind HTTP."""
         if "mocks" in trace.extras:
             screening.model_asked(trace, name)
 
@@ -178,7 +180,7 @@ class Toolbox:
         return chosen[0] if len(chosen) == 1 and chosen[0] not in self._registered_as else None
 
     def _is_named_by_path(self, function: FunctionType) -> bool:
-        return self._places.get(place_of(function.__code__)) in self._by_path
+        return self._places.get(location_of(function.__code__)) in self._by_path
 
     def _may_come_later(self, path: str) -> bool:
         """Tells whether a name that means nothing now may be that of a LangChain tool that is made during a trial."""
@@ -212,8 +214,15 @@ class Toolbox:
             make_tool(definition, name, declared=declared)
             self._places.setdefault(definition.place, name)
             self.names.add(name)
-            self._declared.update((path, name) if declared else ())
-            self._by_path.update(() if _is_bare(path) else (name,))
+            if declared:
+                self._declared.update((path, name))
+            if not _is_bare(path):
+                self._by_path.add(name)
+
+
+def _report_tools_without_code(trace: tracing.Trace) -> None:
+    if outputs.NAMES:
+        trace.add("no_code", names=sorted(outputs.NAMES))
 
 
 def _report_bypassed_mocks(trace: tracing.Trace) -> None:

@@ -1,4 +1,4 @@
-"""Diverts the agent, so that each of its top-level calls is a take."""
+"""Patches the agent, so that each of its top-level calls is recorded."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from types import FunctionType, SimpleNamespace
 from .. import tracing
 from ..loading import is_library
 from ..mocks.finding import attribute
-from ..mocks.patch_function import Detour, divert
+from ..mocks.patch_function import Patch, patch_function
 from ..mocks.toolbox import Toolbox
 from ..signature_binding import is_runnable
-from .recorded_call import Take
+from .recorded_call import CallRecorder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _owners: list[Any] = []
 
 
 def record_agent(names: dict[str, Any], settings: dict[str, Any]) -> bool:
-    """False until the module's `names` hold the agent."""
+    """Patches the agent if the module's `names` hold it yet, and returns whether they do."""
     if settings["function"].partition(".")[0] not in names:
         return False
     module = SimpleNamespace(**names)
@@ -39,7 +39,7 @@ def record_agent(names: dict[str, Any], settings: dict[str, Any]) -> bool:
         toolbox = Toolbox(settings["root"], agent)
         for function in functions:
             shared = not isinstance(owner, FunctionType) and is_library(function.__code__.co_filename)
-            divert(function, partial(_Agent, settings=settings, toolbox=toolbox, shared=shared))
+            patch_function(function, partial(_Agent, settings=settings, toolbox=toolbox, shared=shared))
     return bool(functions)
 
 
@@ -51,57 +51,57 @@ def _function_behind(agent: Any) -> FunctionType | None:
     return next(filter(None, map(_function_behind, inner)), method if isinstance(method, FunctionType) else None)
 
 
-class _Agent(Detour):
+class _Agent(Patch):
     def __init__(self, function: FunctionType, settings: dict[str, Any], toolbox: Toolbox, shared: bool) -> None:
         super().__init__(function)
-        self._new_take = partial(Take, function, settings, toolbox)
+        self._new_recorder = partial(CallRecorder, function, settings, toolbox)
         self._shared = shared
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if tracing.bound() or (self._shared and not any(args and args[0] is owner for owner in _owners)):
             return self.original(*args, **kwargs)
-        take = self._new_take(args, kwargs)
-        with take.running():
+        recorder = self._new_recorder(args, kwargs)
+        with recorder.running():
             value = self.original(*args, **kwargs)
-        return _awaited(take, value) if inspect.iscoroutine(value) else _returned(take, value)
+        return _awaited(recorder, value) if inspect.iscoroutine(value) else _returned(recorder, value)
 
 
-async def _awaited(take: Take, coroutine: Any) -> Any:
-    with take.running():
+async def _awaited(recorder: CallRecorder, coroutine: Any) -> Any:
+    with recorder.running():
         value = await coroutine
-    return _returned(take, value)
+    return _returned(recorder, value)
 
 
-def _returned(take: Take, value: Any) -> Any:
+def _returned(recorder: CallRecorder, value: Any) -> Any:
     if inspect.isgenerator(value):
-        return _streamed(take, value)
+        return _streamed(recorder, value)
     if inspect.isasyncgen(value):
-        return _streamed_async(take, value)
-    take.finish(value)
+        return _streamed_async(recorder, value)
+    recorder.finish(value)
     return value
 
 
-def _streamed(take: Take, generator: Any) -> Any:
+def _streamed(recorder: CallRecorder, generator: Any) -> Any:
     chunks: list[Any] = []
     while True:
-        with take.running():
-            chunk = next(generator, take)
-        if chunk is take:
-            return take.finish(chunks, streamed=True)
+        with recorder.running():
+            chunk = next(generator, recorder)
+        if chunk is recorder:
+            return recorder.finish(chunks, streamed=True)
         chunks.append(chunk)
-        with take.paused():
+        with recorder.paused():
             yield chunk
 
 
-async def _streamed_async(take: Take, generator: Any) -> Any:
+async def _streamed_async(recorder: CallRecorder, generator: Any) -> Any:
     chunks: list[Any] = []
     while True:
-        with take.running():
+        with recorder.running():
             try:
                 chunk = await generator.__anext__()
             except StopAsyncIteration:
                 break
         chunks.append(chunk)
-        with take.paused():
+        with recorder.paused():
             yield chunk
-    take.finish(chunks, streamed=True)
+    recorder.finish(chunks, streamed=True)

@@ -1,4 +1,4 @@
-"""Which calls of the agent are one conversation, since it remembers the earlier ones."""
+"""Finds out which calls of the agent are one conversation, in which it remembers the earlier ones."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ _instances: dict[int, tuple[object, str]] = {}
 
 
 def memory_of(function: FunctionType, args: Any, kwargs: dict[str, Any], one_instance_a_trial: bool) -> str | None:
+    """Returns an id for the call's conversation, from its arguments or its object's state, or None."""
     given = inspect.signature(function).bind(*args, **kwargs).arguments
     holders = [given, kwargs, field(given.get("config"), "configurable"), given.get("request")]
     ids = (field(holder, name) for holder in holders for name in ("conversation_id", "thread_id", "session_id"))
@@ -36,7 +37,7 @@ def memory_of(function: FunctionType, args: Any, kwargs: dict[str, Any], one_ins
 
 
 def _conversation_of(instance: Any) -> str:
-    """An object that is as it was at first has remembered nothing, so a new conversation begins."""
+    """Returns an object's conversation. A new one begins whenever the object is back in its first state."""
     key, state = id(instance), _state(vars(instance), _DEPTH)
     if key not in _instances:
         weakref.finalize(instance, _instances.pop, key, None)
@@ -50,7 +51,7 @@ def _state(attributes: dict[str, Any], depth: int) -> object:
 
 
 def _outline(value: Any, depth: int) -> object:
-    """Runs none of the user's code, and looks into no library's object: a client changes as it is used."""
+    """Summarises a value without running the user's code. It skips libraries' objects, which change in use."""
     if isinstance(value, (str, int, float)):
         return value
     if isinstance(value, dict) and depth:

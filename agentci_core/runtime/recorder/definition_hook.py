@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 
 def watch() -> None:
+    """Installs the capture hooks, and waits for the agent's module to run."""
     settings = json.loads(os.environ[SETTINGS_VARIABLE])
     settings["environ"] = dict(os.environ)
     hooks.install(libraries=settings["capture"])

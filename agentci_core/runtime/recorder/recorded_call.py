@@ -1,4 +1,4 @@
-"""One top-level call of the agent. It goes down a pipe as soon as it ends, so no raw capture touches the disk."""
+"""Records one top-level call of the agent, and sends it down a pipe, so that no raw capture touches the disk."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from contextlib import contextmanager, suppress
 
 from ..mocks import outputs
 from ..replies.chunks import read_chunks
-from ..returns import understood
+from ..returns import extract_answer
 from ..serialization import encode, text_of
 from ..signature_binding import Uncallable, is_runnable
 from ..summary import summarize
 from ..tracing import ACTIVE, Trace
 from .conversations import memory_of
 from .requests import request_of
-from .tool_results import Tape
+from .tool_results import ToolResults
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,13 +27,13 @@ if TYPE_CHECKING:
     from ..mocks.toolbox import Toolbox
 
 
-class Take:
-    """Nothing that goes wrong here reaches the user's program."""
+class CallRecorder:
+    """Records one call. Nothing that goes wrong here reaches the user's program."""
 
     def __init__(
         self, function: FunctionType, settings: dict[str, Any], toolbox: Toolbox, args: Any, kwargs: dict[str, Any]
     ) -> None:
-        self._settings, self._tape = settings, Tape(settings["root"])
+        self._settings, self._tool_results = settings, ToolResults(settings["root"])
         self._from_graph = bool(args) and is_runnable(args[0])
         test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
         self._about: dict[str, Any] = {"started": time.time_ns(), "test": test}
@@ -47,11 +47,12 @@ class Take:
             self._about["skipped"] = f"could not be read ({type(error).__name__}: {error})"
         self._trace = Trace(self._about.get("request", {}))
         self._trace.open()
-        self._trace.extras["tape"] = self._tape
+        self._trace.extras["recording"] = self._tool_results
         toolbox.begin(self._trace, None)
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """Makes this call's trace the active one."""
         with self.paused():
             token = ACTIVE.set(self._trace)
             try:
@@ -61,6 +62,7 @@ class Take:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
+        """Reports the call as skipped if the block raises. The trace is not active meanwhile."""
         try:
             yield
         except BaseException as error:
@@ -73,11 +75,15 @@ class Take:
             try:
                 if streamed:
                     value = _final(value, self._trace) if self._from_graph else read_chunks(value, self._trace)
-                value = understood(value, self._trace, self._from_graph)
+                value = extract_answer(value, self._trace, self._from_graph)
             finally:
                 self._trace.close()
             summary = summarize(self._trace.steps)
-            seen = {"calls": summary.tool_calls, "retrieved": summary.retrieved, "exchanges": self._tape.exchanges}
+            seen = {
+                "calls": summary.tool_calls,
+                "retrieved": summary.retrieved,
+                "exchanges": self._tool_results.exchanges,
+            }
             self._send(value=value, without_code=sorted(outputs.NAMES), **seen)
         except Exception as error:
             self._send(skipped=f"gave what cannot be read ({type(error).__name__}: {error})")
@@ -96,7 +102,7 @@ class Take:
 
 
 def _final(chunks: list[Any], trace: Trace) -> Any:
-    """What a graph or chain that was streamed would have returned from `invoke`, as far as the answer goes."""
+    """Rebuilds what a streamed graph or chain would have returned from `invoke`, as far as the answer goes."""
     last = chunks[-1] if chunks else None
     if isinstance(last, tuple) and hasattr(last[0], "content"):  # stream_mode="messages"
         return "".join(text_of(message.content) for message, _ in chunks if message.id == last[0].id)

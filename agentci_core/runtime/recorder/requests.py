@@ -18,7 +18,7 @@ _SPEAKERS = {"human": "user", "ai": "assistant"}
 
 
 def request_of(function: Callable[..., Any], args: Any, kwargs: dict[str, Any], style: str = "auto") -> Request:
-    """The request that makes the worker repeat this call. It has an `agent_input` if that takes another `style`."""
+    """Builds the request that makes a worker repeat this call. It has an `agent_input` if another `style` is needed."""
     given = dict(inspect.signature(function).bind(*args, **kwargs).arguments)
     unbound = next(iter(given), None) in ("self", "cls")
     owner = args[0] if unbound else getattr(function, "__self__", None)

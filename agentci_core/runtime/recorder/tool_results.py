@@ -1,4 +1,4 @@
-"""What each tool gave during one call of the agent, in the keys of a mock."""
+"""Records what each tool gave during one call of the agent, in the keys of a mock."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import sys
 from contextlib import contextmanager
 
 from .. import tracing
-from ..mocks.calls import ToolCall
+from ..mocks.calls import InterceptedCall
 from ..mocks.finding import attribute
 from ..serialization import JSON_TYPES, encode, snapshot
 
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-class Tape:
+class ToolResults:
     def __init__(self, root: str) -> None:
         self.exchanges: list[dict[str, Any]] = []
         self._root = root
 
     @contextmanager
-    def recording(self, call: ToolCall) -> Iterator[None]:
+    def recording(self, call: InterceptedCall) -> Iterator[None]:
         exchange = {"name": call.name, "arguments": call.arguments}
         self.exchanges.append(exchange)
         try:
@@ -34,8 +34,8 @@ class Tape:
             raise
         exchange.update(self._response(call))
 
-    def _response(self, call: ToolCall) -> dict[str, Any]:
-        """Empty if a mock could not give the agent the like of it."""
+    def _response(self, call: InterceptedCall) -> dict[str, Any]:
+        """Returns the keys of a mock that gives this call's result, or none if no mock could."""
         try:
             result = call.recordable()
             items = result if isinstance(result, list) else [result]
@@ -70,7 +70,7 @@ def _is_importable(kind: type) -> bool:
 
 
 def _whole(value: Any) -> Any:
-    """Raises rather than keep a note in the place of a value that is too large."""
+    """Copies a value as JSON. Raises if it is too large, where `snapshot` would put a note in its place."""
     copy = snapshot(value)
     if isinstance(copy, str) and encode(copy) != encode(value):
         raise ValueError
@@ -78,5 +78,5 @@ def _whole(value: Any) -> Any:
 
 
 def _message(error: Exception) -> str:
-    """A KeyError would gain a pair of quotes at each replay."""
+    """Returns an error's message. It avoids `str`, with which a KeyError would gain quotes at each replay."""
     return error.args[0] if len(error.args) == 1 and isinstance(error.args[0], str) else str(error)

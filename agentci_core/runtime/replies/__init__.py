@@ -1,11 +1,13 @@
-"""The one reader of replies from models and agent frameworks, streamed or not.
+"""Parses the replies of models and agent frameworks, streamed or not.
 
 It serves the traffic hooks in the user's interpreter, and AgentCI's own process when an agent answers with a stream.
+Read `reader.py` first. `framing` cuts bytes into events, and one `Format` for each protocol reads them into a
+`ParsedReply`. To add a format, write that class and list it in `reader.PROVIDERS` or `streams.FORMATS`.
 """
 
 
 class StreamError(Exception):
-    """An agent's stream gave no answer that a check may read. `refusals.py` tells the two kinds by name."""
+    """An agent's stream gave no answer that a check may read. The retry rules tell the two kinds by name."""
 
 
 class BrokenStream(StreamError):

@@ -1,13 +1,13 @@
-"""Agent2Agent (A2A), versions 0.3 and 1, over JSON-RPC or plain HTTP."""
+"""Reads Agent2Agent (A2A) streams, versions 0.3 and 1, over JSON-RPC or plain HTTP."""
 
 from __future__ import annotations
 
 import json
 from typing import Any
 
-from .framing import Event
+from .framing import StreamEvent
 from .gemini import function_result
-from .reply import Format, Reply, objects
+from .reply import Format, ParsedReply, objects
 
 _KINDS = {"task": "task", "message": "message", "statusUpdate": "status-update", "artifactUpdate": "artifact-update"}
 """Version 1 wraps an event in the key. Version 0.3 gives it the value as its `kind`."""
@@ -19,20 +19,20 @@ _FAILED = ("failed", "canceled", "cancelled", "auth-required")
 class A2A(Format):
     name = "A2A"
 
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, reply: ParsedReply) -> None:
         super().__init__(reply)
         self._progress: list[str] = []
         """The messages of a task at work. They are the answer only if nothing else is."""
-        self._last_words = ""
+        self._final_text = ""
 
     @staticmethod
-    def recognises(event: Event) -> bool:
+    def recognises(event: StreamEvent) -> bool:
         return bool(_unwrapped(event)[0])
 
-    def read(self, event: Event) -> bool:
+    def read(self, event: StreamEvent) -> bool:
         kind, body = _unwrapped(event)
         if kind == "message":
-            self.reply.say(self._text_of(body), body["messageId"])
+            self.reply.add_text(self._text_of(body), body["messageId"])
             self.reply.complete |= not self._progress
         elif kind == "artifact-update":
             self._read_artifact(body["artifact"], body.get("append"))
@@ -44,18 +44,18 @@ class A2A(Format):
 
     def finish(self) -> None:
         said = self.reply.messages
-        if self._last_words not in said:
-            self.reply.say(self._last_words, object())
-        if said or self._last_words:
-            self.reply.think("".join(self._progress))
+        if self._final_text not in said:
+            self.reply.add_text(self._final_text, object())
+        if said or self._final_text:
+            self.reply.add_thinking("".join(self._progress))
         else:
-            self.reply.say("".join(self._progress), object())
+            self.reply.add_text("".join(self._progress), object())
 
     def _read_artifact(self, artifact: dict[str, Any], append: object) -> None:
         key = "artifact", artifact.get("artifactId")
         if not append:
-            self.reply.unsay(key)
-        self.reply.say(self._text_of(artifact), key)
+            self.reply.clear_text(key)
+        self.reply.add_text(self._text_of(artifact), key)
 
     def _read_status(self, status: dict[str, Any], history: list[dict[str, Any]]) -> None:
         state = _plain(status.get("state", ""), "task-state-")
@@ -66,7 +66,7 @@ class A2A(Format):
         if state in _FAILED:
             self.reply.fail({"state": state, "message": text or f"the task ended as {state}"})
         elif self.reply.complete:
-            self._last_words = text
+            self._final_text = text
         else:
             self._progress.append(text)
 
@@ -83,14 +83,14 @@ class A2A(Format):
             elif about.get("adk_type") == "function_response":
                 self.reply.answer_call(self.reply.call_with(part["data"].get("id")), *function_result(part["data"]))
             elif about.get("adk_thought"):
-                self.reply.think(part.get("text"))
+                self.reply.add_thinking(part.get("text"))
             else:
                 texts.append(part.get("text", "") if data is None else json.dumps(data, ensure_ascii=False))
                 self.reply.has_unread |= data is None and "text" not in part  # a file
         return "".join(texts)
 
 
-def _unwrapped(event: Event) -> tuple[str, dict[str, Any]]:
+def _unwrapped(event: StreamEvent) -> tuple[str, dict[str, Any]]:
     """Returns the event's kind and its body. The kind is empty if it is none of A2A's."""
     body = event.fields.get("result") if "jsonrpc" in event.fields else event.fields
     if not isinstance(body, dict):

@@ -1,4 +1,4 @@
-"""AG-UI, the protocol between agents and user interfaces that CopilotKit began."""
+"""Reads AG-UI, the protocol between agents and user interfaces that CopilotKit began."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import json
 from typing import Any
 
 from ..serialization import decoded
-from .framing import Event
-from .reply import Format, Reply, objects, type_of, visible_text
+from .framing import StreamEvent
+from .reply import Format, ParsedReply, objects, type_of, visible_text
 
 _NO_CONTENT = ("STEP_", "SUBAGENT_")
 
@@ -15,7 +15,7 @@ _NO_CONTENT = ("STEP_", "SUBAGENT_")
 class AgUi(Format):
     name = "AG-UI"
 
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, reply: ParsedReply) -> None:
         super().__init__(reply)
         self._roles: dict[Any, str] = {}
         self._snapshot: dict[Any, str | None] = {}
@@ -24,10 +24,10 @@ class AgUi(Format):
         """A chunk may leave out its id, and then continues the one before."""
 
     @staticmethod
-    def recognises(event: Event) -> bool:
+    def recognises(event: StreamEvent) -> bool:
         return type_of(event).startswith(("RUN_STARTED", "RUN_ERROR", "TEXT_MESSAGE_", "TOOL_CALL_"))
 
-    def read(self, event: Event) -> bool:
+    def read(self, event: StreamEvent) -> bool:
         reply, kind, fields = self.reply, type_of(event), event.fields
         if kind == "RUN_STARTED":
             reply.complete, reply.shows_tools = False, True
@@ -38,13 +38,13 @@ class AgUi(Format):
         elif kind.startswith("TEXT_MESSAGE_"):
             self.message = fields.get("messageId") or self.message
             if self._roles.setdefault(self.message, fields.get("role") or "assistant") == "assistant":
-                reply.say(fields["delta"] if kind.endswith("CONTENT") else fields.get("delta"), self.message)
+                reply.add_text(fields["delta"] if kind.endswith("CONTENT") else fields.get("delta"), self.message)
             elif self._roles[self.message] == "reasoning":
-                reply.think(fields.get("delta"))
+                reply.add_thinking(fields.get("delta"))
         elif kind.startswith("TOOL_CALL_"):
             self._read_tool(kind, fields)
         elif kind.startswith(("THINKING_", "REASONING_")):
-            reply.think(fields.get("delta"))
+            reply.add_thinking(fields.get("delta"))
         elif kind == "MESSAGES_SNAPSHOT":
             self._read_snapshot(objects(fields["messages"]))
         else:
@@ -56,7 +56,7 @@ class AgUi(Format):
         if isinstance(outcome := fields.get("outcome"), dict) and outcome.get("type") == "cancelled":
             reply.fail("the run was cancelled")
         if result is not None and not self._roles:
-            reply.say(result if isinstance(result, str) else json.dumps(result, ensure_ascii=False), object())
+            reply.add_text(result if isinstance(result, str) else json.dumps(result, ensure_ascii=False), object())
         for usage in objects(fields.get("usage")):
             # Bedrock has a field of this name too, but counts it apart from the input.
             written = {"cacheWriteInputTokens": None, "cacheWriteTokens": usage.get("cacheWriteInputTokens")}
@@ -94,4 +94,4 @@ class AgUi(Format):
         streamed = set(self.reply.messages)
         for text in self._snapshot.values():
             if text not in streamed:
-                self.reply.say(text, object())
+                self.reply.add_text(text, object())

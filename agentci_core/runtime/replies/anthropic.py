@@ -1,27 +1,27 @@
-"""Anthropic's Messages, also as Bedrock and Vertex AI pass them on."""
+"""Reads Anthropic's Messages, also as Bedrock and Vertex AI pass them on."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from ..serialization import decoded, text_of
-from .framing import Event
-from .reply import Format, Reply, objects, type_of
+from .framing import StreamEvent
+from .reply import Format, ParsedReply, objects, type_of
 
 _NO_CONTENT = ("ping", "text", "input_json", "thinking", "signature", "citation")
 """All but the first are added by the SDK, and repeat the event before."""
 
 
-class Messages(Format):
+class AnthropicMessages(Format):
     name = "Anthropic"
 
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, reply: ParsedReply) -> None:
         super().__init__(reply)
         self._call = object()
         """The key of the model's current call."""
 
     @staticmethod
-    def recognises(event: Event) -> bool:
+    def recognises(event: StreamEvent) -> bool:
         kind, fields = type_of(event), event.fields
         part = {"message_start": "message", "content_block_start": "content_block", "content_block_delta": "delta"}
         if kind in part:
@@ -30,7 +30,7 @@ class Messages(Format):
             return False
         return "stop_reason" in fields or any(str(each.get("type")).endswith("tool_use") for each in objects(blocks))
 
-    def read(self, event: Event) -> bool:
+    def read(self, event: StreamEvent) -> bool:
         reply, kind, fields = self.reply, type_of(event), event.fields
         if kind == "message_start":
             self._read_message(fields["message"], is_whole=False)
@@ -42,9 +42,9 @@ class Messages(Format):
             if call := reply.open_calls.get(fields.get("index")):
                 call.pieces.append(fields["delta"].get("partial_json", ""))
             elif fields["delta"].get("type", "text_delta") == "text_delta":
-                reply.say(fields["delta"]["text"], self.message)
+                reply.add_text(fields["delta"]["text"], self.message)
             else:
-                reply.think(fields["delta"].get("thinking"))
+                reply.add_thinking(fields["delta"].get("thinking"))
         elif kind == "content_block_stop":
             reply.end_call(fields.get("index"))
         elif kind == "message_delta":
@@ -67,7 +67,7 @@ class Messages(Format):
     def _read_block(self, index: Any, block: dict[str, Any]) -> None:
         kind = block.get("type", "")
         if kind in ("text", "thinking"):
-            self.reply.say_content([block], self.message)
+            self.reply.add_content([block], self.message)
         elif kind.endswith("tool_use"):
             call = self.reply.begin_call(index, block["name"], block.get("id"), hosted=kind != "tool_use")
             call.given, self.message = block.get("input") or {}, object()

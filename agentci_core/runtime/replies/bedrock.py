@@ -1,11 +1,11 @@
-"""Amazon Bedrock's Converse, which Amazon's own models also use with InvokeModel."""
+"""Reads Amazon Bedrock's Converse, which Amazon's own models also use with InvokeModel."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from ..serialization import decoded
-from .framing import Event
+from .framing import StreamEvent
 from .reply import Format, objects
 
 
@@ -13,12 +13,12 @@ class Converse(Format):
     name = "Bedrock Converse"
 
     @staticmethod
-    def recognises(event: Event) -> bool:
+    def recognises(event: StreamEvent) -> bool:
         fields = event.fields
         is_whole = "stopReason" in fields and isinstance(fields.get("output"), dict)
         return is_whole or bool(fields.keys() & {"messageStart", "contentBlockStart", "contentBlockDelta"})
 
-    def read(self, event: Event) -> bool:
+    def read(self, event: StreamEvent) -> bool:
         reply, fields = self.reply, event.fields
         if "messageStart" in fields:
             reply.complete, self.message = False, object()
@@ -26,8 +26,8 @@ class Converse(Format):
         elif start := fields.get("contentBlockStart"):
             self._read_block(start.get("contentBlockIndex"), start["start"])
         elif piece := fields.get("contentBlockDelta"):
-            reply.say(piece["delta"].get("text"), self.message)
-            reply.think((piece["delta"].get("reasoningContent") or {}).get("text"))
+            reply.add_text(piece["delta"].get("text"), self.message)
+            reply.add_thinking((piece["delta"].get("reasoningContent") or {}).get("text"))
             if "toolUse" in piece["delta"]:
                 reply.open_calls[piece.get("contentBlockIndex")].pieces.append(piece["delta"]["toolUse"]["input"])
         elif "contentBlockStop" in fields:
@@ -54,7 +54,7 @@ class Converse(Format):
 
     def _read_block(self, index: Any, block: dict[str, Any]) -> None:
         for part in objects((block.get("citationsContent") or {}).get("content")) or [block]:
-            self.reply.say(part.get("text"), self.message)
+            self.reply.add_text(part.get("text"), self.message)
         if use := block.get("toolUse"):
             call = self.reply.begin_call(index, use["name"], use.get("toolUseId"), use.get("type") == "server_tool_use")
             call.given = use.get("input") or {}

@@ -9,10 +9,10 @@ from typing import Any
 
 from ..serialization import decoded, plain_or_text
 from ..tracing import Trace
-from .framing import Event
+from .framing import StreamEvent
 from .langgraph import LangGraph
 from .reader import PROVIDERS
-from .reply import Reply
+from .reply import ParsedReply
 from .sniffing import is_stream
 from .streams import Stream
 
@@ -23,6 +23,8 @@ _WHOLE_LINE = re.compile(rb'(?:(?:data:|event:|id:|retry:|: |[0-9a-k]:["{\[])[^\
 
 
 class Chunks:
+    """Collects what a generator yields, up to a size limit."""
+
     def __init__(self, max_bytes: float = float("inf")) -> None:
         self._room = max_bytes
         self._pieces: list[bytes] = []
@@ -35,7 +37,7 @@ class Chunks:
         return self._room < 0
 
     def add(self, chunk: Any) -> bool:
-        """Returns whether there is room for more. Of an object, only the text that is kept counts."""
+        """Adds a chunk, and returns whether there is room for more. Of an object, only the text that is kept counts."""
         if isinstance(chunk, (str, bytes, bytearray)):
             piece = chunk.encode(errors="surrogatepass") if isinstance(chunk, str) else bytes(chunk)
             self._are_events &= not isinstance(chunk, str) or not chunk.strip() or chunk.startswith('{"')
@@ -47,7 +49,7 @@ class Chunks:
             raise TypeError(f"a generator of {type(chunk).__name__} is not a generator of text")
         else:
             self._stream = stream = self._stream or Stream()
-            self._say_pieces(stream)
+            self._add_pending_text(stream)
             before = stream.reply.size
             stream.read(_event(chunk))
             self._room -= max(stream.reply.size - before, _LEAST_OBJECT_BYTES)
@@ -56,7 +58,7 @@ class Chunks:
     def answer(self, trace: Trace) -> Any:
         """Returns the answer, and adds its tool calls and tokens to `trace`. Raises if a stream gave none."""
         if stream := self._stream:
-            self._say_pieces(stream)
+            self._add_pending_text(stream)
             # A function may pass on only some of a model's chunks. The hooks saw whether that reply was whole.
             is_a_models = isinstance(stream.format, (*PROVIDERS, LangGraph))
             was_watched = is_a_models and any(step["kind"] == "model" for step in trace.steps)
@@ -65,10 +67,12 @@ class Chunks:
         text = (b"\n" if lack_line_ends else b"").join(self._pieces).decode(errors="replace")
         return _read_text(text, trace) if is_stream(text, json_lines=self._are_events) else text
 
-    def _say_pieces(self, stream: Stream) -> None:
+    def _add_pending_text(self, stream: Stream) -> None:
         """Adds text that came between objects to the message that they are spelling."""
         if self._pieces:
-            stream.reply.say(b"".join(self._pieces).decode(errors="replace"), stream.format and stream.format.message)
+            stream.reply.add_text(
+                b"".join(self._pieces).decode(errors="replace"), stream.format and stream.format.message
+            )
             self._pieces = []
 
 
@@ -87,7 +91,7 @@ def _read_text(text: str, trace: Trace) -> Any:
     return _traced(stream.whole_reply(), trace)
 
 
-def _traced(reply: Reply, trace: Trace) -> Any:
+def _traced(reply: ParsedReply, trace: Trace) -> Any:
     """Adds the reply's calls to the trace, where they merge with those that the hooks saw."""
     kinds = {step["kind"] for step in trace.steps}
     for number, call in enumerate(reply.calls):
@@ -104,7 +108,7 @@ def _traced(reply: Reply, trace: Trace) -> Any:
     return {"response": reply.content, **({"tool_calls": []} if called_none else {})}
 
 
-def _event(chunk: Any) -> Event:
+def _event(chunk: Any) -> StreamEvent:
     """Turns a chunk into the event that it was, or would be, on the wire."""
     if hasattr(chunk, "event") and hasattr(chunk, "data") and not hasattr(chunk, "type"):
         chunk = {"event": chunk.event, "data": chunk.data}  # LangGraph's client, or an object for a server-sent event
@@ -112,10 +116,10 @@ def _event(chunk: Any) -> Event:
         chunk = chunk.chunk
     data = json.loads(_encode(chunk))
     if isinstance(data, dict) and "data" in data and data.keys() <= _SSE_FIELDS:
-        return Event(data.get("event") or "", decoded(data["data"] or ""))
+        return StreamEvent(data.get("event") or "", decoded(data["data"] or ""))
     if isinstance(data, dict) and isinstance(data.get("chunk"), dict) and "bytes" in data["chunk"]:  # boto3
-        return Event("", decoded(data["chunk"]["bytes"]))
-    return Event("", data)
+        return StreamEvent("", decoded(data["chunk"]["bytes"]))
+    return StreamEvent("", data)
 
 
 def _as_on_the_wire(value: Any) -> Any:

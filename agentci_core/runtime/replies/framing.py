@@ -18,7 +18,7 @@ _STRUCTURE = re.compile(rb'["{}\\]')
 _first_value = json.JSONDecoder().raw_decode
 
 
-class Event(NamedTuple):
+class StreamEvent(NamedTuple):
     name: str
     """A server-sent event's name, or the code of a line in Vercel's data stream, such as `0:`. Often empty."""
     data: Any
@@ -36,7 +36,7 @@ class Framing:
     streamed = False
 
     def __init__(self, wanted: Filter) -> None:
-        """A stream's event is parsed only if `wanted` accepts its bytes."""
+        """Starts on an empty body. A stream's event is parsed only if `wanted` accepts its bytes."""
         self.damaged = False
         """Whether an event was cut off, or was not the JSON that it began as."""
         self.stray: bytes | None = None
@@ -44,18 +44,18 @@ class Framing:
         self._wanted = wanted
         self._buffer = bytearray()
 
-    def feed(self, chunk: bytes) -> Iterator[Event]:
+    def feed(self, chunk: bytes) -> Iterator[StreamEvent]:
         self._buffer += chunk
         return iter(())
 
-    def finish(self) -> Iterator[Event]:
+    def finish(self) -> Iterator[StreamEvent]:
         body, self._buffer = self._buffer, bytearray()
         # Thousands of floats take long to parse, and say nothing.
         is_embedding = b'"embedding"' in body[:200] and (at := body.rfind(b'"usage"')) > len(body) - 300 > 0
         document = _json(b"{" + body[at:] if is_embedding else body)
         self.damaged = document is None
         events = document if isinstance(document, list) else [document]
-        return (Event("", each) for each in events if isinstance(each, dict))
+        return (StreamEvent("", each) for each in events if isinstance(each, dict))
 
 
 class Lines(Framing):
@@ -73,7 +73,7 @@ class Lines(Framing):
         self._indented: list[bytes] = []
         """The lines so far of an indented JSON object. Gemini ends a stream with an error in this form."""
 
-    def feed(self, chunk: bytes) -> Iterator[Event]:
+    def feed(self, chunk: bytes) -> Iterator[StreamEvent]:
         is_between_events = not (self._buffer or self._name or self._data or self._indented)
         if is_between_events and chunk.endswith(b"\n") and not self._wanted(chunk):
             return
@@ -84,11 +84,11 @@ class Lines(Framing):
             for line in lines:
                 yield from self._read_line(line.removesuffix(b"\r"))
 
-    def finish(self) -> Iterator[Event]:
+    def finish(self) -> Iterator[StreamEvent]:
         yield from self.feed(b"\n\n")
         self.damaged |= bool(self._indented)
 
-    def _read_line(self, line: bytes) -> Iterator[Event]:
+    def _read_line(self, line: bytes) -> Iterator[StreamEvent]:
         if self._indented or line == b"{":
             self._indented.append(line)
             if line == b"}":
@@ -104,35 +104,35 @@ class Lines(Framing):
         elif line.startswith((b"{", b"[{", b'["', b"[[", b"\x1e")):
             yield from self._values(line)
         elif _DATA_STREAM_LINE.match(line):
-            yield from (Event(line[:2].decode(), event.data) for event in self._values(line[2:]))
+            yield from (StreamEvent(line[:2].decode(), event.data) for event in self._values(line[2:]))
         elif not line.startswith((b":", b"id:", b"retry:")):
             self.stray = self.stray or line
 
-    def _read_data(self, data: bytes) -> Iterator[Event]:
+    def _read_data(self, data: bytes) -> Iterator[StreamEvent]:
         """Gives whole JSON at once, since some servers leave out the blank line after an event."""
         if self._data or self._keeps_text:
             self._data.append(data)
         elif data.strip() == DONE.encode():
             self._name = ""
-            yield Event("", DONE)
+            yield StreamEvent("", DONE)
         elif data.endswith(b"}") and self._name != "error" and not self._wanted(data):
             self._name = ""
         elif (value := _json(data)) is not None:
             name, self._name = self._name, ""
-            yield Event(name, value)
+            yield StreamEvent(name, value)
         else:
             self._data.append(data)
 
-    def _dispatch(self) -> Iterator[Event]:
+    def _dispatch(self) -> Iterator[StreamEvent]:
         name, lines, self._name, self._data = self._name, self._data, "", []
         if not (lines or name):
             return
         data = b"\n".join(lines)
         value = None if self._keeps_text else _json(data)
         self.damaged |= value is None and not self._keeps_text and data.lstrip().startswith((b"{", b"[{"))
-        yield Event(name, data.decode(errors="replace") if value is None else value)
+        yield StreamEvent(name, data.decode(errors="replace") if value is None else value)
 
-    def _values(self, line: bytes) -> Iterator[Event]:
+    def _values(self, line: bytes) -> Iterator[StreamEvent]:
         """Reads each JSON value on a line, since some servers put nothing between them."""
         text, at = line.decode(errors="replace"), 0
         while (at := _BETWEEN_VALUES.match(text, at).end()) < len(text):  # type: ignore[union-attr]
@@ -141,7 +141,7 @@ class Lines(Framing):
             except (ValueError, RecursionError):
                 self.damaged = True
                 return
-            yield Event("", value)
+            yield StreamEvent("", value)
 
 
 class AwsFrames(Framing):
@@ -152,7 +152,7 @@ class AwsFrames(Framing):
     _VALUE_BYTES = (0, 0, 1, 2, 4, 8, None, None, 8, 16)
     """By the header's type. None means that the value has a length of its own."""
 
-    def feed(self, chunk: bytes) -> Iterator[Event]:
+    def feed(self, chunk: bytes) -> Iterator[StreamEvent]:
         self._buffer += chunk
         while len(self._buffer) >= self._PRELUDE:
             size, headers_size = struct.unpack_from(">II", self._buffer)
@@ -165,19 +165,19 @@ class AwsFrames(Framing):
             except (ValueError, LookupError, AttributeError):
                 self.damaged = True
 
-    def finish(self) -> Iterator[Event]:
+    def finish(self) -> Iterator[StreamEvent]:
         self.damaged |= bool(self._buffer)
         return iter(())
 
-    def _event(self, headers: dict[str, str], payload: bytes) -> Event:
+    def _event(self, headers: dict[str, str], payload: bytes) -> StreamEvent:
         event = json.loads(payload or b"{}")
         if kind := headers.get(":exception-type") or headers.get(":error-code"):
-            return Event(
+            return StreamEvent(
                 "error", {"type": kind, "message": event.get("message") or headers.get(":error-message", kind)}
             )
         if "bytes" in event:  # the model's own event, wrapped
-            return Event("", json.loads(a2b_base64(event["bytes"])))
-        return Event("", {headers.get(":event-type", ""): event})
+            return StreamEvent("", json.loads(a2b_base64(event["bytes"])))
+        return StreamEvent("", {headers.get(":event-type", ""): event})
 
     def _headers(self, data: bytes) -> dict[str, str]:
         headers, at = {}, 0
@@ -199,7 +199,7 @@ class OuterObjects(Framing):
         self._at = self._start = self._depth = 0
         self._in_string = False
 
-    def feed(self, chunk: bytes) -> Iterator[Event]:
+    def feed(self, chunk: bytes) -> Iterator[StreamEvent]:
         self._buffer += chunk
         while found := _STRUCTURE.search(self._buffer, self._at):
             mark, self._at = found[0], found.end()
@@ -212,15 +212,16 @@ class OuterObjects(Framing):
             elif self._depth and not self._in_string:
                 self._depth -= 1
                 if not self._depth and (value := _json(self._buffer[self._start : self._at])):
-                    yield Event("", value)
+                    yield StreamEvent("", value)
         self._at = max(self._at, len(self._buffer))
 
-    def finish(self) -> Iterator[Event]:
+    def finish(self) -> Iterator[StreamEvent]:
         self.damaged = _json(self._buffer) is None
         return iter(())
 
 
 def framing_for(content_type: str, first_chunk: bytes) -> type[Framing]:
+    """Chooses the framing from the content type and the first bytes."""
     if "amazon.eventstream" in content_type:
         return AwsFrames
     is_stream = "event-stream" in content_type or "ndjson" in content_type

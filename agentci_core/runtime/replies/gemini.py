@@ -1,29 +1,29 @@
-"""Gemini's generateContent, in the Gemini API and on Vertex AI."""
+"""Reads Gemini's generateContent, in the Gemini API and on Vertex AI."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from .framing import Event
-from .reply import Format, Reply, ToolUse, objects
+from .framing import StreamEvent
+from .reply import Format, ParsedReply, ToolUse, objects
 
 
 class Gemini(Format):
     name = "Gemini"
 
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, reply: ParsedReply) -> None:
         super().__init__(reply)
         self._last_calls: dict[str, ToolUse] = {}
         """By name, since Gemini's calls need not have an id."""
 
     @staticmethod
-    def recognises(event: Event) -> bool:
+    def recognises(event: StreamEvent) -> bool:
         return "promptFeedback" in event.fields or any(
             isinstance(each.get("content"), dict) or "finishReason" in each
             for each in objects(event.fields.get("candidates"))
         )
 
-    def read(self, event: Event) -> bool:
+    def read(self, event: StreamEvent) -> bool:
         fields = event.fields
         for candidate in objects(fields.get("candidates")):
             if not candidate.get("index"):
@@ -50,9 +50,9 @@ class Gemini(Format):
     def _read_part(self, part: dict[str, Any]) -> None:
         reply = self.reply
         if part.get("thought"):
-            reply.think(part.get("text"))
+            reply.add_thinking(part.get("text"))
         else:
-            reply.say(part.get("text"), self.message)
+            reply.add_text(part.get("text"), self.message)
         if (call := part.get("functionCall")) and call.get("name"):
             # Vertex AI can send arguments in pieces, each with a JSON path. They are then unknown.
             arguments = None if call.get("willContinue") else call.get("args") or {}

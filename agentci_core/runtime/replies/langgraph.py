@@ -1,4 +1,4 @@
-"""LangGraph's stream modes, as its server sends them and as `graph.stream` yields them, and LangChain's chunks."""
+"""Reads LangGraph's stream modes, from its server or from `graph.stream`, and LangChain's chunks."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import Any
 
 from ..returns import ANSWER_KEYS
 from ..serialization import decoded
-from .framing import Event
-from .reply import Format, Reply, objects, visible_text
+from .framing import StreamEvent
+from .reply import Format, ParsedReply, objects, visible_text
 
 _MODES = ("values", "updates", "messages", "tasks", "checkpoints", "debug", "tools", "custom", "events")
 _ROLES = {
@@ -24,7 +24,7 @@ class LangGraph(Format):
     name = "LangGraph"
     marks_its_end = False
 
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, reply: ParsedReply) -> None:
         super().__init__(reply)
         self._state: dict[str, Any] = {}
         self._last: dict[str, Any] = {}
@@ -36,7 +36,7 @@ class LangGraph(Format):
         self._marks_last_chunks = self._is_interrupted = self._is_graph = False
 
     @staticmethod
-    def recognises(event: Event) -> bool:
+    def recognises(event: StreamEvent) -> bool:
         if event.name == "metadata":
             return "run_id" in event.fields
         mode, _, data = _unwrapped(event)
@@ -53,12 +53,12 @@ class LangGraph(Format):
         return mode == _BARE or (mode in _MODES and not event.name)
 
     @staticmethod
-    def error_in(event: Event) -> Any:
-        """A graph's state may have a key `error`, which is the agent's own business."""
+    def error_in(event: StreamEvent) -> Any:
+        """Returns an event's error. A key `error` in a graph's state is the agent's own data, and not one."""
         is_state = _unwrapped(event)[0] and (event.name or "messages" in event.fields)
         return None if is_state else Format.error_in(event)
 
-    def read(self, event: Event) -> bool:
+    def read(self, event: StreamEvent) -> bool:
         mode, is_nested, data = _unwrapped(event)
         self._is_graph |= mode not in ("", _BARE, "events")
         if mode == "debug":
@@ -69,8 +69,10 @@ class LangGraph(Format):
             self._read_streamed(data[0])
         elif mode in ("messages/partial", "messages/complete"):
             for message in self._read_turn(data, is_nested):
-                self.reply.unsay(message.get("id"))
-                self.reply.say(visible_text(message["content"]) if message["role"] == "ai" else "", message.get("id"))
+                self.reply.clear_text(message.get("id"))
+                self.reply.add_text(
+                    visible_text(message["content"]) if message["role"] == "ai" else "", message.get("id")
+                )
         elif mode in ("values", "checkpoints"):
             self._read_state(data if mode == "values" else data["values"], is_nested)
         elif mode == "updates":
@@ -100,9 +102,9 @@ class LangGraph(Format):
             own = visible_text(_message(own)["content"])
         answer = said if own is None else own if isinstance(own, str) else json.dumps(own, ensure_ascii=False)
         if answer not in reply.messages:
-            reply.say(answer, object())
+            reply.add_text(answer, object())
         shown = set(reply.messages)
-        reply.think("\n".join(text for text in self._texts.values() if text and text not in shown))
+        reply.add_thinking("\n".join(text for text in self._texts.values() if text and text not in shown))
         reply.has_unread |= not (answer or last)
         # There is no last event, but a graph does not stop by itself inside a message, or around a tool's run.
         is_at_a_tool = self._is_graph and own is None and (last.get("role") == "tool" or last.get("tool_calls"))
@@ -151,8 +153,8 @@ class LangGraph(Format):
         reply, message = self.reply, _message(given)
         key = key or message.get("id")
         if message["role"] == "ai":
-            reply.say_content(message["content"], key)
-            reply.think((message.get("additional_kwargs") or {}).get("reasoning_content"))
+            reply.add_content(message["content"], key)
+            reply.add_thinking((message.get("additional_kwargs") or {}).get("reasoning_content"))
         if "tool_call_chunks" in message or str(message.get("type")).endswith("AIMessageChunk"):
             self._read_chunk(message, key)
         elif message["role"] in ("ai", "tool"):
@@ -201,7 +203,7 @@ class LangGraph(Format):
             self._read_whole(_message(event["output"]))
 
 
-def _unwrapped(event: Event) -> tuple[str, bool, Any]:
+def _unwrapped(event: StreamEvent) -> tuple[str, bool, Any]:
     """Returns the event's stream mode, whether it comes from a subgraph, and its data. The mode may be empty."""
     (mode, _, namespace), data = event.name.partition("|"), event.data
     if mode.partition("/")[0] in _MODES:

@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions and Responses, which many other servers speak too."""
+"""Reads OpenAI's Chat Completions and Responses, which many other servers use too."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import json
 from typing import Any
 
 from ..serialization import decoded
-from .framing import DONE, Event
-from .reply import FAILED_MIDWAY, Format, Reply, objects, type_of, visible_text
+from .framing import DONE, StreamEvent
+from .reply import FAILED_MIDWAY, Format, ParsedReply, objects, type_of, visible_text
 
 _BROKEN_OFF = ("error", "network_error", "insufficient_system_resource")
 """The finish reasons with which a provider says that it failed in mid-answer."""
@@ -15,11 +15,11 @@ _RUN_BY_THE_AGENT = ("function_call", "custom_tool_call")
 _TEXT_DELTAS = ("response.output_text.delta", "response.refusal.delta")
 
 
-class Chat(Format):
+class OpenAIChat(Format):
     name = "OpenAI chat"
 
     @staticmethod
-    def recognises(event: Event) -> bool:
+    def recognises(event: StreamEvent) -> bool:
         return any(
             isinstance(choice.get("delta") or choice.get("message"), dict)
             or "finish_reason" in choice
@@ -27,7 +27,7 @@ class Chat(Format):
             for choice in objects(event.fields.get("choices"))
         )
 
-    def read(self, event: Event) -> bool:
+    def read(self, event: StreamEvent) -> bool:
         fields = event.fields
         if event.data == DONE:
             self.reply.complete = True
@@ -52,8 +52,8 @@ class Chat(Format):
         if reply.complete and (text or parts):  # another call of the model follows in the same stream
             reply.complete, self.message = False, object()
         reply.count(self.message, None)  # a call that never tells its tokens makes the total unknown
-        reply.say_content(message.get("content") or text, self.message)
-        reply.think(message.get("reasoning_content") or message.get("reasoning"))
+        reply.add_content(message.get("content") or text, self.message)
+        reply.add_thinking(message.get("reasoning_content") or message.get("reasoning"))
         for position, part in enumerate(parts):
             self._read_call(part.get("index", position) if "delta" in choice else position, part)
         if choice.get("error") or choice.get("finish_reason") in _BROKEN_OFF:
@@ -71,30 +71,30 @@ class Chat(Format):
         call.pieces.append(more if isinstance(more, str) else json.dumps(more))
 
 
-class Responses(Format):
+class OpenAIResponses(Format):
     name = "OpenAI Responses"
 
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, reply: ParsedReply) -> None:
         super().__init__(reply)
         self._streamed_text = self._streamed_calls = False
 
     @staticmethod
-    def recognises(event: Event) -> bool:
+    def recognises(event: StreamEvent) -> bool:
         kind, fields = type_of(event), event.fields
         if kind.startswith("response."):
             return kind in _TEXT_DELTAS or isinstance(fields.get("response") or fields.get("item"), dict)
         return fields.get("object") == "response" or any("type" in item for item in objects(fields.get("output")))
 
-    def read(self, event: Event) -> bool:
+    def read(self, event: StreamEvent) -> bool:
         reply, kind, fields = self.reply, type_of(event), event.fields
         if kind == "response.created":
             reply.complete = self._streamed_text = self._streamed_calls = False
             self.message = object()
         elif kind in _TEXT_DELTAS:
             self._streamed_text = True
-            reply.say(fields["delta"], (self.message, fields.get("output_index")))
+            reply.add_text(fields["delta"], (self.message, fields.get("output_index")))
         elif kind.startswith("response.reasoning") and kind.endswith(".delta"):
-            reply.think(fields["delta"])
+            reply.add_thinking(fields["delta"])
         elif kind == "response.output_item.added" and fields["item"].get("type") in _RUN_BY_THE_AGENT:
             item = fields["item"]
             reply.begin_call(item.get("call_id"), item["name"], item.get("call_id"))
@@ -109,7 +109,7 @@ class Responses(Format):
         return kind.startswith("response.")
 
     def _read_whole(self, response: dict[str, Any], failed: bool) -> None:
-        """Some servers tell of a stream's calls or text only in its last event."""
+        """Reads a whole response. Some servers give a stream's calls or text only in its last event."""
         for index, item in enumerate(objects(response.get("output"))):
             self._read_message(item, index)
             if not self._streamed_calls:
@@ -121,11 +121,11 @@ class Responses(Format):
 
     def _read_message(self, item: dict[str, Any], index: Any) -> None:
         if item.get("type") == "message" and not self._streamed_text:
-            self.reply.unsay((self.message, index))
-            self.reply.say(visible_text(item.get("content")), (self.message, index))
+            self.reply.clear_text((self.message, index))
+            self.reply.add_text(visible_text(item.get("content")), (self.message, index))
 
     def _read_call(self, item: dict[str, Any]) -> bool:
-        """Returns whether the item is a call."""
+        """Reads an item that is a tool's call or result, and returns whether it is a call."""
         reply, kind = self.reply, item.get("type", "")
         if kind.endswith("_call_output"):
             reply.answer_call(reply.call_with(item.get("call_id")), decoded(item.get("output")))

@@ -4,29 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .anthropic import Messages
+from .anthropic import AnthropicMessages
 from .bedrock import Converse
-from .framing import DONE, Event
+from .framing import DONE, StreamEvent
 from .gemini import Gemini
 from .ollama import Ollama
-from .openai import Chat, Responses
-from .reply import Format, Reply
+from .openai import OpenAIChat, OpenAIResponses
+from .reply import Format, ParsedReply
 
-PROVIDERS: tuple[type[Format], ...] = (Chat, Responses, Messages, Gemini, Converse, Ollama)
+PROVIDERS: tuple[type[Format], ...] = (OpenAIChat, OpenAIResponses, AnthropicMessages, Gemini, Converse, Ollama)
 _MOST_EARLY_EVENTS = 10_000
 _WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 _KEEP_ALIVE = ("ping", "keepalive", "keep-alive", "heartbeat")
 
 
 class ReplyReader:
-    def __init__(self, reply: Reply, formats: Sequence[type[Format]] = PROVIDERS) -> None:
+    def __init__(self, reply: ParsedReply, formats: Sequence[type[Format]] = PROVIDERS) -> None:
         self.reply = reply
         self.format: Format | None = None
         self.misread: str | None = None
         """Why an event of the format could not be read. The reply then lacks something."""
         self.events = 0
         self._formats = formats
-        self._early: list[Event] = []
+        self._early: list[StreamEvent] = []
         """The events before the first one that showed the format."""
 
     @property
@@ -35,7 +35,7 @@ class ReplyReader:
         lacks_its_end = bool(self.format and self.format.marks_its_end and not self.reply.complete)
         return lacks_its_end or self.reply.stops_early
 
-    def read(self, event: Event) -> None:
+    def read(self, event: StreamEvent) -> None:
         if (event.data == "" and event.name != "error") or event.name in _KEEP_ALIVE:
             return
         self.events += 1
@@ -55,7 +55,7 @@ class ReplyReader:
         if not self.format:
             self._read_unknown()
 
-    def _read(self, event: Event) -> None:
+    def _read(self, event: StreamEvent) -> None:
         if error := (self.format or Format).error_in(event):
             self.reply.fail(error)
         elif (self.format and self.format.read(event)) or len(self._early) == _MOST_EARLY_EVENTS:
@@ -67,7 +67,7 @@ class ReplyReader:
         else:
             self._early.append(event)
 
-    def _begin(self, kind: type[Format], event: Event) -> None:
+    def _begin(self, kind: type[Format], event: StreamEvent) -> None:
         """Starts on a format. A stream may change to another, if its agent falls back on another provider."""
         if not isinstance(self.format, kind):
             if self.format:

@@ -1,4 +1,4 @@
-"""What a reply holds, whatever its format, and the base class of the formats that fill it in."""
+"""Defines what a reply holds, whatever its format, and the base class of the formats that fill it in."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 from typing import Any
 
 from ..serialization import decoded
-from .framing import Event
+from .framing import StreamEvent
 from .usage import read_usage
 
 FAILED_MIDWAY = {"message": "the provider failed in mid-answer"}
@@ -31,7 +31,7 @@ class ToolUse:
         return decoded("".join(self.pieces) or self.given)
 
 
-class Reply:
+class ParsedReply:
     """Collects what the formats find. The traffic hooks override its methods to report each finding at once."""
 
     def __init__(self) -> None:
@@ -73,9 +73,9 @@ class Reply:
         return parts if thinking else self.text
 
     def begin(self) -> None:
-        """Says that the format has been recognised."""
+        """Does nothing here. It is called once the format has been recognised."""
 
-    def say(self, text: str | None, message: Any) -> None:
+    def add_text(self, text: str | None, message: Any) -> None:
         """Adds text to the message that has this key."""
         if not isinstance(text, (str, type(None))):
             raise TypeError(f"{type(text).__name__} in place of text")
@@ -83,21 +83,21 @@ class Reply:
             self.size += len(text)
             self._messages.setdefault(message, []).append(text)
 
-    def think(self, text: object) -> None:
+    def add_thinking(self, text: object) -> None:
         """Adds to the model's thinking. It is no part of the answer, but it has reached the client."""
         if isinstance(text, str):
             self.size += len(text)
             self._thoughts.append(text)
 
-    def say_content(self, content: Any, message: Any) -> None:
+    def add_content(self, content: Any, message: Any) -> None:
         """Adds a message's content, which is a string or a list of parts, some of which may be thinking."""
-        self.say(visible_text(content), message)
+        self.add_text(visible_text(content), message)
         for part in objects(content):
             if str(part.get("type")).startswith(("thinking", "reasoning")):
                 thought = part.get("thinking") or part.get("reasoning") or part.get("summary") or part.get("text")
-                self.think("".join(each.get("text", "") for each in objects(thought)) or thought)
+                self.add_thinking("".join(each.get("text", "") for each in objects(thought)) or thought)
 
-    def unsay(self, message: Any) -> None:
+    def clear_text(self, message: Any) -> None:
         """Empties a message that is about to be replaced. It keeps its place."""
         self._messages.get(message, []).clear()
 
@@ -113,7 +113,7 @@ class Reply:
         return call
 
     def end_call(self, key: Any) -> ToolUse | None:
-        """Says that a call's arguments are whole."""
+        """Marks a call's arguments as complete."""
         return self.open_calls.pop(key, None)
 
     def end_calls(self) -> None:
@@ -137,13 +137,13 @@ class Reply:
         return self._by_id.get(id) if id else None
 
     def answer_call(self, call: ToolUse | None, result: Any, failed: object = False) -> None:
-        """Takes a call's result, or its error if it `failed`. The result of an unknown call is mere history."""
+        """Stores a call's result, or its error if it `failed`. The result of an unknown call is ignored."""
         if call:
             call.needs_approval = False
             call.result, call.error = (None, result or "failed") if failed else (result, None)
 
     def count(self, key: Any, usage: object, model: object = None, service_tier: object = None) -> None:
-        """Takes what an event tells of one model call. Later counts replace earlier ones."""
+        """Stores the usage and name of one model call. Later counts replace earlier ones."""
         known = self.model_calls.setdefault(key, {"usage": {}})
         if isinstance(usage, dict):
             known["usage"].update((name, value) for name, value in usage.items() if value is not None)
@@ -161,25 +161,25 @@ class Format:
     marks_its_end = True
     """Whether the format has a last event, so that a stream without one has broken off."""
 
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, reply: ParsedReply) -> None:
         self.reply = reply
         self.message: object = object()
         """The key of the current message, for formats that do not give one."""
 
     @staticmethod
-    def recognises(event: Event) -> bool:
+    def recognises(event: StreamEvent) -> bool:
         """Whether this event is evidence of the format. Names that anyone might choose, such as `start`, are not."""
         raise NotImplementedError
 
-    def read(self, event: Event) -> bool:
-        """Returns False for an event that it does not know, or whose content it leaves unread."""
+    def read(self, event: StreamEvent) -> bool:
+        """Reads one event. Returns False for an event that it does not know, or whose content it leaves unread."""
         raise NotImplementedError
 
     def finish(self) -> None:
-        """Says that no more events will come."""
+        """Completes the reply after the last event."""
 
     @staticmethod
-    def error_in(event: Event) -> Any:
+    def error_in(event: StreamEvent) -> Any:
         """Returns the error that an event reports in one of the usual ways, or None."""
         if event.name == "error" or "error" in (event.fields.get("type"), event.fields.get("event")):
             return event.data or "error"
@@ -191,7 +191,7 @@ def objects(value: object) -> list[dict[str, Any]]:
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
-def type_of(event: Event) -> str:
+def type_of(event: StreamEvent) -> str:
     kind = event.fields.get("type")
     return kind if isinstance(kind, str) else ""
 

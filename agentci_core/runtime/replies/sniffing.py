@@ -16,7 +16,7 @@ _CHUNK_FIELD = r'\[\s*\{\s*"candidates":\s*\[\s*\{\s*"content"|\{"model":[^\n]*"
 
 
 def is_stream(text: str, content_type: str = "", json_lines: bool = True) -> bool:
-    """Goes by the text, since servers label streams as anything, and plain text as a stream.
+    """Tells whether a text is a stream of events. Servers mislabel both, so the content type is only a hint.
 
     Without `json_lines`, lines of JSON are an answer unless they look like a model's chunks.
     """
@@ -42,10 +42,10 @@ def is_stream(text: str, content_type: str = "", json_lines: bool = True) -> boo
 
 def _are_chunks(items: list[object]) -> bool:
     """Whether a list is a stream that was collected before it was sent."""
-    from .framing import Event
+    from .framing import StreamEvent
     from .streams import FORMATS
 
-    events = [Event("", each) for each in items[:100] if isinstance(each, dict)]
+    events = [StreamEvent("", each) for each in items[:100] if isinstance(each, dict)]
     return any(kind.recognises(event) for event in events for kind in FORMATS)
 
 

@@ -8,10 +8,10 @@ import re
 from . import BrokenStream, UnreadableStream
 from .a2a import A2A
 from .ag_ui import AgUi
-from .framing import AwsFrames, Event, Framing, Lines
+from .framing import AwsFrames, Framing, Lines, StreamEvent
 from .langgraph import LangGraph
 from .reader import PROVIDERS, ReplyReader
-from .reply import Format, Reply
+from .reply import Format, ParsedReply
 from .vercel import DataStream, UIMessageStream
 
 FORMATS: tuple[type[Format], ...] = (*PROVIDERS, DataStream, UIMessageStream, AgUi, A2A, LangGraph)
@@ -23,19 +23,19 @@ OWN_ANSWER = 'Have the agent give its whole answer as text, or as {"response": .
 
 
 class Stream(ReplyReader):
+    """Reads an agent's answer in any provider's or framework's stream format."""
+
     def __init__(self) -> None:
-        super().__init__(Reply(), FORMATS)
-        self._first: Event | None = None
+        super().__init__(ParsedReply(), FORMATS)
+        self._first: StreamEvent | None = None
         self._framing: Framing | None = None
 
-    def read_body(self, body: bytes, content_type: str = "", keeps_text: bool = False) -> list[Event]:
+    def read_body(self, body: bytes, content_type: str = "", keeps_text: bool = False) -> list[StreamEvent]:
         """Reads a whole body, and returns its events. `keeps_text` is for events that are plain text."""
         if "amazon.eventstream" in content_type:
             self._framing = AwsFrames(_all)
-        elif _ARRAY_OF_OBJECTS.match(body) and not _LINES_OF_LISTS.match(
-            body
-        ):  # such as Gemini's stream without `alt=sse`
-            self._framing = Framing(_all)
+        elif _ARRAY_OF_OBJECTS.match(body) and not _LINES_OF_LISTS.match(body):
+            self._framing = Framing(_all)  # one JSON array, such as Gemini's stream without `alt=sse`
         else:
             self._framing, body = Lines(_all, keeps_text), b"\n".join([*body.splitlines(), b""])
         events = [*self._framing.feed(body), *self._framing.finish()]
@@ -43,11 +43,11 @@ class Stream(ReplyReader):
             self.read(event)
         return events
 
-    def read(self, event: Event) -> None:
+    def read(self, event: StreamEvent) -> None:
         self._first = self._first or event
         super().read(event)
 
-    def whole_reply(self, fix: str = OWN_ANSWER, needs_its_end: bool = True) -> Reply:
+    def whole_reply(self, fix: str = OWN_ANSWER, needs_its_end: bool = True) -> ParsedReply:
         """Finishes the stream, and returns its reply if that holds all of the answer."""
         self.check_intact(needs_its_end)
         reply = self.reply

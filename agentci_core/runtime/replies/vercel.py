@@ -1,11 +1,11 @@
-"""The Vercel AI SDK's two protocols: the data stream of version 4, and the UI message stream of later versions."""
+"""Reads the Vercel AI SDK's data stream (version 4) and UI message stream (later versions)."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from .framing import DONE, Event
-from .reply import FAILED_MIDWAY, Format, Reply, ToolUse, type_of
+from .framing import DONE, StreamEvent
+from .reply import FAILED_MIDWAY, Format, ParsedReply, ToolUse, type_of
 
 _SOURCES_AND_SIGNATURES = ("h:", "i:", "j:")
 _NO_CONTENT = ("start", "text-start", "text-end", "finish-step", "message-metadata")
@@ -17,15 +17,15 @@ class DataStream(Format):
     marks_its_end = False
 
     @staticmethod
-    def recognises(event: Event) -> bool:
+    def recognises(event: StreamEvent) -> bool:
         return len(event.name) == 2 and event.name.endswith(":")
 
-    def read(self, event: Event) -> bool:
+    def read(self, event: StreamEvent) -> bool:
         reply, code, fields = self.reply, event.name, event.fields
         if code == "0:":
-            reply.say(event.data, self.message)
+            reply.add_text(event.data, self.message)
         elif code == "g:":
-            reply.think(event.data)
+            reply.add_thinking(event.data)
         elif code == "3:":
             reply.fail(event.data or "error")
         elif code == "f:":  # only `streamText` writes steps; the adapters send text alone, and no last line
@@ -55,24 +55,24 @@ class DataStream(Format):
 class UIMessageStream(Format):
     name = "Vercel AI SDK UI message stream"
 
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, reply: ParsedReply) -> None:
         super().__init__(reply)
         self._parts: dict[Any, list[str]] = {}
         """The text parts of the current step, whose pieces may interleave."""
 
     @staticmethod
-    def recognises(event: Event) -> bool:
+    def recognises(event: StreamEvent) -> bool:
         kind, fields = type_of(event), event.fields
         return (kind == "text-delta" and "delta" in fields) or (kind.startswith("tool-input-") and "toolName" in fields)
 
-    def read(self, event: Event) -> bool:
+    def read(self, event: StreamEvent) -> bool:
         reply, kind, fields = self.reply, type_of(event), event.fields
         if isinstance(about := fields.get("messageMetadata"), dict):  # the protocol has no usage; servers put it here
             reply.count(self, about.get("totalUsage") or about.get("usage"), about.get("model"))
         if kind == "text-delta":
             self._parts.setdefault(fields.get("id"), []).append(fields["delta"])
         elif kind == "reasoning-delta":
-            reply.think(fields.get("delta"))
+            reply.add_thinking(fields.get("delta"))
         elif kind == "start-step":
             self.finish()
             reply.complete, reply.shows_tools = False, True
@@ -101,11 +101,11 @@ class UIMessageStream(Format):
             reply.answer_call(call, fields.get("errorText") or "denied", failed=True)
 
     def finish(self) -> None:
-        self.reply.say("".join(map("".join, self._parts.values())), object())
+        self.reply.add_text("".join(map("".join, self._parts.values())), object())
         self._parts = {}
 
 
-def _named_call(reply: Reply, fields: dict[str, Any], arguments_key: str) -> ToolUse:
+def _named_call(reply: ParsedReply, fields: dict[str, Any], arguments_key: str) -> ToolUse:
     """Begins a call, or completes one that has begun if the event has its arguments."""
     id = fields["toolCallId"]
     call = reply.open_calls.get(id) or reply.begin_call(id, fields["toolName"], id)

@@ -1,4 +1,4 @@
-"""Where each convention keeps what a span did. In every list, the first name that a span has counts."""
+"""Lists the attributes in which each tracing convention keeps what a span did. The first one that a span has counts."""
 
 from __future__ import annotations
 
@@ -135,15 +135,16 @@ _NAMES = {*_KIND_NAMES, *INPUTS, *OUTPUTS, *TOOL_NAMES, *TOOL_IDS, *ARGUMENTS, *
 _GROUPS = {name[: dot.start()] for name in _NAMES | {REQUESTED_MODEL} for dot in re.finditer(r"\.", name)}
 
 
-def dotted(attributes: dict[str, Any]) -> dict[str, Any]:
-    """Phoenix nests attributes. Only the groups above are opened, so that a value which is an object stays one."""
+def flatten(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Flattens nested attributes, as Phoenix writes them. Only known groups are opened, so that objects stay whole."""
     for key in _GROUPS.intersection(attributes):
         if isinstance(group := attributes[key], dict):
-            attributes = attributes | dotted({f"{key}.{name}": part for name, part in group.items()})
+            attributes = attributes | flatten({f"{key}.{name}": part for name, part in group.items()})
     return attributes
 
 
 def kind_of(attributes: dict[str, Any]) -> Kind | None:
+    """Returns a span's kind in any convention, or None if it does not say."""
     for name in _KIND_NAMES:
         if said := attributes.get(name):
             said = str(said).lower().strip('" ')
@@ -169,8 +170,8 @@ def genai_kind(attributes: Mapping[str, Any]) -> Kind | None:
     return "model" if REQUESTED_MODEL in attributes else None
 
 
-def gathered(attributes: dict[str, Any], name: str) -> Any:
-    """The list that `name.0.role`, `name.0.content`, `name.1.role` and so on stand for."""
+def numbered_list(attributes: dict[str, Any], name: str) -> Any:
+    """Rebuilds the list that is spread over `name.0.role`, `name.0.content`, `name.1.role` and so on."""
     tree: dict[str, Any] = {}
     prefix = f"{name}."
     for key, value in attributes.items():

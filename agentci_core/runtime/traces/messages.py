@@ -12,7 +12,7 @@ from typing import Any
 
 
 @dataclass
-class Call:
+class SeenCall:
     """A tool call, or as much of one as a message or a span shows. None is what was not recorded."""
 
     name: str
@@ -24,13 +24,13 @@ class Call:
 
 
 @dataclass
-class Message:
+class ChatMessage:
     role: str
     text: str = ""
-    calls: list[Call] = field(default_factory=list)
-    results: list[Call] = field(default_factory=list)
+    calls: list[SeenCall] = field(default_factory=list)
+    results: list[SeenCall] = field(default_factory=list)
     has_media: bool = False
-    hosted_calls: list[Call] = field(default_factory=list)
+    hosted_calls: list[SeenCall] = field(default_factory=list)
     """The calls of tools that the provider ran itself, with their results. The agent has no code for them."""
 
     @property
@@ -75,8 +75,8 @@ def first(fields: Mapping[str, Any], *names: str) -> Any:
     return None
 
 
-def unpacked(value: Any) -> Any:
-    """What a text spells in JSON, however often it was encoded; or else `value`."""
+def parse_json(value: Any) -> Any:
+    """Parses a text as JSON, however often it was encoded. Other values stay, and a redaction mark becomes None."""
     while isinstance(value, str) and value.lstrip()[:1] in ("{", "[", '"'):
         try:
             value = json.loads(value)
@@ -85,9 +85,9 @@ def unpacked(value: Any) -> Any:
     return None if isinstance(value, str) and value in _HIDDEN else value
 
 
-def literal(value: Any) -> Any:
-    """Like `unpacked`, and also for what Python printed."""
-    value = unpacked(value)
+def parse_literal(value: Any) -> Any:
+    """Parses like `parse_json`, and also reads a dict or list that Python printed."""
+    value = parse_json(value)
     if not (isinstance(value, str) and value.startswith(("{'", "[{'")) and len(value) < _LONGEST_LITERAL):
         return value
     try:
@@ -98,14 +98,14 @@ def literal(value: Any) -> Any:
         return value
 
 
-def messages_in(value: Any, role: str) -> list[Message]:
-    """`role` is that of a bare text: "user" in an input, "assistant" in an output."""
-    value = literal(value)
+def messages_in(value: Any, role: str) -> list[ChatMessage]:
+    """Finds the messages in a value. A bare text gets `role`: "user" in an input, "assistant" in an output."""
+    value = parse_literal(value)
     if isinstance(value, str):
         if value.startswith(("System: ", "Human: ")) and role == "user":  # a chat that LangChain joined into one text
             _, *parts = re.split(r"(?:^|\n)(System|Human|AI|Tool): ", value)
-            return [Message(_ROLES[who.lower()], text) for who, text in zip(parts[::2], parts[1::2])]
-        return [Message(role, value)] if value.strip() and not _UNREADABLE.match(value) else []
+            return [ChatMessage(_ROLES[who.lower()], text) for who, text in zip(parts[::2], parts[1::2])]
+        return [ChatMessage(role, value)] if value.strip() and not _UNREADABLE.match(value) else []
     if isinstance(value, list):
         if len(value) == 2 and isinstance(value[0], str) and value[0] in _ROLES:  # LangChain's ("user", "Hello")
             return [_message({"content": value[1]}, _ROLES[value[0]])]
@@ -120,9 +120,9 @@ def messages_in(value: Any, role: str) -> list[Message]:
         return [_message(value.get("data") or value, own)]
     if value.get("type") == "reasoning":
         return []
-    _add(item := Message("assistant"), value, calls_only=True)
+    _add(item := ChatMessage("assistant"), value, calls_only=True)
     if item.calls or item.results:
-        return [item if item.calls else Message("tool", results=item.results)]
+        return [item if item.calls else ChatMessage("tool", results=item.results)]
     is_bare = isinstance(value.get("content"), str) and value.keys() <= {"content", "finish_reason", "index"}
     if is_bare or "parts" in value or "tool_calls" in value:
         return [_message(value, role)]
@@ -136,7 +136,7 @@ def messages_in(value: Any, role: str) -> list[Message]:
     return []
 
 
-def _history(value: dict[str, Any]) -> list[Message]:
+def _history(value: dict[str, Any]) -> list[ChatMessage]:
     history = first(value, "chat_history", "history", "message_history")
     return messages_in(history, "user") if isinstance(history, list) else []
 
@@ -149,12 +149,12 @@ def _role_of(value: dict[str, Any]) -> str | None:
 
 
 def _undotted(fields: dict[str, Any]) -> dict[str, Any]:
-    """OpenInference's `message.role` or `tool_call.function.name`, as `role` or `name`."""
+    """Shortens OpenInference's keys, such as `message.role` or `tool_call.function.name`, to their last part."""
     return {key.rpartition(".")[2]: value for key, value in fields.items()}
 
 
-def _message(fields: dict[str, Any], role: str) -> Message:
-    message = Message(role)
+def _message(fields: dict[str, Any], role: str) -> ChatMessage:
+    message = ChatMessage(role)
     content = first(fields, "parts", "content", "contents", "blocks", "text", "refusal")
     extra = fields.get("additional_kwargs") or {}
     if role == "tool":
@@ -167,17 +167,18 @@ def _message(fields: dict[str, Any], role: str) -> Message:
         message.text = str(content)
     else:
         _add(message, content)
-        listed = unpacked(first(fields, "tool_calls", "toolCalls") or extra.get("tool_calls"))
+        listed = parse_json(first(fields, "tool_calls", "toolCalls") or extra.get("tool_calls"))
         if old_style := fields.get("function_call") or extra.get("function_call"):
-            listed = listed or [unpacked(old_style)]
+            listed = listed or [parse_json(old_style)]
         if listed and isinstance(listed, list):  # the same calls may be in the content too
-            message.calls = [_call(unpacked(each)) for each in listed]
+            message.calls = [_call(parse_json(each)) for each in listed]
     return message
 
 
-def _add(message: Message, block: Any, *, calls_only: bool = False) -> None:
+def _add(message: ChatMessage, block: Any, *, calls_only: bool = False) -> None:
+    """Adds a block of content to a message, as text, a call, a result or media."""
     if isinstance(block, str) and _BLOCKS.match(block):
-        block = unpacked(block)
+        block = parse_json(block)
     if isinstance(block, str):
         if block and block not in _HIDDEN:
             message.text += f"\n{block}" if message.text else block
@@ -207,43 +208,43 @@ def _add(message: Message, block: Any, *, calls_only: bool = False) -> None:
             _add(message, first(block, "text", "content", "message", "answer", "refusal"))
 
 
-def _add_hosted(message: Message, block: dict[str, Any], kind: str) -> None:
-    details = unpacked(block.get(kind))
+def _add_hosted(message: ChatMessage, block: dict[str, Any], kind: str) -> None:
+    details = parse_json(block.get(kind))
     if isinstance(details, dict):  # its `type` only repeats the tool's name
         details = {key: value for key, value in details.items() if key != "type"}
     id = str(block.get("id") or "")
     if kind == "server_tool_call":
-        message.hosted_calls.append(Call(str(block.get("name") or ""), id, details))
+        message.hosted_calls.append(SeenCall(str(block.get("name") or ""), id, details))
     elif call := next((call for call in message.hosted_calls if id and call.id == id), None):
         call.result = details
 
 
-def _call(fields: dict[str, Any]) -> Call:
+def _call(fields: dict[str, Any]) -> SeenCall:
     fields = _undotted(fields.get("tool_call", fields))
     named = fields.get("function") or fields.get("custom") or fields
-    return Call(
+    return SeenCall(
         name=str(first(named, "name", "toolName") or ""),
         id=str(first(fields, "call_id", "toolCallId", "toolUseId", "id") or ""),
-        arguments=literal(first(named, "arguments", "args", "input")),
+        arguments=parse_literal(first(named, "arguments", "args", "input")),
     )
 
 
-def _result(fields: dict[str, Any], content: Any) -> Call:
+def _result(fields: dict[str, Any], content: Any) -> SeenCall:
     id = first(fields, "call_id", "toolCallId", "toolUseId", "tool_use_id", "id")
-    call = Call(str(first(fields, "name", "toolName") or ""), str(id or ""), result=result_in(content))
+    call = SeenCall(str(first(fields, "name", "toolName") or ""), str(id or ""), result=result_in(content))
     if fields.get("is_error") or fields.get("status") == "error":
         call.error = str(call.result or "failed")
     return call
 
 
 def result_in(content: Any) -> Any:
-    """What the tool returned, without the blocks that carried it to the model."""
-    value = unpacked(content)
+    """Returns what a tool returned, without the blocks that carried it to the model."""
+    value = parse_json(content)
     if isinstance(value, dict) and value.keys() == {"type", "value"} and value["type"] in ("json", "text"):
         return value["value"]
     if isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
         if all("text" in each and each.keys() <= {"type", "text", "annotations"} for each in value):
-            return unpacked("\n".join(str(each["text"]) for each in value))
+            return parse_json("\n".join(str(each["text"]) for each in value))
         if value[0].keys() == {"json"} and not value[1:]:
             return value[0]["json"]
     return value

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..replies.usage import Tokens, read_usage
 from . import attributes as names
-from .messages import Call, Message, first, literal, messages_in, result_in, unpacked
+from .messages import ChatMessage, SeenCall, first, messages_in, parse_json, parse_literal, result_in
 
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(?:(user|assistant|system|tool)\.message|choice)")
 _CONTENT = frozenset((*names.INPUTS, *names.OUTPUTS))
@@ -24,9 +24,9 @@ class SpanContent:
         self, attributes: dict[str, Any], name: str = "", span_events: Iterable[tuple[str, Any]] = (), error: str = ""
     ) -> None:
         self._name, self._error = name, error
-        attributes = names.dotted(attributes)
+        attributes = names.flatten(attributes)
         # Pydantic AI once kept its events in an attribute.
-        inline = unpacked(first(attributes, "all_messages_events", "events"))
+        inline = parse_json(first(attributes, "all_messages_events", "events"))
         events = list(span_events)
         events += [(str(each.get("event.name")), each) for each in inline] if isinstance(inline, list) else ()
         for _, fields in events:
@@ -37,25 +37,27 @@ class SpanContent:
         self.kind = names.kind_of(attributes) or ("model" if self._events else "chain" if self.has_content else None)
 
     @cached_property
-    def inputs(self) -> list[Message]:
+    def inputs(self) -> list[ChatMessage]:
+        """The messages that the model or agent was given."""
         if said := [self._from_event(role, fields) for role, fields in self._events if role]:
             return messages_in(said, "user")
-        if tasks := unpacked(self._attributes.get("crew_tasks")):  # CrewAI is given tasks, and no message
+        if tasks := parse_json(self._attributes.get("crew_tasks")):  # CrewAI is given tasks, and no message
             return messages_in(tasks[0].get("description"), "user")
         return next(filter(None, (messages_in(value, "user") for value in self._values(names.INPUTS))), [])
 
     @cached_property
-    def outputs(self) -> list[Message]:
+    def outputs(self) -> list[ChatMessage]:
+        """The messages that the model or agent gave."""
         for role, fields in self._events:
             if not role:
                 return messages_in(self._from_event("assistant", fields), "assistant")
         for value in self._values(names.OUTPUTS):
             if found := messages_in(value, "assistant"):
-                if self.kind == "model" and isinstance(value, str) and _is_data(unpacked(value)):
+                if self.kind == "model" and isinstance(value, str) and _is_data(parse_json(value)):
                     break
                 return found
         data = self.output_data if self.kind == "model" else None
-        return [Message("assistant", data)] if data else []
+        return [ChatMessage("assistant", data)] if data else []
 
     @property
     def output_data(self) -> str:
@@ -64,14 +66,14 @@ class SpanContent:
         value = unwrap_payload(raw, "outputs")
         if not _is_data(value):
             return ""
-        return raw if isinstance(raw, str) and value == unpacked(raw) else json.dumps(value, ensure_ascii=False)
+        return raw if isinstance(raw, str) and value == parse_json(raw) else json.dumps(value, ensure_ascii=False)
 
     @cached_property
-    def call(self) -> Call:
-        """Of a tool's span. Strands puts the arguments and the result into events."""
+    def call(self) -> SeenCall:
+        """The call that a tool's span describes. Strands puts the arguments and the result into events."""
         events = {role: first(fields, "content", "message") for role, fields in self._events}
         name = first(self._attributes, *names.TOOL_NAMES) or re.sub(r"^execute_tool |\.tool$", "", self._name)
-        call = Call(str(name), str(first(self._attributes, *names.TOOL_IDS) or ""))
+        call = SeenCall(str(name), str(first(self._attributes, *names.TOOL_IDS) or ""))
         call.arguments = _arguments(next(self._values(names.ARGUMENTS), events.get("tool")))
         call.result = result_in(unwrap_payload(next(self._values(names.RESULTS), events.get(None)), "output"))
         if _is_tool_message(call.result):
@@ -87,7 +89,7 @@ class SpanContent:
     @property
     def documents(self) -> Any:
         """What a retrieval found: a list, a text, or empty text if the span does not say."""
-        return unpacked(next(self._values(names.DOCUMENTS), ""))
+        return parse_json(next(self._values(names.DOCUMENTS), ""))
 
     @property
     def tokens(self) -> Tokens:
@@ -104,14 +106,14 @@ class SpanContent:
         for name in candidates:
             value = self._attributes.get(name)
             if value is None and name in names.NUMBERED:
-                value = names.gathered(self._attributes, name)
+                value = names.numbered_list(self._attributes, name)
             if value is not None and value != "":
                 yield value
 
     def _from_event(self, role: str, fields: dict[str, Any]) -> dict[str, Any]:
-        fields = unpacked(fields.get("gen_ai.event.content")) or fields
+        fields = parse_json(fields.get("gen_ai.event.content")) or fields
         content = first(fields, "content", "message", "message.content")
-        inner = unpacked(content)
+        inner = parse_json(content)
         if isinstance(inner, dict) and "message" in fields and inner.keys() & {"role", "content", "tool_calls"}:
             return inner | {"role": role}
         is_wrapped = self.kind != "model" and isinstance(inner, dict) and inner.keys() & {"message", "answer"}
@@ -119,13 +121,13 @@ class SpanContent:
 
 
 def _is_tool_message(value: Any) -> bool:
-    """LangChain's tools return one, and each exporter writes it in another way."""
+    """Detects LangChain's ToolMessage, which each exporter writes in another way."""
     fields = first(value, "data", "kwargs") or value if isinstance(value, dict) else None
     return isinstance(fields, dict) and "tool_call_id" in fields
 
 
 def _is_data(value: Any) -> bool:
-    """Whether it is an answer in JSON, and not a provider's or a framework's envelope."""
+    """Tells whether a value is an answer in JSON, and not a provider's or a framework's envelope."""
     first_item = value[0] if isinstance(value, list) and value else value
     envelope = {"role", "choices", "generations", "candidates", "messages", "parts", "content", "object", "tool_calls"}
     envelope |= {"toolName", "tool.name", "call_id", "function", "usage", "message", "lc", "kwargs"}
@@ -135,20 +137,20 @@ def _is_data(value: Any) -> bool:
 
 
 def unwrap_payload(value: Any, key: str) -> Any:
-    """Without the object that LangSmith and OpenLLMetry put around it."""
-    value = unpacked(value)
-    return unpacked(value[key]) if isinstance(value, dict) and value.keys() - _BOOKKEEPING == {key} else value
+    """Removes the object that LangSmith and OpenLLMetry put around an input or an output."""
+    value = parse_json(value)
+    return parse_json(value[key]) if isinstance(value, dict) and value.keys() - _BOOKKEEPING == {key} else value
 
 
 def _arguments(value: Any) -> Any:
-    value = literal(value)
+    value = parse_literal(value)
     if not isinstance(value, dict):
         return value
     if "input_str" in value:
-        return value.get("inputs") or literal(value["input_str"])
+        return value.get("inputs") or parse_literal(value["input_str"])
     if "calling" in value and "tool_string" in value:  # CrewAI
-        return literal(str(value["calling"]).partition("arguments=")[2]) or None
+        return parse_literal(str(value["calling"]).partition("arguments=")[2]) or None
     if "kwargs" in value and value.keys() <= {"args", "kwargs", "sanitize_inputs_outputs"}:
         return value["kwargs"]
-    inner = literal(value["input"]) if value.keys() == {"input"} else None
+    inner = parse_literal(value["input"]) if value.keys() == {"input"} else None
     return inner if isinstance(inner, dict) else value

@@ -1,4 +1,4 @@
-"""One HTTP request and its reply. A hook tells it what happened, and it reports that to the request's trial.
+"""Follows one HTTP request and its reply, and reports what a hook sees of them to the request's trial.
 
 Each report is the whole of what is known so far, as a step of the kind `request`. `agents/traffic.py` has the fields.
 """
@@ -18,44 +18,43 @@ from urllib.parse import urlsplit
 from .. import tracing
 from ..hooks import guarded
 from . import log, silence
-from .content import TracedReply
-from .reply import IncomingReply, Screen
+from .reply import IncomingReply, Screen, TracedReply
 from .request import ModelRequest, read_request
 
 _LONGEST_ERROR = 4000
 _GZIP = b"\x1f\x8b"
-_sending: ContextVar[Exchange | None] = ContextVar("agentci_exchange", default=None)
+_sending: ContextVar[HttpExchange | None] = ContextVar("agentci_exchange", default=None)
 _guarded = guarded("an HTTP library", "model", "tool")
 SCREENS: list[Callable[[tracing.Trace | None, ModelRequest], Screen | None]] = []
 """Mocks add one. It gets each model call before it is sent, and may return a function that gets the reply's events."""
 
 
-def enclosing() -> Exchange | None:
+def enclosing() -> HttpExchange | None:
     """Returns the exchange that a library further up is sending right now."""
     outer = _sending.get()
     return outer if outer and outer.is_sending else None
 
 
 @_guarded
-def begin(method: str, url: str, body: object) -> Exchange | None:
-    """Returns None if a hook further up has this request already: httpx may send through aiohttp, say."""
+def begin(method: str, url: str, body: object) -> HttpExchange | None:
+    """Starts an exchange. Returns None if a hook further up has it already, as when httpx sends through aiohttp."""
     parts = urlsplit(url)
     target = parts.hostname or "", parts.path
     if (outer := enclosing()) and outer.target == target:
         return None
     if request := read_request(method, parts.path, body):
         sys.audit("agentci.model_request", parts.port)  # for auditing.py
-    return Exchange(target, request)
+    return HttpExchange(target, request)
 
 
 @_guarded
 def report_not_sent(error: Exception) -> None:
     """Reports an exception that an SDK raised in place of sending a request."""
-    Exchange(("", ""), None).end(not_sent=[type(error).__name__, str(error)[:_LONGEST_ERROR]])
+    HttpExchange(("", ""), None).end(not_sent=[type(error).__name__, str(error)[:_LONGEST_ERROR]])
 
 
-class Exchange:
-    """A context manager around the sending. A request that is no model call is reported only if it fails."""
+class HttpExchange:
+    """One request. Enter it around the sending. A request that is no model call is reported only if it fails."""
 
     def __init__(self, target: tuple[str, str], request: ModelRequest | None) -> None:
         self.target, self.is_sending, self.is_reading = target, False, False
@@ -87,7 +86,7 @@ class Exchange:
         elif origin:
             self._facts["stray"] = True
 
-    def __enter__(self) -> Exchange:
+    def __enter__(self) -> HttpExchange:
         self.is_sending, self._token = True, _sending.set(self)
         self._waiting_since = self._facts["start"]
         if self._request:
@@ -117,7 +116,7 @@ class Exchange:
 
     @_guarded
     def responded(self, status: int, headers: Mapping[str, str], body: bytes | None = None) -> bool:
-        """Takes `body` if the library has read it already. Returns whether the hook should go on to feed it."""
+        """Records the status, and `body` if it has been read. Returns whether the hook should feed the body."""
         self._facts["status"] = status
         if status >= 400:
             self._facts["end"] = time.time()
@@ -143,6 +142,7 @@ class Exchange:
 
     @_guarded
     def feed(self, chunk: bytes) -> None:
+        """Reads the next chunk of the body."""
         if self._finished or not chunk:
             return
         if self._inflate is None:  # http.client leaves decoding to its caller
@@ -158,7 +158,7 @@ class Exchange:
 
     @_guarded
     def explain(self, body: bytes) -> None:
-        """Takes the start of a failed request's body, which the agent itself may never read."""
+        """Records the start of a failed request's body, which the agent itself may never read."""
         data = zlib.decompressobj(wbits=31).decompress(body, _LONGEST_ERROR) if body.startswith(_GZIP) else body
         if len(text := data[:_LONGEST_ERROR].decode(errors="replace")) > len(self._facts.get("error", "")):
             self._report(error=text)
@@ -169,13 +169,13 @@ class Exchange:
 
     @_guarded
     def finish(self) -> None:
-        """Says that the body has been read to its end."""
+        """Ends the exchange once the body has been read to its end."""
         if not self._finished:
             self._conclude(reached_the_end=True)
 
     @_guarded
     def abandon(self) -> None:
-        """Says that the agent will read no more. A reply that it left unfinished has not failed."""
+        """Ends the exchange when the agent will read no more. A reply that it left unfinished has not failed."""
         if not self._finished:
             self._conclude(reached_the_end=False)
 

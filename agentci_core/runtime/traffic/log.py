@@ -16,7 +16,7 @@ def append(step: dict[str, object]) -> None:
 
 
 def mark(kind: str) -> None:
-    """Says that this process is `hooked`, or that it is `blind` to one of its libraries."""
+    """Logs that this process is `hooked`, or that it is `blind` because one of its libraries could not be hooked."""
     _write(f'{{"kind": "{kind}"}}')
 
 

@@ -51,7 +51,7 @@ class ModelRequest:
 
 
 def read_request(method: str, path: str, content: object) -> ModelRequest | None:
-    """Returns None unless this is a call to a model. `content` is the body, if the library holds it in memory."""
+    """Reads a call to a model, or returns None for any other request. `content` is the body, if it is in memory."""
     if method.upper() != "POST" or path.endswith(_COUNTS_TOKENS):
         return None
     named, common = _MODEL_IN_PATH.search(path), _COMMON_PATH.search(path)
@@ -76,7 +76,7 @@ def _json_object(data: Any) -> dict[str, Any]:
 
 
 def _has_roles(messages: object) -> bool:
-    """An SMS service also takes `messages`, but not with roles."""
+    """Checks for chat messages. An SMS service also takes `messages`, but not with roles."""
     return isinstance(messages, list) and any(isinstance(each, dict) and "role" in each for each in messages)
 
 

@@ -1,4 +1,4 @@
-"""Reports the requests that are waiting for their next byte, since a process that times out is killed unasked.
+"""Reports the requests that are waiting for their next byte, since a process that times out is killed without warning.
 
 Reporting before and after each read would double the cost of a stream. So a thread looks ten times a second.
 """
@@ -16,6 +16,7 @@ _running = _thread.allocate_lock()
 
 
 def watch(check: Callable[[], None]) -> None:
+    """Calls `check` ten times a second, until `forget`."""
     _checks.add(check)
     if _running.acquire(False):
         _thread.start_new_thread(_run, ())

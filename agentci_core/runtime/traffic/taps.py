@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from .exchange import Exchange
+from .exchange import HttpExchange
 
 
-def replace(exchange: Exchange, response: object, name: str, method: Callable[..., Any]) -> None:
+def replace(exchange: HttpExchange, response: object, name: str, method: Callable[..., Any]) -> None:
     """Replaces one response's method until the exchange ends. Left there, it would keep the response from pickling."""
     setattr(response, name, method)
     exchange.at_end.append(lambda: vars(response).pop(name, None))
 
 
-def tap_read(exchange: Exchange, response: object, name: str, at_end: Callable[[Any, Any], object]) -> None:
+def tap_read(exchange: HttpExchange, response: object, name: str, at_end: Callable[[Any, Any], object]) -> None:
     """Taps a method such as `read`. `at_end` gets its size argument and its result, and says whether that was all."""
     if not (read := getattr(response, name, None)):
         return
@@ -32,7 +32,7 @@ def tap_read(exchange: Exchange, response: object, name: str, at_end: Callable[[
     replace(exchange, response, name, tapped)
 
 
-def tap_iterator(exchange: Exchange, response: object, name: str) -> None:
+def tap_iterator(exchange: HttpExchange, response: object, name: str) -> None:
     """Taps a method that returns the body's chunks as an iterator, sync or async."""
     iterate = getattr(response, name)
 
@@ -45,7 +45,7 @@ def tap_iterator(exchange: Exchange, response: object, name: str) -> None:
     replace(exchange, response, name, tapped)
 
 
-def _waited_for(exchange: Exchange, read: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _waited_for(exchange: HttpExchange, read: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     exchange.start_waiting()
     try:
         result = read(*args, **kwargs)
@@ -56,7 +56,7 @@ def _waited_for(exchange: Exchange, read: Callable[..., Any], *args: Any, **kwar
     return result
 
 
-async def awaited(exchange: Exchange, reading: Awaitable[Any]) -> Any:
+async def awaited(exchange: HttpExchange, reading: Awaitable[Any]) -> Any:
     exchange.start_waiting()
     try:
         result = await reading
@@ -68,9 +68,9 @@ async def awaited(exchange: Exchange, reading: Awaitable[Any]) -> Any:
 
 
 class _Chunks:
-    """Not a generator, so that closing it means what it did."""
+    """Wraps an iterator of chunks. It is not a generator, so that `close` still reaches the original."""
 
-    def __init__(self, exchange: Exchange, chunks: Any) -> None:
+    def __init__(self, exchange: HttpExchange, chunks: Any) -> None:
         self._exchange, self._chunks = exchange, chunks
 
     def __getattr__(self, name: str) -> Any:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agentci_core.agents.provider_errors import refusal_for_status
+from agentci_core.agents.provider_errors import unavailable_for_status
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.provider_errors import Cause, classify
 from agentci_core.model.config import ModelRef
@@ -58,7 +58,7 @@ def test_an_errors_cause(status, error, cause):
 
 
 def test_a_services_own_400_is_never_taken_for_a_providers_failure():
-    assert refusal_for_status(400, "Insufficient balance on this gift card.") is None
+    assert unavailable_for_status(400, "Insufficient balance on this gift card.") is None
 
 
 async def test_a_judge_is_given_up_at_once_for_a_spend_limit_inside_a_200(fake_model):
