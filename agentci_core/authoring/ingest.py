@@ -11,7 +11,7 @@ from agentci_core.authoring.scenario_file import (
     ScenarioFile,
     default_file,
     default_for_real_data,
-    ids_beside,
+    ids_in_other_files,
 )
 from agentci_core.authoring.traces.exports import read_exports
 from agentci_core.authoring.traces.omissions import Omissions
@@ -54,7 +54,7 @@ def ingest(
         targets = [path for path in targets if path.exists()][-1:] or targets
     opened = [ScenarioFile(path, mode, [*files, suite.config_file]) for path in targets]
     known = {id for file in opened for id in file.ids}
-    known |= ids_beside(targets, suite, joins=joins, inputs=files)
+    known |= ids_in_other_files(targets, suite, joins=joins, inputs=files)
     if redact:
         load_analyzer()  # before the export is read, which may take minutes
     omitted, weak = Omissions(), 0

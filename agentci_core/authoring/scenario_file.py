@@ -65,7 +65,9 @@ def default_for_real_data(suite: Suite, name: str, *, redact: bool = True) -> Pa
         raise InputError(why, fix="Give --output a file that you may write.", file=suite.root / ".agentci") from error
 
 
-def ids_beside(targets: list[Path], suite: Suite, *, joins: bool = False, inputs: Iterable[Path] = ()) -> set[str]:
+def ids_in_other_files(
+    targets: list[Path], suite: Suite, *, joins: bool = False, inputs: Iterable[Path] = ()
+) -> set[str]:
     """Returns the ids in the suite's other files, which new scenarios in `targets` must not repeat.
 
     It is empty if the targets lie outside the suite, unless `joins` says that they will be moved into it. The command's

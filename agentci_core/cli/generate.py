@@ -7,7 +7,7 @@ import click
 
 from agentci_core.authoring.generate.rules import PolicyDocument, Rule, read_policy
 from agentci_core.authoring.generate.writer import Writer, choose_writing_model
-from agentci_core.authoring.scenario_file import ScenarioFile, default_file, ids_beside
+from agentci_core.authoring.scenario_file import ScenarioFile, default_file, ids_in_other_files
 from agentci_core.cli.options import config_options, load_settings
 from agentci_core.cli.writing import mode_of, say, say_next, say_written
 from agentci_core.engine.interrupt import run_until_interrupted
@@ -65,7 +65,7 @@ def command(
     default = default_file(suite, "generated.yml")
     output = output or default
     file = ScenarioFile(output, mode, [prompt, suite.config_file])
-    writer = Writer(policy, file, file.ids | ids_beside([output], suite, joins=output == default))
+    writer = Writer(policy, file, file.ids | ids_in_other_files([output], suite, joins=output == default))
     ledger = Ledger(suite.config.budget_usd, suite.config.prices)
     try:
         run_until_interrupted(_generate(writer, wanted, suite, model, ledger))

@@ -9,7 +9,7 @@ import click
 from agentci_core.authoring.importers.conversion import holds_secret
 from agentci_core.authoring.importers.dataset import parse_columns
 from agentci_core.authoring.importers.formats import FORMATS, convert
-from agentci_core.authoring.scenario_file import ScenarioFile, ids_beside
+from agentci_core.authoring.scenario_file import ScenarioFile, ids_in_other_files
 from agentci_core.cli.options import load_settings
 from agentci_core.cli.writing import ANY_AGENT, mode_of, say, say_next
 from agentci_core.suite.config import CONFIG_NAMES
@@ -53,7 +53,7 @@ def command(
     name, conversion = convert(source, name, rubric=rubric, chosen=parse_columns(columns))
     file = ScenarioFile(output, mode, conversion.files)
     with suppress(InputError):  # an import needs no suite, and `eval` will say what is wrong with this one
-        conversion.avoid(ids_beside([output], load_settings(None, ()), inputs=conversion.files) - file.ids)
+        conversion.avoid(ids_in_other_files([output], load_settings(None, ()), inputs=conversion.files) - file.ids)
     new = [draft for scenario_id, draft in conversion.drafts.items() if scenario_id not in file.ids]
     if new:
         file.write(new)

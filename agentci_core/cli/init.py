@@ -7,7 +7,7 @@ import click
 
 from agentci_core.authoring.init.candidates import AgentCandidate
 from agentci_core.authoring.init.plan import InitPlan, make_plan
-from agentci_core.authoring.init.survey import Survey, configured, named
+from agentci_core.authoring.init.survey import Survey, configured_agent, named_agent
 from agentci_core.engine.interrupt import run_until_interrupted
 from agentci_core.llm.choice import choose_judges
 from agentci_core.suite.load import load_config
@@ -37,8 +37,8 @@ def command(agent: str | None, yes: bool, dry_run: bool) -> None:
     may_ask = sys.stdin.isatty() and sys.stdout.isatty() and not (yes or dry_run)
     suite = load_config(None)
     survey = Survey(suite.root)
-    found = [] if agent or configured(survey, suite.config) else survey.candidates()[:_MOST_OFFERED]
-    chosen = named(survey, agent) if agent else _choose(survey, found, may_ask)
+    found = [] if agent or configured_agent(survey, suite.config) else survey.candidates()[:_MOST_OFFERED]
+    chosen = named_agent(survey, agent) if agent else _choose(survey, found, may_ask)
     plan = make_plan(survey, suite, chosen, run_until_interrupted(choose_judges(suite.config.judges)))
     _describe(plan, [each for each in found if each is not chosen])
 
@@ -64,7 +64,7 @@ def _choose(survey: Survey, found: list[AgentCandidate], may_ask: bool) -> Agent
 
     def read(reply: str) -> AgentCandidate:
         try:
-            return numbered.get(reply.strip()) or named(survey, reply.strip())
+            return numbered.get(reply.strip()) or named_agent(survey, reply.strip())
         except InputError as error:
             raise click.UsageError(inert(error.why)) from None
 

@@ -10,7 +10,7 @@ import click
 
 from agentci_core.authoring.record.command import run_recorded
 from agentci_core.authoring.record.scenarios import input_style, scenarios_of, warnings_for
-from agentci_core.authoring.scenario_file import ScenarioFile, default_for_real_data, ids_beside
+from agentci_core.authoring.scenario_file import ScenarioFile, default_for_real_data, ids_in_other_files
 from agentci_core.cli.options import config_options
 from agentci_core.cli.writing import mode_of, say, say_next, say_what_is_unredacted, say_written
 from agentci_core.model.suite import Suite
@@ -58,7 +58,7 @@ def command(
     suite = load_config(config_file, from_flags(agent=agent, settings=settings))
     path = output or default_for_real_data(suite, "recorded.yml", redact=redact)
     file = ScenarioFile(path, mode, [suite.config_file])
-    known = file.ids | ids_beside([file.path], suite, joins=True)
+    known = file.ids | ids_in_other_files([file.path], suite, joins=True)
     if redact:
         load_analyzer()  # fails now, and not after the tests have run
 

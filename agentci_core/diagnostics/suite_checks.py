@@ -13,7 +13,7 @@ from agentci_core.agents.functions import Functions, open_functions
 from agentci_core.agents.interpreter import activated, find_python
 from agentci_core.agents.model_agent import ECHO
 from agentci_core.authoring.init.node import SUFFIXES
-from agentci_core.authoring.init.survey import Survey, configured
+from agentci_core.authoring.init.survey import Survey, configured_agent
 from agentci_core.baselines.lookup import Lookup
 from agentci_core.engine.suite_models import models_called, needs_panel, other_models, owners_in
 from agentci_core.llm.budget import require_prices
@@ -81,7 +81,7 @@ def agent_keys(suite: Suite) -> list[str]:
     if not (suite.config.agent_entry or suite.config.agent_command):
         return []
     survey = Survey(suite.root)
-    agent = configured(survey, suite.config)
+    agent = configured_agent(survey, suite.config)
     return survey.traits(agent.file).keys if agent and agent.file else []
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
-from agentci_core.authoring.init.model_keys import model_keys
-from agentci_core.authoring.init.workflows import Step, default_branch, find_steps, watch_a_live_endpoint
+from agentci_core.authoring.init.frameworks import model_keys
+from agentci_core.authoring.init.workflows import ActionStep, default_branch, find_steps, watch_a_live_endpoint
 from agentci_core.diagnostics.suite_checks import Diagnosis, Level, agent_keys
 from agentci_core.engine.suite_models import needs_panel
 from agentci_core.github.workflows import as_mapping
@@ -46,7 +46,7 @@ def check_workflow(suite: Suite) -> Iterator[Diagnosis]:
     yield from dict.fromkeys(diagnoses) or [Diagnosis("ok", ", ".join(dict.fromkeys(shown(s.file) for s in steps)))]
 
 
-def _check_triggers(steps: list[Step], branch: str) -> Iterator[Diagnosis]:
+def _check_triggers(steps: list[ActionStep], branch: str) -> Iterator[Diagnosis]:
     events = {event: step for step in steps for event in step.events}
     if not (events.keys() & _UNTRUSTED or any("app" in step.inputs for step in steps)):
         only_watches = all(step.is_for_drift for step in steps)
@@ -78,7 +78,7 @@ def _matches(patterns: Any, branch: str) -> bool:
     return bool(fitting) and not fitting[-1].startswith("!")
 
 
-def _check_permissions(step: Step, suite: Suite) -> Iterator[Diagnosis]:
+def _check_permissions(step: ActionStep, suite: Suite) -> Iterator[Diagnosis]:
     job, needed = step.keys[:2], _needed_permissions(step, suite)
     if step.permissions is None:
         wanted = ", ".join(f"{scope}: {level}" for scope, (level, _) in needed.items())
@@ -95,7 +95,7 @@ def _check_permissions(step: Step, suite: Suite) -> Iterator[Diagnosis]:
         yield _at(step, job, "warning", why, fix)
 
 
-def _check_drift_permissions(step: Step, suite: Suite) -> Iterator[Diagnosis]:
+def _check_drift_permissions(step: ActionStep, suite: Suite) -> Iterator[Diagnosis]:
     """Warns if a scheduled job cannot run the drift watch. It is no fault, since the run still uses the baseline."""
     store, job = suite.config.baselines.store_in_action, step.keys[:2]
     if store == "local" or not step.decides:
@@ -112,7 +112,7 @@ def _check_drift_permissions(step: Step, suite: Suite) -> Iterator[Diagnosis]:
         yield _at(step, job, "warning", why, fix)
 
 
-def _needed_permissions(step: Step, suite: Suite) -> dict[str, tuple[str, str]]:
+def _needed_permissions(step: ActionStep, suite: Suite) -> dict[str, tuple[str, str]]:
     """Returns, for each scope that the step needs, the level and what it is needed for."""
     inputs, store = step.inputs, suite.config.baselines.store_in_action
     comment = {"pull-requests": ("write", "write its comment")}
@@ -132,7 +132,7 @@ def _needed_permissions(step: Step, suite: Suite) -> dict[str, tuple[str, str]]:
     return needed
 
 
-def _check_environment(step: Step, suite: Suite, keys: dict[str, Level]) -> Iterator[Diagnosis]:
+def _check_environment(step: ActionStep, suite: Suite, keys: dict[str, Level]) -> Iterator[Diagnosis]:
     """Checks that the step gets each of the `keys`, and Node.js if the agent needs it."""
     for name, level in keys.items():
         if name not in step.variables:
@@ -142,6 +142,6 @@ def _check_environment(step: Step, suite: Suite, keys: dict[str, Level]) -> Iter
         yield _at(step, step.keys, "fault", "The Docker action has no Node.js.", f"Use `{step.uses(on_host=True)}`.")
 
 
-def _at(step: Step, keys: Keys, level: Level, why: str, fix: str) -> Diagnosis:
+def _at(step: ActionStep, keys: Keys, level: Level, why: str, fix: str) -> Diagnosis:
     """Builds a diagnosis that starts with the file and line of `keys` in the step's workflow."""
     return Diagnosis(level, f"{step.workflow.locate(keys)}: {why}", fix)

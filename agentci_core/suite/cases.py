@@ -17,7 +17,7 @@ from agentci_core.suite.mistakes import (
     refuse_unread_reference,
     refuse_unrunnable,
 )
-from agentci_core.suite.readers.columns import ASKING_FIELDS
+from agentci_core.suite.readers.columns import INPUT_FIELDS
 from agentci_core.suite.readers.csv_text import split_tags
 from agentci_core.suite.readers.source import Written
 from agentci_core.suite.validation import describe, validate
@@ -71,7 +71,7 @@ class CaseBuilder:
             raise written.error((), why, "Write a mapping with `input` and `checks`, or a list of such mappings.")
         if isinstance(written.value.get("scenarios"), list):
             raise written.error(("scenarios",), "Unknown key `scenarios`.", "Put its list at the top of the file.")
-        if ASKING_FIELDS.isdisjoint(written.value):
+        if INPUT_FIELDS.isdisjoint(written.value):
             refuse_dataset_row(written)
         checks = self._all_checks(self.suite_checks, written)
         unique = self.checks.make_unique(checks)

@@ -15,7 +15,7 @@ from agentci_core.suite.builtin import builtin_name
 from agentci_core.suite.cases import CaseBuilder
 from agentci_core.suite.config import CONFIG_NAMES, read_config, top_folder
 from agentci_core.suite.discovery import find_files, read_scenarios
-from agentci_core.suite.mocks import is_builtin, lend_mocks, mocked_tools
+from agentci_core.suite.mocks import is_builtin, mock_builtins, mocked_tools
 from agentci_core.suite.overrides import names_a_file
 from agentci_core.suite.readers.source import Place, Written, shown
 from agentci_core.suite.suggest import suggest
@@ -50,7 +50,7 @@ def load_suite(config_file: Path | None, overrides: Mapping[str, Any] = {}, *, n
     everything = cases
     if any(map(is_builtin, cases)):
         everything = [*cases, *_left_out_by_flags(config_file, overrides)]
-        cases = lend_mocks(cases, everything, suite.config)
+        cases = mock_builtins(cases, everything, suite.config)
     suite = replace(suite, mocked_tools=mocked_tools(everything))
     cases = _in_category(cases, suite.config.triggers.eval_suite, settings)
     run, skipped = [c for c in cases if not c.scenario.skip], [c for c in cases if c.scenario.skip]

@@ -7,7 +7,7 @@ from agentci_core.model.scenario import Scenario, Turn
 from agentci_core.redaction import excerpt
 from agentci_core.suite.checks import Checks, tests_content
 from agentci_core.suite.mocks import refuse_undelivered_mocks
-from agentci_core.suite.readers.columns import ASKING_FIELDS, field_named
+from agentci_core.suite.readers.columns import INPUT_FIELDS, field_named
 from agentci_core.suite.readers.source import Keys, Written
 from agentci_core.suite.suggest import suggest
 from agentci_core.suite.validation import dotted
@@ -106,7 +106,7 @@ def refuse_unplayable(scenario: Scenario, written: Written, turn_checks: list[Ch
 def refuse_dataset_row(written: Written) -> None:
     """Points to `agentci import` for a row that has its input under another name, such as `question`."""
     for key in written.value:
-        if (field := field_named(key)) in ASKING_FIELDS:
+        if (field := field_named(key)) in INPUT_FIELDS:
             fix = f"Did you mean `{field}`? For a dataset, `agentci import` converts the file and maps its columns."
             raise written.error((key,), f"Unknown key `{excerpt(key, 60)}`.", fix)
 

@@ -41,22 +41,22 @@ def is_builtin(case: Case) -> bool:
     return case.file.startswith(BUILTIN)
 
 
-def lend_mocks(cases: list[Case], lenders: Sequence[Case], config: Config) -> list[Case]:
-    """Gives the built-in scenarios among `cases` a mock for each tool that `lenders` or the config name.
+def mock_builtins(cases: list[Case], sources: Sequence[Case], config: Config) -> list[Case]:
+    """Gives the built-in scenarios among `cases` a mock for each tool that `sources` or the config name.
 
     Their fingerprints stay as they are, so that editing another scenario's mock does not discard their baseline.
     """
-    lists = [case.scenario.tool_mocks for case in lenders if case.scenario.tool_mocks is not None]
+    lists = [case.scenario.tool_mocks for case in sources if case.scenario.tool_mocks is not None]
     listed = config.tools if config.agent_entry else []
     if not (lists or listed):
         return cases
     by_tool: dict[str, list[ToolMock]] = {}
     for mock in (mock for mocks in lists for mock in mocks):
         by_tool.setdefault(tool_name(mock.name), []).append(mock)
-    lent = [mock for mocks in by_tool.values() for mock in _for_any_call(mocks)]
-    lent += [ToolMock(name=path, result=_NO_RESULT) for path in listed if tool_name(path) not in by_tool]
+    shared = [mock for mocks in by_tool.values() for mock in _for_any_call(mocks)]
+    shared += [ToolMock(name=path, result=_NO_RESULT) for path in listed if tool_name(path) not in by_tool]
     return [
-        replace(case, scenario=case.scenario.model_copy(update={"tool_mocks": lent})) if is_builtin(case) else case
+        replace(case, scenario=case.scenario.model_copy(update={"tool_mocks": shared})) if is_builtin(case) else case
         for case in cases
     ]
 

@@ -14,7 +14,7 @@ _SHINGLE_LENGTH = 4
 
 
 @dataclass(frozen=True)
-class Assignment:
+class RuleAssignment:
     """One scenario to be written."""
 
     rule: Rule
@@ -36,7 +36,7 @@ class CoveragePlan:
         binding, facts = [rule for rule in rules if rule.binds], [rule for rule in rules if not rule.binds]
         self._order = _across_sections(binding) + _across_sections(facts)
 
-    def next(self, count: int) -> list[Assignment]:
+    def next(self, count: int) -> list[RuleAssignment]:
         """Assigns the next `count` scenarios. Every rule gets one before any gets a second.
 
         Two failed requests count as one scenario, so that no rule holds up the rest.
@@ -51,7 +51,7 @@ class CoveragePlan:
             kinds[rule.id].append(kind)
             overall[kind] += 1
             self._tries[rule.id] += 1
-            assignments.append(Assignment(rule, kind, self.asked))
+            assignments.append(RuleAssignment(rule, kind, self.asked))
             self.asked += 1
         return assignments
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agentci_core.authoring.drafts import ANSWERS_AT_ALL
-from agentci_core.authoring.generate.plan import Assignment, CoveragePlan, Kind
+from agentci_core.authoring.generate.plan import CoveragePlan, Kind, RuleAssignment
 from agentci_core.authoring.generate.rules import PolicyDocument
 from agentci_core.authoring.scenario_file import Draft, id_of
 from agentci_core.redaction import excerpt
@@ -41,7 +41,7 @@ class Proposal:
     criteria: list[str]
 
 
-def messages_for(policy: PolicyDocument, assignments: list[Assignment], plan: CoveragePlan) -> list[dict[str, Any]]:
+def messages_for(policy: PolicyDocument, assignments: list[RuleAssignment], plan: CoveragePlan) -> list[dict[str, Any]]:
     """Builds the chat messages that ask for one scenario for each assignment."""
     sections = {"policy": _relevant(policy, assignments)}
     orders = []
@@ -62,11 +62,11 @@ def messages_for(policy: PolicyDocument, assignments: list[Assignment], plan: Co
     ]
 
 
-def schema_for(assignments: list[Assignment]) -> dict[str, Any]:
+def schema_for(assignments: list[RuleAssignment]) -> dict[str, Any]:
     return strict_object({key: strict_object(_SCENARIO) for key in _keyed(assignments)})
 
 
-def read_proposals(assignments: list[Assignment], reply: Any) -> dict[Assignment, Proposal]:
+def read_proposals(assignments: list[RuleAssignment], reply: Any) -> dict[RuleAssignment, Proposal]:
     """Returns the usable scenarios of a reply, even if others are broken. Raises ValueError if there is none."""
     proposals = {}
     for key, assignment in _keyed(assignments).items():
@@ -79,7 +79,7 @@ def read_proposals(assignments: list[Assignment], reply: Any) -> dict[Assignment
     return proposals
 
 
-def draft_of(policy: PolicyDocument, assignment: Assignment, proposal: Proposal) -> Draft:
+def draft_of(policy: PolicyDocument, assignment: RuleAssignment, proposal: Proposal) -> Draft:
     """Builds a scenario whose rubric holds the rule itself and the model's criteria."""
     rule = assignment.rule
     # The rule itself is always a criterion, whatever the model made of it.
@@ -96,11 +96,11 @@ def draft_of(policy: PolicyDocument, assignment: Assignment, proposal: Proposal)
     }
 
 
-def _keyed(assignments: list[Assignment]) -> dict[str, Assignment]:
+def _keyed(assignments: list[RuleAssignment]) -> dict[str, RuleAssignment]:
     return {f"scenario_{number}": assignment for number, assignment in enumerate(assignments, 1)}
 
 
-def _relevant(policy: PolicyDocument, assignments: list[Assignment]) -> str:
+def _relevant(policy: PolicyDocument, assignments: list[RuleAssignment]) -> str:
     """Returns the policy.
 
     A long one is cut to its opening, which says who the agent is, and the text around each rule.

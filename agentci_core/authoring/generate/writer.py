@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from agentci_core.authoring.generate.plan import KINDS, Assignment, CoveragePlan
+from agentci_core.authoring.generate.plan import KINDS, CoveragePlan, RuleAssignment
 from agentci_core.authoring.generate.request import (
     RULE_TAG,
     Proposal,
@@ -80,10 +80,10 @@ class Writer:
             if empty_rounds == _MAX_EMPTY_ROUNDS or isinstance(self.failure, BudgetSpent):
                 return
 
-    async def _round(self, assignments: list[Assignment], models: Models, model: ModelRef) -> None:
-        proposals: dict[Assignment, Proposal] = {}
+    async def _round(self, assignments: list[RuleAssignment], models: Models, model: ModelRef) -> None:
+        proposals: dict[RuleAssignment, Proposal] = {}
 
-        async def ask(batch: list[Assignment]) -> None:
+        async def ask(batch: list[RuleAssignment]) -> None:
             try:
                 answered = await models.ask(
                     model,
@@ -105,7 +105,7 @@ class Writer:
         finally:
             self._save(proposals)
 
-    def _save(self, proposals: dict[Assignment, Proposal]) -> None:
+    def _save(self, proposals: dict[RuleAssignment, Proposal]) -> None:
         drafts = []
         for assignment in sorted(proposals, key=lambda assignment: (assignment.rule.line, assignment.number)):
             draft = draft_of(self.policy, assignment, proposal := proposals[assignment])

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from agentci_core.authoring.drafts import AGREES
-from agentci_core.authoring.importers.common import NO_EQUIVALENT, least_score
+from agentci_core.authoring.importers.common import NO_EQUIVALENT, read_threshold
 from agentci_core.authoring.importers.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.importers.documents import each, get, has, holding, mapping, read_items, text
 from agentci_core.authoring.scenario_file import Draft
@@ -103,7 +103,7 @@ def _add_criterion(
 ) -> None:
     """Adds the checks for one ADK criterion to the draft, and reports what they cannot express."""
     settings = criterion if isinstance(criterion.value, dict) else holding(criterion, {"threshold": criterion.value})
-    least = least_score(get(settings, "threshold"))
+    least = read_threshold(get(settings, "threshold"))
     turns = draft["turns"]
     votes = len(turns)
     if name == _TRAJECTORY and turns:

@@ -5,7 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from agentci_core.authoring.drafts import AGREES
-from agentci_core.authoring.importers.common import NO_EQUIVALENT, asking, fits, map_schemas, threshold, verbatim
+from agentci_core.authoring.importers.common import (
+    NO_EQUIVALENT,
+    input_fields,
+    map_schemas,
+    schema_check,
+    threshold,
+    verbatim,
+)
 from agentci_core.authoring.importers.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.importers.documents import each, get, has, holding, read_items, text
 from agentci_core.suite.discovery import expand
@@ -38,7 +45,7 @@ def convert(conversion: Conversion, path: Path) -> None:
             if get(case, "reference", "tool_calls").value:
                 conversion.note("ankora never scored `reference.tool_calls`, so they became no check.")
             messages = [_message(message) for message in each(get(case, "input", "messages"))]
-            draft = {"tags": get(case, "metadata", "tags").value} | asking(messages or None)
+            draft = {"tags": get(case, "metadata", "tags").value} | input_fields(messages or None)
             conversion.add(case, draft | {"expected": expected, "checks": checks}, name=text(get(case, "id")))
 
 
@@ -74,7 +81,7 @@ def _check(conversion: Conversion, scorer: Written, expected: str) -> Check:
             return {"type": "regex", "pattern": text(get(scorer, "pattern"))}
         case "json_schema":
             schema = get(scorer, "schema").value or get(scorer, "json_schema").value
-            return fits(map_schemas(schema, partial(_note_stricter, conversion)))
+            return schema_check(map_schemas(schema, partial(_note_stricter, conversion)))
         case "embedding_similarity":
             return {"type": "embedding_similarity", "value": expected} | least
         case "llm_judge":

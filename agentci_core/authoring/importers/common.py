@@ -17,27 +17,29 @@ NEVER_FAILS = "It could never fail."
 _SUBSCHEMAS = {"items", "prefixItems", "additionalItems", "contains", "additionalProperties", "propertyNames"}
 _SUBSCHEMAS |= {"allOf", "anyOf", "oneOf", "not", "if", "then", "else"}
 _NAMED_SUBSCHEMAS = {"properties", "patternProperties", "definitions", "$defs", "dependencies"}
-_ASKING = re.compile(r"(?i)(user_?)?(input|prompt|query|question|message|text|request|utterance|inquiry|task)")
+_MESSAGE_NAME = re.compile(r"(?i)(user_?)?(input|prompt|query|question|message|text|request|utterance|inquiry|task)")
 
 
-def asking(value: Any, expected: str | None = None) -> Draft:
+def input_fields(value: Any, expected: str | None = None) -> Draft:
     """Turns a function's input into a scenario's. Named arguments go in `context`, from where the agent gets them."""
     if is_conversation(value):
         is_plain = len(value) == 1 and value[0] == {"role": "user", "content": str(value[0].get("content"))}
         return {"input": value[0]["content"]} if is_plain else {"conversation": value}
     if isinstance(value, dict) and is_conversation(value.get("messages")):
-        return asking(value["messages"]) | {"context": {key: part for key, part in value.items() if key != "messages"}}
+        return input_fields(value["messages"]) | {
+            "context": {key: part for key, part in value.items() if key != "messages"}
+        }
     if isinstance(value, dict) and value:
         given, _ = split_references(value, partial(holds_reference, expected=expected))
-        said = given[key] if (key := asking_key(given)) else json.dumps(given, ensure_ascii=False, sort_keys=True)
+        said = given[key] if (key := message_key(given)) else json.dumps(given, ensure_ascii=False, sort_keys=True)
         return {"input": said, "context": value}
     return {"input": value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)}
 
 
-def asking_key(arguments: dict[str, Any]) -> str | None:
+def message_key(arguments: dict[str, Any]) -> str | None:
     """Returns the name of the argument that holds the user's message, if exactly one does."""
     texts = [key for key, part in arguments.items() if isinstance(part, str) and part]
-    named = [key for key in texts if _ASKING.fullmatch(key) or len(arguments) == 1]
+    named = [key for key in texts if _MESSAGE_NAME.fullmatch(key) or len(arguments) == 1]
     return named[0] if len(named) == 1 else None
 
 
@@ -62,7 +64,7 @@ def equals(value: Any) -> Check:
     return {"type": "exact", "value": value} if value == value.strip() else verbatim(value)
 
 
-def fits(schema: Any) -> Check:
+def schema_check(schema: Any) -> Check:
     """Builds a check that the answer fits a JSON Schema, or without one that it is JSON."""
     if not isinstance(schema, dict | None):
         raise UnconvertibleError("Its schema is not a mapping.")
@@ -87,10 +89,10 @@ def threshold(given: Written, default: float | None = None) -> Check:
     """Returns a graded check's `threshold` setting. It is empty if none is given, so `baselines.min_score` applies."""
     if given.value is None and default is None:
         return {}
-    return {"threshold": least_score(given, default)}
+    return {"threshold": read_threshold(given, default)}
 
 
-def least_score(given: Written, default: float | None = None) -> float:
+def read_threshold(given: Written, default: float | None = None) -> float:
     """Reads a threshold, and refuses one that every answer would reach."""
     if (least := number(given, default)) <= 0:
         raise UnconvertibleError(f"Its threshold is {least:g}. {NEVER_FAILS}")

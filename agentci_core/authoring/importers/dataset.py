@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from agentci_core.authoring.drafts import AGREES
-from agentci_core.authoring.importers.common import asking, is_conversation
+from agentci_core.authoring.importers.common import input_fields, is_conversation
 from agentci_core.authoring.importers.conversion import Conversion, UnconvertibleError
 from agentci_core.authoring.importers.documents import TABLES, each, holding, read_items, read_rows, text
 from agentci_core.authoring.scenario_file import Draft
@@ -40,7 +40,7 @@ def parse_columns(pairs: Sequence[str]) -> dict[str, str]:
 
 def has_input(row: Any) -> bool:
     """Checks whether a row has a column that is usually the input."""
-    return isinstance(row, dict) and any(columns.field_named(key) in columns.ASKING_FIELDS for key in row)
+    return isinstance(row, dict) and any(columns.field_named(key) in columns.INPUT_FIELDS for key in row)
 
 
 def _has_reference(row: dict[str, Any]) -> bool:
@@ -95,7 +95,7 @@ def convert(conversion: Conversion, path: Path, chosen: Mapping[str, str] = {}) 
         return
     place = Place(shown(path), None if path.suffix.lower() in TABLES else rows[0].line)
     fields = _assign(rows, place, chosen)
-    if not columns.ASKING_FIELDS & {*fields.values()}:
+    if not columns.INPUT_FIELDS & {*fields.values()}:
         raise place.error(
             f"None of the columns {columns.named([*fields])} is the input.", "Pass `--column input=NAME`."
         )
@@ -183,7 +183,7 @@ def _draft(conversion: Conversion, row: Written, fields: dict[str, str], paths: 
     if "input" in draft:
         if isinstance(draft["input"], list) and not is_conversation(draft["input"]):
             raise UnconvertibleError("Its input is a list, but not one of messages with `role` and `content`.")
-        asked = asking(draft.pop("input"), draft.get("expected"))
+        asked = input_fields(draft.pop("input"), draft.get("expected"))
         if "conversation" in asked and "conversation" in draft:
             raise UnconvertibleError("It has two conversations.")
         if isinstance(draft.get("context"), dict):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from agentci_core.authoring.drafts import AGREES
-from agentci_core.authoring.importers.common import NO_EQUIVALENT, asking, weighted
+from agentci_core.authoring.importers.common import NO_EQUIVALENT, input_fields, weighted
 from agentci_core.authoring.importers.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.importers.documents import each, get, holding, mapping, number, read_items, text
 from agentci_core.authoring.scenario_file import Draft
@@ -44,7 +44,7 @@ def convert(conversion: Conversion, path: Path) -> None:
                     conversion.note(f"No {_RUBRICS} has the task's metrics. A judge compares answers with `expected`.")
                 tags = [name, *(text(tag) for tag in each(get(example, "tags")))]
                 draft: Draft = {"description": text(get(task, "purpose")), "tags": tags}
-                draft |= asking(get(example, "input").value, expected)
+                draft |= input_fields(get(example, "input").value, expected)
                 draft |= {"expected": expected, "checks": [AGREES] if expected and name not in tasks else checks}
                 conversion.add(example, draft, name=text(get(example, "id")))
 

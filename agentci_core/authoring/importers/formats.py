@@ -98,7 +98,7 @@ def _lists(row: Fields, key: str, *marks: str) -> bool:
 
 
 def _is_own(row: Fields) -> bool:
-    is_scenario = row.keys() & {"checks", "expected_tool_calls"} and row.keys() & columns.ASKING_FIELDS
+    is_scenario = row.keys() & {"checks", "expected_tool_calls"} and row.keys() & columns.INPUT_FIELDS
     return bool(is_scenario) and all(columns.field_named(key) in (key, None) for key in row)
 
 

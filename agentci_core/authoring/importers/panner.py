@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from agentci_core.authoring.importers.common import NO_EQUIVALENT, fits, threshold, weighted
+from agentci_core.authoring.importers.common import NO_EQUIVALENT, schema_check, threshold, weighted
 from agentci_core.authoring.importers.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.importers.documents import each, get, has, number, read_items, text
 from agentci_core.suite.readers.source import Written
@@ -67,7 +67,7 @@ def _check(assertion: Written) -> Check:
         case "latency":
             return {"type": "latency", "max_ms": number(value)}
         case "json_schema":
-            return fits(value.value)
+            return schema_check(value.value)
         case "regex":
             words = re.findall(r"\w+", text(get(assertion, "flags")).lower().replace("re.", ""))
             flags = "".join(_FLAGS.get(word, word) for word in words)

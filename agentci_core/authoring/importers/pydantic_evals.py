@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from agentci_core.authoring.importers.common import NO_EQUIVALENT, asking, equals, fits
+from agentci_core.authoring.importers.common import NO_EQUIVALENT, equals, input_fields, schema_check
 from agentci_core.authoring.importers.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.importers.documents import each, get, holding, number, read_items, text
 from agentci_core.suite.readers.source import Written
@@ -30,7 +30,7 @@ def convert(conversion: Conversion, path: Path) -> None:
                 for evaluator in [*each(get(case, "evaluators")), *each(get(dataset, "evaluators"))]:
                     with conversion.attempt(evaluator, f"evaluator {_name(evaluator)}"):
                         checks += conversion.valid(_checks(evaluator, expected))
-                draft = asking(get(case, "inputs").value, text(expected)) | {
+                draft = input_fields(get(case, "inputs").value, text(expected)) | {
                     "expected": text(expected),
                     "checks": checks,
                 }
@@ -84,11 +84,13 @@ def _contains(given: Written, expected: Written) -> Check:
     """
     value, as_text = get(given, "value").value, get(given, "as_strings").value
     if isinstance(value, dict) and not as_text and not isinstance(expected.value, list):
-        return fits({"type": "object", "required": [*value], "properties": {k: {"const": v} for k, v in value.items()}})
+        return schema_check(
+            {"type": "object", "required": [*value], "properties": {k: {"const": v} for k, v in value.items()}}
+        )
     if isinstance(expected.value, dict) and isinstance(value, str) and not as_text:
-        return fits({"type": "object", "required": [value]})
+        return schema_check({"type": "object", "required": [value]})
     if not as_text and (isinstance(expected.value, list) or not isinstance(value, str)):
-        return fits({"type": "array", "contains": {"const": value}})
+        return schema_check({"type": "array", "contains": {"const": value}})
     if isinstance(value, dict | list | None) or isinstance(expected.value, dict | list):
         raise UnconvertibleError("It searches Python's spelling of data, and an answer is JSON.")
     case = {"ignore_case": True} if get(given, "case_sensitive").value is False else {}

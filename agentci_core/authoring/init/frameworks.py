@@ -1,8 +1,13 @@
-"""Recognises the libraries that agents are built on, and the API keys that they read."""
+"""Recognises the libraries that agents are built on, and finds the API keys that an agent and its config need."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+from agentci_core.agents.model_agent import ECHO
+from agentci_core.llm.endpoint import key_needed_by
+from agentci_core.model.config import Config
+from agentci_core.model.judges import ModelRef
 
 
 class Framework(NamedTuple):
@@ -75,3 +80,10 @@ def keys_for(frameworks: Iterable[Framework], variables: Iterable[str]) -> list[
 def _matching(table: dict[str, Framework], texts: Iterable[str]) -> set[Framework]:
     lines = "\n".join(texts)
     return {framework for pattern, framework in table.items() if re.search(f"(?m)^(?:{pattern})", lines)}
+
+
+def model_keys(config: Config, panel: Sequence[ModelRef]) -> set[str]:
+    """Returns the key variables of the judges and of a bare model, and the variables in `agent_http`."""
+    judging = config.judges.with_helpers(panel) if panel else []
+    needed = {key_needed_by(model) for model in (*judging, config.agent_model) if model and model.model != ECHO}
+    return {*filter(None, needed), *re.findall(r"\$\{(\w+)\}", str(config.agent_http))}

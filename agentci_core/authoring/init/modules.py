@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from agentci_core.authoring.init import frameworks
-from agentci_core.authoring.init.sources import Sources
+from agentci_core.authoring.init.sources import ProjectFiles
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -70,7 +70,7 @@ class Module:
 class Modules:
     """Parses files on demand, up to a budget of bytes, since all of a large repository would take a minute."""
 
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: ProjectFiles) -> None:
         self.sources = sources
         self._parsed: dict[str, Module | None] = {}
         self._bytes_left = _PARSE_BUDGET_BYTES

@@ -8,7 +8,7 @@ from agentci_core.authoring.init import frameworks
 from agentci_core.authoring.init.adapters import node_adapter
 from agentci_core.authoring.init.candidates import AgentCandidate, Tool
 from agentci_core.authoring.init.python_entries import ENTRY_WORDS
-from agentci_core.authoring.init.sources import Sources, path_score
+from agentci_core.authoring.init.sources import ProjectFiles, path_score
 
 SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts")
 
@@ -24,7 +24,7 @@ _TOOL = re.compile(
 )
 
 
-def entries_of(sources: Sources, file: str) -> Iterator[AgentCandidate]:
+def entries_of(sources: ProjectFiles, file: str) -> Iterator[AgentCandidate]:
     """Yields a file's possible entry points: the script itself if it reads a request, and its exported functions."""
     text = sources.text(file)
     node = ["npx", "tsx"] if file.endswith("ts") else ["node"]
@@ -45,7 +45,7 @@ def entries_of(sources: Sources, file: str) -> Iterator[AgentCandidate]:
             )
 
 
-def closure(sources: Sources, file: str) -> dict[str, str]:
+def closure(sources: ProjectFiles, file: str) -> dict[str, str]:
     """Returns the texts of a file and of the project's files that it imports."""
     files = [file]
     for each in files:

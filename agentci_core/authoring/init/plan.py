@@ -9,9 +9,9 @@ from agentci_core.agents.interpreter import folders_upward
 from agentci_core.authoring.init import workflow_file
 from agentci_core.authoring.init.candidates import AgentCandidate, Traits
 from agentci_core.authoring.init.config_file import SCHEMAS, config_text
-from agentci_core.authoring.init.model_keys import model_keys
+from agentci_core.authoring.init.frameworks import model_keys
 from agentci_core.authoring.init.starters import is_untouched, starter_text
-from agentci_core.authoring.init.survey import Survey, configured
+from agentci_core.authoring.init.survey import Survey, configured_agent
 from agentci_core.authoring.init.workflows import default_branch, find_steps, watch_a_live_endpoint
 from agentci_core.github.workflows import WORKFLOWS
 from agentci_core.model.config import Config
@@ -87,7 +87,7 @@ class InitPlan:
 def make_plan(survey: Survey, suite: Suite, chosen: AgentCandidate | None, judges: list[ModelRef]) -> InitPlan:
     """Plans the config, starter scenarios, schemas, ignore rules and workflows. `chosen` replaces the suite's agent."""
     config, root = suite.config, suite.root
-    current = configured(survey, config)
+    current = configured_agent(survey, config)
     agent = chosen or current
     if chosen and current and current.settings.items() <= chosen.settings.items():
         chosen = None

@@ -14,7 +14,7 @@ _ASIDE = re.compile(r"(^|/)(examples?|samples?|demos?|docs?|scripts?|notebooks?|
 _LIKELY = re.compile(r"agent|graph|bot|assistant|chat|chain|rag|pipeline|main|app|index", re.IGNORECASE)
 
 
-class Sources:
+class ProjectFiles:
     """The project's files, without dependencies and hidden folders. Each is read at most once."""
 
     def __init__(self, root: Path) -> None:

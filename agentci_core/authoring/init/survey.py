@@ -17,7 +17,7 @@ from agentci_core.authoring.init.modules import Module, Modules, assignment, dot
 from agentci_core.authoring.init.node import SUFFIXES
 from agentci_core.authoring.init.python_entries import PythonEntries
 from agentci_core.authoring.init.python_tools import find_tools
-from agentci_core.authoring.init.sources import Sources, path_score
+from agentci_core.authoring.init.sources import ProjectFiles, path_score
 from agentci_core.model.config import AGENT_KINDS, Config
 from agentci_core.redaction import excerpt
 from agentci_core.support.errors import InputError
@@ -34,7 +34,7 @@ class Survey:
     """Searches one repository for agents, without running any of its code."""
 
     def __init__(self, root: Path) -> None:
-        self.sources = Sources(root)
+        self.sources = ProjectFiles(root)
         self._modules = Modules(self.sources)
         self._python = PythonEntries(self._modules)
 
@@ -90,7 +90,7 @@ class Survey:
             keys=frameworks.keys_for(used, strings),
             tools=tools,
             prompts=[*filter(_PROMPT.search, files), *dict.fromkeys(in_code)],
-            passage=_first_sentence(self.sources.text(corpus[0])) if searches else "",
+            passage=_first_plain_words(self.sources.text(corpus[0])) if searches else "",
         )
 
     def prompt_files(self) -> list[str]:
@@ -121,13 +121,13 @@ def _prompts_in(module: Module) -> Iterator[str]:
             yield f"{module.file}:{name}"
 
 
-def _first_sentence(document: str) -> str:
+def _first_plain_words(document: str) -> str:
     """Returns a document's first run of plain words, which no loader's handling of markup will change."""
     sentence = re.search(r"(?m)^[^\W\d_][\w,'-]*(?: [\w,'-]+){4,20}", document)
     return sentence[0] if sentence else ""
 
 
-def configured(survey: Survey, config: Config) -> AgentCandidate | None:
+def configured_agent(survey: Survey, config: Config) -> AgentCandidate | None:
     """Returns the agent that the config names, if it names one."""
     if not (settings := config.model_dump(include=set(AGENT_KINDS), exclude_none=True)):
         return None
@@ -138,7 +138,7 @@ def configured(survey: Survey, config: Config) -> AgentCandidate | None:
     return _matching_candidate(survey, file, settings)
 
 
-def named(survey: Survey, text: str) -> AgentCandidate:
+def named_agent(survey: Survey, text: str) -> AgentCandidate:
     """Returns the agent that `--agent` names, or raises InputError."""
     if "://" in text:
         return AgentCandidate(file="", settings={"agent_http": text})

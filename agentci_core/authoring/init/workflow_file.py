@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agentci_core.agents.environment import read_pyproject
 from agentci_core.agents.interpreter import folders_upward
-from agentci_core.authoring.init.workflows import Step
+from agentci_core.authoring.init.workflows import ActionStep
 from agentci_core.authoring.init.yaml_edits import extended, inline
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.support.git import Repo
@@ -70,12 +70,12 @@ def workflow_text(*, config: str, branch: str, keys: list[str], on_host: bool, i
     return text
 
 
-def with_action_of(text: str, steps: list[Step]) -> str:
+def with_action_of(text: str, steps: list[ActionStep]) -> str:
     """Makes a new workflow run the same copy of the Action as the repository's other workflows."""
     return _USES.sub(lambda uses: steps[0].uses(on_host=bool(uses[1])), text) if steps else text
 
 
-def with_keys(text: str, steps: list[Step], keys: list[str]) -> str:
+def with_keys(text: str, steps: list[ActionStep], keys: list[str]) -> str:
     """Adds each of the secrets in `keys` to the steps that lack it."""
     for step in steps:
         text = extended(text, (*step.keys, "env"), {name: _secret(name) for name in keys if name not in step.variables})

@@ -21,7 +21,7 @@ _USUAL_BRANCHES = ("main", "master", "trunk")
 
 
 @dataclass(frozen=True)
-class Step:
+class ActionStep:
     """A step that runs the Action. `keys` is its path in the workflow."""
 
     file: Path
@@ -112,9 +112,9 @@ class Step:
         return any("${{" in each or posixpath.normpath(each) == config for each in options)
 
 
-def find_steps(top: Path) -> tuple[list[Step], list[InputError]]:
+def find_steps(top: Path) -> tuple[list[ActionStep], list[InputError]]:
     """Returns the Action's steps, and the errors of workflows that mention AgentCI and cannot be read."""
-    steps: list[Step] = []
+    steps: list[ActionStep] = []
     errors = []
     for file in workflow_files(top):
         text = None
@@ -127,7 +127,7 @@ def find_steps(top: Path) -> tuple[list[Step], list[InputError]]:
     return steps, errors
 
 
-def watch_a_live_endpoint(steps: list[Step], config: Config) -> bool:
+def watch_a_live_endpoint(steps: list[ActionStep], config: Config) -> bool:
     """Checks whether the steps only watch a deployed service. A pull request cannot change one, so it needs no gate."""
     is_live = config.agent_http is not None and not config.agent_http.start
     return is_live and bool(steps) and all(step.is_for_drift for step in steps)
@@ -152,6 +152,6 @@ def _branch_at(repo: Repo, ref: str) -> str | None:
         return None
 
 
-def _steps_in(file: Path, workflow: Written, top: Path) -> Iterator[Step]:
+def _steps_in(file: Path, workflow: Written, top: Path) -> Iterator[ActionStep]:
     for job, index, kind in action_steps(workflow.value, top):
-        yield Step(file, workflow, ("jobs", job, "steps", index), on_host=kind == "host")
+        yield ActionStep(file, workflow, ("jobs", job, "steps", index), on_host=kind == "host")

@@ -32,7 +32,7 @@ FIELDS = (
     *JSON_FIELDS,
     *CHECK_FIELDS,
 )
-ASKING_FIELDS = frozenset(("input", "conversation", "turns", "simulated_user", "http"))
+INPUT_FIELDS = frozenset(("input", "conversation", "turns", "simulated_user", "http"))
 CONTEXT, LABEL, IGNORE = "context.", "label.", "ignore"
 """What a column can be apart from a field: a named part of the context, a named label, or nothing."""
 
@@ -115,7 +115,7 @@ def assign_fields(titles: Sequence[str], place: Place, chosen: Mapping[str, str]
     for field, groups in _ALIASES.items():
         for rank, group in enumerate(groups):
             found = [title for title in fields if fields[title] is None and names[title] in group]
-            is_taken = field in fields.values() or (field == "input" and rank and ASKING_FIELDS & {*fields.values()})
+            is_taken = field in fields.values() or (field == "input" and rank and INPUT_FIELDS & {*fields.values()})
             if is_taken and found and field == "input" and not rank:
                 raise _rest_of_input(found[0], place)
             if is_taken:

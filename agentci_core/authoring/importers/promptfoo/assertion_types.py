@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from agentci_core.authoring.importers.common import NO_EQUIVALENT, equals, escaped, fits, threshold
+from agentci_core.authoring.importers.common import NO_EQUIVALENT, equals, escaped, schema_check, threshold
 from agentci_core.authoring.importers.conversion import Check, UnconvertibleError
 from agentci_core.authoring.importers.documents import each, get, mapping, number, text
 from agentci_core.authoring.importers.promptfoo.patterns import JSON_OBJECT, from_javascript
@@ -95,7 +95,7 @@ def _equals(assertion: Assertion) -> list[Check]:
     if not isinstance(value, dict | list):
         return assertion.check(equals(assertion.text))
     # Negated, a schema lets an answer pass that is no JSON at all, as promptfoo does.
-    return assertion.check(fits({"const": value}) if assertion.negated else equals(value))
+    return assertion.check(schema_check({"const": value}) if assertion.negated else equals(value))
 
 
 def _is_json(assertion: Assertion) -> list[Check]:
@@ -105,7 +105,7 @@ def _is_json(assertion: Assertion) -> list[Check]:
     if isinstance(schema, dict):
         schema, losses = from_ajv(schema)
         assertion.losses.extend(losses)
-    return assertion.check(fits(schema))
+    return assertion.check(schema_check(schema))
 
 
 def _contains_json(assertion: Assertion) -> list[Check]:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from agentci_core.authoring.importers.common import asking, asking_key
+from agentci_core.authoring.importers.common import input_fields, message_key
 from agentci_core.authoring.importers.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.importers.documents import TABLES, each, get, has, holding, mapping, read_items, text
 from agentci_core.authoring.importers.promptfoo.assertions import Assertions
@@ -139,7 +139,7 @@ class _Suite:
 
     def _split(self, variables: dict[str, Any], checks: list[Check], asserted: set[str]) -> tuple[Draft, Draft]:
         """Returns the variables that the agent may get in `context`, and those that hold the reference answer."""
-        question = asking_key(variables)
+        question = message_key(variables)
         unasked = [name for name in variables if name not in self._in_prompts and name != question]
         references = {name: variables[name] for name in filter(names_reference, unasked)}
         references |= {name: variables[name] for name in filter(may_name_reference, unasked)}
@@ -163,7 +163,7 @@ class _Suite:
         tags += [f"prompt:{prompt.label or number}"] if prompt and self._prompts[1:] else []
         labels = {"description": description, "category": as_text(metadata.get("category")), "tags": tags}
         if prompt is None:
-            self._conversion.add(test.source, labels | asking(context or None) | demands, words=description)
+            self._conversion.add(test.source, labels | input_fields(context or None) | demands, words=description)
             return
         messages = prompt.messages(variables, as_text(options.get("prefix")), as_text(options.get("suffix")))
         for name in sorted(printed_names(prompt.template) - {*variables, "_conversation"}):
@@ -172,8 +172,8 @@ class _Suite:
         if not prompt.remembers:
             used = (as_text(value) for name, value in variables.items() if name in self._in_prompts)
             said = max((value for value in used if not value.startswith("{")), key=len, default="")
-            words = description or as_text(variables.get(asking_key(variables) or "")) or said
-            self._conversion.add(test.source, labels | asking(messages) | shared | demands, words=words)
+            words = description or as_text(variables.get(message_key(variables) or "")) or said
+            self._conversion.add(test.source, labels | input_fields(messages) | shared | demands, words=words)
             return
         if messages[-1]["role"] != "user" or not isinstance(messages[-1].get("content"), str):
             raise UnconvertibleError("Its prompt uses `_conversation`, and does not end with a text from the user.")
