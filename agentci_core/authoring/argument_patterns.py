@@ -29,7 +29,7 @@ class Sources:
     """The input and the context."""
     results: str
     """The results of its tools."""
-    stand_ins: Collection[str] = ()
+    pseudonyms: Collection[str] = ()
     retrieved: str = ""
 
     def hold(self, value: object) -> bool:
@@ -40,7 +40,7 @@ class Sources:
         """Checks whether `text` has a pseudonym whose real value a replay will see, from retrieval or the agent's
         settings.
         """
-        return any(each in text and each not in self.asked and each not in self.results for each in self.stand_ins)
+        return any(each in text and each not in self.asked and each not in self.results for each in self.pseudonyms)
 
 
 def pattern_for(arguments: Any, sources: Sources) -> dict[str, Any]:

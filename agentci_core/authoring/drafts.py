@@ -10,32 +10,35 @@ from agentci_core.authoring.pseudonyms import StandIns
 from agentci_core.authoring.scenario_file import Draft, id_of
 
 ANSWERS_AT_ALL = {"type": "regex", "pattern": r"\S", "name": "answers"}
-"""The last resort, which only a crash or an empty answer fails."""
+"""The weakest check, used when nothing better is known. Only a crash or an empty answer fails it."""
 AGREES = {
     "type": "llm_judge",
     "name": "agrees",
     "prompt": "The answer agrees with the reference answer in its facts and decisions. The wording may differ.",
 }
+"""The check in which a judge compares the answer with the scenario's reference."""
 _FACT = re.compile(r"\b[A-Za-z][A-Za-z-]{0,20}[0-9][\w-]*\w|[0-9]+(?:[.,:/-][0-9]+)*")
 _MOST_FACTS = 2
 _LONGEST_LABEL = 3
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{1,2}|\S{1,40}")
-"""Thai, Japanese and Chinese have no spaces, and compact JSON has none either."""
+"""Matches one word. Long runs are split, since Thai, Japanese, Chinese and compact JSON have no spaces."""
 _SHORTEST_UNMISTAKABLE = 4
 _PASSAGE_WORDS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class Episode:
+    """One real call of the agent, from a recording or a trace: what it was asked, what it did and what it answered."""
+
     messages: list[dict[str, Any]]
     context: dict[str, Any] = field(default_factory=dict)
     answer: str
     calls: list[dict[str, Any]] | None = None
     """The `name` and `arguments` of each call that a trial should show. None if calls could not be observed."""
     exchanges: list[dict[str, Any]] = field(default_factory=list)
-    """Likewise for each call that a mock can answer, with a mock's keys for what it got."""
+    """The `name` and `arguments` of each call that a mock can answer, with its `result` or `error`."""
     real: list[str] = field(default_factory=list)
-    """The tools that ran where no mock can reach."""
+    """The tools that cannot be mocked, and will run for real."""
     retrieved: list[str] = field(default_factory=list)
     origin: str = ""
     as_turns: bool = False
@@ -49,18 +52,21 @@ class Episode:
 
     @property
     def is_plain(self) -> bool:
-        """Whether `input` says it all."""
+        """Whether it is one plain message from the user, which `input` can hold."""
         return self.messages == [{"role": "user", "content": str(self.said[0])}]
 
 
 def draft_scenario(episode: Episode, *, judged: bool = False, redact: bool = True) -> Draft:
-    """`judged`: the suite has a judge, which can compare an answer with the recorded one."""
+    """Drafts a scenario that replays the episode, with mocks for its tools and checks on its answer.
+
+    `judged` says that the suite has a judge, which can compare an answer with the recorded one.
+    """
     raw = vars(episode)
-    stand_ins = StandIns(raw if redact else None)
-    episode = Episode(**{key: stand_ins.apply(part) for key, part in raw.items()})
+    pseudonyms = StandIns(raw if redact else None)
+    episode = Episode(**{key: pseudonyms.apply(part) for key, part in raw.items()})
     results = [exchange.get("result", exchange.get("error")) for exchange in episode.exchanges]
     sources = Sources(
-        _text([episode.messages, episode.context]), _text(results), stand_ins.made_up, _text(episode.retrieved)
+        _text([episode.messages, episode.context]), _text(results), pseudonyms.made_up, _text(episode.retrieved)
     )
     asked: Draft = {"input": episode.said[0]} if episode.is_plain else {"conversation": episode.messages}
     if episode.as_turns:
@@ -83,21 +89,23 @@ def _text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _loosened(call: dict[str, Any], sources: Sources) -> dict[str, Any]:
+def _with_pattern(call: dict[str, Any], sources: Sources) -> dict[str, Any]:
+    """Returns a call with only those arguments that should be the same in every run."""
     pattern = pattern_for(call["arguments"], sources)
     return {"name": call["name"]} | ({"arguments": pattern} if pattern else {})
 
 
 def _expectations(episode: Episode, sources: Sources) -> list[dict[str, Any]]:
-    """As a rule each once: how often a model rewords a search is no more steady than the words."""
-    calls = [_loosened(call, sources) for call in episode.calls or ()]
+    """Lists the expected tool calls. Repeats usually count once, since how often a model retries a search varies."""
+    calls = [_with_pattern(call, sources) for call in episode.calls or ()]
     return calls if episode.counts_calls else list({_text(call): call for call in calls}.values())
 
 
 def _mocks(exchanges: list[dict[str, Any]], sources: Sources) -> list[dict[str, Any]]:
+    """Builds a mock for each distinct call. One that got different results gets them as a sequence."""
     groups: dict[str, tuple[dict[str, Any], list[dict[str, Any]]]] = {}
     for exchange in exchanges:
-        loose = _loosened(exchange, sources)
+        loose = _with_pattern(exchange, sources)
         _, responses = groups.setdefault(json.dumps(loose, sort_keys=True), (loose, []))
         responses.append({key: part for key, part in exchange.items() if key not in ("name", "arguments")})
     mocks = []
@@ -111,8 +119,9 @@ def _mocks(exchanges: list[dict[str, Any]], sources: Sources) -> list[dict[str, 
 
 
 def _checks(episode: Episode, sources: Sources, judged: bool) -> list[dict[str, Any]]:
+    """Picks the strongest checks that a reworded but correct answer would still pass."""
     checks: list[dict[str, Any]] = []
-    if words := next(filter(None, (_unredacted(text, sources) for text in episode.retrieved)), None):
+    if words := next(filter(None, (_words_to_retrieve(text, sources) for text in episode.retrieved)), None):
         checks.append({"type": "retrieved", "value": " ".join(words)})
     if judged:
         return [*checks, AGREES]
@@ -129,7 +138,11 @@ def _checks(episode: Episode, sources: Sources, judged: bool) -> list[dict[str, 
 
 
 def _label_check(label: str, asked: str) -> dict[str, Any]:
-    """An echo holds "yes" if the request offers it, and any text may hold "no" or "4" inside a word."""
+    """Builds the check for a very short answer.
+
+    `contains` is too weak for some: an echo contains "yes" if the request offers it, and "no" occurs inside other
+    words.
+    """
     is_offered = label.lower() in asked.lower()
     if not (is_offered or (label.isascii() and len(label) < _SHORTEST_UNMISTAKABLE)):
         return {"type": "contains", "value": label, "ignore_case": True}
@@ -137,16 +150,16 @@ def _label_check(label: str, asked: str) -> dict[str, Any]:
     return {"type": "regex", "pattern": rf"{start}{re.escape(label)}(?!\w)", "flags": "i"}
 
 
-def _unredacted(passage: str, sources: Sources) -> list[str]:
-    """Its first words, or the most that stand together. Retrieval stays live, so it never finds a stand-in."""
-    for stand_in in sorted(sources.stand_ins, key=len, reverse=True):
-        passage = passage.replace(stand_in, "\0")
+def _words_to_retrieve(passage: str, sources: Sources) -> list[str]:
+    """Picks a run of a passage's words that has no pseudonym. Retrieval is not mocked, so it never returns one."""
+    for pseudonym in sorted(sources.pseudonyms, key=len, reverse=True):
+        passage = passage.replace(pseudonym, "\0")
     return max((part.split()[:_PASSAGE_WORDS] for part in passage.split("\0")), key=len)
 
 
 def _facts(answer: str, sources: Sources) -> list[str]:
-    """Ids and numbers that the answer took from a tool or a passage. They outlast a rewording."""
+    """Picks ids and numbers that the answer took from a tool or a passage, since these survive a rewording."""
     known = set(_FACT.findall(sources.results + sources.retrieved)) - set(_FACT.findall(sources.asked))
     facts = [fact for fact in _FACT.findall(answer) if fact in known and len(fact) > 1]
-    made_up = " ".join(sources.stand_ins)
+    made_up = " ".join(sources.pseudonyms)
     return [fact for fact in dict.fromkeys(facts) if fact not in made_up][:_MOST_FACTS]

@@ -11,7 +11,7 @@ from agentci_core.redaction.fields import find_sensitive
 from agentci_core.redaction.prose import day_of, find_dates
 from agentci_core.redaction.shapes import Kind, digits_of, unescaped
 
-_FORMS: dict[Kind, str] = {
+_TEMPLATES: dict[Kind, str] = {
     "secret": "redacted-secret-{}",
     "email": "person{}@example.com",
     "ip": "192.0.2.{}",
@@ -22,15 +22,16 @@ _FORMS: dict[Kind, str] = {
 }
 _NUMBERS: dict[Kind, str] = {"phone": "20255501{:02}", "ssn": "90000{:04}"}
 _SHORTEST = 4
-"""Anything shorter is replaced only where it is a whole value, or it would shred other words and numbers."""
-_SHORTEST_CODE = 3  # a card's
+"""A shorter value is replaced only where it stands alone, since it would also match inside other words and numbers."""
+_SHORTEST_CODE = 3  # a card's security code
 _LONG_ENOUGH_ANYWHERE = 8
 
 
 class StandIns:
-    """One scenario's stand-ins. They are numbered and not hashed, so nothing can be worked back from them."""
+    """The pseudonyms of one scenario. They are numbered and not hashed, so no real value can be derived from them."""
 
     def __init__(self, data: Any) -> None:
+        """Finds the sensitive values in `data`, and makes a pseudonym for each."""
         self._numbers: dict[Kind, dict[str, int]] = {}
         self._table: dict[str, str] = {}
         self._patterns: dict[str, str] = {}
@@ -50,9 +51,11 @@ class StandIns:
 
     @property
     def made_up(self) -> set[str]:
+        """All the pseudonyms."""
         return set(self._table.values())
 
     def apply(self, value: Any) -> Any:
+        """Returns a copy of the value, with every sensitive value in it replaced."""
         if not self._table:
             return value
         if isinstance(value, dict):
@@ -61,8 +64,8 @@ class StandIns:
             return [self.apply(item) for item in value]
         if isinstance(value, str):
             return self._table.get(value) or self._replaced(value)
-        if type(value) is int and (stand_in := self._table.get(str(value))):
-            return int(stand_in)
+        if type(value) is int and (pseudonym := self._table.get(str(value))):
+            return int(pseudonym)
         return value
 
     def _replaced(self, text: str) -> str:
@@ -72,29 +75,35 @@ class StandIns:
     def _add(self, kind: Kind, value: str) -> None:
         if kind in ("email", "phone", "card", "iban", "ssn") and (plain := unquote(unescaped(value))) != value:
             self._add(kind, plain)
-            self._spell(value, self._table.get(quote(plain, safe="") if "%" in value else plain, value), _SHORTEST)
+            self._replace_spellings(
+                value, self._table.get(quote(plain, safe="") if "%" in value else plain, value), _SHORTEST
+            )
         elif kind == "name":  # word by word, since the answer may say "Hello Jane"
             words = re.findall(r"[^\W\d]{2,}", value)
             for word in words:
-                self._spell(word, self._make(kind, word), shortest=2)
+                self._replace_spellings(word, self._pseudonym(kind, word), shortest=2)
                 if word.islower():
-                    self._spell(word.title(), self._make(kind, word), shortest=2)
+                    self._replace_spellings(word.title(), self._pseudonym(kind, word), shortest=2)
             if words[1:]:  # in another case only as a whole, since Will and Rose are words too
-                self._spell_in_any_case(" ".join(words), " ".join(self._make(kind, word) for word in words))
+                self._replace_in_any_case(" ".join(words), " ".join(self._pseudonym(kind, word) for word in words))
         elif kind == "address":
-            self._spell_in_any_case(value, self._make(kind, value))
-        elif kind in _FORMS or len(digits_of(value)) >= _SHORTEST:
+            self._replace_in_any_case(value, self._pseudonym(kind, value))
+        elif kind in _TEMPLATES or len(digits_of(value)) >= _SHORTEST:
             shortest = _SHORTEST_CODE if kind == "secret" and value.isdigit() else _SHORTEST
-            self._spell(value, self._make(kind, value), shortest)
+            self._replace_spellings(value, self._pseudonym(kind, value), shortest)
 
-    def _spell_in_any_case(self, value: str, stand_in: str) -> None:
+    def _replace_in_any_case(self, value: str, pseudonym: str) -> None:
         for spelling in (value, value.lower(), value.upper(), value.title()):
-            self._spell(spelling, stand_in, shortest=_SHORTEST)
+            self._replace_spellings(spelling, pseudonym, shortest=_SHORTEST)
 
-    def _spell(self, value: str, stand_in: str, shortest: int) -> None:
-        spellings = {encode(value, safe=""): encode(stand_in, safe="") for encode in (quote_plus, quote)}
-        spellings[json.dumps(value)[1:-1]] = stand_in
-        for spelling, replacement in (spellings | {value: stand_in}).items():
+    def _replace_spellings(self, value: str, pseudonym: str, shortest: int) -> None:
+        """Registers a value with its URL-encoded and JSON-escaped spellings.
+
+        If it is shorter than `shortest`, it is replaced only where it is a whole value.
+        """
+        spellings = {encode(value, safe=""): encode(pseudonym, safe="") for encode in (quote_plus, quote)}
+        spellings[json.dumps(value)[1:-1]] = pseudonym
+        for spelling, replacement in (spellings | {value: pseudonym}).items():
             self._table.setdefault(spelling, replacement)
             if len(value) >= _LONG_ENOUGH_ANYWHERE and not (value.isdigit() or value.isalpha()):
                 self._patterns[spelling] = re.escape(spelling)
@@ -103,26 +112,27 @@ class StandIns:
             elif len(value) >= shortest:
                 self._patterns[spelling] = rf"(?:(?<![^\W_])|(?<=\\[nt])){re.escape(spelling)}(?![^\W_])"
 
-    def _make(self, kind: Kind, value: str) -> str:
+    def _pseudonym(self, kind: Kind, value: str) -> str:
+        """Makes up a value of the same kind and format, with valid check digits where it has any."""
         known = self._numbers.setdefault(kind, {})
         number, length = known.setdefault(_identity(kind, value), len(known) + 1), len(digits_of(value))
         if kind == "iban":
             account = f"{number:0{len(''.join(value.split())) - 4}}"
             check = iban.calc_check_digits(f"{value[:2]}00{account}")
-            return _poured(f"{value[:2]}{check}{account}", value, r"\w")
+            return _in_layout_of(f"{value[:2]}{check}{account}", value, r"\w")
         if kind == "card":
             body = f"4{number:0{length - 2}}"
-            return _poured(body + luhn.calc_check_digit(body), value)
+            return _in_layout_of(body + luhn.calc_check_digit(body), value)
         if kind in _NUMBERS:  # a country code stays
             made_up = _NUMBERS[kind].format(number)[-length:]
-            return _poured(digits_of(value)[: length - len(made_up)] + made_up, value)
+            return _in_layout_of(digits_of(value)[: length - len(made_up)] + made_up, value)
         if re.fullmatch("-?[0-9]+", value):  # it may have to stay an integer
             return ("-" if value.startswith("-") else "") + str(9 * 10 ** (length - 1) + number)
-        return _FORMS[kind].format(number)
+        return _TEMPLATES[kind].format(number)
 
 
 def _identity(kind: Kind, value: str) -> str:
-    """What two spellings of one value have in common."""
+    """Normalises a value, so that its different spellings get the same pseudonym."""
     if kind in ("phone", "ssn", "card"):
         return digits_of(value)[-9:] if kind == "phone" else digits_of(value)
     if kind == "birthday" and find_dates(value):
@@ -130,7 +140,7 @@ def _identity(kind: Kind, value: str) -> str:
     return value if kind == "secret" else value.replace(" ", "").casefold()
 
 
-def _poured(characters: str, mould: str, slot: str = r"\d") -> str:
-    """`characters` with the spaces, dashes and brackets of `mould`."""
+def _in_layout_of(characters: str, original: str, slot: str = r"\d") -> str:
+    """Writes `characters` with the spaces, dashes and brackets of `original`."""
     remaining = iter(characters)
-    return re.sub(slot, lambda _: next(remaining), mould)
+    return re.sub(slot, lambda _: next(remaining), original)

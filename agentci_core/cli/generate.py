@@ -30,7 +30,7 @@ from agentci_core.support.units import count, dollars
     type=click.IntRange(1, 500),
     default=20,
     metavar="N",
-    help="How many scenarios to write. The default is 20.",
+    help="How many scenarios to write, up to 500. The default is 20.",
 )
 @click.option(
     "--output",

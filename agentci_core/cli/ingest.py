@@ -17,7 +17,14 @@ from agentci_core.support.units import count
 
 @click.command("ingest")
 @click.argument("files", nargs=-1, required=True, type=Path, metavar="FILE...")
-@click.option("--output", "-o", type=Path, metavar="FILE", help="Add the scenarios to this .yml, .json or .jsonl file.")
+@click.option(
+    "--output",
+    "-o",
+    type=Path,
+    metavar="FILE",
+    help="Add the scenarios to this .yml, .json or .jsonl file. The default is ingested.yml among the suite's "
+    "scenarios, or in .agentci/drafts if names cannot be redacted.",
+)
 @click.option("--append", is_flag=True, help="Add the scenarios that the output file lacks. This is the default.")
 @click.option("--replace", is_flag=True, help="Overwrite the output file.")
 @click.option("--format", type=click.Choice(list(FORMATS)), help="Read this format only. By default it is detected.")

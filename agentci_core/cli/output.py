@@ -37,7 +37,7 @@ class Reports:
         return [target for target in self.targets if target[1] != _SCREEN]
 
     def spare(self, suite: Suite, *inputs: str | Path | None) -> None:
-        """Refuses to overwrite one of the suite's own files, or of the command's other `inputs`."""
+        """Raises InputError if a report would overwrite one of the suite's files, or one of the command's `inputs`."""
         for path in (path for _, path in self.files if path.exists()):
             if _is_among(path, suite.named_files) or (not suite.cases and _holds_scenarios(path, suite)):
                 raise InputError("This is one of the suite's own files.", file=path, fix="Write to another file.")

@@ -24,7 +24,14 @@ from agentci_core.support.units import count
 
 @click.command("record", context_settings={"allow_interspersed_args": False})
 @click.option("--agent", "-a", help="The agent: a Python FILE or MODULE (add :FUNCTION unless it is `run`).")
-@click.option("--output", "-o", type=Path, metavar="FILE", help="Write to this .yml, .json or .jsonl file.")
+@click.option(
+    "--output",
+    "-o",
+    type=Path,
+    metavar="FILE",
+    help="Write to this .yml, .json or .jsonl file. The default is recorded.yml among the suite's scenarios, "
+    "or in .agentci/drafts if names cannot be redacted.",
+)
 @click.option("--append", is_flag=True, help="Add to the output file.")
 @click.option("--replace", is_flag=True, help="Overwrite the output file.")
 @click.option("--max", "most", type=click.IntRange(1), metavar="N", help="Keep the first N new scenarios.")

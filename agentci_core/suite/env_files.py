@@ -3,15 +3,14 @@
 import io
 import logging
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from agentci_core.model.config import Config
+from agentci_core.redaction.env_search import env_files_below, is_env_file
 from agentci_core.redaction.known import declare_variables
 
-_TEMPLATES = {"example", "sample", "template", "tpl", "dist", "schema"}
 _LARGEST = 2**20
 
 
@@ -21,12 +20,14 @@ def declare_project_secrets(config: Config, root: Path, top: Path) -> None:
     `root` is the config's folder, and `top` is the repository's.
     """
     starts = {root, *_agent_folders(config, root)}
+    files = set(env_files_below(root, top))
     for folder in {each for start in starts for each in (start, *start.parents)}:
         with suppress(OSError):
             # python-dotenv looks for a plain .env all the way up from the agent.
             names = os.listdir(folder) if folder.is_relative_to(top) or folder in starts else [".env"]  # noqa: PTH208
-            for name in filter(_is_env_file, names):
-                _declare_file(folder / name)
+            files.update(folder / name for name in names if is_env_file(name))
+    for file in files:
+        _declare_file(file)
 
 
 def _agent_folders(config: Config, root: Path) -> Iterator[Path]:
@@ -40,11 +41,6 @@ def _agent_folders(config: Config, root: Path) -> Iterator[Path]:
         for each in (name, f"{module}.py", module, f"src/{module}.py", f"src/{module}"):
             if os.path.exists(path := Path(os.path.normpath(root / each))):  # noqa: PTH110 - a word may be too long
                 yield path if path.is_dir() else path.parent
-
-
-def _is_env_file(name: str) -> bool:
-    is_named_so = name.startswith((".env.", ".env-")) or name.endswith(".env") or name in (".envrc", ".dev.vars")
-    return is_named_so and _TEMPLATES.isdisjoint(re.split(r"[._-]", name.lower()))
 
 
 def _declare_file(path: Path) -> None:

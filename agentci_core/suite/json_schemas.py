@@ -41,10 +41,10 @@ def _format(value: Any, indent: str = "") -> str:
 def _config() -> Schema:
     definitions = _definitions(Config)
     config: Schema = definitions.pop("Config")
-    config["properties"]["version"] = {"enum": [1, "1", None]}
-    config["properties"]["checks"] = _or_null(_one_or_many(_ref(Check))) | {"description": "For every scenario."}
+    _accept(config, "version", {"enum": [1, "1", None]})
+    _accept(config, "checks", _or_null(_one_or_many(_ref(Check))))
     for key, other in Workers.model_json_schema(schema_generator=_LenientSchema)["properties"].items():
-        config["properties"][key] = other | {"description": "Another tool's way to set `concurrency`."}
+        config["properties"][key] = other | {"description": "agentci-aadi's way to set `concurrency`."}
     return config | {"$defs": definitions}
 
 
@@ -53,13 +53,19 @@ def _scenarios() -> Schema:
     scenario = definitions["Scenario"]
     del scenario["required"]
     scenario["description"] = "An input for the agent, with what a good answer must satisfy."
+    _accept(scenario, "scenario_id", _or_null({"type": _TEXT}))
     for key, meaning in {
-        "scenario_id": "By default made from the input.",
         "input": "What the user says.",
-        "difficulty": "Becomes a tag.",
+        "difficulty": "A label. `hard` becomes the tag `difficulty:hard`.",
     }.items():
         scenario["properties"][key] = _or_null({"type": _TEXT}) | {"description": meaning}
     return _one_or_many(_ref(Scenario)) | {"$defs": definitions}
+
+
+def _accept(model: Schema, key: str, values: Schema) -> None:
+    """Replaces what a model's key accepts, and keeps the key's description."""
+    description = model["properties"][key].get("description")
+    model["properties"][key] = values | ({"description": description} if description else {})
 
 
 def _definitions(top: type[BaseModel]) -> Schema:
@@ -75,7 +81,10 @@ def _definitions(top: type[BaseModel]) -> Schema:
             check["required"].remove("tool")
             check["anyOf"] = [{"required": ["tool"]}, {"required": ["name"]}]
         if "schema" in check["properties"]:
-            check["properties"]["schema"] = {"type": ["object", "string", "null"], "description": "Or a file's name."}
+            check["properties"]["schema"] = {
+                "type": ["object", "string", "null"],
+                "description": "A JSON Schema, written in place, or the name of its file.",
+            }
     # With `if`, an editor offers the keys of the one type, and reports its mistakes alone.
     definitions["Check"] = {
         "type": "object",

@@ -11,7 +11,7 @@ from agentci_core.suite.readers.columns import INPUT_FIELDS, field_named
 from agentci_core.suite.readers.source import Keys, Written
 from agentci_core.suite.suggest import suggest
 from agentci_core.suite.validation import dotted
-from agentci_core.support.errors import InputError
+from agentci_core.support.errors import InputError, MissingInput
 
 _CHECK_LISTS = {"checks", "assert", "assertions"}
 _RESERVED = _CHECK_LISTS | {"rubric", "expected", "expected_tool_calls", "tool_mocks", "simulated_user"}
@@ -115,8 +115,8 @@ def refuse_lacking(checks: Checks, scenario: Scenario, written: Written) -> None
     """Refuses a check that needs something the scenario does not have, such as `expected`."""
     for parsed, source in checks:
         if lack := parsed.check.lacks(scenario):
-            why, _, fix = lack.partition(": ")
-            raise written.error((), f"{why} (the check at {source.locate(())}).", f"{fix.capitalize() or 'Add it'}.")
+            why, fix = MissingInput.from_text(lack) if isinstance(lack, str) else lack
+            raise written.error((), f"{why} (the check at {source.locate(())}).", fix)
 
 
 def refuse_unread_reference(scenario: Scenario, sources: list[Written]) -> None:

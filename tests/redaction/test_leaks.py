@@ -55,7 +55,8 @@ def leaks_in(text):
         ("evals/shop/.env", {"agent_entry": "shop.agent"}, True),
         ("ops/.env.test", {"agent_command": ["node", "--env-file=../ops/.env.test", "main.js"]}, True),
         (".env.example", {}, False),
-        ("elsewhere/.env", {}, False),
+        ("elsewhere/.env", {}, True),
+        ("node_modules/x/.env", {}, False),
     ],
 )
 def test_the_env_files_of_the_config_the_agent_and_the_repository_are_known(project, capfd, file, agent, is_read):

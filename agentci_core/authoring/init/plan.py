@@ -193,6 +193,8 @@ def _cautions(plan: InitPlan, pinned: list[str]) -> list[str]:
             f"No mock can stand in for {', '.join(loose)}. The starter scenarios ask for no tool; "
             "one that does may run it for real, in every trial."
         )
+        if plan.agent and "agent_command" in plan.agent.settings:
+            notes.append("If the command answers its tool calls from `tool_mocks`, set `follows_mocks: true`.")
     if plan.agent and plan.agent.context:
         notes.append(f"The starter scenarios make up {', '.join(plan.agent.context)}. Put real values in `context`.")
     if any(name.startswith("ollama/") for name in pinned):

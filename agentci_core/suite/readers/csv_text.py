@@ -181,7 +181,7 @@ def _forbidden_texts(cell: Any, place: Place) -> list[Any]:
     """
     if isinstance(cell, str) and re.match(r"\[\s*[\"']", cell):
         cell = read_json_cell("not_contains", cell, place)
-    if isinstance(cell, str) and _LIST_SEPARATOR.search(cell):
+    if isinstance(cell, str) and _LIST_SEPARATOR.search(cell.strip()):
         why = f"The `not_contains` cell {excerpt(cell, 40)!r} could be one text or several."
         raise place.error(why, 'Write a JSON list: ["cannot", "unable"] for several, or ["Sorry, no"] for one.')
     return cell if isinstance(cell, list) else [cell]

@@ -44,10 +44,11 @@ def succeeds(here, *words):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-def green_then_red(here, gather, file, old, new):
+def green_then_red(here, gather, file, old, new, settings=""):
     """Returns the ids of the scenarios that regressed."""
     here.commit()
     succeeds(here, "init")
+    here.write(".agentci.yml", here.read(".agentci.yml") + settings)
     succeeds(here, gather[0], "--output", "evals/real.yml", *gather[1:])
     here.commit()
     succeeds(here, "baseline", "record")
@@ -85,7 +86,9 @@ def test_the_node_agent(here, fake_model, tmp_path):
     fake_model.script = following_the_prompt(question, "Look up the free tables", calls, answer)
     export = tmp_path / "chats.jsonl"
     export.write_text(chat_export(question, calls, [["19:00"], {"reference": "R-17"}], answer))
-    regressed = green_then_red(here, ["ingest", export], "prompt.txt", "Look up the free tables", "Do not wait")
+    regressed = green_then_red(
+        here, ["ingest", export], "prompt.txt", "Look up the free tables", "Do not wait", "follows_mocks: true\n"
+    )
     assert regressed == ["a-table-for-2-at"]
     assert not (here.root / "bookings.jsonl").exists()
 
