@@ -3,13 +3,13 @@
 import os
 import re
 import subprocess
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentci_core.redaction import excerpt
 from agentci_core.support.errors import EvaluationError, InputError
+from agentci_core.support.retry import retry
 
 _TIMEOUT_S = 300
 # Over HTTP, git otherwise waits for ever for a server that has stalled or that sends a byte at a time.
@@ -26,6 +26,10 @@ class GitError(EvaluationError):
     """A git command failed."""
 
 
+def _failed_transiently(done: subprocess.CompletedProcess[str]) -> bool:
+    return bool(done.returncode and _TRANSIENT.search(done.stderr)) and "too slow" not in done.stderr
+
+
 @dataclass(frozen=True)
 class Repo:
     root: Path
@@ -39,11 +43,7 @@ class Repo:
 
     def run(self, *arguments: str, stdin: str = "") -> str:
         """Git's output without its last line end. A fetch or a push that the server fumbles is tried again."""
-        done = self._run(arguments, stdin)
-        for pause in _PAUSES_S:
-            if done.returncode and _TRANSIENT.search(done.stderr) and "too slow" not in done.stderr:
-                time.sleep(pause)
-                done = self._run(arguments, stdin)
+        done = retry(lambda: self._run(arguments, stdin), pauses=_PAUSES_S, on_result=_failed_transiently)
         if done.returncode:
             raise GitError(f"git {arguments[0]} failed: {excerpt(done.stderr.strip(), 600)}")
         return done.stdout.removesuffix("\n")

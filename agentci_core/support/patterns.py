@@ -81,11 +81,6 @@ def _within(patterns_s: float, work_s: float, work: Callable[[], T]) -> T:
         _budget.reset(token)
 
 
-def is_timed() -> bool:
-    """Whether the caller runs inside `in_time`."""
-    return _budget.get() is not None
-
-
 def keep_time(what: str) -> None:
     """Raises TooSlowError once the time is up. Work that can multiply calls it at each step."""
     if (budget := _budget.get()) and thread_time() - budget.start > budget.work_s:

@@ -2,28 +2,42 @@
 
 import math
 import re
-import sys
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import cache
-from types import SimpleNamespace
 from typing import Any
 
 from jsonschema import ValidationError, validators
 
-from agentci_core.support.patterns import is_timed, keep_time, search
+from agentci_core.support.patterns import keep_time, search
 
 _BRANCHING = ("$ref", "$dynamicRef", "$recursiveRef", "items")
+_ESCAPE_OR_SET = r"\\.|\[\^?\]?(?:\\.|[^]\\])*+\]"
 
 
 @cache
 def timed_validator(draft: Any) -> Any:
     """`draft` is one of jsonschema's validator classes, and so is the result."""
-    _time_property_patterns()
     keywords = {name: _timed(keyword) for name, keyword in draft.VALIDATORS.items() if name in _BRANCHING}
-    keywords |= {"pattern": _pattern, "uniqueItems": _unique_items}
+    keywords |= {"pattern": _pattern, "patternProperties": _pattern_properties, "uniqueItems": _unique_items}
+    keywords["additionalProperties"] = _with_timed_patterns(draft.VALIDATORS["additionalProperties"])
     keywords |= {name: _multiple_of for name in ("multipleOf", "divisibleBy") if name in draft.VALIDATORS}
     return validators.extend(draft, keywords)  # type: ignore[no-untyped-call]
+
+
+def is_linear(pattern: str) -> bool:
+    """Tells whether Python's `re` surely matches `pattern` in linear time, so that it needs no time limit.
+
+    jsonschema matches `patternProperties` with `re` for `unevaluatedProperties`, and has no public way to change that.
+    """
+    try:
+        re.compile(pattern)
+    except (re.error, RecursionError, OverflowError):
+        return False
+    structure = re.sub(_ESCAPE_OR_SET, "a", pattern)
+    repeats = len(re.findall("[*+{]", structure))
+    is_anchored = structure.startswith("^") and "|" not in re.sub(r"\([^()]*\)", "", structure)
+    return not re.search(r"\)[*+{]", structure) and repeats <= (1 if is_anchored else 0)
 
 
 def _timed(keyword: Callable[..., Any]) -> Callable[..., Any]:
@@ -39,6 +53,26 @@ def _timed(keyword: Callable[..., Any]) -> Callable[..., Any]:
 def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterator[ValidationError]:
     if isinstance(instance, str) and search(pattern, instance) is None:
         yield ValidationError(f"{instance!r} does not match {pattern!r}")
+
+
+def _pattern_properties(validator: Any, patterns: Any, instance: Any, schema: Any) -> Iterator[ValidationError]:
+    if isinstance(instance, dict):
+        for pattern, subschema in patterns.items():
+            for key, value in instance.items():
+                if search(pattern, key) is not None:
+                    yield from validator.descend(value, subschema, path=key, schema_path=pattern)
+
+
+def _with_timed_patterns(additional_properties: Callable[..., Any]) -> Callable[..., Any]:
+    """Wraps that keyword, so that it gets the keys that `patternProperties` matches as plain `properties`."""
+
+    def check(validator: Any, subschema: Any, instance: Any, schema: Any) -> Any:
+        if isinstance(instance, dict) and (patterns := schema.get("patternProperties")):
+            matched = [key for key in instance if any(search(pattern, key) is not None for pattern in patterns)]
+            schema = {"properties": dict.fromkeys([*schema.get("properties", ()), *matched], True)}
+        return additional_properties(validator, subschema, instance, schema)
+
+    return check
 
 
 def _multiple_of(validator: Any, step: float, instance: Any, schema: Any) -> Iterator[ValidationError]:
@@ -61,20 +95,3 @@ def _hashable(value: Any) -> object:
     if isinstance(value, list):
         return tuple(map(_hashable, value))
     return (bool, value) if isinstance(value, bool) else value  # true is not 1
-
-
-def _time_property_patterns() -> None:
-    """`extend` cannot reach the helpers that match `patternProperties` for the keywords on the remaining properties.
-
-    So jsonschema gets a `re` that differs only during a check. If a release drops `re`, only this limit is lost.
-    """
-    timed_re = SimpleNamespace(**vars(re) | {"search": _search})
-    for name, module in sys.modules.copy().items():
-        if name.startswith("jsonschema.") and vars(module).get("re") is re:
-            vars(module)["re"] = timed_re
-
-
-def _search(pattern: Any, string: str, flags: int = 0) -> Any:
-    if is_timed() and isinstance(pattern, str) and not flags:
-        return search(pattern, string)
-    return re.search(pattern, string, flags)

@@ -1,5 +1,6 @@
 """A JSON Schema with all that it refers to, read once from the suite's files and never from the network."""
 
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -12,7 +13,7 @@ from referencing.jsonschema import specification_with
 
 from agentci_core.redaction import excerpt, redact
 from agentci_core.scoring.checks.base import Files, never_fails, quote
-from agentci_core.scoring.checks.schema_keywords import timed_validator
+from agentci_core.scoring.checks.schema_keywords import is_linear, timed_validator
 from agentci_core.support.errors import InputError, InvalidValueError
 from agentci_core.support.patterns import compile_pattern
 
@@ -39,12 +40,13 @@ class Schema:
         self._specification = specification_with(self._draft.META_SCHEMA["$schema"])
         self.documents: list[Any] = []
         self._resources: dict[str, Resource[Any]] = {}
-        self._seen: set[int] = set()
+        self._subschemas: dict[int, dict[str, Any]] = {}
         uri = path.as_uri()
         resource = self._add(uri, root)
         registry: Registry[Any] = Registry(retrieve=self._retrieve).with_resource(uri, resource)  # type: ignore[call-arg]
         resolver = registry.resolver(uri)
         self._resolve_references(resource, resolver)
+        self._refuse_untimed_patterns()
         if not self._constrains(resource.contents, resolver.in_subresource(resource), ()):
             raise never_fails("check's schema allows any JSON", "Give it a `type`, `required` or another keyword.")
         offline = Registry().with_resources(self._resources.items()).crawl()
@@ -64,9 +66,10 @@ class Schema:
             why = f"check's schema is invalid at {error.json_path}: {excerpt(error.message)}."
             raise InvalidValueError(why, fix="Correct the schema.") from None
         self.documents.append(document)
-        if isinstance(document, dict):  # On meeting `$schema`, jsonschema would go back to its own untimed keywords.
-            document = {key: value for key, value in document.items() if key != "$schema"}
-        return self._resources.setdefault(uri, self._specification.create_resource(document))
+        copy = deepcopy(document)
+        if isinstance(copy, dict):
+            copy.pop("$schema", None)  # every file is read under the root's draft
+        return self._resources.setdefault(uri, self._specification.create_resource(copy))
 
     def _retrieve(self, uri: str) -> Resource[Any]:
         if not uri.startswith("file:///"):
@@ -76,15 +79,27 @@ class Schema:
         return self._resources.get(uri) or self._add(uri, self._files.read_data(self._files.find(str(path))))
 
     def _resolve_references(self, resource: Resource[Any], resolver: Any) -> None:
-        if id(resource.contents) in self._seen or not isinstance(resource.contents, dict):
+        if id(resource.contents) in self._subschemas or not isinstance(resource.contents, dict):
             return
-        self._seen.add(id(resource.contents))
+        self._subschemas[id(resource.contents)] = resource.contents
+        resource.contents.pop("$schema", None)  # on meeting it, jsonschema would go back to its own untimed keywords
         resolver = resolver.in_subresource(resource)
         if reference := resource.contents.get("$ref"):
             target = _look_up(reference, resolver)
             self._resolve_references(self._specification.create_resource(target.contents), target.resolver)
         for part in resource.subresources():
             self._resolve_references(part, resolver)
+
+    def _refuse_untimed_patterns(self) -> None:
+        subschemas = self._subschemas.values()
+        if any("unevaluatedProperties" in schema for schema in subschemas):
+            for pattern in (pattern for schema in subschemas for pattern in schema.get("patternProperties", ())):
+                if not is_linear(pattern):
+                    why = f"check's schema has `unevaluatedProperties`, so /{excerpt(pattern)}/ cannot be time-limited."
+                    fix = (
+                        "Use `additionalProperties`, or a pattern that starts with ^ and has one repeat, like ^x-\\w+$."
+                    )
+                    raise InvalidValueError(why, fix=fix)
 
     def _constrains(self, schema: Any, resolver: Any, trail: tuple[int, ...]) -> bool:
         if not isinstance(schema, dict) or id(schema) in trail:

@@ -1,13 +1,12 @@
 import asyncio
 import json
-import re
 from collections import Counter
 
-import jsonschema
 import pytest
 
 from agentci_core.model.trial import ToolCall
 from agentci_core.support import patterns
+from agentci_core.support.errors import InputError
 
 SLOW, TEXT = "(a|aa)+$", "a" * 80 + "!"
 DRAFT_7, DRAFT_2019 = "http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2019-09/schema"
@@ -38,8 +37,7 @@ def little_time(monkeypatch):
         (fits({"propertyNames": {"pattern": SLOW}}), {TEXT: 1}),
         (fits(KEYED), {TEXT: 1}),
         (fits({"additionalProperties": False, **KEYED}), {TEXT: 1}),
-        (fits({"unevaluatedProperties": False, **KEYED}), {TEXT: 1}),
-        (fits({"$schema": DRAFT_2019, "unevaluatedProperties": False, **KEYED}), {TEXT: 1}),
+        (fits({"items": {"$schema": DRAFT_2019, "additionalProperties": False, **KEYED}}), [{TEXT: 1}]),
         (fits(FORKING), json.loads("[" * 40 + "]" * 40)),
         ({"type": "json_path", "path": "$[?match(@, '(a|aa)+')]"}, [TEXT]),
         ({"type": "json_path", "path": "$[?search(@, '(a|aa)+[bc]')]"}, [TEXT]),
@@ -62,6 +60,14 @@ async def test_matching_that_takes_too_long_is_unscored(score, check, answer):
     [
         (fits({"patternProperties": {r"^\p{Lu}": {"type": "string"}}}), {"É": 1}, False),
         (fits({"patternProperties": {"^x-": {}}, "additionalProperties": False}), {"x-a": 1}, True),
+        (fits({"patternProperties": {"^x-": {}}, "additionalProperties": False}), {"x-a": 1, "y": 1}, False),
+        (
+            fits({"patternProperties": {"^x-": {}}, "properties": {"y": {}}, "additionalProperties": False}),
+            {"y": 1},
+            True,
+        ),
+        (fits({"patternProperties": {r"^(x|y)-[\w+]+$": {}}, "unevaluatedProperties": False}), {"x-a": 1}, True),
+        (fits({"patternProperties": {"_id$": {}}, "unevaluatedProperties": False}), {"a_id": 1, "y": 1}, False),
         ({"type": "json_path", "path": "$[?match(@, 'a|b')]"}, ["ab", "a\n", 1], False),
         ({"type": "json_path", "path": "$[?match(@, 'a|ab')]"}, ["ab"], True),
         ({"type": "json_path", "path": "$[?search(@, 'b.')]"}, ["abc"], True),
@@ -133,8 +139,9 @@ async def test_unique_items_are_told_apart_as_json_values_however_many(score, mo
     assert (await score(fits({"uniqueItems": False, "type": "array"}), json.dumps(items))).passed is True
 
 
-async def test_other_code_that_uses_jsonschema_keeps_pythons_patterns(score):
-    await score(fits(KEYED), "{}")
+@pytest.mark.parametrize("pattern", [SLOW, "^(a+)+$", "^a*a*b", "a+$", "^b|a+$", r"^\p{Lu}"])
+async def test_a_pattern_that_jsonschema_would_match_with_no_time_limit_is_refused(score, pattern):
+    schema = {"unevaluatedProperties": False, "allOf": [{"patternProperties": {pattern: {}}}]}
 
-    with pytest.raises(re.error):
-        jsonschema.Draft202012Validator({"pattern": r"\p{Lu}"}).validate("A")
+    with pytest.raises(InputError, match="cannot be time-limited"):
+        await score(fits(schema), json.dumps({TEXT: 1}))
