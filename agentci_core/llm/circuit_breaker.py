@@ -8,17 +8,9 @@ from typing import TypeVar
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.failures import Failure, Kind
 from agentci_core.llm.rate_limiter import Limiter
+from agentci_core.llm.retry_policy import FIRST_BACKOFF_S, LONGEST_BACKOFF_S, default_timeout, retry_limits
 
 T = TypeVar("T")
-
-_FIRST_BACKOFF_S, _LONGEST_BACKOFF_S = 0.25, 8.0
-_SILENCE_S = 90
-# Rate limits are counted by the minute, so only a longer refusal is final.
-_PATIENCE_S = 62
-_PATIENCE_UNTIL_FIRST_ANSWER_S = {Kind.SILENT: 0, Kind.UNREACHABLE: 1.5, Kind.BROKEN: 7, Kind.GARBLED: 7}
-_LONGEST_WAIT_S, _LONGEST_WAIT_UNTIL_FIRST_ANSWER_S = 300, 90
-# A screen, a panel and a fallback on one dead provider must not each take their full time.
-_HOPELESS_SILENCE_S, _HOPELESS_PATIENCE_S = 12, 1.5
 
 
 class Channel:
@@ -29,34 +21,34 @@ class Channel:
         self._limiter = limiter
         self._timeout = timeout
         self._loop = asyncio.get_running_loop()
-        self._turnstile = asyncio.Lock()
+        self._queue = asyncio.Lock()
         self._healthy = asyncio.Event()
         self._healthy.set()
         self.has_answered = False
         self._failing_since = self._next_try = self._backoff = self._idle_since = 0.0
-        self._attempts = 0
+        self._active = 0
         self._given_up: str | None = None
         self._scopes: set[asyncio.Timeout] = set()
 
     async def attempt(self, send: Callable[[], Awaitable[T]]) -> T:
         """Sends once, in its turn. Raises Failure, or ModelError once the model is given up."""
-        if not self._attempts:  # time in which nobody asked is not time in which it failed
+        if not self._active:  # time in which nobody asked is not time in which it failed
             self._failing_since += self._loop.time() - self._idle_since
-        self._attempts += 1
+        self._active += 1
         try:
             return await self._attempt(send)
         finally:
-            self._attempts -= 1
+            self._active -= 1
             self._idle_since = self._loop.time()
 
     async def _attempt(self, send: Callable[[], Awaitable[T]]) -> T:
-        async with self._turnstile, self._until_given_up():
+        async with self._queue, self._until_given_up():
             await self._back_off()
             sent = await self._limiter.acquire()
         try:
-            result = await self._unless_silent(send, sent)
+            result = await self._send_with_timeout(send, sent)
         except Failure as failure:
-            self._failed(failure, sent)
+            self._record_failure(failure, sent)
             raise
         finally:
             self._limiter.release()
@@ -65,7 +57,7 @@ class Channel:
         self._healthy.set()
         return result
 
-    def _hopeless(self, kind: Kind) -> bool:
+    def _provider_is_down(self, kind: Kind) -> bool:
         return kind in self._limiter.given_up_for and self._limiter.last_answer is None
 
     @asynccontextmanager
@@ -87,23 +79,23 @@ class Channel:
         with suppress(TimeoutError):
             async with asyncio.timeout_at(self._next_try):
                 await self._healthy.wait()
-        self._backoff = min(2 * self._backoff, _LONGEST_BACKOFF_S)
+        self._backoff = min(2 * self._backoff, LONGEST_BACKOFF_S)
         self._next_try = self._loop.time() + self._backoff
 
-    async def _unless_silent(self, send: Callable[[], Awaitable[T]], sent: float) -> T:
+    async def _send_with_timeout(self, send: Callable[[], Awaitable[T]], sent: float) -> T:
         """A request may wait for as long as the provider answers others: it may only be at the back of a queue."""
-        silence = self._timeout or (_HOPELESS_SILENCE_S if self._hopeless(Kind.SILENT) else _SILENCE_S)
+        silence = self._timeout or default_timeout(provider_is_down=self._provider_is_down(Kind.SILENT))
         timer: asyncio.TimerHandle
 
-        def listen(due: float) -> None:
+        def extend_or_expire(due: float) -> None:
             nonlocal timer
             later = (self._limiter.last_answer or sent) + silence
             if later > due:
-                timer = self._loop.call_at(later, listen, later)
+                timer = self._loop.call_at(later, extend_or_expire, later)
             else:
                 scope.reschedule(0)
 
-        timer = self._loop.call_at(sent + silence, listen, sent + silence)
+        timer = self._loop.call_at(sent + silence, extend_or_expire, sent + silence)
         try:
             async with asyncio.timeout(None) as scope, self._until_given_up():
                 return await send()
@@ -113,7 +105,7 @@ class Channel:
         finally:
             timer.cancel()
 
-    def _failed(self, failure: Failure, sent: float) -> None:
+    def _record_failure(self, failure: Failure, sent: float) -> None:
         if failure.kind in (Kind.REJECTED, Kind.TOO_LARGE):
             return
         if failure.kind is Kind.FATAL:
@@ -121,18 +113,14 @@ class Channel:
         now = self._loop.time()
         if self._healthy.is_set():
             self._healthy.clear()
-            self._failing_since, self._backoff = now, _FIRST_BACKOFF_S
+            self._failing_since, self._backoff = now, FIRST_BACKOFF_S
         self._next_try = now + self._backoff
         waited = now - self._failing_since
 
-        patience, longest_wait = float(_PATIENCE_S), _LONGEST_WAIT_S
-        if not self.has_answered:
-            patience = _PATIENCE_UNTIL_FIRST_ANSWER_S.get(failure.kind, patience)
-            longest_wait = _LONGEST_WAIT_UNTIL_FIRST_ANSWER_S
-        if self._hopeless(failure.kind):
-            patience, longest_wait = min(patience, _HOPELESS_PATIENCE_S), _HOPELESS_SILENCE_S
-        too_long = waited + (failure.retry_after or 0) > longest_wait
-        if waited >= patience or too_long:
+        is_down = self._provider_is_down(failure.kind)
+        limits = retry_limits(failure.kind, has_answered=self.has_answered, provider_is_down=is_down)
+        too_long = waited + (failure.retry_after or 0) > limits.waiting_s
+        if waited >= limits.failing_s or too_long:
             self._limiter.given_up_for.add(failure.kind)
             tried = f" Tried for {waited:.0f} s." if waited >= 1 else ""
             asked = f" It asks to wait {failure.retry_after:.0f} s." if too_long and failure.retry_after else ""

@@ -18,13 +18,13 @@ from agentci_core.llm.failures import Failure, Kind, Response, diagnose, garbled
 from agentci_core.llm.ledger import Ledger, Role
 from agentci_core.llm.prices import cost_of, price_example
 from agentci_core.llm.replies import ChatReply, EmbeddingReply, ErrorReply, Reply
+from agentci_core.llm.retry_policy import ATTEMPTS, COUNTED_AS_ATTEMPT
 from agentci_core.runtime.replies.usage import Tokens, read_usage
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Reply)
 Writer = Callable[[set[str]], tuple[dict[str, Any], set[str]]]
 
-_ATTEMPTS = 6
 _LEAST_ROOM, _FIRST_ROOM, _FIRST_ROOM_TO_REASON = 16, 2048, 8192
 _LEAST_USEFUL_ROOM = 256
 _MOST_ROOM, _MOST_LOCAL_ROOM = 32_768, 8192
@@ -45,10 +45,10 @@ class Exchange(Generic[R]):
 
 
 class Client:
-    def __init__(self, endpoint: Endpoint, transport: Transport, channel: Channel, ledger: Ledger) -> None:
+    def __init__(self, endpoint: Endpoint, transport: Transport, breaker: Channel, ledger: Ledger) -> None:
         self._endpoint = endpoint
         self._transport = transport
-        self._channel = channel
+        self._breaker = breaker
         self._ledger = ledger
         listing = endpoint.listing
         self._refused = set(request_bodies.TEMPERATURE) if listing.get("supports_sampling_params") is False else set()
@@ -93,8 +93,8 @@ class Client:
                 return exchange
             too_little, room = room, min(4 * room, self._most_room)
 
-    async def sound_out(self) -> None:
-        """A request of a few tokens, for the channel to learn whether the model is there."""
+    async def probe(self) -> None:
+        """A request of a few tokens, for the breaker to learn whether the model is there."""
         greeting = [{"role": "user", "content": "Say OK."}]
         question = request_bodies.Question(
             messages=greeting, temperature=None, room=_LEAST_ROOM, schema=None, insist=False
@@ -109,11 +109,11 @@ class Client:
                     raise
 
         if not self._budgeted or self._ledger.covers(self._most_usd(write(self._refused)[0])):
-            await self._persist(greet, write)
+            await self._with_retries(greet, write)
 
     @property
     def has_answered(self) -> bool:
-        return self._channel.has_answered
+        return self._breaker.has_answered
 
     async def embed(self, texts: list[str]) -> list[list[float]]:
         exchange = await self._send("embeddings", EmbeddingReply, "judge", lambda _: ({"input": texts}, set()))
@@ -123,15 +123,15 @@ class Client:
         return vectors
 
     async def _send(self, route: str, shape: type[R], role: Role, write: Writer) -> Exchange[R]:
-        return await self._persist(partial(self._exchange, route, shape, role, write), write)
+        return await self._with_retries(partial(self._exchange, route, shape, role, write), write)
 
-    async def _persist(self, exchange: Callable[[], Awaitable[T]], write: Writer) -> T:
+    async def _with_retries(self, exchange: Callable[[], Awaitable[T]], write: Writer) -> T:
         name, attempts = self._endpoint.name, 0
         most_usd = self._most_usd(write(self._refused)[0]) if self._budgeted else 0
         while True:
             try:
                 async with self._ledger.reserve(most_usd) if self._budgeted else nullcontext():
-                    return await self._channel.attempt(exchange)
+                    return await self._breaker.attempt(exchange)
             except Failure as failure:
                 if failure.kind in (Kind.GARBLED, Kind.SILENT):
                     self._ledger.add_lost_call(most_usd)
@@ -139,9 +139,8 @@ class Client:
                     self._ledger.note(f"{name} was rate-limited, so its requests were slowed down and sent again.")
                 if failure.kind is Kind.TOO_LARGE:
                     raise TooLargeForAccount(f"{name} {failure}") from None
-                # Only a failure that this very request may have caused counts against it.
-                attempts += failure.kind in (Kind.BROKEN, Kind.GARBLED, Kind.SILENT)
-                if failure.kind is Kind.REJECTED or attempts == _ATTEMPTS:
+                attempts += failure.kind in COUNTED_AS_ATTEMPT
+                if failure.kind is Kind.REJECTED or attempts == ATTEMPTS:
                     raise (WrongRequest if failure.is_wrong else ModelError)(f"{name} {failure}") from None
 
     async def _exchange(self, route: str, shape: type[R], role: Role, write: Writer) -> Exchange[R]:

@@ -12,18 +12,17 @@ from agentci_core.llm.errors import ModelError
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.litellm_process import LiteLlm
 from agentci_core.llm.rate_limiter import Limiter
+from agentci_core.llm.retry_policy import PROBE_OTHERS_AFTER_S
 from agentci_core.model.judges import ModelRef
 
 if TYPE_CHECKING:
     from agentci_core.llm.http import Http
 
-_SUSPICION_S = 15
-
 
 class Connections:
     def __init__(self, ledger: Ledger, concurrency: int | None, judges: Sequence[ModelRef]) -> None:
         self._judges = judges
-        self._watches: list[asyncio.Task[None]] = []
+        self._probes: list[asyncio.Task[None]] = []
         self._ledger = ledger
         self._concurrency = concurrency
         self._endpoints: dict[ModelRef, Endpoint] = {}
@@ -43,28 +42,28 @@ class Connections:
         if model not in self._clients:
             account = endpoint.provider, endpoint.url, endpoint.key
             limiter = self._limiters.setdefault(account, Limiter(self._concurrency, local=endpoint.local))
-            channel = Channel(model.model, limiter, model.timeout)
-            self._clients[model] = Client(endpoint, transport, channel, self._ledger)
+            breaker = Channel(model.model, limiter, model.timeout)
+            self._clients[model] = Client(endpoint, transport, breaker, self._ledger)
             if model in self._judges:
-                self._watches.append(asyncio.create_task(self._watch(self._clients[model])))
+                self._probes.append(asyncio.create_task(self._probe_others_if_late(self._clients[model])))
         return self._clients[model]
 
     async def close(self) -> None:
-        for watch in self._watches:
-            watch.cancel()
-        await asyncio.gather(*self._watches, return_exceptions=True)
+        for task in self._probes:
+            task.cancel()
+        await asyncio.gather(*self._probes, return_exceptions=True)
         await asyncio.gather(*(transport.close() for transport in (self._http, self._litellm) if transport))
 
-    async def _watch(self, client: Client) -> None:
+    async def _probe_others_if_late(self, client: Client) -> None:
         """While a judge's fate is open the others are tried, so that dead ones are not waited for in turn."""
-        await asyncio.sleep(_SUSPICION_S)
+        await asyncio.sleep(PROBE_OTHERS_AFTER_S)
         if not client.has_answered:
-            await asyncio.gather(*map(self._sound_out, dict.fromkeys(self._judges)))
+            await asyncio.gather(*map(self._probe, dict.fromkeys(self._judges)))
 
-    async def _sound_out(self, model: ModelRef) -> None:
+    async def _probe(self, model: ModelRef) -> None:
         with suppress(ModelError):
             if model not in self._clients and not self.endpoint(model).local:  # loading one may evict another
-                await (await self.client(model)).sound_out()
+                await (await self.client(model)).probe()
 
     async def _transport(self, endpoint: Endpoint) -> Transport:
         if endpoint.direct:

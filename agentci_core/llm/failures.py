@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from agentci_core.llm.endpoint import Endpoint
-from agentci_core.llm.provider_errors import Cause, classify, quote, retry_after, without_quoted_text
+from agentci_core.llm.provider_errors import Cause, classify, quote, without_quoted_text
 from agentci_core.redaction import excerpt
+from agentci_core.support.retry import retry_after
 
 
 @dataclass(frozen=True, slots=True)

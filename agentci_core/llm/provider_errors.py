@@ -1,12 +1,10 @@
 """Says what a provider's error means. The same reading serves a judge's requests and an agent's."""
 
 import re
-import time
-from collections.abc import Mapping
-from contextlib import suppress
 from enum import Enum, auto
 
 from agentci_core.redaction import excerpt
+from agentci_core.support.retry import retry_after as retry_after
 
 
 class Cause(Enum):
@@ -65,7 +63,6 @@ _ERROR_TYPES = {
     503: re.compile(r'"(overloaded_error|serviceUnavailableException)"', re.I),
 }
 _MESSAGE = re.compile(r'"(?:message|error|detail)":\s*"((?:[^"\\]|\\.)+)')
-_DELAY_IN_BODY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 
 
 def classify(status: int, body: str) -> Cause:
@@ -112,17 +109,3 @@ def quote(status: int, body: str) -> str:
     found = _MESSAGE.search(body[:_LONGEST_TEXT])
     message = excerpt(" ".join((found[1] if found else body).split()), 300)
     return f"{'an error inside the reply' if status < 300 else f'HTTP {status}'}: {message}".removesuffix(": ")
-
-
-def retry_after(headers: Mapping[str, str], body: str = "") -> float | None:
-    """Returns the seconds that the provider asks to wait. The headers' names are in lower case."""
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "")):
-            return float(value) * unit
-    if value:
-        from email.utils import parsedate_to_datetime
-
-        with suppress(ValueError, OverflowError):
-            return max(0, parsedate_to_datetime(value).timestamp() - time.time())
-    found = _DELAY_IN_BODY.search(body)  # Gemini's way
-    return float(found[1]) if found else None
