@@ -12,7 +12,7 @@ inputs:
     description: Fetches the base commit, writes the comment and saves the baseline. The agent never gets it.
     default: ${{ github.token }}
   comment:
-    description: Whether to comment on the pull request.
+    description: Whether to comment on the pull request. The comment also records a red run, which later runs retest and `/agentci accept` refers to.
     default: "true"
   run-base:
     description: Whether the base commit's agent may be run, to excuse failures that it shares.
@@ -38,7 +38,7 @@ inputs:
 
 outputs:
   verdict:
-    description: pass, fail, error or skipped; pending from a plan or a shard.
+    description: pass, fail, error or skipped. It is pending if the step leaves the verdict to another, as a plan, a shard, the approval of a fork and a comment command do.
   score:
     description: The mean score, from 0 to 1. Empty when there is none.
   failed:

@@ -1,4 +1,4 @@
-"""Reads what was accepted on a job's pull requests, and gets a verdict under it, from a finished run if it can."""
+"""Reads what was accepted on a job's pull requests and applies it, to an earlier attempt's run if there is one."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from itertools import takewhile
@@ -22,7 +22,7 @@ from agentci_core.support.errors import EvaluationError
 from agentci_core.support.git import Repo
 
 _MOST_COMMITS = 250
-"""Each costs a request, and a job's token may make 1,000 an hour."""
+"""How many merged commits are searched. Each costs a request, and a job's token may make 1,000 an hour."""
 
 
 Evaluate = Callable[[Sequence[Acceptance], Blocked | None, Run | None], Awaitable[Run]]
@@ -32,6 +32,10 @@ _RESUMED = "The earlier attempt's trials were kept, and only those that it had l
 
 
 async def decide(context: ActionContext, repo: Repo, suite: str, base: str, evaluate: Evaluate) -> Run:
+    """Returns the suite's run under the current acceptances, and calls `evaluate` only if trials are needed.
+
+    `evaluate` gets the acceptances, what has blocked before, and the earlier run to resume, if any.
+    """
     acceptances, blocked, unread = _read(context, repo, suite)
     finished, notes = _finished(context, repo, suite, base) if acceptances or context.rerun_by_a_bot else (None, [])
     if finished:
@@ -65,6 +69,7 @@ def _read(context: ActionContext, repo: Repo, suite: str) -> tuple[list[Acceptan
 
 
 def _finished(context: ActionContext, repo: Repo, suite: str, base: str) -> tuple[Run | None, list[str]]:
+    """Returns an earlier attempt's run of the same commit and base, or a note on why it could not be read."""
     if not (context.attempt > 1 or context.check) or not isinstance(context.event, PullRequest):
         return None, []
     try:
@@ -116,7 +121,7 @@ def _merged_pulls(rest: Rest, commits: Sequence[str]) -> list[int]:
 
 
 def _app_login(context: ActionContext, suite: Suite) -> str | None:
-    """The name under which the App replies to commands, if this repository uses the App."""
+    """Returns the name under which the App replies to commands, if this repository uses the App."""
     store = suite.config.baselines.store or ""
     address = context.app or (store if store.startswith("http") else None)
     return AppClient(address).ask(Identity, "GET", "/login").login if address else None

@@ -1,4 +1,7 @@
-"""A comment's own workflow run. Its result counts for no check, so it replies, and re-runs the run that does."""
+"""Handles `/agentci` commands in the workflow run that a comment starts.
+
+That run's result counts for no check. So it replies to the comment, and re-runs the workflow run that does count.
+"""
 
 from typing import Any
 
@@ -19,6 +22,7 @@ _BY_HAND = "If the check is still red, choose “Re-run failed jobs” on its ru
 
 
 def obey(context: ActionContext, event: IssueComment) -> Outcome:
+    """Answers a comment's commands, and re-runs the workflows whose result they can change."""
     commands = commands_in(event.body)
     if event.action != "created" or not commands:
         return Outcome(skipped="This is not a new comment with a command.")
@@ -53,7 +57,10 @@ def obey(context: ActionContext, event: IssueComment) -> Outcome:
 
 
 def approves(thread: Thread, comment: Comment, commit: str) -> bool:
-    """The whole hash, since a commit with the same first digits is easy to make. An edit voids it."""
+    """Checks whether an unedited comment by someone with write access approves this commit.
+
+    The comment must give the whole hash, since a commit with the same first digits is easy to make.
+    """
     named = ("approve", commit) in [(verb, _hash_in(rest)) for verb, rest in commands_in(comment.body)]
     return named and comment.updated_at == comment.created_at and thread.by_a_writer(comment)
 
@@ -72,7 +79,10 @@ def _on_approval(rest: str, head: str) -> str:
 
 
 def _run_again(rest: Rest, workflow: int, head: str) -> None:
-    """A run under way may have read the comments already, and cannot be re-run until it ends."""
+    """Re-runs the failed jobs of a workflow's newest run.
+
+    It first waits for a run in progress, which may have read the comments already and cannot be re-run until it ends.
+    """
     run = retry(
         lambda: _newest(rest, workflow, head),
         pauses=_POLL_PAUSES_S,

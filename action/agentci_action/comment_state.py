@@ -1,4 +1,7 @@
-"""The record at the top of a suite's comment. No outsider can write there, so it can vouch for a run's artifact."""
+"""Records in a suite's comment which run it shows, and finds that run again among the workflow's artifacts.
+
+Outsiders cannot write to the comment, so the digest in it proves that an artifact is genuine.
+"""
 
 import hashlib
 import io
@@ -46,7 +49,7 @@ class Shown(CommentRecord):
 
 
 def record_line(context: ActionContext, pull: PullRequest, outcome: Outcome) -> str:
-    """Empty unless a command could change the outcome."""
+    """Returns the hidden line for a report comment. It is empty unless a command could change the outcome."""
     shown, run = Shown(head_sha=pull.head_sha, workflow_run=context.run_id), outcome.run
     if not (run and can_be_accepted(run)):
         return hide(shown) if context.fork == "approval" else ""
@@ -61,7 +64,7 @@ def record_line(context: ActionContext, pull: PullRequest, outcome: Outcome) -> 
 
 
 def finished_run(context: ActionContext, pull: PullRequest, suite: str) -> Run | None:
-    """The failed run of an earlier attempt of this workflow run. Raises GitHubError."""
+    """Downloads the failed run of an earlier attempt of this workflow run, if there is one. Raises GitHubError."""
     if (shown := _earlier(context, pull, suite)) is None:
         return None
     artifacts = repository(context).each(f"/actions/runs/{context.run_id}/artifacts", "artifacts")
@@ -82,7 +85,7 @@ def _earlier(context: ActionContext, pull: PullRequest, suite: str) -> Shown | N
 
 
 def _download(context: ActionContext, artifact: dict[str, Any]) -> bytes:
-    """GitHub redirects to a store, to which `requests` does not pass the token on."""
+    """Downloads an artifact's archive. GitHub redirects to its storage, to which `requests` does not pass the token."""
     url = f"{context.api_url.rstrip('/')}/repos/{context.repository}/actions/artifacts/{artifact['id']}/zip"
     get = partial(requests.get, url, auth=bearer(context.token), timeout=_DOWNLOAD_S)
     try:

@@ -1,4 +1,4 @@
-"""Everything but a push to the default branch: compares the checkout with its base, and writes no baseline."""
+"""Compares the checkout with its base commit, for a pull request, a merge group or a branch. It saves no baseline."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,6 +30,7 @@ _MERGED_SINCE = (
 
 
 async def compare_with_base(context: ActionContext, repo: Repo, head: Suite, commit: str) -> Outcome:
+    """Evaluates the suite `head` against the baseline of `commit`, under that commit's policy."""
     changed = git_history.changed_files(repo, commit)
     # The tree outlives the run, because a critical scenario's schema or Python check is read from it.
     with checkout(repo, commit) as tree:
@@ -81,9 +82,10 @@ def _what_is_missing(base: BaseSuite) -> list[str]:
 
 
 def cache_folder(context: ActionContext) -> Path | None:
-    """Outside the checkout, and for one pull request alone, since its code can write there.
+    """Returns the folder for this job's cache, if it may have one.
 
-    A dispatched run and a fork's have none: what they saved would count as the default branch's, which all may read.
+    It is outside the checkout and serves one pull request, whose code can write there. A dispatched run and a fork's
+    run have none, since GitHub would store their cache as the default branch's, which every run may read.
     """
     if isinstance(context.event, PullRequest) and context.temp and not (context.check or context.fork):
         return context.temp / "agentci-cache" / f"pr-{context.event.number}"
@@ -91,5 +93,5 @@ def cache_folder(context: ActionContext) -> Path | None:
 
 
 def _look_up(repo: Repo, suite: Suite, commit: str, base_root: Path) -> Lookup:
-    """A local store is the one committed in the base, never the change's own."""
+    """Finds the base commit's baseline. A local store is read from the base's files, never from the change's."""
     return look_up(open_store(running.store_kind(suite), base_root, repo), suite, git_history.ancestry(repo, commit))

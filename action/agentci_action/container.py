@@ -1,4 +1,4 @@
-"""What only the Docker action needs: it cannot see the job's Python, and it runs as root."""
+"""Does what only the Docker action needs, since it cannot see the job's Python and it runs as root."""
 
 import subprocess
 import sys
@@ -15,7 +15,7 @@ from agentci_core.support.temp_folders import scratch_folder
 
 @asynccontextmanager
 async def installed(context: ActionContext, suite: Suite) -> AsyncIterator[Suite]:
-    """The suite with an interpreter that works here, built outside the workspace."""
+    """Installs the agent's dependencies outside the workspace, and yields the suite with that interpreter."""
     if not (context.in_container and _runs_code(suite)):
         yield suite
         return

@@ -1,4 +1,4 @@
-"""What the runner tells the Action."""
+"""Reads the Action's inputs and the runner's environment."""
 
 import os
 from dataclasses import dataclass, field
@@ -16,6 +16,8 @@ from agentci_core.support.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class ActionContext:
+    """What this step knows about its workflow run, its inputs and the App's assignment."""
+
     workspace: Path
     temp: Path | None
     in_container: bool
@@ -53,7 +55,7 @@ class ActionContext:
 
     @property
     def decides(self) -> bool:
-        """False for the plan and the shards of a sharded run, which tell nobody of a verdict."""
+        """Whether this step gives a verdict. The plan and the shards of a sharded run do not."""
         return self.shard in (None, "merge")
 
     @property
@@ -62,6 +64,7 @@ class ActionContext:
 
 
 def read_context() -> ActionContext:
+    """Builds the context from environment variables and the event's payload. A bad input raises InputError."""
     token = _input("github-token")
     declare_secret(token)
     config = _input("config")

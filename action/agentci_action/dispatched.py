@@ -1,4 +1,4 @@
-"""A run that the App dispatched: the default branch's workflow, evaluating the one commit that the App pinned."""
+"""Talks to the App in a run that it dispatched: claims the commit to evaluate, and reports the result."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -22,7 +22,11 @@ from agentci_core.support.errors import AgentCIError, InputError
 
 
 def claim(context: ActionContext) -> ActionContext:
-    """The job as if the pull request or merge group had started it. Nothing of the checkout has run yet."""
+    """Asks the App for its assignment, and returns the context as if the pull request or merge group had started the
+    run.
+
+    Call it before any of the checkout's code has run. A run that the App did not dispatch is left as it is.
+    """
     if context.check is None:
         return context
     if not context.app:
@@ -55,7 +59,7 @@ def claim(context: ActionContext) -> ActionContext:
 
 
 def report(context: ActionContext, outcome: Outcome) -> int:
-    """Returns the step's exit code. A verdict that the App did not get is no pass."""
+    """Sends the result to the App, and returns the step's exit code. A pass that the App did not get is an error."""
     if context.check and context.decides:
         try:
             app = AppClient(context.app)

@@ -1,4 +1,4 @@
-"""A fork's pull request without the App, in three jobs, so that the one that runs its code can write nothing."""
+"""Evaluates a fork's pull request without the App, in three jobs, so that the one with its code can write nothing."""
 
 from agentci_action import git_history
 from agentci_action.comment_commands import approves
@@ -17,7 +17,10 @@ _PAUSES_S = (1, 2, 4, 8, 15)
 
 
 def pin_approved_commit(context: ActionContext, pull: PullRequest) -> Outcome:
-    """The first job. It gives the hash of GitHub's test merge, which no later push can change."""
+    """Checks the approval, and outputs the hash of GitHub's test merge, which no later push can change.
+
+    This is the first job.
+    """
     thread = thread_of(context, pull.number)
     approver = _approver(thread, pull)
 
@@ -36,7 +39,10 @@ def pin_approved_commit(context: ActionContext, pull: PullRequest) -> Outcome:
 
 
 def require_approved_checkout(context: ActionContext, pull: PullRequest, repo: Repo) -> None:
-    """The second job. By default this event checks out the default branch, whose pass would say nothing."""
+    """Checks that the checkout is the approved test merge. This is the second job.
+
+    By default its event checks out the default branch, whose pass would say nothing about the fork.
+    """
     _approver(thread_of(context, pull.number), pull)
     if git_history.parents(repo)[1:] != [pull.head_sha] or repo.commit() == context.sha:
         raise InputError(
@@ -46,7 +52,10 @@ def require_approved_checkout(context: ActionContext, pull: PullRequest, repo: R
 
 
 def read_report(context: ActionContext) -> Outcome:
-    """The third job. The fork's code could have written any file, so only the JSON is read, and rendered anew."""
+    """Reads the second job's run, for the comment. This is the third job.
+
+    The fork's code could have written any file, so only the JSON is read, and the report is rendered again from it.
+    """
     files = sorted(context.reports.glob("*.json"))
     if len(files) != 1:
         raise EvaluationError("The evaluation of this commit left no report.", fix="See its job's summary.")

@@ -1,4 +1,4 @@
-"""The history that a one-commit checkout lacks, fetched with the job's token."""
+"""Fetches the history that a shallow checkout lacks, with the job's token."""
 
 import base64
 import os
@@ -17,6 +17,7 @@ DEPTH = 1000
 
 
 def open_repo(context: ActionContext) -> Repo:
+    """Opens the checkout. The token goes only into the environment of our own git commands, never to an agent."""
     found = Repo.find(context.workspace / (context.config or ""))
     if found is None:
         raise InputError("The workspace holds no git checkout.", fix="Put actions/checkout before this step.")
@@ -36,7 +37,7 @@ def open_repo(context: ActionContext) -> Repo:
 
 
 def _git_settings(settings: list[tuple[str, str]]) -> dict[str, str]:
-    """The variables that add `settings` to those already in the environment."""
+    """Returns the variables that add `settings` to the git settings already in the environment."""
     inherited = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
     env = {"GIT_CONFIG_COUNT": str(inherited + len(settings))}
     for index, (key, value) in enumerate(settings, inherited):
@@ -45,29 +46,32 @@ def _git_settings(settings: list[tuple[str, str]]) -> dict[str, str]:
 
 
 def parents(repo: Repo) -> list[str]:
-    """Of HEAD, read from the commit itself, since a shallow clone hides them from every other command."""
+    """Returns HEAD's parents. They are read from the commit object, since a shallow clone hides them elsewhere."""
     header = repo.run("cat-file", "commit", "HEAD").partition("\n\n")[0]
     return [line.removeprefix("parent ") for line in header.split("\n") if line.startswith("parent ")]
 
 
 def fetch_files(repo: Repo, commit: str) -> None:
+    """Fetches a commit with its files, unless the checkout has it."""
     if repo.commit(commit) is None:
         depth = ["--depth=1"] if repo.is_shallow() else []
         repo.run("fetch", "-q", "--no-tags", "--no-recurse-submodules", *depth, "origin", commit)
 
 
 def changed_files(repo: Repo, commit: str) -> list[str]:
-    """Between `commit` and HEAD. A renamed file is there under both names."""
+    """Lists the files that differ between `commit` and HEAD. A renamed file is listed under both names."""
     fetch_files(repo, commit)
     return list(filter(None, repo.run("diff-tree", "-r", "-z", "--name-only", commit, "HEAD").split("\0")))
 
 
 def ancestry(repo: Repo, commit: str) -> list[str]:
+    """Lists `commit` and its ancestors, newest first, up to `DEPTH`."""
     with _graph(repo, commit) as graph:
         return graph.ancestry(commit, DEPTH)
 
 
 def branch_point(repo: Repo, head: str, branch: str) -> str:
+    """Returns the commit at which `head` left `branch`."""
     with _graph(repo, head, f"refs/heads/{branch}:refs/target") as graph:
         on_branch = set(graph.ancestry("refs/target", DEPTH))
         if point := next((commit for commit in graph.ancestry(head, DEPTH) if commit in on_branch), None):
@@ -79,7 +83,10 @@ def branch_point(repo: Repo, head: str, branch: str) -> str:
 
 @contextmanager
 def _graph(repo: Repo, *wanted: str) -> Iterator[Repo]:
-    """Commits without their files, in a repository of their own: small, and the job's checkout stays as it was."""
+    """Fetches commits without their files into a temporary repository.
+
+    That is small, and leaves the checkout as it was.
+    """
     with scratch_folder() as folder:
         graph = Repo(folder, {**repo.env, "GIT_DIR": str(folder)})
         graph.run("init", "-q", "--bare")

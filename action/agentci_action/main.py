@@ -1,4 +1,4 @@
-"""Does what the event asks, reports it whatever happened, and only then exits."""
+"""Runs the Action: does what the event asks, reports the result whatever happened, and only then exits."""
 
 import os
 import sys
@@ -56,6 +56,7 @@ def main() -> int:
 
 
 def _attempt(context: ActionContext) -> Outcome:
+    """Runs the step, and turns every failure into an outcome that can be reported."""
     try:
         return _for_sharing(run_until_interrupted(_run(context)))
     except Interrupted as interrupted:
@@ -82,6 +83,7 @@ def _for_sharing(outcome: Outcome) -> Outcome:
 
 
 async def _run(context: ActionContext) -> Outcome:
+    """Picks the work for this event, and does it."""
     event = context.event
     if isinstance(event, IssueComment):
         return obey(context, event)

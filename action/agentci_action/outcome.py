@@ -1,4 +1,4 @@
-"""How a step ended: with a run, an error, both (a baseline that could not be saved) or neither (skipped)."""
+"""The result of the Action's step, which `publish` reports."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,12 +9,15 @@ from agentci_core.support.errors import AgentCIError
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
+    """How a step ended: with a run, an error, both (a baseline that could not be saved) or neither."""
+
     suite: str | None = None
     run: Run | None = None
     error: AgentCIError | None = None
     skipped: str = ""
+    """Why the step had nothing to do."""
     pending: str = ""
-    """What a plan or a shard did, in place of a verdict."""
+    """What a step did that leaves the verdict to another, such as a shard or the reply to a command."""
     commit: str | None = None
     """The test merge of a fork's approved commit."""
     warnings: Sequence[str] = ()

@@ -1,4 +1,4 @@
-"""What an event asks for. Only a push to the default branch ever writes a baseline."""
+"""Decides what an event asks for, without I/O. Only a push to the default branch ever saves a baseline."""
 
 from dataclasses import dataclass
 
@@ -13,17 +13,17 @@ class Skip:
 
 @dataclass(frozen=True)
 class Record:
-    pass
+    """Evaluate the commit and save its baseline."""
 
 
 @dataclass(frozen=True)
 class WatchForDrift:
-    pass
+    """Compare the default branch with the drift reference."""
 
 
 @dataclass(frozen=True)
 class Compare:
-    """With `commit`, or else with the point at which the checkout left `branch`, or else with its own baseline."""
+    """Compare with `commit`, or else with where the checkout left `branch`, or else with its own baseline."""
 
     commit: str | None = None
     branch: str | None = None
@@ -32,7 +32,11 @@ class Compare:
 def plan(
     event: Event, *, sha: str, head: str, parents: list[str], drift: bool = False
 ) -> Skip | Record | WatchForDrift | Compare:
-    """`sha` is the commit that GitHub ran the workflow for; `head` is the one checked out, with its `parents`."""
+    """Picks the work for an event.
+
+    `sha` is the commit that GitHub ran the workflow for. `head` is the one that is checked out, and `parents` are its
+    parents.
+    """
     match event:
         case Unsupported(name):
             # Most of these check out the default branch, so green would be about the wrong code.

@@ -1,4 +1,4 @@
-"""Keeps a pull request from loosening its own gate: what blocks comes from the base, and the rest is listed."""
+"""Keeps a pull request from loosening its own gate: the policy comes from the base, and other changes are listed."""
 
 from typing import Any
 
@@ -8,7 +8,10 @@ from agentci_core.support.units import listed
 
 
 def overrides(base: Suite, head: Suite) -> dict[str, Any]:
-    """Returns the keys that come from the base. The name is one, since under another the suite has no baseline."""
+    """Returns the config keys that come from the base.
+
+    The name is one of them, since a renamed suite has no baseline.
+    """
     # A pull request that moves to a new model needs a price for it, but must not lower one that is known.
     added = {model: price.model_copy(update={"fallback": True}) for model, price in head.config.prices.items()}
     prices = {model: price.model_dump() for model, price in (added | base.config.prices).items()}

@@ -1,4 +1,7 @@
-"""Tells everyone how the step ended. No channel that fails can stop the others or change the verdict."""
+"""Reports a step's result to the log, the summary, files, outputs and the comment.
+
+If one of these fails, that is a warning: it neither stops the others nor changes the verdict.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -55,6 +58,7 @@ def publish(context: ActionContext, outcome: Outcome) -> None:
 
 
 def markdown_of(context: ActionContext, outcome: Outcome, max_bytes: int) -> str:
+    """Renders the run's report, or else says why there is no run."""
     if outcome.run:
         return render_markdown(outcome.run, max_bytes=max_bytes)
     sign, state = _WITHOUT_A_RUN[outcome.verdict]
@@ -63,7 +67,7 @@ def markdown_of(context: ActionContext, outcome: Outcome, max_bytes: int) -> str
 
 
 def _write_reports(context: ActionContext, outcome: Outcome) -> str | None:
-    """Returns the JSON report's path, relative so that it also holds outside the container."""
+    """Writes the report files, and returns the JSON's path. It is relative, so that it holds outside the container."""
     stem = context.reports / suite_key(_name(context, outcome))
     write_atomically(Path(f"{stem}.md"), markdown_of(context, outcome, _SUMMARY_BYTES))
     if outcome.run is None:
@@ -75,6 +79,7 @@ def _write_reports(context: ActionContext, outcome: Outcome) -> str | None:
 
 
 def _comment(context: ActionContext, pull: PullRequest, outcome: Outcome) -> str | None:
+    """Writes the suite's comment if this job should, and returns its address."""
     if not (context.comment and context.token) or pull.closed or outcome.pending or context.fork == "evaluate":
         return None
     blocked = blocked_by(outcome.run) if outcome.run else None

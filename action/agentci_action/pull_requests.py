@@ -1,4 +1,4 @@
-"""The pull requests whose comments speak for a job."""
+"""Finds the pull requests that a job evaluates, and opens their comments."""
 
 import re
 from urllib.parse import quote
@@ -12,10 +12,11 @@ from agentci_core.support.git import Repo
 
 _QUEUE_ENTRY = re.compile(r"/pr-(\d+)-[0-9a-f]+$")
 _PATIENCE_S = 70
-"""A secondary rate limit usually lasts a minute."""
+"""How long a request waits for a rate limit to end. A secondary limit usually lasts a minute."""
 
 
 def repository(context: ActionContext) -> Rest:
+    """Returns an API client for the job's repository."""
     return Rest(context.token, context.api_url, f"/repos/{context.repository}", _PATIENCE_S)
 
 
@@ -24,7 +25,11 @@ def thread_of(context: ActionContext, number: int) -> Thread:
 
 
 def pull_numbers(context: ActionContext, repo: Repo) -> list[int]:
-    """A merge group also holds the pull requests ahead of its own, each with a branch that ends in its history."""
+    """Returns the pull requests in the commit under test.
+
+    A merge group also holds those ahead of it in the queue. Each of them has a queue branch that points into the
+    group's history.
+    """
     event = context.event
     if isinstance(event, PullRequest):
         return [event.number]

@@ -1,4 +1,4 @@
-"""A push to the default branch: records the baseline."""
+"""Records the baseline on a push to the default branch."""
 
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
@@ -22,6 +22,7 @@ _LOCAL = "baselines.store is local, so this baseline ends with the job. Remove t
 
 
 async def record_baseline(context: ActionContext, repo: Repo, suite: Suite) -> Outcome:
+    """Evaluates the commit and saves its baseline, unless nothing that matters has changed since the last one."""
     kind = running.store_kind(suite)
     store = open_store(kind, suite.root, repo)
     ancestry = cache(partial(git_history.ancestry, repo, context.sha))
@@ -52,7 +53,11 @@ async def record_baseline(context: ActionContext, repo: Repo, suite: Suite) -> O
 
 
 def _still_serves(origin: BaselineOrigin, repo: Repo, suite: Suite) -> bool:
-    """Judged by all that changed since the baseline, not by this push alone: an earlier job may have been cancelled."""
+    """Checks whether the last baseline can stand for this commit.
+
+    It looks at all that changed since that baseline, not only at this push, since an earlier job may have been
+    cancelled.
+    """
     if suite.config.triggers.paths is None or origin.commit is None or origin.blocks_only:
         return False
     if needs_renewal(origin, suite.config.baselines.max_age_days, datetime.now(UTC)):
@@ -61,7 +66,7 @@ def _still_serves(origin: BaselineOrigin, repo: Repo, suite: Suite) -> bool:
 
 
 def needs_renewal(origin: BaselineOrigin, max_age_days: float, now: datetime) -> bool:
-    """Whether a baseline is halfway to being too old, or too far back, for a pull request to use."""
+    """Checks whether a baseline is halfway to being too old, or too far back, for a pull request to use."""
     if origin.commits_behind is None:
         return True
     return origin.commits_behind >= git_history.DEPTH // 2 or now - origin.recorded_at >= timedelta(

@@ -1,4 +1,4 @@
-"""Writes to GitHub's runner: workflow commands and annotations in the log, and its files."""
+"""Writes to GitHub's runner: workflow commands and annotations in the log, and the output and summary files."""
 
 import secrets
 from collections.abc import Iterator, Mapping
@@ -22,6 +22,7 @@ _PROPERTY = _MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def annotate(level: Level, title: str, message: str, file: str | None = None, line: int | None = None) -> None:
+    """Prints an annotation, masked and escaped so that its text cannot start another command."""
     title, message = redact_for_sharing(title), redact_for_sharing(message)
     values = {"file": file, "line": file and line, "title": inert(excerpt(title, 250))}
     properties = ",".join(f"{key}={str(value).translate(_PROPERTY)}" for key, value in values.items() if value)
@@ -30,7 +31,7 @@ def annotate(level: Level, title: str, message: str, file: str | None = None, li
 
 @contextmanager
 def commands_stopped() -> Iterator[None]:
-    """Nothing that an agent, a build or a judge prints meanwhile is obeyed."""
+    """Makes the runner ignore workflow commands, so that an agent, a build or a judge cannot print one."""
     token = secrets.token_hex(16)
     print(f"::stop-commands::{token}", flush=True)
     try:
@@ -40,6 +41,7 @@ def commands_stopped() -> Iterator[None]:
 
 
 def set_outputs(file: str | None, outputs: Mapping[str, object]) -> None:
+    """Writes step outputs. The delimiter is random, so that no value can end itself and set another."""
     end = secrets.token_hex(16)
     append(
         file, "".join(f"{name}<<{end}\n{'' if value is None else value}\n{end}\n" for name, value in outputs.items())
@@ -62,7 +64,7 @@ def annotate_error(error: AgentCIError) -> None:
 
 
 def marks_of(outcome: Outcome) -> list[Annotation]:
-    """All but those of its run."""
+    """Returns the annotations for an outcome's error, skip and warnings, without those of its run."""
     marks = [_error_mark(outcome.error)] if outcome.error else []
     if outcome.skipped:
         marks.append(annotation("notice", "AgentCI skipped this run", outcome.skipped))

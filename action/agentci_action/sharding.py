@@ -1,4 +1,4 @@
-"""A run in three kinds of job: `plan` pins the baseline, each shard runs its share, and `merge` alone reports."""
+"""Passes files between the jobs of a sharded run: `plan` pins the baseline, shards run trials, and `merge` reports."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What blocked a local branch, kept under `.agentci/blocked`. A pull request keeps the same record in its comment."""
+"""Stores what blocked a local branch, under `.agentci/blocked`. A pull request has the same record in its comment."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -9,13 +9,14 @@ from agentci_core.support.files import state_folder, write_atomically
 
 
 class BlockedFile:
-    """One for each suite, branch and baseline. A new baseline is a new question, so it starts with no record."""
+    """The record of one suite, branch and baseline. A new baseline starts with no record."""
 
     def __init__(self, root: Path, suite: str, branch: str, baseline_id: str) -> None:
         self._root = root
         self._path = root / ".agentci" / "blocked" / f"{suite_key(f'{suite} {branch} {baseline_id}')}.json"
 
     def read(self) -> Blocked | None:
+        """Returns the record, or None if it is missing or damaged."""
         with suppress(OSError, ValueError):
             return Blocked.model_validate_json(self._path.read_bytes())
         return None

@@ -1,4 +1,4 @@
-"""Measures what blocks a run, so that a later one can be held to it."""
+"""Measures what blocks a run, so that a later run can be compared with it."""
 
 import hashlib
 from itertools import islice
@@ -19,12 +19,12 @@ PASS_RATE, MEAN_SCORE = "the pass rate", "the mean score"
 
 
 def can_be_accepted(run: Run) -> bool:
-    """Whether the run blocks for something that a person may accept. What was not evaluated is no such thing."""
+    """Checks whether the run blocks for something that a person may accept."""
     return is_acceptable(run.verdict, excuses_too_much=bool(run.overall.excused))
 
 
 def blocked_by(run: Run) -> Blocked | None:
-    """What later runs of the same change must retest, if this one is red."""
+    """Returns what later runs of the same change must retest in full, or None if this run is not red."""
     if run.verdict is not Verdict.FAIL or run.kind != "eval":
         return None
     scenarios, fingerprints = {}, {}
@@ -43,7 +43,7 @@ def blocked_by(run: Run) -> Blocked | None:
 
 
 def blockers_of(run: Run) -> Blockers:
-    """What someone who reads this run's report may accept. Failing scenarios come before suspects."""
+    """Returns what a reader of this run's report may accept. Failing scenarios come before suspects."""
     if not can_be_accepted(run):
         return Blockers(suite=run.suite)
     fell = run.overall.status is Status.REGRESSED
@@ -71,6 +71,7 @@ def blockers_of(run: Run) -> Blockers:
 
 
 def definition(info: ScenarioInfo) -> str:
+    """Returns a digest of a scenario and its judges. An acceptance holds only while this stays the same."""
     meaning = (info.fingerprint, info.judges, info.user_model, sorted(info.measures))
     return hashlib.sha256(repr(meaning).encode()).hexdigest()[:16]
 
@@ -80,12 +81,14 @@ def head_samples(result: ScenarioResult) -> Samples:
 
 
 def level(values: Values) -> Level:
+    """Summarises one measure's values, rounded so that they take little room in a comment."""
     centre = mean(values)
     squares = sum((value - centre) ** 2 for value in values)
     return Level(mean=round(centre, 4), trials=len(values), squares=round(squares, 4))
 
 
 def changes(run: Run) -> dict[str, Change]:
+    """Returns how far the suite's pass rate and mean score moved from the baseline, each with its noise."""
     found, overall = {}, run.overall
     if overall.change is not None and overall.interval:
         low, high = overall.interval
@@ -96,11 +99,12 @@ def changes(run: Run) -> dict[str, Change]:
 
 
 def load(run: Run) -> dict[str, float | None]:
-    """The figure for each limit that is set."""
+    """Returns the run's figure for each limit that is set. It is None if it could not be measured."""
     limits = Limits.model_validate(run.policy.get("limits", {}))
     return {key: getattr(run.overall, key) for key, limit in limits if limit is not None}
 
 
 def over_limits(run: Run) -> dict[str, float]:
+    """Returns the figures that exceed their limits."""
     limits = Limits.model_validate(run.policy.get("limits", {}))
     return {key: figure for key, figure in load(run).items() if figure is not None and figure > getattr(limits, key)}

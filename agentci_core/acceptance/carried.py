@@ -1,4 +1,4 @@
-"""Says how far the acceptances of merged pull requests lower the accepted level."""
+"""Decides how far the acceptances of merged pull requests lower the default branch's accepted level."""
 
 from collections.abc import Sequence
 
@@ -13,8 +13,10 @@ from agentci_core.model.scenario import PASS
 
 
 class Carried:
+    """Answers the gate's questions while a baseline is recorded, and remembers which acceptance covered what."""
+
     def __init__(self, acceptances: Sequence[Acceptance], infos: Sequence[ScenarioInfo]) -> None:
-        """`acceptances` are this suite's, oldest first."""
+        """Takes this suite's acceptances, oldest first."""
         self._waivers = Waivers.of(acceptances, infos)
         self._falls = [each for each in acceptances if each.seen.fall is not None]
         self._excused = {name: each for each in acceptances for name in each.seen.excused}
@@ -22,17 +24,17 @@ class Carried:
         self._of_scenario: dict[str, Acceptance] = {}
 
     def concerns(self, name: str) -> bool:
-        """Whether the scenario's level may be lowered, so that it needs a full pool of new trials."""
+        """Checks whether the scenario's level may be lowered, so that it needs a full pool of new trials."""
         return bool(self._falls) or name in self._waivers.scenarios or name in self._excused
 
     def covering(self, name: str) -> Acceptance | None:
-        """The acceptance that was found to cover the scenario."""
+        """Returns the acceptance that an earlier call found to cover the scenario."""
         return self._of_scenario.get(name) or self._of_suite
 
     def covers(self, subject: Subject, standard: Standard, *, as_suspect: bool = False) -> bool | Request:
-        """Whether the scenario is no worse than was accepted, or else the trials that could tell.
+        """Checks whether the scenario is no worse than was accepted, or asks for the trials that could tell.
 
-        One that was a mere suspect counts only `as_suspect`, when the fall of its suite is covered too.
+        A scenario that was only a suspect is covered only with `as_suspect`, when its suite's fall is covered too.
         """
         name, head, standard = subject.scenario_id, subject.head, standard.of(subject)
         if name not in self._waivers.scenarios or not (as_suspect or self._waivers.sets_apart(name)):
@@ -44,13 +46,13 @@ class Carried:
         return Request(subject, "head", min(2 * head.size, standard.policy.max_runs)) if cover.unsure else False
 
     def covers_excuse(self, name: str) -> bool:
-        """Whether someone accepted that the scenario fails with and without their change."""
+        """Checks whether someone accepted that the scenario fails both with and without their change."""
         if name in self._excused:
             self._of_scenario[name] = self._excused[name]
         return name in self._excused
 
     def covers_suite(self, subjects: Sequence[Subject]) -> bool:
-        """Whether a fall of the whole suite was accepted, and the suite is no further below its level than that."""
+        """Checks whether a fall of the whole suite was accepted, and the suite has not fallen further."""
         if not (self._falls and subjects):
             return False
         sizes = {

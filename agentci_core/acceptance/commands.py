@@ -1,4 +1,4 @@
-"""Reads `/agentci` commands. A line counts only if the comment's author is plainly saying it."""
+"""Parses `/agentci` commands. A line counts only as the author's own visible words, not as a quotation or code."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -17,12 +17,15 @@ class Command(NamedTuple):
 
 
 class Request(NamedTuple):
+    """The arguments of `/agentci accept`."""
+
     target: str | None
-    """None for the suite."""
+    """A scenario's id, or None for the suite."""
     reason: str
 
 
 def commands_in(body: str) -> list[Command]:
+    """Returns the commands in a comment's Markdown, in order."""
     if PREFIX not in body.lower():
         return []
     matches = (_COMMAND.fullmatch(line.rstrip()) for line in _own_lines(body))
@@ -53,7 +56,10 @@ def _own_lines(body: str) -> Iterator[str]:
 
 
 def read_request(rest: str, names: Collection[str]) -> Request:
-    """An id may hold spaces, so the longest of `names` that fits is meant. In quotes, even `suite` is a scenario."""
+    """Splits what follows `accept` into a target and a reason.
+
+    An id may hold spaces, so the longest of `names` that fits is taken. In quotes, even `suite` can name a scenario.
+    """
     fitting = [name for name in names if name != SUITE and re.match(rf"{re.escape(name)}[:,]?(\s|$)", rest)]
     if fitting:
         name = max(fitting, key=len)

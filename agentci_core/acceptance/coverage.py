@@ -1,4 +1,4 @@
-"""Whether what blocks now is no worse than what was accepted, give or take noise."""
+"""Checks whether what blocks now is no worse than what was accepted, allowing for noise."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from math import sqrt
@@ -18,6 +18,8 @@ _OVER_FIGURE = 1.25
 
 
 class Cover(NamedTuple):
+    """The result of comparing part of a run with one acceptance."""
+
     acceptance: Acceptance
     shortfall: str = ""
     """Why it does not cover the run. Empty if it does."""
@@ -28,7 +30,10 @@ class Cover(NamedTuple):
 def cover_scenario(
     acceptances: Iterable[Acceptance], name: str, head: Samples, graded: Mapping[str, bool], standard: Standard
 ) -> Cover:
-    """By the newest of those that go furthest. There is at least one, and all are of the scenario as now defined."""
+    """Compares a scenario's trials with its acceptances, and returns the newest of those that cover it best.
+
+    There must be at least one acceptance, and all must be of the scenario as it is now defined.
+    """
     covers = []
     for acceptance in acceptances:
         if head.unscored or not head:
@@ -39,7 +44,10 @@ def cover_scenario(
 
 
 def _worse(seen: Blocker, head: Samples, graded: Mapping[str, bool], standard: Standard) -> tuple[str, bool]:
-    """Each check counts by itself, or a second broken one would hide behind the one that was accepted."""
+    """Says how the scenario is worse than was accepted, if it is, and whether more trials could show that to be noise.
+
+    Each check is compared by itself, or a second broken check would hide behind the one that was accepted.
+    """
     doubt = ""
     can_grow = head.size < standard.policy.max_runs
     for name, then in sorted(seen.levels.items(), key=lambda item: item[0] == PASS):
@@ -61,7 +69,7 @@ def _worse(seen: Blocker, head: Samples, graded: Mapping[str, bool], standard: S
 
 
 def _error(then: Level, now: Level, *, graded: bool) -> float:
-    """The standard error of the difference, if nothing has changed."""
+    """Returns the standard error of the difference between two means, assuming that nothing has changed."""
     trials = then.trials + now.trials
     rate = (then.mean * then.trials + now.mean * now.trials) / trials
     variance = (then.squares + now.squares) / max(1, trials - 2) if graded else rate * (1 - rate)
@@ -69,6 +77,7 @@ def _error(then: Level, now: Level, *, graded: bool) -> float:
 
 
 def cover_fall(acceptance: Acceptance, changes: Mapping[str, Change]) -> Cover:
+    """Checks that the suite has not fallen further than was accepted, by more than noise."""
     assert acceptance.seen.fall is not None
     for name, now in changes.items():
         then = acceptance.seen.fall.get(name, Change(size=0, noise=0))
@@ -78,12 +87,16 @@ def cover_fall(acceptance: Acceptance, changes: Mapping[str, Change]) -> Cover:
 
 
 def cover_limit(acceptance: Acceptance, key: str, now: float) -> Cover:
+    """Checks that a latency or a cost is at most a quarter above the figure that was accepted."""
     then = acceptance.seen.limits[key]
     return Cover(acceptance, f"{key} was {then:.6g} then, and is {now:.6g} now" if now > then * _OVER_FIGURE else "")
 
 
 def cover_excuses(acceptance: Acceptance, excused: Sequence[str]) -> Cover:
-    """A tenth more may be excused than was accepted, since a flaky scenario is excused only in some runs."""
+    """Checks that the excused scenarios are those that were accepted.
+
+    A tenth more is allowed, since a flaky scenario is excused only in some runs.
+    """
     seen, named = acceptance.seen, set(acceptance.seen.excused)
     further = sum(name not in named for name in excused) - (seen.excused_count - len(named))
     return Cover(acceptance, f"{further:,} more are excused now" if further > seen.excused_count // 10 else "")

@@ -26,14 +26,17 @@ _HOLDS = (
 
 
 class Sighting(NamedTuple):
-    """What a suite's report shows as blocking, and since when."""
+    """What a suite's report shows as blocking, and since when. A comment can accept only what was shown before it."""
 
     blockers: Blockers
     since: datetime
 
 
 def grant(rest: str, comment: Comment, sightings: Sequence[Sighting]) -> tuple[list[Acceptance], str]:
-    """`rest` is what follows `accept`. The text is plain."""
+    """Works out what one `accept` command accepts, and returns that with the plain text of the reply.
+
+    `rest` is the command's text after the word `accept`.
+    """
     names = {name for blockers, _ in sightings for name in blockers.scenarios}
     request = read_request(rest, names)
     if request.target == "":
@@ -54,6 +57,7 @@ def grant(rest: str, comment: Comment, sightings: Sequence[Sighting]) -> tuple[l
 
 
 def _part(blockers: Blockers, target: str | None) -> Blockers:
+    """Selects the blockers that a target names. `suite` leaves out critical scenarios, which must be named."""
     if target is None:
         ordinary = {name: blocker for name, blocker in blockers.scenarios.items() if not blocker.critical}
         return blockers.model_copy(update={"scenarios": ordinary})
@@ -88,10 +92,11 @@ def _describe(part: Blockers) -> str:
 
 
 class Reply(CommentRecord):
-    """The hidden first line of a reply to a command."""
+    """The record that is hidden in the first line of a reply to a command."""
 
     tag = "Reply"
     to: int
+    """The id of the comment that holds the command."""
     acceptances: list[Acceptance] = Field(default_factory=list)
 
 
@@ -103,9 +108,10 @@ def answer(
     approve: Callable[[str], str],
     holds: str = _HOLDS,
 ) -> Reply | None:
-    """Replies once, however often it is called. None if the comment has no command that counts.
+    """Replies to a comment's commands, once however often it is called. Returns None if no command counts.
 
-    `approve` gets what follows that word, and returns plain text for the reply. `holds` ends one that accepts.
+    `as_posted` is the comment's text in the event, by which an edit is detected. `approve` gets what follows that word,
+    and returns plain text for the reply. `holds` is the last paragraph of a reply that accepts something.
     """
     comment = thread.comments.get(comment_id)
     commands = commands_in(as_posted)
@@ -140,7 +146,11 @@ def _post(thread: Thread, reply: Reply, paragraphs: list[str]) -> Reply:
 
 
 def acceptances_in(thread: Thread) -> list[Acceptance]:
-    """Oldest first. A reply only says how much was accepted: the command must still stand, and be a writer's."""
+    """Reads a thread's valid acceptances, oldest first.
+
+    A reply only says how much was accepted. The command itself must still be there, and its author must still have
+    write access.
+    """
     return [
         acceptance
         for _, reply in thread.records(Reply)
@@ -152,6 +162,7 @@ def acceptances_in(thread: Thread) -> list[Acceptance]:
 
 
 def _asks_for(comment: Comment, acceptance: Acceptance) -> bool:
+    """Checks that the comment still holds the command, and that the acceptance goes no further than it."""
     names = [acceptance.target] if acceptance.target else []
     requests = [read_request(rest, names) for verb, rest in commands_in(comment.body) if verb == "accept"]
     asked = [(comment.author, *request) for request in requests]

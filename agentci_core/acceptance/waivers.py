@@ -1,4 +1,4 @@
-"""What the gate must know of acceptances before it spends anything."""
+"""Tells the gate about acceptances before it runs trials, so that it does not pay to prove what was accepted."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from agentci_core.model.verdict import Status
 
 @dataclass(frozen=True)
 class Waivers:
+    """A suite's acceptances, indexed for the gate."""
+
     scenarios: Mapping[str, Sequence[Acceptance]]
     """The acceptances of each scenario as it is now defined, oldest first."""
     fall: bool
@@ -23,7 +25,7 @@ class Waivers:
 
     @classmethod
     def of(cls, acceptances: Sequence[Acceptance], infos: Sequence[ScenarioInfo]) -> Self:
-        """`acceptances` are this suite's."""
+        """Indexes this suite's acceptances, and drops those of scenarios that have been edited since."""
         scenarios: dict[str, list[Acceptance]] = {}
         for acceptance in acceptances:
             for info in infos:
@@ -32,11 +34,14 @@ class Waivers:
         return cls(scenarios, any(acceptance.seen.fall is not None for acceptance in acceptances))
 
     def sets_apart(self, name: str) -> bool:
-        """Whether the suite test leaves it out. A mere suspect stays in, so that the accepted fall cannot grow."""
+        """Checks whether the suite test leaves the scenario out.
+
+        A scenario that was only a suspect stays in, so that an accepted fall cannot grow unnoticed.
+        """
         return name in self.scenarios and any(each.seen.scenarios[name].proved for each in self.scenarios[name])
 
     def review(self, subject: Subject, ruling: Ruling, standard: Standard) -> Ruling:
-        """Stops paying for what was accepted, but pays to tell noise from a larger drop."""
+        """Cancels the trials that a covered scenario wants, or adds trials to tell noise from a larger drop."""
         name, head = subject.scenario_id, subject.head
         pursued = ruling.status is Status.SUSPECT and ruling.wants
         if name not in self.scenarios or not (ruling.status.fails or pursued):

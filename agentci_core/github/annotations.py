@@ -1,4 +1,4 @@
-"""Marks on the lines that matter, for a job's log and for a check run."""
+"""Builds the annotations that point at a failing scenario's line, for a job's log and for a check run."""
 
 from typing import Literal
 
@@ -31,6 +31,7 @@ class Annotation(Record):
 
 
 def annotation(level: Level, title: str, message: str, file: str | None = None, line: int | None = None) -> Annotation:
+    """Builds an annotation with secrets masked and text cut to GitHub's limits. A built-in scenario gets no file."""
     title, message = (
         excerpt(redact_for_sharing(inert(text)), limit) for text, limit in ((title, 250), (message, 4000))
     )
@@ -40,7 +41,7 @@ def annotation(level: Level, title: str, message: str, file: str | None = None, 
 
 
 def annotations_of(run: Run, most: int) -> list[Annotation]:
-    """The most alarming first, and up to `most` of each status."""
+    """Returns a run's annotations, the most serious first, and up to `most` for each status."""
     found = []
     blocking: Level = "warning" if run.verdict is Verdict.PASS else "error"
     if run.overall.status.fails:

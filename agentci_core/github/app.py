@@ -1,4 +1,4 @@
-"""Acting as the GitHub App: its secrets, its signature on webhooks, and tokens for one repository each."""
+"""Authenticates as the GitHub App: checks webhook signatures, and gets tokens for one repository each."""
 
 import hmac
 import time
@@ -20,6 +20,8 @@ _TOKEN_REUSE_S = 45 * 60
 
 
 class AppSecrets(BaseModel):
+    """The App's credentials. Loading them registers them for redaction."""
+
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
     app_id: int
@@ -31,14 +33,17 @@ class AppSecrets(BaseModel):
         declare_secret(self.webhook_secret)
 
     def sign(self, body: bytes) -> str:
-        """The value of X-Hub-Signature-256."""
+        """Returns the X-Hub-Signature-256 header that GitHub would send with this body."""
         return "sha256=" + hmac.new(self.webhook_secret.encode(), body, "sha256").hexdigest()
 
     def signed(self, body: bytes, signature: str) -> bool:
+        """Checks a webhook's signature, in constant time."""
         return hmac.compare_digest(self.sign(body).encode(), signature.encode())
 
 
 class GitHubApp:
+    """Makes API clients that act as the App, and caches their tokens."""
+
     def __init__(self, secrets: AppSecrets, api_url: str) -> None:
         self.secrets = secrets
         self._api_url = api_url
@@ -52,6 +57,7 @@ class GitHubApp:
 
     @cached_property
     def login(self) -> str:
+        """The name under which the App comments."""
         return f"{self.itself().get('/app')['slug']}[bot]"
 
     def repository(self, installation_id: int, repository_id: int, name: str) -> Rest:
@@ -69,7 +75,10 @@ class GitHubApp:
         return Rest(token, self._api_url, f"/repos/{quote(name)}")
 
     def default_branch(self, repository_id: int, name: str) -> str | None:
-        """None if the App is not installed there, or if that name is now another repository's."""
+        """Returns a repository's default branch.
+
+        It is None if the App is not installed there, or if the name now belongs to another repository.
+        """
         installation = self.itself().find(f"/repos/{quote(name)}/installation")
         if installation is None or installation.get("suspended_at"):
             return None
@@ -82,5 +91,5 @@ class GitHubApp:
         return found["default_branch"] if found and found["id"] == repository_id else None
 
     def forget_tokens(self) -> None:
-        """For when GitHub refuses one, as it does once an installation's permissions have changed."""
+        """Drops the cached tokens. GitHub refuses them once an installation's permissions have changed."""
         self._tokens.clear()

@@ -1,4 +1,4 @@
-"""Check runs. Each function looks before it writes, since a request that seemed to fail may have taken effect."""
+"""Opens and completes check runs. Each function reads before it writes, since a failed write may have taken effect."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
@@ -14,10 +14,12 @@ _LEVELS = {"error": "failure", "warning": "warning", "notice": "notice"}
 
 
 def check_runs_on(rest: Rest, app_id: int, commit: str) -> Iterator[Any]:
+    """Yields all of the App's check runs on a commit, earlier attempts included."""
     return rest.each(f"/commits/{commit}/check-runs", "check_runs", check_name=NAME, app_id=app_id, filter="all")
 
 
 def open_check_run(rest: Rest, app_id: int, commit: str, external_id: str) -> int:
+    """Returns the id of the check run with this `external_id`, and creates it if there is none."""
     runs = check_runs_on(rest, app_id, commit)
     run = next((run for run in runs if run["external_id"] == external_id), None) or rest.post(
         "/check-runs", {"name": NAME, "head_sha": commit, "external_id": external_id, "status": "in_progress"}
@@ -33,7 +35,11 @@ def complete_check_run(
     annotations: Sequence[Annotation],
     **fields: Any,
 ) -> None:
-    """Annotations append, so only those beyond the ones that GitHub has are sent. The conclusion goes with the last."""
+    """Sends a check run's output, annotations and conclusion, unless it is complete already.
+
+    GitHub appends annotations, so only those that it does not have yet are sent. The conclusion goes with the last
+    batch.
+    """
     path = f"/check-runs/{check_run_id}"
     shown = rest.get(path)
     if shown["status"] == "completed":

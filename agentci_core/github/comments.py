@@ -40,19 +40,22 @@ def _comment(answer: dict[str, object]) -> Comment:
 
 
 def hide(record: CommentRecord) -> str:
-    """A line that GitHub does not show. It counts only at a comment's very top, or just below a suite's marker."""
+    """Encodes a record as a line that GitHub does not show.
+
+    It counts only as a comment's first line, or just below a suite's marker.
+    """
     packed = base64.b64encode(zlib.compress(record.model_dump_json(exclude_defaults=True).encode(), 9)).decode()
     return f"<!-- agentci:{record.tag} {packed} -->\n"
 
 
 @dataclass
 class Thread:
-    """As it was at the first look."""
+    """The comments of one pull request or issue. They are fetched once and then cached."""
 
     rest: Rest
     number: int
     app_login: str | None = None
-    """The App's, if it is the App that comments."""
+    """The App's login, if it is the App that comments."""
     _writers: dict[str, bool] = field(default_factory=dict)
 
     @cached_property
@@ -61,21 +64,27 @@ class Thread:
         return {comment.id: comment for comment in comments}
 
     def forget(self) -> None:
+        """Drops the cached comments, so that the next use fetches them again."""
         vars(self).pop("comments", None)
 
     def is_own(self, comment: Comment) -> bool:
-        """Whether AgentCI wrote it. A marker or a record in anyone else's comment is only text."""
+        """Checks whether AgentCI wrote the comment. A marker or a record in anyone else's comment is only text."""
         if self.app_login:
             return comment.author == self.app_login
         return comment.author == ACTIONS_BOT or comment.author == self.viewer
 
     def records(self, kind: type[R], *, in_reports: bool = False) -> Iterator[tuple[Comment, R]]:
-        """A report's text comes from the evaluated code's job, so it must never pass for a reply."""
+        """Yields AgentCI's comments that hold a record of this kind, each with its record.
+
+        It looks either in reports or in other comments, never in both. A report's text comes from the job that ran the
+        evaluated code, so it must never pass for a reply.
+        """
         for comment in self.comments.values():
             if record := self.record_in(comment, kind, in_reports=in_reports):
                 yield comment, record
 
     def record_in(self, comment: Comment, kind: type[R], *, in_reports: bool = False) -> R | None:
+        """Decodes the record of this kind in one comment, if there is one and AgentCI wrote it."""
         marker = rf"{SUITE_MARKER}\r?\n(?:<!-- agentci:\w+ \S+ -->\r?\n)??" if in_reports else ""
         found = re.match(rf"{marker}<!-- agentci:{kind.tag} (?P<packed>\S+) -->", comment.body)
         if not (found and self.is_own(comment)):
@@ -87,7 +96,10 @@ class Thread:
             return None  # damaged by an edit, so it vouches for nothing
 
     def by_a_writer(self, comment: Comment) -> bool:
-        """A bot never counts: it may be repeating what an agent or an outsider wrote."""
+        """Checks whether a person with write access wrote the comment.
+
+        A bot never counts, since it may be repeating what an agent or an outsider wrote.
+        """
         if comment.author_type != "User":
             return False
         if comment.author not in self._writers:
@@ -95,6 +107,7 @@ class Thread:
         return self._writers[comment.author]
 
     def write(self, body: str, over: Comment | None = None) -> Comment:
+        """Adds a comment, or replaces the text of the comment `over`."""
         if over:
             written = self.rest.patch(f"/issues/comments/{over.id}", {"body": body})
         else:
@@ -104,6 +117,7 @@ class Thread:
 
     @cached_property
     def viewer(self) -> str:
+        """The login that the token acts as."""
         try:
             return self.rest.viewer()
         except GitHubError as error:

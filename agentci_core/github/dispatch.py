@@ -1,4 +1,4 @@
-"""What the App and a run that it dispatched tell each other."""
+"""The messages between the App and a workflow run that it dispatched."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,10 @@ MAX_ANNOTATIONS = 100
 
 
 def check_in(inputs: dict[str, object] | None) -> str | None:
-    """The check that a dispatch's inputs name. Another workflow may have an input of the same name."""
+    """Returns the check's id in a dispatch's inputs.
+
+    Its form is checked, since another workflow may have an input of the same name.
+    """
     found = re.fullmatch(CHECK_ID, str((inputs or {}).get("check")))
     return found[0] if found else None
 
@@ -41,10 +44,12 @@ class Assignment(Record):
     """Where the base has each config that the change renames."""
     app_login: str | None = None
     finished: dict[str, str] = Field(default_factory=dict)
-    """By config, a link to the run that an acceptance has left with trials to run."""
+    """For each config, a link to an earlier run that needs more trials now that part of it was accepted."""
 
 
 class SuiteReport(Record):
+    """The result of one suite, rendered by the job so that the App only has to show it."""
+
     config: str
     suite: str | None = Field(None, max_length=4096)
     verdict: Literal["pass", "fail", "error", "skipped"]
@@ -64,6 +69,7 @@ class SuiteReport(Record):
     def of(
         cls, run: Run, config: str, blocked: Blocked | None, first: Sequence[Annotation] = (), *, comment: bool = True
     ) -> Self:
+        """Renders a run's report. The annotations in `first` come before the run's own."""
         return cls(
             config=config,
             suite=run.suite,

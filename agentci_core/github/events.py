@@ -1,4 +1,4 @@
-"""The few fields of GitHub's event payloads that AgentCI reads."""
+"""Parses the fields that AgentCI reads from GitHub's event payloads, for the Action and for the App."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
@@ -16,6 +16,8 @@ def at(path: str, *default: Any) -> Any:
 
 
 class Payload(BaseModel):
+    """The base of all events. Fields that are not declared are dropped."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     default_branch: str | None = at("repository.default_branch", None)
@@ -101,11 +103,13 @@ class OnDemand(Payload):
 
 
 class Schedule(OnDemand):
-    """GitHub runs it for the default branch's newest commit."""
+    """A scheduled run, which GitHub starts on the default branch's newest commit."""
 
 
 @dataclass(frozen=True)
 class Unsupported:
+    """An event that the Action does not run on."""
+
     name: str
 
 
@@ -122,6 +126,7 @@ _KINDS: dict[str, type[Push | PullRequest | MergeGroup | IssueComment | OnDemand
 
 
 def parse_event(name: str, payload: bytes) -> Event:
+    """Parses the event that started a workflow run. `name` is GITHUB_EVENT_NAME."""
     if name not in _KINDS:
         return Unsupported(name)
     try:

@@ -1,4 +1,4 @@
-"""The one comment that a suite has on a pull request."""
+"""Writes the one report comment that a suite has on a pull request, and edits it on later pushes."""
 
 import hashlib
 import re
@@ -19,7 +19,7 @@ _PAUSE_S = 1
 
 
 class ReadOnlyToken(GitHubError):
-    """Normal for a fork and for Dependabot."""
+    """The token may not write comments, which is normal for a fork and for Dependabot."""
 
 
 class Superseded(Exception):
@@ -43,10 +43,12 @@ def footer(head_sha: str, run_url: str | None) -> str:
 
 @dataclass(frozen=True)
 class SuiteComment:
+    """A suite's report comment, as the run for `head_sha` would write it."""
+
     thread: Thread
     head_sha: str
     keys: Sequence[str]
-    """What the suite is known by. One match finds the comment, so it survives a rename or an unreadable config."""
+    """From `comment_keys`. One match finds the comment, so it survives a rename or an unreadable config."""
     blocked: Blocked | None = None
     """What blocks now. It is added to the comment's record, which outlasts every edit."""
 
@@ -80,6 +82,7 @@ class SuiteComment:
             raise _ReadAgain(error.why, error.status) from None
 
     def _record(self, comment: Comment | None) -> str:
+        """Returns the hidden line of all that has blocked so far, dropping the oldest scenarios until it fits."""
         earlier = self.thread.record_in(comment, Blocked, in_reports=True) if comment else None
         if not (record := self.blocked.after(earlier) if self.blocked else earlier):
             return ""
@@ -88,7 +91,10 @@ class SuiteComment:
         return line if len(line) <= _RECORD_BYTES else ""
 
     def _is_it(self, comment: Comment, digests: Sequence[str]) -> bool:
-        """Anyone can paste a marker, so the author decides. The App takes over a comment of the Action's."""
+        """Checks the marker and the author, since anyone can paste a marker.
+
+        The App takes over the Action's comment.
+        """
         marker = re.match(SUITE_MARKER, comment.body)
         marked = marker is not None and not set(marker[1].split()).isdisjoint(digests)
         return marked and (comment.author == ACTIONS_BOT or self.thread.is_own(comment))

@@ -9,13 +9,19 @@ from agentci_core.github.rest import Rest
 
 
 def can_write(repository: Rest, login: str) -> bool:
-    """GitHub gives `maintain` as `write`, and `triage` as `read`. A payload's `author_association` says neither."""
+    """Checks whether a user has write access. A payload's `author_association` does not say.
+
+    GitHub reports the role `maintain` as `write`, and `triage` as `read`.
+    """
     found = repository.find(f"/collaborators/{quote(login, safe='')}/permission")
     return found is not None and found["permission"] in ("admin", "write")
 
 
 def merge_of(rest: Rest, pull: dict[str, Any], head_sha: str, base_branch: str) -> tuple[str, str] | None:
-    """The commit, and the base that it was really made on. None while it is an earlier head's, or an earlier base's."""
+    """Returns GitHub's test merge of a pull request, and the base commit that it was really made on.
+
+    It returns None while GitHub still shows the merge of an earlier head, or into an earlier base branch.
+    """
     if pull["mergeable"] and (commit := pull["merge_commit_sha"]):
         parents = [parent["sha"] for parent in rest.get(f"/git/commits/{commit}")["parents"]]
         if parents[1:] == [head_sha]:

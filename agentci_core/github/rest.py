@@ -1,4 +1,8 @@
-"""GitHub's REST API as plain JSON, with one kind of error. PyGithub is imported at the first request."""
+"""Calls GitHub's REST API through PyGithub, with plain JSON, a time limit and one kind of error.
+
+Only PyGithub's requester is used. Its own retries would repeat a POST, and its paginated lists would take an empty
+reply for an empty list and would escape the time limit. It is imported at the first request.
+"""
 
 import json
 import time
@@ -26,7 +30,7 @@ Headers = dict[str, str]
 
 
 class GitHubError(EvaluationError):
-    """`status` is None if no readable answer came. `retry_after` is how long a rate limit lasts."""
+    """A request failed. `status` is None if no readable answer came, and `retry_after` is set for a rate limit."""
 
     def __init__(self, why: str, status: int | None = None, retry_after: float | None = None) -> None:
         super().__init__(why)
@@ -45,12 +49,16 @@ class GitHubError(EvaluationError):
 
 
 class _Object(dict[str, Any]):
+    """A JSON object whose missing key raises GitHubError."""
+
     def __missing__(self, key: str) -> NoReturn:
         raise GitHubError(f"GitHub's answer has no `{key}`.")
 
 
 @dataclass(frozen=True)
 class Rest:
+    """A client for one token."""
+
     token: str | None = field(repr=False)
     api_url: str
     prefix: str = ""
@@ -62,7 +70,7 @@ class Rest:
         return _expect(dict, self._request("GET", self.prefix + path, query)[1])
 
     def find(self, path: str, **query: Any) -> Any:
-        """`get`, with None for what does not exist."""
+        """Gets an object, or None if it does not exist."""
         try:
             return self.get(path, **query)
         except GitHubError as error:
@@ -71,7 +79,10 @@ class Rest:
             return None
 
     def each(self, path: str, key: str | None, *, paged: bool = True, **query: Any) -> Iterator[Any]:
-        """The objects under `key`, or of a bare list, from every page."""
+        """Yields the objects of a list from every page.
+
+        The list is under `key`, or is the whole reply if that is None.
+        """
         query |= {"per_page": _PAGE} if paged else {}
         while True:
             headers, reply = self._request("GET", self.prefix + path, query)
@@ -89,14 +100,18 @@ class Rest:
         return self._request("PATCH", self.prefix + path, body=body)[1]
 
     def viewer(self) -> str:
-        """Whom the token acts as. Only GraphQL can say that of an App's token."""
+        """Returns the login that the token acts as. Only GraphQL can say that for an App's token."""
         headers, reply = self._request("POST", self._requester.graphql_url, body={"query": "{ viewer { login } }"})
         if errors := reply.get("errors"):  # GraphQL refuses with a 200
             raise _refusal(403, headers, json.dumps(errors))
         return str(reply["data"]["viewer"]["login"])
 
     def _request(self, method: str, url: str, query: dict[str, Any] | None = None, body: Any = None) -> Any:
-        """The headers and the JSON. A write is sent again only after a rate limit, which it cannot have passed."""
+        """Sends a request, and returns the reply's headers and JSON.
+
+        A read is retried after any failure that may pass. A write is retried only after a rate limit, since only then
+        is it certain that it had no effect.
+        """
 
         def can_repeat(error: Exception) -> bool:
             if not isinstance(error, GitHubError):

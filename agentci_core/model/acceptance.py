@@ -1,4 +1,4 @@
-"""What blocked a run, and someone's word that so much is intended."""
+"""Records of what blocked a run, and of what someone accepted as intended."""
 
 from collections.abc import Mapping
 from itertools import islice
@@ -26,7 +26,7 @@ class Level(Record):
 
 
 class Blocker(Record):
-    """How bad one scenario was."""
+    """How bad one scenario was in the run that blocked."""
 
     definition: str
     """A digest of the scenario and its judges, without which the levels mean nothing."""
@@ -37,13 +37,15 @@ class Blocker(Record):
 
 
 class Change(Record):
-    """In a mean over the suite, head minus baseline."""
+    """A change in a mean over the suite, head minus baseline."""
 
     size: float
     noise: float
 
 
 class Blockers(Record):
+    """Everything in one run that blocks and may be accepted."""
+
     suite: str
     scenarios: dict[str, Blocker] = Field(default_factory=dict)
     fall: dict[str, Change] | None = None
@@ -60,6 +62,8 @@ class Blockers(Record):
 
 
 class Acceptance(Record):
+    """One `/agentci accept` command, with the figures that its author saw."""
+
     by: str
     reason: str
     comment_id: int
@@ -75,11 +79,11 @@ class Blocked(CommentRecord):
     tag = "Blocked"
     suite: str
     commit: str | None = None
-    """Of the newest red run."""
+    """The commit of the newest red run."""
     scenarios: dict[str, dict[str, float]] = Field(default_factory=dict)
     """For each scenario, the mean that its pass rate, and any other measure that fell, had then."""
     fingerprints: dict[str, str] = Field(default_factory=dict)
-    """By which a scenario is found again under another id."""
+    """Each scenario's fingerprint, by which it is found again if its id changes."""
     fall: bool = False
     """Whether the suite as a whole regressed."""
 
@@ -93,7 +97,7 @@ class Blocked(CommentRecord):
         return self.model_copy(update={"scenarios": scenarios, "fingerprints": fingerprints, "fall": fall})
 
     def under_ids(self, ids: Mapping[str, str]) -> "Blocked":
-        """Adds today's id of each scenario that was renamed. `ids` has them by fingerprint."""
+        """Adds each renamed scenario under its new id. `ids` maps fingerprints to today's ids."""
         renamed = {
             ids[mark]: self.scenarios[old]
             for old, mark in self.fingerprints.items()

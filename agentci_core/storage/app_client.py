@@ -18,7 +18,7 @@ from agentci_core.support.retry import retry, retry_after
 from agentci_core.support.urls import is_confidential, origin
 
 INLINE_BYTES = 500_000
-"""Anything larger goes straight to S3: Lambda takes 6 MB, after encoding."""
+"""The largest body that is sent to the App itself. More goes to S3, since Lambda takes 6 MB after encoding."""
 _TOKEN_REUSE_S = 60
 _PAUSES_S = (0.2, 1, 4)
 _NO_TOKEN = (
@@ -35,6 +35,8 @@ class AppError(EvaluationError):
 
 
 class AppClient:
+    """Sends requests to one App. Any of them may be retried, so each of the App's routes must bear a repeat."""
+
     def __init__(self, url: str, *, timeout_s: float = 30) -> None:
         self.url = url.rstrip("/")
         self._timeout_s = timeout_s
@@ -42,13 +44,13 @@ class AppClient:
         self._token, self._token_until = "", 0.0
 
     def call(self, method: str, path: str, body: Any = None, *, params: dict[str, Any] | None = None) -> Any:
-        """Sends bytes as they are and anything else as JSON, and returns the reply's JSON. It may be sent again."""
+        """Sends bytes as they are and anything else as JSON, and returns the reply's JSON."""
         content = {"data": body} if isinstance(body, bytes) else {"json": body}
         reply = self._request("The App", method, self.url + path, self._identity(), params=params, **content)
         return self._json("The App", reply)
 
     def ask(self, model: type[R], *request: Any, **options: Any) -> R:
-        """`call`, for a reply of a known shape."""
+        """Calls the App, and validates its reply as `model`."""
         try:
             return validate(model, self.call(*request, **options))
         except Unreadable as error:
@@ -56,7 +58,7 @@ class AppClient:
             raise AppError(f"The App's answer cannot be read: {error}.", file=self.url, fix=fix) from None
 
     def send(self, method: str, path: str, content: bytes) -> Any:
-        """`call` for content of any size, to a route that reads it with `api.uploads.receive`."""
+        """Sends content of any size, to a route that reads it with `api.uploads.receive`."""
         if len(content) <= INLINE_BYTES:
             return self.call(method, path, content)
         form = self.ask(UploadForm, "POST", "/api/v1/uploads", {"size": len(content)})
@@ -64,10 +66,11 @@ class AppClient:
         return self.call(method, path, params={"upload": form.id})
 
     def download(self, link: str) -> bytes:
+        """Fetches a presigned link that the App gave."""
         return self._request("The App's bucket", "GET", link).content
 
     def _identity(self) -> str:
-        """A token for this App's address alone, so that no other server can pass it on."""
+        """Returns the job's OIDC token. Its audience is this App's address, so that no other server can reuse it."""
         if time.monotonic() >= self._token_until:
             url, secret = (os.environ.get(f"ACTIONS_ID_TOKEN_REQUEST_{name}") for name in ("URL", "TOKEN"))
             if not (url and secret):
@@ -123,7 +126,7 @@ class AppClient:
 
 
 def bearer(token: str) -> Callable[[requests.PreparedRequest], requests.PreparedRequest]:
-    """An `auth` for requests, which without one would put a login from ~/.netrc in the token's place."""
+    """Returns an `auth` for requests. Without one, requests would send a login from ~/.netrc instead of the token."""
 
     def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers.update({"Authorization": f"Bearer {token}"} if token else {})

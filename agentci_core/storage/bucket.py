@@ -1,4 +1,7 @@
-"""A prefix in an S3 bucket, with conditional writes. None always means "not there", and never "could not tell"."""
+"""Reads and writes keys in an S3 bucket, with conditional writes.
+
+None always means that a key is not there. If S3 cannot tell, BucketError is raised.
+"""
 
 import os
 from collections.abc import Callable, Iterator
@@ -51,7 +54,10 @@ class Stored:
 
 
 class Bucket:
-    """Safe to share between threads. A request gets AWS_MAX_ATTEMPTS tries, or three, of about `timeout_s` each."""
+    """A prefix in a bucket. It is safe to share between threads.
+
+    A request gets AWS_MAX_ATTEMPTS attempts, three by default, of about `timeout_s` each.
+    """
 
     def __init__(self, name: str, prefix: str = "", *, timeout_s: float = 10) -> None:
         self.name = name
@@ -61,11 +67,12 @@ class Bucket:
 
     @classmethod
     def at(cls, url: str) -> Self:
-        """`url` is s3://BUCKET or s3://BUCKET/PREFIX."""
+        """Opens s3://BUCKET or s3://BUCKET/PREFIX."""
         name, _, prefix = url.removeprefix("s3://").partition("/")
         return cls(name, prefix)
 
     def under(self, prefix: str) -> Self:
+        """Returns a view of a folder in this prefix, which shares its connection."""
         inner = copy(self)
         inner._prefix += _as_folder(prefix)
         return inner
@@ -92,11 +99,11 @@ class Bucket:
                 return None
 
     def keys(self, prefix: str = "", *, limit: int | None = None) -> list[str]:
-        """In ascending order, and relative to this bucket's prefix."""
+        """Lists keys in ascending order, relative to this bucket's prefix."""
         return list(self.listing(prefix, limit=limit))
 
     def listing(self, prefix: str = "", *, limit: int | None = None) -> dict[str, tuple[str, datetime]]:
-        """`keys`, each with its ETag and the time of its last change."""
+        """Lists keys as `keys` does, each with its ETag and the time of its last change."""
         found = {}
         with self._reaching(prefix, "listed") as s3:
             pages = s3.get_paginator("list_objects_v2").paginate(
@@ -110,11 +117,11 @@ class Bucket:
         return found
 
     def create(self, key: str, content: bytes) -> bool:
-        """False if the key exists."""
+        """Writes a new key. Returns False if the key exists."""
         return self._write(key, content, IfNoneMatch="*")
 
     def replace(self, key: str, content: bytes, etag: str) -> bool:
-        """False if the key has changed since `etag` was read."""
+        """Overwrites a key. Returns False if it has changed since `etag` was read."""
         return self._write(key, content, IfMatch=etag)
 
     def update(self, key: str, change: Callable[[bytes | None], bytes | None]) -> bytes | None:
@@ -141,12 +148,15 @@ class Bucket:
             self._in_time(partial(s3.delete_object, **self._address(key)))
 
     def download_link(self, key: str) -> str:
-        """Lets anyone who has it read that key, for five minutes."""
+        """Returns a presigned link with which anyone can read the key for five minutes."""
         with self._signing(key) as s3:
             return str(s3.generate_presigned_url("get_object", Params=self._address(key), ExpiresIn=_LINK_LIFE_S))
 
     def upload_form(self, key: str, max_bytes: int) -> dict[str, Any]:
-        """The `url` and `fields` of a POST that writes that key, for five minutes. A PUT could not cap the size."""
+        """Returns the `url` and `fields` of a presigned POST that can write the key for five minutes.
+
+        A presigned PUT could not limit the size.
+        """
         with self._signing(key) as s3:
             conditions = [["content-length-range", 1, max_bytes]]
             return dict(s3.generate_presigned_post(**self._address(key), Conditions=conditions, ExpiresIn=_LINK_LIFE_S))
@@ -199,6 +209,7 @@ class Bucket:
 
     @contextmanager
     def _reaching(self, key: str, done: str) -> Iterator[Any]:
+        """Yields the client, and turns its errors into BucketError. `done` completes "This could not be ..."."""
         from botocore.exceptions import BotoCoreError, ClientError
         from botocore.parsers import ResponseParserError
         from urllib3.exceptions import HTTPError
@@ -228,7 +239,7 @@ def _connect(timeout_s: float, addressing: str | None) -> Any:
     s3 = Session(botocore_session=session).client("s3", config=config)
 
     def pause_if_limited(response: Any, attempts: int, **_: Any) -> float | None:
-        """S3 says 503, which botocore tries again. Other servers and gateways say 429, which it does not."""
+        """Makes botocore retry a 429 too. S3 throttles with 503, but other servers and gateways use 429."""
         limited = response is not None and response[0].status_code == 429
         return backoff(0, _BACKOFF_S, _BACKOFF_S) if limited and attempts < _attempts(s3) else None
 
@@ -241,7 +252,11 @@ def _attempts(s3: Any) -> int:
 
 
 def _from_s3(reply: dict[str, Any], field: str) -> Any:
-    """botocore takes any 200 for success, so a proxy's page would pass for a write, or for an empty list."""
+    """Returns a field that S3 always sends.
+
+    botocore takes any 200 for success, so without this check a proxy's page would pass for a write, or for an empty
+    list.
+    """
     if field not in reply:
         raise ValueError(f"the reply has no {field}, so it is not S3's")
     return reply[field]
@@ -249,7 +264,10 @@ def _from_s3(reply: dict[str, Any], field: str) -> Any:
 
 @cache
 def _descriptions() -> Any:
-    """Shared, because reading S3's description is most of what a client costs, and the upload's is made mid-run."""
+    """Returns one loader of API descriptions for all clients.
+
+    Loading them is most of what a client costs, and the upload's client is made during a run.
+    """
     from botocore.loaders import create_loader
 
     return create_loader()

@@ -1,4 +1,4 @@
-"""The App's connections, which last as long as the process. Each is made at its first use."""
+"""Holds the App's connections, which last as long as the process. Each is made at its first use."""
 
 import json
 import time
@@ -25,6 +25,8 @@ class NotRegistered(EvaluationError):
 
 
 class App:
+    """The settings and clients that every handler gets."""
+
     def __init__(
         self,
         settings: Settings,
@@ -42,7 +44,7 @@ class App:
 
     @property
     def github(self) -> GitHubApp:
-        """The secret is read again now and then, so a new key needs no deployment."""
+        """The GitHub client. Its secret is read again every five minutes, so that a new key needs no deployment."""
         if self._github is None or self.clock() - self._secrets_read_at > _SECRETS_LIFE_S:
             secrets = self.read_secrets()
             if self._github is None or self._github.secrets != secrets:
@@ -78,7 +80,7 @@ class App:
 
 
 def _client(service: str) -> Any:
-    """Gives up soon enough for a webhook to be answered within GitHub's ten seconds."""
+    """Makes an AWS client whose timeouts let a webhook be answered within GitHub's ten seconds."""
     import boto3
     from botocore.config import Config
 

@@ -1,4 +1,7 @@
-"""Lambda's way in: a request to the function's URL, or a task from the function itself or the schedule."""
+"""Lambda's entry point.
+
+It takes a request to the function's URL, or a task from the function itself or the schedule.
+"""
 
 from typing import Any
 

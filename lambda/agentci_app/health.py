@@ -1,4 +1,7 @@
-"""Whether each dependency answers. Anyone may ask, so the reply has no details and asking costs GitHub nothing."""
+"""Serves /health.
+
+Anyone may call it, so the reply has no details, and is cached so that it cannot use up a rate limit.
+"""
 
 import json
 import math
@@ -43,7 +46,10 @@ class Health:
         return JSONResponse({"status": "ok" if well else "failing", "dependencies": self._states}, 200 if well else 503)
 
     def _github(self) -> str:
-        """All instances share one answer, and only the one that wins the write asks for the next."""
+        """Probes GitHub at most once a minute.
+
+        All instances share the answer, and the one that wins a write renews it.
+        """
         app, github = self._app, self._app.github
         try:
             stored = app.bucket.get(_GITHUB)
@@ -67,6 +73,7 @@ class Health:
 
 
 def note_sweep(app: App) -> None:
+    """Records that the sweep has run, so that /health can tell when it stops."""
     app.bucket.update(_SWEEP, lambda _: str(app.clock()).encode())
 
 

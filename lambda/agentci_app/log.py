@@ -1,4 +1,4 @@
-"""One JSON object a line. Nothing logs a body or a header, and known secrets are masked in the rest."""
+"""Logs one JSON object a line. No body or header is ever logged, and known secrets are masked in the rest."""
 
 import json
 import logging

@@ -1,4 +1,4 @@
-"""Which behaviour answers which webhook."""
+"""Maps each webhook event to its handler."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,10 @@ from agentci_core.github.events import Delivery
 
 
 class Event(Delivery):
-    """Only these fields go on to the behaviour: a whole payload can be too large for an asynchronous invocation."""
+    """The base of what a handler gets.
+
+    Only its fields are queued, since a whole payload can be too large for a task.
+    """
 
     @property
     def repository(self) -> Repository:
@@ -23,7 +26,7 @@ class Event(Delivery):
 
     @property
     def matters(self) -> bool:
-        """If not, the webhook is answered and nothing more is done."""
+        """Whether the handler needs to run. If not, the webhook is answered and nothing is queued."""
         return True
 
 
@@ -37,11 +40,14 @@ class Behaviour:
 
 
 BEHAVIOURS: dict[str, Behaviour] = {}
-"""By `event.action`."""
+"""The handlers, by `event.action`."""
 
 
 def on(event: type[E], *names: str) -> Callable[[Callable[[App, E], None]], Callable[[App, E], None]]:
-    """A behaviour that raises is run again, and two copies of a delivery may run at once: it must bear both."""
+    """Registers a handler for the events with these names.
+
+    A handler must be idempotent: it is run again if it raises, and two copies of a delivery may run at once.
+    """
 
     def register(handle: Callable[[App, E], None]) -> Callable[[App, E], None]:
         BEHAVIOURS.update(dict.fromkeys(names, Behaviour(event, handle)))

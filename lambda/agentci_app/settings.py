@@ -1,4 +1,4 @@
-"""What template.yaml tells the function. None of it is secret."""
+"""Reads the settings that template.yaml gives the function. None of them is secret."""
 
 import os
 from typing import Self

@@ -1,4 +1,4 @@
-"""The slow work, each piece in an invocation of its own."""
+"""Runs the slow work, each task in a Lambda invocation of its own."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,11 +12,11 @@ from agentci_core.github.rest import GitHubError
 from agentci_core.support.retry import retry
 
 _PAUSES_S = (1, 3, 9)
-"""Lambda's own first retry comes only after a minute."""
+"""The pauses between attempts within one invocation. Lambda's own first retry comes only after a minute."""
 
 
 class TaskFailed(Exception):
-    """Has Lambda try again. The cause is in the log, masked."""
+    """Makes Lambda retry the task. The cause is in the log, masked."""
 
 
 def run_task(app: App, task: dict[str, Any]) -> None:
@@ -37,7 +37,10 @@ def run_task(app: App, task: dict[str, Any]) -> None:
 
 
 def _deliver(app: App, name: str, fields: dict[str, Any]) -> None:
-    """A delivery is remembered only once it has worked, so that one that failed can be delivered again."""
+    """Runs a webhook's handler once.
+
+    A delivery is marked as done only after it works, so that a failed one can be redelivered.
+    """
     behaviour, done = BEHAVIOURS[name], f"deliveries/{fields['delivery']}"
     if app.bucket.get(done):
         log("Delivery repeated", delivery=fields["delivery"])
@@ -47,6 +50,7 @@ def _deliver(app: App, name: str, fields: dict[str, Any]) -> None:
 
 
 def _sweep(app: App) -> None:
+    """Queues a review of every open check, in case a webhook was lost."""
     for key in check_store.unsettled(app):
         app.later({"task": "review", "key": key})
     note_sweep(app)

@@ -1,4 +1,4 @@
-"""Everything that the function's URL serves."""
+"""Routes the requests to the function's URL."""
 
 from collections.abc import Callable
 

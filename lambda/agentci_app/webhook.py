@@ -1,4 +1,4 @@
-"""Checks a delivery's signature and hands it on. Nothing here waits for GitHub or S3."""
+"""Checks a webhook's signature and queues it as a task. Nothing here waits for GitHub or S3."""
 
 import json
 import re

@@ -1,1 +1,1 @@
-"""The API through which a workflow run reads and writes its repository's baselines and runs."""
+"""The API through which a workflow run reads and writes its repository's baselines and runs. Start with `routes`."""

@@ -1,4 +1,4 @@
-"""What the holder of a valid token may do."""
+"""Decides what the holder of a valid token may do."""
 
 import time
 from collections.abc import Callable
@@ -17,12 +17,15 @@ _REMEMBERED_S = 60
 
 @dataclass(frozen=True)
 class Caller:
+    """A workflow run in a repository on which the App is installed."""
+
     claims: Claims
     bucket: Bucket
-    """The repository's own part of it. A name can pass to another repository, but an id cannot."""
+    """The repository's own prefix. It is named by id, since a name can pass to another repository."""
     default_branch: str
 
     def must_be_trusted(self, action: str) -> None:
+        """Refuses unless this is a push or a scheduled run on the default branch."""
         claims = self.claims
         if claims.event_name not in _TRUSTED_EVENTS or claims.ref != f"refs/heads/{self.default_branch}":
             raise Refusal(
@@ -40,7 +43,10 @@ class Access:
         self._known: dict[int, tuple[str, float]] = {}
 
     def admit(self, claims: Claims, *, fresh: bool) -> Caller:
-        """Unless `fresh`, an installation is remembered for a minute: a run sends a part every second or so."""
+        """Refuses unless the App is installed on the caller's repository.
+
+        Without `fresh`, GitHub's answer is cached for a minute, since a run uploads a part about every second.
+        """
         branch, until = self._known.get(claims.repository_id, ("", 0.0))
         if fresh or time.monotonic() >= until:
             branch = self._ask_github(claims)

@@ -1,4 +1,4 @@
-"""Reading and writing a repository's baselines."""
+"""Reads and writes a repository's baselines."""
 
 from agentci_app.api.access import Caller
 from agentci_core.baselines.keys import parse_baseline

@@ -1,4 +1,4 @@
-"""Turns a GitHub Actions OIDC token into the facts that GitHub vouches for."""
+"""Verifies a GitHub Actions OIDC token, and returns what it says about the calling workflow run."""
 
 import json
 from collections.abc import Iterator
@@ -17,14 +17,14 @@ from agentci_core.support.urls import is_confidential, origin
 GITHUB_ISSUER = "https://token.actions.githubusercontent.com"
 _KEYS_LIFE_S = 600
 _REFETCH_AFTER_S = 1
-"""A new key must soon work, but made-up ones must not cost a fetch each."""
+"""The least time between fetches of the keys. A new key must soon work, but made-up ids must not cost a fetch each."""
 _CLOCK_SKEW_S = 30
 _TIMEOUT_S = 4
 _FIX = "Send the job's OIDC token, with the App's address as its audience."
 
 
 class Claims(BaseModel):
-    """Any repository on GitHub can get a valid token, so these say who is calling and not what they may do."""
+    """Who is calling. Any repository on GitHub can get a valid token, so this alone permits nothing."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -37,15 +37,21 @@ class Claims(BaseModel):
 
 
 class Verifier:
-    """Keep one for the life of the process: it holds the issuer's keys."""
+    """Verifies tokens. It caches the issuer's keys, so keep one for the life of the process."""
 
     def __init__(self, issuer: str = GITHUB_ISSUER, audience: str | None = None) -> None:
-        """Without `audience`, it is the host that was asked: right for a function URL, which is routed by its host."""
+        """Takes the audience from each request's host, unless one is given.
+
+        That is safe for a function URL, which AWS routes by its host.
+        """
         self._issuer = issuer.rstrip("/")
         self._audience = audience
 
     def claims_of(self, request: Request) -> Claims:
-        """Raises Refusal: 401 for a bad token, 503 if the issuer cannot be reached."""
+        """Verifies a request's token.
+
+        It refuses with 401 for a bad token, and with 503 if the issuer cannot be reached.
+        """
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise Refusal(401, "The request has no bearer token.", _FIX)
@@ -69,7 +75,7 @@ class Verifier:
             raise Refusal(401, f"The OIDC token has no valid `{error.errors()[0]['loc'][0]}`.", _FIX) from None
 
     def check(self) -> None:
-        """Raises Refusal unless the issuer's keys are at hand."""
+        """Fetches the issuer's keys unless they are cached, and refuses with 503 if it cannot."""
         with self._refusing_if_unreachable(jwt.PyJWTError):
             self._keys.get_signing_keys()
 

@@ -1,10 +1,10 @@
-"""How the API says no."""
+"""The error with which the App refuses a request."""
 
 from starlette.responses import JSONResponse
 
 
 class Refusal(Exception):
-    """The caller shows `why` and `fix` to the user."""
+    """An HTTP error. The Action shows its `why` and `fix` to the user."""
 
     def __init__(self, status: int, why: str, fix: str = "") -> None:
         super().__init__(why)

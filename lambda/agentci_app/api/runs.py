@@ -1,4 +1,4 @@
-"""Keeping a repository's runs, and reading them back."""
+"""Stores a repository's runs in parts, and reads them back."""
 
 from pydantic import Field, NonNegativeInt
 
@@ -17,6 +17,8 @@ _MOST_LINKS = 2000  # each is about 2 kB with its session token, and Lambda send
 
 
 class Place(Record):
+    """The path parameters that name one part of a run's log."""
+
     run_id: str = Field(pattern=f"^{RUN_ID.pattern}$")
     offset: NonNegativeInt = Field(le=_LONGEST_LOG)
 
@@ -27,6 +29,7 @@ class Page(Record):
 
 
 def append(caller: Caller, place: Place, content: bytes) -> None:
+    """Stores the next part of a run's log. Only the workflow run that began a log may add to it."""
     claims = caller.claims
     workflow = Workflow(
         repository=claims.repository, event_name=claims.event_name, ref=claims.ref, run_id=str(claims.run_id)
@@ -53,6 +56,7 @@ def summaries(caller: Caller, page: Page) -> Summaries:
 
 
 def parts(caller: Caller, place: Place) -> Parts:
+    """Returns links to the parts of a run's log, from an offset on."""
     if not _owns(caller, place.run_id):
         caller.must_be_trusted("read another workflow run's trials")
     runs = S3Runs(caller.bucket)

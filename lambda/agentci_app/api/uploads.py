@@ -1,4 +1,4 @@
-"""Content of any size: small in the request's body, large by way of a presigned upload to the bucket."""
+"""Receives content of any size: small in the request's body, and large through a presigned upload to the bucket."""
 
 import os
 import re
@@ -15,7 +15,7 @@ MAX_BYTES = 50_000_000
 
 
 def offer(bucket: Bucket, claims: Claims, size: int) -> UploadForm:
-    """A form for `size` bytes at most, under a key that nothing reads until the same workflow run names it."""
+    """Returns an upload form for at most `size` bytes. Nothing reads its key until the same workflow run names it."""
     if size > MAX_BYTES:
         why = f"This is {size / 1e6:.1f} MB, and the App takes {MAX_BYTES / 1e6:.0f} MB at a time."
         raise Refusal(413, why, "Split the suite, or use an s3:// store.")
@@ -24,7 +24,11 @@ def offer(bucket: Bucket, claims: Claims, size: int) -> UploadForm:
 
 
 async def receive(request: Request, bucket: Bucket, claims: Claims) -> bytes:
-    """The caller checks these bytes and stores them anew, since the form could still change the upload."""
+    """Returns a request's body, or the upload that it names.
+
+    The caller must validate these bytes and store them under another key, since the form can still overwrite the
+    upload.
+    """
     if (upload := request.query_params.get("upload")) is None:
         return await request.body()
     folder = _folder(bucket, claims)

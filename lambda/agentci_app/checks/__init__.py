@@ -1,1 +1,4 @@
-"""A commit's check, from the webhook that asks for it to its conclusion."""
+"""A commit's check, from the webhook that asks for it to its conclusion.
+
+Read `check` (the stored record), then `lifecycle` (the loop that advances it) and `steps` (what each turn does).
+"""

@@ -1,4 +1,4 @@
-"""One attempt at one commit, which is one check run on GitHub."""
+"""The stored record of one attempt at checking one commit, which is one check run on GitHub."""
 
 from pydantic import Field
 
@@ -15,7 +15,7 @@ class Repository(Record):
 
 
 class Subject(Record):
-    """A commit of a pull request, or of a merge group."""
+    """What is checked: a commit of a pull request, or of a merge group."""
 
     repository: Repository
     head_sha: str
@@ -26,10 +26,13 @@ class Subject(Record):
 
     @property
     def stem(self) -> str:
+        """The start of the id of every attempt at this commit."""
         return f"{f'pr{self.pull}' if self.pull else 'queue'}-{self.head_sha}-"
 
 
 class Ending(Record):
+    """How a check ends, as GitHub is to show it."""
+
     conclusion: Conclusion
     title: str
     why: str = ""
@@ -39,12 +42,14 @@ class Ending(Record):
 
 
 class Lease(Record):
+    """The right of one invocation to advance a check, until a time."""
+
     holder: str
     until: float
 
 
 class Check(Record):
-    """Each field from `check_run_id` to `settled` is set once, by whoever is first, so an ending cannot be undone."""
+    """One attempt. Each field from `check_run_id` to `settled` is set only once, so an ending cannot be undone."""
 
     subject: Subject
     attempt: int
@@ -53,11 +58,11 @@ class Check(Record):
     created_at: float
     approved_by: str | None = None
     resumes: dict[str, str] = Field(default_factory=dict)
-    """By config file, the id of the kept run that its job goes on from."""
+    """For each config file, the id of the stored run that its job resumes."""
 
     check_run_id: int | None = None
     suites: list[str] = Field(default_factory=list)
-    """All of the repository's, also those that the change does not trigger."""
+    """All of the repository's config files, including those that the change does not trigger."""
     assignment: Assignment | None = None
     dispatched_at: float | None = None
     run_id: int | None = None
@@ -100,6 +105,7 @@ class Check(Record):
         return self.ending is not None and self.ending.conclusion == "action_required"
 
     def filled(self, **values: object) -> "Check":
+        """Returns a copy with those of `values` that are not set yet."""
         return self.model_copy(update={name: value for name, value in values.items() if not getattr(self, name)})
 
 

@@ -1,4 +1,4 @@
-"""Checks in the bucket. An empty object under open/ marks each one that the sweep must look at."""
+"""Stores checks in the bucket. An empty object under open/ marks each one that the sweep must review."""
 
 from collections.abc import Callable
 from urllib.parse import quote
@@ -16,26 +16,32 @@ def read(app: App, key: str) -> Check | None:
 
 
 def latest(app: App, repository_id: int, stem: str) -> Check | None:
-    """The last attempt at the subject with that `stem`."""
+    """Returns the last attempt whose id starts with `stem`."""
     prefix = key_of(repository_id, stem)
     attempts = [int(key.rpartition("-")[2]) for key in app.bucket.keys(f"checks/{prefix}")]
     return read(app, f"{prefix}{max(attempts)}") if attempts else None
 
 
 def on_commit(app: App, repository: Repository, commit: str) -> list[Check]:
-    """The last attempt of each subject whose head is `commit`. Only GitHub can say which there are."""
+    """Returns the last attempt of each pull request or merge group whose head is `commit`.
+
+    Only GitHub can list them.
+    """
     runs = check_runs_on(app.rest(repository), app.github.secrets.app_id, commit)
     stems = sorted({run["external_id"].rpartition("-")[0] + "-" for run in runs})
     return [check for stem in stems if (check := latest(app, repository.id, stem))]
 
 
 def create(app: App, check: Check) -> bool:
-    """False if that attempt exists."""
+    """Stores a new attempt. Returns False if it exists already."""
     return app.bucket.create(f"checks/{check.key}", check.model_dump_json().encode())
 
 
 def change(app: App, key: str, edit: Callable[[Check], Check]) -> Check | None:
-    """Calls `edit` again if another writer was faster. Returns the result, or None if there is no such check."""
+    """Applies `edit` to a check, again if another writer was faster.
+
+    Returns the result, or None if there is no such check.
+    """
     content = app.bucket.update(
         f"checks/{key}", lambda old: old and edit(Check.model_validate_json(old)).model_dump_json().encode()
     )
@@ -47,7 +53,7 @@ def keep_run(app: App, check: Check, run: Run) -> None:
 
 
 def read_run(app: App, check: Check, report: SuiteReport) -> Run | None:
-    """The run behind a report, as its job sent it. Only one that can be accepted is kept."""
+    """Returns the run behind a report, as its job sent it. Only runs that can be accepted are stored."""
     stored = app.bucket.get(_run_key(check, report.run_id)) if report.run_id else None
     return Run.model_validate_json(stored.content) if stored else None
 
@@ -61,6 +67,7 @@ def _run_key(check: Check, run_id: str) -> str:
 
 
 def mark(app: App, key: str) -> None:
+    """Marks a check as open, for the sweep."""
     app.bucket.create(f"open/{key}", b"")
 
 
@@ -69,4 +76,5 @@ def unmark(app: App, key: str) -> None:
 
 
 def unsettled(app: App, prefix: str = "") -> list[str]:
+    """Lists the keys of the checks that are marked as open."""
     return [key.removeprefix("open/") for key in app.bucket.keys(f"open/{prefix}")]

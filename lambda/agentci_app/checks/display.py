@@ -1,4 +1,4 @@
-"""What people see of an ended check: its page, and a comment for each suite."""
+"""Shows an ended check on GitHub: its page, and a comment for each suite."""
 
 from contextlib import suppress
 
@@ -18,6 +18,7 @@ _MOST_ROWS = 50
 
 
 def complete(rest: Rest, check: Check) -> None:
+    """Completes the check run with its summary and annotations."""
     assert check.ending and check.check_run_id
     marks = [
         mark.model_copy(update={"file": mark.file or config})
@@ -37,7 +38,10 @@ def complete(rest: Rest, check: Check) -> None:
 
 
 def comment(thread: Thread, check: Check) -> None:
-    """A suite without a verdict gets no new comment, but an earlier commit's verdict is not left on show."""
+    """Writes each suite's comment.
+
+    A suite without a verdict gets no new one, but an earlier commit's verdict is replaced.
+    """
     subject, ending = check.subject, check.ending
     assert ending
     for config in check.suites:

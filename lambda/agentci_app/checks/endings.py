@@ -1,4 +1,4 @@
-"""Every way in which a check ends. Only reports and `triggers.paths` can make it pass."""
+"""Lists every way in which a check ends. Only reports and `triggers.paths` can make it pass."""
 
 from collections.abc import Collection
 
@@ -37,13 +37,17 @@ NEVER_STARTED = Ending(
 
 
 def reported(reports: Collection[SuiteReport]) -> Ending:
+    """Ends a check with the worst verdict among its suites."""
     worst = min(reports, key=lambda report: list(_WORST_FIRST).index(report.verdict))
     title = worst.title if len(reports) == 1 else f"{worst.suite or worst.config}: {worst.title}"
     return Ending(conclusion=_WORST_FIRST[worst.verdict], title=one_line(title, 200))
 
 
 def unreported(run_conclusion: str | None) -> Ending:
-    """Also for a run that GitHub calls a success, as it does when the step was skipped."""
+    """Ends a check whose run gave no report.
+
+    It fails even if GitHub calls the run a success, as when the step was skipped.
+    """
     kept: dict[str | None, Conclusion] = {"cancelled": "cancelled", "timed_out": "timed_out"}
     return Ending(
         conclusion=kept.get(run_conclusion, "failure"),
@@ -62,6 +66,7 @@ def misconfigured(why: str) -> Ending:
 
 
 def shared_with(pull: int | None) -> Ending:
+    """Holds back a pass while another pull request or merge group with the same commit has not passed."""
     other = f"#{pull}" if pull else "a merge group"
     why = (
         f"Nothing blocks here, but {other} has the same head commit and has not passed, and GitHub shows one check for "

@@ -1,4 +1,7 @@
-"""Brings GitHub into line with a check's record, one step at a time. Any step may be cut short and done again."""
+"""Starts checks, and updates GitHub to match a check's record one step at a time.
+
+Any step may be cut short and repeated.
+"""
 
 import os
 import threading
@@ -18,7 +21,7 @@ _PROCESS = os.urandom(8).hex()
 
 
 class Busy(EvaluationError):
-    """Another invocation is at this commit's check. Trying again helps."""
+    """Another invocation is working on this commit's check, so the task should be retried."""
 
 
 def start(app: App, subject: Subject, cause: str, again: Callable[[Check], bool], **fields: object) -> None:
@@ -41,14 +44,17 @@ def start(app: App, subject: Subject, cause: str, again: Callable[[Check], bool]
 
 
 def _begin(app: App, check: Check) -> Check | None:
-    """The mark comes first: `advance` may leave the work to another invocation, and if that fails, to the sweep."""
+    """Marks a check as open and advances it. The mark comes first, so that the sweep finds it if all else fails."""
     if check.check_run_id is None:
         check_store.mark(app, check.key)
     return advance(app, check.key)
 
 
 def rerun(app: App, last: Check, cause: str) -> None:
-    """A new attempt, unless one is under way. An approval holds for the same commit and base."""
+    """Starts a new attempt, unless one is in progress.
+
+    An approval carries over if the commit and the base are the same.
+    """
     subject = last.subject
     if subject.pull:  # the webhook that told of another base may have been lost
         pull = app.rest(subject.repository).get(f"/pulls/{subject.pull}")
@@ -58,7 +64,10 @@ def rerun(app: App, last: Check, cause: str) -> None:
 
 
 def restate(app: App, check: Check, reports: Mapping[str, SuiteReport], cause: str) -> None:
-    """A new attempt at the same pinned commit, with `reports`. Only a suite that has none is run, from its kept run."""
+    """Starts a new attempt at the same pinned commit, which already has `reports`.
+
+    Only a suite that has no report among them is run, and it resumes its stored run.
+    """
     resumes = {config: report.run_id or "" for config, report in check.reports.items() if config not in reports}
     fields = {name: getattr(check, name) for name in ("approved_by", "suites", "assignment")}
     if not resumes:
@@ -73,13 +82,17 @@ def restate(app: App, check: Check, reports: Mapping[str, SuiteReport], cause: s
 
 
 def end(app: App, key: str, ending: Ending) -> None:
-    """Does not change an ending that the check already has."""
+    """Ends a check and shows that on GitHub. An ending that it already has is kept."""
     if check_store.change(app, key, lambda check: check.filled(ending=ending)):
         advance(app, key)
 
 
 def advance(app: App, key: str) -> Check | None:
-    """Returns at once if another invocation is at it. That one lets go only by a write that finds nothing to do."""
+    """Takes the check's lease and runs its steps until none is left.
+
+    It returns at once if another invocation holds the lease. No change is lost by that, since the holder releases the
+    lease only in a conditional write that finds no step left.
+    """
     holder = f"{_PROCESS}-{threading.get_ident()}"
 
     def hold(check: Check, **values: object) -> Check:

@@ -12,10 +12,11 @@ from agentci_core.support.errors import EvaluationError
 
 
 class NotReady(EvaluationError):
-    """GitHub makes the test merge some seconds after a push."""
+    """GitHub has not made the test merge yet. That takes some seconds after a push, so the task is retried."""
 
 
 def plan(rest: Rest, check: Check) -> dict[str, Any]:
+    """Returns the check's new fields: an assignment for a workflow run, or an ending if none is to run."""
     subject = check.subject
     commit, base, trusted = subject.head_sha, subject.queue_base, True
     if subject.pull:
@@ -42,10 +43,11 @@ def plan(rest: Rest, check: Check) -> dict[str, Any]:
 
 
 def is_current(subject: Subject, pull: dict[str, Any]) -> bool:
+    """Checks whether the pull request is still open, with the same head commit and base branch."""
     return (pull["state"], pull["head"]["sha"], pull["base"]["ref"]) == ("open", subject.head_sha, subject.base_branch)
 
 
 def _may_have_secrets(subject: Subject, pull: dict[str, Any]) -> bool:
-    """As GitHub decides for a `pull_request` run. A deleted fork has no `repo`."""
+    """Applies GitHub's own rule for secrets in a `pull_request` run. A deleted fork has no `repo`."""
     own = (pull["head"]["repo"] or {}).get("id") == subject.repository.id
     return own and (pull["user"] or {}).get("login") != "dependabot[bot]"

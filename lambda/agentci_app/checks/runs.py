@@ -1,4 +1,4 @@
-"""The calls of a dispatched run: it claims its check, and later reports each suite."""
+"""Serves the requests of a dispatched workflow run, which claims its check and later reports each suite."""
 
 import re
 
@@ -21,6 +21,7 @@ _AGAIN = "Press Re-run on the AgentCI check, not on the workflow."
 
 
 def claim(app: App, request: Request) -> JSONResponse:
+    """Tells the run what to evaluate."""
     check = _own_check(app, request, app.verifier.claims_of(request))
     _require_open(check)
     assert check.assignment
@@ -31,7 +32,7 @@ def claim(app: App, request: Request) -> JSONResponse:
 
 
 def keep_run(app: App, request: Request) -> JSONResponse:
-    """A run that failed is kept, whatever the suite's store, so that it can be decided again."""
+    """Stores a failed run, whatever the suite's store is, so that an acceptance can decide it again."""
     claims = app.verifier.claims_of(request)
     check = _own_check(app, request, claims)
     _require_open(check)
@@ -44,6 +45,7 @@ def keep_run(app: App, request: Request) -> JSONResponse:
 
 
 def report(app: App, request: Request, body: bytes) -> JSONResponse:
+    """Records one suite's report, and ends the check if it was the last."""
     check = _own_check(app, request, app.verifier.claims_of(request))
     try:
         new = SuiteReport.model_validate_json(body)
@@ -71,7 +73,7 @@ def report(app: App, request: Request, body: bytes) -> JSONResponse:
 
 
 def _own_check(app: App, request: Request, claims: Claims) -> Check:
-    """The check in the path, if the token is that of the one run that was dispatched for it."""
+    """Returns the check in the path, and refuses unless the token is that of the one run that was dispatched for it."""
     check_id = request.path_params["check"]
     refusal = Refusal(403, "The App did not dispatch this run for that check.", _AGAIN)
     check = check_store.read(app, key_of(claims.repository_id, check_id)) if re.fullmatch(CHECK_ID, check_id) else None

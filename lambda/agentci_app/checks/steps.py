@@ -1,4 +1,4 @@
-"""What a check needs next. A step acts on GitHub and returns the fields that it has learnt."""
+"""The steps of a check, in order. Each acts on GitHub and returns the fields to add to the check's record."""
 
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +17,7 @@ _COMMENT_PATIENCE_S = 3600
 
 
 def next_step(check: Check) -> Step | None:
+    """Picks the next step from the record alone. Returns None if the check is finished or waits for its run."""
     if check.settled:
         return None
     if check.check_run_id is None:
@@ -67,7 +68,10 @@ def complete(app: App, check: Check) -> dict[str, Any]:
 
 
 def _would_hide(app: App, rest: Rest, own: Subject) -> Subject | None:
-    """GitHub shows one check for a commit, so a pass here would also pass everything else that has it as its head."""
+    """Returns another pull request or merge group that has the same head commit and has not passed.
+
+    GitHub shows one check for a commit, so a pass here would let that one through too.
+    """
     for check in check_store.on_commit(app, own.repository, own.head_sha):
         other = check.subject
         # A maintainer's copy of a fork's commit is the very evaluation that the fork waits for.
@@ -80,7 +84,10 @@ def _would_hide(app: App, rest: Rest, own: Subject) -> Subject | None:
 
 
 def comment(app: App, check: Check) -> dict[str, Any]:
-    """The comment belongs to the last attempt. One that GitHub keeps refusing, as on a locked thread, is given up."""
+    """Writes the comments, unless a later attempt exists.
+
+    It gives up after an hour of refusals, as on a locked thread.
+    """
     if app.clock() - (check.completed_at or 0) > _COMMENT_PATIENCE_S:
         log("Comment given up", "WARN", check=check.key)
         return {"settled": True}

@@ -1,4 +1,4 @@
-"""Which suites a repository has, and which a change may affect, read from the base commit without running anything."""
+"""Finds a repository's suites, and those that a change may affect, without running any of its code."""
 
 import posixpath
 import re
@@ -24,6 +24,8 @@ class _Listing(Settings):
 
 
 class Change:
+    """The difference between a base commit and the commit under test."""
+
     def __init__(self, rest: Rest, base: str, commit: str) -> None:
         self._rest, self._base, self._commit = rest, base, commit
         self._files = rest.get(f"/compare/{base}...{commit}", per_page=1)["files"]
@@ -34,7 +36,10 @@ class Change:
         self._changed = {file["filename"] for file in self._files} | self._renamed.keys()
 
     def suites(self) -> list[str]:
-        """The base's, so that deleting a config does not open the gate, and those that the change adds."""
+        """Lists the base's config files and those that the change adds.
+
+        Deleting a config thus does not remove its gate.
+        """
         if listing := self._rest.find(f"/contents/{LIST}", ref=self._base):
             found = list(map(posixpath.normpath, parse_settings(_Listing, blob_text(listing), LIST).suites))
             found = [self._renamed.get(config, config) for config in found]
@@ -53,10 +58,11 @@ class Change:
         return suites
 
     def moved_from(self, configs: list[str]) -> dict[str, str]:
+        """Returns the base's path for each of `configs` that the change renames."""
         return {new: old for old, new in self._renamed.items() if new in configs}
 
     def may_affect(self, config_file: str) -> bool:
-        """False only where the Action would skip too. If in doubt the run decides, at the cost of a runner's minute."""
+        """Checks whether a suite needs a run. In doubt it does, which costs only a minute of a runner."""
         return not self._all_known or may_be_triggered(self._base_tree, config_file, self._changed)
 
 

@@ -1,4 +1,4 @@
-"""Ends a check whose run will never report, also when the webhook that would have said so was lost."""
+"""Ends a check whose run will never report, even if the webhook that would have said so was lost."""
 
 from agentci_app.app import App
 from agentci_app.checks import check_store, endings, lifecycle, workflow
@@ -8,10 +8,11 @@ from agentci_app.log import log
 
 _START_S = 10 * 60
 _GIVE_UP_S = 3 * 24 * 3600
-"""As when the App was uninstalled."""
+"""How long a check that cannot be ended is retried, as when the App was uninstalled."""
 
 
 def review(app: App, key: str) -> None:
+    """Ends an open check that can no longer get a verdict, and advances any other."""
     check = check_store.read(app, key)
     if check is None or app.clock() - check.created_at > _GIVE_UP_S:
         log("Check given up", "ERROR", check=key)

@@ -1,4 +1,4 @@
-"""The default branch's workflow, and its runs."""
+"""Dispatches the default branch's workflow, and finds and cancels its runs."""
 
 import re
 from datetime import UTC, datetime
@@ -28,16 +28,20 @@ class WorkflowRun(BaseModel):
 
     @property
     def check_id(self) -> str | None:
-        """A run's inputs cannot be read back, so the workflow puts this one in its `run-name`."""
+        """The check's id, read from the run's title. A run's inputs cannot be read back, so `run-name` holds it."""
         found = re.search(CHECK_ID, self.display_title)
         return found[0] if found and self.event == "workflow_dispatch" else None
 
     @property
     def fields(self) -> dict[str, Any]:
+        """The fields that a check records about its run."""
         return {"run_id": self.id, "run_url": self.html_url}
 
     def is_for(self, app: App, check: Check) -> bool:
-        """Until the check knows its run, only one that the App itself dispatched for it will do."""
+        """Checks whether this is the check's run.
+
+        Until the check has recorded one, the App itself must have dispatched it.
+        """
         if check.run_id:
             return self.id == check.run_id
         return self.check_id == check.id and self.started_by == app.github.login
@@ -49,7 +53,7 @@ def exists(app: App, rest: Rest) -> bool:
 
 
 def dispatch(app: App, rest: Rest, check: Check) -> WorkflowRun | None:
-    """None if GitHub does not say which run it started."""
+    """Starts the workflow for a check. Returns None if GitHub does not say which run it started."""
     assert check.assignment
     inputs = {"check": check.id, "commit": check.assignment.commit, "suites": dumps(check.awaited)}
     body = {"ref": check.subject.repository.default_branch, "inputs": inputs}
@@ -68,6 +72,7 @@ def get_run(rest: Rest, run_id: int) -> WorkflowRun | None:
 
 
 def find_run(app: App, rest: Rest, check: Check) -> WorkflowRun | None:
+    """Finds the check's run, by its id or else among the runs that were dispatched since the check began."""
     if check.run_id:
         return get_run(rest, check.run_id)
     since = datetime.fromtimestamp(check.created_at - _CLOCK_SKEW_S, UTC)
@@ -76,7 +81,7 @@ def find_run(app: App, rest: Rest, check: Check) -> WorkflowRun | None:
 
 
 def cancel(app: App, rest: Rest, check: Check) -> None:
-    """It only saves money, so a failure does not hold up the check."""
+    """Cancels the check's run. That only saves money, so a failure is logged and does not hold up the check."""
     try:
         if (run := find_run(app, rest, check)) and run.status != "completed":
             rest.post(f"/actions/runs/{run.id}/cancel")

@@ -1,4 +1,4 @@
-"""One module for each thing that the App does on a webhook. Importing it registers it."""
+"""One module for each webhook event that the App acts on. Importing a module registers its handlers with `router`."""
 
 from agentci_app.handlers import accept, buttons, merge_group, pull_request, workflow_run
 from agentci_app.router import BEHAVIOURS

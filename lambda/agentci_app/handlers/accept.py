@@ -1,4 +1,4 @@
-"""`/agentci accept`: replies, and decides the commit's finished runs again."""
+"""Handles `/agentci accept`: replies, and decides the commit's finished runs again."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -42,7 +42,10 @@ def obey(app: App, event: CommentEvent) -> None:
 
 
 def decide_again(app: App, check: Check) -> None:
-    """Also called when a run has ended, since a command may have come too late for it to read."""
+    """Applies the pull request's acceptances to a check's reports, in a new attempt if that changes any.
+
+    It is also called when a workflow run ends, since a command may have come too late for that run to read.
+    """
     failed = any(report.can_be_accepted for report in check.reports.values())
     if not (check.subject.pull and failed) or check.awaited:
         return
@@ -67,7 +70,7 @@ def decide_again(app: App, check: Check) -> None:
 
 
 def _sightings(app: App, event: CommentEvent, written_at: datetime) -> Sequence[Sighting]:
-    """The reports that were on show when the comment was written, or else the first since."""
+    """Returns the blockers that were shown when the comment was written, or else the first that were shown after it."""
     keys = app.bucket.keys(f"checks/{event.repository_id}/pr{event.number}-")
     checks = [check_store.read(app, key.removeprefix("checks/")) for key in keys]
     shown = [

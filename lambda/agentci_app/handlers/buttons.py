@@ -1,4 +1,4 @@
-"""Re-run, and the approval of a fork's commit. Each starts a new attempt, and neither does the other's job."""
+"""Handles the check's buttons: Re-run, and the approval of a fork's commit. Re-run never approves anything."""
 
 import re
 
@@ -20,7 +20,7 @@ class CheckRunEvent(Event, CheckRun):
 
 
 class CheckSuiteEvent(Event, CheckSuite):
-    pass
+    """A press of "Re-run all checks" on a commit."""
 
 
 @on(CheckRunEvent, "check_run.requested_action")
@@ -45,7 +45,7 @@ def run_again(app: App, event: CheckRunEvent) -> None:
 
 @on(CheckSuiteEvent, "check_suite.rerequested")
 def run_all_again(app: App, event: CheckSuiteEvent) -> None:
-    """The payload names no pull request if it is a fork's, so the check runs have to."""
+    """Re-runs each check on the commit. They are found by check run, since a fork's payload names no pull request."""
     if _by_a_writer(app, event):
         for last in check_store.on_commit(app, event.repository, event.head_sha):
             _again(app, event, last)
@@ -57,6 +57,7 @@ def _again(app: App, event: Event, last: Check) -> None:
 
 
 def _pressed(app: App, event: CheckRunEvent) -> Check | None:
+    """Returns the check whose button was pressed, if the event matches its record."""
     check = check_store.read(app, key_of(event.repository_id, str(event.check_id)))
     same = check and (check.check_run_id, check.subject.head_sha) == (event.check_run_id, event.head_sha)
     return check if same else None

@@ -1,4 +1,4 @@
-"""A merge group's commit gets a check, which ends if the group is dissolved."""
+"""Starts a check for a merge group's commit, and ends it if the group is dissolved."""
 
 from agentci_app.app import App
 from agentci_app.checks import check_store, endings, lifecycle
@@ -8,6 +8,8 @@ from agentci_core.github.events import MergeGroup, Sha, at
 
 
 class MergeGroupEvent(Event, MergeGroup):
+    """A merge group's event, with the two fields that the Action does not need."""
+
     head_sha: Sha = at("merge_group.head_sha")
     base_ref: str = at("merge_group.base_ref")
 

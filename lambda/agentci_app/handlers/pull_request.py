@@ -1,4 +1,4 @@
-"""Each commit of a pull request gets a check, and the checks of the commits that it replaces are ended."""
+"""Starts a check for each commit of a pull request, and ends the checks of the commits that it replaces."""
 
 from agentci_app.app import App
 from agentci_app.checks import check_store, lifecycle, timeouts
@@ -21,7 +21,7 @@ def check_the_commit(app: App, event: PullRequestEvent) -> None:
     )
 
     def again(last: Check) -> bool:
-        """Deliveries come in any order, so the pull request as it is now decides."""
+        """Checks whether the commit needs a new attempt. Deliveries come in any order, so it asks GitHub."""
         outdated = last.was_cancelled or last.subject.base_branch != subject.base_branch
         return outdated and is_current(subject, app.rest(event.repository).get(f"/pulls/{event.number}"))
 

@@ -1,4 +1,4 @@
-"""A dispatched run has ended. If it has not reported by now, it never will."""
+"""Ends the check of a dispatched run that has finished. If the run has not reported by now, it never will."""
 
 from agentci_app.app import App
 from agentci_app.checks import check_store, endings, lifecycle
