@@ -71,7 +71,7 @@ def finished_run(context: ActionContext, pull: PullRequest, suite: str) -> Run |
     for artifact in sorted(artifacts, key=lambda artifact: artifact["created_at"] or "", reverse=True):
         if artifact["name"].startswith(_ARTIFACTS) and artifact["size_in_bytes"] <= _LARGEST_FILE:
             for run in [] if artifact["expired"] else _runs_in(_download(context, artifact), suite):
-                if _digest(run) == shown.digest:
+                if shown.digest in (_digest(run), _digest(run, as_read=True)):
                     return run
     return None
 
@@ -106,5 +106,6 @@ def _runs_in(archive: bytes, suite: str) -> Iterator[Run]:
         return  # not the one that the comment vouches for
 
 
-def _digest(run: Run) -> str:
-    return hashlib.sha256(run.model_dump_json().encode()).hexdigest()
+def _digest(run: Run, *, as_read: bool = False) -> str:
+    """Hashes a run. `as_read` leaves out the fields that its file lacked, as an older release's file does."""
+    return hashlib.sha256(run.to_json(exclude_unset=as_read)).hexdigest()

@@ -88,6 +88,7 @@ def test_an_acceptance_still_turns_the_red_run_green(pulls, github):
     assert (step.code, statuses(step.run)["refund"]) == (0, "accepted"), step
     assert len(github.comments) == 3
     assert "maintainer accepted refund: We stopped refunds." in pulls.report
+    assert pulls.calls == 0
 
 
 @heavy
