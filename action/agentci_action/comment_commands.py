@@ -5,7 +5,7 @@ That run's result counts for no check. So it replies to the comment, and re-runs
 
 from typing import Any
 
-from agentci_action.comment_state import Shown
+from agentci_action.comment_state import ShownRun
 from agentci_action.context import ActionContext
 from agentci_action.outcome import Outcome
 from agentci_action.pull_requests import thread_of
@@ -21,7 +21,7 @@ _POLL_PAUSES_S = (0.5, 1, 2, 4, 8, *[15] * 39)  # ten minutes
 _BY_HAND = "If the check is still red, choose “Re-run failed jobs” on its run."
 
 
-def obey(context: ActionContext, event: IssueComment) -> Outcome:
+def handle_comment(context: ActionContext, event: IssueComment) -> Outcome:
     """Answers a comment's commands, and re-runs the workflows whose result they can change."""
     commands = commands_in(event.body)
     if event.action != "created" or not commands:
@@ -35,11 +35,13 @@ def obey(context: ActionContext, event: IssueComment) -> Outcome:
     if pull["state"] != "open":
         return Outcome(skipped="The pull request is closed.")
     head = pull["head"]["sha"]
-    records = list(thread.records(Shown, in_reports=True))
-    sightings = [
+    records = list(thread.records(ShownRun, in_reports=True))
+    shown_blockers = [
         Sighting(shown.blockers, shown.since or comment.updated_at) for comment, shown in records if shown.blockers
     ]
-    reply = answer(thread, event.comment_id, event.body, lambda _: sightings, lambda commit: _on_approval(commit, head))
+    reply = answer(
+        thread, event.comment_id, event.body, lambda _: shown_blockers, lambda commit: _on_approval(commit, head)
+    )
     if reply is None:
         return Outcome(skipped="The comment is a bot's or a reader's, so its command does not count.")
 

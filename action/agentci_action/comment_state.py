@@ -34,7 +34,7 @@ _DOWNLOAD_S = 60
 _ARTIFACTS = "agentci-reports"
 
 
-class Shown(CommentRecord):
+class ShownRun(CommentRecord):
     """The hidden line of a report that says which run it shows, and what blocks in it."""
 
     tag = "Shown"
@@ -50,7 +50,7 @@ class Shown(CommentRecord):
 
 def record_line(context: ActionContext, pull: PullRequest, outcome: Outcome) -> str:
     """Returns the hidden line for a report comment. It is empty unless a command could change the outcome."""
-    shown, run = Shown(head_sha=pull.head_sha, workflow_run=context.run_id), outcome.run
+    shown, run = ShownRun(head_sha=pull.head_sha, workflow_run=context.run_id), outcome.run
     if not (run and can_be_accepted(run)):
         return hide(shown) if context.fork == "approval" else ""
     earlier = _earlier(context, pull, run.suite) if context.attempt > 1 else None
@@ -76,8 +76,8 @@ def finished_run(context: ActionContext, pull: PullRequest, suite: str) -> Run |
     return None
 
 
-def _earlier(context: ActionContext, pull: PullRequest, suite: str) -> Shown | None:
-    for comment, shown in thread_of(context, pull.number).records(Shown, in_reports=True):
+def _earlier(context: ActionContext, pull: PullRequest, suite: str) -> ShownRun | None:
+    for comment, shown in thread_of(context, pull.number).records(ShownRun, in_reports=True):
         same_run = (shown.workflow_run, shown.head_sha) == (context.run_id, pull.head_sha)
         if same_run and shown.blockers and shown.blockers.suite == suite:
             return shown.model_copy(update={"since": shown.since or comment.updated_at})

@@ -11,9 +11,9 @@ from agentci_action import git_history
 from agentci_action.context import ActionContext
 from agentci_action.outcome import Outcome
 from agentci_action.publish import markdown_of
-from agentci_action.runner_output import annotate_error, marks_of
+from agentci_action.runner_output import annotate_error, outcome_annotations
 from agentci_core.acceptance.blockers import blocked_by, can_be_accepted
-from agentci_core.github.dispatch import MAX_ANNOTATIONS, MAX_MARKDOWN_BYTES, Assignment, SuiteReport
+from agentci_core.github.dispatch import MAX_ANNOTATIONS, MAX_MARKDOWN_BYTES, RunAssignment, SuiteReport
 from agentci_core.github.events import Event, MergeGroup, PullRequest
 from agentci_core.model.run import Run
 from agentci_core.storage.app_client import AppClient, AppError
@@ -32,7 +32,7 @@ def claim(context: ActionContext) -> ActionContext:
     if not context.app:
         raise InputError("The App dispatched this run, but the input `app` is empty.", fix="Set it to the App's URL.")
     app = AppClient(context.app)
-    assignment = app.ask(Assignment, "POST", f"/checks/{context.check}/claim")
+    assignment = app.ask(RunAssignment, "POST", f"/checks/{context.check}/claim")
     if (head := git_history.open_repo(context).resolve("HEAD")) != assignment.commit:
         raise InputError(
             f"The checkout holds {head[:7]}, but this check is for {assignment.commit[:7]}.",
@@ -75,7 +75,7 @@ def report(context: ActionContext, outcome: Outcome) -> int:
 
 def _report(context: ActionContext, outcome: Outcome) -> SuiteReport:
     assert context.config
-    config, marks = context.config.as_posix(), marks_of(outcome)
+    config, marks = context.config.as_posix(), outcome_annotations(outcome)
     if outcome.run and not outcome.error:
         return SuiteReport.of(outcome.run, config, blocked_by(outcome.run), marks, comment=context.comment)
     return SuiteReport(
@@ -89,7 +89,7 @@ def _report(context: ActionContext, outcome: Outcome) -> SuiteReport:
     )
 
 
-def _event(assignment: Assignment) -> Event:
+def _event(assignment: RunAssignment) -> Event:
     if assignment.pull is None:
         return MergeGroup.from_fields({"base_sha": assignment.base, "head_ref": assignment.queue_ref})
     fields = {"number": assignment.pull, "head_sha": assignment.head_sha, "base_branch": assignment.base_branch}

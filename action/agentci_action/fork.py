@@ -7,7 +7,7 @@ from agentci_action.outcome import Outcome
 from agentci_action.pull_requests import thread_of
 from agentci_core.github.comments import Thread
 from agentci_core.github.events import PullRequest
-from agentci_core.github.repository import merge_of
+from agentci_core.github.repository import find_test_merge
 from agentci_core.runs.log import read_run, whole
 from agentci_core.support.errors import EvaluationError, InputError
 from agentci_core.support.git import Repo
@@ -30,7 +30,7 @@ def pin_approved_commit(context: ActionContext, pull: PullRequest) -> Outcome:
             raise EvaluationError("The pull request has a newer commit, which needs an approval of its own.")
         if now["mergeable"] is False:
             raise EvaluationError("The pull request conflicts with its base.", fix="Resolve that, and push.")
-        return merge_of(thread.rest, now, pull.head_sha, pull.base_branch)
+        return find_test_merge(thread.rest, now, pull.head_sha, pull.base_branch)
 
     merge = retry(test_merge, pauses=_PAUSES_S, on_result=lambda merge: merge is None)
     if merge is None:

@@ -7,12 +7,12 @@ from dataclasses import replace
 from tempfile import SpooledTemporaryFile
 
 from agentci_action import dispatched, fork, git_history
-from agentci_action.comment_commands import obey
+from agentci_action.comment_commands import handle_comment
 from agentci_action.compare import cache_folder, compare_with_base
 from agentci_action.container import hand_back
 from agentci_action.context import ActionContext, read_context
 from agentci_action.outcome import Outcome
-from agentci_action.plan import Record, Skip, WatchForDrift, plan
+from agentci_action.plan import SaveBaseline, Skip, WatchForDrift, plan
 from agentci_action.publish import publish
 from agentci_action.record import record_baseline
 from agentci_action.runner_output import annotate_error, commands_stopped
@@ -86,7 +86,7 @@ async def _run(context: ActionContext) -> Outcome:
     """Picks the work for this event, and does it."""
     event = context.event
     if isinstance(event, IssueComment):
-        return obey(context, event)
+        return handle_comment(context, event)
     if isinstance(event, PullRequest) and context.fork == "approval":
         return fork.pin_approved_commit(context, event)
     if context.fork == "comment":
@@ -99,7 +99,7 @@ async def _run(context: ActionContext) -> Outcome:
     if isinstance(step, Skip):
         return Outcome(skipped=step.reason)
     suite = load_suite(context.config)
-    if isinstance(step, Record):
+    if isinstance(step, SaveBaseline):
         return await record_baseline(context, repo, suite)
     if isinstance(step, WatchForDrift):
         from agentci_action.drift import watch_for_drift

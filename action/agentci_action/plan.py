@@ -12,7 +12,7 @@ class Skip:
 
 
 @dataclass(frozen=True)
-class Record:
+class SaveBaseline:
     """Evaluate the commit and save its baseline."""
 
 
@@ -31,7 +31,7 @@ class Compare:
 
 def plan(
     event: Event, *, sha: str, head: str, parents: list[str], drift: bool = False
-) -> Skip | Record | WatchForDrift | Compare:
+) -> Skip | SaveBaseline | WatchForDrift | Compare:
     """Picks the work for an event.
 
     `sha` is the commit that GitHub ran the workflow for. `head` is the one that is checked out, and `parents` are its
@@ -48,7 +48,7 @@ def plan(
             return Skip("This push deleted a branch or tag.")
         case Push() if event.to_default_branch:
             _expect(head, sha)
-            return Record()
+            return SaveBaseline()
         case MergeGroup():
             # Not the first parent: in a queue that rebases, that is one of the pull request's own commits.
             _expect(head, sha)

@@ -55,7 +55,7 @@ def append(file: str | None, text: str) -> None:
 
 
 def annotate_outcome(outcome: Outcome) -> None:
-    for mark in [*marks_of(outcome), *(annotations_of(outcome.run, _SHOWN) if outcome.run else [])]:
+    for mark in [*outcome_annotations(outcome), *(annotations_of(outcome.run, _SHOWN) if outcome.run else [])]:
         _print(mark)
 
 
@@ -63,7 +63,7 @@ def annotate_error(error: AgentCIError) -> None:
     _print(_error_mark(error))
 
 
-def marks_of(outcome: Outcome) -> list[Annotation]:
+def outcome_annotations(outcome: Outcome) -> list[Annotation]:
     """Returns the annotations for an outcome's error, skip and warnings, without those of its run."""
     marks = [_error_mark(outcome.error)] if outcome.error else []
     if outcome.skipped:

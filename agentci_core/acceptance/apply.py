@@ -15,7 +15,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from agentci_core.acceptance.blockers import changes, head_samples, load, over_limits
+from agentci_core.acceptance.blockers import changes, head_samples, limited_figures, over_limits
 from agentci_core.acceptance.coverage import Cover, cover_excuses, cover_fall, cover_limit, cover_scenario
 from agentci_core.acceptance.waivers import Waivers
 from agentci_core.gate.decision import cannot_pass, decide_again
@@ -138,7 +138,7 @@ def _accept_suite(run: Run, acceptances: Sequence[Acceptance], of_failures: list
         excuses = [cover_excuses(each, overall.excused) for each in acceptances if each.seen.excused]
         if not review.add(excuses):
             review.status = review.status or Status.UNSCORED
-    if None in load(run).values():  # a limit is set, but its figure could not be measured
+    if None in limited_figures(run).values():  # a limit is set, but its figure could not be measured
         review.status = review.status or Status.UNSCORED
     return _with_acceptances(overall, review.covers, review.status or Status.ACCEPTED), review.is_open
 

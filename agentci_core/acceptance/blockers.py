@@ -98,7 +98,7 @@ def changes(run: Run) -> dict[str, Change]:
     return found
 
 
-def load(run: Run) -> dict[str, float | None]:
+def limited_figures(run: Run) -> dict[str, float | None]:
     """Returns the run's figure for each limit that is set. It is None if it could not be measured."""
     limits = Limits.model_validate(run.policy.get("limits", {}))
     return {key: getattr(run.overall, key) for key, limit in limits if limit is not None}
@@ -107,4 +107,8 @@ def load(run: Run) -> dict[str, float | None]:
 def over_limits(run: Run) -> dict[str, float]:
     """Returns the figures that exceed their limits."""
     limits = Limits.model_validate(run.policy.get("limits", {}))
-    return {key: figure for key, figure in load(run).items() if figure is not None and figure > getattr(limits, key)}
+    return {
+        key: figure
+        for key, figure in limited_figures(run).items()
+        if figure is not None and figure > getattr(limits, key)
+    }

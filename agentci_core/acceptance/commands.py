@@ -16,7 +16,7 @@ class Command(NamedTuple):
     rest: str
 
 
-class Request(NamedTuple):
+class AcceptArguments(NamedTuple):
     """The arguments of `/agentci accept`."""
 
     target: str | None
@@ -55,7 +55,7 @@ def _own_lines(body: str) -> Iterator[str]:
             return
 
 
-def read_request(rest: str, names: Collection[str]) -> Request:
+def read_request(rest: str, names: Collection[str]) -> AcceptArguments:
     """Splits what follows `accept` into a target and a reason.
 
     An id may hold spaces, so the longest of `names` that fits is taken. In quotes, even `suite` can name a scenario.
@@ -63,10 +63,10 @@ def read_request(rest: str, names: Collection[str]) -> Request:
     fitting = [name for name in names if name != SUITE and re.match(rf"{re.escape(name)}[:,]?(\s|$)", rest)]
     if fitting:
         name = max(fitting, key=len)
-        return Request(name, rest[len(name) :].lstrip(":,").strip())
+        return AcceptArguments(name, rest[len(name) :].lstrip(":,").strip())
     if quoted := _QUOTED_NAME.fullmatch(rest):
         name = quoted[2]
-        return Request(None if name == SUITE and name not in names else name, quoted[3] or "")
+        return AcceptArguments(None if name == SUITE and name not in names else name, quoted[3] or "")
     word, reason = (*rest.split(maxsplit=1), "", "")[:2]
     name = word.rstrip(":,")
-    return Request(None if name == SUITE else name, reason)
+    return AcceptArguments(None if name == SUITE else name, reason)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from agentci_core.acceptance.commands import Request, commands_in, read_request
+from agentci_core.acceptance.commands import AcceptArguments, commands_in, read_request
 from agentci_core.github.comments import LONGEST_BODY, Comment, Thread, hide
 from agentci_core.model.acceptance import Acceptance, Blockers
 from agentci_core.model.base import CommentRecord
@@ -32,19 +32,19 @@ class Sighting(NamedTuple):
     since: datetime
 
 
-def grant(rest: str, comment: Comment, sightings: Sequence[Sighting]) -> tuple[list[Acceptance], str]:
+def grant(rest: str, comment: Comment, reports: Sequence[Sighting]) -> tuple[list[Acceptance], str]:
     """Works out what one `accept` command accepts, and returns that with the plain text of the reply.
 
     `rest` is the command's text after the word `accept`.
     """
-    names = {name for blockers, _ in sightings for name in blockers.scenarios}
+    names = {name for blockers, _ in reports for name in blockers.scenarios}
     request = read_request(rest, names)
     if request.target == "":
         return [], f"Nothing was accepted. {USAGE}"
-    parts = [(part, since) for blockers, since in sightings if not (part := _part(blockers, request.target)).empty]
+    parts = [(part, since) for blockers, since in reports if not (part := _part(blockers, request.target)).empty]
     seen = [part for part, since in parts if since < comment.created_at]
     if not parts:
-        return [], f"Nothing was accepted: {_not_blocking(request, sightings)}"
+        return [], f"Nothing was accepted: {_not_blocking(request, reports)}"
     if not seen:
         return [], "Nothing was accepted: the report is newer than your comment. Read it, and comment again."
     if not any(character.isalnum() for character in request.reason):
@@ -52,7 +52,7 @@ def grant(rest: str, comment: Comment, sightings: Sequence[Sighting]) -> tuple[l
     fields = {"by": comment.author, "reason": request.reason, "comment_id": comment.id, "target": request.target}
     acceptances = [Acceptance.model_validate(fields | {"seen": part}) for part in seen]
     text = " ".join(f"In {part.suite}, {comment.author} accepted {_describe(part)}." for part in seen)
-    left = _critical(sightings) if request.target is None else ""
+    left = _critical(reports) if request.target is None else ""
     return acceptances, " ".join(filter(None, [text, f"Reason: {excerpt(request.reason, 500)}", left and f"\n{left}"]))
 
 
@@ -65,19 +65,19 @@ def _part(blockers: Blockers, target: str | None) -> Blockers:
     return Blockers(suite=blockers.suite, scenarios={target: blocker} if blocker and blocker.proved else {})
 
 
-def _not_blocking(request: Request, sightings: Sequence[Sighting]) -> str:
+def _not_blocking(request: AcceptArguments, reports: Sequence[Sighting]) -> str:
     unscored = "What was not evaluated cannot be accepted, even in part."
-    if all(blockers.empty for blockers, _ in sightings):
+    if all(blockers.empty for blockers, _ in reports):
         return f"no report here shows a failure. {unscored}"
     if request.target is None:
-        return _critical(sightings)
-    names = {name for blockers, _ in sightings for name, blocker in blockers.scenarios.items() if blocker.proved}
+        return _critical(reports)
+    names = {name for blockers, _ in reports for name, blocker in blockers.scenarios.items() if blocker.proved}
     hint = suggest(request.target, {*names, "suite"})
     return f"`{excerpt(request.target)}` is not a scenario that regressed or failed. {hint} {unscored}"
 
 
-def _critical(sightings: Sequence[Sighting]) -> str:
-    names = [name for blockers, _ in sightings for name, blocker in blockers.scenarios.items() if blocker.critical]
+def _critical(reports: Sequence[Sighting]) -> str:
+    names = [name for blockers, _ in reports for name, blocker in blockers.scenarios.items() if blocker.critical]
     return f"Each critical scenario has to be accepted by name: {listed(names)}." if names else ""
 
 
@@ -104,7 +104,7 @@ def answer(
     thread: Thread,
     comment_id: int,
     as_posted: str,
-    sightings: Callable[[Comment], Sequence[Sighting]],
+    read_reports: Callable[[Comment], Sequence[Sighting]],
     approve: Callable[[str], str],
     holds: str = _HOLDS,
 ) -> Reply | None:
@@ -128,7 +128,7 @@ def answer(
         elif len(commands) > _MOST_COMMANDS:
             lines.append(f"Nothing was done: a comment can hold {_MOST_COMMANDS} commands.")
         else:
-            shown = sightings(comment)
+            shown = read_reports(comment)
             for verb, rest in commands:
                 granted, text = grant(rest, comment, shown) if verb == "accept" else ([], "")
                 acceptances += granted

@@ -28,7 +28,7 @@ def check_in(inputs: dict[str, object] | None) -> str | None:
     return found[0] if found else None
 
 
-class Assignment(Record):
+class RunAssignment(Record):
     """What a run is to evaluate. It comes from the App, since anyone with write access can choose a run's inputs."""
 
     commit: Sha

@@ -17,7 +17,7 @@ def can_write(repository: Rest, login: str) -> bool:
     return found is not None and found["permission"] in ("admin", "write")
 
 
-def merge_of(rest: Rest, pull: dict[str, Any], head_sha: str, base_branch: str) -> tuple[str, str] | None:
+def find_test_merge(rest: Rest, pull: dict[str, Any], head_sha: str, base_branch: str) -> tuple[str, str] | None:
     """Returns GitHub's test merge of a pull request, and the base commit that it was really made on.
 
     It returns None while GitHub still shows the merge of an earlier head, or into an earlier base branch.

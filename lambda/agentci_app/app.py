@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from agentci_app.api.oidc import Verifier
 from agentci_app.checks.check import Repository
-from agentci_app.settings import Settings
+from agentci_app.settings import AppSettings
 from agentci_core.github.app import AppSecrets, GitHubApp
 from agentci_core.github.comments import Thread
 from agentci_core.github.rest import Rest
@@ -29,7 +29,7 @@ class App:
 
     def __init__(
         self,
-        settings: Settings,
+        settings: AppSettings,
         *,
         clock: Callable[[], float] = time.time,
         sleep: Callable[[float], None] = time.sleep,

@@ -9,12 +9,12 @@ from mangum import Mangum
 
 from agentci_app.app import App
 from agentci_app.log import capture_logging
-from agentci_app.settings import Settings
+from agentci_app.settings import AppSettings
 from agentci_app.tasks import run_task
 from agentci_app.web import create_web
 
 capture_logging()
-_app = App(Settings.from_environment())
+_app = App(AppSettings.from_environment())
 _serve = Mangum(create_web(_app), lifespan="off")
 
 

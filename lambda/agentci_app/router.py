@@ -9,7 +9,7 @@ from agentci_app.checks.check import Repository
 from agentci_core.github.events import Delivery
 
 
-class Event(Delivery):
+class WebhookEvent(Delivery):
     """The base of what a handler gets.
 
     Only its fields are queued, since a whole payload can be too large for a task.
@@ -30,16 +30,16 @@ class Event(Delivery):
         return True
 
 
-E = TypeVar("E", bound=Event)
+E = TypeVar("E", bound=WebhookEvent)
 
 
 @dataclass(frozen=True)
-class Behaviour:
-    event: type[Event]
+class WebhookHandler:
+    event: type[WebhookEvent]
     handle: Callable[[App, Any], None]
 
 
-BEHAVIOURS: dict[str, Behaviour] = {}
+HANDLERS: dict[str, WebhookHandler] = {}
 """The handlers, by `event.action`."""
 
 
@@ -50,7 +50,7 @@ def on(event: type[E], *names: str) -> Callable[[Callable[[App, E], None]], Call
     """
 
     def register(handle: Callable[[App, E], None]) -> Callable[[App, E], None]:
-        BEHAVIOURS.update(dict.fromkeys(names, Behaviour(event, handle)))
+        HANDLERS.update(dict.fromkeys(names, WebhookHandler(event, handle)))
         return handle
 
     return register

@@ -12,7 +12,7 @@ LONGEST_INVOCATION_S = 120
 """The function's Timeout."""
 
 
-class Settings(BaseModel):
+class AppSettings(BaseModel):
     model_config = ConfigDict(frozen=True, alias_generator=lambda name: f"AGENTCI_{name.upper()}")
 
     bucket: str

@@ -5,7 +5,7 @@ from typing import Any
 
 from agentci_app.app import App
 from agentci_app.checks import check_store, lifecycle, timeouts
-from agentci_app.handlers import BEHAVIOURS
+from agentci_app.handlers import HANDLERS
 from agentci_app.health import note_sweep
 from agentci_app.log import log, log_error
 from agentci_core.github.rest import GitHubError
@@ -41,11 +41,11 @@ def _deliver(app: App, name: str, fields: dict[str, Any]) -> None:
 
     A delivery is marked as done only after it works, so that a failed one can be redelivered.
     """
-    behaviour, done = BEHAVIOURS[name], f"deliveries/{fields['delivery']}"
+    handler, done = HANDLERS[name], f"deliveries/{fields['delivery']}"
     if app.bucket.get(done):
         log("Delivery repeated", delivery=fields["delivery"])
         return
-    behaviour.handle(app, behaviour.event.from_fields(fields))
+    handler.handle(app, handler.event.from_fields(fields))
     app.bucket.create(done, b"")
 
 

@@ -9,10 +9,10 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from agentci_app import webhook
-from agentci_app.api.refusal import Refusal
+from agentci_app.api.refusal import RequestRefused
 from agentci_app.api.routes import routes as api_routes
 from agentci_app.app import App, NotRegistered
-from agentci_app.checks import runs
+from agentci_app.checks import job_requests
 from agentci_app.health import Health
 from agentci_app.log import log, log_error
 
@@ -23,9 +23,9 @@ def create_web(app: App) -> Starlette:
         _route("POST", "/webhook", lambda request, body: webhook.receive(app, request.headers, body)),
         _route("GET", "/health", lambda request, body: health.response()),
         _route("GET", "/login", lambda request, body: JSONResponse({"login": app.github.login})),
-        _route("POST", "/checks/{check}/claim", lambda request, body: runs.claim(app, request)),
-        _route("POST", "/checks/{check}/report", lambda request, body: runs.report(app, request, body)),
-        _route("POST", "/checks/{check}/run", lambda request, body: runs.keep_run(app, request)),
+        _route("POST", "/checks/{check}/claim", lambda request, body: job_requests.claim(app, request)),
+        _route("POST", "/checks/{check}/report", lambda request, body: job_requests.report(app, request, body)),
+        _route("POST", "/checks/{check}/run", lambda request, body: job_requests.keep_run(app, request)),
         *api_routes(app.bucket, app.verifier, lambda id, name: app.github.default_branch(id, name)),
     ]
     return Starlette(routes=routes)
@@ -35,13 +35,15 @@ def _route(method: str, path: str, answer: Callable[[Request, bytes], Response])
     async def endpoint(request: Request) -> Response:
         try:
             return await run_in_threadpool(answer, request, await request.body())
-        except Refusal as refusal:
+        except RequestRefused as refusal:
             log("Request refused", "WARN", path=path, status=refusal.status, why=refusal.why)
             return refusal.response()
         except NotRegistered as error:
-            return Refusal(503, error.why, error.fix).response()
+            return RequestRefused(503, error.why, error.fix).response()
         except Exception as error:
             log_error("Request failed", error, path=path)
-            return Refusal(503, "The App could not do this now.", "Try again. See /health and the log.").response()
+            return RequestRefused(
+                503, "The App could not do this now.", "Try again. See /health and the log."
+            ).response()
 
     return Route(path, endpoint, methods=[method])

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from agentci_action.plan import Compare, Record, Skip, plan
+from agentci_action.plan import Compare, SaveBaseline, Skip, plan
 
 from agentci_core.github.events import parse_event
 from agentci_core.support.errors import InputError
@@ -20,7 +20,7 @@ def event(name, payload):
 @pytest.mark.parametrize(
     ("name", "file", "kind"),
     [
-        ("push", "webhooks/push/with-new-branch.payload.json", Record),
+        ("push", "webhooks/push/with-new-branch.payload.json", SaveBaseline),
         ("push", "webhooks/push/existing-branch.json", Compare),
         ("push", "webhooks/push/payload.json", Skip),
         ("pull_request", "webhooks/pull_request/opened.with-null-body.json", Compare),

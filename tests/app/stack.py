@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 import requests
 from agentci_app.app import App
-from agentci_app.settings import Settings
+from agentci_app.settings import AppSettings
 from agentci_app.tasks import TaskFailed, run_task
 from agentci_app.web import create_web
 from mangum import Mangum
@@ -55,7 +55,9 @@ class Stack:
         self.payloads = {}
         """What each event's payload starts from, by `event.action`."""
         self.skipped_s = 0
-        self.app = App(Settings.model_validate(self.env), clock=lambda: time.time() + self.skipped_s, sleep=lambda _: 0)
+        self.app = App(
+            AppSettings.model_validate(self.env), clock=lambda: time.time() + self.skipped_s, sleep=lambda _: 0
+        )
         self._web = create_web(self.app)
         self.reset()
 

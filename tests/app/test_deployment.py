@@ -8,7 +8,7 @@ from importlib.metadata import packages_distributions
 
 import pytest
 import yaml
-from agentci_app.settings import LONGEST_INVOCATION_S, Settings
+from agentci_app.settings import LONGEST_INVOCATION_S, AppSettings
 
 from agentci_core.baselines.store import open_store
 from tests.app import built
@@ -46,7 +46,7 @@ def test_the_function_imports_nothing_beyond_its_own_list(stack):
 def test_the_template_gives_the_function_its_settings_and_no_more_rights_than_it_uses():
     function = RESOURCES["Function"]["Properties"]
     [policy] = RESOURCES["Role"]["Properties"]["Policies"]
-    settings = {field.alias for field in Settings.model_fields.values()}
+    settings = {field.alias for field in AppSettings.model_fields.values()}
 
     assert set(function["Environment"]["Variables"]) == settings - {"AWS_LAMBDA_FUNCTION_NAME"}
     assert int(function["Timeout"]) == LONGEST_INVOCATION_S

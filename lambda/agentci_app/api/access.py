@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from agentci_app.api.oidc import Claims
-from agentci_app.api.refusal import Refusal
+from agentci_app.api.refusal import RequestRefused
 from agentci_core.storage.bucket import Bucket
 
 DefaultBranch = Callable[[int, str], str | None]
@@ -28,7 +28,7 @@ class Caller:
         """Refuses unless this is a push or a scheduled run on the default branch."""
         claims = self.claims
         if claims.event_name not in _TRUSTED_EVENTS or claims.ref != f"refs/heads/{self.default_branch}":
-            raise Refusal(
+            raise RequestRefused(
                 403,
                 f"Only a push or a scheduled run on {self.default_branch} may {action}, "
                 f"and this is a {claims.event_name} run on {claims.ref}.",
@@ -57,10 +57,12 @@ class Access:
         try:
             branch = self._default_branch(claims.repository_id, claims.repository)
         except Exception as error:
-            raise Refusal(
+            raise RequestRefused(
                 503, f"The App could not ask GitHub about {claims.repository}.", "Run the job again."
             ) from error
         if branch is None:
             self._known.pop(claims.repository_id, None)
-            raise Refusal(403, f"The App is not installed on {claims.repository}.", "Install it on this repository.")
+            raise RequestRefused(
+                403, f"The App is not installed on {claims.repository}.", "Install it on this repository."
+            )
         return branch

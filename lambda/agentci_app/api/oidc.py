@@ -11,7 +11,7 @@ import jwt
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 from starlette.requests import Request
 
-from agentci_app.api.refusal import Refusal
+from agentci_app.api.refusal import RequestRefused
 from agentci_core.support.urls import is_confidential, origin
 
 GITHUB_ISSUER = "https://token.actions.githubusercontent.com"
@@ -54,7 +54,7 @@ class Verifier:
         """
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
-            raise Refusal(401, "The request has no bearer token.", _FIX)
+            raise RequestRefused(401, "The request has no bearer token.", _FIX)
         return self.verify(token, origin(self._audience or str(request.base_url)))
 
     def verify(self, token: str, audience: str) -> Claims:
@@ -70,9 +70,9 @@ class Verifier:
             )
             return Claims.model_validate(payload)
         except jwt.PyJWTError as error:
-            raise Refusal(401, f"The OIDC token is not valid: {error}.", _FIX) from None
+            raise RequestRefused(401, f"The OIDC token is not valid: {error}.", _FIX) from None
         except ValidationError as error:
-            raise Refusal(401, f"The OIDC token has no valid `{error.errors()[0]['loc'][0]}`.", _FIX) from None
+            raise RequestRefused(401, f"The OIDC token has no valid `{error.errors()[0]['loc'][0]}`.", _FIX) from None
 
     def check(self) -> None:
         """Fetches the issuer's keys unless they are cached, and refuses with 503 if it cannot."""
@@ -104,7 +104,7 @@ class Verifier:
             yield
         except (OSError, HTTPException, ValueError, KeyError, TypeError, failure) as error:
             why = f"The App could not get the keys of {self._issuer}: {error}."
-            raise Refusal(503, why, "Run the job again.") from error
+            raise RequestRefused(503, why, "Run the job again.") from error
 
 
 def _https(url: str) -> str:

@@ -3,7 +3,7 @@
 from starlette.responses import JSONResponse
 
 
-class Refusal(Exception):
+class RequestRefused(Exception):
     """An HTTP error. The Action shows its `why` and `fix` to the user."""
 
     def __init__(self, status: int, why: str, fix: str = "") -> None:

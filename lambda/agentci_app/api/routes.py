@@ -13,7 +13,7 @@ from starlette.routing import Route
 from agentci_app.api import baselines, runs, uploads
 from agentci_app.api.access import Access, Caller, DefaultBranch
 from agentci_app.api.oidc import Verifier
-from agentci_app.api.refusal import Refusal
+from agentci_app.api.refusal import RequestRefused
 from agentci_core.model.base import Record
 from agentci_core.storage.app_messages import UploadForm
 from agentci_core.storage.bucket import Bucket, BucketError
@@ -37,7 +37,7 @@ def routes(bucket: Bucket, verifier: Verifier, default_branch: DefaultBranch) ->
                 caller = await run_in_threadpool(lambda: access.admit(verifier.claims_of(request), fresh=fresh))
                 content = await uploads.receive(request, bucket, caller.claims)
                 reply = await run_in_threadpool(handle, caller, request, content) or {}
-            except (Refusal, Unreadable, EvaluationError) as error:
+            except (RequestRefused, Unreadable, EvaluationError) as error:
                 refusal = _refusal(error)
                 _log.warning("%s %s got %s: %s", method, path, refusal.status, refusal.why, exc_info=error.__cause__)
                 return refusal.response()
@@ -49,11 +49,11 @@ def routes(bucket: Bucket, verifier: Verifier, default_branch: DefaultBranch) ->
     def offer(caller: Caller, _: Request, content: bytes) -> UploadForm:
         return uploads.offer(bucket, caller.claims, validate(_Offer, decode(content)).size)
 
-    def place(request: Request) -> runs.Place:
-        return validate(runs.Place, request.path_params)
+    def place(request: Request) -> runs.PartAddress:
+        return validate(runs.PartAddress, request.path_params)
 
-    def page(request: Request) -> runs.Page:
-        return validate(runs.Page, dict(request.query_params))
+    def page(request: Request) -> runs.PageQuery:
+        return validate(runs.PageQuery, dict(request.query_params))
 
     part = "/runs/{run_id}/{offset}"
     return [
@@ -66,15 +66,15 @@ def routes(bucket: Bucket, verifier: Verifier, default_branch: DefaultBranch) ->
     ]
 
 
-def _refusal(error: Refusal | Unreadable | EvaluationError) -> Refusal:
+def _refusal(error: RequestRefused | Unreadable | EvaluationError) -> RequestRefused:
     match error:
-        case Refusal():
+        case RequestRefused():
             return error
         case Unreadable():
             # What a newer AgentCI sent calls for a newer App.
-            return Refusal(400, f"What was sent cannot be read: {error}.", error.fix and "Deploy a newer App.")
+            return RequestRefused(400, f"What was sent cannot be read: {error}.", error.fix and "Deploy a newer App.")
         case BucketError():
             # S3's own words can name the account and its roles, so they go to the log alone.
-            return Refusal(503, "The App could not use its bucket.", "See the App's /health and its log.")
+            return RequestRefused(503, "The App could not use its bucket.", "See the App's /health and its log.")
         case _:
-            return Refusal(500, f"{error.file}: {error.why}", error.fix)
+            return RequestRefused(500, f"{error.file}: {error.why}", error.fix)

@@ -3,7 +3,7 @@
 from pydantic import Field, NonNegativeInt
 
 from agentci_app.api.access import Caller
-from agentci_app.api.refusal import Refusal
+from agentci_app.api.refusal import RequestRefused
 from agentci_core.model.base import Record
 from agentci_core.runs.remote import RUN_ID, RunSummary, Workflow, check_part
 from agentci_core.runs.s3_runs import Rewritten, S3Runs
@@ -16,19 +16,19 @@ _LONGEST_SUMMARY = 4000
 _MOST_LINKS = 2000  # each is about 2 kB with its session token, and Lambda sends 6 MB at most
 
 
-class Place(Record):
+class PartAddress(Record):
     """The path parameters that name one part of a run's log."""
 
     run_id: str = Field(pattern=f"^{RUN_ID.pattern}$")
     offset: NonNegativeInt = Field(le=_LONGEST_LOG)
 
 
-class Page(Record):
+class PageQuery(Record):
     limit: int = Field(100, ge=1, le=1000)
     before: str | None = None
 
 
-def append(caller: Caller, place: Place, content: bytes) -> None:
+def append(caller: Caller, place: PartAddress, content: bytes) -> None:
     """Stores the next part of a run's log. Only the workflow run that began a log may add to it."""
     claims = caller.claims
     workflow = Workflow(
@@ -43,19 +43,19 @@ def append(caller: Caller, place: Place, content: bytes) -> None:
     if place.offset == 0 and not runs.parts(place.run_id):
         runs.folder(place.run_id).create(_WRITER, _writer(caller))
     if not _owns(caller, place.run_id):
-        raise Refusal(403, f"Run {place.run_id} was not started by this workflow run.")
+        raise RequestRefused(403, f"Run {place.run_id} was not started by this workflow run.")
     try:
         runs.append_checked(place.run_id, place.offset, content, news)
     except Rewritten as error:
-        raise Refusal(409, error.why) from None
+        raise RequestRefused(409, error.why) from None
 
 
-def summaries(caller: Caller, page: Page) -> Summaries:
+def summaries(caller: Caller, page: PageQuery) -> Summaries:
     caller.must_be_trusted("list runs")
     return Summaries(runs=S3Runs(caller.bucket).summaries(page.limit, page.before))
 
 
-def parts(caller: Caller, place: Place) -> Parts:
+def parts(caller: Caller, place: PartAddress) -> Parts:
     """Returns links to the parts of a run's log, from an offset on."""
     if not _owns(caller, place.run_id):
         caller.must_be_trusted("read another workflow run's trials")

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from agentci_core.github.checks import Conclusion
-from agentci_core.github.dispatch import Assignment, SuiteReport
+from agentci_core.github.dispatch import RunAssignment, SuiteReport
 from agentci_core.model.base import Record
 
 
@@ -14,7 +14,7 @@ class Repository(Record):
     default_branch: str
 
 
-class Subject(Record):
+class CheckTarget(Record):
     """What is checked: a commit of a pull request, or of a merge group."""
 
     repository: Repository
@@ -30,7 +30,7 @@ class Subject(Record):
         return f"{f'pr{self.pull}' if self.pull else 'queue'}-{self.head_sha}-"
 
 
-class Ending(Record):
+class CheckEnding(Record):
     """How a check ends, as GitHub is to show it."""
 
     conclusion: Conclusion
@@ -48,10 +48,10 @@ class Lease(Record):
     until: float
 
 
-class Check(Record):
+class CheckAttempt(Record):
     """One attempt. Each field from `check_run_id` to `settled` is set only once, so an ending cannot be undone."""
 
-    subject: Subject
+    subject: CheckTarget
     attempt: int
     cause: str
     """The delivery that asked for it."""
@@ -63,11 +63,11 @@ class Check(Record):
     check_run_id: int | None = None
     suites: list[str] = Field(default_factory=list)
     """All of the repository's config files, including those that the change does not trigger."""
-    assignment: Assignment | None = None
+    assignment: RunAssignment | None = None
     dispatched_at: float | None = None
     run_id: int | None = None
     run_url: str | None = None
-    ending: Ending | None = None
+    ending: CheckEnding | None = None
     completed_at: float | None = None
     """Since when GitHub shows the ending."""
     settled: bool = False
@@ -104,7 +104,7 @@ class Check(Record):
     def needs_approval(self) -> bool:
         return self.ending is not None and self.ending.conclusion == "action_required"
 
-    def filled(self, **values: object) -> "Check":
+    def filled(self, **values: object) -> "CheckAttempt":
         """Returns a copy with those of `values` that are not set yet."""
         return self.model_copy(update={name: value for name, value in values.items() if not getattr(self, name)})
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from agentci_app.checks import endings
-from agentci_app.checks.check import Check
+from agentci_app.checks.check import CheckAttempt
 from agentci_core.github.checks import MAX_SUMMARY_BYTES, complete_check_run
 from agentci_core.github.comments import Thread
 from agentci_core.github.report_comment import SuiteComment, Superseded, comment_keys, footer
@@ -17,7 +17,7 @@ _MOST_ANNOTATIONS = 200
 _MOST_ROWS = 50
 
 
-def complete(rest: Rest, check: Check) -> None:
+def complete(rest: Rest, check: CheckAttempt) -> None:
     """Completes the check run with its summary and annotations."""
     assert check.ending and check.check_run_id
     marks = [
@@ -37,7 +37,7 @@ def complete(rest: Rest, check: Check) -> None:
     )
 
 
-def comment(thread: Thread, check: Check) -> None:
+def comment(thread: Thread, check: CheckAttempt) -> None:
     """Writes each suite's comment.
 
     A suite without a verdict gets no new one, but an earlier commit's verdict is replaced.
@@ -58,7 +58,7 @@ def comment(thread: Thread, check: Check) -> None:
             )
 
 
-def _summary(check: Check) -> str:
+def _summary(check: CheckAttempt) -> str:
     assert check.ending
     blocks = [check.ending.why]
     if check.approved_by:
@@ -74,7 +74,7 @@ def _summary(check: Check) -> str:
     return "\n\n".join(filter(None, blocks)) or check.ending.title
 
 
-def _state(check: Check, config: str) -> str:
+def _state(check: CheckAttempt, config: str) -> str:
     if config in check.reports:
         return check.reports[config].title
     return "No verdict" if config in check.awaited else "Skipped"

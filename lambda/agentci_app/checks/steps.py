@@ -5,18 +5,18 @@ from typing import Any
 
 from agentci_app.app import App
 from agentci_app.checks import check_store, display, endings, workflow
-from agentci_app.checks.check import Check, Subject
+from agentci_app.checks.check import CheckAttempt, CheckTarget
 from agentci_app.checks.planning import is_current, plan
 from agentci_app.log import log
 from agentci_core.github.checks import open_check_run
 from agentci_core.github.rest import GitHubError, Rest
 from agentci_core.support.errors import InputError
 
-Step = Callable[[App, Check], dict[str, Any]]
+Step = Callable[[App, CheckAttempt], dict[str, Any]]
 _COMMENT_PATIENCE_S = 3600
 
 
-def next_step(check: Check) -> Step | None:
+def next_step(check: CheckAttempt) -> Step | None:
     """Picks the next step from the record alone. Returns None if the check is finished or waits for its run."""
     if check.settled:
         return None
@@ -29,7 +29,7 @@ def next_step(check: Check) -> Step | None:
     return None if check.dispatched_at else dispatch
 
 
-def open_check(app: App, check: Check) -> dict[str, Any]:
+def open_check(app: App, check: CheckAttempt) -> dict[str, Any]:
     rest = app.rest(check.subject.repository)
     if not workflow.exists(app, rest):
         log("Repository has no workflow", repository=check.subject.repository.name, workflow=app.settings.workflow)
@@ -38,14 +38,14 @@ def open_check(app: App, check: Check) -> dict[str, Any]:
     return {"check_run_id": open_check_run(rest, app.github.secrets.app_id, check.subject.head_sha, check.id)}
 
 
-def assign(app: App, check: Check) -> dict[str, Any]:
+def assign(app: App, check: CheckAttempt) -> dict[str, Any]:
     try:
         return plan(app.rest(check.subject.repository), check)
     except InputError as error:
         return {"ending": endings.misconfigured(str(error))}
 
 
-def dispatch(app: App, check: Check) -> dict[str, Any]:
+def dispatch(app: App, check: CheckAttempt) -> dict[str, Any]:
     rest = app.rest(check.subject.repository)
     try:
         run = workflow.find_run(app, rest, check) or workflow.dispatch(app, rest, check)
@@ -57,7 +57,7 @@ def dispatch(app: App, check: Check) -> dict[str, Any]:
     return {"dispatched_at": app.clock(), **(run.fields if run else {})}
 
 
-def complete(app: App, check: Check) -> dict[str, Any]:
+def complete(app: App, check: CheckAttempt) -> dict[str, Any]:
     rest = app.rest(check.subject.repository)
     if check.awaited:
         workflow.cancel(app, rest, check)
@@ -67,7 +67,7 @@ def complete(app: App, check: Check) -> dict[str, Any]:
     return {"completed_at": app.clock()}
 
 
-def _would_hide(app: App, rest: Rest, own: Subject) -> Subject | None:
+def _would_hide(app: App, rest: Rest, own: CheckTarget) -> CheckTarget | None:
     """Returns another pull request or merge group that has the same head commit and has not passed.
 
     GitHub shows one check for a commit, so a pass here would let that one through too.
@@ -83,7 +83,7 @@ def _would_hide(app: App, rest: Rest, own: Subject) -> Subject | None:
     return None
 
 
-def comment(app: App, check: Check) -> dict[str, Any]:
+def comment(app: App, check: CheckAttempt) -> dict[str, Any]:
     """Writes the comments, unless a later attempt exists.
 
     It gives up after an hour of refusals, as on a locked thread.

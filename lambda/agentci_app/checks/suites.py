@@ -23,7 +23,7 @@ class _Listing(Settings):
     suites: list[str] = Field(min_length=1)
 
 
-class Change:
+class CommitDiff:
     """The difference between a base commit and the commit under test."""
 
     def __init__(self, rest: Rest, base: str, commit: str) -> None:

@@ -2,7 +2,7 @@
 
 from agentci_app.app import App
 from agentci_app.checks import check_store, endings, lifecycle, workflow
-from agentci_app.checks.check import Check, Ending
+from agentci_app.checks.check import CheckAttempt, CheckEnding
 from agentci_app.checks.planning import is_current
 from agentci_app.log import log
 
@@ -17,13 +17,13 @@ def review(app: App, key: str) -> None:
     if check is None or app.clock() - check.created_at > _GIVE_UP_S:
         log("Check given up", "ERROR", check=key)
         check_store.unmark(app, key)
-    elif check.ending is None and (ending := _why_hopeless(app, check)):
+    elif check.ending is None and (ending := _ending_if_stuck(app, check)):
         lifecycle.end(app, key, ending)
     else:
         lifecycle.advance(app, key)
 
 
-def _why_hopeless(app: App, check: Check) -> Ending | None:
+def _ending_if_stuck(app: App, check: CheckAttempt) -> CheckEnding | None:
     if app.clock() - check.created_at > app.settings.timeout_minutes * 60:
         return endings.timed_out(app.settings.timeout_minutes)
     rest = app.rest(check.subject.repository)

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from pydantic import AliasPath, BaseModel, Field
 
 from agentci_app.app import App
-from agentci_app.checks.check import Check
+from agentci_app.checks.check import CheckAttempt
 from agentci_app.log import log_error
 from agentci_core.github.dispatch import CHECK_ID
 from agentci_core.github.rest import GitHubError, Rest
@@ -37,7 +37,7 @@ class WorkflowRun(BaseModel):
         """The fields that a check records about its run."""
         return {"run_id": self.id, "run_url": self.html_url}
 
-    def is_for(self, app: App, check: Check) -> bool:
+    def is_for(self, app: App, check: CheckAttempt) -> bool:
         """Checks whether this is the check's run.
 
         Until the check has recorded one, the App itself must have dispatched it.
@@ -52,7 +52,7 @@ def exists(app: App, rest: Rest) -> bool:
     return found is not None and found["state"] != "deleted"
 
 
-def dispatch(app: App, rest: Rest, check: Check) -> WorkflowRun | None:
+def dispatch(app: App, rest: Rest, check: CheckAttempt) -> WorkflowRun | None:
     """Starts the workflow for a check. Returns None if GitHub does not say which run it started."""
     assert check.assignment
     inputs = {"check": check.id, "commit": check.assignment.commit, "suites": dumps(check.awaited)}
@@ -71,7 +71,7 @@ def get_run(rest: Rest, run_id: int) -> WorkflowRun | None:
     return WorkflowRun.model_validate(found) if found else None
 
 
-def find_run(app: App, rest: Rest, check: Check) -> WorkflowRun | None:
+def find_run(app: App, rest: Rest, check: CheckAttempt) -> WorkflowRun | None:
     """Finds the check's run, by its id or else among the runs that were dispatched since the check began."""
     if check.run_id:
         return get_run(rest, check.run_id)
@@ -80,7 +80,7 @@ def find_run(app: App, rest: Rest, check: Check) -> WorkflowRun | None:
     return next((run for run in map(WorkflowRun.model_validate, found) if run.is_for(app, check)), None)
 
 
-def cancel(app: App, rest: Rest, check: Check) -> None:
+def cancel(app: App, rest: Rest, check: CheckAttempt) -> None:
     """Cancels the check's run. That only saves money, so a failure is logged and does not hold up the check."""
     try:
         if (run := find_run(app, rest, check)) and run.status != "completed":

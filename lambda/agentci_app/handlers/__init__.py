@@ -1,6 +1,6 @@
 """One module for each webhook event that the App acts on. Importing a module registers its handlers with `router`."""
 
 from agentci_app.handlers import accept, buttons, merge_group, pull_request, workflow_run
-from agentci_app.router import BEHAVIOURS
+from agentci_app.router import HANDLERS
 
-__all__ = ["BEHAVIOURS", "accept", "buttons", "merge_group", "pull_request", "workflow_run"]
+__all__ = ["HANDLERS", "accept", "buttons", "merge_group", "pull_request", "workflow_run"]

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from agentci_app.app import App
 from agentci_app.checks import check_store, lifecycle
-from agentci_app.checks.check import Check
+from agentci_app.checks.check import CheckAttempt
 from agentci_app.checks.planning import is_current
-from agentci_app.router import Event, on
+from agentci_app.router import WebhookEvent, on
 from agentci_core.acceptance.apply import accept
 from agentci_core.acceptance.blockers import blocked_by, blockers_of
 from agentci_core.acceptance.commands import commands_in
@@ -18,7 +18,7 @@ from agentci_core.github.events import IssueComment
 _PRESS_THE_BUTTON = "Nothing was approved. With the App, press “Approve and run” on the commit's check."
 
 
-class CommentEvent(Event, IssueComment):
+class CommentEvent(WebhookEvent, IssueComment):
     @property
     def matters(self) -> bool:
         on_open_pull = self.pull_request is not None and self.state == "open"
@@ -26,13 +26,13 @@ class CommentEvent(Event, IssueComment):
 
 
 @on(CommentEvent, "issue_comment.created")
-def obey(app: App, event: CommentEvent) -> None:
+def handle_comment(app: App, event: CommentEvent) -> None:
     thread = app.thread(event.repository, event.number)
     reply = answer(
         thread,
         event.comment_id,
         event.body,
-        lambda comment: _sightings(app, event, comment.created_at),
+        lambda comment: _shown_blockers(app, event, comment.created_at),
         lambda _: _PRESS_THE_BUTTON,
     )
     if reply and reply.acceptances:
@@ -41,7 +41,7 @@ def obey(app: App, event: CommentEvent) -> None:
             decide_again(app, check)
 
 
-def decide_again(app: App, check: Check) -> None:
+def decide_again(app: App, check: CheckAttempt) -> None:
     """Applies the pull request's acceptances to a check's reports, in a new attempt if that changes any.
 
     It is also called when a workflow run ends, since a command may have come too late for that run to read.
@@ -64,12 +64,12 @@ def decide_again(app: App, check: Check) -> None:
     cause = f"accept-{len(acceptances)}-{max((each.comment_id for each in acceptances), default=0)}"
     if len(reports) < len(check.reports):
         if is_current(check.subject, app.rest(check.subject.repository).get(f"/pulls/{check.subject.pull}")):
-            lifecycle.restate(app, check, reports, cause)
+            lifecycle.start_with_reports(app, check, reports, cause)
     elif reports != check.reports:
-        lifecycle.restate(app, check, reports, f"{cause}-of-{check.run_id}")
+        lifecycle.start_with_reports(app, check, reports, f"{cause}-of-{check.run_id}")
 
 
-def _sightings(app: App, event: CommentEvent, written_at: datetime) -> Sequence[Sighting]:
+def _shown_blockers(app: App, event: CommentEvent, written_at: datetime) -> Sequence[Sighting]:
     """Returns the blockers that were shown when the comment was written, or else the first that were shown after it."""
     keys = app.bucket.keys(f"checks/{event.repository_id}/pr{event.number}-")
     checks = [check_store.read(app, key.removeprefix("checks/")) for key in keys]

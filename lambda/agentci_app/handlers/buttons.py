@@ -4,22 +4,22 @@ import re
 
 from agentci_app.app import App
 from agentci_app.checks import check_store, lifecycle
-from agentci_app.checks.check import Check, key_of
+from agentci_app.checks.check import CheckAttempt, key_of
 from agentci_app.checks.display import APPROVE
 from agentci_app.log import log
-from agentci_app.router import Event, on
+from agentci_app.router import WebhookEvent, on
 from agentci_core.github.dispatch import CHECK_ID
 from agentci_core.github.events import CheckRun, CheckSuite
 from agentci_core.github.repository import can_write
 
 
-class CheckRunEvent(Event, CheckRun):
+class CheckRunEvent(WebhookEvent, CheckRun):
     @property
     def matters(self) -> bool:
         return self.button in (None, APPROVE) and re.fullmatch(CHECK_ID, self.check_id or "") is not None
 
 
-class CheckSuiteEvent(Event, CheckSuite):
+class CheckSuiteEvent(WebhookEvent, CheckSuite):
     """A press of "Re-run all checks" on a commit."""
 
 
@@ -51,19 +51,19 @@ def run_all_again(app: App, event: CheckSuiteEvent) -> None:
             _again(app, event, last)
 
 
-def _again(app: App, event: Event, last: Check) -> None:
+def _again(app: App, event: WebhookEvent, last: CheckAttempt) -> None:
     subject = last.subject.model_copy(update={"repository": event.repository})  # it may have been renamed
     lifecycle.rerun(app, last.model_copy(update={"subject": subject}), event.delivery)
 
 
-def _pressed(app: App, event: CheckRunEvent) -> Check | None:
+def _pressed(app: App, event: CheckRunEvent) -> CheckAttempt | None:
     """Returns the check whose button was pressed, if the event matches its record."""
     check = check_store.read(app, key_of(event.repository_id, str(event.check_id)))
     same = check and (check.check_run_id, check.subject.head_sha) == (event.check_run_id, event.head_sha)
     return check if same else None
 
 
-def _by_a_writer(app: App, event: Event) -> bool:
+def _by_a_writer(app: App, event: WebhookEvent) -> bool:
     allowed = can_write(app.rest(event.repository), event.sender_login)
     if not allowed:
         log("Button ignored: no write access", "WARN", by=event.sender_login, repository=event.repository_name)

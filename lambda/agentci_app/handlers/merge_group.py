@@ -2,20 +2,20 @@
 
 from agentci_app.app import App
 from agentci_app.checks import check_store, endings, lifecycle
-from agentci_app.checks.check import Subject, key_of
-from agentci_app.router import Event, on
+from agentci_app.checks.check import CheckTarget, key_of
+from agentci_app.router import WebhookEvent, on
 from agentci_core.github.events import MergeGroup, Sha, at
 
 
-class MergeGroupEvent(Event, MergeGroup):
+class MergeGroupEvent(WebhookEvent, MergeGroup):
     """A merge group's event, with the two fields that the Action does not need."""
 
     head_sha: Sha = at("merge_group.head_sha")
     base_ref: str = at("merge_group.base_ref")
 
     @property
-    def subject(self) -> Subject:
-        return Subject(
+    def subject(self) -> CheckTarget:
+        return CheckTarget(
             repository=self.repository,
             head_sha=self.head_sha,
             base_branch=self.base_ref.removeprefix("refs/heads/"),

@@ -5,10 +5,10 @@ from agentci_app.checks import check_store, endings, lifecycle
 from agentci_app.checks.check import key_of
 from agentci_app.checks.workflow import WorkflowRun
 from agentci_app.handlers.accept import decide_again
-from agentci_app.router import Event, on
+from agentci_app.router import WebhookEvent, on
 
 
-class WorkflowRunEvent(Event):
+class WorkflowRunEvent(WebhookEvent):
     workflow_run: WorkflowRun
 
     @property

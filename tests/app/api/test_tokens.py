@@ -5,7 +5,7 @@ import time
 import jwt
 import pytest
 from agentci_app.api.oidc import Verifier
-from agentci_app.api.refusal import Refusal
+from agentci_app.api.refusal import RequestRefused
 
 from tests.helpers.oidc import REPOSITORY_ID
 
@@ -31,7 +31,7 @@ def verifier(issuer, clock):
 
 
 def refusal(verifier, token):
-    with pytest.raises(Refusal) as caught:
+    with pytest.raises(RequestRefused) as caught:
         verifier.verify(token, APP)
     return f"{caught.value.status} {caught.value.why}"
 

@@ -9,10 +9,10 @@ from starlette.responses import JSONResponse
 
 from agentci_app.api import uploads
 from agentci_app.api.oidc import Claims
-from agentci_app.api.refusal import Refusal
+from agentci_app.api.refusal import RequestRefused
 from agentci_app.app import App
 from agentci_app.checks import check_store, endings, workflow
-from agentci_app.checks.check import Check, key_of
+from agentci_app.checks.check import CheckAttempt, key_of
 from agentci_app.log import log, log_error
 from agentci_core.github.dispatch import CHECK_ID, SuiteReport
 from agentci_core.model.run import Run
@@ -39,7 +39,7 @@ def keep_run(app: App, request: Request) -> JSONResponse:
     try:
         run = Run.model_validate_json(from_thread.run(uploads.receive, request, app.bucket, claims))
     except ValidationError as error:
-        raise Refusal(400, f"This is no run: {error.errors()[0]['msg']}.") from None
+        raise RequestRefused(400, f"This is no run: {error.errors()[0]['msg']}.") from None
     check_store.keep_run(app, check, run)
     return JSONResponse({"status": "kept"})
 
@@ -50,14 +50,14 @@ def report(app: App, request: Request, body: bytes) -> JSONResponse:
     try:
         new = SuiteReport.model_validate_json(body)
     except ValidationError as error:
-        raise Refusal(400, f"This is no report: {error.errors()[0]['msg']}.") from None
+        raise RequestRefused(400, f"This is no report: {error.errors()[0]['msg']}.") from None
 
-    def add(check: Check) -> Check:
+    def add(check: CheckAttempt) -> CheckAttempt:
         if check.reports.get(new.config) == new:
             return check
         _require_open(check)
         if new.config not in check.awaited:
-            raise Refusal(409, "The check does not wait for a report on that suite.")
+            raise RequestRefused(409, "The check does not wait for a report on that suite.")
         reports = check.reports | {new.config: new}
         ending = endings.reported(reports.values()) if check.awaited == [new.config] else None
         return check.model_copy(update={"reports": reports, "ending": ending})
@@ -72,10 +72,10 @@ def report(app: App, request: Request, body: bytes) -> JSONResponse:
     return JSONResponse({"status": "reported"})
 
 
-def _own_check(app: App, request: Request, claims: Claims) -> Check:
+def _own_check(app: App, request: Request, claims: Claims) -> CheckAttempt:
     """Returns the check in the path, and refuses unless the token is that of the one run that was dispatched for it."""
     check_id = request.path_params["check"]
-    refusal = Refusal(403, "The App did not dispatch this run for that check.", _AGAIN)
+    refusal = RequestRefused(403, "The App did not dispatch this run for that check.", _AGAIN)
     check = check_store.read(app, key_of(claims.repository_id, check_id)) if re.fullmatch(CHECK_ID, check_id) else None
     if check is None or check.assignment is None:
         raise refusal
@@ -92,6 +92,6 @@ def _own_check(app: App, request: Request, claims: Claims) -> Check:
     return check
 
 
-def _require_open(check: Check) -> None:
+def _require_open(check: CheckAttempt) -> None:
     if check.ending:
-        raise Refusal(409, f"The check has ended ({check.ending.title}).", _AGAIN)
+        raise RequestRefused(409, f"The check has ended ({check.ending.title}).", _AGAIN)
