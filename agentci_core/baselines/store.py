@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from agentci_core.baselines.git_store import GitStore
 from agentci_core.baselines.local_store import LocalStore
 from agentci_core.model.baseline import Baseline
 from agentci_core.support.errors import InputError
 from agentci_core.support.git import Repo
-
-if TYPE_CHECKING:
-    from agentci_core.runs.remote import KeptRuns
 
 
 class BaselineStore(Protocol):
@@ -35,7 +32,7 @@ def open_store(kind: str, root: Path, repo: Repo | None) -> BaselineStore:
     if kind == "local":
         return LocalStore(root)
     if kind != "git":
-        return open_remote(kind)[0]
+        return open_remote_store(kind)
     if repo is None:
         raise InputError(
             f"baselines.store is `git`, but {root} is not in a git repository.",
@@ -44,19 +41,15 @@ def open_store(kind: str, root: Path, repo: Repo | None) -> BaselineStore:
     return GitStore(repo)
 
 
-def open_remote(address: str) -> "tuple[BaselineStore, KeptRuns]":
-    """The baselines and the runs in a bucket or behind the App. Nothing of theirs is imported before it is needed."""
+def open_remote_store(address: str) -> BaselineStore:
+    """Opens the baselines in a bucket or behind the App. Their clients are imported only here, since that is slow."""
     if address.startswith("s3://"):
         from agentci_core.baselines.s3_store import S3Store
-        from agentci_core.runs.remote import Workflow
-        from agentci_core.runs.s3_runs import S3Runs
         from agentci_core.storage.bucket import Bucket
 
-        bucket = Bucket.at(address)
-        return S3Store(bucket), S3Runs(bucket, Workflow.current())
+        return S3Store(Bucket.at(address))
 
-    from agentci_core.baselines.app_store import AppRuns, AppStore
+    from agentci_core.baselines.app_store import AppStore
     from agentci_core.storage.app_client import AppClient
 
-    client = AppClient(address)
-    return AppStore(client), AppRuns(client)
+    return AppStore(AppClient(address))

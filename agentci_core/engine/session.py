@@ -15,7 +15,6 @@ from agentci_core.agents.connect import open_agent
 from agentci_core.agents.functions import Functions, open_functions
 from agentci_core.agents.mocking import real_tools_notice
 from agentci_core.agents.templates import names_in
-from agentci_core.baselines.store import open_remote
 from agentci_core.engine.interrupt import Cancelled
 from agentci_core.engine.metering import Meter
 from agentci_core.engine.older_commit import Base, LazyBase
@@ -265,9 +264,10 @@ async def open_session(
         infos = [_describe(case, judging.fingerprint if judging else None, users) for case in suite.cases]
         log, upload = stack.enter_context(RunLog(suite.root, run_header, infos)), None
         if config.baselines.address and config.baselines.upload_runs and not run_header.shard:
+            from agentci_core.runs.remote import open_remote_runs
             from agentci_core.runs.upload import Upload
 
-            upload = stack.enter_context(Upload(open_remote(config.baselines.address)[1], log.path))
+            upload = stack.enter_context(Upload(open_remote_runs(config.baselines.address), log.path))
         session = Session(
             suite=suite,
             header=run_header,

@@ -18,7 +18,7 @@ from agentci_core.model.arguments import Arguments
 from agentci_core.model.base import Settings
 from agentci_core.model.judges import ModelRef
 from agentci_core.model.mocks import ToolMock
-from agentci_core.support.errors import InvalidValueError
+from agentci_core.support.errors import InvalidValueError, MissingInput
 
 RUBRIC = "rubric"
 """The name of the rubric's score."""
@@ -73,8 +73,8 @@ class Check(Settings):
     weight: PositiveFloat = 1
     """The check's share of the trial's score. A failed check fails the trial whatever its weight."""
 
-    def lacks(self, scenario: "Scenario") -> str | None:
-        """Why this check could never be evaluated on `scenario`, as "cause: fix". The loader makes that an error."""
+    def lacks(self, scenario: "Scenario") -> MissingInput | str | None:
+        """Says what this check needs and `scenario` lacks, so that the loader refuses it. A plugin may return text."""
         return None
 
     def label(self) -> str:

@@ -2,10 +2,10 @@
 
 import re
 
-from agentci_core.baselines.store import open_remote
 from agentci_core.model.run import Run
 from agentci_core.model.suite import Suite
 from agentci_core.runs.log import UnknownRun, read_run
+from agentci_core.runs.remote import open_remote_runs
 
 
 def find_run(suite: Suite, name: str) -> Run:
@@ -18,4 +18,4 @@ def find_run(suite: Suite, name: str) -> Run:
             raise
     from agentci_core.runs.remote import read_kept
 
-    return read_kept(open_remote(address)[1], name, address)
+    return read_kept(open_remote_runs(address), name, address)

@@ -3,6 +3,7 @@
 import fcntl
 import os
 from codecs import BOM_UTF8
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from io import BufferedReader
@@ -117,17 +118,25 @@ def _folder(root: Path) -> Path:
     return root / ".agentci" / "runs"
 
 
+def match_run_id(name: str, run_ids: Sequence[str]) -> str | None:
+    """Finds the run that `name` means: an id, a unique prefix of one, or `last`. `run_ids` are newest first."""
+    if name in run_ids:
+        return name
+    matches = run_ids[:1] if name == "last" else [each for each in run_ids if name and each.startswith(name)]
+    if len(matches) > 1:
+        fix = f"Give more of the id. The newest: {', '.join(matches[:3])}"
+        raise InputError(f"{len(matches)} runs start with {name!r}.", fix=fix)
+    return matches[0] if matches else None
+
+
 def _locate(root: Path, name: str) -> Path:
-    logs = sorted(_folder(root).glob("*.jsonl"))
-    if name == "last" and logs:
-        return logs[-1]
-    if Path(name).exists() and not Path(name).is_dir():
+    run_ids = sorted((log.stem for log in _folder(root).glob("*.jsonl")), reverse=True)
+    if Path(name).exists() and not Path(name).is_dir() and not (name == "last" and run_ids):
         return Path(name)
-    matches = [log for log in logs if name and log.stem.startswith(name)]
-    if len(matches) == 1:
-        return matches[0]
-    newest = ", ".join(log.stem for log in (matches or logs)[:-4:-1])
-    if matches:
-        raise InputError(f"{len(matches)} runs start with {name!r}.", fix=f"Give more of the id. The newest: {newest}")
-    fix = f"Use `last`, a path or an id. The newest: {newest}" if logs else "Run `agentci eval` first, or give a path."
+    if run_id := match_run_id(name, run_ids):
+        return _folder(root) / f"{run_id}.jsonl"
+    newest = ", ".join(run_ids[:3])
+    fix = (
+        f"Use `last`, a path or an id. The newest: {newest}" if newest else "Run `agentci eval` first, or give a path."
+    )
     raise UnknownRun(f"{name!r} is neither a file nor a run in {_folder(root)}.", fix=fix)

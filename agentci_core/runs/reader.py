@@ -11,7 +11,6 @@ from itertools import chain
 from statistics import fmean
 
 from pydantic import ValidationError
-from pydantic_core import to_json
 
 from agentci_core.model.base import Record, uncollected
 from agentci_core.model.run import Run, RunHeader, ScenarioInfo, ScenarioResult
@@ -24,9 +23,7 @@ from agentci_core.storage.documents import Unreadable, check_version, decode, va
 UNFINISHED = "the run has no verdict: it was stopped, or is still going"
 OPENING = b'{"schema_version":1,"header":'
 CLOSING = b'{"end":'
-SCENARIOS = b',"scenarios":['
 TRIAL = b'{"trial":'
-_NEXT_SCENARIO = b',{"scenario_id":'
 
 
 class Opening(RunHeader):
@@ -123,18 +120,6 @@ def _in_any_layout(line: bytes, number: int) -> Trial | Run | None:
     if "trial" in record:
         return validate(Trial, record["trial"], number)
     return validate(Run, record["end"], number) if "end" in record else None
-
-
-def lines_about(scenario_id: str, lines: Iterable[bytes]) -> Iterator[bytes]:
-    """A finished log, cut down to one scenario unparsed. Another layout gives no trials, or no valid run."""
-    named = b'"scenario_id":%b,' % to_json(scenario_id)
-    for line in lines:
-        if line.startswith(CLOSING):
-            start = line.find(SCENARIOS) + len(SCENARIOS)
-            end = line.find(_NEXT_SCENARIO, at := line.find(b"{" + named, start))
-            yield line[:start] + (line[at:end] + b"]}}\n" if end > 0 else line[at:])
-        elif named in line or not line.startswith(TRIAL):
-            yield line
 
 
 @uncollected()

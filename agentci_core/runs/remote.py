@@ -68,6 +68,20 @@ class KeptRuns(Protocol):
         """Reads the log from `offset` on. To follow a run, ask again with the length read so far."""
 
 
+def open_remote_runs(address: str) -> KeptRuns:
+    """Opens the runs in a bucket or behind the App. Their clients are imported only here, since that is slow."""
+    if address.startswith("s3://"):
+        from agentci_core.runs.s3_runs import S3Runs
+        from agentci_core.storage.bucket import Bucket
+
+        return S3Runs(Bucket.at(address), Workflow.current())
+
+    from agentci_core.runs.app_runs import AppRuns
+    from agentci_core.storage.app_client import AppClient
+
+    return AppRuns(AppClient(address))
+
+
 def read_kept(runs: KeptRuns, name: str, where: str) -> Run:
     """Reads a run from a shared store. `name` is an id, or a unique start of one."""
     if not RUN_ID.fullmatch(name):

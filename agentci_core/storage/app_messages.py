@@ -1,23 +1,6 @@
-"""What the App's API and its client say to each other. Each needs a key, so `{}` never means "none"."""
+"""Defines the App's answers that belong to neither baselines nor runs."""
 
-from agentci_core.baselines.s3_store import Entry
 from agentci_core.model.base import Record
-from agentci_core.runs.remote import RunSummary
-
-
-class Lookup(Record):
-    suite: str
-    commits: list[str] | None
-    """None asks for the latest."""
-
-
-class Download(Record):
-    entry: Entry
-    link: str
-
-
-class Found(Record):
-    baseline: Download | None
 
 
 class Identity(Record):
@@ -29,14 +12,3 @@ class UploadForm(Record):
     id: str
     url: str
     fields: dict[str, str]
-
-
-class Summaries(Record):
-    runs: list[RunSummary]
-
-
-class Parts(Record):
-    links: dict[int, str]
-    """By where each part starts in the log."""
-    more: bool = False
-    """Whether later parts were left out. An App that never leaves any out does not say."""

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from agentci_core.baselines.store import open_remote
+from agentci_core.runs.remote import open_remote_runs
 from agentci_core.storage.bucket import Bucket
 from tests.baselines.test_through_the_command import AGENT, scenario
 from tests.docs.examples import claim
@@ -91,7 +91,7 @@ def test_a_failed_upload_is_a_note_and_uploads_can_be_switched_off(tmp_path, min
 
 
 def test_a_run_in_progress_is_seen_from_another_machine(tmp_path, address):
-    project, runs = repository(tmp_path / "project", address), open_remote(address)[1]
+    project, runs = repository(tmp_path / "project", address), open_remote_runs(address)
     project.write("scenarios.json", [scenario("quick"), scenario("slow", "wait")])
     other = clone(project, tmp_path / "other")
     with subprocess.Popen([AGENTCI, "eval"], cwd=project.root, stdout=subprocess.DEVNULL) as process:

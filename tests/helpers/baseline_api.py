@@ -8,7 +8,8 @@ from agentci_app.api.oidc import Verifier
 from agentci_app.api.routes import routes
 from starlette.applications import Starlette
 
-from agentci_core.baselines.store import open_remote
+from agentci_core.baselines.store import open_remote_store
+from agentci_core.runs.remote import open_remote_runs
 from agentci_core.storage.bucket import Bucket
 from tests.helpers.oidc import REPOSITORY_ID
 
@@ -41,4 +42,4 @@ class BaselineApi:
         """Makes this process a job with those claims. Returns the baselines and the runs, as that job has them."""
         for name, value in self._issuer.job(**claims).items():
             self._monkeypatch.setenv(name, value)
-        return open_remote(self.url)
+        return open_remote_store(self.url), open_remote_runs(self.url)

@@ -5,10 +5,11 @@ import stat
 
 import pytest
 
-from agentci_core.baselines.store import open_remote
+from agentci_core.baselines.store import open_remote_store
 from agentci_core.github.annotations import annotation
 from agentci_core.redaction import MASK, redact
 from agentci_core.report.escaping import cell, code, html_code, in_html, prose, shell_block
+from agentci_core.runs.remote import open_remote_runs
 from agentci_core.suite.load import load_config, load_suite
 from tests.action.shop import GREETING, REFUND
 from tests.helpers.project import statuses
@@ -90,7 +91,7 @@ def test_a_bucket_gets_nothing_private_and_its_run_opens_whole(project, minio):
     leaky(project, baselines={"store": (address := f"s3://{minio.new_bucket()}/team")})
     run = json.loads(project.run("baseline", "record", "-f", "json").stdout)
 
-    baselines, runs = open_remote(address)
+    baselines, runs = open_remote_store(address), open_remote_runs(address)
     stored = runs.log(run["run_id"]).decode() + baselines.latest("default").model_dump_json()
 
     assert f"Done for {MASK}" in stored and not leaks_in(stored)

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agentci_core.baselines.store import open_remote
-from agentci_core.runs.remote import read_kept
+from agentci_core.baselines.store import open_remote_store
+from agentci_core.runs.remote import open_remote_runs, read_kept
 from agentci_core.storage.bucket import Bucket
 from agentci_core.support.errors import EvaluationError, InputError
 from tests.runs.logs import RUN_ID, lines
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.heavy
 def runs(request):
     if request.param == "app":
         return request.getfixturevalue("api").become()[1]
-    return open_remote(request.getfixturevalue("address"))[1]
+    return open_remote_runs(request.getfixturevalue("address"))
 
 
 def test_a_run_is_listed_and_followed_as_it_goes(runs):
@@ -72,7 +72,7 @@ def test_a_missing_part_is_an_error(runs):
 
 
 def test_a_damaged_list_of_runs_is_an_error_and_leaves_baselines_and_logs_readable(address):
-    baselines, runs = open_remote(address)
+    baselines, runs = open_remote_store(address), open_remote_runs(address)
     runs.append(RUN_ID, 0, b"".join(lines()))
     Bucket.at(address).update("runs/index/202701.json", lambda _: b"[]")
 

@@ -95,7 +95,7 @@ class _ShardSteps(Steps):
             only=list(mode.only),
             tags=list(mode.tags),
             billable_usd=session.ledger.billable_usd - self._withheld_usd,
-            unaffordable=_unaffordable(run, session.ledger.refusal),
+            unaffordable=_unaffordable(run),
             screen_doubted=bool(judging and judging.screen_doubted),
         )
         run = run.model_copy(update={"handover": handover})
@@ -114,17 +114,15 @@ def _shortfall(run: Run) -> EvaluationError | None:
     return EvaluationError(f"{why} The first: {excerpt(unscored[0].unscored_reason or '', 600)}", fix="Run it again.")
 
 
-def _unaffordable(run: Run, refusal: str | None) -> list[tuple[str, int]]:
+def _unaffordable(run: Run) -> list[tuple[str, int]]:
     """Lists the trials that the shard's part of the budget cut short, for the merge to run again.
 
     Those that had already failed a check are listed too, since keeping only those would bias the sample. A critical
     scenario's failure stands.
     """
-    if not refusal:
-        return []
     return [
         (trial.scenario_id, trial.index)
         for result in run.scenarios
         for trial in result.trials
-        if refusal in (trial.unscored_reason or "") and not (trial.passed is False and result.critical)
+        if trial.cut_by_budget and not (trial.passed is False and result.critical)
     ]

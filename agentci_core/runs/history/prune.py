@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agentci_core.baselines.keys import parse_baseline
-from agentci_core.baselines.store import open_remote
+from agentci_core.baselines.store import open_remote_store
 from agentci_core.runs.history.catalog import Catalog
 from agentci_core.runs.history.rows import Row, RunFilter
 from agentci_core.storage.documents import Unreadable
@@ -62,7 +62,7 @@ def _runs_of_shared_baselines(catalog: Catalog, rows: list[Row]) -> Iterator[str
     if catalog.store.origin == "baseline":
         yield from catalog.store.scan()
         return
-    store = open_remote(catalog.store_name)[0]
+    store = open_remote_store(catalog.store_name)
     for suite in {row.suite for row in rows if row.suite}:
         if latest := store.latest(suite):
             yield latest.run_id

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from io import BytesIO
 
-from agentci_core.baselines.store import open_remote
 from agentci_core.runs.history.rows import Origin, Row
 from agentci_core.runs.history.source import Follower, RunVersion, follow_log
-from agentci_core.runs.remote import RUN_ID, RunSummary
+from agentci_core.runs.remote import RUN_ID, RunSummary, open_remote_runs
 from agentci_core.runs.s3_runs import S3Runs
 from agentci_core.storage.app_client import AppError
 from agentci_core.storage.bucket import Bucket, BucketError
@@ -28,7 +27,7 @@ class SharedRuns:
 
     def __init__(self, address: str) -> None:
         self._bucket = Bucket.at(address) if address.startswith("s3://") else None
-        self._runs = S3Runs(self._bucket) if self._bucket else open_remote(address)[1]
+        self._runs = S3Runs(self._bucket) if self._bucket else open_remote_runs(address)
         self.poll_interval_s = 1.5 if self._bucket else 10.0
         self._summaries: dict[str, RunSummary] = {}
         self._revision: object = None

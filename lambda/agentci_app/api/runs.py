@@ -5,9 +5,9 @@ from pydantic import Field, NonNegativeInt
 from agentci_app.api.access import Caller
 from agentci_app.api.refusal import RequestRefused
 from agentci_core.model.base import Record
+from agentci_core.runs.app_runs import Parts, Summaries
 from agentci_core.runs.remote import RUN_ID, RunSummary, Workflow, check_part
 from agentci_core.runs.s3_runs import Rewritten, S3Runs
-from agentci_core.storage.app_messages import Parts, Summaries
 from agentci_core.storage.documents import Unreadable
 
 _WRITER = "writer"

@@ -7,7 +7,8 @@ import pytest
 import requests
 from agentci_app.api.uploads import MAX_BYTES
 
-from agentci_core.baselines.store import open_remote
+from agentci_core.baselines.store import open_remote_store
+from agentci_core.runs.remote import open_remote_runs
 from agentci_core.storage.app_client import INLINE_BYTES, AppClient, AppError
 from tests.helpers.oidc import PULL_REQUEST, REPOSITORY_ID
 from tests.report.samples import baseline
@@ -93,13 +94,13 @@ def test_no_repository_sees_anothers_data_even_under_the_same_name(api):
     for name in (upload["id"], f"../../{REPOSITORY_ID}/1/{upload['id']}"):
         assert refused(AppClient(api.url).call, "POST", "/api/v1/baselines", params={"upload": name}) == 404
     store.save(baseline(A, run_id="theirs"))
-    assert open_remote(api.prefix())[0].find("support", [A]) == ours
+    assert open_remote_store(api.prefix()).find("support", [A]) == ours
 
 
 @pytest.mark.parametrize("claims", [PULL_REQUEST, {"event_name": "workflow_dispatch"}])
 def test_a_pull_request_or_a_dispatched_run_has_its_own_run_and_no_other(api, claims):
     laptop_id, own_id = RUN_ID.replace("a", "b"), RUN_ID.replace("a", "c")
-    open_remote(api.prefix())[1].append(laptop_id, 0, lines(laptop_id)[0])
+    open_remote_runs(api.prefix()).append(laptop_id, 0, lines(laptop_id)[0])
     api.become(run_id=1)[1].append(RUN_ID, 0, lines()[0])
 
     _, runs = api.become(run_id=2, **claims)

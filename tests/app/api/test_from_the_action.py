@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentci_core.baselines.store import open_remote
+from agentci_core.runs.remote import open_remote_runs
 from tests.action.runner import Hub
 from tests.action.shop import AGENT, Shop
 from tests.helpers.fake_github import READ_ONLY_TOKEN, FakeGitHub
@@ -33,7 +33,7 @@ def test_a_push_records_and_a_pull_request_is_compared_and_kept(tmp_path, api, i
     assert (pushed.code, pushed.run["score"], hub.baselines()) == (0, 1, ""), pushed
     assert (step.code, step.outputs["baseline-commit"], step.run["notes"]) == (1, pushed.run["commit"], []), step
     assert (from_a_fork.code, from_a_fork.outputs["verdict"]) == (3, "error"), from_a_fork
-    kept = open_remote(api.prefix())[1].summaries(5)
+    kept = open_remote_runs(api.prefix()).summaries(5)
     assert [(run.kind, run.pull_request, run.verdict, run.workflow.run_id) for run in kept] == [
         ("eval", 7, "fail", "2"),
         ("baseline", None, "pass", "1"),

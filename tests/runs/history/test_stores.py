@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agentci_core.baselines.store import open_remote
 from agentci_core.runs.history import shared_runs
+from agentci_core.runs.remote import open_remote_runs
 from tests.helpers.dashboard import serving
 from tests.helpers.project import Project
 from tests.helpers.relay import Relay
@@ -63,7 +63,7 @@ def test_a_clone_sees_the_history_that_the_action_keeps_in_git(project, laptop, 
 def test_a_run_in_ci_shows_live_through_s3(laptop, minio, monkeypatch):
     address = f"s3://{minio.new_bucket()}/team"
     monkeypatch.setenv("GITHUB_REPOSITORY", "acme/support")
-    runs, (name, (header, trial, end)) = open_remote(address)[1], fresh_lines()
+    runs, (name, (header, trial, end)) = open_remote_runs(address), fresh_lines()
 
     def heard(state, passed):
         while True:
@@ -85,7 +85,7 @@ def test_a_run_in_ci_shows_live_through_s3(laptop, minio, monkeypatch):
 
 def test_a_run_that_fell_silent_is_stopped(minio, monkeypatch):
     address, (name, (header, *_)) = f"s3://{minio.new_bucket()}", fresh_lines()
-    open_remote(address)[1].append(name, 0, header)
+    open_remote_runs(address).append(name, 0, header)
 
     assert shared_runs.SharedRuns(address).scan()[name].running
     monkeypatch.setattr(shared_runs, "_LONGEST_SILENCE", timedelta(0))
@@ -94,7 +94,7 @@ def test_a_run_that_fell_silent_is_stopped(minio, monkeypatch):
 
 def test_a_store_that_is_down_is_never_an_empty_one(laptop, minio):
     setting = ("--set", f"baselines.store=s3://{(bucket := minio.new_bucket())}")
-    open_remote(f"s3://{bucket}")[1].append(run_id(2), 0, b"".join(lines(run_id(2))))
+    open_remote_runs(f"s3://{bucket}").append(run_id(2), 0, b"".join(lines(run_id(2))))
 
     with (
         Relay(minio.url) as relay,
