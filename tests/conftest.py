@@ -2,6 +2,7 @@ import gc
 import os
 import re
 import signal
+from itertools import islice
 
 import pytest
 
@@ -35,6 +36,12 @@ def hermetic_environment(monkeypatch):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def writes_bytecode(monkeypatch):
+    """Lets a fresh installation cache its bytecode, as on a user's machine. Each start would otherwise compile it."""
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
 
 
 @pytest.fixture
@@ -106,6 +113,21 @@ def pytest_configure():
     for number in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
         if signal.getsignal(number) is signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+def pytest_collection_modifyitems(config, items):
+    """Starts the `long` tests first, so that none is left running alone at the end.
+
+    xdist's `worksteal` gives each worker one equal slice of the list, so they are dealt out to the heads of the slices.
+    """
+    workers = getattr(config, "workerinput", {}).get("workercount", 1)
+    long = [item for item in items if item.get_closest_marker("long")]
+    others = (item for item in items if not item.get_closest_marker("long"))
+    ordered = []
+    for worker in range(workers):
+        size, first = (len(items) - len(ordered)) // (workers - worker), long[worker::workers]
+        ordered += [*first, *islice(others, max(0, size - len(first)))]
+    items[:] = [*ordered, *others]
 
 
 def pytest_runtest_setup(item):

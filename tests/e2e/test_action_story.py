@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -59,9 +60,11 @@ def example(hub, fake_model):
 
 @pytest.fixture
 def real_payloads(hub):
+    """Starts each event from GitHub's own example. The stories also run without that data, on minimal payloads."""
     require(DESCRIPTION.exists(), "GitHub's OpenAPI description")
     for event, file in (("push", "with-new-branch.payload.json"), ("pull_request", "synchronize.payload.json")):
-        hub.payloads[event] = json.loads(outside_data(f"github/webhooks/{event}/{file}").read_bytes())
+        with suppress(pytest.skip.Exception):
+            hub.payloads[event] = json.loads(outside_data(f"github/webhooks/{event}/{file}").read_bytes())
 
 
 def tell_the_story(hub):
@@ -124,6 +127,7 @@ def buildah(tmp_path):
 
 
 @pytest.mark.heavy
+@pytest.mark.long
 @covers("other-ci.md", pipeline="# .gitlab-ci.yml")
 def test_the_docker_action_and_the_commands_of_its_image(
     pipeline, example, real_payloads, fake_model, buildah, minio, tmp_path
@@ -161,13 +165,23 @@ def test_the_docker_action_and_the_commands_of_its_image(
 
 
 @pytest.mark.heavy
-def test_the_host_action_under_act(example, real_payloads, fake_model, tmp_path):
+@pytest.mark.long
+def test_the_host_action_under_act(example, real_payloads, fake_model, tmp_path, writes_bytecode):
     act = require(shutil.which("act"), "act")
     action = copy_source(tmp_path / "action")
     agents = tmp_path / "agents-python"
     uv = Path(AGENTCI).with_name("uv")
     subprocess.run([uv, "venv", "-q", agents], check=True)
     subprocess.run([uv, "pip", "install", "-q", "-p", agents, "-r", EXAMPLE / "requirements.txt"], check=True)
+
+    # The first job installs AgentCI. Later ones find that installation, as a second use of the Action in one job does.
+    kept = tmp_path / "installation"
+    reuse = f"""if [ -d {kept} ]; then
+        ln -s {kept} "$RUNNER_TEMP/agentci"
+        sed -i "s|$(cat {kept}/job)|$(dirname "$RUNNER_TEMP")|" {kept}/installed
+        dirname "$RUNNER_TEMP" >{kept}/job
+    fi"""
+    keep_installation = f'[ -d {kept} ] || (mv "$RUNNER_TEMP/agentci" {kept} && dirname "$RUNNER_TEMP" >{kept}/job)'
 
     def under_act(job, env):
         """act gives a job no files of ours, so a last step copies the Action's outputs and reports back out."""
@@ -176,8 +190,10 @@ def test_the_host_action_under_act(example, real_payloads, fake_model, tmp_path)
         keep = f"echo '{lines}' >{env['GITHUB_OUTPUT']}\n"
         steps = [
             {"run": f"cp -a {job}/workspace/. . && echo {agents}/bin >>$GITHUB_PATH"},
+            {"run": reuse},
             {"uses": "agentci/action/action/host@v1", "id": "gate"},
             {"if": "always()", "run": f"{keep}cp -r agentci-reports {job}/workspace"},
+            {"if": "always()", "run": keep_installation},
         ]
         workflow = {"on": ["push", "pull_request"], "jobs": {"gate": {"runs-on": "host", "steps": steps}}}
         (job / "workflow/gate.yml").write_text(yaml.safe_dump(workflow))

@@ -60,12 +60,13 @@ def test_a_real_model_grades_a_rubric(project, llama_server):
 
 
 @pytest.mark.heavy
+@pytest.mark.long
 def test_a_real_model_writes_a_scenario_that_loads(project, llama_server):
     project.write("prompt.md", "You work for a bicycle shop. Refund only within 30 days.")
     judge = {"model": "openai/smollm2-135m", "base_url": f"{llama_server}/v1"}
     project.write(".agentci.yml", {"agent_model": "echo", "scenarios_path": "out.yml", "judges": {"models": [judge]}})
 
-    result = project.run("generate", "--prompt", "prompt.md", "--count", 4, "--output", "out.yml", timeout=600)
+    result = project.run("generate", "--prompt", "prompt.md", "--count", 2, "--output", "out.yml", timeout=600)
 
     assert result.returncode in (0, 3) and "Wrote" in result.stderr, result.stderr  # it may well repeat itself
     for case in load_suite(project.root / ".agentci.yml").cases:

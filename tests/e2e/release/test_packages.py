@@ -14,6 +14,8 @@ from tests.helpers.project import Project
 
 UV = Path(sys.executable).with_name("uv")
 
+pytestmark = pytest.mark.usefixtures("writes_bytecode")
+
 
 @pytest.fixture
 def source(tmp_path):
@@ -54,6 +56,7 @@ def test_the_wheel_works_with_the_oldest_dependencies_that_it_allows(wheel, proj
 
 
 @pytest.mark.heavy
+@pytest.mark.long
 def test_pip_installs_it_from_git_on_the_newest_python(source, project, fake_model, minio, tmp_path):
     python, environment = ROOT / ".tools/newest/bin/python", tmp_path / "environment"
     require(python.exists(), "the newest Python")
