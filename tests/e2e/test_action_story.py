@@ -85,7 +85,9 @@ def tell_the_story(hub):
     harmful = hub.pull_request(2)
     assert (harmful.code, harmful.outputs["verdict"]) == (1, "fail"), harmful
     assert statuses(harmful.run)["refund_too_late"] == "regressed"
-    assert harmful.run["usage"]["base_runs"] and not harmful.run["notes"]
+    assert harmful.run["usage"]["base_runs"]
+    # The example's judge is a reasoning model, which refuses a temperature. Any other note would be a doubt.
+    assert [note for note in harmful.run["notes"] if "temperature" not in note] == []
     [mark] = [mark for mark in harmful.annotations("error") if mark.file]
     assert "scenario_id: refund_too_late" in (EXAMPLE / mark.file).read_text().splitlines()[int(mark.line) - 1]
     [_, comment] = hub.github.comments
