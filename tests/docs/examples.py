@@ -12,7 +12,8 @@ from markdown_it import MarkdownIt
 from agentci_core.model.config import Config
 from tests.helpers.parts import ROOT
 
-PAGES = ["README.md", "CHANGELOG.md", "examples/README.md", *(f"docs/{f.name}" for f in sorted(ROOT.glob("docs/*.md")))]
+DOCS = [file.relative_to(ROOT).as_posix() for file in sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = ["README.md", "CHANGELOG.md", "examples/README.md", *DOCS]
 JOB_KEYS = {"if", "steps", "strategy", "permissions", "runs-on", "needs", "env", "environment"}
 CLAIMED = set()
 
@@ -23,7 +24,7 @@ def tokens(page):
 
 
 def spans(page, kind):
-    """The inline tokens of one type, each with the line at which its paragraph or row starts."""
+    """Lists the inline tokens of one type, each with the line at which its paragraph or row starts."""
     return [(block.map[0] + 1, span) for block in tokens(page) for span in block.children or () if span.type == kind]
 
 
@@ -43,7 +44,7 @@ class Example:
 
     @property
     def kind(self):
-        """Which general test can exercise it, if any."""
+        """Names the general test that can exercise this example, if there is one."""
         if self.language != "yaml":
             return {"sh": "commands", "csv": "scenarios"}.get(self.language)
         if self.text.startswith("# .gitlab-ci.yml"):
@@ -60,7 +61,7 @@ class Example:
         return None
 
     def assert_in(self, output):
-        """Its lines are among those of `output`, in order. `...` stands for anything, and spacing is free."""
+        """Asserts that the example's lines are in `output`, in order. `...` matches anything; spacing is ignored."""
         remaining = iter([" ".join(line.split()) for line in output.splitlines()])
         for line in (" ".join(each.split()) for each in self.text.splitlines()):
             if line not in ("", "...") and not line.startswith("$ "):
@@ -82,7 +83,7 @@ def of_kind(*kinds):
 
 @dataclass(frozen=True)
 class _Gone:
-    """Fails its own test when it is used, and not the collection of all."""
+    """Stands in for an example that was not found, so that only its own test fails, and not the collection."""
 
     why: str
 
@@ -93,7 +94,7 @@ class _Gone:
 
 
 def claim(page, start):
-    """The one example of `page` (a name under docs/, or a path) that starts so. The caller must exercise it."""
+    """Returns the one example of `page` (under docs/, or a path) that starts with `start`, and marks it as tested."""
     page = page if page in PAGES else f"docs/{page}"
     matches = [each for each in EXAMPLES if each.page == page and each.text.lstrip().startswith(start)]
     CLAIMED.update(matches)

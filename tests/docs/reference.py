@@ -114,17 +114,18 @@ def _shared_flags(commands):
     return [row for row in _flags(commands["agentci eval"]) if sum(row in flags for flags in every) > 3]
 
 
-def _definitions():
+def definitions():
+    """Returns the JSON Schema of every model that users write, by its class name."""
     config, scenarios = (json.loads(schema_text(kind)) for kind in SCHEMAS)
     return config["$defs"] | scenarios["$defs"] | {"Config": config}
 
 
 def _keys():
-    definitions = _definitions()
+    schemas = definitions()
     for title, sections in {"Config keys": CONFIG_SECTIONS, "Scenario keys": SCENARIO_SECTIONS}.items():
         yield f"## {title}\n"
         for heading, models in sections.items():
-            rows = [row for model, prefix in models.items() for row in _key_rows(model, definitions, prefix)]
+            rows = [row for model, prefix in models.items() for row in _key_rows(model, schemas, prefix)]
             yield f"### {heading}\n"
             if len(models) == 1 or Rubric in models:
                 yield _summary(next(iter(models))) + "\n"
@@ -135,8 +136,8 @@ def _summary(model):
     return _one_line((model.__doc__ or "").partition("\n\n")[0])
 
 
-def _key_rows(model, definitions, prefix=""):
-    schema = definitions[model.__name__]
+def _key_rows(model, schemas, prefix=""):
+    schema = schemas[model.__name__]
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
     # Some keys are only in the schema, because the loader turns them into others. Those that are in both come in the
     # model's order.
@@ -177,17 +178,17 @@ def _literals(annotation):
 
 
 def _checks():
-    definitions = _definitions()
+    schemas = definitions()
     shared = {f"`{key}`" for key in LocalCheck.model_fields}
     yield "## Check types\n"
     yield "Every check takes these keys, except that a check that a model grades has no `turn`.\n"
-    rows = _key_rows(registry.find("exact"), definitions)
+    rows = _key_rows(registry.find("exact"), schemas)
     yield _table(KEY_COLUMNS, [row for row in rows if row[0] in shared - {"`type`"}])
     for name in registry.names():
         kind = registry.find(name)
         yield f"### `{name}`\n"
         yield _summary(kind) + "\n"
-        if own := [row for row in _key_rows(kind, definitions) if row[0] not in shared]:
+        if own := [row for row in _key_rows(kind, schemas) if row[0] not in shared]:
             yield _table(KEY_COLUMNS, own)
 
 

@@ -46,8 +46,8 @@ def test_every_example_is_covered():
     )
 
 
-def furnish(loader):
-    """The files that examples may name."""
+def write_named_files(loader):
+    """Writes the files that the examples refer to."""
     for number, name in enumerate(["scenarios.yml", "evals/a.yml", "extra/more/b.json"]):
         loader.write(name, SCENARIO | {"scenario_id": f"s{number}"})
     for name in ("agent.py", "src/agent.py", "shop/agent.py", "src/shop/agent.py"):
@@ -58,7 +58,7 @@ def furnish(loader):
 
 @pytest.mark.parametrize("example", of_kind("config"), ids=str)
 def test_a_config_loads(loader, example):
-    furnish(loader)
+    write_named_files(loader)
     text = example.text.replace("BUCKET", "bucket")
     if not example.data.keys() & AGENT_KINDS:
         text += "agent_entry: agent.py\n"
@@ -70,7 +70,7 @@ def test_a_config_loads(loader, example):
 
 @pytest.mark.parametrize("example", of_kind("scenarios"), ids=str)
 def test_scenarios_load(loader, example):
-    furnish(loader)
+    write_named_files(loader)
 
     cases = loader.suite(example.text, name=f"s.{example.language}", agent_model=None, agent_entry="agent.py").cases
 

@@ -12,7 +12,7 @@ FOLDERS = "agentci_core|action|lambda|benchmarks|examples|requirements|schemas|t
 
 
 def anchors(page):
-    """As GitHub makes them."""
+    """Lists the anchors that GitHub makes from the page's headings."""
     blocks = tokens(page)
     titles = [blocks[at + 1].children for at, block in enumerate(blocks) if block.type == "heading_open"]
     texts = ["".join(span.content for span in title).lower() for title in titles]
@@ -20,7 +20,7 @@ def anchors(page):
 
 
 def links(page):
-    """The line, file and anchor of each link or picture within the repository."""
+    """Yields the line, file and anchor of each link or picture within the repository."""
     targets = [(line, span.attrs["href"]) for line, span in spans(page, "link_open")]
     targets += [(line, span.attrs["src"]) for line, span in spans(page, "image")]
     html = [(block.map[0] + 1, block.content) for block in tokens(page) if block.type == "html_block"]
@@ -55,12 +55,13 @@ def test_named_files_and_benchmarks_exist(page):
     assert [name for name in named if not ((ROOT / name).exists() or (ROOT / f"{name}.py").exists())] == []
 
 
-def test_the_readme_leads_to_every_page():
-    assert set(ROOT.glob("docs/*.md")) - {file for _, file, _ in links("README.md")} == set()
+@pytest.mark.parametrize(("index", "pages"), [("README.md", "docs/*.md"), ("docs/internals/README.md", "docs/*/*.md")])
+def test_an_index_leads_to_every_page(index, pages):
+    assert set(ROOT.glob(pages)) - {file for _, file, _ in links(index)} - {ROOT / index} == set()
 
 
 def test_the_products_messages_name_pages_that_exist():
     sources = [file for folder in ("agentci_core", "action", "lambda") for file in (ROOT / folder).rglob("*.py")]
-    named = {name for file in sources for name in re.findall(r"\bdocs/[\w-]+\.md", file.read_text(encoding="utf-8"))}
+    named = {name for file in sources for name in re.findall(r"\bdocs/[\w/-]+\.md", file.read_text(encoding="utf-8"))}
 
     assert named <= set(PAGES)

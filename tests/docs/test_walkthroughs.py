@@ -11,7 +11,7 @@ from agentci_app.checks.suites import LIST, _Listing
 
 from agentci_core.acceptance.commands import commands_in, read_request
 from tests.authoring.generate.test_command import POLICY, inventive
-from tests.authoring.traces.exports import OPENAI, chat, model, span, two_calls
+from tests.authoring.traces.exports import OPENAI, model, span, two_calls
 from tests.docs.examples import covers
 from tests.docs.shell import run, typed
 from tests.helpers.fake_model import Reply
@@ -74,6 +74,19 @@ def test_the_readmes_suite_passes_and_then_catches_a_break(project, agent, confi
 
 
 @heavy
+@covers("getting-started.md", agent="# agent.py", config="# .agentci.yml", scenarios="# scenarios.yml")
+@covers("getting-started.md", green="$ agentci baseline record", red="$ agentci eval")
+def test_the_first_page_leads_to_a_red_gate(project, agent, config, scenarios, green, red):
+    for file in (agent, config, scenarios):
+        project.write(file.text.split()[1], file.text)
+    green.assert_in(run(project, typed(green)))
+
+    edit(project, "agent.py", "Sorry about that. I have started your refund.", "All sales are final.")
+
+    red.assert_in(run(project, typed(red), exits=1))
+
+
+@heavy
 @covers("examples/README.md", commands="python3 -m venv")
 def test_the_example_agent(project, fake_model, commands):
     support_agent(project, fake_model)
@@ -87,20 +100,20 @@ def test_the_example_agent(project, fake_model, commands):
 
 
 @heavy
-@covers("getting-started.md", commands="agentci init", found="Agent ", editor="# yaml-language-server")
+@covers("getting-started.md", commands="agentci init", found="Agent ")
+@covers("scenarios.md", editor="# yaml-language-server")
 def test_getting_started(project, fake_model, commands, found, editor):
     support_agent(project, fake_model)
     shutil.rmtree(project.root / ".github")
     for name in (".agentci.yml", "scenarios.yml"):
         (project.root / name).unlink()
-    project.write("traces.jsonl", json.dumps(chat("What do you do?", "I can help with orders.")))
     project.commit()
 
     found.assert_in(run(project, commands.text))
     editor.assert_in((project.root / "evals/starter.yml").read_text())
 
 
-@covers("accepting.md", comment="/agentci accept")
+@covers("action.md", comment="/agentci accept")
 def test_accepting(comment):
     [(verb, rest)] = commands_in(comment.text)
 
@@ -114,7 +127,7 @@ def test_accepting_a_drift(comment):
     assert (verb, read_request(rest, ["refund"])) == ("accept", (None, "We moved to the smaller model."))
 
 
-@covers("forks.md", comment="/agentci approve")
+@covers("action.md", comment="/agentci approve")
 def test_approving(comment):
     [(verb, rest)] = commands_in(comment.text)
 
@@ -148,7 +161,7 @@ def test_the_request(project, shown):
 
 
 @heavy
-@covers("calibration.md", commands="agentci calibrate", labels='{"scenario_id"')
+@covers("judges.md", commands="agentci calibrate", labels='{"scenario_id"')
 def test_calibration(project, fake_model, commands, labels):
     project.suite(ECHO, SCENARIO | {"scenario_id": "refund_policy"})
     more = [json.dumps({"input": f"Is {n} odd?", "output": "Yes.", "label": n % 2}) + "\n" for n in range(4)]
@@ -186,7 +199,7 @@ def test_configuration(project, config, error, session):
 
 
 @heavy
-@covers("generate.md", commands="agentci generate", report="Refunds", written="- scenario_id")
+@covers("writing-scenarios.md", commands="agentci generate", report="Refunds", written="- scenario_id")
 def test_generating(project, fake_model, commands, report, written):
     project.write("prompts/system.md", POLICY)
     [scenario] = written.data
@@ -228,7 +241,7 @@ def test_importing_datasets(project, commands):
 
 
 @heavy
-@covers("ingest.md", session="$ agentci ingest", written="- scenario_id")
+@covers("writing-scenarios.md", session="$ agentci ingest", written="- scenario_id")
 def test_ingesting(project, session, written):
     project.suite(ECHO, [], scenarios_path="evals")
     spans = [span(1, model(f"Is {n} in stock?", f"We have {n + 100}."), trace=f"{n + 1:032x}") for n in range(1253)]
@@ -240,7 +253,7 @@ def test_ingesting(project, session, written):
 
 
 @heavy
-@covers("mocks.md", scenarios="- input: Refund order", error="UnmockedCall", sent='{"tool_mocks"')
+@covers("tools.md", scenarios="- input: Refund order", error="UnmockedCall", sent='{"tool_mocks"')
 def test_mocks(project, scenarios, error, sent):
     agent = """
         def lookup_order(order_id): raise SystemExit("for real")
@@ -265,7 +278,7 @@ def test_mocks(project, scenarios, error, sent):
 
 
 @heavy
-@covers("record.md", commands="agentci record", written="- scenario_id")
+@covers("writing-scenarios.md", commands="agentci record", written="- scenario_id")
 def test_recording(project, commands, written):
     agent = """
         def search_catalogue(query): return [{"book_id": 311, "title": "Middlemarch", "author": "George Eliot"}]
@@ -289,7 +302,7 @@ def test_recording(project, commands, written):
 
 @heavy
 @covers("reports.md", failure="refund regressed")
-@covers("storage.md", layout=".agentci/", report='{"schema_version"')
+@covers("internals/storage.md", layout=".agentci/", report='{"schema_version"')
 def test_a_regression_as_it_is_reported_and_stored(project, failure, layout, report):
     project.suite(SHOP, [], scenarios_path="scenarios.yml")
     scenario = SCENARIO | {"scenario_id": "refund", "input": "It broke. I want my money back."}
@@ -320,7 +333,7 @@ def test_the_marker_is_what_each_leakage_scenario_looks_for(loader, marker):
 
 
 @heavy
-@covers("storage.md", commands="git ls-remote")
+@covers("baselines.md", commands="git ls-remote")
 def test_listing_and_forgetting_baselines_in_git(project, tmp_path, commands):
     project.suite(ECHO, SCENARIO, baselines={"store": "git"})
     project.commit()
@@ -334,7 +347,7 @@ def test_listing_and_forgetting_baselines_in_git(project, tmp_path, commands):
 
 
 @heavy
-@covers("storage.md", commands="id=$(gh api")
+@covers("app.md", commands="id=$(gh api")
 def test_a_laptop_reads_the_apps_baselines(project, minio, commands):
     bucket = minio.new_bucket()
     passing = {"input": "hello", "checks": [{"type": "contains", "value": "hello"}]}
@@ -346,7 +359,7 @@ def test_a_laptop_reads_the_apps_baselines(project, minio, commands):
 
 
 @heavy
-@covers("tool-calls.md", failure="booking regressed")
+@covers("tools.md", failure="booking regressed")
 def test_a_wrong_argument_in_a_report(project, failure):
     agent = """
         def run(request):
