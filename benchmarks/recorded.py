@@ -1,4 +1,4 @@
-"""Recorded trials of real agents and judges, as simulated agents. docs/verdict-figures.md names the files' sources."""
+"""Recorded trials of real agents and judges, as simulated agents. docs/internals/error-rates.md names the files' sources."""
 
 import csv
 import json

@@ -2,7 +2,7 @@
 
     python -m benchmarks.verdict FOLDER [--pulls 5000] [--tables targets ...]
 
-FOLDER holds the four CSV files that docs/verdict-figures.md describes.
+FOLDER holds the four CSV files that docs/internals/error-rates.md describes.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""A bucket as the store, from several machines, with the permissions that docs/storage.md gives."""
+"""A bucket as the store, from several machines, with the permissions that docs/baselines.md gives."""
 
 import json
 import subprocess
@@ -13,7 +13,7 @@ from tests.docs.examples import claim
 from tests.helpers.project import AGENTCI, Project, statuses
 
 pytestmark = pytest.mark.heavy
-POLICY = claim("storage.md", '{\n  "Version"')
+POLICY = claim("baselines.md", '{\n  "Version"')
 BROKEN = {"ANSWER": "All sales are final."}
 
 

@@ -34,7 +34,7 @@ def nginx(folder, location):
 
 
 @pytest.mark.heavy
-@covers("dashboard-api.md", location="location /agentci/")
+@covers("internals/dashboard.md", location="location /agentci/")
 def test_under_a_path_of_nginx_a_link_survives_signing_in_and_the_page_is_live(page, project, tmp_path, location):
     store(project, 1)
     with (

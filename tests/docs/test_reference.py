@@ -11,11 +11,8 @@ from pydantic import BaseModel
 from agentci_core.cli.main import agentci
 from agentci_core.model.config import Config
 from agentci_core.model.judges import ModelRef
-from agentci_core.model.mocks import ToolMock
-from agentci_core.model.scenario import Scenario, SimulatedUser
 from agentci_core.model.verdict import Status
 from agentci_core.scoring.checks import registry
-from agentci_core.scoring.checks.base import LocalCheck
 from tests.docs import reference
 from tests.docs.examples import PAGES, spans
 from tests.docs.shell import flags_of, leaves, resolve

@@ -1,12 +1,12 @@
-"""Writes the tables of docs/faults.md from the cases: `python -m tests.e2e.faults.table`."""
+"""Writes the tables of docs/internals/faults.md from the cases: `python3 dev.py docs`."""
 
 from importlib import import_module
 from pathlib import Path
 
 from tests.helpers.parts import ROOT
 
-PAGE = ROOT / "docs" / "faults.md"
-_START = "<!-- Written by `python -m tests.e2e.faults.table`. -->\n"
+PAGE = ROOT / "docs" / "internals" / "faults.md"
+_START = "<!-- Written by `python3 dev.py docs`. -->\n"
 
 
 def rows(module):

@@ -20,7 +20,7 @@ SILENT = fault(
 )
 LASTING = fault(
     "The judge never gives a readable reply, refuses the key, or asks to wait for an hour",
-    "Gives it up [in good time](models.md#when-a-model-fails), with the reason. The verdict is `error`.",
+    "Gives it up [in good time](providers.md#when-a-model-fails), with the reason. The verdict is `error`.",
 )
 
 

@@ -154,7 +154,7 @@ def test_the_apps_runs_need_its_bucket_outside_a_workflow(project):
     assert done.returncode == 2 and "baselines.app_bucket" in done.stderr
 
 
-@covers("history.md", shown="Run")
+@covers("reports.md", shown="Run")
 def test_the_list_is_as_the_manual_shows_it(project, shown):
     def facts(name, commit, **more):
         started = datetime.strptime(f"{name[:15]}Z", "%Y%m%d-%H%M%S%z")
