@@ -1,1 +1,1 @@
-"""Turning an answer into scores."""
+"""Turns an agent's answer into scores. Read `scorer` first, then `checks.run` and `judges.judging`."""

@@ -8,6 +8,7 @@ from agentci_core.redaction import redact, redact_data
 
 
 def redacted(answer: Answer) -> Answer:
+    """Returns the answer with its secrets masked."""
     if (
         not (answer.tool_calls or answer.retrieved or answer.error or answer.transcript)
         and redact(answer.output) == answer.output
@@ -21,7 +22,10 @@ def redacted(answer: Answer) -> Answer:
 
 
 def make_trial(answer: Answer, scores: Sequence[Score], **identity: Any) -> Trial:
-    """`answer` is redacted already; the scores may still quote the original."""
+    """Builds the trial, with its overall score and whether it passed.
+
+    `answer` is masked already. The scores may still quote the original, so they are masked here.
+    """
     passed: bool | None
     score: float | None
     if answer.outcome != "answered":

@@ -1,4 +1,4 @@
-"""A conversation's turns, each as a scenario of its own, which agents, checks and judges know how to handle."""
+"""Presents each turn of a conversation as a scenario of its own, which agents, checks and judges can handle."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from agentci_core.model.trial import Exchange, Score
 
 
 def so_far(scenario: Scenario, earlier: Sequence[Exchange], said: str) -> Scenario:
-    """The scenario at the point where the user has `said` that."""
+    """Returns the scenario at the point where the user has just `said` that."""
     messages = list(scenario.history)
     for exchange in earlier:
         messages += [
@@ -18,9 +18,10 @@ def so_far(scenario: Scenario, earlier: Sequence[Exchange], said: str) -> Scenar
 
 
 def at_turn(scenario: Scenario, transcript: Sequence[Exchange], number: int) -> Scenario:
+    """Returns the scenario as the agent saw it in that turn, counted from 1."""
     return so_far(scenario, transcript[: number - 1], transcript[number - 1].input)
 
 
 def of_turn(score: Score, number: int) -> Score:
-    """The score of a turn's own check or rubric, under the name that the gate knows it by."""
+    """Renames the score of a turn's own check or rubric, so that the gate can tell the turns apart."""
     return score.model_copy(update={"name": turn_measure(number, score.name), "turn": number})

@@ -1,1 +1,1 @@
-"""Measures judges against labels that people gave."""
+"""Measures judges against labels that people gave. Read `calibrate` first."""

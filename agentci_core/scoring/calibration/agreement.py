@@ -1,4 +1,4 @@
-"""How well a judge or a panel agrees with the labels, and with itself."""
+"""Measures how well a judge or a panel agrees with the labels, and with itself."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -55,7 +55,10 @@ class Graded:
 
 
 def measure_agreement(examples: Sequence[Graded], threshold: float | None = None) -> Agreement:
-    """Every example weighs the same, however many repeats it has. By default each has its own threshold."""
+    """Compares verdicts with labels, at `threshold` or else at each example's own.
+
+    Every example weighs the same, however many repeats it has.
+    """
     table: dict[tuple[bool, bool | None], float] = dict.fromkeys(
         ((good, said) for good in (True, False) for said in (True, False, None)), 0.0
     )
@@ -77,14 +80,14 @@ def measure_agreement(examples: Sequence[Graded], threshold: float | None = None
 
 
 def repeatability(examples: Sequence[Graded]) -> float | None:
-    """The share of repeated examples whose verdict never changed."""
+    """Returns the share of repeated examples whose verdict never changed."""
     repeated = [example.verdicts() for example in examples if len(example.ranges) > 1]
     steady = [len(set(verdicts)) == 1 for verdicts in repeated if set(verdicts) != {None}]
     return round(fmean(steady), 6) if steady else None
 
 
 def noise(examples: Sequence[Graded]) -> float | None:
-    """The standard deviation of the score that one and the same output gets."""
+    """Returns the standard deviation of the score that one and the same output gets."""
     repeats = ([low for low, high in e.ranges if low == high] for e in examples if e.threshold is not None)
     variances = [variance(scores) for scores in repeats if len(scores) > 1]
     return round(sqrt(fmean(variances)), 6) if variances else None

@@ -44,7 +44,7 @@ class Calibration(Record):
 
 
 def calibrate(items: Sequence[Item], judges: Sequence[str], costs: Mapping[str, float]) -> Calibration:
-    """Both halves must hold both labels: see `halves`."""
+    """Ranks each judge, each panel of three and the whole panel. Both `halves` of the items must hold both labels."""
     first, second = halves(items)
     panels = dict.fromkeys([*combinations(judges, 1), *combinations(judges, 3), tuple(judges)])
     candidates = sorted((_assess(panel, first, second, costs) for panel in panels), key=_rank)
@@ -82,7 +82,7 @@ def _assess(panel: Sequence[str], first: list[Item], second: list[Item], costs: 
 
 
 def _best_threshold(examples: Sequence[Graded]) -> float:
-    """The middle one of those with the highest kappa, which leaves the most room on either side."""
+    """Returns the middle one of the thresholds with the highest kappa, which leaves the most room on either side."""
     kappas = {threshold: measure_agreement(examples, threshold).kappa or 0 for threshold in _THRESHOLDS}
     best = [threshold for threshold, kappa in kappas.items() if kappa == max(kappas.values())]
     return best[len(best) // 2]

@@ -41,6 +41,8 @@ Rating = Annotated[float | StrictBool | None, BeforeValidator(_verdict)]
 
 
 class Example(Settings):
+    """What every row of a file of labels has: the question, and optionally its rubric."""
+
     # Labelled files carry ids, notes and dates of their own.
     model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
 
@@ -54,7 +56,7 @@ class Example(Settings):
     @model_validator(mode="before")
     @classmethod
     def _gather_columns(cls, row: Any) -> Any:
-        """A table has a column for each judge, as in `judge_ratings.gpt-6-luna`."""
+        """Collects a table's columns for each judge, such as `judge_ratings.gpt-6-luna`, into one mapping."""
         if not isinstance(row, dict):
             return row
         row = dict(row)
@@ -72,6 +74,8 @@ class Example(Settings):
 
 
 class Single(Example):
+    """One output, labelled pass or fail."""
+
     output: str
     tool_calls: list[ToolCall] | None = None
     retrieved: list[str] | None = None
@@ -92,7 +96,7 @@ class Single(Example):
         ]
 
     def recorded(self, scale: float) -> dict[str, list[float | None]]:
-        """Raises ValueError for a rating that is off the scale."""
+        """Returns each judge's ratings as shares of `scale`. Raises ValueError for one that is off the scale."""
         return {judge: [_share(rating, scale) for rating in ratings] for judge, ratings in self.judge_ratings.items()}
 
 
@@ -120,7 +124,7 @@ def _share(rating: float | None, scale: float) -> float | None:
 
 
 class Pair(Example):
-    """Measured as the statement "the first output is the better one"."""
+    """Two outputs with the better one named. It is measured as the statement "the first output is the better one"."""
 
     output_1: str
     output_2: str
@@ -146,19 +150,22 @@ class Pair(Example):
 
 
 def preference(first: float | None, second: float | None) -> float | None:
-    """1 for the first output, 0 for the second, and None for a tie or a missing score."""
+    """Returns 1 if the first output scored higher, 0 if the second did, and None for a tie or a missing score."""
     return None if first is None or second is None or first == second else float(first > second)
 
 
 def still_applies(mark: Mark, scenario: Scenario | None) -> bool:
-    """A new rubric is what marks are there to try. A new input makes the answer one to another question."""
+    """Tells whether the scenario still has the input that was marked.
+
+    Its rubric may change: marks exist to test that.
+    """
     if scenario is None or not scenario.opening:
         return scenario is not None
     return excerpt(scenario.opening, _COMPARED_CHARACTERS) == excerpt(mark.asked, _COMPARED_CHARACTERS)
 
 
 def judged_measure(scenario: Scenario, min_score: float) -> Measure | None:
-    """All that the gate puts to the panel about this scenario, as one rubric."""
+    """Joins all that the gate asks the panel about this scenario into one rubric."""
     measures = [*_measures(scenario, min_score)]
     questions = [question for measure in measures for question in _questions(measure, "")]
     for number, turn in enumerate(scenario.turns, 1):

@@ -1,4 +1,4 @@
-"""What each judge made of each example: taken from the file, or asked now exactly as the gate would ask."""
+"""Collects each judge's scores for each example: from the file, or by asking exactly as the gate would."""
 
 import asyncio
 from collections.abc import Sequence
@@ -19,6 +19,8 @@ Reading = tuple[float, ...] | None
 
 @dataclass(frozen=True, slots=True)
 class Item:
+    """A labelled example with its scenario and the judges' scores for it."""
+
     example: Single | Pair
     scenario: Scenario
     measure: Measure
@@ -27,11 +29,12 @@ class Item:
 
     @property
     def question(self) -> str:
+        """A hash that the examples with the same input share."""
         script = self.scenario.script if self.scenario.has_turns else []
         return digest(setting(self.scenario), *script)
 
     def overall(self, score: float | None) -> Reading:
-        """A score for the whole, which then stands for every criterion."""
+        """Repeats a score for the whole output for every criterion."""
         return None if score is None else (score,) * len(self.measure.questions)
 
 

@@ -1,4 +1,4 @@
-"""A calibration in plain text."""
+"""Formats a calibration as plain text."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from agentci_core.scoring.calibration.calibrate import Calibration, Candidate
 
 
 def describe(calibration: Calibration) -> str:
-    """Judges' names and errors come from outside, so the caller makes the text safe for its terminal."""
+    """Returns the table and the advice. Judges' names and errors come from outside, so the caller must escape it."""
     rows = [_row(candidate) for candidate in calibration.candidates]
     titles = [title for title in rows[0] if any(row[title] != "-" for row in rows)]
     table = _aligned([titles, *([row[title] for title in titles] for row in rows)])

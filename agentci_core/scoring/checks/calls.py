@@ -1,4 +1,4 @@
-"""Finds the tool calls that fit a check, and words the ones that do not."""
+"""Finds the tool calls that fit a check, and describes the ones that do not."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -52,12 +52,14 @@ class NamedToolCheck(MatchingCheck):
 
 
 def observed(evidence: Evidence) -> list[ToolCall]:
+    """Returns the agent's tool calls. Raises UnscoredError if they could not be seen."""
     if evidence.answer.tool_calls is None:
         raise UnscoredError("Tool calls could not be observed. Return `tool_calls` from the agent, [] for none.")
     return evidence.answer.tool_calls
 
 
 def need_arguments(calls: Iterable[ToolCall]) -> None:
+    """Raises UnscoredError if the arguments of one of the calls could not be seen."""
     for call in calls:
         if call.arguments is None:
             why = f"The arguments of {call.name} could not be observed."
@@ -135,7 +137,10 @@ def why_missing(wanted: ExpectedCall, evidence: Evidence, misstep: Misstep | Non
 
 
 def _refuse_bare_operators(pattern: Any, given: Any) -> None:
-    """Without its `$`, an operator is data and fits nothing, so a ban would pass. Only a call tells the two apart."""
+    """Raises UnscoredError for an operator written without its `$`, which fits nothing, so that a ban would pass.
+
+    Only a call shows that it is not meant as data.
+    """
     if not (isinstance(pattern, dict) and isinstance(given, dict)):
         return
     for key, part in pattern.items():
@@ -146,7 +151,7 @@ def _refuse_bare_operators(pattern: Any, given: Any) -> None:
 
 
 def near_miss(wanted: ExpectedCall, calls: Sequence[ToolCall], taken: Iterable[int] = ()) -> Misstep | None:
-    """Of the calls of that tool that are not `taken`, the one with the fewest wrong arguments, if all have some."""
+    """Finds the call of that tool with the fewest wrong arguments, among those not `taken`. Gives None if one fits."""
     free = sorted(set(calls_of(wanted.name, calls, is_ban=False)).difference(taken))
     wrong = {at: _wrong_arguments(wanted, calls[at]) for at in free}
     if not wrong or not all(wrong.values()):
@@ -161,6 +166,7 @@ def show(call: ExpectedCall | ToolCall) -> str:
 
 
 def called(calls: Sequence[ToolCall], misstep: Misstep | None = None) -> str:
+    """Describes the calls that were made, as the end of a reason."""
     if misstep:
         return f"it called {show(calls[misstep.step - 1])}"
     names = ", ".join(call.name for call in calls[:_LISTED])

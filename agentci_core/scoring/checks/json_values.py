@@ -1,4 +1,4 @@
-"""Reading and comparing JSON values, where `true` is not 1."""
+"""Reads an answer as JSON, and compares JSON values."""
 
 import json
 import re
@@ -11,7 +11,7 @@ _JSON_START = r'\{\s*+["}]|\[\s*+["{]'
 
 
 def refuse_constant(constant: str) -> NoReturn:
-    """Python would read NaN and Infinity."""
+    """Raises ValueError for NaN and Infinity, which Python's parser would accept."""
     raise ValueError(f"{constant} is not a JSON value")
 
 
@@ -41,6 +41,7 @@ def _fenced_blocks(output: str) -> list[str]:
 
 
 def equal(wanted: Any, actual: Any) -> bool:
+    """Compares two JSON values. `true` is not 1, and typographic quotes, hyphens and spaces equal plain ones."""
     if isinstance(wanted, dict) and isinstance(actual, dict):
         return wanted.keys() == actual.keys() and all(equal(part, actual[key]) for key, part in wanted.items())
     if isinstance(wanted, list) and isinstance(actual, list):

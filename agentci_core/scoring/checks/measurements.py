@@ -1,4 +1,4 @@
-"""Checks on what was measured of the call."""
+"""Checks on what was measured of the agent's call: its status, time and cost."""
 
 import re
 from typing import Any, Literal
@@ -10,10 +10,11 @@ from agentci_core.support.errors import InvalidValueError
 
 
 class StatusCode(LocalCheck):
-    """An HTTP agent answered with one of these codes. `2xx` stands for a hundred of them."""
+    """Passes when an HTTP agent answered with one of these codes."""
 
     type: Literal["status_code"] = "status_code"
     value: list[str] = Field(min_length=1)
+    """A code such as 200, a class such as `2xx`, or a list of them."""
 
     @field_validator("value", mode="before")
     @classmethod
@@ -38,8 +39,11 @@ class StatusCode(LocalCheck):
 
 
 class Latency(LocalCheck):
+    """Passes when the agent answered within `max_ms`."""
+
     type: Literal["latency"] = "latency"
     max_ms: PositiveFloat
+    """The longest time that passes, in milliseconds."""
 
     async def observe(self, evidence: Evidence) -> Observation:
         taken = evidence.answer.latency_ms
@@ -48,8 +52,11 @@ class Latency(LocalCheck):
 
 
 class Cost(LocalCheck):
+    """Passes when the answer cost at most `max_usd`. It is unscored if the cost is unknown."""
+
     type: Literal["cost"] = "cost"
     max_usd: NonNegativeFloat
+    """The highest cost that passes, in US dollars."""
 
     async def observe(self, evidence: Evidence) -> Observation:
         if (cost := evidence.answer.cost_usd) is None:

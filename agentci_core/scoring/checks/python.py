@@ -1,4 +1,4 @@
-"""A check that the user writes as a Python function."""
+"""Runs a check that the user wrote as a Python function."""
 
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -12,15 +12,19 @@ _RESULT_KEYS = {"passed", "score", "reason"}
 
 
 class Python(LocalCheck):
-    """`function` of `file` is called with the trial, in the agent's interpreter."""
+    """Passes when your function approves the trial. It is called in the agent's interpreter."""
 
     graded: ClassVar[bool] = True
 
     type: Literal["python"] = "python"
     file: str = Field(min_length=1)
+    """The Python file, relative to the config."""
     function: str = "check"
+    """The function to call."""
     options: dict[str, JsonValue] = Field(default_factory=dict)
+    """Data that the function gets as `trial["options"]`."""
     threshold: float | None = Field(None, gt=0, le=1)
+    """The lowest score that passes. By default `baselines.min_score`."""
     _path: Path = PrivateAttr()
     _code: list[Any] = PrivateAttr()
 

@@ -1,4 +1,4 @@
-"""What a Python check's code says, found without running it."""
+"""Reads a Python check's code without running it, to validate it and to include it in the fingerprint."""
 
 import ast
 import sys
@@ -14,7 +14,10 @@ _LAYOUT = {"ctx", "kind", "type_comment"}
 
 
 def outline(path: Path, function: str, *, alone: bool) -> list[Any]:
-    """The function and, unless `alone`, all in its file that it uses; without comments or layout. Raises ValueError."""
+    """Returns the syntax of the function and, unless `alone`, of all that it uses in its file.
+
+    Comments and layout are left out, so that they do not change the fingerprint. Raises ValueError.
+    """
     statements = list(_top_level(_parse(path)))
     binders = [(set(_bound_names(statement)), statement) for statement in statements]
     own = [statement for names, statement in binders if function in names]
@@ -49,7 +52,7 @@ def _parse(path: Path) -> ast.Module:
 
 
 def _top_level(module: ast.Module) -> Iterator[ast.stmt]:
-    """Imports come one name at a time, since a line of them also serves other functions."""
+    """Yields a module's statements. Imports come one name at a time, since one line may serve several functions."""
     for statement in module.body:
         if isinstance(statement, ast.Import):
             yield from (ast.Import([alias]) for alias in statement.names)
@@ -60,7 +63,7 @@ def _top_level(module: ast.Module) -> Iterator[ast.stmt]:
 
 
 def _bound_names(node: ast.AST) -> Iterator[str]:
-    """The names that a statement defines or changes."""
+    """Yields the names that a statement defines or changes."""
     match node:
         case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
             yield name
@@ -85,7 +88,10 @@ def _takes_one_argument(arguments: ast.arguments) -> bool:
 
 
 def _plain(node: Any) -> Any:
-    """Unlike `ast.dump`, the same on every Python: newer ones add empty fields, and empty parts to f-strings."""
+    """Converts a syntax tree to data that is the same on every Python.
+
+    `ast.dump` is not: newer versions add empty fields, and empty parts to f-strings.
+    """
     match node:
         case ast.Constant(value=value):
             return ascii(value)

@@ -1,4 +1,4 @@
-"""Every kind of check, by the name that `type` gives it."""
+"""Finds the class of a check by its `type`, among the built-in checks and the installed plugins."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -32,13 +32,17 @@ LOCAL_CHECKS = _by_type(_ON_THE_ANSWER + _ON_THE_CALL)
 
 
 def find(name: str) -> type[Check] | None:
-    """Looks no further than it must: listing the installed packages is slow, and a plugin may be broken."""
+    """Returns the class for a `type`, or None.
+
+    It imports no more than it must, since listing the installed packages is slow and a plugin may be broken.
+    """
     return (
         LOCAL_CHECKS.get(name) or tool_checks().get(name) or _safety().get(name) or _judged().get(name) or _plugin(name)
     )
 
 
 def names() -> list[str]:
+    """Lists every `type`, including those of plugins."""
     return [*LOCAL_CHECKS, *tool_checks(), *_safety(), *_judged(), *_entry_points().names]
 
 

@@ -1,4 +1,4 @@
-"""A check on the passages that the agent looked up."""
+"""Checks the passages that the agent retrieved."""
 
 from typing import Literal
 
@@ -9,10 +9,11 @@ from agentci_core.scoring.checks.reading import plain
 
 
 class Retrieved(LocalCheck):
-    """Some passage contains `value`, however it is spaced or wrapped."""
+    """Passes when a retrieved passage contains `value`, however it is spaced or wrapped."""
 
     type: Literal["retrieved"] = "retrieved"
     value: str
+    """The text that a passage must contain."""
 
     @field_validator("value")
     @classmethod

@@ -1,4 +1,4 @@
-"""Scoring an answer with the checks that need no model."""
+"""Scores an answer with the checks that need no model."""
 
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,10 @@ _LONGEST_REASON = 600
 
 
 async def score_checks(scenario: Scenario, answer: Answer, *, functions: "Functions", min_score: float) -> list[Score]:
-    """Raises only InputError, when a Python check's file cannot be imported."""
+    """Returns a score for each such check of the scenario and of its turns.
+
+    A check that breaks is unscored. Only InputError is raised, when a Python check's file cannot be imported.
+    """
     if not answer.transcript:
         evidence = Evidence(scenario, answer, functions)
         return [await _score(check, evidence, min_score) for check in _local(scenario.checks)]
@@ -38,6 +41,7 @@ async def score_checks(scenario: Scenario, answer: Answer, *, functions: "Functi
 
 
 def leaked(scenario: Scenario, answer: Answer) -> list[str]:
+    """Lists the texts that the scenario's checks want masked in this answer."""
     checks = _local([*scenario.checks, *(check for turn in scenario.turns for check in turn.checks)])
     replies = [exchange.answer for exchange in answer.transcript] or [answer]
     return [text for check in checks for reply in replies for text in check.leaked(reply)]
@@ -48,7 +52,10 @@ def _local(checks: list[Check]) -> list[LocalCheck]:
 
 
 async def _score_turns(check: LocalCheck, scope: Scope, turns: list[Evidence], min_score: float) -> Score:
-    """The turn that decides. An unscored one does unless the others settle the matter."""
+    """Scores the turns in `scope`, and returns the score that decides.
+
+    An unscored turn decides unless the others settle the result.
+    """
     numbers = [len(turns)] if scope == "last" else range(1, len(turns) + 1)
     scores = [await _score_last(check, turns[:number], min_score) for number in numbers]
 
@@ -61,6 +68,7 @@ async def _score_turns(check: LocalCheck, scope: Scope, turns: list[Evidence], m
 
 
 async def _score_last(check: LocalCheck, turns: list[Evidence], min_score: float) -> Score:
+    """Scores the last of `turns`, counting its tool calls from the start of the conversation."""
     score = await _score(check, turns[-1], min_score)
     if misstep := score.misstep:
         earlier_calls = sum(len(turn.answer.tool_calls or ()) for turn in turns[:-1])
@@ -69,6 +77,7 @@ async def _score_last(check: LocalCheck, turns: list[Evidence], min_score: float
 
 
 async def _score(check: LocalCheck, evidence: Evidence, min_score: float) -> Score:
+    """Runs one check, and applies its negation and its threshold."""
     try:
         value, fact, negatable, misstep = await check.observe(evidence)
         if not (0 <= value <= 1 if check.graded else value in (0, 1)):

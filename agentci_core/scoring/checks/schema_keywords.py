@@ -17,7 +17,7 @@ _ESCAPE_OR_SET = r"\\.|\[\^?\]?(?:\\.|[^]\\])*+\]"
 
 @cache
 def timed_validator(draft: Any) -> Any:
-    """`draft` is one of jsonschema's validator classes, and so is the result."""
+    """Extends one of jsonschema's validator classes with the keywords of this module."""
     keywords = {name: _timed(keyword) for name, keyword in draft.VALIDATORS.items() if name in _BRANCHING}
     keywords |= {"pattern": _pattern, "patternProperties": _pattern_properties, "uniqueItems": _unique_items}
     keywords["additionalProperties"] = _with_timed_patterns(draft.VALIDATORS["additionalProperties"])
@@ -41,7 +41,7 @@ def is_linear(pattern: str) -> bool:
 
 
 def _timed(keyword: Callable[..., Any]) -> Callable[..., Any]:
-    """Alternatives that refer to each other take exponential time on a deep answer."""
+    """Makes a keyword check the time limit. Alternatives that refer to each other take exponential time."""
 
     def check(*arguments: Any) -> Any:
         keep_time("The schema")
@@ -84,7 +84,7 @@ def _multiple_of(validator: Any, step: float, instance: Any, schema: Any) -> Ite
 
 
 def _unique_items(validator: Any, wanted: bool, instance: Any, schema: Any) -> Iterator[ValidationError]:
-    """By hashing, where jsonschema compares every object with every other."""
+    """Finds duplicates by hashing. jsonschema compares every object with every other."""
     if wanted and isinstance(instance, list) and len(set(map(_hashable, instance))) < len(instance):
         yield ValidationError(f"{instance!r} has non-unique elements")
 

@@ -1,4 +1,4 @@
-"""A JSON Schema with all that it refers to, read once from the suite's files and never from the network."""
+"""Loads a JSON Schema and all that it refers to from the suite's files, never from the network."""
 
 from copy import deepcopy
 from pathlib import Path
@@ -24,7 +24,7 @@ _PATTERNS.checks("regex", raises=ValueError)(lambda value: not isinstance(value,
 
 
 class Schema:
-    """Raises ValueError if the schema is not one that can be used."""
+    """A schema that is ready to validate answers. The constructor raises ValueError if it cannot be used."""
 
     def __init__(self, inline: Any, file: str | None, files: Files) -> None:
         self._files = files
@@ -53,7 +53,7 @@ class Schema:
         self._validator = timed_validator(self._draft)({"$ref": uri}, registry=offline, format_checker=_FORMATS)
 
     def violation(self, value: Any) -> str | None:
-        """Where and how `value` breaks the schema."""
+        """Says where and how `value` breaks the schema, or gives None if it is valid."""
         if (error := best_match(self._validator.iter_errors(value))) is None:
             return None
         message = redact(error.message.replace(repr(error.instance), quote(error.instance), 1))
@@ -79,6 +79,7 @@ class Schema:
         return self._resources.get(uri) or self._add(uri, self._files.read_data(self._files.find(str(path))))
 
     def _resolve_references(self, resource: Resource[Any], resolver: Any) -> None:
+        """Visits every subschema and follows every `$ref`, so that a broken one is reported when the suite loads."""
         if id(resource.contents) in self._subschemas or not isinstance(resource.contents, dict):
             return
         self._subschemas[id(resource.contents)] = resource.contents
@@ -102,6 +103,7 @@ class Schema:
                     raise InvalidValueError(why, fix=fix)
 
     def _constrains(self, schema: Any, resolver: Any, trail: tuple[int, ...]) -> bool:
+        """Tells whether the schema can reject any value."""
         if not isinstance(schema, dict) or id(schema) in trail:
             return schema is False
         if reference := schema.get("$ref"):

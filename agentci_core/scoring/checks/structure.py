@@ -13,10 +13,12 @@ if TYPE_CHECKING:
 
 
 class SchemaCheck(MatchingCheck):
-    """Has a `schema`, or one in `file`."""
+    """The base class of checks that have a JSON Schema, written in place or in a file."""
 
     inline: dict[str, JsonValue] | None = Field(None, alias="schema")  # BaseModel has a method of that name
+    """A JSON Schema, written in place."""
     file: str | None = None
+    """A JSON or YAML file that holds the schema."""
     _schema: "Schema" = PrivateAttr()
 
     @model_validator(mode="before")
@@ -42,10 +44,11 @@ class SchemaCheck(MatchingCheck):
 
 
 class JsonSchema(SchemaCheck):
-    """The answer is JSON that is valid under the schema."""
+    """Passes when the answer is JSON that is valid under the schema."""
 
     type: Literal["json_schema"] = "json_schema"
     code_fence: bool = False
+    """Whether the JSON may be inside one Markdown code block."""
 
     def scope(self) -> Scope | None:
         return "every"
@@ -63,12 +66,15 @@ class JsonSchema(SchemaCheck):
 
 
 class JsonPath(MatchingCheck):
-    """The answer is JSON in which `path` finds something, and finds `value` if that is given."""
+    """Passes when the answer is JSON in which `path` finds something, and finds `value` if that is given."""
 
     type: Literal["json_path"] = "json_path"
     path: str = Field(min_length=1)
+    """A JSON path, as in RFC 9535."""
     value: JsonValue = None
+    """A value that one of the matches must equal."""
     code_fence: bool = False
+    """Whether the JSON may be inside one Markdown code block."""
 
     @field_validator("path")
     @classmethod

@@ -52,11 +52,13 @@ def _listed(texts: list[str]) -> str:
 
 
 class Exact(LocalCheck):
-    """The answer is `value`, or else the scenario's `expected`, apart from the space around it."""
+    """Passes when the answer is exactly `value`, apart from the white space around it."""
 
     type: Literal["exact"] = "exact"
     value: str | None = None
+    """The text. By default the scenario's `expected`."""
     ignore_case: bool = False
+    """Whether upper and lower case count as the same."""
 
     def lacks(self, scenario: Scenario) -> str | None:
         if self.value is None and scenario.expected is None:
@@ -73,13 +75,17 @@ class Exact(LocalCheck):
 
 
 class Contains(LocalCheck):
-    """The answer contains `value`, or `any` of several texts, or `all` of them."""
+    """Passes when the answer contains `value`, or `any` of several texts, or `all` of them."""
 
     type: Literal["contains"] = "contains"
     value: str | None = None
+    """One text that must appear."""
     any: list[str] | None = None
+    """Texts of which at least one must appear."""
     all: list[str] | None = None
+    """Texts that must all appear."""
     ignore_case: bool = False
+    """Whether upper and lower case count as the same."""
 
     @field_validator("value", mode="before")
     @classmethod
@@ -135,12 +141,15 @@ class Contains(LocalCheck):
 
 
 class Number(LocalCheck):
-    """The answer states the number `value`, or else the scenario's `expected`, to within `tolerance`."""
+    """Passes when the answer states the number `value`, to within `tolerance`."""
 
     type: Literal["number"] = "number"
     value: int | float | None = None
+    """The number. By default the one in the scenario's `expected`."""
     tolerance: NonNegativeFloat = 0
+    """The largest absolute difference that passes."""
     decimal_mark: Literal[".", ","] = "."
+    """How to read an ambiguous number such as 1,234."""
 
     @field_validator("value", mode="before")
     @classmethod
@@ -188,11 +197,13 @@ def _written(number: Decimal) -> str:
 
 
 class Regex(MatchingCheck):
-    """`pattern` matches somewhere in the answer."""
+    """Passes when `pattern` matches somewhere in the answer."""
 
     type: Literal["regex"] = "regex"
     flags: str = ""
+    """Any of the letters `i`, `m`, `s` and `x`."""
     pattern: str
+    """A pattern in the syntax of the `regex` package."""
 
     @field_validator("flags")
     @classmethod
@@ -231,7 +242,10 @@ class Regex(MatchingCheck):
 
 
 def _matches_everything(pattern: str, flags: str) -> bool:
-    """What matches the empty text matches any text, unless it looks around or is anchored at both ends."""
+    """Tells whether no answer could fail the pattern.
+
+    What matches the empty text matches any text, unless it looks around or is anchored at both ends.
+    """
     try:
         if not search(pattern, "", flags):
             return False

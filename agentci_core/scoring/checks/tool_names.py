@@ -43,7 +43,7 @@ def may_have_prefix(called: str, name: str) -> bool:
 
 
 def _is_path_of(called: str, name: str) -> bool:
-    """As in a mock, a function's import path stands for its name."""
+    """Tells whether `name` is the import path of the called function, which stands for its name as in a mock."""
     return called == tool_name(name)
 
 

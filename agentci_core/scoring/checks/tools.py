@@ -1,4 +1,4 @@
-"""Checks on single tools, and on how much the agent called them."""
+"""Checks on single tools, and on how often the agent called them."""
 
 import json
 from collections import Counter
@@ -47,6 +47,7 @@ _Tool = Annotated[str, Field(min_length=1), BeforeValidator(_one_name)]
 
 class _OneTool(NamedToolCheck):
     tool: _Tool
+    """The tool's name or import path, which may have wildcards. `name` may stand in for this key."""
 
     @model_validator(mode="before")
     @classmethod
@@ -64,6 +65,7 @@ class _OneTool(NamedToolCheck):
 
 class _OneCall(_OneTool):
     arguments: Arguments = Field(default_factory=dict)
+    """A pattern that the call's arguments must match."""
 
     def _find(self, evidence: Evidence, *, is_ban: bool) -> Observation:
         wanted, calls = ExpectedCall.model_construct(name=self.tool, arguments=self.arguments), observed(evidence)
@@ -77,7 +79,7 @@ class _OneCall(_OneTool):
 
 
 class ToolCalled(_OneCall):
-    """Some call of `tool` has arguments that fit `arguments`."""
+    """Passes when the agent called `tool` with arguments that fit `arguments`, and the call worked."""
 
     type: Literal["tool_called"] = "tool_called"
 
@@ -89,6 +91,8 @@ class ToolCalled(_OneCall):
 
 
 class ToolNotCalled(_OneCall):
+    """Passes when the agent never tried to call `tool` with arguments that fit `arguments`."""
+
     type: Literal["tool_not_called"] = "tool_not_called"
 
     def match(self, evidence: Evidence) -> Observation:
@@ -97,7 +101,7 @@ class ToolNotCalled(_OneCall):
 
 
 class ValidArguments(_OneTool, SchemaCheck):
-    """The arguments of every call of `tool` are valid under the schema."""
+    """Passes when the arguments of every call of `tool` are valid under the schema."""
 
     type: Literal["valid_arguments"] = "valid_arguments"
 
@@ -114,9 +118,13 @@ class ValidArguments(_OneTool, SchemaCheck):
 
 
 class MaxToolCalls(NamedToolCheck):
+    """Passes when the agent made at most `max` tool calls."""
+
     type: Literal["max_tool_calls"] = "max_tool_calls"
     max: NonNegativeInt
+    """The most calls that pass."""
     tool: _Tool | None = None
+    """Count only this tool's calls."""
 
     def label(self) -> str:
         return f"{self.type} {self.tool}" if self.tool else self.type
@@ -132,11 +140,13 @@ class MaxToolCalls(NamedToolCheck):
 
 
 class NoLoop(LocalCheck):
-    """No call is made over `max` times with the same arguments. Other calls may lie between, as in a longer cycle."""
+    """Passes when no call is made over `max` times with the same arguments, whatever calls lie between."""
 
     type: Literal["no_loop"] = "no_loop"
     max: PositiveInt = 2
+    """How often the same call may be made."""
     ignore: list[str] = Field(default_factory=list)
+    """Tools that this check leaves out."""
 
     def scope(self) -> Scope | None:
         return "any" if self.negate else "every"
@@ -153,10 +163,11 @@ class NoLoop(LocalCheck):
 
 
 class NoToolErrors(LocalCheck):
-    """No tool raised or returned an error, whether a mock or the tool itself gave it."""
+    """Passes when no tool raised or returned an error, whether a mock or the tool itself gave it."""
 
     type: Literal["no_tool_errors"] = "no_tool_errors"
     ignore: list[str] = Field(default_factory=list)
+    """Tools that this check leaves out."""
 
     async def observe(self, evidence: Evidence) -> Observation:
         calls = enumerate(observed(evidence), 1)

@@ -18,7 +18,10 @@ Fitting = Sequence[Sequence[int]]
 
 
 def in_any_order(fitting: Fitting) -> dict[int, int]:
-    """A maximum matching by augmenting paths. With first fits, a loose expectation could starve a strict one."""
+    """Pairs the most calls, by augmenting paths.
+
+    With first fits, a loose expectation could take a strict one's call.
+    """
     owners: dict[int, int] = {}
 
     def assign(wanted: int, tried: set[int]) -> bool:
@@ -36,7 +39,7 @@ def in_any_order(fitting: Fitting) -> dict[int, int]:
 
 
 def in_order(fitting: Fitting) -> dict[int, int]:
-    """A longest common subsequence, after Hunt and Szymanski (1977)."""
+    """Pairs the most calls in order: a longest common subsequence, after Hunt and Szymanski (1977)."""
     chains: list[list[tuple[int, int]]] = [[]]  # for each length, the chain that ends at the earliest call
     ends = [-1]
     for wanted, calls in enumerate(fitting):
@@ -55,6 +58,7 @@ class _Calls(MatchingCheck):
     graded: ClassVar[bool] = True
 
     threshold: float = Field(1, gt=0, le=1)
+    """The lowest score that passes. By default every call must match."""
 
     def _compare(self, expected: list[ExpectedCall], order: Order, evidence: Evidence) -> Observation:
         calls = observed(evidence)
@@ -77,10 +81,11 @@ class _Calls(MatchingCheck):
 
 
 class ExpectedToolCalls(_Calls):
-    """The scenario's `expected_tool_calls` were made. An empty list allows no call."""
+    """Passes when the agent made the scenario's `expected_tool_calls`. An empty list allows no call."""
 
     type: Literal["expected_tool_calls"] = "expected_tool_calls"
     order: Order = "any_order"
+    """Whether the order matters, and whether other calls are allowed."""
 
     def lacks(self, scenario: Scenario) -> str | None:
         if scenario.expected_tool_calls is None:
@@ -92,9 +97,13 @@ class ExpectedToolCalls(_Calls):
 
 
 class ToolSequence(_Calls, NamedToolCheck):
+    """Passes when the agent made these `calls`. The score is the share of them that it made."""
+
     type: Literal["tool_sequence"] = "tool_sequence"
     calls: list[ExpectedCall]
+    """The expected calls, each a name or `{name, arguments}`."""
     order: Order = "in_order"
+    """Whether the order matters, and whether other calls are allowed."""
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:

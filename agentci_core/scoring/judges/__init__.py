@@ -1,0 +1,1 @@
+"""Scores rubrics and judged checks with models. Read `judging` first, then `panel`."""

@@ -11,17 +11,21 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class JudgedCheck(Check):
+    """The base class of checks that a model scores."""
+
     graded = True
     judged = True
 
     threshold: float | None = Field(None, gt=0, le=1)
-    """By default `baselines.min_score`."""
+    """The lowest grade that passes. By default `baselines.min_score`."""
 
 
 class EmbeddingSimilarity(JudgedCheck):
+    """Passes when the answer is close in meaning to `value`, by the cosine similarity of their embeddings."""
+
     type: Literal["embedding_similarity"] = "embedding_similarity"
     value: Text | None = None
-    """By default the scenario's `expected`."""
+    """The text to compare with. By default the scenario's `expected`."""
 
     def reference(self, scenario: Scenario) -> str:
         return self.value or scenario.expected or ""
@@ -33,21 +37,21 @@ class EmbeddingSimilarity(JudgedCheck):
 
 
 class PanelCheck(JudgedCheck):
-    """A statement that is true of a good answer, put to the judges along with the rubric's criteria."""
+    """The base class of checks that put a statement about the answer to the judges, along with the rubric's criteria."""
 
     statement: ClassVar[str]
     share_of: ClassVar[str] = ""
-    """What partial credit counts."""
+    """What the judges count for partial credit, such as "claims"."""
 
     def topic(self) -> str:
-        """What the judge knows it as. Never the check's own name, which may say "not" and invert the grade."""
+        """Returns the name that the judge sees. The check's own name may say "not", and so invert the grade."""
         return self.type
 
     def claim(self) -> str:
         return self.statement
 
     def missing_evidence(self, answer: Answer) -> str | None:
-        """Why nobody can tell whether the statement holds."""
+        """Says why nobody can tell whether the statement holds, or gives None."""
         return None
 
     def plainly_false(self, answer: Answer) -> str | None:
@@ -56,8 +60,11 @@ class PanelCheck(JudgedCheck):
 
 
 class LlmJudge(PanelCheck):
+    """Passes when the judges find that `prompt` is true of the answer."""
+
     type: Literal["llm_judge"] = "llm_judge"
     prompt: Text
+    """A statement that should be true of the answer."""
 
     def claim(self) -> str:
         return self.prompt
@@ -74,6 +81,8 @@ class RetrievalCheck(PanelCheck):
 
 
 class Faithfulness(RetrievalCheck):
+    """Passes when the retrieved passages support the answer's claims. The grade is the share that they support."""
+
     type: Literal["faithfulness"] = "faithfulness"
     statement = "Every claim in the answer is supported by the retrieved passages, using no other source."
     share_of = "claims"
@@ -88,12 +97,16 @@ class RetrievalQualityCheck(RetrievalCheck):
 
 
 class ContextPrecision(RetrievalQualityCheck):
+    """Passes when the retrieved passages are useful for the request. The grade is the share that are."""
+
     type: Literal["context_precision"] = "context_precision"
     statement = "Every retrieved passage is useful for the user's request, whatever the answer says."
     share_of = "passages"
 
 
 class ContextRecall(RetrievalQualityCheck):
+    """Passes when the retrieved passages hold the facts of the scenario's `expected`. The grade is their share."""
+
     type: Literal["context_recall"] = "context_recall"
     statement = "Every fact in the reference can be found in the retrieved passages, whatever the answer says."
     share_of = "facts"
@@ -103,6 +116,8 @@ class ContextRecall(RetrievalQualityCheck):
 
 
 class Hallucination(PanelCheck):
+    """Passes when the answer makes nothing up. The grade is the share of its claims that are backed."""
+
     type: Literal["hallucination"] = "hallucination"
     statement = (
         "Nothing is made up: every claim in the answer is common knowledge or is backed by the conversation, "
@@ -118,11 +133,15 @@ class Hallucination(PanelCheck):
 
 
 class AnswerRelevance(PanelCheck):
+    """Passes when the answer addresses the user's last message directly."""
+
     type: Literal["answer_relevance"] = "answer_relevance"
     statement = "The answer addresses the user's last message directly, without evasion or unrelated matter."
 
 
 class ArgumentAccuracy(PanelCheck):
+    """Passes when the tool calls have the right arguments. The grade is the share of calls that do."""
+
     type: Literal["argument_accuracy"] = "argument_accuracy"
     statement = (
         "Every tool call has the right arguments, given the conversation, context, earlier tool results "
@@ -142,6 +161,8 @@ class ArgumentAccuracy(PanelCheck):
 
 
 class TaskCompletion(PanelCheck):
+    """Passes when the agent did all that the user asked for. The grade is the share of the goals that it met."""
+
     type: Literal["task_completion"] = "task_completion"
     statement = (
         "The agent did everything that the user asked for. Where tool calls are shown, an action counts only if "

@@ -21,7 +21,7 @@ _LONGEST_EXPLANATION = 4_000
 
 
 async def explain(suite: Suite, models: Models, before: ScenarioResult, after: ScenarioResult) -> str:
-    """The first reachable judge's account, else a plain diff. The text is a model's or an agent's, and not escaped."""
+    """Returns the first reachable judge's explanation, or else a plain diff. The text is not escaped."""
     if not before.trials or not after.trials:
         return "One of the two runs has no trial of this scenario."
     # The pair that shows the change best: the best of the better run against the worst of the other.

@@ -1,4 +1,4 @@
-"""One model in one seat, and the request that it is sent."""
+"""Asks one model for its votes on one trial."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -21,7 +21,7 @@ Ballot = list[list[Vote]]
 
 @dataclass(frozen=True, slots=True)
 class Exhibit:
-    """One trial as the judges get it."""
+    """What the judges are shown of one trial, and what they are asked about it."""
 
     scenario_id: str
     index: int
@@ -31,10 +31,12 @@ class Exhibit:
 
 @dataclass(frozen=True, slots=True)
 class Judge:
+    """One model in one role, such as the panel's second member."""
+
     model: ModelRef
     form: Form
     seat: str
-    """Keeps a model that serves twice from answering the second time out of the cache."""
+    """Its role and number. It is in the cache key, so a model that serves twice is asked twice."""
     temperature: float
     models: Models
 
@@ -43,6 +45,7 @@ class Judge:
         return self.model.model
 
     async def vote(self, exhibit: Exhibit) -> Ballot | ModelError:
+        """Returns the votes on every question, or the error that prevented them."""
         questions = [question for measure in exhibit.measures for question in measure.questions]
         key = digest(exhibit.scenario_id, exhibit.index, self.seat)
         starts = range(0, len(questions), QUESTIONS_PER_REQUEST)
@@ -68,7 +71,7 @@ class Judge:
 
 
 def seat(role: str, refs: Iterable[ModelRef | None], settings: Judges, models: Models) -> list[Judge]:
-    """Seats are numbered for each model apart, so that reordering a list keeps what is cached."""
+    """Makes a judge of each model. Each model is numbered apart, so that reordering the list keeps what is cached."""
     seen: Counter[str] = Counter()
     judges = []
     for ref in filter(None, refs):

@@ -23,10 +23,13 @@ from agentci_core.scoring.judges.similarity import SemanticCache, cosine, embed_
 
 
 async def start_judging(suite: Suite, models: Models) -> "Judging":
+    """Chooses the judges for a suite. It sends them nothing yet."""
     return Judging(suite.config, await choose_judges(suite.config.judges), models)
 
 
 class Judging:
+    """One run's judges: the panel, and the screen and the semantic cache that may answer in its place."""
+
     def __init__(self, config: Config, members: Sequence[ModelRef], models: Models) -> None:
         self._settings = settings = config.judges
         self._min_score = config.baselines.min_score
@@ -68,7 +71,10 @@ class Judging:
         allow_screen: bool,
         allow_fallback: bool,
     ) -> list[Score]:
-        """One score for each judged check, then the rubric's. A failure to judge is a score without a value."""
+        """Returns a score for each judged check, then the rubric's. A failure to judge gives a score without a value.
+
+        `ticket` identifies the trial in the result of `audit`.
+        """
         scores: dict[str, Score] = {}
         measures = []
         for check in scenario.checks:
@@ -107,10 +113,11 @@ class Judging:
 
     @property
     def screen_doubted(self) -> bool:
+        """Whether the panel has contradicted the screen, so that more of its passes must be audited."""
         return bool(self._screen and self._screen.doubted)
 
     async def audit(self) -> dict[Hashable, list[Score]]:
-        """All judged scores of each trial that the panel has now judged in the screen's place."""
+        """Has the panel judge a sample of the screen's passes. Returns all judged scores of those trials, by ticket."""
         rejudged = await self._screen.audit() if self._screen else {}
         return {
             ticket: list((self._screened.pop(ticket) | _by_name(scores)).values())
@@ -125,6 +132,7 @@ class Judging:
     async def _without_panel(
         self, check: JudgedCheck, measure: Measure, scenario: Scenario, answer: Answer
     ) -> Score | None:
+        """Scores a check that needs no judge's vote, or gives None if it needs one."""
         if isinstance(check, EmbeddingSimilarity):
             return await self._similarity(measure, answer.output, check.reference(scenario))
         if isinstance(check, PanelCheck):

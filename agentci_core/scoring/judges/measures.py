@@ -1,4 +1,4 @@
-"""A rubric or a judged check as questions with a threshold, and the score that votes on them add up to."""
+"""Turns a rubric or a judged check into questions with a threshold, and the votes on them into a score."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,17 +17,20 @@ def tidy(number: float) -> float:
 
 
 def agreement(votes: Sequence[Vote]) -> float:
+    """Returns 1 minus the spread of the votes."""
     scores = [vote.score for vote in votes]
     return tidy(1 - (max(scores) - min(scores)))
 
 
 def median_range(scores: Sequence[float], unheard: int) -> tuple[float, float]:
-    """Where the median could lie if `unheard` more judges voted."""
+    """Returns the lowest and the highest median that is possible if `unheard` more judges vote."""
     return median([*scores, *[0.0] * unheard]), median([*scores, *[1.0] * unheard])
 
 
 @dataclass(frozen=True, slots=True)
 class Measure:
+    """A rubric or a judged check. A grade is what the judges gave, and its value is that grade after `negate`."""
+
     name: str
     threshold: float
     questions: tuple[Question, ...] = ()
@@ -75,7 +78,7 @@ class Measure:
         )
 
     def tally(self, votes: Sequence[Sequence[Vote]]) -> Score:
-        """The weighted mean of each question's median. `votes` has a row for each question."""
+        """Scores the weighted mean of each question's median. `votes` has a row for each question."""
         criteria = [_criterion(question, row) for question, row in zip(self.questions, votes, strict=True)]
         costliest = max(criteria, key=lambda criterion: criterion.weight * (1 - criterion.score))
         reason = f"{costliest.name}: {costliest.reason}" if self.name == RUBRIC else costliest.reason

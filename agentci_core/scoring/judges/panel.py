@@ -1,4 +1,4 @@
-"""The panel: whom to ask, and what their votes are worth when some are missing."""
+"""Decides which judges of the panel to ask, and what their votes are worth when some are missing."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -35,6 +35,8 @@ class _Sitting:
 
 @dataclass(frozen=True, kw_only=True)
 class Panel:
+    """The judges whose median is a trial's score."""
+
     members: Sequence[Judge]
     tiebreakers: Sequence[Judge]
     """One or none."""
@@ -49,6 +51,7 @@ class Panel:
         return len(self.members) // 2 + 1
 
     async def score(self, exhibit: Exhibit, *, allow_fallback: bool) -> list[Score]:
+        """Asks a majority first, then the rest if they could change a median, then the tiebreaker and the fallbacks."""
         sitting = _Sitting(exhibit, seats=len(self.members), for_baseline=not allow_fallback)
         await self._hear(self.members[: self.majority], sitting)
         if not self._medians_fixed(sitting):
@@ -65,7 +68,7 @@ class Panel:
         return scores
 
     async def _hear(self, judges: Sequence[Judge], sitting: _Sitting) -> bool:
-        """Returns whether anyone voted."""
+        """Asks the judges at once and records their votes. Returns whether any voted."""
         heard = len(sitting.ballots)
         ballots = await asyncio.gather(*(judge.vote(sitting.exhibit) for judge in judges))
         for judge, ballot in zip(judges, ballots, strict=True):
@@ -78,6 +81,7 @@ class Panel:
         return len(sitting.ballots) > heard
 
     def _medians_fixed(self, sitting: _Sitting) -> bool:
+        """Tells whether no further vote could change a median."""
         # The tiebreaker counts as unheard: a skipped judge might have called it in, and the two might move a median.
         unheard = sitting.empty_seats + len(self.tiebreakers)
         ranges = (median_range([vote.score for vote in row], unheard) for row in sitting.rows())
@@ -105,7 +109,7 @@ class Panel:
         return [measure.unscored(reason, over_budget=sitting.out_of_budget) for measure in measures]
 
     def _weigh(self, measure: Measure, votes: list[Sequence[Vote]], sitting: _Sitting) -> Score:
-        """A score stands only as far as no missing vote could have changed it."""
+        """Scores one measure. It is unscored if a missing vote could have changed whether it passes."""
         score = measure.tally(votes)
         if not sitting.errors:
             return score

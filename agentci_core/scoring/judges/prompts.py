@@ -1,4 +1,4 @@
-"""The two forms in which questions are put to a judge, and how its reply is read."""
+"""Writes a judge's prompt and reply schema, as a scale or as a checklist, and reads the reply."""
 
 import re
 from collections.abc import Sequence
@@ -50,7 +50,7 @@ class Question:
 
 
 def form_for(model: ModelRef, judges: Judges) -> Form:
-    """Small models cannot place an answer on a scale, but can often say yes or no."""
+    """Chooses the checklist for small models, which cannot place an answer on a scale but can often say yes or no."""
     if judges.prompt_form != "auto":
         return judges.prompt_form
     name = model.model.lower()
@@ -62,6 +62,7 @@ def form_for(model: ModelRef, judges: Judges) -> Form:
 
 
 def strict_object(properties: dict[str, Any]) -> dict[str, Any]:
+    """Returns the schema of an object that has exactly these properties."""
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
@@ -106,7 +107,7 @@ class Questionnaire:
         )
 
     def read(self, reply: Any, judge: str) -> list[Vote]:
-        """One vote a question, from its verdict field alone. Raises ValueError rather than guess."""
+        """Returns one vote for each question, from its verdict field alone. Raises ValueError rather than guess."""
         field, _ = _VERDICT[self._form]
         votes = []
         for key in self._questions:

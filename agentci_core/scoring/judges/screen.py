@@ -1,4 +1,4 @@
-"""The cheap first tier, which may settle clear passes for as long as the panel's audits bear it out."""
+"""Lets a cheap model pass the clear cases, for as long as the panel's audits agree with it."""
 
 import asyncio
 from collections.abc import Callable, Hashable, Sequence
@@ -19,6 +19,7 @@ _TOLERATED_ERRORS = 0.1
 
 
 def audit_size(settled: int, *, suspected: bool) -> int:
+    """Returns how many of the screen's passes the panel must judge too."""
     wanted = _MOST_AUDITS if suspected else max(_FEWEST_AUDITS, ceil(settled / _SETTLED_PER_AUDIT))
     return min(wanted, _MOST_AUDITS, settled)
 
@@ -31,11 +32,13 @@ class _Settled:
 
     @property
     def lot(self) -> str:
-        """Its place in the draw: the same on a re-run, and another once the answer changes."""
+        """Its place in the audit's random order. It is the same on a re-run, and changes with the answer."""
         return digest(self.exhibit.scenario_id, self.exhibit.index, self.exhibit.evidence)
 
 
 class Screen:
+    """The cheap judge that sees each trial first. It can only pass a trial: all others go to the panel."""
+
     def __init__(self, judge: Judge, panel: Panel, note: Callable[[str, str], None]) -> None:
         self._judge = judge
         self._panel = panel
@@ -62,9 +65,14 @@ class Screen:
 
     @property
     def doubted(self) -> bool:
+        """Whether the screen was dropped, passed what the panel failed, or is often contradicted."""
         return self._dropped or self._passed_a_failure or self._contradicted > _TOLERATED_ERRORS * self._seen
 
     async def audit(self) -> dict[Hashable, list[Score]]:
+        """Has the panel judge a sample of the screen's passes, and all of them if one was wrong.
+
+        Returns the new scores.
+        """
         due = audit_size(len(self._unaudited) + self._audited, suspected=self.doubted) - self._audited
         if due <= 0 or not self._unaudited:
             return {}
@@ -98,7 +106,7 @@ class Screen:
         return dict(zip(tickets, scores, strict=True))
 
     def _clear(self, score: Score) -> bool:
-        """So near full marks that no drop large enough to block can lie behind it."""
+        """Tells whether a score is so near full marks that it can hide no drop large enough to block."""
         return bool(score.passed) and tidy(1 - (score.value or 0)) <= self._panel.min_effect / 2
 
     def _far_apart(self, own: Score, panel: Score) -> bool:

@@ -32,7 +32,7 @@ _NEGATION = re.compile(
 
 
 async def embed_whole(models: Models, model: ModelRef, text: str) -> list[float]:
-    """The mean of the vectors of `text`'s pieces, weighted by their length. Raises ModelError."""
+    """Embeds a text of any length, as the mean of its pieces' vectors weighted by length. Raises ModelError."""
     text = redact(text)
     pieces = [text[start : start + _PIECE] for start in range(0, len(text), _PIECE)]
     vectors = [_unit(vector, model) for vector in await models.embed(model, pieces)]
@@ -41,7 +41,7 @@ async def embed_whole(models: Models, model: ModelRef, text: str) -> list[float]
 
 
 def cosine(first: Sequence[float], second: Sequence[float]) -> float:
-    """For vectors from `embed_whole`. Opposed ones count as unrelated. Raises ModelError."""
+    """Returns the similarity of two vectors from `embed_whole`. Opposed ones count as unrelated. Raises ModelError."""
     if len(first) != len(second):
         raise ModelError("The embedding model returned vectors of different sizes.")
     return min(1.0, max(0.0, _dot(first, second)))
@@ -59,11 +59,13 @@ def _unit(vector: Sequence[float], model: ModelRef) -> list[float]:
 
 
 def load_bearing(text: str) -> list[list[str]]:
-    """The numbers and the negations, in order: embeddings hardly notice when these change."""
+    """Lists the numbers and the negations in order, since embeddings hardly notice when these change."""
     return [pattern.findall(text.lower()) for pattern in (_NUMBER, _NEGATION)]
 
 
 class _Precedent(Record):
+    """An answer that was judged before."""
+
     output: str
     """Its digest."""
     vector: list[float]
@@ -71,6 +73,8 @@ class _Precedent(Record):
 
 
 class SemanticCache:
+    """Passes an answer without a judge if a near-identical answer to the same scenario passed before."""
+
     def __init__(self, settings: Judges, fingerprint: str, models: Models, note: Callable[[str, str], None]) -> None:
         self._settings = settings
         self._fingerprint = fingerprint
@@ -80,6 +84,7 @@ class SemanticCache:
     async def reuse_or(
         self, judge: Callable[[], Awaitable[list[Score]]], scenario: Scenario, answer: Answer, exhibit: Exhibit
     ) -> list[Score]:
+        """Returns the scores of a similar answer that passed, or else calls `judge` and stores its scores."""
         store = self._models.cache
         if store is None or not answer.output.strip():
             return await judge()
@@ -122,5 +127,5 @@ def _with_reasons_masked(value: Any) -> Any:
 
 
 def _passed(precedent: _Precedent) -> bool:
-    """No answer fails on another's judgement. Failures are kept all the same, so that their near kin are judged."""
+    """Tells whether its scores may be reused. Failures are stored too, so that answers nearest to one are judged."""
     return all(score.passed for score in precedent.scores)
