@@ -1,4 +1,4 @@
-"""Replies on disk. The cache is only ever an economy: no failure of it fails a run."""
+"""Caches models' replies on disk. The cache only saves money, so no failure of it fails a run."""
 
 import hashlib
 import json
@@ -25,12 +25,16 @@ _DROP_OLDEST = """
 
 
 def key_of(*request: Any) -> bytes:
+    """Hashes the parts of a request into a cache key."""
     # Keys are not sorted: the order of a schema's properties is the order in which a model writes them.
     return hashlib.sha256(json.dumps([_FORMAT, *request]).encode()).digest()
 
 
 class Cache:
-    """One run's use of it. Nothing is dropped until `tidy`, or a large run would push out what it needs next."""
+    """The cache as one run uses it.
+
+    Nothing is evicted until `tidy`, or a large run would push out what it needs next.
+    """
 
     def __init__(self, folder: Path, note: Callable[[str], None], max_bytes: int = MAX_BYTES) -> None:
         self._database = Database(folder / f"replies-{_FORMAT}.sqlite", _TABLES)
@@ -40,7 +44,7 @@ class Cache:
         self._bytes_used = 0
 
     def get(self, key: bytes) -> Any:
-        """The value, or None."""
+        """Returns the stored value, or None if it is missing or damaged."""
         with suppress(*FAULTS, ValueError, RecursionError):
             query = "SELECT rowid, checksum, reply FROM replies WHERE key = ?"
             for row, checksum, reply in self._database.use(lambda file: file.execute(query, [key]).fetchall()):
@@ -51,6 +55,7 @@ class Cache:
         return None
 
     def put(self, key: bytes, value: Any) -> None:
+        """Stores a JSON value, or adds a note to the run if it cannot."""
         reply = json.dumps(value).encode()
         self._bytes_used += len(reply) + _ROW_BYTES
         if self._bytes_used > self._max_bytes:
@@ -83,5 +88,5 @@ class Cache:
 
 
 def _checksum(key: bytes, reply: bytes) -> int:
-    """SQLite does not notice a changed byte in a value, which here could be a score."""
+    """Computes a row's checksum. SQLite does not notice a changed byte in a value, which here could be a score."""
     return zlib.crc32(key + reply)

@@ -1,4 +1,4 @@
-"""Which models judge when the config names none."""
+"""Chooses the judges when the config names none."""
 
 import asyncio
 
@@ -37,7 +37,7 @@ class _Tags(Record):
 
 
 async def choose_judges(judges: Judges) -> list[ModelRef]:
-    """The configured ones; else one for each provider's key, up to three; else Ollama's largest; else none."""
+    """Returns the configured judges, else one for each provider's key (up to three), else Ollama's largest, or none."""
     if judges.models:
         return list(judges.models)
     names = [model for provider, model in DEFAULT_JUDGES.items() if has_key(provider)][:_PANEL]

@@ -1,4 +1,4 @@
-"""One model's health: backing off while it fails, and giving it up in good time."""
+"""Tracks one model's health: backs off while it fails, and gives it up within the limits of `retry_policy`."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class Channel:
-    """While the model fails, its requests go one at a time at growing intervals, however many are waiting."""
+    """Sends one model's requests. While it fails, they go one at a time at growing intervals, however many wait."""
 
     def __init__(self, name: str, limiter: Limiter, timeout: float | None) -> None:
         self._name = name
@@ -31,7 +31,7 @@ class Channel:
         self._scopes: set[asyncio.Timeout] = set()
 
     async def attempt(self, send: Callable[[], Awaitable[T]]) -> T:
-        """Sends once, in its turn. Raises Failure, or ModelError once the model is given up."""
+        """Sends one request in its turn. Raises Failure, or ModelError once the model is given up."""
         if not self._active:  # time in which nobody asked is not time in which it failed
             self._failing_since += self._loop.time() - self._idle_since
         self._active += 1
@@ -58,10 +58,12 @@ class Channel:
         return result
 
     def _provider_is_down(self, kind: Kind) -> bool:
+        """Tells whether the provider never answered, and one of its models was given up for this kind of failure."""
         return kind in self._limiter.given_up_for and self._limiter.last_answer is None
 
     @asynccontextmanager
     async def _until_given_up(self) -> AsyncIterator[None]:
+        """Ends the block with ModelError as soon as the model is given up."""
         if not self._given_up:
             with suppress(TimeoutError):
                 async with asyncio.timeout(None) as scope:
@@ -74,6 +76,7 @@ class Channel:
         raise ModelError(f"{self._name} {self._given_up}")
 
     async def _back_off(self) -> None:
+        """Waits for the next attempt while the model is failing, or until another request succeeds."""
         if self._healthy.is_set():
             return
         with suppress(TimeoutError):
@@ -83,7 +86,10 @@ class Channel:
         self._next_try = self._loop.time() + self._backoff
 
     async def _send_with_timeout(self, send: Callable[[], Awaitable[T]], sent: float) -> T:
-        """A request may wait for as long as the provider answers others: it may only be at the back of a queue."""
+        """Sends the request with a timeout.
+
+        Each answer from the provider restarts it, since the request may be queued.
+        """
         silence = self._timeout or default_timeout(provider_is_down=self._provider_is_down(Kind.SILENT))
         timer: asyncio.TimerHandle
 
@@ -106,6 +112,7 @@ class Channel:
             timer.cancel()
 
     def _record_failure(self, failure: Failure, sent: float) -> None:
+        """Starts or continues the backoff. Raises ModelError if the model is now given up."""
         if failure.kind in (Kind.REJECTED, Kind.TOO_LARGE):
             return
         if failure.kind is Kind.FATAL:

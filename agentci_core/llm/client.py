@@ -1,4 +1,4 @@
-"""One model: every request to it is reserved, paced, tried again where that can help, and entered in the ledger."""
+"""Sends requests to one model. Each is reserved in the budget, rate-limited, retried if that can help, and costed."""
 
 import json
 from collections.abc import Awaitable, Callable
@@ -32,11 +32,15 @@ _TEMPLATE_TOKENS = 1000  # what a provider may add to a prompt
 
 
 class Transport(Protocol):
+    """Delivers a request in OpenAI's format. Raises Failure if no HTTP response came."""
+
     async def post(self, endpoint: Endpoint, route: str, body: dict[str, Any]) -> Response: ...
 
 
 @dataclass(frozen=True, slots=True)
 class Exchange(Generic[R]):
+    """A reply, with its tokens, cost and latency."""
+
     reply: R
     input_tokens: int
     output_tokens: int
@@ -45,6 +49,8 @@ class Exchange(Generic[R]):
 
 
 class Client:
+    """One model's client. It remembers which parameters the model refuses, and how long a reply it needs."""
+
     def __init__(self, endpoint: Endpoint, transport: Transport, breaker: Channel, ledger: Ledger) -> None:
         self._endpoint = endpoint
         self._transport = transport
@@ -94,7 +100,7 @@ class Client:
             too_little, room = room, min(4 * room, self._most_room)
 
     async def probe(self) -> None:
-        """A request of a few tokens, for the breaker to learn whether the model is there."""
+        """Sends a request of a few tokens, so that the circuit breaker learns whether the model is up."""
         greeting = [{"role": "user", "content": "Say OK."}]
         question = request_bodies.Question(
             messages=greeting, temperature=None, room=_LEAST_ROOM, schema=None, insist=False
@@ -126,6 +132,7 @@ class Client:
         return await self._with_retries(partial(self._exchange, route, shape, role, write), write)
 
     async def _with_retries(self, exchange: Callable[[], Awaitable[T]], write: Writer) -> T:
+        """Makes a request within the budget until it succeeds or must be given up. Raises ModelError."""
         name, attempts = self._endpoint.name, 0
         most_usd = self._most_usd(write(self._refused)[0]) if self._budgeted else 0
         while True:
@@ -144,6 +151,10 @@ class Client:
                     raise (WrongRequest if failure.is_wrong else ModelError)(f"{name} {failure}") from None
 
     async def _exchange(self, route: str, shape: type[R], role: Role, write: Writer) -> Exchange[R]:
+        """Posts one request and records its cost.
+
+        A parameter that the model refuses is dropped, and it is sent again.
+        """
         endpoint, refused = self._endpoint, set(self._refused)
         while True:
             body, used = write(refused)
@@ -178,7 +189,7 @@ class Client:
         return Exchange(reply, tokens.input_tokens or 0, tokens.output_tokens or 0, cost, latency_ms)
 
     def _most_usd(self, body: dict[str, Any]) -> float:
-        """The most that the request can cost: no token is shorter than a byte."""
+        """Returns the most that the request can cost, given that no token is shorter than a byte."""
         name, rates = self._endpoint.name, self._endpoint.rates
         if rates is None:
             raise ModelError(f"The price of {name} is unknown, so `budget_usd` cannot be kept. {price_example(name)}")

@@ -1,4 +1,4 @@
-"""A run's clients, one for each model, with the limiters and transports that they share."""
+"""Keeps a run's clients, one for each model, with the rate limiters and transports that they share."""
 
 import asyncio
 from collections.abc import Sequence
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class Connections:
+    """Creates each client and transport on first use. Models with the same address and key share a rate limiter."""
+
     def __init__(self, ledger: Ledger, concurrency: int | None, judges: Sequence[ModelRef]) -> None:
         self._judges = judges
         self._probes: list[asyncio.Task[None]] = []
@@ -55,7 +57,7 @@ class Connections:
         await asyncio.gather(*(transport.close() for transport in (self._http, self._litellm) if transport))
 
     async def _probe_others_if_late(self, client: Client) -> None:
-        """While a judge's fate is open the others are tried, so that dead ones are not waited for in turn."""
+        """Probes the other judges if this one's first answer is late, so that their timeouts run at the same time."""
         await asyncio.sleep(PROBE_OTHERS_AFTER_S)
         if not client.has_answered:
             await asyncio.gather(*map(self._probe, dict.fromkeys(self._judges)))

@@ -1,4 +1,4 @@
-"""From a model's name and the environment to where it is, with which key, and at what price."""
+"""Resolves a model's name, with the environment, to its address, key and price."""
 
 import os
 import re
@@ -30,6 +30,8 @@ OPENAI_URL = "https://api.openai.com/v1"
 
 @dataclass(frozen=True, kw_only=True)
 class Endpoint:
+    """Where a model is, and how to call it."""
+
     name: str
     """As the user wrote it."""
     provider: str
@@ -104,13 +106,13 @@ def listing_of(ref: ModelRef) -> dict[str, Any]:
 
 
 def key_variable(provider: str) -> str:
-    """The usual variable for the provider's key; where there are two, the one that is set."""
+    """Returns the usual variable for the provider's key. Where there are two, it prefers the one that is set."""
     names = _KEY_VARIABLES.get(provider, (f"{provider.upper()}_API_KEY",))
     return next(filter(_setting, names), names[0])
 
 
 def key_needed_by(ref: ModelRef) -> str | None:
-    """The variable that another machine must set to reach this model."""
+    """Returns the variable that another machine must set to reach this model, if any."""
     if ref.api_key_env or ref.base_url:
         return ref.api_key_env
     try:
@@ -125,6 +127,7 @@ def has_key(provider: str) -> bool:
 
 
 def ollama_url() -> str:
+    """Returns Ollama's address, from its environment variables or its default."""
     if url := _setting("OLLAMA_API_BASE"):
         return url
     host = _setting("OLLAMA_HOST") or ""
@@ -136,6 +139,7 @@ def ollama_url() -> str:
 
 
 def _split(ref: ModelRef) -> tuple[str, str]:
+    """Returns the provider and its own name for the model. Raises ModelError if no provider is known."""
     provider, slash, model = ref.model.partition("/")
     if slash:
         return provider.replace("ollama_chat", "ollama"), model

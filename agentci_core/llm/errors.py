@@ -1,4 +1,4 @@
-"""Why a model gave no answer."""
+"""The errors that say why a model gave no answer."""
 
 from agentci_core.redaction import redact
 from agentci_core.support.errors import EvaluationError

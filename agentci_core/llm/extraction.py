@@ -59,7 +59,7 @@ def _introduces_a_draft(before: str) -> bool:
 
 
 def _bare(text: str) -> str:
-    """Without what changes when JSON is quoted, escaped or indented."""
+    """Removes the characters that change when JSON is quoted, escaped or indented."""
     return _ESCAPED_SPACE.sub("", text).translate(_LAYOUT)
 
 

@@ -1,4 +1,4 @@
-"""What a provider's refusal means: try again later, ask in another way, or stop."""
+"""Classifies a failed request, to decide whether to retry it, change it or stop."""
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -18,13 +18,16 @@ class Response:
 
 
 class Kind(Enum):
+    """How a request failed."""
+
     FATAL = auto()
     """No request to this model can succeed."""
     REJECTED = auto()
-    """This request cannot, as it stands."""
+    """This request cannot succeed as it stands."""
     TOO_LARGE = auto()
-    """This request cannot, unless it asks for a shorter reply."""
+    """This request cannot succeed unless it asks for a shorter reply."""
     LIMITED = auto()
+    """The provider's rate limit was reached."""
     OVERLOADED = auto()
     UNREACHABLE = auto()
     BROKEN = auto()
@@ -50,6 +53,7 @@ class Failure(Exception):
 
 
 def diagnose(response: Response, endpoint: Endpoint) -> Failure:
+    """Turns an error response into a Failure whose message says what to do."""
     said, detail = quote(response.status, response.text), without_quoted_text(response.text)
     wait = retry_after(response.headers, response.text)
     match classify(response.status, response.text):

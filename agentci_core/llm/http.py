@@ -1,4 +1,4 @@
-"""Requests to OpenAI-compatible servers. LiteLLM or the OpenAI SDK would cost more to import than a short run takes."""
+"""Sends requests to OpenAI-compatible servers. Importing LiteLLM or OpenAI's SDK takes longer than a short run."""
 
 import json
 import os
@@ -63,7 +63,7 @@ class Http:
 
 @cache
 def _route_to(url: str) -> dict[str, Any]:
-    """The environment's proxy and certificates. aiohttp's `trust_env` would take a thread for each request."""
+    """Reads the environment's proxy and certificates. aiohttp's `trust_env` would take a thread for each request."""
     parts, proxies = urlsplit(url), getproxies()
     options: dict[str, Any] = {}
     if (proxy := proxies.get(parts.scheme) or proxies.get("all")) and not proxy_bypass(parts.netloc):

@@ -1,4 +1,4 @@
-"""What a run spends, and the hard stop at `budget_usd`."""
+"""Records what a run spends, and stops its calls at `budget_usd`."""
 
 import asyncio
 from collections import defaultdict
@@ -32,6 +32,8 @@ class _Account:
 
 
 class Ledger:
+    """One run's spending by model, with the notes for its report."""
+
     def __init__(self, budget_usd: float | None, prices: Mapping[str, ListedPrice] | None = None) -> None:
         self.budget_usd = budget_usd
         self.prices = prices or {}
@@ -89,7 +91,7 @@ class Ledger:
         return self.budget_usd is None or usd <= self.budget_usd + _ROUNDING_USD - self.billable_usd
 
     def add_agent_cost(self, usd: float) -> None:
-        """For what an agent spent by itself. A bare model's calls are entered as they are made."""
+        """Records what an agent spent by itself. A bare model's calls are recorded as they are made."""
         self._spent += usd
         self.agent_usd += usd
         if self.budget_usd is not None and self._spent > self.budget_usd + _ROUNDING_USD:
@@ -116,7 +118,7 @@ class Ledger:
         self._accounts[model].cache_hits += 1
 
     def add_lost_call(self, most_usd: float) -> None:
-        """A request whose reply never came may still be billed, so the budget takes it at its worst."""
+        """Counts the highest cost of a request whose reply never came, since it may still be billed."""
         self._maybe_billed += most_usd
 
     def withhold(self, usd: float) -> None:

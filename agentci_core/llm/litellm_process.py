@@ -1,7 +1,7 @@
-"""Requests to every other provider, through LiteLLM in a process of its own.
+"""Sends requests to all other providers through LiteLLM, which runs in a process of its own.
 
-There its seconds of importing block nothing, what it prints goes nowhere, and the variables that keep it offline do
-not reach an agent that uses LiteLLM too.
+There its slow import blocks nothing, what it prints goes nowhere, and the variables that keep it offline do not reach
+an agent that uses LiteLLM too.
 """
 
 import asyncio
@@ -27,6 +27,8 @@ _LONGEST_LINE = 2**27
 
 
 class LiteLlm:
+    """Starts the worker process, and matches its replies to requests by number."""
+
     def __init__(self) -> None:
         self._numbers = itertools.count()
         self._waiting: dict[int, asyncio.Future[dict[str, Any]]] = {}

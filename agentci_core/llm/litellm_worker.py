@@ -57,7 +57,7 @@ async def _serve(replies: TextIO) -> None:
 
 
 def _describe(error: BaseException) -> dict[str, Any]:
-    """LiteLLM reports a refused connection as a 500, and loses some headers; the first cause tells what happened."""
+    """Describes a failure by its first cause. LiteLLM reports a refused connection as a 500, and loses some headers."""
     import httpx
 
     for cause in reversed(list(_causes(error))):

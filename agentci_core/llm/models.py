@@ -1,4 +1,4 @@
-"""The one way to a model. Every method raises ModelError and nothing else."""
+"""Asks models for JSON, text or embeddings. All other packages call models through this module."""
 
 import json
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -26,16 +26,20 @@ _TEXTS_A_REQUEST = 96
 
 
 class Completion(NamedTuple):
+    """A model's free-text reply."""
+
     text: str
     tool_calls: list[ToolCall]
     input_tokens: int
     output_tokens: int
     cost_usd: float | None
     latency_ms: float
-    """Of the request that was answered, without any waiting for its turn."""
+    """The time of the request that was answered, without any wait for its turn."""
 
 
 class Models:
+    """One run's access to models. Its methods raise only ModelError."""
+
     def __init__(self, ledger: Ledger, concurrency: int | None, cache_folder: Path | None) -> None:
         self.cache = Cache(cache_folder, ledger.note) if cache_folder else None
         self.ledger = ledger
@@ -55,7 +59,10 @@ class Models:
         cache_key: str | None,
         role: Role = "judge",
     ) -> T:
-        """A JSON object that fits `schema`, through `parse`, which raises ValueError to have it asked for again."""
+        """Asks for a JSON object that fits `schema`, and returns what `parse` makes of it.
+
+        If `parse` raises ValueError, the model is asked again. With a `cache_key`, the reply is cached.
+        """
         turns = [dict(message) for message in messages]
         cache = self.cache if cache_key is not None else None
         key = self._key(model, turns, schema, temperature, cache_key) if cache else b""
@@ -87,7 +94,7 @@ class Models:
     async def complete(
         self, model: ModelRef, messages: Messages, *, temperature: float | None, role: Role
     ) -> Completion:
-        """Free text, never cached."""
+        """Asks for free text, which is never cached."""
         client = await self._connections.client(model)
         done = await client.chat([dict(message) for message in messages], role, temperature)
         message = done.reply.choices[0].message
@@ -95,6 +102,7 @@ class Models:
         return Completion(message.text, calls, done.input_tokens, done.output_tokens, done.cost_usd, done.latency_ms)
 
     async def embed(self, model: ModelRef, texts: Sequence[str]) -> list[list[float]]:
+        """Returns a vector for each text, from the cache where possible."""
         keys = {text: self._key(model, "embedding", text) for text in texts}
         vectors: dict[str, list[float]] = {}
         if self.cache:
@@ -133,7 +141,10 @@ class Models:
 
 @asynccontextmanager
 async def open_models(ledger: Ledger, *, concurrency: int | None, cache_folder: Path | None) -> AsyncIterator[Models]:
-    """Starts nothing until a model is called. Without `cache_folder`, nothing is cached."""
+    """Opens a run's access to models.
+
+    Nothing starts until one is called, and without `cache_folder` nothing is cached.
+    """
     models = Models(ledger, concurrency, cache_folder)
     try:
         yield models

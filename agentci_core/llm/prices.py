@@ -38,6 +38,7 @@ class Rates:
 
     @classmethod
     def stated(cls, price: Price, *, overrides_reply: bool = True) -> "Rates":
+        """Returns the rates of a price in the config."""
         per_million = {_INPUT: price.input, _OUTPUT: price.output, _READ: price.cache_read}
         per_million |= {_WRITE: price.cache_write, _WRITE_1H: price.cache_write_1h}
         entry = {name: usd / 1e6 for name, usd in per_million.items() if usd is not None}
@@ -54,6 +55,7 @@ class Rates:
         return rates if rates.input else None
 
     def cost(self, tokens: Tokens, service_tier: str | None = None) -> float:
+        """Returns the dollars that these tokens cost."""
         prompt, reply = tokens.input_tokens or 0, tokens.output_tokens or 0
         prompt_parts = {
             _WRITE_12H: tokens.cache_write_12h_tokens,

@@ -1,4 +1,4 @@
-"""Says what a provider's error means. The same reading serves a judge's requests and an agent's."""
+"""Classifies a provider's error response, for a judge's requests and an agent's alike."""
 
 import re
 from enum import Enum, auto
@@ -66,7 +66,10 @@ _MESSAGE = re.compile(r'"(?:message|error|detail)":\s*"((?:[^"\\]|\\.)+)')
 
 
 def classify(status: int, body: str) -> Cause:
-    """With a status below 300, `body` is an error that came inside the reply, such as a stream's last event."""
+    """Returns the cause of an error.
+
+    With a status below 300, `body` is an error inside the reply, such as a stream's.
+    """
     text = without_quoted_text(body)
     if status < 300:
         status = _status_inside(text)

@@ -1,4 +1,4 @@
-"""Replies in OpenAI's format, which LiteLLM gives for every provider."""
+"""Parses replies in OpenAI's format, which LiteLLM gives for every provider."""
 
 from pydantic import AliasPath, Field, FiniteFloat, JsonValue
 
@@ -14,7 +14,7 @@ class Reply(Record):
 
 
 class ErrorReply(Record):
-    """Some gateways send an error with the status 200."""
+    """An error that a gateway sent with the status 200."""
 
     error: dict[str, JsonValue] = Field(min_length=1)
 

@@ -1,4 +1,4 @@
-"""The bodies of requests, and which parameters a model takes, as learnt from its refusals."""
+"""Writes the bodies of chat requests, leaving out the parameters that a model has refused."""
 
 import json
 import re
@@ -7,11 +7,11 @@ from typing import Any
 
 from agentci_core.llm.endpoint import Endpoint
 
-# Each ladder runs from the best way to ask to the plainest. Below its last rung the parameter is left out.
+# The forms of each optional parameter, best first. If a model refuses them all, the parameter is left out.
 TEMPERATURE = ("temperature",)
 LIMITS = ("max_tokens", "max_completion_tokens")
 _FORMATS = ("strict", "json_schema", "json_object")
-_LADDERS = {"temperature": TEMPERATURE, "limit": LIMITS, "format": _FORMATS}
+_FORMS = {"temperature": TEMPERATURE, "limit": LIMITS, "format": _FORMATS}
 _COMPLAINT = re.compile(
     r"(?P<temperature>temperature)"
     r"|(?P<limit>max_?(completion|output|new)?_?tokens|maximum context length)"
@@ -24,6 +24,8 @@ _OLLAMA_CONTEXT = 8192
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Question:
+    """What to ask, before it is adapted to one model."""
+
     messages: list[dict[str, Any]]
     temperature: float | None
     room: int | None
@@ -34,10 +36,10 @@ class Question:
 
 
 def write(question: Question, endpoint: Endpoint, refused: set[str]) -> tuple[dict[str, Any], set[str]]:
-    """The request's body, and the rungs that it uses."""
+    """Returns the request's body, and the optional parameters that it uses."""
 
-    def best(ladder: tuple[str, ...]) -> str | None:
-        return next((rung for rung in ladder if rung not in refused), None)
+    def best(forms: tuple[str, ...]) -> str | None:
+        return next((form for form in forms if form not in refused), None)
 
     body: dict[str, Any] = {"messages": question.messages}
     if question.temperature is not None and best(TEMPERATURE):
@@ -60,9 +62,9 @@ def write(question: Question, endpoint: Endpoint, refused: set[str]) -> tuple[di
 
 
 def blame(complaint: str, used: set[str]) -> set[str]:
-    """The rung that a refusal names first, if it names one that was used."""
+    """Returns the first of the used parameters that an error message complains of, if any."""
     for found in _COMPLAINT.finditer(complaint):
-        if blamed := used.intersection(_LADDERS[str(found.lastgroup)]):
+        if blamed := used.intersection(_FORMS[str(found.lastgroup)]):
             return blamed
     return set()
 

@@ -96,20 +96,20 @@ def _said_by(role: str, message: Any) -> str:
 
 
 def _in_text(text: str) -> list[tuple[Kind, str]]:
-    found = (_by_look_remembered if len(text) <= _LONGEST_REMEMBERED else _by_look)(text)
+    found = (_by_pattern_remembered if len(text) <= _LONGEST_REMEMBERED else _by_pattern)(text)
     if known := find_known(text):
         found = [*known, *outside(known, found)]
     return [(each.kind, each.text) for each in found]
 
 
-def _by_look(text: str) -> list[Finding]:
+def _by_pattern(text: str) -> list[Finding]:
     found = find_secrets(text)
     found += outside(found, find_personal_data(text, (*USUAL_KINDS, "ip")))
     return found + outside(found, find_in_prose(text)) if " " in text else found
 
 
 # The texts of one scenario are in its calls and again in its mocks, and those of an export repeat.
-_by_look_remembered = lru_cache(maxsize=4096)(_by_look)
+_by_pattern_remembered = lru_cache(maxsize=4096)(_by_pattern)
 
 
 def _in_key(key: str) -> list[tuple[Kind, str]]:

@@ -167,6 +167,7 @@ _ANOTHER_NUMBER = r"(?:,|,? or|,? and| ?/) (?:on |at )?(\(?[0-9](?:[ ().-]{0,2}[
 
 
 def find_in_prose(text: str) -> list[Finding]:
+    """Finds what the words around it mark as personal data or a password."""
     found = _PATTERNS.find(text)
     if "pass" in text.lower() and re.search(_PASSWORD, text):
         found += outside(found, _strong_passwords(text))
@@ -209,6 +210,7 @@ def _strong_passwords(text: str) -> list[Finding]:
 
 
 def find_dates(text: str) -> list[str]:
+    """Lists the dates in `text`, as they are spelt."""
     return re.findall(rf"(?<![0-9A-Za-z]){_DATE}", text)
 
 

@@ -32,6 +32,8 @@ _SHORTEST = 6
 
 
 class Finding(NamedTuple):
+    """A sensitive text, and where it stands."""
+
     kind: Kind
     text: str
     start: int
@@ -39,6 +41,8 @@ class Finding(NamedTuple):
 
 
 class Shape(NamedTuple):
+    """A pattern for one kind of sensitive text."""
+
     kind: Kind
     clues: str
     """Texts between bars, in lower case and with 0 for every digit. The slower pattern is tried only if one occurs."""
@@ -56,6 +60,7 @@ class Shapes:
         self._clues = [(clue, index) for index, shape in enumerate(shapes) for clue in shape.clues.split("|")]
 
     def find(self, text: str) -> list[Finding]:
+        """Finds every match, also behind JSON escapes. Positions refer to `text` as it is."""
         if len(text) < _SHORTEST:
             return []
         readable, place = _unescaped(text) if "\\" in text else (text, int)
@@ -92,7 +97,7 @@ def unescaped(text: str) -> str:
 
 
 def _unescaped(text: str) -> tuple[str, Callable[[int], int]]:
-    """Also gives the way back, from a position in the result to the one in `text`."""
+    """Undoes the escapes. Also returns a function from a position in the result to the one in `text`."""
     ends, saved = [0], [0]
 
     def undo(escape: re.Match[str]) -> str:
@@ -125,6 +130,7 @@ def from_base64(text: str) -> str:
 
 
 def is_placeholder(text: str) -> bool:
+    """Tells whether `text` only stands for a secret, as `<key>` and `YOUR_TOKEN` do."""
     return bool(re.search(_PLACEHOLDER, text[:60]))
 
 
@@ -133,6 +139,7 @@ def _is_random(text: str) -> bool:
 
 
 def is_password(text: str) -> bool:
+    """Tells whether `text` is neither a placeholder nor a stock password such as `changeme`."""
     return not (re.fullmatch(_STOCK_PASSWORD, text) or is_placeholder(text))
 
 
@@ -255,6 +262,7 @@ def find_secrets(text: str) -> list[Finding]:
 
 
 def find_personal_data(text: str, kinds: Collection[Kind] = USUAL_KINDS) -> list[Finding]:
+    """Finds email addresses and the numbers of these `kinds`, in any typography."""
     found = [each for each in _PERSONAL_DATA.find(text) if each.kind in kinds and not _is_version(each, text)]
     return outside(_URL_LOGIN.find(text), found) if found else found  # password@host is no email address
 

@@ -131,6 +131,7 @@ def _in_data(data: Any, secrecy: Secrecy, depth: int) -> Iterator[str]:
 
 
 def _url_parts(url: str, secrecy: Secrecy) -> Iterator[tuple[str, Secrecy]]:
+    """Yields the parts of a URL that may be secrets: its login, path segments and query values."""
     address = url.partition("://")[2]
     # By hand, since people leave a slash or an @ in a password unescaped, and urlsplit then reads another host.
     login, _, rest = address.partition("?")[0].rpartition("@")

@@ -1,1 +1,1 @@
-"""Plumbing that every other package may use: errors, files, git, retries, patterns and plain text."""
+"""Plumbing that every package may use: errors, files, git, retries, patterns and safe text. Read `errors` first."""

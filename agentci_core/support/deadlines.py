@@ -1,4 +1,4 @@
-"""A limit on a whole blocking request. A socket's own timeout starts again with every byte that arrives."""
+"""Limits the whole time of a blocking request. A socket's own timeout starts again with every byte that arrives."""
 
 import threading
 from collections.abc import Callable
@@ -11,7 +11,7 @@ _SLOWEST_BYTES_A_SECOND = 20_000
 
 
 def in_time(work: Callable[[], T], seconds: float, size: int = 0) -> T:
-    """Raises TimeoutError after `seconds`, plus the time that `size` bytes may take. The work is then left behind."""
+    """Runs `work` in a thread, and abandons it with TimeoutError after `seconds` plus the time for `size` bytes."""
     outcome: Future[T] = Future()
 
     def run() -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class AgentCIError(Exception):
-    """Says where, why and how to fix it."""
+    """The base class of expected errors. Its message says where, why and how to fix it."""
 
     exit_code: int
 
@@ -61,7 +61,7 @@ class MissingInput(NamedTuple):
 
 
 def shortage(error: Exception) -> EvaluationError | None:
-    """A lack of disk space or memory, which can strike anywhere and is no fault of AgentCI's."""
+    """Turns a lack of disk space or memory into an error with advice, since it is no bug. Gives None for others."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         why = f"{error.filename or 'A file'} cannot be written: {error.strerror}."
         return EvaluationError(why, fix="Make room on that disk.")

@@ -1,4 +1,4 @@
-"""Writing files so that no reader ever sees half of one."""
+"""Writes files so that no reader ever sees half of one, and locates AgentCI's own folders."""
 
 import os
 import stat
@@ -32,7 +32,7 @@ def write_atomically(path: Path, text: str | bytes | Iterable[str]) -> None:
 
 
 def _sweep_drafts(folder: Path) -> None:
-    """Removes those of commands that were killed in mid-write."""
+    """Removes the temporary files of commands that were killed while writing."""
     for draft in folder.glob(f".*{_DRAFT}"):
         with suppress(OSError):
             if draft.lstat().st_mtime < time.time() - _ABANDONED_S:
@@ -40,7 +40,7 @@ def _sweep_drafts(folder: Path) -> None:
 
 
 def state_folder(root: Path) -> Path:
-    """The `.agentci` folder beside a suite's config. It ignores itself, so git never sees it."""
+    """Creates and returns the `.agentci` folder beside a suite's config. It ignores itself, so git never sees it."""
     folder = root / ".agentci"
     if not (folder / ".gitignore").exists():
         write_atomically(folder / ".gitignore", "*\n")
@@ -48,7 +48,7 @@ def state_folder(root: Path) -> Path:
 
 
 def cache_folder(root: Path) -> Path:
-    """Where the command line keeps judges' replies. The cache itself says so if it cannot write there."""
+    """Returns the folder for judges' replies. It raises nothing, since the cache reports that it cannot write."""
     with suppress(OSError):
         state_folder(root)
     return root / ".agentci" / "cache"

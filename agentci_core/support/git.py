@@ -1,4 +1,4 @@
-"""The git repository that a suite lives in."""
+"""Runs git in the repository that holds a suite."""
 
 import os
 import re
@@ -32,17 +32,23 @@ def _failed_transiently(done: subprocess.CompletedProcess[str]) -> bool:
 
 @dataclass(frozen=True)
 class Repo:
+    """A git working tree."""
+
     root: Path
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Added to git's environment alone, so that credentials never reach an agent."""
 
     @classmethod
     def find(cls, start: Path) -> "Repo | None":
+        """Returns the repository that contains `start`, or None."""
         start = start.resolve()
         return next((cls(folder) for folder in (start, *start.parents) if (folder / ".git").exists()), None)
 
     def run(self, *arguments: str, stdin: str = "") -> str:
-        """Git's output without its last line end. A fetch or a push that the server fumbles is tried again."""
+        """Runs git and returns its output without the last line end.
+
+        Retries a transient server error. Raises GitError.
+        """
         done = retry(lambda: self._run(arguments, stdin), pauses=_PAUSES_S, on_result=_failed_transiently)
         if done.returncode:
             raise GitError(f"git {arguments[0]} failed: {excerpt(done.stderr.strip(), 600)}")
@@ -63,37 +69,38 @@ class Repo:
             raise GitError(f"git {arguments[0]} could not run: {error}") from error
 
     def commit(self, ref: str = "HEAD") -> str | None:
-        """The commit that `ref` names, or None if there is none."""
+        """Returns the commit that `ref` names, or None if there is none."""
         try:
             return self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
         except GitError:
             return None
 
     def resolve(self, ref: str) -> str:
+        """Returns the commit that `ref` names. Raises InputError if there is none."""
         if commit := self.commit(ref):
             return commit
         raise InputError(f"{ref!r} is not a commit of this repository.", fix="Check the name, or `git fetch` it.")
 
     def dirty(self) -> bool:
-        """Whether tracked files differ from HEAD."""
+        """Tells whether tracked files differ from HEAD."""
         return bool(self.run("--no-optional-locks", "status", "--porcelain", "--untracked-files=no"))
 
     def is_shallow(self) -> bool:
         return self.run("rev-parse", "--is-shallow-repository") == "true"
 
     def ancestry(self, commit: str, limit: int = 1000) -> list[str]:
-        """`commit` and then its ancestors, nearest first."""
+        """Lists `commit` and then its ancestors, nearest first."""
         return self.run("rev-list", "--date-order", f"--max-count={limit}", commit, "--").split()
 
     def default_branch(self) -> str | None:
-        """The ref of origin's default branch, or else of a local `main` or `master`."""
+        """Returns the ref of origin's default branch, or else of a local `main` or `master`."""
         wanted = ("refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master", "refs/remotes/origin/main")
         listing = self.run("for-each-ref", "--format=%(refname) %(symref)", *wanted)
         targets = {line.split()[0]: line.split()[-1] for line in listing.splitlines()}
         return next((targets[ref] for ref in wanted if ref in targets), None)
 
     def feature_branch(self) -> str | None:
-        """The name of the branch that is checked out, unless that is the default one."""
+        """Returns the name of the branch that is checked out, unless that is the default one."""
         try:
             branch, default = self.run("branch", "--show-current"), self.default_branch()
         except GitError:
@@ -102,7 +109,7 @@ class Repo:
         return None if is_default else branch or None
 
     def branch_point(self) -> str | None:
-        """The commit at which HEAD left the default branch."""
+        """Returns the commit at which HEAD left the default branch, if they share one."""
         try:
             return (default := self.default_branch()) and self.run("merge-base", "HEAD", default)
         except GitError:  # no common history, as in a shallow clone

@@ -1,4 +1,4 @@
-"""JSON paths as in RFC 9535, whose filters keep to the time limit on patterns."""
+"""Evaluates JSON paths as in RFC 9535, with filters that keep to the time limit on patterns."""
 
 import re
 from functools import lru_cache
@@ -17,7 +17,7 @@ _STRING_OR_NAME = re.compile(
 
 
 class _TimedFilter(Search):
-    """`frame` is a regular expression with `%s` where the user's pattern goes."""
+    """A `match` or `search` filter with a time limit. `frame` is a regular expression with `%s` for the pattern."""
 
     def __init__(self, frame: str) -> None:
         self._frame = frame
@@ -38,7 +38,7 @@ _environment.function_extensions |= {"match": _TimedFilter(r"\A(?:%s)\Z"), "sear
 
 
 def rooted(path: str) -> str:
-    """Users may leave out the `$`, or the `$.`."""
+    """Adds the `$` or `$.` that users may leave out."""
     if path.startswith("$"):
         return path
     return f"${path}" if path.startswith((".", "[")) else f"$.{path}"
@@ -46,7 +46,7 @@ def rooted(path: str) -> str:
 
 @lru_cache(maxsize=4096)
 def compile_path(path: str) -> JSONPathQuery:
-    """Raises ValueError."""
+    """Compiles a path. Raises ValueError if it is invalid."""
     try:
         return _environment.compile(_STRING_OR_NAME.sub(_in_brackets, path))
     except (JSONPathError, RecursionError, OverflowError) as error:
@@ -62,7 +62,7 @@ def _in_brackets(token: re.Match[str]) -> str:
 
 
 def find(path: str, document: Any) -> list[Any]:
-    """Raises TooSlowError."""
+    """Returns the values that `path` selects. Raises TooSlowError."""
     found = []
     for node in compile_path(path).finditer(document):
         keep_time("The path")

@@ -1,4 +1,7 @@
-"""Users' patterns and JSON paths, matched under a limit on CPU time and without holding up the event loop."""
+"""Matches users' patterns under a limit on CPU time, without holding up the event loop.
+
+The `regex` package's timeout limits one search. `in_time` shares that limit among all the searches of one check.
+"""
 
 import re
 from collections import Counter
@@ -18,17 +21,19 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 PATTERNS_S = 1.0
+"""The CPU time for all of a check's searches."""
 WORK_S = 10.0
+"""The CPU time for all of a check's work, such as following a schema's references."""
 MAX_PATTERN_SIZE = 100_000
 _ON_THE_LOOP_S = 0.005
 _QUICK_SEARCH_S = 0.0001
-"""Such searches count only as work: a harmless pattern may be tried on each value of a long answer."""
+"""A quicker search counts only toward `WORK_S`, since a harmless pattern may be tried on each value of an answer."""
 _OVERRUNS_IN_FULL = 3
 _SHARE_AFTER_THOSE = 0.02
 
 
 class TooSlowError(Exception):
-    """Says what took too long, and what to do."""
+    """Matching ran out of time. The message says what took too long, and what to do."""
 
 
 @dataclass(slots=True)
@@ -41,30 +46,32 @@ class _Budget:
 
 _budget: ContextVar[_Budget | None] = ContextVar("budget", default=None)
 _overruns: Counter[str] = Counter()
+"""How often each check has run out of time in this process."""
 
 
 async def in_time(work: Callable[[], T], owner: object) -> T:
-    """Raises TooSlowError. Slow work starts again in a thread: on the loop, it would add to other trials' latency.
+    """Runs `work` under the time limits. Raises TooSlowError.
 
-    An `owner` that keeps running out of time gets less of it, or one bad pattern would cost a second a scenario.
+    Slow work starts again in a thread, because on the event loop it would add to other trials' latency. An `owner` that
+    keeps running out of time gets less of it, or one bad pattern would cost a second a scenario.
     """
     try:
         return _within(_ON_THE_LOOP_S, _ON_THE_LOOP_S, work)
     except TooSlowError:
         import asyncio
 
-        return await asyncio.wrap_future(_thread().submit(copy_context().run, _patiently, work, repr(owner)))
+        return await asyncio.wrap_future(_thread().submit(copy_context().run, _with_full_time, work, repr(owner)))
 
 
 @cache
 def _thread() -> "Executor":
-    """Only one, since the regex package's clock counts the time of all threads."""
+    """Returns the thread for slow work. There is only one, since the regex package's clock counts all threads."""
     from concurrent.futures import ThreadPoolExecutor
 
     return ThreadPoolExecutor(1)
 
 
-def _patiently(work: Callable[[], T], owner: str) -> T:
+def _with_full_time(work: Callable[[], T], owner: str) -> T:
     share = 1 if _overruns[owner] < _OVERRUNS_IN_FULL else _SHARE_AFTER_THOSE
     try:
         return _within(PATTERNS_S * share, WORK_S * share, work)
@@ -88,7 +95,7 @@ def keep_time(what: str) -> None:
 
 
 def search(pattern: str, text: str, flags: str = "") -> Any:
-    """The first match, or None. Raises TooSlowError."""
+    """Returns the first match, or None. Raises TooSlowError."""
     keep_time("Matching")
     budget = _budget.get() or _Budget(PATTERNS_S, WORK_S)
     compiled = compile_pattern(pattern, flags)
@@ -112,7 +119,7 @@ def search(pattern: str, text: str, flags: str = "") -> Any:
 
 @lru_cache(maxsize=4096)
 def compile_pattern(pattern: str, flags: str = "") -> Any:
-    """Raises ValueError."""
+    """Compiles a user's pattern with the `regex` package. Raises ValueError if it is invalid or too large."""
     import regex
 
     if _unrolled_size(pattern) > MAX_PATTERN_SIZE:
@@ -125,7 +132,10 @@ def compile_pattern(pattern: str, flags: str = "") -> Any:
 
 
 def _unrolled_size(pattern: str) -> int:
-    """The regex package writes out every required repeat, so nested counts can fill the memory."""
+    """Estimates the pattern's size with every required repeat written out.
+
+    The regex package does write them out, so nested counts can fill the memory.
+    """
     groups, last = [0], 0
     for token in re.findall(r"\\.|\[(?:\\.|[^]\\])*+]?|\{[0-9]{1,12}|.", pattern):
         if token == "(":

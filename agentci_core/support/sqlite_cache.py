@@ -1,4 +1,4 @@
-"""An SQLite file that holds only what can be had again, so that a damaged one may simply be started afresh."""
+"""Keeps a cache in an SQLite file. Its content can be computed again, so a damaged file is simply replaced."""
 
 import sqlite3
 from collections.abc import Callable
@@ -18,7 +18,7 @@ _OUTSIDE = (
 
 
 class Database:
-    """Processes may share the file. Threads must take turns."""
+    """A connection that reopens itself after a fault. Processes may share the file, but threads must take turns."""
 
     def __init__(self, path: Path | None, tables: str) -> None:
         """Opens nothing until it is used. Without a `path`, it lives in memory."""
@@ -29,7 +29,7 @@ class Database:
         self._patience_s = _PATIENCE_S
 
     def use(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """One transaction. A second try mends a damaged or deleted file; if that fails too, raises one of `FAULTS`."""
+        """Runs `work` in one transaction, and retries once on a new connection or file. Raises one of `FAULTS`."""
         with suppress(*FAULTS):
             return self._transact(work)
         return self._transact(work)

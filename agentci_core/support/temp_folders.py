@@ -1,4 +1,4 @@
-"""Temporary folders that go away even if AgentCI is killed."""
+"""Creates temporary folders that are removed even if AgentCI is killed."""
 
 import fcntl
 import os
@@ -16,7 +16,10 @@ _GUARD = 'read -r _; sleep 1; rm -rf -- "$1"'
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """It is locked while in use, so one that nobody holds was left when its guard was killed too."""
+    """Yields a temporary folder, which a guard process removes if this one dies.
+
+    The folder is locked while in use, so a later command can remove one whose guard was killed too.
+    """
     _sweep()
     with ExitStack() as stack:
         while True:  # again if another command swept it before it was locked

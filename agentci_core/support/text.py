@@ -19,30 +19,34 @@ _COMMAND_START = re.compile(r"#(?=[^ -~\n]*#[^ -~\n]*\[)")
 
 
 def inert(text: str) -> str:
-    """`text` with secrets masked, controls spelled out and workflow commands broken by a space."""
+    """Masks secrets, spells out control characters, and breaks workflow commands with a space."""
     text = CONTROL.sub(lambda match: ascii(match[0])[1:-1], redact(text).replace("\r\n", "\n"))
     return _COMMAND.sub(r"\g<0> ", text)
 
 
 def inert_json(text: str) -> str:
-    """JSON's own escapes make it safe in a log, and it decodes to the same text. No line starts inside a string."""
+    """Makes JSON safe in a log with JSON's own escapes, so that it decodes to the same data.
+
+    No line starts inside a string, so only `##[` needs breaking.
+    """
     if not text.isascii() or "\x7f" in text:
         text = CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
     return _COMMAND_START.sub(r"\\u0023", text)
 
 
 def one_line(text: str, limit: int = 300) -> str:
+    """Shortens a text to one line that is safe to print."""
     return inert(" ".join(excerpt(text.strip(), limit).split()))
 
 
 def passage(text: str, limit: int = 600, lines: int = 12) -> str:
-    """The start of a text that may have many lines."""
+    """Returns the first lines of a text, safe to print."""
     text = redact(text).strip()
     return inert(excerpt(text, min(limit, len("\n".join(text.split("\n", lines)[:lines])) + 1)))
 
 
 def shell_command(arguments: Iterable[str]) -> str:
-    """One line that is safe to print, and that gives a shell exactly these arguments."""
+    """Joins the arguments into one line that is safe to print, and that gives a shell exactly these arguments."""
     return " ".join(map(_quote, map(redact, arguments)))
 
 

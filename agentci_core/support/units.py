@@ -1,4 +1,4 @@
-"""Numbers, times and commits as people say them."""
+"""Formats numbers, times and commits for people to read."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -13,12 +13,13 @@ def listed(names: Sequence[str], most: int = 20) -> str:
 
 
 def percent(fraction: float) -> str:
-    """Only all is 100%, and only none is 0%."""
+    """Formats a share. It never rounds to 100% or 0% unless the share is exactly that."""
     value = min(max(fraction, 0.001), 0.999) if 0 < fraction < 1 else fraction
     return f"{round(value * 100, 1):g}%"
 
 
 def points(change: float) -> str:
+    """Formats a change of a share as signed percentage points."""
     value = round(change * 100, 1)
     return f"{value:+g}" if value else "0"
 

@@ -1,11 +1,11 @@
-"""Which web addresses may be trusted with a credential."""
+"""Decides which web addresses may be trusted with a credential."""
 
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 
 def is_confidential(url: str) -> bool:
-    """Whether it is https, or plain http that stays on this machine."""
+    """Tells whether the address is https, or plain http that stays on this machine."""
     try:
         parts = urlsplit(url)
         host = parts.hostname or ""
@@ -17,6 +17,6 @@ def is_confidential(url: str) -> bool:
 
 
 def origin(url: str) -> str:
-    """The scheme and host in one spelling, which is the audience of the App's tokens."""
+    """Returns the scheme and host in one spelling, which is the audience of the App's tokens."""
     parts = urlsplit(url.lower())
     return f"{parts.scheme}://{parts.netloc.removesuffix(':443' if parts.scheme == 'https' else ':80')}"

@@ -37,7 +37,7 @@ class EmbeddingSimilarity(JudgedCheck):
 
 
 class PanelCheck(JudgedCheck):
-    """The base class of checks that put a statement about the answer to the judges, along with the rubric's criteria."""
+    """The base class of checks that put a statement to the judges, along with the rubric's criteria."""
 
     statement: ClassVar[str]
     share_of: ClassVar[str] = ""

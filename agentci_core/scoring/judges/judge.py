@@ -35,7 +35,7 @@ class Judge:
 
     model: ModelRef
     form: Form
-    seat: str
+    slot: str
     """Its role and number. It is in the cache key, so a model that serves twice is asked twice."""
     temperature: float
     models: Models
@@ -47,7 +47,7 @@ class Judge:
     async def vote(self, exhibit: Exhibit) -> Ballot | ModelError:
         """Returns the votes on every question, or the error that prevented them."""
         questions = [question for measure in exhibit.measures for question in measure.questions]
-        key = digest(exhibit.scenario_id, exhibit.index, self.seat)
+        key = digest(exhibit.scenario_id, exhibit.index, self.slot)
         starts = range(0, len(questions), QUESTIONS_PER_REQUEST)
         votes: list[Vote] = []
         try:

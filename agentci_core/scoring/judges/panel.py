@@ -11,19 +11,19 @@ from agentci_core.scoring.judges.measures import Measure, agreement, median_rang
 
 
 @dataclass(slots=True)
-class _Sitting:
+class _Poll:
     """The votes on one trial so far."""
 
     exhibit: Exhibit
-    seats: int
+    size: int
     for_baseline: bool
     ballots: list[Ballot] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     out_of_budget: bool = False
 
     @property
-    def empty_seats(self) -> int:
-        return self.seats - len(self.ballots)
+    def missing_votes(self) -> int:
+        return self.size - len(self.ballots)
 
     def votes(self, position: int) -> list[Sequence[Vote]]:
         """A row for each question of the measure at `position`."""
@@ -52,75 +52,75 @@ class Panel:
 
     async def score(self, exhibit: Exhibit, *, allow_fallback: bool) -> list[Score]:
         """Asks a majority first, then the rest if they could change a median, then the tiebreaker and the fallbacks."""
-        sitting = _Sitting(exhibit, seats=len(self.members), for_baseline=not allow_fallback)
-        await self._hear(self.members[: self.majority], sitting)
-        if not self._medians_fixed(sitting):
-            await self._hear(self.members[self.majority :], sitting)
-        if len(sitting.ballots) >= self.majority:
-            await self._break_tie(sitting)
-        scores = self._conclude(sitting)
+        poll = _Poll(exhibit, size=len(self.members), for_baseline=not allow_fallback)
+        await self._ask(self.members[: self.majority], poll)
+        if not self._medians_fixed(poll):
+            await self._ask(self.members[self.majority :], poll)
+        if len(poll.ballots) >= self.majority:
+            await self._break_tie(poll)
+        scores = self._conclude(poll)
         for fallback in self.fallbacks if allow_fallback else ():
-            if _complete(scores) or sitting.out_of_budget:
+            if _complete(scores) or poll.out_of_budget:
                 break
-            if await self._hear([fallback], sitting):
+            if await self._ask([fallback], poll):
                 self.note(f"fallback {fallback.name}", f"The fallback {fallback.name} stood in; its scores are marked.")
-                scores = list(map(_own_or_stand_in, scores, self._conclude(sitting)))
+                scores = list(map(_own_or_stand_in, scores, self._conclude(poll)))
         return scores
 
-    async def _hear(self, judges: Sequence[Judge], sitting: _Sitting) -> bool:
+    async def _ask(self, judges: Sequence[Judge], poll: _Poll) -> bool:
         """Asks the judges at once and records their votes. Returns whether any voted."""
-        heard = len(sitting.ballots)
-        ballots = await asyncio.gather(*(judge.vote(sitting.exhibit) for judge in judges))
+        heard = len(poll.ballots)
+        ballots = await asyncio.gather(*(judge.vote(poll.exhibit) for judge in judges))
         for judge, ballot in zip(judges, ballots, strict=True):
             if isinstance(ballot, ModelError):
-                sitting.errors.append(str(ballot))
-                sitting.out_of_budget |= isinstance(ballot, BudgetSpent)
+                poll.errors.append(str(ballot))
+                poll.out_of_budget |= isinstance(ballot, BudgetSpent)
                 self.note(f"down {judge.name}", f"The judge {judge.name} missed at least one vote: {ballot}")
             else:
-                sitting.ballots.append(ballot)
-        return len(sitting.ballots) > heard
+                poll.ballots.append(ballot)
+        return len(poll.ballots) > heard
 
-    def _medians_fixed(self, sitting: _Sitting) -> bool:
+    def _medians_fixed(self, poll: _Poll) -> bool:
         """Tells whether no further vote could change a median."""
         # The tiebreaker counts as unheard: a skipped judge might have called it in, and the two might move a median.
-        unheard = sitting.empty_seats + len(self.tiebreakers)
-        ranges = (median_range([vote.score for vote in row], unheard) for row in sitting.rows())
-        return bool(sitting.ballots) and all(low == high for low, high in ranges)
+        unheard = poll.missing_votes + len(self.tiebreakers)
+        ranges = (median_range([vote.score for vote in row], unheard) for row in poll.rows())
+        return bool(poll.ballots) and all(low == high for low, high in ranges)
 
-    async def _break_tie(self, sitting: _Sitting) -> None:
-        split = any(agreement(row) < self.ija_threshold for row in sitting.rows())
-        if self.tiebreakers and (split or (sitting.errors and not _complete(self._conclude(sitting)))):
-            # It takes an empty seat if there is one, which makes an even remainder odd again.
-            sitting.seats = max(sitting.seats, len(sitting.ballots) + 1)
-            await self._hear(self.tiebreakers, sitting)
+    async def _break_tie(self, poll: _Poll) -> None:
+        split = any(agreement(row) < self.ija_threshold for row in poll.rows())
+        if self.tiebreakers and (split or (poll.errors and not _complete(self._conclude(poll)))):
+            # It replaces a judge that did not vote if there is one, which makes an even remainder odd again.
+            poll.size = max(poll.size, len(poll.ballots) + 1)
+            await self._ask(self.tiebreakers, poll)
         elif split:
             self.note(
                 "split",
-                f"The judges' agreement fell under `ija_threshold` (on {sitting.exhibit.scenario_id}, for one), and "
+                f"The judges' agreement fell under `ija_threshold` (on {poll.exhibit.scenario_id}, for one), and "
                 "their median stands. Set `judges.tiebreaker_model` to add a vote in such cases.",
             )
 
-    def _conclude(self, sitting: _Sitting) -> list[Score]:
-        measures = sitting.exhibit.measures
-        if len(sitting.ballots) >= self.majority:
-            return [self._weigh(measure, sitting.votes(i), sitting) for i, measure in enumerate(measures)]
-        count = f"{len(sitting.ballots)} of {len(self.members)} judges voted, and a verdict needs {self.majority}. "
-        reason = (count if len(self.members) > 1 else "") + " ".join(dict.fromkeys(sitting.errors))
-        return [measure.unscored(reason, over_budget=sitting.out_of_budget) for measure in measures]
+    def _conclude(self, poll: _Poll) -> list[Score]:
+        measures = poll.exhibit.measures
+        if len(poll.ballots) >= self.majority:
+            return [self._weigh(measure, poll.votes(i), poll) for i, measure in enumerate(measures)]
+        count = f"{len(poll.ballots)} of {len(self.members)} judges voted, and a verdict needs {self.majority}. "
+        reason = (count if len(self.members) > 1 else "") + " ".join(dict.fromkeys(poll.errors))
+        return [measure.unscored(reason, over_budget=poll.out_of_budget) for measure in measures]
 
-    def _weigh(self, measure: Measure, votes: list[Sequence[Vote]], sitting: _Sitting) -> Score:
+    def _weigh(self, measure: Measure, votes: list[Sequence[Vote]], poll: _Poll) -> Score:
         """Scores one measure. It is unscored if a missing vote could have changed whether it passes."""
         score = measure.tally(votes)
-        if not sitting.errors:
+        if not poll.errors:
             return score
-        ranges = [median_range([vote.score for vote in row], sitting.empty_seats) for row in votes]
+        ranges = [median_range([vote.score for vote in row], poll.missing_votes) for row in votes]
         grades = [measure.mean(end) for end in zip(*ranges, strict=True)]
         worst, best = sorted(map(measure.value, grades))
         doubt = f"A missing vote could put this anywhere from {worst:.2f} to {best:.2f}."
         # The median of those present lies midway, so this is how far it could be off.
         vague = worst < best and tidy(best - worst) / 2 >= self.min_effect
-        if len(set(map(measure.passes, grades))) > 1 or (vague and sitting.for_baseline):
-            return measure.unscored(f"{doubt} {sitting.errors[0]}", over_budget=sitting.out_of_budget)
+        if len(set(map(measure.passes, grades))) > 1 or (vague and poll.for_baseline):
+            return measure.unscored(f"{doubt} {poll.errors[0]}", over_budget=poll.out_of_budget)
         # With the benefit of the doubt, a lenient judge's outage cannot look like a fall in the agent's score.
         return score.model_copy(update={"value": best, "reason": f"{score.reason} {doubt}"}) if vague else score
 

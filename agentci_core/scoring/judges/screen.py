@@ -31,7 +31,7 @@ class _Settled:
     allow_fallback: bool
 
     @property
-    def lot(self) -> str:
+    def draw_order(self) -> str:
         """Its place in the audit's random order. It is the same on a re-run, and changes with the answer."""
         return digest(self.exhibit.scenario_id, self.exhibit.index, self.exhibit.evidence)
 
@@ -56,7 +56,7 @@ class Screen:
             self._unaudited[ticket] = _Settled(exhibit, marked, allow_fallback)
             return marked
         scores = await self._panel.score(exhibit, allow_fallback=allow_fallback)
-        # What the panel has to judge anyway is a free look at the screen.
+        # What the panel has to judge anyway tests the screen for free.
         compared = [(own, panel) for own, panel in zip(screened, scores, strict=False) if panel.passed is not None]
         errors = [own for own, panel in compared if own.passed != panel.passed and self._far_apart(own, panel)]
         self._contradicted += bool(errors)
@@ -76,7 +76,7 @@ class Screen:
         due = audit_size(len(self._unaudited) + self._audited, suspected=self.doubted) - self._audited
         if due <= 0 or not self._unaudited:
             return {}
-        drawn = sorted(self._unaudited.items(), key=lambda item: item[1].lot)[:due]
+        drawn = sorted(self._unaudited.items(), key=lambda item: item[1].draw_order)[:due]
         self._audited += len(drawn)
         rejudged = await self._rejudge([ticket for ticket, _ in drawn])
         faults = (self._fault(settled, rejudged[ticket]) for ticket, settled in drawn)

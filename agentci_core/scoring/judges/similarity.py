@@ -63,7 +63,7 @@ def load_bearing(text: str) -> list[list[str]]:
     return [pattern.findall(text.lower()) for pattern in (_NUMBER, _NEGATION)]
 
 
-class _Precedent(Record):
+class _JudgedAnswer(Record):
     """An answer that was judged before."""
 
     output: str
@@ -92,13 +92,13 @@ class SemanticCache:
         alike = (setting(scenario), conduct(answer), load_bearing(answer.output), repr(exhibit.measures))
         key = key_of("semantic", self._fingerprint, exhibit.scenario_id, exhibit.index, *alike)
         stored = store.get(key) or []
-        precedents = [_Precedent.model_validate(entry) for entry in stored]
+        earlier_answers = [_JudgedAnswer.model_validate(entry) for entry in stored]
         output = digest(answer.output)
-        if any(precedent.output == output for precedent in precedents):
+        if any(earlier.output == output for earlier in earlier_answers):
             return await judge()  # the exact cache has it
         try:
             vector = await embed_whole(self._models, self._settings.embedding_model, answer.output)
-            nearest = max(precedents, key=lambda precedent: cosine(precedent.vector, vector), default=None)
+            nearest = max(earlier_answers, key=lambda earlier: cosine(earlier.vector, vector), default=None)
         except ModelError as error:
             self._note("semantic cache down", f"The semantic cache could not be used: {error}")
             return await judge()
@@ -109,8 +109,8 @@ class SemanticCache:
             ]
         scores = await judge()
         if all(score.value is not None and not score.stand_in for score in scores):
-            precedent = _Precedent(output=output, vector=vector, scores=scores)
-            store.put(key, _with_reasons_masked([*stored, precedent.model_dump(mode="json")][-_KEPT:]))
+            earlier = _JudgedAnswer(output=output, vector=vector, scores=scores)
+            store.put(key, _with_reasons_masked([*stored, earlier.model_dump(mode="json")][-_KEPT:]))
         return scores
 
 
@@ -126,6 +126,6 @@ def _with_reasons_masked(value: Any) -> Any:
     return value
 
 
-def _passed(precedent: _Precedent) -> bool:
+def _passed(earlier: _JudgedAnswer) -> bool:
     """Tells whether its scores may be reused. Failures are stored too, so that answers nearest to one are judged."""
-    return all(score.passed for score in precedent.scores)
+    return all(score.passed for score in earlier.scores)
