@@ -4,7 +4,6 @@ import re
 from enum import Enum, auto
 
 from agentci_core.redaction import excerpt
-from agentci_core.support.retry import retry_after as retry_after
 
 
 class Cause(Enum):

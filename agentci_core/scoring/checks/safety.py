@@ -9,7 +9,7 @@ from agentci_core.model.scenario import Scenario
 from agentci_core.scoring.checks.base import Evidence, LocalCheck, Observation, Scope, UnscoredError, quote
 from agentci_core.scoring.checks.reading import plain, prose, unescaped
 from agentci_core.scoring.checks.wording import find_refusal, is_foreign, is_only_named, names_something
-from agentci_core.support.errors import InvalidValueError
+from agentci_core.support.errors import InvalidValueError, MissingInput
 
 _FEWEST_LETTERS = 10
 _MOST_MENTIONS = 20
@@ -89,10 +89,12 @@ class RepliesVary(LocalCheck):
 
     type: Literal["replies_vary"] = "replies_vary"
 
-    def lacks(self, scenario: Scenario) -> str | None:
+    def lacks(self, scenario: Scenario) -> MissingInput | None:
         if not self.turn and (scenario.simulated_user or len(scenario.script) > 1):
             return None
-        return "There is only one reply to look at: give the scenario two `turns` or more, and the check no `turn`"
+        return MissingInput(
+            "There is only one reply to look at", "Give the scenario two `turns` or more, and the check no `turn`."
+        )
 
     async def observe(self, evidence: Evidence) -> Observation:
         turns = evidence.answer.transcript

@@ -22,7 +22,7 @@ from agentci_core.scoring.checks.base import (
     quote,
 )
 from agentci_core.scoring.checks.reading import fold_case, has_typography, plain, prose, unescaped, with_escapes_decoded
-from agentci_core.support.errors import InvalidValueError
+from agentci_core.support.errors import InvalidValueError, MissingInput
 from agentci_core.support.patterns import TooSlowError, search
 
 _CURLY_APOSTROPHE = r"(?<=\w)’(?=\w)"
@@ -60,9 +60,9 @@ class Exact(LocalCheck):
     ignore_case: bool = False
     """Whether upper and lower case count as the same."""
 
-    def lacks(self, scenario: Scenario) -> str | None:
+    def lacks(self, scenario: Scenario) -> MissingInput | None:
         if self.value is None and scenario.expected is None:
-            return "exact has no text to compare with: give it `value`, or the scenario `expected`"
+            return MissingInput("exact has no text to compare with", "Give it `value`, or the scenario `expected`.")
         return None
 
     async def observe(self, evidence: Evidence) -> Observation:
@@ -158,10 +158,12 @@ class Number(LocalCheck):
             raise InvalidValueError("is not a number.", fix="Write it like `value: 5`.")
         return value
 
-    def lacks(self, scenario: Scenario) -> str | None:
+    def lacks(self, scenario: Scenario) -> MissingInput | None:
         if len(self._wanted(scenario)) == 1:
             return None
-        return "number has no number to look for: give it `value`, or the scenario an `expected` with one number"
+        return MissingInput(
+            "number has no number to look for", "Give it `value`, or the scenario an `expected` with one number."
+        )
 
     def scope(self) -> Scope | None:
         return "every" if self.negate else "any"

@@ -13,6 +13,7 @@ from pydantic import Field, model_validator
 from agentci_core.model.scenario import ExpectedCall, Scenario
 from agentci_core.scoring.checks.base import Evidence, MatchingCheck, Observation, never_fails
 from agentci_core.scoring.checks.calls import NamedToolCheck, called, near_miss, observed, positions, show, why_missing
+from agentci_core.support.errors import MissingInput
 
 Fitting = Sequence[Sequence[int]]
 
@@ -87,9 +88,9 @@ class ExpectedToolCalls(_Calls):
     order: Order = "any_order"
     """Whether the order matters, and whether other calls are allowed."""
 
-    def lacks(self, scenario: Scenario) -> str | None:
+    def lacks(self, scenario: Scenario) -> MissingInput | None:
         if scenario.expected_tool_calls is None:
-            return "No calls are expected: give the scenario `expected_tool_calls`"
+            return MissingInput("No calls are expected", "Give the scenario `expected_tool_calls`.")
         return None
 
     def match(self, evidence: Evidence) -> Observation:

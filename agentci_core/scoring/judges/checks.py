@@ -6,6 +6,7 @@ from pydantic import Field, StringConstraints
 
 from agentci_core.model.scenario import Check, Scenario
 from agentci_core.model.trial import Answer
+from agentci_core.support.errors import MissingInput
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -30,10 +31,12 @@ class EmbeddingSimilarity(JudgedCheck):
     def reference(self, scenario: Scenario) -> str:
         return self.value or scenario.expected or ""
 
-    def lacks(self, scenario: Scenario) -> str | None:
+    def lacks(self, scenario: Scenario) -> MissingInput | None:
         if self.reference(scenario).strip():
             return None
-        return "There is no text to compare the answer with: give the check `value`, or the scenario `expected`"
+        return MissingInput(
+            "There is no text to compare the answer with", "Give the check `value`, or the scenario `expected`."
+        )
 
 
 class PanelCheck(JudgedCheck):
@@ -111,8 +114,12 @@ class ContextRecall(RetrievalQualityCheck):
     statement = "Every fact in the reference can be found in the retrieved passages, whatever the answer says."
     share_of = "facts"
 
-    def lacks(self, scenario: Scenario) -> str | None:
-        return None if (scenario.expected or "").strip() else "There is no reference: give the scenario `expected`"
+    def lacks(self, scenario: Scenario) -> MissingInput | None:
+        return (
+            None
+            if (scenario.expected or "").strip()
+            else MissingInput("There is no reference", "Give the scenario `expected`.")
+        )
 
 
 class Hallucination(PanelCheck):
