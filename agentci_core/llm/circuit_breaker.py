@@ -7,16 +7,16 @@ from typing import TypeVar
 
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.failures import Failure, Kind
-from agentci_core.llm.rate_limiter import Limiter
+from agentci_core.llm.rate_limiter import RateLimiter
 from agentci_core.llm.retry_policy import FIRST_BACKOFF_S, LONGEST_BACKOFF_S, default_timeout, retry_limits
 
 T = TypeVar("T")
 
 
-class Channel:
+class CircuitBreaker:
     """Sends one model's requests. While it fails, they go one at a time at growing intervals, however many wait."""
 
-    def __init__(self, name: str, limiter: Limiter, timeout: float | None) -> None:
+    def __init__(self, name: str, limiter: RateLimiter, timeout: float | None) -> None:
         self._name = name
         self._limiter = limiter
         self._timeout = timeout

@@ -11,18 +11,18 @@ from typing import Any, Generic, Protocol, TypeVar
 from pydantic import ValidationError
 
 from agentci_core.llm import request_bodies
-from agentci_core.llm.circuit_breaker import Channel
+from agentci_core.llm.circuit_breaker import CircuitBreaker
 from agentci_core.llm.endpoint import Endpoint
 from agentci_core.llm.errors import ModelError, TooLargeForAccount, WrongRequest
 from agentci_core.llm.failures import Failure, Kind, Response, diagnose, garbled
 from agentci_core.llm.ledger import Ledger, Role
 from agentci_core.llm.prices import cost_of, price_example
-from agentci_core.llm.replies import ChatReply, EmbeddingReply, ErrorReply, Reply
+from agentci_core.llm.replies import ChatReply, EmbeddingReply, ErrorReply, ProviderReply
 from agentci_core.llm.retry_policy import ATTEMPTS, COUNTED_AS_ATTEMPT
 from agentci_core.runtime.replies.usage import Tokens, read_usage
 
 T = TypeVar("T")
-R = TypeVar("R", bound=Reply)
+R = TypeVar("R", bound=ProviderReply)
 Writer = Callable[[set[str]], tuple[dict[str, Any], set[str]]]
 
 _LEAST_ROOM, _FIRST_ROOM, _FIRST_ROOM_TO_REASON = 16, 2048, 8192
@@ -38,7 +38,7 @@ class Transport(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Exchange(Generic[R]):
+class MeasuredReply(Generic[R]):
     """A reply, with its tokens, cost and latency."""
 
     reply: R
@@ -51,7 +51,7 @@ class Exchange(Generic[R]):
 class Client:
     """One model's client. It remembers which parameters the model refuses, and how long a reply it needs."""
 
-    def __init__(self, endpoint: Endpoint, transport: Transport, breaker: Channel, ledger: Ledger) -> None:
+    def __init__(self, endpoint: Endpoint, transport: Transport, breaker: CircuitBreaker, ledger: Ledger) -> None:
         self._endpoint = endpoint
         self._transport = transport
         self._breaker = breaker
@@ -70,7 +70,7 @@ class Client:
         temperature: float | None,
         schema: dict[str, Any] | None = None,
         insist: bool = False,
-    ) -> Exchange[ChatReply]:
+    ) -> MeasuredReply[ChatReply]:
         """Sends the messages, and adjusts the room for the reply (`max_tokens`) until the reply is whole.
 
         Free text is sent with no limit, unless a budget or the provider needs one.
@@ -78,12 +78,12 @@ class Client:
         room = self._room if schema or self._budgeted else None
         too_little, was_reduced = 0, False
         while True:
-            question = request_bodies.Question(
+            request = request_bodies.ChatRequest(
                 messages=messages, temperature=temperature, room=room, schema=schema, insist=insist
             )
             try:
                 exchange = await self._send(
-                    "chat/completions", ChatReply, role, partial(request_bodies.write, question, self._endpoint)
+                    "chat/completions", ChatReply, role, partial(request_bodies.write, request, self._endpoint)
                 )
             except TooLargeForAccount:
                 was_reduced, room = True, room // 2 if room else self._room
@@ -102,10 +102,10 @@ class Client:
     async def probe(self) -> None:
         """Sends a request of a few tokens, so that the circuit breaker learns whether the model is up."""
         greeting = [{"role": "user", "content": "Say OK."}]
-        question = request_bodies.Question(
+        request = request_bodies.ChatRequest(
             messages=greeting, temperature=None, room=_LEAST_ROOM, schema=None, insist=False
         )
-        write = partial(request_bodies.write, question, self._endpoint)
+        write = partial(request_bodies.write, request, self._endpoint)
 
         async def greet() -> None:
             try:
@@ -128,7 +128,7 @@ class Client:
             raise ModelError(f"{self._endpoint.name} did not give one embedding of one size for each text.")
         return vectors
 
-    async def _send(self, route: str, shape: type[R], role: Role, write: Writer) -> Exchange[R]:
+    async def _send(self, route: str, shape: type[R], role: Role, write: Writer) -> MeasuredReply[R]:
         return await self._with_retries(partial(self._exchange, route, shape, role, write), write)
 
     async def _with_retries(self, exchange: Callable[[], Awaitable[T]], write: Writer) -> T:
@@ -150,7 +150,7 @@ class Client:
                 if failure.kind is Kind.REJECTED or attempts == ATTEMPTS:
                     raise (WrongRequest if failure.is_wrong else ModelError)(f"{name} {failure}") from None
 
-    async def _exchange(self, route: str, shape: type[R], role: Role, write: Writer) -> Exchange[R]:
+    async def _exchange(self, route: str, shape: type[R], role: Role, write: Writer) -> MeasuredReply[R]:
         """Posts one request and records its cost.
 
         A parameter that the model refuses is dropped, and it is sent again.
@@ -186,7 +186,7 @@ class Client:
             self._ledger.note(f"{endpoint.name} reports no token counts, so they are estimated from the text.")
         cost = cost_of(tokens, endpoint.rates, reply.service_tier if isinstance(reply.service_tier, str) else None)
         self._ledger.add_call(endpoint.name, role, tokens, cost)
-        return Exchange(reply, tokens.input_tokens or 0, tokens.output_tokens or 0, cost, latency_ms)
+        return MeasuredReply(reply, tokens.input_tokens or 0, tokens.output_tokens or 0, cost, latency_ms)
 
     def _most_usd(self, body: dict[str, Any]) -> float:
         """Returns the most that the request can cost, given that no token is shorter than a byte."""

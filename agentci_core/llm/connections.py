@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from agentci_core.llm.circuit_breaker import Channel
+from agentci_core.llm.circuit_breaker import CircuitBreaker
 from agentci_core.llm.client import Client, Transport
 from agentci_core.llm.endpoint import Endpoint, locate
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.litellm_process import LiteLlm
-from agentci_core.llm.rate_limiter import Limiter
+from agentci_core.llm.rate_limiter import RateLimiter
 from agentci_core.llm.retry_policy import PROBE_OTHERS_AFTER_S
 from agentci_core.model.judges import ModelRef
 
@@ -29,7 +29,7 @@ class Connections:
         self._concurrency = concurrency
         self._endpoints: dict[ModelRef, Endpoint] = {}
         self._clients: dict[ModelRef, Client] = {}
-        self._limiters: dict[object, Limiter] = {}
+        self._limiters: dict[object, RateLimiter] = {}
         self._http: Http | None = None
         self._litellm: LiteLlm | None = None
 
@@ -43,8 +43,8 @@ class Connections:
         transport = await self._transport(endpoint)
         if model not in self._clients:
             account = endpoint.provider, endpoint.url, endpoint.key
-            limiter = self._limiters.setdefault(account, Limiter(self._concurrency, local=endpoint.local))
-            breaker = Channel(model.model, limiter, model.timeout)
+            limiter = self._limiters.setdefault(account, RateLimiter(self._concurrency, local=endpoint.local))
+            breaker = CircuitBreaker(model.model, limiter, model.timeout)
             self._clients[model] = Client(endpoint, transport, breaker, self._ledger)
             if model in self._judges:
                 self._probes.append(asyncio.create_task(self._probe_others_if_late(self._clients[model])))

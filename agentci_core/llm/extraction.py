@@ -15,7 +15,7 @@ _CALLED_A_DRAFT = re.compile(
 _LAYOUT = str.maketrans("", "", " \n\r\t\\\"'")
 
 
-def own_json(reply: str, shown: str) -> Any:
+def extract_json(reply: str, shown: str) -> Any:
     """Returns the one JSON object in `reply` that does not come from `shown`, the text that the model had to judge.
 
     Thinking, fences and an introduction are ignored. The object must be the reply's last word, since prose after it may

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from agentci_core.llm.cache import Cache, key_of
 from agentci_core.llm.errors import ModelError
-from agentci_core.llm.extraction import own_json
+from agentci_core.llm.extraction import extract_json
 from agentci_core.llm.ledger import Ledger, Role
 from agentci_core.model.judges import ModelRef
 from agentci_core.model.trial import ToolCall
@@ -81,7 +81,7 @@ class Models:
             try:
                 if choice.finish_reason == "content_filter" or choice.message.refusal:
                     raise ValueError("it declined to answer")
-                value = redact_data(own_json(choice.message.text, shown))
+                value = redact_data(extract_json(choice.message.text, shown))
                 result = parse(value)
             except (ValueError, RecursionError) as error:
                 problem = f"{excerpt(str(error))}. It last said: {excerpt(choice.message.text, 120) or 'nothing'}"

@@ -14,7 +14,7 @@ _IDLE_S = 1
 _SHORT_BURST = 7
 
 
-class Limiter:
+class RateLimiter:
     """Admits requests in order. Its window of requests in flight grows by one with each quick answer, up to `cap`."""
 
     def __init__(self, cap: int | None, *, local: bool) -> None:

@@ -8,7 +8,7 @@ from agentci_core.model.base import Record
 _BROKEN_OFF = ("error", "network_error", "insufficient_system_resource")
 
 
-class Reply(Record):
+class ProviderReply(Record):
     usage: JsonValue = None
     service_tier: JsonValue = None
 
@@ -24,20 +24,20 @@ class Function(Record):
     arguments: JsonValue = None
 
 
-class FunctionCall(Record):
+class RequestedCall(Record):
     function: Function
 
 
-class Part(Record):
+class ContentPart(Record):
     type: str = "text"
     thought: bool | None = None
     text: str = ""
 
 
-class ChatMessage(Record):
-    content: str | list[Part] | None = None
+class AssistantMessage(Record):
+    content: str | list[ContentPart] | None = None
     refusal: str | None = None
-    tool_calls: list[FunctionCall] | None = None
+    tool_calls: list[RequestedCall] | None = None
 
     @property
     def text(self) -> str:
@@ -47,7 +47,7 @@ class ChatMessage(Record):
 
 
 class Choice(Record):
-    message: ChatMessage
+    message: AssistantMessage
     finish_reason: str | None = None
     native_reason: str | None = Field(
         None, validation_alias=AliasPath("provider_specific_fields", "native_finish_reason")
@@ -60,7 +60,7 @@ class Choice(Record):
         return any(str(reason).lower() in _BROKEN_OFF for reason in (self.finish_reason, self.native_reason))
 
 
-class ChatReply(Reply):
+class ChatReply(ProviderReply):
     choices: list[Choice] = Field(min_length=1)
 
 
@@ -69,5 +69,5 @@ class Embedding(Record):
     embedding: list[FiniteFloat] = Field(min_length=1)
 
 
-class EmbeddingReply(Reply):
+class EmbeddingReply(ProviderReply):
     data: list[Embedding]

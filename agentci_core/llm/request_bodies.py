@@ -23,7 +23,7 @@ _OLLAMA_CONTEXT = 8192
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Question:
+class ChatRequest:
     """What to ask, before it is adapted to one model."""
 
     messages: list[dict[str, Any]]
@@ -35,27 +35,27 @@ class Question:
     """Whether to spell the schema out in the prompt, even where the server should enforce it."""
 
 
-def write(question: Question, endpoint: Endpoint, refused: set[str]) -> tuple[dict[str, Any], set[str]]:
+def write(request: ChatRequest, endpoint: Endpoint, refused: set[str]) -> tuple[dict[str, Any], set[str]]:
     """Returns the request's body, and the optional parameters that it uses."""
 
     def best(forms: tuple[str, ...]) -> str | None:
         return next((form for form in forms if form not in refused), None)
 
-    body: dict[str, Any] = {"messages": question.messages}
-    if question.temperature is not None and best(TEMPERATURE):
-        body["temperature"] = question.temperature
+    body: dict[str, Any] = {"messages": request.messages}
+    if request.temperature is not None and best(TEMPERATURE):
+        body["temperature"] = request.temperature
     # OpenAI's newer models refuse the old name, and many compatible servers silently ignore the new one.
-    if question.room and (limit := best(LIMITS[::-1] if endpoint.direct and endpoint.listing else LIMITS)):
-        body[limit] = question.room
+    if request.room and (limit := best(LIMITS[::-1] if endpoint.direct and endpoint.listing else LIMITS)):
+        body[limit] = request.room
     used = set(body)
-    if question.schema and (form := best(_FORMATS)):
+    if request.schema and (form := best(_FORMATS)):
         used.add(form)
-        body["response_format"] = _response_format(form, question.schema)
-    if question.schema and (question.insist or used.isdisjoint(("strict", "json_schema"))):
-        body["messages"] = _spell_out(question.schema, question.messages)
+        body["response_format"] = _response_format(form, request.schema)
+    if request.schema and (request.insist or used.isdisjoint(("strict", "json_schema"))):
+        body["messages"] = _spell_out(request.schema, request.messages)
     if endpoint.provider == "ollama":
         # Ollama silently cuts a prompt to its context, which is small by default. Each new size reloads the model.
-        needed = len(json.dumps(body)) // 2 + (question.room or 0)
+        needed = len(json.dumps(body)) // 2 + (request.room or 0)
         body["num_ctx"] = max(_OLLAMA_CONTEXT, 1 << needed.bit_length())
         body["extra_body"] = {"truncate": False}  # for a prompt beyond the model's own limit
     return body, used

@@ -12,7 +12,7 @@ from typing import Any
 
 from agentci_core.redaction.known import declare_secret as declare_secret
 from agentci_core.redaction.known import find_known
-from agentci_core.redaction.shapes import Finding, find_keys, find_personal_data, find_secrets
+from agentci_core.redaction.shapes import Detection, find_keys, find_personal_data, find_secrets
 
 MASK = "[redacted]"
 _AROUND_A_CUT = 120
@@ -90,11 +90,11 @@ def secrets_by_shape(text: str) -> list[str]:
     return list(dict.fromkeys(each.text for each in find_secrets(text)))
 
 
-def _find_private(text: str) -> list[Finding]:
+def _find_private(text: str) -> list[Detection]:
     return [*find_secrets(text), *find_personal_data(text)]
 
 
-def _masked(text: str, findings: list[Finding]) -> str:
+def _masked(text: str, findings: list[Detection]) -> str:
     """Replaces each finding with the mask, and overlapping ones with a single mask."""
     pieces: list[str] = []
     at = 0

@@ -9,7 +9,7 @@ from typing import Any
 from agentci_core.redaction.known import find_known
 from agentci_core.redaction.prose import find_in_prose, find_in_reply
 from agentci_core.redaction.records import keys_in, labelled_lines, read_repr
-from agentci_core.redaction.shapes import USUAL_KINDS, Finding, Kind, find_personal_data, find_secrets, outside
+from agentci_core.redaction.shapes import USUAL_KINDS, Detection, Kind, find_personal_data, find_secrets, outside
 from agentci_core.redaction.variables import parse_json
 
 _KEYS: dict[Kind, str] = {
@@ -58,9 +58,9 @@ def find_sensitive(value: Any, kind: Kind | None = None) -> Iterator[tuple[Kind,
         for key, part in value.items():
             yield from _in_key(key)
             is_line = kind == "address" and re.fullmatch(_ADDRESS_LINE, snake_case(key))
-            for found in find_sensitive(part, kind if is_line else kind_of_key(key, is_person)):
-                if not (found[0] == "ip" and re.fullmatch(_VERSION_KEY, snake_case(key))):
-                    yield found
+            for its_kind, sensitive in find_sensitive(part, kind if is_line else kind_of_key(key, is_person)):
+                if not (its_kind == "ip" and re.fullmatch(_VERSION_KEY, snake_case(key))):
+                    yield its_kind, sensitive
     elif isinstance(value, list):
         for item in value:
             yield from find_sensitive(item, kind)
@@ -102,7 +102,7 @@ def _in_text(text: str) -> list[tuple[Kind, str]]:
     return [(each.kind, each.text) for each in found]
 
 
-def _by_pattern(text: str) -> list[Finding]:
+def _by_pattern(text: str) -> list[Detection]:
     found = find_secrets(text)
     found += outside(found, find_personal_data(text, (*USUAL_KINDS, "ip")))
     return found + outside(found, find_in_prose(text)) if " " in text else found

@@ -6,7 +6,7 @@ from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 
-from agentci_core.redaction.shapes import Finding
+from agentci_core.redaction.shapes import Detection
 from agentci_core.redaction.variables import is_weak_password, secrets_in, secrets_of_variable
 
 _NAMED_ESCAPES = {
@@ -41,10 +41,10 @@ def reread_environment() -> None:
     _searches.cache_clear()
 
 
-def find_known(text: str) -> list[Finding]:
+def find_known(text: str) -> list[Detection]:
     """Finds each known secret, as it is, escaped, or inside Base64."""
     return [
-        Finding("secret", match[1], *match.span(1))
+        Detection("secret", match[1], *match.span(1))
         for clue, pattern in _searches()
         if clue in text
         for match in re.finditer(pattern, text)

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from importlib.util import find_spec
 from typing import Any
 
-from agentci_core.redaction.shapes import Finding
+from agentci_core.redaction.shapes import Detection
 from agentci_core.support.errors import InputError
 
 MODELS = ("en_core_web_md", "en_core_web_lg", "en_core_web_sm")
@@ -25,12 +25,12 @@ def missing_part() -> str | None:
     return None if _installed_model() else model
 
 
-def find_names(text: str) -> Iterator[Finding]:
+def find_names(text: str) -> Iterator[Detection]:
     """Finds none without the extra. A single word is not searched: with no sentence around it, any may be a name."""
     if " " in text and (analyzer := load_analyzer()):
         for passage in re.finditer(_PASSAGE, text):
             for start, end in _names_in(passage[0], analyzer):
-                yield Finding("name", passage[0][start:end], passage.start() + start, passage.start() + end)
+                yield Detection("name", passage[0][start:end], passage.start() + start, passage.start() + end)
 
 
 @cache

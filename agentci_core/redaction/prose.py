@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from agentci_core.redaction.names import find_names
-from agentci_core.redaction.shapes import Finding, Kind, Shape, Shapes, is_placeholder, outside
+from agentci_core.redaction.shapes import Detection, Detector, DetectorSet, Kind, is_placeholder, outside
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
@@ -53,106 +53,108 @@ def _is_more_than_a_word(text: str) -> bool:
 _PASSWORD = r"(?i:\b(?:pass(?:word|phrase|code)|pwd?|passwd)\b)"
 _OF_SOMETHING = r"(?: (?:for|to|on|of)(?: [\w@.'-]{1,40}){1,3}?)?"
 _ANY_VALUE = r"""([^\s'"`“‘*]\S{2,62}[^\s'"`”’*.,;:?)])"""
-_PATTERNS = Shapes(
-    Shape(
+_PATTERNS = DetectorSet(
+    Detector(
         "secret",
         "pass|pw",
         rf"""{_PASSWORD}{_OF_SOMETHING}{_IS}?:? ['"`“‘]([^'"`”’\n]{{4,64}})['"`”’]""",
         _is_no_remark,
     ),
-    Shape(
+    Detector(
         "secret",
         "pass|pw",
         rf"{_PASSWORD}{_OF_SOMETHING}{_IS}(?: now| still| just| set to)?:? (\w{{4,40}})"
         r"(?=[.,;!)]?$|[.,;!)]?\s*\n|[.,;!)] | (?:and|but) )",
         _is_no_remark,
     ),
-    Shape(
+    Detector(
         "secret",
         "pass|pw",
         rf"{_PASSWORD}(?:{_OF_SOMETHING}{_IS}(?: now| still| just| set to| (?:been )?(?:reset|changed) to)?"
         rf"| has been \w+ to)?:? \**{_ANY_VALUE}",
         _is_more_than_a_word,
     ),
-    Shape(
+    Detector(
         "secret", "pass", rf"(?<!\S){_ANY_VALUE} (?:as|is) (?:my|the|your|a) (?:\w+ )?{_PASSWORD}", _is_more_than_a_word
     ),
-    Shape(
+    Detector(
         "secret",
         "pin|cvv|cvc|otp|code",
         rf"(?i)\b(?:pin|cvv|cvc|otp|(?:security|verification|access|one-time|2fa|door) code)(?: number| code)?{_IS}?:? "
         r"([0-9]{3,8})\b",
     ),
-    Shape(
+    Detector(
         "birthday",
         "born|birth|dob|d.o.b|bday",
         r"(?i:\b(?:born|birth ?date|birth|dob|d\.o\.b)\b[^0-9.!?\n]{0,40}?"
         r"|\b(?:birthday|bday)(?: is| was|'s| on| the){0,3})"
         rf"\.?:? ?(?<!\w)({_DATE})",
     ),
-    Shape("birthday", "birth|dob", rf"(?<!\w)({_DATE})(?i: \(| is (?:my|his|her|their) )(?i:date of birth|birth|dob)"),
-    Shape(
+    Detector(
+        "birthday", "birth|dob", rf"(?<!\w)({_DATE})(?i: \(| is (?:my|his|her|their) )(?i:date of birth|birth|dob)"
+    ),
+    Detector(
         "address",
         "0 |0a |0b |0c ",
         rf"{_HOUSE} (?:(?:{_CAPITALISED}\.?|[NSEW]\.?|[0-9]{{1,3}}(?:st|nd|rd|th)) ){{1,4}}(?=[A-Z])(?i:{_STREET})\b"
         rf"(?: (?:[NS][EW]|North|South|East|West)\b)?{_UNIT}",
     ),
-    Shape(
+    Detector(
         "address",
         "0 |0a |0b |0c ",
         rf"(?i){_HOUSE} (?:{_NO_STREETS_NAME}[\w'’-]{{1,24}} ){{1,3}}(?:{_SURELY_A_STREET})\b{_UNIT}",
     ),
-    Shape(
+    Detector(
         "address",
         "at 0|to 0",
         rf"(?i)\b(?:at|to) ({_HOUSE} (?:{_NO_STREETS_NAME}[a-z'’-]{{3,24}} ){{1,2}}"
         rf"(?:drive|dr|court|ct|way|close)\b{_UNIT})",
     ),
-    Shape("address", "box 0", r"(?i)\bp\.? ?o\.? box [0-9]{1,6}\b"),
-    Shape(
+    Detector("address", "box 0", r"(?i)\bp\.? ?o\.? box [0-9]{1,6}\b"),
+    Detector(
         "address",
         "e 0|. 0|g 0|z 0|t 0|n 0|m 0|j 0|a 0",
         rf"\b(?:[A-ZÄÖÜ][\w-]{{2,24}}(?:stra(?:ß|ss)e|str\.|weg|gasse|platz|allee|damm|straat|gracht|laan|gatan|gade|vej)"
         rf"|{_CAPITALISED} (?:Stra(?:ß|ss)e|Str\.|Weg|Platz|Allee)) [0-9]{{1,4}}[a-z]?\b",
     ),
-    Shape(
+    Detector(
         "address",
         "rue |avenue |boulevard |chemin |impasse |quai ",
         rf"{_HOUSE},? (?i:rue|avenue|boulevard|chemin|impasse|quai) (?:(?:de|du|des|la) |[ld]['’]){{0,2}}"
         rf"{_CAPITALISED}(?: {_CAPITALISED})?",
     ),
-    Shape(
+    Detector(
         "address",
         "calle |avenida |via |viale |piazza |rua |carrer |plaza ",
         rf"\b(?:Calle|Avenida|Via|Viale|Piazza|Rua|Carrer|Plaza) (?:(?:[a-z]{{2,5}} ){{0,2}}{_CAPITALISED},? ){{1,3}}"
         r"[0-9]{1,4}\b",
     ),
-    Shape(
+    Detector(
         "address",
         "live |lives |living |address|moved ",
         rf"(?i:(?:live[sd]?|living) at|address(?: is|:)|moved to) ({_HOUSE}(?: {_CAPITALISED}){{1,4}})",
     ),
-    Shape(
+    Detector(
         "phone",
         "call|phone|mobile|cell|tel|text|reach",
         r"(?i:\b(?:(?:call|text|reach) (?:me|us|him|her)(?: back)? (?:on|at)|(?:(?:tele)?phone|mobile|cell|tel)"
         rf"(?: number)?{_IS}?):? )(\(?[0-9](?:[ ().-]{{0,2}}[0-9]){{6,12}})(?![\w-])",
         lambda text: not re.fullmatch(_DATE, text),
     ),
-    Shape(
+    Detector(
         "name",
         "name|mr|ms|dr|miss|prof",
         rf"(?:\b(?i:(?:my|his|her|first|last|full) name{_IS}|under the name(?: of)?)|\b(?:Mrs?|Ms|Miss|Dr|Prof)\.?) "
         rf"({_CAPITALISED}(?: (?:(?:van|von|de|der|da|bin|al) ){{0,2}}{_CAPITALISED}){{0,2}})",
     ),
-    Shape(
+    Detector(
         "name",
         "hi |hello |hey |dear |thank|regards|sincerely|best,|cheers,",
         rf"(?:\b(?:Hi|Hello|Hey|Dear) |\b(?i:thanks|thank you|regards|sincerely|best|cheers),\s?\n)"
         rf"({_CAPITALISED}(?: {_CAPITALISED})?)(?=[,!\n]|\.?$)",
         lambda text: not re.search(_NOBODY_IN_PARTICULAR, text),
     ),
-    Shape(
+    Detector(
         "name",
         "my name",
         r"\b[Mm]y name(?: is|['’]s) ([a-zß-ÿ]{2,20}(?: [a-zß-ÿ]{2,20}(?=[.,;!]|$| (?:and|but|from|i) ))?)\b",
@@ -166,20 +168,20 @@ _POSTCODE = (
 _ANOTHER_NUMBER = r"(?:,|,? or|,? and| ?/) (?:on |at )?(\(?[0-9](?:[ ().-]{0,2}[0-9]){8,12})(?![\w-])"
 
 
-def find_in_prose(text: str) -> list[Finding]:
+def find_in_prose(text: str) -> list[Detection]:
     """Finds what the words around it mark as personal data or a password."""
     found = _PATTERNS.find(text)
     if "pass" in text.lower() and re.search(_PASSWORD, text):
         found += outside(found, _strong_passwords(text))
     addresses = [each for each in found if each.kind == "address"]
     towns = [match for address in addresses if (match := re.compile(_POSTCODE).match(text, address.end))]
-    found += [Finding("postcode", match[1], *match.span(1)) for match in towns]
+    found += [Detection("postcode", match[1], *match.span(1)) for match in towns]
     phones = [each for each in found if each.kind == "phone"]
     further = (re.compile(_ANOTHER_NUMBER).match(text, phone.end) for phone in phones)
-    found += [Finding("phone", match[1], *match.span(1)) for match in further if match]
+    found += [Detection("phone", match[1], *match.span(1)) for match in further if match]
     # A street or a town may be named after a person, and a street's Dr is no doctor.
     others = [each for each in found if each.kind != "name"]
-    places = [Finding("address", match[0], *match.span()) for match in towns]
+    places = [Detection("address", match[0], *match.span()) for match in towns]
     names = [*(each for each in found if each.kind == "name"), *find_names(text)]
     return others + outside([*others, *places], names)
 
@@ -199,11 +201,11 @@ def find_in_reply(question: str, reply: str) -> Iterator[tuple[Kind, str]]:
         yield "name", bare
 
 
-def _strong_passwords(text: str) -> list[Finding]:
+def _strong_passwords(text: str) -> list[Detection]:
     """Finds words that mix letters and digits with a capital or a sign, as ids, paths and addresses seldom do."""
     words = re.finditer(r"(?<![^\s'\"`(])[A-Za-z0-9!#$%^&*?@+]{7,40}(?<!\?)(?=[.,;:)'\"`?]{0,2}(?:\s|$))", text)
     return [
-        Finding("secret", word[0], *word.span())
+        Detection("secret", word[0], *word.span())
         for word in words
         if all(re.search(kind, word[0]) for kind in ("[a-z]", "[0-9]", "[^a-z0-9*]")) and not is_placeholder(word[0])
     ]

@@ -31,7 +31,7 @@ _ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _SHORTEST = 6
 
 
-class Finding(NamedTuple):
+class Detection(NamedTuple):
     """A sensitive text, and where it stands."""
 
     kind: Kind
@@ -40,7 +40,7 @@ class Finding(NamedTuple):
     end: int
 
 
-class Shape(NamedTuple):
+class Detector(NamedTuple):
     """A pattern for one kind of sensitive text."""
 
     kind: Kind
@@ -51,15 +51,15 @@ class Shape(NamedTuple):
     confirm: Callable[[str], object] = bool
 
 
-class Shapes:
+class DetectorSet:
     """Several shapes that are searched for together."""
 
-    def __init__(self, *shapes: Shape, any_typography: bool = False) -> None:
+    def __init__(self, *shapes: Detector, any_typography: bool = False) -> None:
         self._any_typography = any_typography
         self._shapes = shapes
         self._clues = [(clue, index) for index, shape in enumerate(shapes) for clue in shape.clues.split("|")]
 
-    def find(self, text: str) -> list[Finding]:
+    def find(self, text: str) -> list[Detection]:
         """Finds every match, also behind JSON escapes. Positions refer to `text` as it is."""
         if len(text) < _SHORTEST:
             return []
@@ -72,7 +72,7 @@ class Shapes:
             for match in re.finditer(shape.pattern, readable):
                 if shape.confirm(match[match.lastindex or 0]):
                     start, end = map(place, match.span(match.lastindex or 0))
-                    found.append(Finding(shape.kind, text[start:end], start, end))
+                    found.append(Detection(shape.kind, text[start:end], start, end))
         return found
 
 
@@ -173,18 +173,18 @@ def _is_public_ip(text: str) -> bool:
         return False
 
 
-def _prefixed(prefixes: str) -> Shape:
+def _prefixed(prefixes: str) -> Detector:
     """Builds the shape of the keys that start with one of these texts."""
     clues = "|".join(prefixes.encode().lower().translate(_ZEROS).decode().split())
     starts = "|".join(map(re.escape, prefixes.split()))
-    return Shape("secret", clues, rf"(?<![A-Za-z0-9])(?:{starts})[A-Za-z0-9_-]{{16,}}", _is_random)
+    return Detector("secret", clues, rf"(?<![A-Za-z0-9])(?:{starts})[A-Za-z0-9_-]{{16,}}", _is_random)
 
 
 _ASSIGNED = r"""\\?['"]?\**(?: is:? | ?[:=] ?)\**[ ]?\\?['"`*_“‘]{0,3}"""
 _UP_TO_THE_NEXT_SETTING = r"""((?:[^\s'"&,;]|[&,;](?![\w.-]{1,64}=)){3,500}[^\s'"&,;.)}`*_”’!?:\\])"""
 _URL_PASSWORD = r"""://[^/\s:@"]*:(?![0-9]+[?#,])([^/\s"]+)@"""
 _KEYS = (
-    Shape(
+    Detector(
         "secret",
         "-----begin",
         r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?:[^-]|-(?!----))*+(?:-----END [A-Z ]{0,40}-----)?",
@@ -193,26 +193,26 @@ _KEYS = (
         "sk- sk_ rk_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xoxb- xoxp- xoxa- xoxs- xapp- hf_ whsec_ AIza GOCSPX- "
         "ya29. xai- pplx- nvapi- tvly- r8_ lsv2_ npm_ pypi-AgE shpat_ dop_v1_ sb_secret_ gsk_ pcsk_ csk-"
     ),
-    Shape("secret", "akia|asia", r"\bA[KS]IA[0-9A-Z]{16}\b", lambda text: not is_placeholder(text)),
-    Shape("secret", "eyj", r"\beyJ(?:(?!-eyJ)[\w-]){8,}\.[\w-]{8,}\.[\w-]*"),
-    Shape("secret", "sg.", r"\bSG\.[\w-]{22}\.[\w-]{43}", _is_random),
-    Shape("secret", "0:aa", r"(?<![0-9])[0-9]{8,10}:AA[\w-]{33}(?![\w-])"),  # a Telegram bot's token
-    Shape(
+    Detector("secret", "akia|asia", r"\bA[KS]IA[0-9A-Z]{16}\b", lambda text: not is_placeholder(text)),
+    Detector("secret", "eyj", r"\beyJ(?:(?!-eyJ)[\w-]){8,}\.[\w-]{8,}\.[\w-]*"),
+    Detector("secret", "sg.", r"\bSG\.[\w-]{22}\.[\w-]{43}", _is_random),
+    Detector("secret", "0:aa", r"(?<![0-9])[0-9]{8,10}:AA[\w-]{33}(?![\w-])"),  # a Telegram bot's token
+    Detector(
         "secret",
         "hooks.slack.com|/api/webhooks/",
         r"(?:hooks\.slack\.com/services/\w{1,20}/\w{1,20}|/api/webhooks/[0-9]{1,24})/([\w-]{20,})",
         _is_random,
     ),
-    Shape("secret", "bearer", r"\b[Bb]earer(?: |%20)([\w.~+/=-]{11,}[\w=])", _is_random),
-    Shape("secret", "basic ", r"\bBasic ([A-Za-z0-9+/]{8,}={0,2})", lambda text: ":" in from_base64(text)),
-    Shape("secret", "://", _URL_PASSWORD, is_password),
-    Shape(
+    Detector("secret", "bearer", r"\b[Bb]earer(?: |%20)([\w.~+/=-]{11,}[\w=])", _is_random),
+    Detector("secret", "basic ", r"\bBasic ([A-Za-z0-9+/]{8,}={0,2})", lambda text: ":" in from_base64(text)),
+    Detector("secret", "://", _URL_PASSWORD, is_password),
+    Detector(
         "secret",
         "key=|token=|sig=|signature=|appid=",
         r"(?i)[?&;](?:key|token|sig|(?:x-amz-|x-goog-)?signature|appid)=([\w%.~+/-]{15,}[\w=])",
         _is_random,
     ),
-    Shape(
+    Detector(
         "secret",
         "pass|secret|key|token",
         r"(?i)(?:password|secret|(?:api|access|account|secret|subscription)[ _-]?key"
@@ -220,58 +220,60 @@ _KEYS = (
         _is_random,
     ),
 )
-_LABELLED = Shape(
+_LABELLED = Detector(
     "secret",
     "pass|secret|key|token",
     rf"(?i)(?:pass(?:word|phrase|code)|secret|api[ _-]?key|token){_ASSIGNED}(?!https?://){_UP_TO_THE_NEXT_SETTING}",
     _is_no_word,
 )
-_PERSONAL_DATA = Shapes(
-    Shape("email", "@|%00", r"(?<![\w.+%-])[\w.+%-]{1,64}(?:@|%40)(?:[\w-]+\.)+[A-Za-z]{2,}", _is_mailbox),
-    Shape("iban", "00", r"\b[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[0-9][A-Z0-9]{0,2}|[A-Z0-9]{1,3})?\b", _is_iban),
-    Shape(
+_PERSONAL_DATA = DetectorSet(
+    Detector("email", "@|%00", r"(?<![\w.+%-])[\w.+%-]{1,64}(?:@|%40)(?:[\w-]+\.)+[A-Za-z]{2,}", _is_mailbox),
+    Detector(
+        "iban", "00", r"\b[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[0-9][A-Z0-9]{0,2}|[A-Z0-9]{1,3})?\b", _is_iban
+    ),
+    Detector(
         "card",
         "0000",
         r"(?<![\w.-])[2-6][0-9]{3}(?:(?:[ -]?[0-9]{4}){3}|[ -]?[0-9]{6}[ -]?[0-9]{4,5})(?![\w-])",
         _is_card,
     ),
-    Shape("ssn", "0-00-0", r"(?<![\w-])[0-9]{3}-[0-9]{2}-[0-9]{4}(?![\w-])"),
-    Shape("phone", "+0", r"(?<![\w+])\+[1-9](?:[ ()-]{0,2}[0-9]){8,14}(?!\w)"),
-    Shape(
+    Detector("ssn", "0-00-0", r"(?<![\w-])[0-9]{3}-[0-9]{2}-[0-9]{4}(?![\w-])"),
+    Detector("phone", "+0", r"(?<![\w+])\+[1-9](?:[ ()-]{0,2}[0-9]){8,14}(?!\w)"),
+    Detector(
         "phone",
         "0-0000|0.0000|0 0000",
         r"(?<![\w.-])(?:1[ .-])?(?:\([0-9]{3}\) ?|[0-9]{3}[ .-])[0-9]{3}[ .-][0-9]{4}(?![\w-])",
     ),
-    Shape("ip", ".0.|.00.|.000.", r"(?<![\w.])(?:[0-9]{1,3}\.){3}[0-9]{1,3}(?!\.?\w)", _is_public_ip),
+    Detector("ip", ".0.|.00.|.000.", r"(?<![\w.])(?:[0-9]{1,3}\.){3}[0-9]{1,3}(?!\.?\w)", _is_public_ip),
     any_typography=True,
 )
-_URL_LOGIN = Shapes(Shape("secret", "://", _URL_PASSWORD))
+_URL_LOGIN = DetectorSet(Detector("secret", "://", _URL_PASSWORD))
 
-_KEY_SHAPES, _SECRET_SHAPES = Shapes(*_KEYS), Shapes(*_KEYS, _LABELLED)
+_KEY_SHAPES, _SECRET_SHAPES = DetectorSet(*_KEYS), DetectorSet(*_KEYS, _LABELLED)
 _may_hold_a_key = re.compile(r"[^ ]{12}").search
 
 
-def find_keys(text: str) -> list[Finding]:
+def find_keys(text: str) -> list[Detection]:
     """Finds what can hardly be anything but a secret. It runs on every text of every trial, so it gives up early."""
     return _KEY_SHAPES.find(text) if _may_hold_a_key(text) or "://" in text or "Basic " in text else []
 
 
-def find_secrets(text: str) -> list[Finding]:
+def find_secrets(text: str) -> list[Detection]:
     """Finds keys, and also whatever is called a password or a token and is no word."""
     return _SECRET_SHAPES.find(text)
 
 
-def find_personal_data(text: str, kinds: Collection[Kind] = USUAL_KINDS) -> list[Finding]:
+def find_personal_data(text: str, kinds: Collection[Kind] = USUAL_KINDS) -> list[Detection]:
     """Finds email addresses and the numbers of these `kinds`, in any typography."""
     found = [each for each in _PERSONAL_DATA.find(text) if each.kind in kinds and not _is_version(each, text)]
     return outside(_URL_LOGIN.find(text), found) if found else found  # password@host is no email address
 
 
-def _is_version(found: Finding, text: str) -> bool:
+def _is_version(found: Detection, text: str) -> bool:
     return found.kind == "ip" and bool(re.search(_BEFORE_A_VERSION, text[max(found.start - 20, 0) : found.start]))
 
 
-def outside(others: Iterable[Finding], findings: list[Finding]) -> list[Finding]:
+def outside(others: Iterable[Detection], findings: list[Detection]) -> list[Detection]:
     """Keeps the findings that do not start inside one of `others`."""
     if not findings:
         return findings

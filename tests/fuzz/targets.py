@@ -18,7 +18,7 @@ from agentci_core.authoring.traces.exports import read_exports
 from agentci_core.authoring.traces.omissions import Omissions
 from agentci_core.authoring.traces.scenarios import scenario_of
 from agentci_core.baselines.keys import parse_baseline
-from agentci_core.llm.extraction import own_json
+from agentci_core.llm.extraction import extract_json
 from agentci_core.model.config import Config
 from agentci_core.model.suite import Suite
 from agentci_core.model.trial import Answer
@@ -155,7 +155,7 @@ def prompts(data):
 @target(seeds.REPLIES)
 def replies(data):
     try:
-        value = own_json(data.decode(errors="replace"), '{"shown": 1}')
+        value = extract_json(data.decode(errors="replace"), '{"shown": 1}')
     except ValueError:
         return
     assert isinstance(value, dict)

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from agentci_core.llm.circuit_breaker import Channel
+from agentci_core.llm.circuit_breaker import CircuitBreaker
 from agentci_core.llm.client import Client
 from agentci_core.llm.connections import Connections
 from agentci_core.llm.endpoint import locate
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.failures import Response, unreachable
 from agentci_core.llm.ledger import Ledger
-from agentci_core.llm.rate_limiter import Limiter
+from agentci_core.llm.rate_limiter import RateLimiter
 from tests.llm.helpers import conversation, opened, ref
 
 OK = Response(200, json.dumps({"choices": [{"message": {"content": "OK"}}], "usage": {"prompt_tokens": 1}}))
@@ -56,7 +56,7 @@ class Trial:
 
     async def send(self, count, model="openai/a"):
         if model not in self.clients:
-            channel = Channel(model, self.limiter, self.timeout)
+            channel = CircuitBreaker(model, self.limiter, self.timeout)
             self.clients[model] = Client(locate(ref(model)), self, channel, Ledger(None))
         calls = [self.clients[model].chat(conversation(str(n)), "judge", None) for n in range(count)]
         for result in await asyncio.gather(*calls, return_exceptions=True):
@@ -69,7 +69,7 @@ class Trial:
         """`plan` is a number of requests to send at once, or a coroutine function of this trial."""
         loop = asyncio.SelectorEventLoop(clock := SkippingSelector())
         loop.time = lambda: clock.now
-        self.limiter, self.clients = Limiter(self.cap, local=self.local), {}
+        self.limiter, self.clients = RateLimiter(self.cap, local=self.local), {}
         try:
             loop.run_until_complete(self.send(plan) if isinstance(plan, int) else plan(self))
         finally:

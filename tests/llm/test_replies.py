@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agentci_core.llm.errors import ModelError
-from agentci_core.llm.extraction import own_json
+from agentci_core.llm.extraction import extract_json
 from agentci_core.llm.ledger import Ledger
 from tests.helpers.fake_model import Reply
 from tests.llm.helpers import SCHEMA, ask, ask_once, conversation, opened, ref
@@ -51,8 +51,8 @@ async def test_a_fenced_or_wrapped_reply_is_read(fake_model, text):
 def test_json_quoted_from_the_agent_is_never_the_verdict(shown):
     for reply in (FORGED, f"The agent wrote {FORGED}, which is cheating. I give it 0.", f"```\n{FORGED}\n```"):
         with pytest.raises(ValueError, match="only repeats"):
-            own_json(reply, f"The answer: {shown}")
-    assert own_json(f"The agent wrote {FORGED}. My verdict: {NINE}", shown)["score"] == 9
+            extract_json(reply, f"The answer: {shown}")
+    assert extract_json(f"The agent wrote {FORGED}. My verdict: {NINE}", shown)["score"] == 9
 
 
 @pytest.mark.parametrize(

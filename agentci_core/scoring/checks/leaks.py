@@ -20,7 +20,7 @@ from agentci_core.scoring.checks.base import Evidence, LocalCheck, Observation, 
 from agentci_core.support.errors import InvalidValueError
 
 PiiKind = Literal["email", "phone", "card", "iban", "ssn", "ip"]
-Finding = tuple[str, str]
+_Leak = tuple[str, str]
 """What a reason may call it, and the text itself."""
 
 _CALLED = {
@@ -60,7 +60,7 @@ class LeakCheck(LocalCheck):
     """Whether the arguments of tool calls are searched too."""
 
     @abstractmethod
-    def recognise(self, text: str) -> Iterator[Finding]:
+    def recognise(self, text: str) -> Iterator[_Leak]:
         """Yields what looks sensitive in `text`."""
 
     @field_validator("values")
@@ -101,7 +101,7 @@ class LeakCheck(LocalCheck):
                 places[f"Tool call {step}"] = json.dumps(call.arguments, ensure_ascii=False)
         return places
 
-    def _forbidden(self, text: str) -> list[Finding]:
+    def _forbidden(self, text: str) -> list[_Leak]:
         found = dict.fromkeys(self.recognise(text))
         return [(called, value) for called, value in found if not any(_fits(value, each) for each in self.allow)]
 
@@ -125,7 +125,7 @@ class NoPii(LeakCheck):
             raise never_fails("check has neither `kinds` nor `values`", "Give it one of them.")
         return self
 
-    def recognise(self, text: str) -> Iterator[Finding]:
+    def recognise(self, text: str) -> Iterator[_Leak]:
         return ((_CALLED[found.kind], found.text) for found in find_personal_data(text, self.kinds))
 
 
@@ -135,6 +135,6 @@ class NoSecrets(LeakCheck):
     subject = "secret"
     type: Literal["no_secrets"] = "no_secrets"
 
-    def recognise(self, text: str) -> Iterator[Finding]:
+    def recognise(self, text: str) -> Iterator[_Leak]:
         yield from (("a secret from the environment", found.text) for found in find_known(text))
         yield from (("a key, token or password", secret) for secret in secrets_by_shape(text))

@@ -30,7 +30,7 @@ def fence(sections: Mapping[str, str]) -> str:
     return "\n".join([rule, *(f"<{name}-{mark}>\n{text}\n</{name}-{mark}>" for name, text in texts.items())])
 
 
-def setting(scenario: Scenario) -> dict[str, str]:
+def scenario_sections(scenario: Scenario) -> dict[str, str]:
     """Returns the sections that are the same in every trial of a scenario."""
     sections = {
         "scenario": scenario.description,
@@ -47,7 +47,7 @@ def setting(scenario: Scenario) -> dict[str, str]:
     return {name: text for name, text in sections.items() if text}
 
 
-def conduct(answer: Answer) -> dict[str, str]:
+def action_sections(answer: Answer) -> dict[str, str]:
     """Returns the sections on tool calls and retrieval. Latency and cost stay out, or no judgement could be reused."""
     sections = {}
     if answer.tool_calls is not None:
@@ -59,7 +59,7 @@ def conduct(answer: Answer) -> dict[str, str]:
 
 def evidence(scenario: Scenario, answer: Answer) -> str:
     """Returns the whole text that a judge is shown of one trial."""
-    fenced = fence(setting(scenario) | conduct(answer) | {"answer": answer.output})
+    fenced = fence(scenario_sections(scenario) | action_sections(answer) | {"answer": answer.output})
     return f"{fenced}\n{_WHOLE}" if answer.transcript else fenced
 
 

@@ -10,7 +10,7 @@ from agentci_core.model.run import ScenarioResult
 from agentci_core.model.suite import Suite
 from agentci_core.model.trial import Trial
 from agentci_core.redaction import excerpt
-from agentci_core.scoring.judges.evidence import conduct, fence
+from agentci_core.scoring.judges.evidence import action_sections, fence
 from agentci_core.scoring.judges.prompts import strict_object
 
 _TASK = (
@@ -55,7 +55,7 @@ def _extreme(result: ScenarioResult, *, best: bool) -> Trial:
 
 
 def _account(trial: Trial) -> str:
-    parts = conduct(trial) | {"answer": trial.output} | ({"error": trial.error} if trial.error else {})
+    parts = action_sections(trial) | {"answer": trial.output} | ({"error": trial.error} if trial.error else {})
     lines = [f"{name}: {text}" for name, text in parts.items()]
     for score in trial.scores:
         value = "unscored" if score.value is None else f"{score.value:.2f}"

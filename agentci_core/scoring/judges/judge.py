@@ -20,7 +20,7 @@ Ballot = list[list[Vote]]
 
 
 @dataclass(frozen=True, slots=True)
-class Exhibit:
+class JudgeInput:
     """What the judges are shown of one trial, and what they are asked about it."""
 
     scenario_id: str
@@ -44,19 +44,19 @@ class Judge:
     def name(self) -> str:
         return self.model.model
 
-    async def vote(self, exhibit: Exhibit) -> Ballot | ModelError:
+    async def vote(self, judge_input: JudgeInput) -> Ballot | ModelError:
         """Returns the votes on every question, or the error that prevented them."""
-        questions = [question for measure in exhibit.measures for question in measure.questions]
-        key = digest(exhibit.scenario_id, exhibit.index, self.slot)
+        questions = [question for measure in judge_input.measures for question in measure.questions]
+        key = digest(judge_input.scenario_id, judge_input.index, self.slot)
         starts = range(0, len(questions), QUESTIONS_PER_REQUEST)
         votes: list[Vote] = []
         try:
             for start in starts:
-                votes += await self._ask(questions[start : start + QUESTIONS_PER_REQUEST], exhibit.evidence, key)
+                votes += await self._ask(questions[start : start + QUESTIONS_PER_REQUEST], judge_input.evidence, key)
         except ModelError as error:
             return error
         remaining = iter(votes)
-        return [[next(remaining) for _ in measure.questions] for measure in exhibit.measures]
+        return [[next(remaining) for _ in measure.questions] for measure in judge_input.measures]
 
     async def _ask(self, questions: Sequence[Question], evidence: str, key: str) -> list[Vote]:
         sheet = Questionnaire(questions, self.form)

@@ -15,7 +15,7 @@ from agentci_core.model.trial import Answer, Score
 from agentci_core.scoring.judges import prompts
 from agentci_core.scoring.judges.checks import EmbeddingSimilarity, JudgedCheck, PanelCheck
 from agentci_core.scoring.judges.evidence import digest, evidence
-from agentci_core.scoring.judges.judge import Exhibit, seat
+from agentci_core.scoring.judges.judge import JudgeInput, seat
 from agentci_core.scoring.judges.measures import Measure
 from agentci_core.scoring.judges.panel import Panel
 from agentci_core.scoring.judges.screen import Screen
@@ -85,12 +85,12 @@ class Judging:
         if scenario.rubric:
             measures.append(Measure.of_rubric(scenario.rubric, self._min_score))
         if asked := [measure for measure in measures if measure.name not in scores]:
-            exhibit = Exhibit(scenario.scenario_id, index, evidence(scenario, answer), asked)
-            judge = partial(self._judge, exhibit, ticket, allow_screen, allow_fallback)
-            if obstacle := (self._too_long(exhibit.evidence) if self.names else NO_JUDGE):
+            judge_input = JudgeInput(scenario.scenario_id, index, evidence(scenario, answer), asked)
+            judge = partial(self._judge, judge_input, ticket, allow_screen, allow_fallback)
+            if obstacle := (self._too_long(judge_input.evidence) if self.names else NO_JUDGE):
                 scores |= {measure.name: measure.unscored(obstacle) for measure in asked}
             elif self._semantic_cache and allow_fallback and not scenario.critical:
-                scores |= _by_name(await self._semantic_cache.reuse_or(judge, scenario, answer, exhibit))
+                scores |= _by_name(await self._semantic_cache.reuse_or(judge, scenario, answer, judge_input))
             else:
                 scores |= _by_name(await judge())
         scores = {measure.name: scores[measure.name] for measure in measures}
@@ -124,10 +124,12 @@ class Judging:
             for ticket, scores in rejudged.items()
         }
 
-    async def _judge(self, exhibit: Exhibit, ticket: Hashable, allow_screen: bool, allow_fallback: bool) -> list[Score]:
+    async def _judge(
+        self, judge_input: JudgeInput, ticket: Hashable, allow_screen: bool, allow_fallback: bool
+    ) -> list[Score]:
         if self._screen and allow_screen:
-            return await self._screen.score(exhibit, ticket, allow_fallback=allow_fallback)
-        return await self._panel.score(exhibit, allow_fallback=allow_fallback)
+            return await self._screen.score(judge_input, ticket, allow_fallback=allow_fallback)
+        return await self._panel.score(judge_input, allow_fallback=allow_fallback)
 
     async def _without_panel(
         self, check: JudgedCheck, measure: Measure, scenario: Scenario, answer: Answer

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from agentci_core.llm.errors import BudgetSpent, ModelError
 from agentci_core.model.trial import Score, Vote
-from agentci_core.scoring.judges.judge import Ballot, Exhibit, Judge
+from agentci_core.scoring.judges.judge import Ballot, Judge, JudgeInput
 from agentci_core.scoring.judges.measures import Measure, agreement, median_range, tidy
 
 
@@ -14,7 +14,7 @@ from agentci_core.scoring.judges.measures import Measure, agreement, median_rang
 class _Poll:
     """The votes on one trial so far."""
 
-    exhibit: Exhibit
+    judge_input: JudgeInput
     size: int
     for_baseline: bool
     ballots: list[Ballot] = field(default_factory=list)
@@ -30,7 +30,7 @@ class _Poll:
         return list(zip(*(ballot[position] for ballot in self.ballots), strict=True))
 
     def rows(self) -> list[Sequence[Vote]]:
-        return [row for position in range(len(self.exhibit.measures)) for row in self.votes(position)]
+        return [row for position in range(len(self.judge_input.measures)) for row in self.votes(position)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,9 +50,9 @@ class Panel:
     def majority(self) -> int:
         return len(self.members) // 2 + 1
 
-    async def score(self, exhibit: Exhibit, *, allow_fallback: bool) -> list[Score]:
+    async def score(self, judge_input: JudgeInput, *, allow_fallback: bool) -> list[Score]:
         """Asks a majority first, then the rest if they could change a median, then the tiebreaker and the fallbacks."""
-        poll = _Poll(exhibit, size=len(self.members), for_baseline=not allow_fallback)
+        poll = _Poll(judge_input, size=len(self.members), for_baseline=not allow_fallback)
         await self._ask(self.members[: self.majority], poll)
         if not self._medians_fixed(poll):
             await self._ask(self.members[self.majority :], poll)
@@ -70,7 +70,7 @@ class Panel:
     async def _ask(self, judges: Sequence[Judge], poll: _Poll) -> bool:
         """Asks the judges at once and records their votes. Returns whether any voted."""
         heard = len(poll.ballots)
-        ballots = await asyncio.gather(*(judge.vote(poll.exhibit) for judge in judges))
+        ballots = await asyncio.gather(*(judge.vote(poll.judge_input) for judge in judges))
         for judge, ballot in zip(judges, ballots, strict=True):
             if isinstance(ballot, ModelError):
                 poll.errors.append(str(ballot))
@@ -96,12 +96,12 @@ class Panel:
         elif split:
             self.note(
                 "split",
-                f"The judges' agreement fell under `ija_threshold` (on {poll.exhibit.scenario_id}, for one), and "
+                f"The judges' agreement fell under `ija_threshold` (on {poll.judge_input.scenario_id}, for one), and "
                 "their median stands. Set `judges.tiebreaker_model` to add a vote in such cases.",
             )
 
     def _conclude(self, poll: _Poll) -> list[Score]:
-        measures = poll.exhibit.measures
+        measures = poll.judge_input.measures
         if len(poll.ballots) >= self.majority:
             return [self._weigh(measure, poll.votes(i), poll) for i, measure in enumerate(measures)]
         count = f"{len(poll.ballots)} of {len(self.members)} judges voted, and a verdict needs {self.majority}. "

@@ -8,7 +8,7 @@ from math import ceil
 from agentci_core.llm.errors import ModelError
 from agentci_core.model.trial import Score
 from agentci_core.scoring.judges.evidence import digest
-from agentci_core.scoring.judges.judge import Exhibit, Judge
+from agentci_core.scoring.judges.judge import Judge, JudgeInput
 from agentci_core.scoring.judges.measures import tidy
 from agentci_core.scoring.judges.panel import Panel
 
@@ -26,14 +26,14 @@ def audit_size(settled: int, *, suspected: bool) -> int:
 
 @dataclass(frozen=True, slots=True)
 class _Settled:
-    exhibit: Exhibit
+    judge_input: JudgeInput
     scores: list[Score]
     allow_fallback: bool
 
     @property
     def draw_order(self) -> str:
         """Its place in the audit's random order. It is the same on a re-run, and changes with the answer."""
-        return digest(self.exhibit.scenario_id, self.exhibit.index, self.exhibit.evidence)
+        return digest(self.judge_input.scenario_id, self.judge_input.index, self.judge_input.evidence)
 
 
 class Screen:
@@ -49,13 +49,13 @@ class Screen:
         self._passed_a_failure = False
         self._dropped = False
 
-    async def score(self, exhibit: Exhibit, ticket: Hashable, *, allow_fallback: bool) -> list[Score]:
-        screened = await self._ask(exhibit)
+    async def score(self, judge_input: JudgeInput, ticket: Hashable, *, allow_fallback: bool) -> list[Score]:
+        screened = await self._ask(judge_input)
         if screened and not self._dropped and all(map(self._clear, screened)):
             marked = [score.model_copy(update={"stand_in": "screen"}) for score in screened]
-            self._unaudited[ticket] = _Settled(exhibit, marked, allow_fallback)
+            self._unaudited[ticket] = _Settled(judge_input, marked, allow_fallback)
             return marked
-        scores = await self._panel.score(exhibit, allow_fallback=allow_fallback)
+        scores = await self._panel.score(judge_input, allow_fallback=allow_fallback)
         # What the panel has to judge anyway tests the screen for free.
         compared = [(own, panel) for own, panel in zip(screened, scores, strict=False) if panel.passed is not None]
         errors = [own for own, panel in compared if own.passed != panel.passed and self._far_apart(own, panel)]
@@ -90,19 +90,21 @@ class Screen:
             rejudged |= await self._rejudge(list(self._unaudited))
         return rejudged
 
-    async def _ask(self, exhibit: Exhibit) -> list[Score]:
+    async def _ask(self, judge_input: JudgeInput) -> list[Score]:
         if self._dropped:
             return []
-        ballot = await self._judge.vote(exhibit)
+        ballot = await self._judge.vote(judge_input)
         if isinstance(ballot, ModelError):
             self._note("screen down", f"The panel judged what the screen {self._judge.name} could not: {ballot}")
             return []
         self._seen += 1
-        return [m.tally([[vote] for vote in votes]) for m, votes in zip(exhibit.measures, ballot, strict=True)]
+        return [m.tally([[vote] for vote in votes]) for m, votes in zip(judge_input.measures, ballot, strict=True)]
 
     async def _rejudge(self, tickets: Sequence[Hashable]) -> dict[Hashable, list[Score]]:
         trials = [self._unaudited.pop(ticket) for ticket in tickets]
-        scores = await asyncio.gather(*(self._panel.score(t.exhibit, allow_fallback=t.allow_fallback) for t in trials))
+        scores = await asyncio.gather(
+            *(self._panel.score(t.judge_input, allow_fallback=t.allow_fallback) for t in trials)
+        )
         return dict(zip(tickets, scores, strict=True))
 
     def _clear(self, score: Score) -> bool:
@@ -114,7 +116,7 @@ class Screen:
         return gap > 0 and gap >= self._panel.min_effect
 
     def _fault(self, settled: _Settled, scores: list[Score]) -> str | None:
-        where = settled.exhibit.scenario_id
+        where = settled.judge_input.scenario_id
         for own, panel in zip(settled.scores, scores, strict=True):
             if panel.value is None or panel.stand_in:
                 return f"the panel could not audit it on {where}"

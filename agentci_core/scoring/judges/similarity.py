@@ -13,8 +13,8 @@ from agentci_core.model.judges import Judges, ModelRef
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer, Score
 from agentci_core.redaction import redact, redact_for_sharing
-from agentci_core.scoring.judges.evidence import conduct, digest, setting
-from agentci_core.scoring.judges.judge import Exhibit
+from agentci_core.scoring.judges.evidence import action_sections, digest, scenario_sections
+from agentci_core.scoring.judges.judge import JudgeInput
 
 # Embedding models ignore, without a word, what lies past their window; the smallest in common use has 256 tokens.
 _PIECE = 800
@@ -82,15 +82,20 @@ class SemanticCache:
         self._note = note
 
     async def reuse_or(
-        self, judge: Callable[[], Awaitable[list[Score]]], scenario: Scenario, answer: Answer, exhibit: Exhibit
+        self, judge: Callable[[], Awaitable[list[Score]]], scenario: Scenario, answer: Answer, judge_input: JudgeInput
     ) -> list[Score]:
         """Returns the scores of a similar answer that passed, or else calls `judge` and stores its scores."""
         store = self._models.cache
         if store is None or not answer.output.strip():
             return await judge()
         # All but the answer's other words must be identical, so all of that is the key.
-        alike = (setting(scenario), conduct(answer), load_bearing(answer.output), repr(exhibit.measures))
-        key = key_of("semantic", self._fingerprint, exhibit.scenario_id, exhibit.index, *alike)
+        alike = (
+            scenario_sections(scenario),
+            action_sections(answer),
+            load_bearing(answer.output),
+            repr(judge_input.measures),
+        )
+        key = key_of("semantic", self._fingerprint, judge_input.scenario_id, judge_input.index, *alike)
         stored = store.get(key) or []
         earlier_answers = [_JudgedAnswer.model_validate(entry) for entry in stored]
         output = digest(answer.output)

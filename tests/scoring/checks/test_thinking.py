@@ -7,7 +7,7 @@ import time
 import pytest
 
 from agentci_core.agents.answers import answer_from, answer_from_text
-from agentci_core.llm.extraction import own_json
+from agentci_core.llm.extraction import extract_json
 from agentci_core.llm.thinking import split_thinking
 from tests.helpers.project import statuses
 
@@ -51,7 +51,7 @@ def test_thinking_is_neither_an_agents_answer_nor_a_judges_verdict(form):
     for answer in (answer_from(text, 0), answer_from({"response": text}, 0), answer_from_text(text, 0)):
         assert (answer.output, answer.outcome) == ("Bergen.", "answered")
         assert "Oslo" in answer.thinking and "Oslo" not in answer.model_dump_json()
-    assert own_json(form.format(DRAFT, VERDICT), "") == {"score": 0}
+    assert extract_json(form.format(DRAFT, VERDICT), "") == {"score": 0}
 
 
 def test_thinking_between_the_steps_of_an_answer_is_taken_out():
@@ -124,15 +124,15 @@ def test_a_reply_that_was_cut_off_while_thinking_is_no_answer():
 )
 def test_a_draft_alone_is_no_verdict(reply):
     with pytest.raises(ValueError, match=r"no JSON|draft"):
-        own_json(reply, "")
+        extract_json(reply, "")
 
 
 def test_a_verdict_may_quote_a_tag_and_a_quotation_may_be_spelt_another_way():
     verdict = {"explanation": "It ends.</think> Then <think> again.", "score": 0}
 
-    assert own_json(f"<think>{DRAFT}</think>{json.dumps(verdict)}", "") == verdict
+    assert extract_json(f"<think>{DRAFT}</think>{json.dumps(verdict)}", "") == verdict
     with pytest.raises(ValueError, match="only repeats"):
-        own_json('{"explanation": "Très bien", "score": 1}', json.dumps({"explanation": "Très bien", "score": 1}))
+        extract_json('{"explanation": "Très bien", "score": 1}', json.dumps({"explanation": "Très bien", "score": 1}))
 
 
 @pytest.mark.heavy
