@@ -1,6 +1,7 @@
 """Rules for the source as a whole that no linter here checks."""
 
 import ast
+import re
 import sys
 import tomllib
 from collections import defaultdict
@@ -65,3 +66,14 @@ def test_no_public_class_name_is_defined_twice():
                     files_by_name[node.name].append(str(file.relative_to(ROOT)))
 
     assert {name: files for name, files in files_by_name.items() if len(files) > 1} == {}
+
+
+@pytest.mark.xfail(reason="the simulations have yet to move to tests/simulation")
+def test_benchmarks_use_the_tests_helpers_and_no_test_imports_a_benchmark():
+    importing = [
+        str(file.relative_to(ROOT))
+        for file in (ROOT / "tests").rglob("*.py")
+        if re.search(rb"(?m)^\s*(from|import) benchmarks\b", file.read_bytes())
+    ]
+
+    assert importing == []

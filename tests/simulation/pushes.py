@@ -1,0 +1,76 @@
+"""Simulates histories of pushes to the default branch, through the product's own pooling."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from random import Random
+
+from agentci_core.gate.accepted_level import BELOW, Outcome, Standing
+from agentci_core.gate.pooling import Pooling
+from agentci_core.gate.samples import Samples, Subject, Values
+from agentci_core.gate.scenario_rules import BaseUse
+from agentci_core.model.config import Policy
+from benchmarks.simulation import CHECK, Agent, baseline, play, trial
+
+POOL = 5
+PUSHES = 10
+
+
+@dataclass
+class Track:
+    """One scenario on the default branch."""
+
+    level: Values
+    rate: float
+    """The true rate at the level's commit."""
+    later: Values = ()
+    below: bool = False
+    with_suite: bool = False
+
+
+@dataclass
+class History:
+    red: list[bool] = field(default_factory=list)
+    runs: list[float] = field(default_factory=list)
+
+
+def _samples(values: Values) -> Samples:
+    return Samples.of_trials([trial("", "head", value) for value in values], [CHECK])
+
+
+async def _push(tracks: Sequence[Track], head: Agent, random: Random, history: History, *, run_base: bool) -> None:
+    standings = {
+        Subject(str(at), {CHECK: False}, _samples(t.level)): Standing(
+            POOL - 1, _samples(t.later), t.below, t.with_suite
+        )
+        for at, t in enumerate(tracks)
+    }
+    pooling = Pooling(standings, Policy())
+    if run_base:
+        pooling.check.bases |= dict.fromkeys(standings, BaseUse.ON_DOUBT)
+    trials = await play(pooling, {"head": head, "base": Agent([track.rate for track in tracks])}, random)
+    for track, rate, (subject, span) in zip(tracks, head.rates, pooling.joining.items(), strict=True):
+        outcome, new = pooling.outcome(subject), subject.head.measures[CHECK][span.start : span.stop]
+        track.below, track.with_suite = outcome in BELOW, pooling.is_below_with_suite(subject)
+        if outcome is Outcome.GAINED:
+            track.level, track.rate, track.later = new, rate, ()
+        elif (kept := pooling.kept(subject)) is not None:
+            track.later = (track.later[-kept:] if kept else ()) + new
+    history.red.append(any(track.below for track in tracks))
+    history.runs.append(sum(map(len, trials.values())) / len(tracks))
+
+
+def simulate(
+    agent: Agent, at_push: Callable[[int], Agent], histories: int, *, run_base: bool, lucky: bool = False
+) -> list[History]:
+    """`at_push` gives the agent of each push, counted from 1. With `lucky`, the first recording passed every trial."""
+
+    async def one(random: Random) -> History:
+        first = [(1.0,) * POOL if lucky else samples.measures[CHECK] for samples in baseline(agent, random, POOL)]
+        tracks, history = list(map(Track, first, agent.rates)), History()
+        for number in range(1, PUSHES + 1):
+            await _push(tracks, at_push(number), random, history, run_base=run_base)
+        return history
+
+    random = Random(0)
+    return [asyncio.run(one(random)) for _ in range(histories)]
