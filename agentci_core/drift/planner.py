@@ -104,24 +104,14 @@ class DriftPlanner:
             return known[1]
         # `critical` and `absolute` fail a run at once, but only more trials can say whether that is drift.
         strict = scenario.critical or self._lenient is not self.thresholds
-        assessment = assess_scenario(
-            replace(scenario, critical=False) if strict else scenario, self._lenient, BaseUse.NEVER
-        )
-        if (
-            assessment.status is not Status.REGRESSED
-            and scenario in self._passing_baselines
-            and not scenario.head.passes
-        ):
-            other = assess_scenario(
-                replace(scenario, critical=False, stored=self._passing_baselines[scenario]),
-                self._lenient,
-                BaseUse.NEVER,
-            )
-            assessment = (
-                other
-                if other.status is Status.REGRESSED
-                else assessment._replace(wants=assessment.wants or other.wants)
-            )
+        assessment = self._assess_for_drift(replace(scenario, critical=False) if strict else scenario)
+        baseline = self._passing_baselines.get(scenario)
+        if baseline and assessment.status is not Status.REGRESSED and not scenario.head.passes:
+            other = self._assess_for_drift(replace(scenario, critical=False, stored=baseline))
+            if other.status is Status.REGRESSED:
+                assessment = other
+            else:
+                assessment = assessment._replace(wants=assessment.wants or other.wants)
         if assessment.status is Status.UNSCORED and assessment.drop and self._lacks_reference(scenario):
             assessment = assessment._replace(status=Status.SUSPECT, remark="")
         if strict and assessment.status is not Status.REGRESSED:
@@ -131,6 +121,10 @@ class DriftPlanner:
             assessment = assessment._replace(wants=assessment.wants._replace(subject=scenario))
         self._assessed[scenario] = scenario.head, assessment
         return assessment
+
+    def _assess_for_drift(self, scenario: Subject) -> Ruling:
+        """Assesses the scenario as if `fail_on` were `regression`, since only a proved drop is drift."""
+        return assess_scenario(scenario, self._lenient, BaseUse.NEVER)
 
     def _lacks_reference(self, scenario: Subject) -> bool:
         """Says whether the scenario has no reference yet, or only the few trials on which its level was accepted."""
