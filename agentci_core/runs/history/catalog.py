@@ -16,7 +16,7 @@ from agentci_core.runs.history.local_logs import LocalLogs
 from agentci_core.runs.history.rows import Row, RunFilter
 from agentci_core.runs.history.run_cache import LoadedRun, RunCache
 from agentci_core.runs.history.source import RunSource, RunVersion
-from agentci_core.runs.log import UnknownRun
+from agentci_core.runs.log import UnknownRun, match_run_id
 from agentci_core.storage.documents import Unreadable
 from agentci_core.support.errors import AgentCIError, InputError
 
@@ -102,13 +102,9 @@ class Catalog:
         runs = self.runs
         if name in runs:
             return runs[name]
-        matches = list(runs)[:1] if name == "last" else [each for each in runs if name and each.startswith(name)]
-        if len(matches) == 1:
-            return runs[matches[0]]
-        newest = ", ".join((matches or list(runs))[:3])
-        if matches:
-            fix = f"Give more of the id. The newest: {newest}"
-            raise InputError(f"{len(matches)} runs start with {name!r}.", fix=fix)
+        if run_id := match_run_id(name, list(runs)):
+            return runs[run_id]
+        newest = ", ".join(list(runs)[:3])
         fix = f"Use `last` or an id. The newest: {newest}" if newest else "Run `agentci eval` first."
         raise self.source_error or UnknownRun(f"There is no run {excerpt(name, 60)!r}.", fix=fix)
 
