@@ -1,0 +1,3 @@
+from tests.app.conftest import shared_stack, stack
+
+__all__ = ["shared_stack", "stack"]

@@ -1,0 +1,3 @@
+from tests.authoring.init.conftest import here
+
+__all__ = ["here"]
