@@ -15,7 +15,7 @@ from agentci_core.suite.load import load_suite
 from tests.llm.helpers import ECHO
 from tests.llm.test_unpriced_budget import AGENT, JUDGED, PLAIN
 
-EXAMPLES = Path(__file__).parents[3] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 async def findings(project):
