@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import tracing
+from ..loading import is_library
 from . import guarded
 
 _OPTION = "failure_error_function"
@@ -19,7 +20,7 @@ _OPTION = "failure_error_function"
 
 def hook(tool_module: Any) -> None:
     """Wraps the SDK's default error function, and any that the agent gives to `function_tool`."""
-    if not hasattr(tool_module, "FunctionTool"):  # the project has its own package named `agents`
+    if not is_library(tool_module.__file__):  # the project has its own package named `agents`
         return
     function_tool, default = tool_module.function_tool, tool_module.default_tool_error_function
     tool_module.default_tool_error_function = _reporting(default)
