@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .replies.chunks import Chunks
 
 
-class FunctionCall:
+class PlainCall:
     """One call of a function. As a context manager, it catches any exception and sends the reply on exit."""
 
     def __init__(self, channel: WorkerChannel, message: dict[str, Any], function: Callable[..., Any]) -> None:
@@ -29,7 +29,7 @@ class FunctionCall:
         self._conversation, self._arguments = message["conversation"], message["arguments"]
         self._value: Any = None
 
-    def __enter__(self) -> FunctionCall:
+    def __enter__(self) -> PlainCall:
         self._started = time.perf_counter()
         return self
 
@@ -50,7 +50,7 @@ class FunctionCall:
         return {"value": self._value} if error is None else {"raised": describe(error)}
 
 
-class AgentCall(FunctionCall):
+class AgentCall(PlainCall):
     """One call of the agent. It also applies mocks, keeps a trace, and reads a generator to its end."""
 
     def __init__(
@@ -63,7 +63,7 @@ class AgentCall(FunctionCall):
             toolbox.begin(self._trace, self._trace.request.pop("tool_mocks", None))
         self._chunks: Chunks | None = None
 
-    def __enter__(self) -> FunctionCall:
+    def __enter__(self) -> PlainCall:
         self._trace.__enter__()
         return super().__enter__()
 

@@ -8,7 +8,7 @@ import sys
 
 from . import AUDIT_VARIABLE, PROTOCOL, hooks
 from .auditing import log_opens
-from .calls import AgentCall, FunctionCall
+from .calls import AgentCall, PlainCall
 from .channel import WorkerChannel
 from .entries import AgentEntry
 from .loading import load_module
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    NewCall = Callable[[dict[str, Any]], FunctionCall]
+    NewCall = Callable[[dict[str, Any]], PlainCall]
 
 _ASYNC_FLAGS = 0x80 | 0x200  # inspect.CO_COROUTINE and CO_ASYNC_GENERATOR, without the time that importing it takes
 _TICKS = 20
@@ -73,7 +73,7 @@ def _load(channel: WorkerChannel, settings: dict[str, Any]) -> tuple[Any, NewCal
         channel.send(type="unloadable", raised=describe(error))
         return None
     if callable(function):
-        return function, lambda message: FunctionCall(channel, message, function)
+        return function, lambda message: PlainCall(channel, message, function)
     own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
     graphs = [key for key, value in vars(module).items() if is_runnable(value)]
     channel.send(type="unloadable", functions=[key for key in own if callable(getattr(module, key))] + graphs)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from agentci_core.authoring.handoffs import is_handoff
 from agentci_core.authoring.traces.steps import AgentStep
 from agentci_core.runtime.traces.attributes import HANDOFF_SPAN
-from agentci_core.runtime.traces.messages import ChatMessage, SeenCall
+from agentci_core.runtime.traces.messages import SeenCall, TraceMessage
 
 _FINAL = re.compile(r"final_answer|final_result(_.+)?")
 _NO_TOOLS = ("(merged", HANDOFF_SPAN)
@@ -52,7 +52,7 @@ def resumed_calls(models: list[AgentStep]) -> list[SeenCall]:
     return calls_in(this_turn(sent)) if any(message.is_request for message in sent) else []
 
 
-def calls_in(messages: list[ChatMessage]) -> list[SeenCall]:
+def calls_in(messages: list[TraceMessage]) -> list[SeenCall]:
     """Returns the tool calls in a list of messages, each with its result."""
     calls = _real(call for message in messages for call in message.calls)
     _answer(calls, messages)
@@ -67,7 +67,7 @@ def _mark_handoff(call: SeenCall, started: dict[str, int], asked_at: int) -> Non
     call.is_handoff = not call.error and is_handoff(call.name, call.arguments, call.result, later)
 
 
-def this_turn(messages: list[ChatMessage]) -> list[ChatMessage]:
+def this_turn(messages: list[TraceMessage]) -> list[TraceMessage]:
     """Returns the messages that follow the user's last one."""
     return messages[max((at + 1 for at, message in enumerate(messages) if message.is_request), default=0) :]
 
@@ -80,7 +80,7 @@ def _is_answered(call: SeenCall) -> bool:
     return call.result is not None or bool(call.error)
 
 
-def _answer(calls: list[SeenCall], messages: list[ChatMessage]) -> None:
+def _answer(calls: list[SeenCall], messages: list[TraceMessage]) -> None:
     waiting = list(calls)
     for sent in (result for message in messages for result in message.results):
         if (call := _pop_match(waiting, sent)) and not _is_answered(call):

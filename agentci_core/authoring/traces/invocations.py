@@ -9,7 +9,7 @@ from typing import Any
 from agentci_core.authoring.traces.calls import calls_in, calls_of, is_final, resumed_calls, this_turn
 from agentci_core.authoring.traces.spans import INNER, TRANSCRIPT, WHOLE_TRACE, Span
 from agentci_core.authoring.traces.steps import AgentStep
-from agentci_core.runtime.traces.messages import ChatMessage, SeenCall, messages_in
+from agentci_core.runtime.traces.messages import SeenCall, TraceMessage, messages_in
 
 _SHORTEST_QUOTE = 12
 """A shorter text may stand inside another by chance."""
@@ -59,9 +59,9 @@ class Invocation:
     key: str
     """Identifies the invocation, and is the same in every export of its trace."""
     start: int
-    conversation: list[ChatMessage]
+    conversation: list[TraceMessage]
     """The messages up to the request. The list is empty if that was not recorded."""
-    later_turns: list[ChatMessage] = field(default_factory=list)
+    later_turns: list[TraceMessage] = field(default_factory=list)
     context: dict[str, Any] = field(default_factory=dict)
     answer: str
     calls: list[SeenCall]
@@ -142,7 +142,7 @@ class _StepGroup:
         ]
 
     @cached_property
-    def conversation(self) -> list[ChatMessage]:
+    def conversation(self) -> list[TraceMessage]:
         query = ""
         for step in self.steps:
             if step.kind == "retrieval":
@@ -156,10 +156,10 @@ class _StepGroup:
                 text = next((text for text in bare if _quotes(said[-1].text, text)), None)
                 return [*said[:-1], replace(said[-1], text=text)] if text else said
             elif step is self.heads[0] and step.kind != "tool" and (text := step.input_data):
-                return [ChatMessage("user", text)]
+                return [TraceMessage("user", text)]
         return []
 
-    def _with_memory(self, said: list[ChatMessage]) -> list[ChatMessage]:
+    def _with_memory(self, said: list[TraceMessage]) -> list[TraceMessage]:
         """Adds earlier messages from the model's prompt, since an agent with memory is given only the last."""
         sent = _up_to_request(self.models[0].inputs) if self.models and not said[1:] else []
         remembers = any(message.role == "assistant" for message in sent) and said[0].text in sent[-1].text
@@ -244,7 +244,7 @@ def _quotes(text: str, part: str) -> bool:
     return len(part := part.strip()) >= _SHORTEST_QUOTE and part in text
 
 
-def _up_to_request(messages: list[ChatMessage]) -> list[ChatMessage]:
+def _up_to_request(messages: list[TraceMessage]) -> list[TraceMessage]:
     """Returns the conversation up to the request. It omits old tool calls, whose form differs by provider."""
     before = messages[: len(messages) - len(this_turn(messages))]
     return [each for each in before if each.is_request or (each.role == "assistant" and each.text.strip())]
@@ -255,7 +255,7 @@ def _reply_of(step: AgentStep) -> str:
     return _answer_in(this_turn(step.outputs or (step.inputs if step.kind == "agent" else [])))
 
 
-def _answer_in(messages: list[ChatMessage]) -> str:
+def _answer_in(messages: list[TraceMessage]) -> str:
     """Returns the last answer, or nothing if the messages end on a tool call, whose text is no answer."""
     for message in reversed(messages):
         if final := next(filter(is_final, message.calls), None):
@@ -266,7 +266,7 @@ def _answer_in(messages: list[ChatMessage]) -> str:
     return ""
 
 
-def _chat(key: str, messages: list[ChatMessage]) -> Invocation:
+def _chat(key: str, messages: list[TraceMessage]) -> Invocation:
     """Reads a whole transcript. The agent is to make every call, so history ends before the first turn with one."""
     first_call = next((at for at, message in enumerate(messages) if message.calls), len(messages))
     start = max((at + 1 for at, message in enumerate(messages[:first_call]) if message.is_request), default=0)

@@ -24,7 +24,7 @@ class SeenCall:
 
 
 @dataclass
-class ChatMessage:
+class TraceMessage:
     role: str
     text: str = ""
     calls: list[SeenCall] = field(default_factory=list)
@@ -98,14 +98,14 @@ def parse_literal(value: Any) -> Any:
         return value
 
 
-def messages_in(value: Any, role: str) -> list[ChatMessage]:
+def messages_in(value: Any, role: str) -> list[TraceMessage]:
     """Finds the messages in a value. A bare text gets `role`: "user" in an input, "assistant" in an output."""
     value = parse_literal(value)
     if isinstance(value, str):
         if value.startswith(("System: ", "Human: ")) and role == "user":  # a chat that LangChain joined into one text
             _, *parts = re.split(r"(?:^|\n)(System|Human|AI|Tool): ", value)
-            return [ChatMessage(_ROLES[who.lower()], text) for who, text in zip(parts[::2], parts[1::2])]
-        return [ChatMessage(role, value)] if value.strip() and not _UNREADABLE.match(value) else []
+            return [TraceMessage(_ROLES[who.lower()], text) for who, text in zip(parts[::2], parts[1::2])]
+        return [TraceMessage(role, value)] if value.strip() and not _UNREADABLE.match(value) else []
     if isinstance(value, list):
         if len(value) == 2 and isinstance(value[0], str) and value[0] in _ROLES:  # LangChain's ("user", "Hello")
             return [_message({"content": value[1]}, _ROLES[value[0]])]
@@ -120,9 +120,9 @@ def messages_in(value: Any, role: str) -> list[ChatMessage]:
         return [_message(value.get("data") or value, own)]
     if value.get("type") == "reasoning":
         return []
-    _add(item := ChatMessage("assistant"), value, calls_only=True)
+    _add(item := TraceMessage("assistant"), value, calls_only=True)
     if item.calls or item.results:
-        return [item if item.calls else ChatMessage("tool", results=item.results)]
+        return [item if item.calls else TraceMessage("tool", results=item.results)]
     is_bare = isinstance(value.get("content"), str) and value.keys() <= {"content", "finish_reason", "index"}
     if is_bare or "parts" in value or "tool_calls" in value:
         return [_message(value, role)]
@@ -136,7 +136,7 @@ def messages_in(value: Any, role: str) -> list[ChatMessage]:
     return []
 
 
-def _history(value: dict[str, Any]) -> list[ChatMessage]:
+def _history(value: dict[str, Any]) -> list[TraceMessage]:
     history = first(value, "chat_history", "history", "message_history")
     return messages_in(history, "user") if isinstance(history, list) else []
 
@@ -153,8 +153,8 @@ def _undotted(fields: dict[str, Any]) -> dict[str, Any]:
     return {key.rpartition(".")[2]: value for key, value in fields.items()}
 
 
-def _message(fields: dict[str, Any], role: str) -> ChatMessage:
-    message = ChatMessage(role)
+def _message(fields: dict[str, Any], role: str) -> TraceMessage:
+    message = TraceMessage(role)
     content = first(fields, "parts", "content", "contents", "blocks", "text", "refusal")
     extra = fields.get("additional_kwargs") or {}
     if role == "tool":
@@ -175,7 +175,7 @@ def _message(fields: dict[str, Any], role: str) -> ChatMessage:
     return message
 
 
-def _add(message: ChatMessage, block: Any, *, calls_only: bool = False) -> None:
+def _add(message: TraceMessage, block: Any, *, calls_only: bool = False) -> None:
     """Adds a block of content to a message, as text, a call, a result or media."""
     if isinstance(block, str) and _BLOCKS.match(block):
         block = parse_json(block)
@@ -208,7 +208,7 @@ def _add(message: ChatMessage, block: Any, *, calls_only: bool = False) -> None:
             _add(message, first(block, "text", "content", "message", "answer", "refusal"))
 
 
-def _add_hosted(message: ChatMessage, block: dict[str, Any], kind: str) -> None:
+def _add_hosted(message: TraceMessage, block: dict[str, Any], kind: str) -> None:
     details = parse_json(block.get(kind))
     if isinstance(details, dict):  # its `type` only repeats the tool's name
         details = {key: value for key, value in details.items() if key != "type"}

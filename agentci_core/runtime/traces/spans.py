@@ -10,7 +10,7 @@ from typing import Any
 
 from ..replies.usage import Tokens, read_usage
 from . import attributes as names
-from .messages import ChatMessage, SeenCall, first, messages_in, parse_json, parse_literal, result_in
+from .messages import SeenCall, TraceMessage, first, messages_in, parse_json, parse_literal, result_in
 
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(?:(user|assistant|system|tool)\.message|choice)")
 _CONTENT = frozenset((*names.INPUTS, *names.OUTPUTS))
@@ -37,7 +37,7 @@ class SpanContent:
         self.kind = names.kind_of(attributes) or ("model" if self._events else "chain" if self.has_content else None)
 
     @cached_property
-    def inputs(self) -> list[ChatMessage]:
+    def inputs(self) -> list[TraceMessage]:
         """The messages that the model or agent was given."""
         if said := [self._from_event(role, fields) for role, fields in self._events if role]:
             return messages_in(said, "user")
@@ -46,7 +46,7 @@ class SpanContent:
         return next(filter(None, (messages_in(value, "user") for value in self._values(names.INPUTS))), [])
 
     @cached_property
-    def outputs(self) -> list[ChatMessage]:
+    def outputs(self) -> list[TraceMessage]:
         """The messages that the model or agent gave."""
         for role, fields in self._events:
             if not role:
@@ -57,7 +57,7 @@ class SpanContent:
                     break
                 return found
         data = self.output_data if self.kind == "model" else None
-        return [ChatMessage("assistant", data)] if data else []
+        return [TraceMessage("assistant", data)] if data else []
 
     @property
     def output_data(self) -> str:
