@@ -127,9 +127,11 @@ def test_a_missing_model_is_asked_for_and_a_broken_one_is_an_error(shop, tmp_pat
 
 @pytest.mark.heavy
 def test_the_model_finds_as_much_as_the_docs_say():
-    figures = next(line for line in with_the_extra("tests.redaction.prose").stdout.splitlines() if "held_out" in line)
+    figures = next(line for line in with_the_extra("benchmarks.prose").stdout.splitlines() if "held_out" in line)
 
-    documented = (ROOT / "docs/internals/redaction.md").read_text().partition("| With `en_core_web_md` |")[2].partition("|\n")[0]
+    documented = (
+        (ROOT / "docs/internals/redaction.md").read_text().partition("| With `en_core_web_md` |")[2].partition("|\n")[0]
+    )
     assert [part.split(" ", 1)[1] for part in figures.partition(": ")[2].partition(" (")[0].split(", ")] == [
         cell.strip() for cell in documented.split("|")
     ]
