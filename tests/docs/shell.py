@@ -15,7 +15,7 @@ from tests.helpers.project import AGENTCI
 # Only parsed. Each needs an account, a network or a person, or is too slow; the comment says what runs it instead.
 NOT_RUN = re.compile(
     r"(docker|sam|export \w+=\$\(openssl) "  # tests/action and tests/app, with buildah and an emulator
-    r"|(\S*/)?(pip|pipx|uv|uvx) |python3? -m (venv|pip|spacy) |git (clone|tag) |git push origin v"  # tests of installing
+    r"|(\S*/)?(pip|pipx|uv|uvx) |python3? -m (venv|pip|spacy) |git (clone|tag) |git push origin v"  # install tests
     r"|python3 dev\.py |\S*python -m benchmarks\."  # .ci/run, and whoever measures
     r"|agentci (app|dashboard|report .*--open)\b"  # tests/app and tests/dashboard
 )
