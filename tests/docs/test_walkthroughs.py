@@ -199,7 +199,7 @@ def test_configuration(project, config, error, session):
 
 
 @heavy
-@covers("writing-scenarios.md", commands="agentci generate", report="Refunds", written="- scenario_id")
+@covers("writing-scenarios.md", commands="agentci generate", report="Refunds", written="- scenario_id: i-")
 def test_generating(project, fake_model, commands, report, written):
     project.write("prompts/system.md", POLICY)
     [scenario] = written.data
@@ -241,7 +241,7 @@ def test_importing_datasets(project, commands):
 
 
 @heavy
-@covers("writing-scenarios.md", session="$ agentci ingest", written="- scenario_id")
+@covers("writing-scenarios.md", session="$ agentci ingest", written="- scenario_id: where")
 def test_ingesting(project, session, written):
     project.suite(ECHO, [], scenarios_path="evals")
     spans = [span(1, model(f"Is {n} in stock?", f"We have {n + 100}."), trace=f"{n + 1:032x}") for n in range(1253)]
@@ -278,7 +278,7 @@ def test_mocks(project, scenarios, error, sent):
 
 
 @heavy
-@covers("writing-scenarios.md", commands="agentci record", written="- scenario_id")
+@covers("writing-scenarios.md", commands="agentci record", written="- scenario_id: please")
 def test_recording(project, commands, written):
     agent = """
         def search_catalogue(query): return [{"book_id": 311, "title": "Middlemarch", "author": "George Eliot"}]
