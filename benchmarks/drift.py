@@ -2,7 +2,8 @@
 
     python -m benchmarks.drift FOLDER [--months 400] [--tables targets ...]
 
-FOLDER holds the four CSV files that docs/internals/error-rates.md describes. `--months 40` takes about a minute on two cores.
+FOLDER holds the four CSV files that docs/internals/error-rates.md describes. `--months 40` takes about
+a minute on two cores.
 """
 
 import argparse

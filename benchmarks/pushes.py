@@ -2,8 +2,8 @@
 
     python -m benchmarks.pushes FOLDER [--histories 100]
 
-FOLDER holds the CSV files that docs/internals/error-rates.md describes. Each history is a first recording and then several
-pushes, so that a level that was lucky, or a fall that was found in error, is paid for on every later push.
+FOLDER holds the CSV files that docs/internals/error-rates.md describes. Each history is a first recording and then
+several pushes, so that a level that was lucky, or a fall that was found in error, is paid for on every later push.
 """
 
 import argparse

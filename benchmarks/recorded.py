@@ -1,4 +1,7 @@
-"""Recorded trials of real agents and judges, as simulated agents. docs/internals/error-rates.md names the files' sources."""
+"""Recorded trials of real agents and judges, as simulated agents.
+
+docs/internals/error-rates.md names the files' sources.
+"""
 
 import csv
 import json
