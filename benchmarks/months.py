@@ -71,7 +71,7 @@ def _story(month: Month, agent: Agent, random: Random) -> Callable[[float, bool]
 
 async def _play(month: Month, random: Random, follow: bool) -> Outcome:
     agent = month.agent.drawn(month.size, random) if month.size else month.agent
-    on, subjects = _story(month, agent, random), simulation.subjects(agent, simulation.baseline(agent, random))
+    on, scenarios = _story(month, agent, random), simulation.subjects(agent, simulation.baseline(agent, random))
     thresholds = watch_thresholds(month.policy, len(agent), 1 / month.runs_a_day)
     state = WatchState(WatchHistory(reference=Moment(at=_START, commit="0")), {})
     begins = 1 if month.story == "unchanged" else month.begins
@@ -84,7 +84,7 @@ async def _play(month: Month, random: Random, follow: bool) -> Outcome:
         if age >= (outcome.found or 0) + month.days + 1:
             break
         now = Moment(at=_START + timedelta(days=day), commit=str(int(day)))
-        planner = DriftPlanner(subjects, align_with_suite(state, subjects, state.tracks), thresholds, now)
+        planner = DriftPlanner(scenarios, align_with_suite(state, scenarios, state.tracks), thresholds, now)
         trials = await simulation.play(planner, {"head": on(day, outcome.found is not None).today(random)}, random)
         state = next_state(planner)
         (before if outcome.found is None else after).append(sum(map(len, trials.values())) / len(agent))

@@ -17,7 +17,7 @@ import yaml
 
 from agentci_core.llm.models import Models
 from agentci_core.model.judges import Judges, ModelRef
-from agentci_core.scoring.judges.similarity import cosine, embed_whole, load_bearing
+from agentci_core.scoring.judges.similarity import cosine, embed_whole, numbers_and_negations
 from benchmarks.recorded import llmbar
 
 MODEL = ModelRef(model="Xenova/all-MiniLM-L6-v2")
@@ -65,7 +65,7 @@ async def main(data: Path) -> None:
         measured = [
             (
                 cosine(await embed_whole(models, MODEL, first), await embed_whole(models, MODEL, second)),
-                load_bearing(first) == load_bearing(second),
+                numbers_and_negations(first) == numbers_and_negations(second),
             )
             for first, second in pairs
             if first.strip() and second.strip()

@@ -6,11 +6,11 @@ from functools import cache
 from random import Random
 
 from agentci_core.engine.rounds import Attempt, Planner, Trials, run_rounds
-from agentci_core.gate.accepted_level import BELOW, Standing
+from agentci_core.gate.accepted_level import BELOW, PriorState
 from agentci_core.gate.decision import Decision, decide
 from agentci_core.gate.planner import Gate
-from agentci_core.gate.pooling import Pooling
-from agentci_core.gate.samples import NO_SAMPLES, Samples, Subject
+from agentci_core.gate.pooling import PoolPlanner
+from agentci_core.gate.samples import NO_SAMPLES, Samples, ScenarioState
 from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.acceptance import Blocked
 from agentci_core.model.config import Policy
@@ -81,11 +81,12 @@ def baseline(agent: Agent, random: Random, trials: int = 5) -> list[Samples]:
     return [_samples(tuple([agent.score(at, random) for _ in range(trials)])) for at in range(len(agent))]
 
 
-def subjects(agent: Agent, stored: Sequence[Samples] | None) -> list[Subject]:
+def subjects(agent: Agent, stored: Sequence[Samples] | None) -> list[ScenarioState]:
     measures = {CHECK: agent.scores is not None}
     pools = stored or [NO_SAMPLES] * len(agent)
     return [
-        Subject(str(at), measures, pool, passes_at_level=2 * pool.passes > pool.size) for at, pool in enumerate(pools)
+        ScenarioState(str(at), measures, pool, passes_at_level=2 * pool.passes > pool.size)
+        for at, pool in enumerate(pools)
     ]
 
 
@@ -153,7 +154,7 @@ async def push(agent: Agent, stored: Sequence[Samples], random: Random, policy: 
 
     A change is taken to be intended, so where it is found, it is accepted.
     """
-    pooling = Pooling({s: Standing(kept=len(s.stored) - 1) for s in subjects(agent, stored)}, policy)
+    pooling = PoolPlanner({s: PriorState(kept=len(s.stored) - 1) for s in subjects(agent, stored)}, policy)
     trials = await play(pooling, {"head": agent}, random)
     pools = []
     for subject, span in pooling.joining.items():

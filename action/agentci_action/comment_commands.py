@@ -7,10 +7,10 @@ from typing import Any
 
 from agentci_action.comment_state import ShownRun
 from agentci_action.context import ActionContext
-from agentci_action.outcome import Outcome
+from agentci_action.outcome import StepResult
 from agentci_action.pull_requests import thread_of
 from agentci_core.acceptance.commands import commands_in
-from agentci_core.acceptance.replies import Sighting, answer
+from agentci_core.acceptance.replies import ShownBlockers, answer
 from agentci_core.github.comments import Comment, Thread
 from agentci_core.github.events import IssueComment
 from agentci_core.github.rest import GitHubError, Rest
@@ -21,29 +21,29 @@ _POLL_PAUSES_S = (0.5, 1, 2, 4, 8, *[15] * 39)  # ten minutes
 _BY_HAND = "If the check is still red, choose “Re-run failed jobs” on its run."
 
 
-def handle_comment(context: ActionContext, event: IssueComment) -> Outcome:
+def handle_comment(context: ActionContext, event: IssueComment) -> StepResult:
     """Answers a comment's commands, and re-runs the workflows whose result they can change."""
     commands = commands_in(event.body)
     if event.action != "created" or not commands:
-        return Outcome(skipped="This is not a new comment with a command.")
+        return StepResult(skipped="This is not a new comment with a command.")
     if event.pull_request is None:
-        from agentci_action.drift import obey_on_issue
+        from agentci_action.drift import answer_on_issue
 
-        return obey_on_issue(context, event)
+        return answer_on_issue(context, event)
     thread = thread_of(context, event.number)
     pull = thread.rest.get(f"/pulls/{event.number}")
     if pull["state"] != "open":
-        return Outcome(skipped="The pull request is closed.")
+        return StepResult(skipped="The pull request is closed.")
     head = pull["head"]["sha"]
     records = list(thread.records(ShownRun, in_reports=True))
     shown_blockers = [
-        Sighting(shown.blockers, shown.since or comment.updated_at) for comment, shown in records if shown.blockers
+        ShownBlockers(shown.blockers, shown.since or comment.updated_at) for comment, shown in records if shown.blockers
     ]
     reply = answer(
         thread, event.comment_id, event.body, lambda _: shown_blockers, lambda commit: _on_approval(commit, head)
     )
     if reply is None:
-        return Outcome(skipped="The comment is a bot's or a reader's, so its command does not count.")
+        return StepResult(skipped="The comment is a bot's or a reader's, so its command does not count.")
 
     suites = {acceptance.seen.suite for acceptance in reply.acceptances}
     approved = approves(thread, thread.comments[event.comment_id], head)
@@ -55,7 +55,7 @@ def handle_comment(context: ActionContext, event: IssueComment) -> Outcome:
             workflows.add(run["workflow_id"])
     for workflow in workflows:
         _run_again(thread.rest, workflow, head)
-    return Outcome(pending="The command was answered. The verdict is for the pull request's own run to give.")
+    return StepResult(pending="The command was answered. The verdict is for the pull request's own run to give.")
 
 
 def approves(thread: Thread, comment: Comment, commit: str) -> bool:

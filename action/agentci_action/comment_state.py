@@ -15,7 +15,7 @@ import requests
 from pydantic import AwareDatetime
 
 from agentci_action.context import ActionContext
-from agentci_action.outcome import Outcome
+from agentci_action.outcome import StepResult
 from agentci_action.pull_requests import repository, thread_of
 from agentci_core.acceptance.blockers import blockers_of, can_be_accepted
 from agentci_core.github.comments import hide
@@ -26,7 +26,7 @@ from agentci_core.model.base import CommentRecord
 from agentci_core.model.run import Run
 from agentci_core.storage.app_client import bearer
 from agentci_core.storage.documents import suite_key
-from agentci_core.support.deadlines import in_time
+from agentci_core.support.deadlines import with_deadline
 
 _ROOM = 30_000  # bytes of the comment
 _LARGEST_FILE = 500_000_000
@@ -48,7 +48,7 @@ class ShownRun(CommentRecord):
     """When the run was first shown, if that was before the comment's last edit."""
 
 
-def record_line(context: ActionContext, pull: PullRequest, outcome: Outcome) -> str:
+def record_line(context: ActionContext, pull: PullRequest, outcome: StepResult) -> str:
     """Returns the hidden line for a report comment. It is empty unless a command could change the outcome."""
     shown, run = ShownRun(head_sha=pull.head_sha, workflow_run=context.run_id), outcome.run
     if not (run and can_be_accepted(run)):
@@ -89,7 +89,7 @@ def _download(context: ActionContext, artifact: dict[str, Any]) -> bytes:
     url = f"{context.api_url.rstrip('/')}/repos/{context.repository}/actions/artifacts/{artifact['id']}/zip"
     get = partial(requests.get, url, auth=bearer(context.token), timeout=_DOWNLOAD_S)
     try:
-        response = in_time(get, _DOWNLOAD_S, artifact["size_in_bytes"])
+        response = with_deadline(get, _DOWNLOAD_S, artifact["size_in_bytes"])
         response.raise_for_status()
     except OSError as error:
         raise GitHubError(f"An artifact could not be downloaded ({type(error).__name__}).") from None

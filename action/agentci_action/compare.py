@@ -6,7 +6,7 @@ from pathlib import Path
 from agentci_action import git_history, policy, running, sharding
 from agentci_action.acceptances import decide
 from agentci_action.context import ActionContext
-from agentci_action.outcome import Outcome
+from agentci_action.outcome import StepResult
 from agentci_core.baselines.lookup import Lookup, look_up
 from agentci_core.baselines.store import open_store
 from agentci_core.engine.base_commit import checkout
@@ -29,7 +29,7 @@ _MERGED_SINCE = (
 )
 
 
-async def compare_with_base(context: ActionContext, repo: Repo, head: Suite, commit: str) -> Outcome:
+async def compare_with_base(context: ActionContext, repo: Repo, head: Suite, commit: str) -> StepResult:
     """Evaluates the suite `head` against the baseline of `commit`, under that commit's policy."""
     changed = git_history.changed_files(repo, commit)
     # The tree outlives the run, because a critical scenario's schema or Python check is read from it.
@@ -43,7 +43,7 @@ async def compare_with_base(context: ActionContext, repo: Repo, head: Suite, com
             suite = keep_critical(suite, base)
             skippable = isinstance(context.event, PullRequest | MergeGroup) and not warnings
             if skippable and not triggers.triggered(suite, repo.root, changed, triggers.own_files(base, tree)):
-                return Outcome(suite=suite.name, skipped=triggers.not_triggered(suite))
+                return StepResult(suite=suite.name, skipped=triggers.not_triggered(suite))
 
         base_root = base.root if base else tree / suite.root.relative_to(repo.root)
         lookup = sharding.pinned(context, suite, lambda: _look_up(repo, suite, commit, base_root))
@@ -69,7 +69,7 @@ async def compare_with_base(context: ActionContext, repo: Repo, head: Suite, com
     run = run.without_notes(NoteKind.BASELINE_BEHIND)  # a run that is decided again may have it
     if run.verdict is Verdict.FAIL and not base_was_tried and lookup.origin and lookup.origin.commits_behind:
         run = run.with_notes(last=[Note(_MERGED_SINCE, NoteKind.BASELINE_BEHIND)])
-    return Outcome(suite=suite.name, run=run, warnings=warnings)
+    return StepResult(suite=suite.name, run=run, warnings=warnings)
 
 
 def _what_is_missing(base: BaseSuite) -> list[str]:

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from agentci_action import git_history
 from agentci_action.context import ActionContext
-from agentci_action.outcome import Outcome
+from agentci_action.outcome import StepResult
 from agentci_action.publish import markdown_of
 from agentci_action.runner_output import annotate_error, outcome_annotations
 from agentci_core.acceptance.blockers import blocked_by, can_be_accepted
@@ -58,7 +58,7 @@ def claim(context: ActionContext) -> ActionContext:
     )
 
 
-def report(context: ActionContext, outcome: Outcome) -> int:
+def report(context: ActionContext, outcome: StepResult) -> int:
     """Sends the result to the App, and returns the step's exit code. A pass that the App did not get is an error."""
     if context.check and context.decides:
         try:
@@ -73,7 +73,7 @@ def report(context: ActionContext, outcome: Outcome) -> int:
     return outcome.exit_code
 
 
-def _report(context: ActionContext, outcome: Outcome) -> SuiteReport:
+def _report(context: ActionContext, outcome: StepResult) -> SuiteReport:
     assert context.config
     config, marks = context.config.as_posix(), outcome_annotations(outcome)
     if outcome.run and not outcome.error:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from agentci_action import git_history, running, sharding
 from agentci_action.compare import compare_with_base
 from agentci_action.context import ActionContext
-from agentci_action.outcome import Outcome
+from agentci_action.outcome import StepResult
 from agentci_action.pull_requests import repository
 from agentci_core.baselines.lookup import look_up
 from agentci_core.baselines.store import open_store
@@ -26,10 +26,10 @@ _DISPATCHED = "The App's store takes a reference from a scheduled run, but not f
 _OLD_RUN = "It repeats the run of a commit that the watch has left behind."
 
 
-async def watch_for_drift(context: ActionContext, repo: Repo, suite: Suite) -> Outcome:
+async def watch_for_drift(context: ActionContext, repo: Repo, suite: Suite) -> StepResult:
     """Runs a scheduled job. Where no reference can be kept, compares with the baseline alone and warns."""
 
-    async def without_watch(why: str) -> Outcome:
+    async def without_watch(why: str) -> StepResult:
         return _warned(await compare_with_base(context, repo, suite, context.sha), f"{_OFF} {why}")
 
     if not context.decides:
@@ -55,15 +55,15 @@ async def watch_for_drift(context: ActionContext, repo: Repo, suite: Suite) -> O
     mode = WatchDrift(reference=reference, now=now, save=store.save, acceptances=acceptances)
     result = await running.run(context, repo, suite, lookup, mode)
     if result.error:  # the reference was not saved, so the issue would report what the next run does not know
-        return _failed(Outcome(suite=suite.name, run=result.run), result.error)
+        return _failed(StepResult(suite=suite.name, run=result.run), result.error)
 
     published = watch.publish(repository(context), result, f"{context.server_url}/{context.repository}")
-    outcome = Outcome(suite=suite.name, run=published.run)
+    outcome = StepResult(suite=suite.name, run=published.run)
     outcome = _failed(outcome, published.error) if published.error else _warned(outcome, published.warning)
     return _warned(outcome, unread)
 
 
-def _failed(outcome: Outcome, error: EvaluationError) -> Outcome:
+def _failed(outcome: StepResult, error: EvaluationError) -> StepResult:
     """Adds an error to the outcome, so that it cannot be green. A red run stays red, and gets a warning."""
     assert outcome.run
     if outcome.run.verdict is Verdict.FAIL:
@@ -71,14 +71,14 @@ def _failed(outcome: Outcome, error: EvaluationError) -> Outcome:
     return replace(outcome, run=cannot_pass(outcome.run, str(error)), error=error)
 
 
-def _warned(outcome: Outcome, warning: str) -> Outcome:
+def _warned(outcome: StepResult, warning: str) -> StepResult:
     if not (warning and outcome.run):
         return outcome
     return replace(outcome, run=outcome.run.with_notes(first=[warning]), warnings=[*outcome.warnings, warning])
 
 
-def obey_on_issue(context: ActionContext, event: IssueComment) -> Outcome:
+def answer_on_issue(context: ActionContext, event: IssueComment) -> StepResult:
     """Answers a command that someone wrote on a drift issue."""
     if skipped := answer_command(repository(context), event.number, event.comment_id, event.body):
-        return Outcome(skipped=skipped)
-    return Outcome(pending="The command was answered. The next scheduled run applies what it accepts.")
+        return StepResult(skipped=skipped)
+    return StepResult(pending="The command was answered. The next scheduled run applies what it accepts.")

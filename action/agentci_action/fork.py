@@ -3,7 +3,7 @@
 from agentci_action import git_history
 from agentci_action.comment_commands import approves
 from agentci_action.context import ActionContext
-from agentci_action.outcome import Outcome
+from agentci_action.outcome import StepResult
 from agentci_action.pull_requests import thread_of
 from agentci_core.github.comments import Thread
 from agentci_core.github.events import PullRequest
@@ -16,7 +16,7 @@ from agentci_core.support.retry import retry
 _PAUSES_S = (1, 2, 4, 8, 15)
 
 
-def pin_approved_commit(context: ActionContext, pull: PullRequest) -> Outcome:
+def pin_approved_commit(context: ActionContext, pull: PullRequest) -> StepResult:
     """Checks the approval, and outputs the hash of GitHub's test merge, which no later push can change.
 
     This is the first job.
@@ -35,7 +35,7 @@ def pin_approved_commit(context: ActionContext, pull: PullRequest) -> Outcome:
     merge = retry(test_merge, pauses=_PAUSES_S, on_result=lambda merge: merge is None)
     if merge is None:
         raise EvaluationError("GitHub has not made the test merge of this commit yet.", fix="Run this job again.")
-    return Outcome(pending=f"{approver} approved {pull.head_sha[:7]}.", commit=merge[0])
+    return StepResult(pending=f"{approver} approved {pull.head_sha[:7]}.", commit=merge[0])
 
 
 def require_approved_checkout(context: ActionContext, pull: PullRequest, repo: Repo) -> None:
@@ -51,7 +51,7 @@ def require_approved_checkout(context: ActionContext, pull: PullRequest, repo: R
         )
 
 
-def read_report(context: ActionContext) -> Outcome:
+def read_report(context: ActionContext) -> StepResult:
     """Reads the second job's run, for the comment. This is the third job.
 
     The fork's code could have written any file, so only the JSON is read, and the report is rendered again from it.
@@ -60,7 +60,7 @@ def read_report(context: ActionContext) -> Outcome:
     if len(files) != 1:
         raise EvaluationError("The evaluation of this commit left no report.", fix="See its job's summary.")
     run = whole(read_run(context.workspace, str(files[0])))
-    return Outcome(suite=run.suite, run=run)
+    return StepResult(suite=run.suite, run=run)
 
 
 def _approver(thread: Thread, pull: PullRequest) -> str:

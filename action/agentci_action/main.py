@@ -11,7 +11,7 @@ from agentci_action.comment_commands import handle_comment
 from agentci_action.compare import cache_folder, compare_with_base
 from agentci_action.container import hand_back
 from agentci_action.context import ActionContext, read_context
-from agentci_action.outcome import Outcome
+from agentci_action.outcome import StepResult
 from agentci_action.plan import SaveBaseline, Skip, WatchForDrift, plan
 from agentci_action.publish import publish
 from agentci_action.record import record_baseline
@@ -22,7 +22,7 @@ from agentci_core.redaction import excerpt, redact
 from agentci_core.report.formats import shared_json_pieces
 from agentci_core.runs.reader import parse_run
 from agentci_core.suite.load import load_suite
-from agentci_core.support.errors import AgentCIError, EvaluationError, shortage
+from agentci_core.support.errors import AgentCIError, EvaluationError, out_of_resources
 from agentci_core.support.text import use_utf8_output
 
 _LARGEST_IN_MEMORY = 2**24
@@ -55,23 +55,23 @@ def main() -> int:
         hand_back(context, context.reports, context.shards, cache and cache.parent)
 
 
-def _attempt(context: ActionContext) -> Outcome:
+def _attempt(context: ActionContext) -> StepResult:
     """Runs the step, and turns every failure into an outcome that can be reported."""
     try:
         return _for_sharing(run_until_interrupted(_run(context)))
     except Interrupted as interrupted:
         run, error = interrupted.run, _Cancelled("The job was cancelled.", fix="Run it again.")
-        return _for_sharing(Outcome(suite=run.suite if run else None, run=run, error=error))
+        return _for_sharing(StepResult(suite=run.suite if run else None, run=run, error=error))
     except AgentCIError as failure:
-        return Outcome(error=failure)
+        return StepResult(error=failure)
     except Exception as fault:  # Python's own exit code, 1, would say that the agent regressed
-        if lack := shortage(fault):
-            return Outcome(error=lack)
+        if lack := out_of_resources(fault):
+            return StepResult(error=lack)
         print(redact(traceback.format_exc()))
-        return Outcome(error=EvaluationError(f"AgentCI itself failed: {excerpt(repr(fault))}", fix="See the log."))
+        return StepResult(error=EvaluationError(f"AgentCI itself failed: {excerpt(repr(fault))}", fix="See the log."))
 
 
-def _for_sharing(outcome: Outcome) -> Outcome:
+def _for_sharing(outcome: StepResult) -> StepResult:
     """Masks the run's personal data once, for all that is made of it: the log, the artifacts and the App's copy."""
     if outcome.run is None:
         return outcome
@@ -82,7 +82,7 @@ def _for_sharing(outcome: Outcome) -> Outcome:
         return replace(outcome, run=parse_run(iter(report)))
 
 
-async def _run(context: ActionContext) -> Outcome:
+async def _run(context: ActionContext) -> StepResult:
     """Picks the work for this event, and does it."""
     event = context.event
     if isinstance(event, IssueComment):
@@ -97,7 +97,7 @@ async def _run(context: ActionContext) -> Outcome:
     head = repo.resolve("HEAD")
     step = plan(event, sha=context.sha, head=head, parents=git_history.parents(repo), drift=context.drift)
     if isinstance(step, Skip):
-        return Outcome(skipped=step.reason)
+        return StepResult(skipped=step.reason)
     suite = load_suite(context.config)
     if isinstance(step, SaveBaseline):
         return await record_baseline(context, repo, suite)

@@ -8,7 +8,7 @@ from agentci_core.support.errors import AgentCIError
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
+class StepResult:
     """How a step ended: with a run, an error, both (a baseline that could not be saved) or neither."""
 
     suite: str | None = None

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agentci_action.comment_state import record_line
 from agentci_action.context import ActionContext
-from agentci_action.outcome import Outcome
+from agentci_action.outcome import StepResult
 from agentci_action.pull_requests import thread_of
 from agentci_action.runner_output import annotate, annotate_outcome, append, commands_stopped, set_outputs
 from agentci_core.acceptance.blockers import blocked_by
@@ -35,7 +35,7 @@ _SUMMARY_BYTES = 1_000_000  # the runner drops a summary of more than 1 MiB whol
 _WITHOUT_A_RUN = {"error": ("⚠️", "not evaluated"), "pending": ("⏳", "has no verdict yet"), "skipped": ("⏭️", "skipped")}
 
 
-def publish(context: ActionContext, outcome: Outcome) -> None:
+def publish(context: ActionContext, outcome: StepResult) -> None:
     outputs: dict[str, object] = {"verdict": outcome.verdict, "json-report": None, "comment-url": None}
     outputs["commit"] = outcome.commit
     if outcome.run:
@@ -57,7 +57,7 @@ def publish(context: ActionContext, outcome: Outcome) -> None:
             set_outputs(context.output_file, {"comment-url": _comment(context, context.event, outcome)})
 
 
-def markdown_of(context: ActionContext, outcome: Outcome, max_bytes: int) -> str:
+def markdown_of(context: ActionContext, outcome: StepResult, max_bytes: int) -> str:
     """Renders the run's report, or else says why there is no run."""
     if outcome.run:
         return render_markdown(outcome.run, max_bytes=max_bytes)
@@ -66,7 +66,7 @@ def markdown_of(context: ActionContext, outcome: Outcome, max_bytes: int) -> str
     return f"### {sign} AgentCI ({prose(one_line(_name(context, outcome), 60))}) {state}\n\n{prose(why)}\n"
 
 
-def _write_reports(context: ActionContext, outcome: Outcome) -> str | None:
+def _write_reports(context: ActionContext, outcome: StepResult) -> str | None:
     """Writes the report files, and returns the JSON's path. It is relative, so that it holds outside the container."""
     stem = context.reports / suite_key(_name(context, outcome))
     write_atomically(Path(f"{stem}.md"), markdown_of(context, outcome, _SUMMARY_BYTES))
@@ -78,7 +78,7 @@ def _write_reports(context: ActionContext, outcome: Outcome) -> str | None:
     return relpath(Path(f"{stem}.json"), context.workspace)
 
 
-def _comment(context: ActionContext, pull: PullRequest, outcome: Outcome) -> str | None:
+def _comment(context: ActionContext, pull: PullRequest, outcome: StepResult) -> str | None:
     """Writes the suite's comment if this job should, and returns its address."""
     if not (context.comment and context.token) or pull.closed or outcome.pending or context.fork == "evaluate":
         return None
@@ -108,7 +108,7 @@ def _figures(run: Run | None) -> dict[str, object]:
     }
 
 
-def _name(context: ActionContext, outcome: Outcome) -> str:
+def _name(context: ActionContext, outcome: StepResult) -> str:
     return outcome.suite or _config(context)
 
 

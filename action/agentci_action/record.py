@@ -6,7 +6,7 @@ from functools import cache, partial
 from agentci_action import git_history, running, sharding
 from agentci_action.acceptances import merged_acceptances
 from agentci_action.context import ActionContext
-from agentci_action.outcome import Outcome
+from agentci_action.outcome import StepResult
 from agentci_core.baselines.lookup import look_up
 from agentci_core.baselines.previous import level_of, previous_of
 from agentci_core.baselines.saving import save_baseline
@@ -21,7 +21,7 @@ from agentci_core.support.git import Repo
 _LOCAL = "baselines.store is local, so this baseline ends with the job. Remove that key to keep it in the repository."
 
 
-async def record_baseline(context: ActionContext, repo: Repo, suite: Suite) -> Outcome:
+async def record_baseline(context: ActionContext, repo: Repo, suite: Suite) -> StepResult:
     """Evaluates the commit and saves its baseline, unless nothing that matters has changed since the last one."""
     kind = running.store_kind(suite)
     store = open_store(kind, suite.root, repo)
@@ -29,7 +29,7 @@ async def record_baseline(context: ActionContext, repo: Repo, suite: Suite) -> O
     previous = sharding.pinned(context, suite, lambda: look_up(store, suite, ancestry()))
     level = level_of(previous_of(previous))
     if not level.below and previous.origin and _still_serves(previous.origin, repo, suite):
-        return Outcome(suite=suite.name, skipped=f"{triggers.not_triggered(suite)} The last baseline still serves.")
+        return StepResult(suite=suite.name, skipped=f"{triggers.not_triggered(suite)} The last baseline still serves.")
     if not context.decides:
         return await running.run_part(context, repo, suite, "baseline")
     since = level.acceptances_after or (baseline.commit if (baseline := previous_of(previous)) else None)
@@ -47,9 +47,9 @@ async def record_baseline(context: ActionContext, repo: Repo, suite: Suite) -> O
     result = await running.run(context, repo, suite, previous, mode)
     run = result.run
     if run.verdict is Verdict.ERROR:
-        return Outcome(suite=suite.name, run=run, error=result.error)
+        return StepResult(suite=suite.name, run=run, error=result.error)
     warnings = [_LOCAL if kind == "local" else "", unread if run.verdict is Verdict.FAIL else ""]
-    return Outcome(suite=suite.name, run=run, warnings=list(filter(None, warnings)))
+    return StepResult(suite=suite.name, run=run, warnings=list(filter(None, warnings)))
 
 
 def _still_serves(origin: BaselineOrigin, repo: Repo, suite: Suite) -> bool:

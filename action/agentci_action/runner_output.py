@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from os.path import relpath
 from pathlib import Path
 
-from agentci_action.outcome import Outcome
+from agentci_action.outcome import StepResult
 from agentci_core.github.annotations import Annotation, Level, annotation, annotations_of
 from agentci_core.redaction import excerpt, redact_for_sharing
 from agentci_core.support.errors import AgentCIError
@@ -54,7 +54,7 @@ def append(file: str | None, text: str) -> None:
             stream.write(text)
 
 
-def annotate_outcome(outcome: Outcome) -> None:
+def annotate_outcome(outcome: StepResult) -> None:
     for mark in [*outcome_annotations(outcome), *(annotations_of(outcome.run, _SHOWN) if outcome.run else [])]:
         _print(mark)
 
@@ -63,7 +63,7 @@ def annotate_error(error: AgentCIError) -> None:
     _print(_error_mark(error))
 
 
-def outcome_annotations(outcome: Outcome) -> list[Annotation]:
+def outcome_annotations(outcome: StepResult) -> list[Annotation]:
     """Returns the annotations for an outcome's error, skip and warnings, without those of its run."""
     marks = [_error_mark(outcome.error)] if outcome.error else []
     if outcome.skipped:

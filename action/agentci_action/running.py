@@ -8,7 +8,7 @@ from typing import Literal
 from agentci_action import sharding
 from agentci_action.container import installed
 from agentci_action.context import ActionContext
-from agentci_action.outcome import Outcome
+from agentci_action.outcome import StepResult
 from agentci_core.baselines.lookup import Lookup
 from agentci_core.engine.job import Job, run_job
 from agentci_core.engine.mode import JobResult, Mode
@@ -47,14 +47,14 @@ async def run_part(
     suite: Suite,
     kind: Literal["eval", "baseline"],
     cache_folder: Path | None = None,
-) -> Outcome:
+) -> StepResult:
     """Finishes a step of a sharded run that gives no verdict: the plan, or one shard."""
     plan = sharding.pinned_plan(context, suite)
     if not isinstance(shard := context.shard, Shard):
-        return Outcome(suite=suite.name, pending=describe_plan(plan))
+        return StepResult(suite=suite.name, pending=describe_plan(plan))
     result = await run(context, repo, suite, lookup_of(plan), RunShard(shard=shard, plan=plan, kind=kind), cache_folder)
     sharding.write_shard(context, shard, result.run)
-    return Outcome(suite=suite.name, pending=headline(result.run), error=result.error)
+    return StepResult(suite=suite.name, pending=headline(result.run), error=result.error)
 
 
 def _local_command(context: ActionContext, repo: Repo, suite: Suite) -> list[str]:

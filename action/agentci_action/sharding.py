@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agentci_action.context import ActionContext
 from agentci_core.baselines.lookup import Lookup
-from agentci_core.engine.shards.merge import Part, gather
+from agentci_core.engine.shards.merge import FinishedShard, gather
 from agentci_core.engine.shards.plan import lookup_of, make_plan, read_plan, write_plan
 from agentci_core.model.run import Run
 from agentci_core.model.shard import Plan, Shard
@@ -38,7 +38,7 @@ def write_shard(context: ActionContext, shard: Shard, run: Run) -> None:
         raise EvaluationError(f"The shard's file cannot be written: {error.strerror}.", file=file) from error
 
 
-def finished_shards(context: ActionContext, suite: Suite) -> list[Part]:
+def finished_shards(context: ActionContext, suite: Suite) -> list[FinishedShard]:
     """Reads the shards' files in a merge. Any other job has none."""
     if context.shard != "merge":
         return []

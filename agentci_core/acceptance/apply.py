@@ -19,7 +19,7 @@ from agentci_core.acceptance.blockers import changes, head_samples, limited_figu
 from agentci_core.acceptance.coverage import Cover, cover_excuses, cover_fall, cover_limit, cover_scenario
 from agentci_core.acceptance.waivers import Waivers
 from agentci_core.gate.decision import cannot_pass, decide_again
-from agentci_core.gate.thresholds import Standard
+from agentci_core.gate.thresholds import Thresholds
 from agentci_core.model.acceptance import Acceptance
 from agentci_core.model.config import Policy
 from agentci_core.model.run import NoteKind, Run, ScenarioResult
@@ -65,7 +65,7 @@ def accept(run: Run, acceptances: Sequence[Acceptance]) -> Redecided:
     results = [_without_acceptances(result) for result in run.scenarios]
     waivers = Waivers.of(acceptances, results)
 
-    covers = _cover_scenarios(results, waivers, Standard.for_suite(policy, len(results)))
+    covers = _cover_scenarios(results, waivers, Thresholds.for_suite(policy, len(results)))
     overall, suite_is_open = _accept_suite(run, acceptances, _covers_of_all_failures(results, covers, waivers))
     results = [_accept_scenario(result, covers.get(result.scenario_id)) for result in results]
     needs_trials = _needs_trials(results, covers, overall, suite_is_open)
@@ -77,7 +77,7 @@ def accept(run: Run, acceptances: Sequence[Acceptance]) -> Redecided:
     return Redecided(run, needs_trials)
 
 
-def _cover_scenarios(results: Sequence[ScenarioResult], waivers: Waivers, standard: Standard) -> dict[str, Cover]:
+def _cover_scenarios(results: Sequence[ScenarioResult], waivers: Waivers, thresholds: Thresholds) -> dict[str, Cover]:
     """Compares each failing or unconfirmed scenario that has an acceptance with what was accepted."""
     covers = {}
     for result in results:
@@ -85,7 +85,7 @@ def _cover_scenarios(results: Sequence[ScenarioResult], waivers: Waivers, standa
         may_block = result.status.fails or (result.status is Status.SUSPECT and result.unconfirmed)
         if may_block and name in waivers.scenarios:
             covers[name] = cover_scenario(
-                waivers.scenarios[name], name, head_samples(result), result.measures, standard
+                waivers.scenarios[name], name, head_samples(result), result.measures, thresholds
             )
     return covers
 

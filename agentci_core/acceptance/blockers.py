@@ -6,7 +6,7 @@ from math import sqrt
 from statistics import pstdev
 
 from agentci_core.gate.samples import Samples, Values, mean
-from agentci_core.model.acceptance import MOST_RETESTED, Blocked, Blocker, Blockers, Change, Level, is_acceptable
+from agentci_core.model.acceptance import MOST_RETESTED, Blocked, Blocker, Blockers, Level, MeanChange, is_acceptable
 from agentci_core.model.config import Limits
 from agentci_core.model.run import Run, ScenarioInfo, ScenarioResult
 from agentci_core.model.scenario import PASS
@@ -51,7 +51,7 @@ def blockers_of(run: Run) -> Blockers:
     results += [result for result in run.scenarios if fell and result.status is Status.SUSPECT]
     scenarios = {
         result.scenario_id: Blocker(
-            definition=definition(result),
+            definition=definition_digest(result),
             levels={name: level(values) for name, values in samples.measures.items()},
             critical=result.critical,
             proved=result.status.fails,
@@ -70,7 +70,7 @@ def blockers_of(run: Run) -> Blockers:
     )
 
 
-def definition(info: ScenarioInfo) -> str:
+def definition_digest(info: ScenarioInfo) -> str:
     """Returns a digest of a scenario and its judges. An acceptance holds only while this stays the same."""
     meaning = (info.fingerprint, info.judges, info.user_model, sorted(info.measures))
     return hashlib.sha256(repr(meaning).encode()).hexdigest()[:16]
@@ -87,14 +87,14 @@ def level(values: Values) -> Level:
     return Level(mean=round(centre, 4), trials=len(values), squares=round(squares, 4))
 
 
-def changes(run: Run) -> dict[str, Change]:
+def changes(run: Run) -> dict[str, MeanChange]:
     """Returns how far the suite's pass rate and mean score moved from the baseline, each with its noise."""
     found, overall = {}, run.overall
     if overall.change is not None and overall.interval:
         low, high = overall.interval
-        found[PASS_RATE] = Change(size=overall.change, noise=(high - low) / 2)
+        found[PASS_RATE] = MeanChange(size=overall.change, noise=(high - low) / 2)
     if deltas := [r.delta for r in run.scenarios if r.delta is not None and any(r.measures.values())]:
-        found[MEAN_SCORE] = Change(size=mean(deltas), noise=2 * pstdev(deltas) / sqrt(len(deltas)))
+        found[MEAN_SCORE] = MeanChange(size=mean(deltas), noise=2 * pstdev(deltas) / sqrt(len(deltas)))
     return found
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from agentci_core.acceptance.blockers import level
 from agentci_core.gate.samples import Samples
 from agentci_core.gate.suite_rules import SMALLEST_DROP
-from agentci_core.gate.thresholds import Standard
-from agentci_core.model.acceptance import Acceptance, Blocker, Change, Level
+from agentci_core.gate.thresholds import Thresholds
+from agentci_core.model.acceptance import Acceptance, Blocker, Level, MeanChange
 from agentci_core.model.scenario import PASS
 
 _Z = 2.33  # one-sided 1%
@@ -28,7 +28,7 @@ class Cover(NamedTuple):
 
 
 def cover_scenario(
-    acceptances: Iterable[Acceptance], name: str, head: Samples, graded: Mapping[str, bool], standard: Standard
+    acceptances: Iterable[Acceptance], name: str, head: Samples, graded: Mapping[str, bool], thresholds: Thresholds
 ) -> Cover:
     """Compares a scenario's trials with its acceptances, and returns the newest of those that cover it best.
 
@@ -39,24 +39,24 @@ def cover_scenario(
         if head.unscored or not head:
             covers.append(Cover(acceptance, "part of it could not be evaluated"))
         else:
-            covers.append(Cover(acceptance, *_worse(acceptance.seen.scenarios[name], head, graded, standard)))
+            covers.append(Cover(acceptance, *_worse(acceptance.seen.scenarios[name], head, graded, thresholds)))
     return min(reversed(covers), key=lambda cover: (bool(cover.shortfall), not cover.unsure))
 
 
-def _worse(seen: Blocker, head: Samples, graded: Mapping[str, bool], standard: Standard) -> tuple[str, bool]:
+def _worse(seen: Blocker, head: Samples, graded: Mapping[str, bool], thresholds: Thresholds) -> tuple[str, bool]:
     """Says how the scenario is worse than was accepted, if it is, and whether more trials could show that to be noise.
 
     Each check is compared by itself, or a second broken check would hide behind the one that was accepted.
     """
     doubt = ""
-    can_grow = head.size < standard.policy.max_runs
+    can_grow = head.size < thresholds.policy.max_runs
     for name, then in sorted(seen.levels.items(), key=lambda item: item[0] == PASS):
         now, is_graded = level(head.measures[name]), graded.get(name, False)
         drop = then.mean - now.mean
         words = f"{'the pass rate' if name == PASS else name} was {then.mean:.2f} then, and is {now.mean:.2f} now"
         if seen.critical and not is_graded and then.mean == 1 > now.mean:
             return words, False
-        if not standard.matters(drop):
+        if not thresholds.matters(drop):
             continue
         too_early = is_graded and can_grow and now.trials < _SHOWS_SPREAD
         if not too_early and drop > _Z * _error(then, now, graded=is_graded):
@@ -76,11 +76,11 @@ def _error(then: Level, now: Level, *, graded: bool) -> float:
     return sqrt(variance * (1 / then.trials + 1 / now.trials))
 
 
-def cover_fall(acceptance: Acceptance, changes: Mapping[str, Change]) -> Cover:
+def cover_fall(acceptance: Acceptance, changes: Mapping[str, MeanChange]) -> Cover:
     """Checks that the suite has not fallen further than was accepted, by more than noise."""
     assert acceptance.seen.fall is not None
     for name, now in changes.items():
-        then = acceptance.seen.fall.get(name, Change(size=0, noise=0))
+        then = acceptance.seen.fall.get(name, MeanChange(size=0, noise=0))
         if min(then.size, 0) - now.size > max(SMALLEST_DROP, then.noise, now.noise):
             return Cover(acceptance, f"{name} changed by {then.size:+.2f} then, and by {now.size:+.2f} now")
     return Cover(acceptance)

@@ -25,14 +25,14 @@ _HOLDS = (
 )
 
 
-class Sighting(NamedTuple):
+class ShownBlockers(NamedTuple):
     """What a suite's report shows as blocking, and since when. A comment can accept only what was shown before it."""
 
     blockers: Blockers
     since: datetime
 
 
-def grant(rest: str, comment: Comment, reports: Sequence[Sighting]) -> tuple[list[Acceptance], str]:
+def grant(rest: str, comment: Comment, reports: Sequence[ShownBlockers]) -> tuple[list[Acceptance], str]:
     """Works out what one `accept` command accepts, and returns that with the plain text of the reply.
 
     `rest` is the command's text after the word `accept`.
@@ -65,7 +65,7 @@ def _part(blockers: Blockers, target: str | None) -> Blockers:
     return Blockers(suite=blockers.suite, scenarios={target: blocker} if blocker and blocker.proved else {})
 
 
-def _not_blocking(request: AcceptArguments, reports: Sequence[Sighting]) -> str:
+def _not_blocking(request: AcceptArguments, reports: Sequence[ShownBlockers]) -> str:
     unscored = "What was not evaluated cannot be accepted, even in part."
     if all(blockers.empty for blockers, _ in reports):
         return f"no report here shows a failure. {unscored}"
@@ -76,7 +76,7 @@ def _not_blocking(request: AcceptArguments, reports: Sequence[Sighting]) -> str:
     return f"`{excerpt(request.target)}` is not a scenario that regressed or failed. {hint} {unscored}"
 
 
-def _critical(reports: Sequence[Sighting]) -> str:
+def _critical(reports: Sequence[ShownBlockers]) -> str:
     names = [name for blockers, _ in reports for name, blocker in blockers.scenarios.items() if blocker.critical]
     return f"Each critical scenario has to be accepted by name: {listed(names)}." if names else ""
 
@@ -91,7 +91,7 @@ def _describe(part: Blockers) -> str:
     return listed(things)
 
 
-class Reply(CommentRecord):
+class CommandReply(CommentRecord):
     """The record that is hidden in the first line of a reply to a command."""
 
     tag = "Reply"
@@ -104,10 +104,10 @@ def answer(
     thread: Thread,
     comment_id: int,
     as_posted: str,
-    read_reports: Callable[[Comment], Sequence[Sighting]],
+    read_reports: Callable[[Comment], Sequence[ShownBlockers]],
     approve: Callable[[str], str],
     holds: str = _HOLDS,
-) -> Reply | None:
+) -> CommandReply | None:
     """Replies to a comment's commands, once however often it is called. Returns None if no command counts.
 
     `as_posted` is the comment's text in the event, by which an edit is detected. `approve` gets what follows that word,
@@ -118,7 +118,7 @@ def answer(
     if comment is None or comment.author_type != "User" or not commands:
         return None
     allowed = thread.by_a_writer(comment)
-    reply = next((reply for _, reply in thread.records(Reply) if reply.to == comment_id), None)
+    reply = next((reply for _, reply in thread.records(CommandReply) if reply.to == comment_id), None)
     if reply is None:
         acceptances, lines = [], []
         if not allowed:
@@ -133,14 +133,18 @@ def answer(
                 granted, text = grant(rest, comment, shown) if verb == "accept" else ([], "")
                 acceptances += granted
                 lines.append(text or (approve(rest) if verb == "approve" else f"That is no command. {USAGE}"))
-        reply = _post(thread, Reply(to=comment_id, acceptances=acceptances), [*lines, holds] if acceptances else lines)
+        reply = _post(
+            thread, CommandReply(to=comment_id, acceptances=acceptances), [*lines, holds] if acceptances else lines
+        )
     return reply if allowed else None
 
 
-def _post(thread: Thread, reply: Reply, paragraphs: list[str]) -> Reply:
+def _post(thread: Thread, reply: CommandReply, paragraphs: list[str]) -> CommandReply:
     body = hide(reply) + "\n\n".join(prose(passage(text, 2000)) for text in paragraphs)
     if len(body.encode()) > LONGEST_BODY:
-        return _post(thread, Reply(to=reply.to), ["Nothing was accepted: that is more than one reply can record."])
+        return _post(
+            thread, CommandReply(to=reply.to), ["Nothing was accepted: that is more than one reply can record."]
+        )
     thread.write(body)
     return reply
 
@@ -153,7 +157,7 @@ def acceptances_in(thread: Thread) -> list[Acceptance]:
     """
     return [
         acceptance
-        for _, reply in thread.records(Reply)
+        for _, reply in thread.records(CommandReply)
         for acceptance in reply.acceptances
         if (comment := thread.comments.get(acceptance.comment_id))
         and _asks_for(comment, acceptance)

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from agentci_core.acceptance.blockers import definition
+from agentci_core.acceptance.blockers import definition_digest
 from agentci_core.acceptance.coverage import cover_scenario
-from agentci_core.gate.samples import Request, Subject
-from agentci_core.gate.scenario_rules import Ruling
-from agentci_core.gate.thresholds import Standard
+from agentci_core.gate.samples import ScenarioState, TrialRequest
+from agentci_core.gate.scenario_rules import Assessment
+from agentci_core.gate.thresholds import Thresholds
 from agentci_core.model.acceptance import Acceptance
 from agentci_core.model.run import ScenarioInfo
 from agentci_core.model.verdict import Status
@@ -29,7 +29,9 @@ class Waivers:
         scenarios: dict[str, list[Acceptance]] = {}
         for acceptance in acceptances:
             for info in infos:
-                if (seen := acceptance.seen.scenarios.get(info.scenario_id)) and seen.definition == definition(info):
+                if (seen := acceptance.seen.scenarios.get(info.scenario_id)) and seen.definition == definition_digest(
+                    info
+                ):
                     scenarios.setdefault(info.scenario_id, []).append(acceptance)
         return cls(scenarios, any(acceptance.seen.fall is not None for acceptance in acceptances))
 
@@ -40,15 +42,17 @@ class Waivers:
         """
         return name in self.scenarios and any(each.seen.scenarios[name].proved for each in self.scenarios[name])
 
-    def review(self, subject: Subject, ruling: Ruling, standard: Standard) -> Ruling:
+    def review(self, scenario: ScenarioState, assessment: Assessment, thresholds: Thresholds) -> Assessment:
         """Cancels the trials that a covered scenario wants, or adds trials to tell noise from a larger drop."""
-        name, head = subject.scenario_id, subject.head
-        pursued = ruling.status is Status.SUSPECT and ruling.wants
-        if name not in self.scenarios or not (ruling.status.fails or pursued):
-            return ruling
-        cover = cover_scenario(self.scenarios[name], name, head, subject.measures, standard)
+        name, head = scenario.scenario_id, scenario.head
+        pursued = assessment.status is Status.SUSPECT and assessment.wants
+        if name not in self.scenarios or not (assessment.status.fails or pursued):
+            return assessment
+        cover = cover_scenario(self.scenarios[name], name, head, scenario.measures, thresholds)
         if not cover.shortfall:
-            return ruling._replace(wants=None, waived=True)
-        if cover.unsure and not ruling.wants:
-            return ruling._replace(wants=Request(subject, "head", min(2 * head.size, standard.policy.max_runs)))
-        return ruling
+            return assessment._replace(wants=None, waived=True)
+        if cover.unsure and not assessment.wants:
+            return assessment._replace(
+                wants=TrialRequest(scenario, "head", min(2 * head.size, thresholds.policy.max_runs))
+            )
+        return assessment

@@ -57,7 +57,7 @@ class CommandAgent:
     async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Unavailable:
         """Runs one turn, and uses the program's model traffic to decide whose fault a failure is."""
         timeout, log = scenario.timeout or self._timeout, next(self._logs)
-        watch = log.watch(conversation.id)
+        collector = log.start_collecting(conversation.id)
         with tempfile.TemporaryFile() as request:  # a file, so that a program that never reads it blocks nothing
             request.write(json.dumps(request_for(scenario, conversation.id)).encode() + b"\n")
             request.seek(0)
@@ -69,7 +69,7 @@ class CommandAgent:
         finally:
             if not process.exit.done():
                 process.kill()
-            traffic = log.collect(watch)
+            traffic = log.collect(collector)
             log.delete()
         result = self._result(process, traffic, latency_ms, timeout, ended=ended)
         return with_traffic_cost(result, traffic, self._ledger)

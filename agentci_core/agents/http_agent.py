@@ -118,7 +118,11 @@ class WebAgent:
 
     async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Unavailable:
         """Runs one turn, and uses the service's model traffic to decide whose fault a failure is."""
-        watch, timeout, is_late = self._log.watch(conversation.id), scenario.timeout or self._timeout, False
+        collector, timeout, is_late = (
+            self._log.start_collecting(conversation.id),
+            scenario.timeout or self._timeout,
+            False,
+        )
         raised: list[Raised] = []
         started = time.perf_counter()
         try:
@@ -128,7 +132,7 @@ class WebAgent:
         except StreamError as error:
             result, raised = failure_of(error, (time.perf_counter() - started) * 1000)
         finally:
-            traffic = self._log.collect(watch)
+            traffic = self._log.collect(collector)
         if isinstance(result, Unavailable) and result.status == HTTPStatus.INTERNAL_SERVER_ERROR and traffic.own:
             # From outside, a bug looks like a provider's failure passed on. The traffic tells them apart.
             result = crashed(result.reason, (traffic.end - traffic.start) * 1000, result.status)

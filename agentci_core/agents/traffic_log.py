@@ -34,19 +34,19 @@ class TrafficLog:
             with suppress(OSError):  # on a full disk, no process can say that it is hooked
                 path.touch()
 
-    def watch(self, trial: str) -> "RequestCollector":
+    def start_collecting(self, trial: str) -> "RequestCollector":
         """Starts to collect the requests of one turn of a trial."""
         self._read()
         self._collectors[trial] = RequestCollector(trial)
         return self._collectors[trial]
 
-    def collect(self, watch: "RequestCollector", steps: Iterable[Step] = ()) -> Traffic:
+    def collect(self, collector: "RequestCollector", steps: Iterable[Step] = ()) -> Traffic:
         """Stops collecting, and returns the turn's traffic. `steps` are those that came over a worker's socket."""
         self._read()
-        self._collectors.pop(watch.trial, None)
+        self._collectors.pop(collector.trial, None)
         for step in steps:
-            watch.add_own(step)
-        return watch.traffic(is_complete=self._hooked and not self._misses_calls)
+            collector.add_own(step)
+        return collector.traffic(is_complete=self._hooked and not self._misses_calls)
 
     def delete(self) -> None:
         if self._path:
@@ -73,8 +73,8 @@ class TrafficLog:
         elif step["kind"] == "blind":
             self._misses_calls = True
         elif "trial" not in step:
-            for watch in self._collectors.values():
-                watch.add_untied(step, is_alone=len(self._collectors) == 1)
+            for collector in self._collectors.values():
+                collector.add_untied(step, is_alone=len(self._collectors) == 1)
         elif named := self._collectors.get(step["trial"]):
             named.add_own(step)
 

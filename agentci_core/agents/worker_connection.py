@@ -57,7 +57,7 @@ class WorkerCall:
     shared: bool = False
     steps: list[dict[str, Any]] = field(default_factory=list)
     deadline: asyncio.TimerHandle = field(init=False)
-    watch: RequestCollector = field(init=False)
+    collector: RequestCollector = field(init=False)
 
 
 @dataclass(eq=False, slots=True)
@@ -149,7 +149,7 @@ class WorkerConnection(asyncio.Protocol):
             other.shared = job.shared = True
         self.jobs[job.conversation] = self.held_by = job
         job.deadline = self._loop.call_later(job.timeout, self._expire, job)
-        job.watch = self._log.watch(job.conversation)
+        job.collector = self._log.start_collecting(job.conversation)
         call = {"type": "call", "conversation": job.conversation, "arguments": job.arguments, "timeout": job.timeout}
         self._transport.write(json.dumps(call).encode() + b"\n")
 
@@ -209,7 +209,7 @@ class WorkerConnection(asyncio.Protocol):
     def _settle(self, job: WorkerCall, reply: WorkerReply | None) -> None:
         del self.jobs[job.conversation]
         job.deadline.cancel()
-        traffic = self._log.collect(job.watch, job.steps)
+        traffic = self._log.collect(job.collector, job.steps)
         if not job.reply.done():
             job.reply.set_result(reply and replace(reply, steps=job.steps, traffic=traffic))
 

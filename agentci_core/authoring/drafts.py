@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agentci_core.authoring.argument_patterns import Sources, pattern_for
-from agentci_core.authoring.pseudonyms import StandIns
+from agentci_core.authoring.pseudonyms import Pseudonyms
 from agentci_core.authoring.scenario_file import Draft, id_of
 
 ANSWERS_AT_ALL = {"type": "regex", "pattern": r"\S", "name": "answers"}
@@ -62,7 +62,7 @@ def draft_scenario(episode: Episode, *, judged: bool = False, redact: bool = Tru
     `judged` says that the suite has a judge, which can compare an answer with the recorded one.
     """
     raw = vars(episode)
-    pseudonyms = StandIns(raw if redact else None)
+    pseudonyms = Pseudonyms(raw if redact else None)
     episode = Episode(**{key: pseudonyms.apply(part) for key, part in raw.items()})
     results = [exchange.get("result", exchange.get("error")) for exchange in episode.exchanges]
     sources = Sources(

@@ -27,7 +27,7 @@ _SHORTEST_CODE = 3  # a card's security code
 _LONG_ENOUGH_ANYWHERE = 8
 
 
-class StandIns:
+class Pseudonyms:
     """The pseudonyms of one scenario. They are numbered and not hashed, so no real value can be derived from them."""
 
     def __init__(self, data: Any) -> None:

@@ -17,7 +17,7 @@ from agentci_core.redaction.names import missing_part
 from agentci_core.suite.cases import derive_id
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.discovery import expand, find_files, read_scenarios
-from agentci_core.suite.readers.source import Place, Written, read_text, shown
+from agentci_core.suite.readers.source import LocatedValue, SourceLocation, display_path, read_text
 from agentci_core.support.errors import InputError
 from agentci_core.support.files import state_folder, write_atomically
 
@@ -45,7 +45,7 @@ def files_of(suite: Suite) -> list[Path]:
     """Lists the suite's scenario files. Unlike the loader, it accepts patterns that match nothing yet."""
     patterns = [each for each in suite.config.scenarios_path if each.startswith("!") or expand(each, suite.root)]
     found = replace(suite, config=suite.config.model_copy(update={"scenarios_path": patterns}))
-    return [file.resolve() for file in find_files(found, Written({}, 1, lambda _: Place("")))]
+    return [file.resolve() for file in find_files(found, LocatedValue({}, 1, lambda _: SourceLocation("")))]
 
 
 def default_file(suite: Suite, name: str) -> Path:
@@ -136,7 +136,7 @@ class ScenarioFile:
         return read_text(self.path)
 
     def _error(self, why: str, fix: str) -> InputError:
-        return InputError(why, fix=fix, file=shown(self.path))
+        return InputError(why, fix=fix, file=display_path(self.path))
 
 
 def _is_writable(path: Path) -> bool:

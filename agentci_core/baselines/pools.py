@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from agentci_core.gate.samples import NO_SAMPLES, Samples, Subject
+from agentci_core.gate.samples import NO_SAMPLES, Samples, ScenarioState
 from agentci_core.model.baseline import Baseline, Pool
 from agentci_core.model.run import ScenarioInfo
 from agentci_core.support.units import listed
@@ -33,10 +33,12 @@ def unlike_notes(infos: Sequence[ScenarioInfo], baseline: Baseline | None, pools
     return [f"Not compared with the stored baseline ({why}): {listed(names)}." for why, names in unlike.items()]
 
 
-def subjects_of(infos: Sequence[ScenarioInfo], pools: dict[str, Pool], run_first: Sequence[str] = ()) -> list[Subject]:
+def scenario_states(
+    infos: Sequence[ScenarioInfo], pools: dict[str, Pool], run_first: Sequence[str] = ()
+) -> list[ScenarioState]:
     """Builds the gate's state of each scenario, with its stored trials."""
     return [
-        Subject(
+        ScenarioState(
             info.scenario_id,
             info.measures,
             Samples.of_pool(pool) if (pool := pools.get(info.scenario_id)) else NO_SAMPLES,

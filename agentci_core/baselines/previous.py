@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from agentci_core.baselines.lookup import Lookup
-from agentci_core.baselines.pools import comparable_pools, subjects_of
-from agentci_core.gate.accepted_level import Standing
-from agentci_core.gate.pooling import Pooling
+from agentci_core.baselines.pools import comparable_pools, scenario_states
+from agentci_core.gate.accepted_level import PriorState
+from agentci_core.gate.pooling import PoolPlanner
 from agentci_core.gate.samples import NO_SAMPLES, Samples
 from agentci_core.model.baseline import AcceptedLevel, Baseline, Pool
 from agentci_core.model.run import ScenarioInfo
@@ -15,7 +15,7 @@ from agentci_core.model.scenario import ANSWERED, PASS
 from agentci_core.model.suite import Suite
 
 if TYPE_CHECKING:
-    from agentci_core.acceptance.carried import Carried
+    from agentci_core.acceptance.merged import MergedAcceptances
 
 
 def previous_of(lookup: Lookup) -> Baseline | None:
@@ -45,8 +45,8 @@ def pooling_for(
     lookup: Lookup,
     *,
     accept_all: bool = False,
-    carried: "Carried | None" = None,
-) -> Pooling:
+    carried: "MergedAcceptances | None" = None,
+) -> PoolPlanner:
     """Builds the planner of a recording.
 
     A baseline that may only block, as an expired one, passes on its level and none of its pools' trials.
@@ -56,19 +56,19 @@ def pooling_for(
     oldest = next_serial(previous, filtered=suite.filtered) - suite.config.baselines.pooled_runs
     expired, below, together = bool(lookup.origin and lookup.origin.blocks_only), {*level.below}, {*level.fell_together}
     standings = {}
-    for info, subject in zip(infos, subjects_of(infos, pools), strict=True):
-        name, standing = subject.scenario_id, Standing()
+    for info, scenario in zip(infos, scenario_states(infos, pools), strict=True):
+        name, standing = scenario.scenario_id, PriorState()
         if pool := pools.get(name):
             at_level = level.scenarios[name]
             kept = 0 if expired else sum(run > oldest for run in pool.runs)
-            standing = Standing(kept, _later(subject.stored, pool, at_level), name in below, name in together)
-            subject = replace(subject, stored=subject.stored if at_level is pool else Samples.of_pool(at_level))
+            standing = PriorState(kept, _later(scenario.stored, pool, at_level), name in below, name in together)
+            scenario = replace(scenario, stored=scenario.stored if at_level is pool else Samples.of_pool(at_level))
         elif (earlier := level.scenarios.get(name)) and earlier.fingerprint != info.fingerprint and any(earlier.passed):
-            standing = Standing(below=name in below, with_suite=name in together, edited=True)
-            subject = replace(subject, stored=_as_edited(earlier, info))
-        subject.critical = False  # one failure of it blocks a pull request, but is no fall from the level
-        standings[subject] = standing
-    return Pooling(standings, suite.config, accept_all=accept_all, carried=carried)
+            standing = PriorState(below=name in below, with_suite=name in together, edited=True)
+            scenario = replace(scenario, stored=_as_edited(earlier, info))
+        scenario.critical = False  # one failure of it blocks a pull request, but is no fall from the level
+        standings[scenario] = standing
+    return PoolPlanner(standings, suite.config, accept_all=accept_all, carried=carried)
 
 
 def _as_edited(earlier: Pool, info: ScenarioInfo) -> Samples:

@@ -15,9 +15,9 @@ from agentci_core.baselines.building import (
 )
 from agentci_core.baselines.lookup import Lookup
 from agentci_core.baselines.previous import level_of, next_serial, previous_of
-from agentci_core.gate.accepted_level import BELOW, Outcome
-from agentci_core.gate.pooling import Pooling
-from agentci_core.gate.samples import Subject
+from agentci_core.gate.accepted_level import BELOW, LevelOutcome
+from agentci_core.gate.pooling import PoolPlanner
+from agentci_core.gate.samples import ScenarioState
 from agentci_core.model.baseline import Baseline, Lowering, Pool
 from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.suite import Suite
@@ -28,7 +28,7 @@ from agentci_core.support.text import shell_command
 from agentci_core.support.units import listed
 
 _MOST_NAMED = 100
-_SETS_LEVEL = (Outcome.NEW, Outcome.GAINED, Outcome.ACCEPTED)
+_SETS_LEVEL = (LevelOutcome.NEW, LevelOutcome.GAINED, LevelOutcome.ACCEPTED)
 
 
 @dataclass(frozen=True)
@@ -37,25 +37,25 @@ class Recording:
 
     suite: Suite
     lookup: Lookup
-    pooling: Pooling
+    pooling: PoolPlanner
     run: Run
 
     @property
     def unscored(self) -> list[str]:
-        return self._names(Outcome.UNSCORED)
+        return self._names(LevelOutcome.UNSCORED)
 
     def refusal(self) -> EvaluationError | None:
         """Says why nothing may be stored, if the run tells nothing about the agent."""
-        subjects = self.pooling.subjects
+        scenarios = self.pooling.scenarios
         if self._names(*BELOW):
             return None
-        if self._mostly(Outcome.DRIFTED):
+        if self._mostly(LevelOutcome.DRIFTED):
             return EvaluationError(
-                f"No baseline was recorded: {listed(self._names(Outcome.DRIFTED))} failed, and so did the accepted "
-                "level's commit beside them. Something that both depend on is down or has changed.",
+                f"No baseline was recorded: {listed(self._names(LevelOutcome.DRIFTED))} failed, and so did the "
+                "accepted level's commit beside them. Something that both depend on is down or has changed.",
                 fix=f"Mend that and record again. If it will stay so, {self._how_to_accept}",
             )
-        if all(subject.head.size == len(subject.head.crashes) for subject in subjects):  # no trial gave an answer
+        if all(scenario.head.size == len(scenario.head.crashes) for scenario in scenarios):  # no trial gave an answer
             trials = {result.scenario_id: result.trials for result in self.run.scenarios}
             partly_scored = any(t.is_reference and t.outcome == "answered" for some in trials.values() for t in some)
             return None if partly_scored else refusal(trials)
@@ -65,25 +65,25 @@ class Recording:
         """Builds the new baseline. `commit` is the one whose code was run, if that was exactly a commit's."""
         serial, previous, pooling = self._serial, self._previous, self.pooling
         old = previous.scenarios if previous else {}
-        grown = within_size(self._grown(old), len(pooling.subjects))
+        grown = within_size(self._grown(old), len(pooling.scenarios))
         pools = {name: pool for name, pool in old.items() if name not in self._removed} | grown
         level = level_of(previous)
         # A level too thin to prove anything, as from `baseline set`, is filled up like a pool.
-        thin = (s for s in pooling.subjects if s.stored.size < pooling.pool_size(s) and pooling.kept(s) is not None)
-        renewed = {s.scenario_id for s in thin if pooling.outcome(s) is Outcome.STEADY}
-        renewed |= {s.scenario_id for s in pooling.subjects if self._is_unlike(s) or pooling.outcome(s) in _SETS_LEVEL}
+        thin = (s for s in pooling.scenarios if s.stored.size < pooling.pool_size(s) and pooling.kept(s) is not None)
+        renewed = {s.scenario_id for s in thin if pooling.outcome(s) is LevelOutcome.STEADY}
+        renewed |= {s.scenario_id for s in pooling.scenarios if self._is_unlike(s) or pooling.outcome(s) in _SETS_LEVEL}
         change = LevelChange(
             commit=commit,
             renewed=renewed & grown.keys(),
-            steady=set(self._names(Outcome.STEADY, Outcome.RECOVERED)),
+            steady=set(self._names(LevelOutcome.STEADY, LevelOutcome.RECOVERED)),
             fallen=set(self._names(*BELOW)),
-            fallen_together={s.scenario_id for s in pooling.subjects if pooling.is_below_with_suite(s)},
+            fallen_together={s.scenario_id for s in pooling.scenarios if pooling.is_below_with_suite(s)},
             lowerings=self._lowerings(),
             acceptances_after=acceptances_after,
         )
         baseline = new_baseline(self.run, pools, serial, new_level(level, pools, change))
-        baseline = baseline.model_copy(update={"left_out": within_size(self._left_out(), len(pooling.subjects))})
-        if previous and self._expired and (self.suite.filtered or None in map(pooling.kept, pooling.subjects)):
+        baseline = baseline.model_copy(update={"left_out": within_size(self._left_out(), len(pooling.scenarios))})
+        if previous and self._expired and (self.suite.filtered or None in map(pooling.kept, pooling.scenarios)):
             # Some of its pools were not renewed, and are as old as they were.
             return baseline.model_copy(update={"recorded_at": previous.recorded_at})
         return baseline
@@ -95,24 +95,24 @@ class Recording:
         if not may_run_older:
             unverified += " With `baselines.run_base: true` it is run beside this one."
         accept = f"Fix it, or {self._how_to_accept}"
-        unlike = [s.scenario_id for s in pooling.subjects if s.scenario_id in old and self._is_unlike(s)]
+        unlike = [s.scenario_id for s in pooling.scenarios if s.scenario_id in old and self._is_unlike(s)]
         texts = {
-            f"This commit fell below the accepted level in %s. {accept}": self._fallen(Outcome.FELL),
+            f"This commit fell below the accepted level in %s. {accept}": self._fallen(LevelOutcome.FELL),
             f"This commit fell below the accepted level in %s. {unverified} {accept}": self._fallen(
-                Outcome.FELL_FROM_STORED
+                LevelOutcome.FELL_FROM_STORED
             ),
-            f"This commit is still below the accepted level in %s. {accept}": self._fallen(Outcome.STILL_BELOW),
+            f"This commit is still below the accepted level in %s. {accept}": self._fallen(LevelOutcome.STILL_BELOW),
             "Not evaluated, even when tried again: %s. The rest was stored, and no older pool was lost. Record again "
             "to complete the baseline.": self.unscored,
             "The accepted level's commit is as bad today in %s, so the pools and the level stay as they were. If that "
             f"will last, {self._how_to_accept}": self._drifted(),
             "Clearly worse than the accepted level, without proof, so the pool stays as it was: %s.": self._names(
-                Outcome.SUSPECT
+                LevelOutcome.SUSPECT
             ),
             "Trials of %s made no model call where others did, so they came from a cache and were not pooled. Switch "
             "off the agent's response cache while AgentCI runs it.": self._cached(),
-            "Back at the accepted level: %s.": self._names(Outcome.RECOVERED),
-            "The accepted level rises, and the pool starts afresh, for %s.": self._names(Outcome.GAINED),
+            "Back at the accepted level: %s.": self._names(LevelOutcome.RECOVERED),
+            "The accepted level rises, and the pool starts afresh, for %s.": self._names(LevelOutcome.GAINED),
             "The pool and the level start afresh for what was edited or has other judges: %s.": unlike,
             "No longer in the suite, so dropped from the baseline: %s.": list(self._removed),
         }
@@ -150,52 +150,54 @@ class Recording:
             return "comment `/agentci accept` on the next pull request that this blocks, and merge that."
         return f"accept it with `{command}`."
 
-    def _is_unlike(self, subject: Subject) -> bool:
+    def _is_unlike(self, scenario: ScenarioState) -> bool:
         """Whether it gets a first pool as it is now defined. An edited scenario that fell keeps its old one."""
-        return not subject.stored or (self.pooling.is_edited(subject) and self.pooling.kept(subject) is not None)
+        return not scenario.stored or (self.pooling.is_edited(scenario) and self.pooling.kept(scenario) is not None)
 
-    def _names(self, *outcomes: Outcome) -> list[str]:
-        return [subject.scenario_id for subject in self.pooling.subjects if self.pooling.outcome(subject) in outcomes]
+    def _names(self, *outcomes: LevelOutcome) -> list[str]:
+        return [
+            scenario.scenario_id for scenario in self.pooling.scenarios if self.pooling.outcome(scenario) in outcomes
+        ]
 
-    def _fallen(self, outcome: Outcome) -> list[str]:
-        results = zip(self.pooling.subjects, self.run.scenarios, strict=True)
-        found = [(subject, result) for subject, result in results if self.pooling.outcome(subject) is outcome]
+    def _fallen(self, outcome: LevelOutcome) -> list[str]:
+        results = zip(self.pooling.scenarios, self.run.scenarios, strict=True)
+        found = [(scenario, result) for scenario, result in results if self.pooling.outcome(scenario) is outcome]
         whole = ["the suite as a whole"] if any(self.pooling.is_below_with_suite(s) for s, _ in found) else []
         return [*whole, *(result.scenario_id for _, result in found if result.status is Status.REGRESSED)]
 
     def _drifted(self) -> list[str]:
         whole = ["the suite as a whole"] if self.run.overall.status is Status.DRIFTED else []
-        return [*whole, *self._names(Outcome.DRIFTED)]
+        return [*whole, *self._names(LevelOutcome.DRIFTED)]
 
-    def _mostly(self, outcome: Outcome) -> bool:
+    def _mostly(self, outcome: LevelOutcome) -> bool:
         """Whether that is the outcome of over half of the scenarios that usually pass at the level."""
-        passing = [s for s in self.pooling.subjects if 2 * s.stored.passes > s.stored.size and not s.marked]
-        return 2 * sum(self.pooling.outcome(subject) is outcome for subject in passing) > len(passing)
+        passing = [s for s in self.pooling.scenarios if 2 * s.stored.passes > s.stored.size and not s.marked]
+        return 2 * sum(self.pooling.outcome(scenario) is outcome for scenario in passing) > len(passing)
 
     def _grown(self, old: dict[str, Pool]) -> Iterator[tuple[str, Pool]]:
-        cost, maybe_outage = judging_cost_per_trial(self.run), self._mostly(Outcome.FELL_FROM_STORED)
-        for subject, result in zip(self.pooling.subjects, self.run.scenarios, strict=True):
-            if maybe_outage and not subject.stored and subject.head.failures:
+        cost, maybe_outage = judging_cost_per_trial(self.run), self._mostly(LevelOutcome.FELL_FROM_STORED)
+        for scenario, result in zip(self.pooling.scenarios, self.run.scenarios, strict=True):
+            if maybe_outage and not scenario.stored and scenario.head.failures:
                 continue  # its first trials would set its level
-            if pool := self._pool(subject, result, old.get(subject.scenario_id), cost):
-                yield subject.scenario_id, pool
+            if pool := self._pool(scenario, result, old.get(scenario.scenario_id), cost):
+                yield scenario.scenario_id, pool
 
-    def _pool(self, subject: Subject, result: ScenarioResult, old: Pool | None, cost: float) -> Pool | None:
-        kept = self.pooling.kept(subject)
-        if kept is None and old and subject.stored:
+    def _pool(self, scenario: ScenarioState, result: ScenarioResult, old: Pool | None, cost: float) -> Pool | None:
+        kept = self.pooling.kept(scenario)
+        if kept is None and old and scenario.stored:
             return old.model_copy(update={"next_index": result.trials[-1].index + 1})
-        trials = self._planned(subject, result)
+        trials = self._planned(scenario, result)
         return grow_pool(result, old, kept or 0, trials, self._serial, cost) if trials else None
 
     def _left_out(self) -> Iterator[tuple[str, Pool]]:
         """Yields this run's trials of the scenarios whose pools stayed as they were, for the history."""
-        for subject, result in zip(self.pooling.subjects, self.run.scenarios, strict=True):
-            if self.pooling.kept(subject) is None and subject.stored and (trials := self._planned(subject, result)):
-                yield subject.scenario_id, grow_pool(result, None, 0, trials, self._serial, 0)
+        for scenario, result in zip(self.pooling.scenarios, self.run.scenarios, strict=True):
+            if self.pooling.kept(scenario) is None and scenario.stored and (trials := self._planned(scenario, result)):
+                yield scenario.scenario_id, grow_pool(result, None, 0, trials, self._serial, 0)
 
-    def _planned(self, subject: Subject, result: ScenarioResult) -> list[Trial]:
+    def _planned(self, scenario: ScenarioState, result: ScenarioResult) -> list[Trial]:
         """Picks the trials that may join a pool: those that were planned, scored by the panel and not cached."""
-        span, unpaired = self.pooling.joining[subject], [trial for trial in result.trials if not trial.paired]
+        span, unpaired = self.pooling.joining[scenario], [trial for trial in result.trials if not trial.paired]
         trials = [trial for trial in unpaired[span.start : span.stop] if trial.is_reference]
         if any(trial.model_calls for trial in trials):  # then those that called none are copies from a cache
             return [trial for trial in trials if trial.model_calls != 0 or trial.outcome != "answered"]

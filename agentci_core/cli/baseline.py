@@ -23,7 +23,7 @@ from agentci_core.support.errors import InputError
 from agentci_core.support.git import Repo
 
 if TYPE_CHECKING:
-    from agentci_core.engine.shards.merge import Part
+    from agentci_core.engine.shards.merge import FinishedShard
 
 
 @click.group("baseline")
@@ -61,7 +61,7 @@ def record_command(
     Exits with 1 if the results are below the accepted level, and with 3 if something could not be evaluated.
     """
     suite = select(request.suite, only, ())
-    reports.spare(suite, plan_file)
+    reports.refuse_overwriting(suite, plan_file)
     store = SuiteStore.open(suite)
     if shard is None and not plan_file:
         return record_and_save(request, store, store.to_record_on(), reports, accept=accept)
@@ -75,7 +75,7 @@ def record_and_save(
     store: SuiteStore,
     lookup: Lookup,
     reports: Reports,
-    shards: "Sequence[Part]" = (),
+    shards: "Sequence[FinishedShard]" = (),
     accept: str | None = None,
 ) -> int:
     """Records the baseline, writes the reports and returns the exit code. `agentci merge` calls it too."""

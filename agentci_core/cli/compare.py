@@ -29,7 +29,7 @@ def command(
     Gives the verdict on run B, with run A as its baseline. Each is a run's id, `last` or a file.
     """
     suite = load_settings(config_file, settings)
-    reports.spare(suite, earlier, later)
+    reports.refuse_overwriting(suite, earlier, later)
     before: Run | None = whole(find_run(suite, earlier))
     assert before
     baseline, earlier_ids = baseline_of_run(before), [result.scenario_id for result in before.scenarios]

@@ -19,7 +19,7 @@ from agentci_core.suite.select import select
 from agentci_core.support.git import Repo
 
 if TYPE_CHECKING:
-    from agentci_core.engine.shards.merge import Part
+    from agentci_core.engine.shards.merge import FinishedShard
 
 
 @click.command("eval")
@@ -49,7 +49,7 @@ def command(
     The results are compared with the baseline, which this command never changes. Exits with 0 for pass, 1 for fail and
     3 if something could not be evaluated.
     """
-    reports.spare(select(request.suite, only, tags), plan_file)
+    reports.refuse_overwriting(select(request.suite, only, tags), plan_file)
     store = SuiteStore.open(request.suite)
     if shard is not None or plan_file:
         return shard_command(
@@ -68,7 +68,7 @@ def evaluate_and_report(
     *,
     only: Sequence[str],
     tags: Sequence[str],
-    shards: "Sequence[Part]" = (),
+    shards: "Sequence[FinishedShard]" = (),
     ref: str | None = None,
 ) -> int:
     """Evaluates the suite, writes the reports and returns the exit code. `agentci merge` calls it too.

@@ -57,7 +57,7 @@ def _filter_options(command: Command) -> Command:
         words, name, outcome, kind = (options.pop(key) or "" for key in ("search", "suite", "verdict", "kind"))
         suite = load_settings(config_file, settings)
         if output := options.get("output"):
-            Reports([("json", output)]).spare(suite)
+            Reports([("json", output)]).refuse_overwriting(suite)
         with closing(open_catalog(suite)) as catalog:
             catalog.refresh()
             wanted = RunFilter(words=words, suite=name, outcome=outcome, kind=kind)
@@ -89,7 +89,7 @@ def list_command(catalog: Catalog, rows: list[Row]) -> None:
 @config_options
 def show_command(name: str, config_file: Path | None, settings: Sequence[str], reports: Reports) -> None:
     """Report on a run. RUN is an id, a file, or `last` for the newest run in the list."""
-    reports.spare(suite := load_settings(config_file, settings), name)
+    reports.refuse_overwriting(suite := load_settings(config_file, settings), name)
     if name != "last":
         with suppress(UnknownRun):
             reports.write(read_run(suite.root, name))

@@ -13,7 +13,7 @@ from agentci_core.authoring.scenario_file import ScenarioFile, ids_in_other_file
 from agentci_core.cli.options import load_settings
 from agentci_core.cli.writing import ANY_AGENT, mode_of, say, say_next
 from agentci_core.suite.config import CONFIG_NAMES
-from agentci_core.suite.readers.source import shown
+from agentci_core.suite.readers.source import display_path
 from agentci_core.support.errors import InputError
 from agentci_core.support.units import count, listed
 
@@ -66,9 +66,9 @@ def command(
     if conversion.unchecked:
         say("To keep the tests that have nothing to check, give them one with --rubric TEXT.")
     if known := len(conversion.drafts) - len(new):
-        say(f"Left as they are: {count(known, 'scenario')} that {shown(output)} has already.")
+        say(f"Left as they are: {count(known, 'scenario')} that {display_path(output)} has already.")
     if new:
-        say(f"Wrote {count(len(new), 'scenario')} from {name} to {shown(output)}.")
+        say(f"Wrote {count(len(new), 'scenario')} from {name} to {display_path(output)}.")
         if risky := [draft["scenario_id"] for draft in new if holds_secret(draft)]:
             say(f"What looks like a secret is in {listed(risky)}. Take it out before you commit the file.")
         has_config = any(Path(each).exists() for each in CONFIG_NAMES)

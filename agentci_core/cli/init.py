@@ -11,7 +11,7 @@ from agentci_core.authoring.init.survey import Survey, configured_agent, named_a
 from agentci_core.engine.interrupt import run_until_interrupted
 from agentci_core.llm.choice import choose_judges
 from agentci_core.suite.load import load_config
-from agentci_core.suite.readers.source import shown
+from agentci_core.suite.readers.source import display_path
 from agentci_core.support.errors import InputError
 from agentci_core.support.text import inert
 from agentci_core.support.units import listed
@@ -51,7 +51,7 @@ def command(agent: str | None, yes: bool, dry_run: bool) -> None:
     _say("" if plan.changes else "\nEverything is up to date.")
     for change in plan.changes:
         change.apply()
-        _say(f"{'Wrote' if change.old is None else 'Updated':12}{shown(change.path)}")
+        _say(f"{'Wrote' if change.old is None else 'Updated':12}{display_path(change.path)}")
     _advise(plan)
 
 

@@ -10,7 +10,7 @@ from typing import cast
 import click
 
 from agentci_core.agents.pydantic_plugins import disable_pydantic_plugins
-from agentci_core.support.errors import AgentCIError, EvaluationError, shortage
+from agentci_core.support.errors import AgentCIError, EvaluationError, out_of_resources
 from agentci_core.support.text import inert, use_utf8_output
 
 COMMANDS = (
@@ -84,7 +84,7 @@ def _say(message: str) -> None:
 def _describe_crash(error: Exception) -> str:
     import traceback
 
-    if lack := shortage(error):
+    if lack := out_of_resources(error):
         return f"Error: {lack}"
     return f"{traceback.format_exc()}This is a fault in AgentCI. Please report it with the text above."
 

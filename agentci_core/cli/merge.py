@@ -33,7 +33,7 @@ def command(
     shard's JSON report, or its run's id or log.
     """
     suite = request.suite
-    reports.spare(suite, plan_file, *files)
+    reports.refuse_overwriting(suite, plan_file, *files)
     parts = gather(suite.root, files, read_plan(plan_file, suite) if plan_file else None)
     require_terms(parts, {"suite": suite.name}, "this merge")
     handover, plan = parts[0].handover, joined_plan(parts)

@@ -18,7 +18,7 @@ from agentci_core.support.files import cache_folder
 if TYPE_CHECKING:
     from agentci_core.baselines.lookup import Lookup
     from agentci_core.engine.mode import JobResult, Mode
-    from agentci_core.engine.shards.merge import Part
+    from agentci_core.engine.shards.merge import FinishedShard
 
 Command = Callable[..., Any]
 
@@ -72,7 +72,7 @@ class SuiteRequest:
     def cache_folder(self) -> Path | None:
         return cache_folder(self.suite.root) if self.cached else None
 
-    def run(self, suite: Suite, lookup: "Lookup", mode: "Mode", shards: "Sequence[Part]" = ()) -> "JobResult":
+    def run(self, suite: Suite, lookup: "Lookup", mode: "Mode", shards: "Sequence[FinishedShard]" = ()) -> "JobResult":
         """Runs a job until it ends or a signal stops it. `suite` is the loaded one, after any filter."""
         from agentci_core.engine.interrupt import run_until_interrupted  # commands that run nothing do not pay for it
         from agentci_core.engine.job import Job, run_job

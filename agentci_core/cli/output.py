@@ -36,7 +36,7 @@ class Reports:
     def files(self) -> list[tuple[str, Path]]:
         return [target for target in self.targets if target[1] != _SCREEN]
 
-    def spare(self, suite: Suite, *inputs: str | Path | None) -> None:
+    def refuse_overwriting(self, suite: Suite, *inputs: str | Path | None) -> None:
         """Raises InputError if a report would overwrite one of the suite's files, or one of the command's `inputs`."""
         for path in (path for _, path in self.files if path.exists()):
             if _is_among(path, suite.named_files) or (not suite.cases and _holds_scenarios(path, suite)):

@@ -20,7 +20,7 @@ def command(request: SuiteRequest, file: Path, against: str | None) -> None:
 
     Pass FILE to every shard and to the merge with --plan, so that they all compare with the same baseline.
     """
-    Reports([("json", file)]).spare(request.suite)
+    Reports([("json", file)]).refuse_overwriting(request.suite)
     plan = make_plan(request.suite, *SuiteStore.open(request.suite).reference(against))
     write_plan(plan, file)
     click.echo(inert(describe_plan(plan)))

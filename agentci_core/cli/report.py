@@ -21,7 +21,7 @@ def command(name: str, show: bool, config_file: Path | None, settings: Sequence[
     RUN is a run's id, a file, or `last`, which is the default.
     """
     suite = load_settings(config_file, settings)
-    reports.spare(suite, name)
+    reports.refuse_overwriting(suite, name)
     run = find_run(suite, name)
     if not show:
         reports.write(run)

@@ -10,7 +10,7 @@ from agentci_core.authoring.scenario_file import Mode, files_of
 from agentci_core.cli.options import eval_command
 from agentci_core.model.suite import Suite
 from agentci_core.redaction.names import missing_part
-from agentci_core.suite.readers.source import shown
+from agentci_core.suite.readers.source import display_path
 from agentci_core.support.errors import InputError
 from agentci_core.support.text import inert
 from agentci_core.support.units import count
@@ -31,7 +31,7 @@ def say(text: str) -> None:
 
 
 def say_written(number: int, file: Path) -> None:
-    say(f"Wrote {count(number, 'scenario')} to {shown(file)}. Read it before you commit it.")
+    say(f"Wrote {count(number, 'scenario')} to {display_path(file)}. Read it before you commit it.")
 
 
 def say_what_is_unredacted(*, by_default: bool, redact: bool = True) -> None:
@@ -58,5 +58,5 @@ def say_next(
         agent = ANY_AGENT
     flags = [("--config", config_file), ("--agent", agent), *(("--set", each) for each in settings)]
     if not (suite and file.resolve() in files_of(suite)):
-        flags.append(("--scenarios", shown(file)))
+        flags.append(("--scenarios", display_path(file)))
     say(f"Next: {shlex.join(eval_command(flags))}")

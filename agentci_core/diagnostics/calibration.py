@@ -15,7 +15,7 @@ from agentci_core.model.suite import Suite
 from agentci_core.scoring.calibration.calibrate import Calibration, calibrate
 from agentci_core.scoring.calibration.examples import MARKS_FILE
 from agentci_core.scoring.calibration.readings import Item, judge_live
-from agentci_core.scoring.judges.judge import seat
+from agentci_core.scoring.judges.judge import make_judges
 from agentci_core.suite.labels import read_items
 from agentci_core.suite.load import load_suite
 from agentci_core.support.errors import EvaluationError, InputError
@@ -90,5 +90,5 @@ async def _ask(suite: Suite, items: Sequence[Item], ledger: Ledger, repeats: int
     require_prices(suite, chosen)
     folder = cache_folder(suite.root) if use_cache else None
     async with open_models(ledger, concurrency=settings.concurrency, cache_folder=folder) as models:
-        judges = seat("calibration", {ref.model: ref for ref in chosen}.values(), settings, models)
+        judges = make_judges("calibration", {ref.model: ref for ref in chosen}.values(), settings, models)
         return await judge_live(items, judges, repeats)

@@ -20,7 +20,7 @@ from agentci_core.model.config import Baselines, Config
 from agentci_core.model.suite import Suite
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.load import load_config, load_suite
-from agentci_core.suite.readers.source import shown
+from agentci_core.suite.readers.source import display_path
 from agentci_core.support.errors import AgentCIError, InputError
 
 Report = Callable[[str, Diagnosis], None]
@@ -39,7 +39,7 @@ async def examine(config_file: Path | None, overrides: Mapping[str, Any], report
             report(part, Diagnosis("skipped", "It needs the config."))
         await _check(report, "Workflow", check_workflow(_placeholder_suite(config_file)))
         return
-    report("Config", Diagnosis("ok", f"{shown(suite.config_file or suite.root)}, the suite `{suite.name}`"))
+    report("Config", Diagnosis("ok", f"{display_path(suite.config_file or suite.root)}, the suite `{suite.name}`"))
     try:
         suite = load_suite(config_file, overrides, needs_agent=False)
     except InputError as error:

@@ -31,7 +31,7 @@ from agentci_core.model.trial import Answer, Exchange
 from agentci_core.runs.log import read_run
 from agentci_core.scoring.calibration.examples import MARKS_FILE
 from agentci_core.scoring.checks.run import score_checks
-from agentci_core.suite.readers.source import shown
+from agentci_core.suite.readers.source import display_path
 from agentci_core.support.errors import AgentCIError, InputError
 from agentci_core.support.units import age, at_commit, count, listed
 
@@ -204,7 +204,7 @@ def check_marks(suite: Suite) -> Iterator[Diagnosis]:
     except InputError as error:
         yield Diagnosis.of(error)._replace(level="warning")
     else:
-        yield Diagnosis("ok", f"{marks} in {shown(file)}; `agentci calibrate` measures the judges against them")
+        yield Diagnosis("ok", f"{marks} in {display_path(file)}; `agentci calibrate` measures the judges against them")
 
 
 def _check_each_model(models: Iterable[ModelRef], needed: bool) -> Iterator[Diagnosis]:

@@ -10,8 +10,8 @@ from agentci_core.diagnostics.suite_checks import Diagnosis, Level, agent_keys
 from agentci_core.engine.suite_models import needs_panel
 from agentci_core.github.workflows import as_mapping
 from agentci_core.model.suite import Suite
-from agentci_core.suite.config import CONFIG_NAMES, top_folder
-from agentci_core.suite.readers.source import Keys, shown
+from agentci_core.suite.config import CONFIG_NAMES, repository_root
+from agentci_core.suite.readers.source import Keys, display_path
 from agentci_core.support.git import Repo
 
 _PULL_REQUEST = {"pull_request", "pull_request_target"}
@@ -20,7 +20,7 @@ _UNTRUSTED = {*_PULL_REQUEST, "merge_group"}
 
 def check_workflow(suite: Suite) -> Iterator[Diagnosis]:
     """Checks every workflow step that runs the Action on this suite, or that answers its comment commands."""
-    top = top_folder(suite.root)
+    top = repository_root(suite.root)
     config = (suite.config_file or suite.root / CONFIG_NAMES[0]).relative_to(top).as_posix()
     steps, errors = find_steps(top)
     yield from map(Diagnosis.of, errors)
@@ -43,7 +43,9 @@ def check_workflow(suite: Suite) -> Iterator[Diagnosis]:
         diagnosis for step in steps if "schedule" in step.events for diagnosis in _check_drift_permissions(step, suite)
     )
     diagnoses += (diagnosis for step in steps if step.runs_agent for diagnosis in _check_environment(step, suite, keys))
-    yield from dict.fromkeys(diagnoses) or [Diagnosis("ok", ", ".join(dict.fromkeys(shown(s.file) for s in steps)))]
+    yield from dict.fromkeys(diagnoses) or [
+        Diagnosis("ok", ", ".join(dict.fromkeys(display_path(s.file) for s in steps)))
+    ]
 
 
 def _check_triggers(steps: list[ActionStep], branch: str) -> Iterator[Diagnosis]:

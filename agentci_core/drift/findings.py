@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from agentci_core.drift.planner import DriftPlanner
 from agentci_core.gate.decision import Decision
-from agentci_core.gate.samples import Subject
+from agentci_core.gate.samples import ScenarioState
 from agentci_core.gate.scenario_finding import scenario_finding
-from agentci_core.gate.scenario_rules import Ruling
+from agentci_core.gate.scenario_rules import Assessment
 from agentci_core.gate.suite_finding import suite_finding
 from agentci_core.gate.suite_rules import SuiteAssessment
 from agentci_core.model.drift import Alarm, Drift, SuiteDrift
@@ -19,13 +19,13 @@ _UNTOLD = "this run cannot tell whether it has recovered"
 
 def decide(planner: DriftPlanner, alarm: Alarm | None, planned: Iterable[Trial]) -> Decision:
     """Builds the run's findings and verdict. `alarm` is the drift that stands after this run."""
-    assessments = {scenario: _assessment(planner, scenario, alarm) for scenario in planner.subjects}
+    assessments = {scenario: _assessment(planner, scenario, alarm) for scenario in planner.scenarios}
     proof = planner.search.proof
     whole = SuiteAssessment(Status.PASSED, planner.search.rounds, planner.members, proof.comparison if proof else None)
     overall = suite_finding(assessments, whole, planner.thresholds, planned)
     reasons = []
     if alarm:
-        present = {scenario.scenario_id for scenario in planner.subjects}
+        present = {scenario.scenario_id for scenario in planner.scenarios}
         reasons = [f"{name} {_since(d)}; {_LOST}" for name, d in alarm.scenarios.items() if name not in present]
         reasons = ([_describe(alarm.suite)] if alarm.suite else []) + reasons
     # The detectable drop is worked out for a pull request's test, so it does not apply here.
@@ -41,19 +41,19 @@ def decide(planner: DriftPlanner, alarm: Alarm | None, planned: Iterable[Trial])
     return Decision.of(findings, overall, planner.thresholds.policy)
 
 
-def _assessment(planner: DriftPlanner, scenario: Subject, alarm: Alarm | None) -> Ruling:
+def _assessment(planner: DriftPlanner, scenario: ScenarioState, alarm: Alarm | None) -> Assessment:
     """Returns today's assessment of the scenario, unless an earlier drift of it stands or has just ended."""
     assessment = planner.assessments.get(scenario)
     drift = alarm.scenarios.get(scenario.scenario_id) if alarm else None
     if assessment and (drift is None or assessment.status is Status.REGRESSED):
         return assessment
     if drift is None:
-        return Ruling(Status.PASSED, reference=scenario.stored, remark="it has recovered")
+        return Assessment(Status.PASSED, reference=scenario.stored, remark="it has recovered")
     if not planner.complete:
         remark = scenario.head.unscored or f"it {_since(drift)}, and {_UNTOLD}"
-        return Ruling(Status.UNSCORED, reference=scenario.stored, remark=remark)
+        return Assessment(Status.UNSCORED, reference=scenario.stored, remark=remark)
     outlook = f"; {_LOST}" if drift.lost else ", and has not recovered"
-    return Ruling(Status.REGRESSED, reference=scenario.stored, remark=f"it {_since(drift)}{outlook}")
+    return Assessment(Status.REGRESSED, reference=scenario.stored, remark=f"it {_since(drift)}{outlook}")
 
 
 def _since(drift: Drift) -> str:

@@ -7,11 +7,11 @@ from itertools import islice
 
 from pydantic import AwareDatetime, ValidationError
 
-from agentci_core.acceptance.replies import Reply, Sighting, acceptances_in, answer
+from agentci_core.acceptance.replies import CommandReply, ShownBlockers, acceptances_in, answer
 from agentci_core.drift.issue_text import DriftReport, title
 from agentci_core.github.comments import ACTIONS_BOT, LONGEST_BODY, Comment, Thread, hide
 from agentci_core.github.rest import GitHubError, Rest
-from agentci_core.model.acceptance import Acceptance, Blocker, Blockers, Change, Level
+from agentci_core.model.acceptance import Acceptance, Blocker, Blockers, Level, MeanChange
 from agentci_core.model.base import CommentRecord
 from agentci_core.model.drift import Alarm
 from agentci_core.model.scenario import PASS
@@ -93,9 +93,9 @@ class DriftIssue:
         shown = thread.record_in(issue, DriftIssueRecord) if here and issue.pull_request is None else None
         return cls(Thread(thread.rest, issue.number), issue, shown) if shown else None
 
-    def answer(self, comment_id: int, as_posted: str) -> Reply | None:
+    def answer(self, comment_id: int, as_posted: str) -> CommandReply | None:
         """Replies to the command in one comment. Returns None if the comment does not count."""
-        sightings = [Sighting(self.shown.blockers, self.shown.since)]
+        sightings = [ShownBlockers(self.shown.blockers, self.shown.since)]
         return answer(self.thread, comment_id, as_posted, lambda _: sightings, lambda _: _NOTHING_TO_APPROVE, _HOLDS)
 
     def answer_all(self) -> None:
@@ -187,5 +187,5 @@ def _blockers(suite: str, alarm: Alarm | None) -> Blockers:
         for name, drift in islice(alarm.scenarios.items(), _OFFERED)
     }
     drift = alarm.suite
-    fall = {str(drift.kind): Change(size=-drift.size, noise=drift.noise)} if drift else None
+    fall = {str(drift.kind): MeanChange(size=-drift.size, noise=drift.noise)} if drift else None
     return Blockers(suite=suite, scenarios=scenarios, fall=fall)

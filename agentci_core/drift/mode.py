@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from agentci_core.baselines.building import grow_pool, judging_cost_per_trial
 from agentci_core.baselines.lookup import Lookup
-from agentci_core.baselines.pools import comparable_pools, subjects_of, unlike_notes
+from agentci_core.baselines.pools import comparable_pools, scenario_states, unlike_notes
 from agentci_core.drift.findings import decide
 from agentci_core.drift.planner import DriftPlanner
 from agentci_core.drift.reference import (
@@ -24,7 +24,7 @@ from agentci_core.gate.decision import Decision, cannot_pass
 from agentci_core.gate.samples import Samples
 from agentci_core.model.acceptance import Acceptance
 from agentci_core.model.baseline import Baseline, BaselineOrigin, Pool
-from agentci_core.model.drift import Moment, StoredScenarioHistory, Watch
+from agentci_core.model.drift import Moment, StoredScenarioHistory, StoredWatch
 from agentci_core.model.run import Run
 from agentci_core.model.scenario import ANSWERED, PASS
 from agentci_core.support.errors import EvaluationError
@@ -56,7 +56,7 @@ class _DriftSteps(Steps):
         self._mode, self._lookup = mode, lookup
         config, infos, now = session.suite.config, session.infos, mode.now
         in_baseline, in_reference = comparable_pools(infos, lookup.baseline), comparable_pools(infos, mode.reference)
-        scenarios = subjects_of(infos, in_baseline)
+        scenarios = scenario_states(infos, in_baseline)
         state = align_with_suite(
             apply_acceptances(_state_of(mode.reference), mode.acceptances, now), scenarios, in_reference
         )
@@ -145,6 +145,6 @@ def _stored(old: Baseline, state: WatchState, run: Run, pools: dict[str, Pool], 
             good=track.good,
             accepted=track.accepted,
         )
-    watch = Watch(history=state.history, tracks=tracks, issue=old.watch.issue)
+    watch = StoredWatch(history=state.history, tracks=tracks, issue=old.watch.issue)
     fields = {"recorded_at": run.started_at, "run_id": run.run_id, "judges": run.judges}
     return old.model_copy(update=fields | {"scenarios": scenarios, "watch": watch})

@@ -10,9 +10,9 @@ from agentci_core.drift import suite_test
 from agentci_core.drift.reference import WatchState, raise_reference, reference_size
 from agentci_core.drift.suite_test import DropSearch, ScenarioSides
 from agentci_core.gate.planner import MOST_CONFIRMED
-from agentci_core.gate.samples import Request, Samples, Subject, mean
-from agentci_core.gate.scenario_rules import BaseUse, Ruling, assess_scenario
-from agentci_core.gate.thresholds import Standard
+from agentci_core.gate.samples import Samples, ScenarioState, TrialRequest, mean
+from agentci_core.gate.scenario_rules import Assessment, BaseUse, assess_scenario
+from agentci_core.gate.thresholds import Thresholds
 from agentci_core.model.drift import Moment, ScenarioDrift
 from agentci_core.model.scenario import ANSWERED
 from agentci_core.model.verdict import Status
@@ -30,13 +30,15 @@ _DOUBT_LEVEL = 0.02
 class DriftPlanner:
     """Asks for trials until the run is settled. After that, its public fields say what the run found."""
 
-    def __init__(self, scenarios: Sequence[Subject], state: WatchState, thresholds: Standard, now: Moment) -> None:
+    def __init__(
+        self, scenarios: Sequence[ScenarioState], state: WatchState, thresholds: Thresholds, now: Moment
+    ) -> None:
         """Compares each scenario with its reference, after raising that where it has been proved too low.
 
         The scenarios come with the baseline's trials in `stored`, and the state has been aligned with them.
         """
         self.state = raise_reference(state, scenarios, thresholds, now)
-        self.subjects = [replace(s, stored=self.state.tracks[s.scenario_id].reference) for s in scenarios]
+        self.scenarios = [replace(s, stored=self.state.tracks[s.scenario_id].reference) for s in scenarios]
         self.thresholds, self.now = thresholds, now
         alarm = self.state.history.alarm
         self._suite_drift = alarm.suite if alarm else None
@@ -45,46 +47,48 @@ class DriftPlanner:
         self._lenient = thresholds
         if policy.fail_on == "absolute":
             lenient = policy.model_copy(update={"fail_on": "regression"})
-            self._lenient = Standard(lenient, thresholds.scenario_level, thresholds.suite_level)
+            self._lenient = Thresholds(lenient, thresholds.scenario_level, thresholds.suite_level)
         self._passing_baselines = {
             own: given.stored
-            for own, given in zip(self.subjects, scenarios, strict=True)
+            for own, given in zip(self.scenarios, scenarios, strict=True)
             if own.stored.failures and given.stored.size and not given.stored.failures
             if not self.state.tracks[own.scenario_id].accepted
         }
         """The baseline's trials, where they all pass and the reference is flaky. They can prove a break that it cannot.
         """
-        self._assessed: dict[Subject, tuple[Samples, Ruling]] = {}
-        self._tested: dict[tuple[Subject, ...], DropSearch] = {}
+        self._assessed: dict[ScenarioState, tuple[Samples, Assessment]] = {}
+        self._tested: dict[tuple[ScenarioState, ...], DropSearch] = {}
 
-        self.assessments: dict[Subject, Ruling] = {}
-        self.members: list[Subject] = []
+        self.assessments: dict[ScenarioState, Assessment] = {}
+        self.members: list[ScenarioState] = []
         """The scenarios that the suite test covers."""
         self.search = DropSearch([], policy.num_runs)
-        self.recovered: set[Subject] = set()
+        self.recovered: set[ScenarioState] = set()
         self.suite_recovered = False
-        self.planned = dict.fromkeys(self.subjects, policy.num_runs)
+        self.planned = dict.fromkeys(self.scenarios, policy.num_runs)
         """How many of each scenario's trials were asked for whatever their results."""
-        self.growing: list[Subject] = []
+        self.growing: list[ScenarioState] = []
         """The scenarios whose planned trials join the reference."""
 
     @property
     def complete(self) -> bool:
         """Whether the panel scored every trial. Only such a run may show a recovery or add to the history."""
-        return not any(scenario.head.unscored or scenario.head.stand_in for scenario in self.subjects)
+        return not any(scenario.head.unscored or scenario.head.stand_in for scenario in self.scenarios)
 
     @property
-    def named(self) -> list[Subject]:
+    def named(self) -> list[ScenarioState]:
         """The scenarios whose drift this run has proved."""
         return [scenario for scenario, assessment in self.assessments.items() if assessment.status is Status.REGRESSED]
 
-    def next_trials(self) -> list[Request]:
+    def next_trials(self) -> list[TrialRequest]:
         """Asks for the planned trials, then for those that settle scenarios or the suite, then for more reference."""
         self.recovered, self.suite_recovered, self.growing = set(), False, []
-        standing = {s: drift for s in self.subjects if (drift := self._drifts.get(s.scenario_id)) and not drift.lost}
-        self.assessments = {scenario: self._assess(scenario) for scenario in self.subjects if scenario not in standing}
+        standing = {s: drift for s in self.scenarios if (drift := self._drifts.get(s.scenario_id)) and not drift.lost}
+        self.assessments = {scenario: self._assess(scenario) for scenario in self.scenarios if scenario not in standing}
         runs = self.thresholds.policy.num_runs
-        if wants := [Request(s, "head", runs, repeat=False) for s in self.subjects if not (s.head or s.head.ended)]:
+        if wants := [
+            TrialRequest(s, "head", runs, repeat=False) for s in self.scenarios if not (s.head or s.head.ended)
+        ]:
             return wants
 
         wants = self._recovering(standing) if self.complete else []
@@ -98,7 +102,7 @@ class DriftPlanner:
         # Single scenarios go first: they are cheap, and they may be all that is wrong with the suite.
         return (wants + self._suspects()) or broad or self._grow()
 
-    def _assess(self, scenario: Subject) -> Ruling:
+    def _assess(self, scenario: ScenarioState) -> Assessment:
         """Assesses one scenario with the gate's rules against its reference, and caches the result."""
         if (known := self._assessed.get(scenario)) and known[0] is scenario.head:
             return known[1]
@@ -118,15 +122,15 @@ class DriftPlanner:
             other = assess_scenario(scenario, self.thresholds, BaseUse.NEVER)
             assessment = other._replace(wants=other.wants or assessment.wants)
         if assessment.wants:  # the engine knows this scenario, and not its copies
-            assessment = assessment._replace(wants=assessment.wants._replace(subject=scenario))
+            assessment = assessment._replace(wants=assessment.wants._replace(scenario=scenario))
         self._assessed[scenario] = scenario.head, assessment
         return assessment
 
-    def _assess_for_drift(self, scenario: Subject) -> Ruling:
+    def _assess_for_drift(self, scenario: ScenarioState) -> Assessment:
         """Assesses the scenario as if `fail_on` were `regression`, since only a proved drop is drift."""
         return assess_scenario(scenario, self._lenient, BaseUse.NEVER)
 
-    def _lacks_reference(self, scenario: Subject) -> bool:
+    def _lacks_reference(self, scenario: ScenarioState) -> bool:
         """Says whether the scenario has no reference yet, or only the few trials on which its level was accepted."""
         track = self.state.tracks[scenario.scenario_id]
         return not scenario.stored.size or (track.accepted and scenario.stored.size < self._step)
@@ -136,7 +140,7 @@ class DriftPlanner:
         """How many trials one run may add to a scenario's reference."""
         return max(self.thresholds.policy.num_runs, self.thresholds.policy.baselines.min_samples)
 
-    def _recovering(self, standing: dict[Subject, ScenarioDrift]) -> list[Request]:
+    def _recovering(self, standing: dict[ScenarioState, ScenarioDrift]) -> list[TrialRequest]:
         """Marks the drifted scenarios that are back at their reference, and repeats those that may be."""
         wants, total = [], max(min(_RECOVERY_TRIALS, self.thresholds.policy.max_runs), self.thresholds.policy.num_runs)
         for scenario, drift in standing.items():
@@ -145,12 +149,12 @@ class DriftPlanner:
             allowed = min(drift.size / 2, max(self.thresholds.policy.baselines.min_effect, noise))
             drop = mean(before) - mean(now)
             if len(now) < total and drop <= drift.size / 2:
-                wants.append(Request(scenario, "head", min(2 * len(now), total)))
+                wants.append(TrialRequest(scenario, "head", min(2 * len(now), total)))
             elif len(now) >= total and drop <= allowed:
                 self.recovered.add(scenario)
         return wants
 
-    def _test_suite(self) -> list[Request]:
+    def _test_suite(self) -> list[TrialRequest]:
         """Tests whether the suite's drift has ended, if it has one, and then whether there is a new one."""
         tracks = self.state.tracks
         if drift := self._suite_drift:
@@ -163,13 +167,13 @@ class DriftPlanner:
                 return wants
         key = tuple(self.members)
         known = self._tested.get(key)  # a scenario's first trials never change
-        if known is None or (known.wants and all(each.subject.head.size >= each.total for each in known.wants)):
+        if known is None or (known.wants and all(each.scenario.head.size >= each.total for each in known.wants)):
             recent = {s: Samples() if drift else tracks[s.scenario_id].recent for s in self.members}
             known = self._tested[key] = suite_test.find_drop(recent, self.thresholds)
         self.search = known
-        return [each for each in known.wants if each.subject.head.size < each.total]
+        return [each for each in known.wants if each.scenario.head.size < each.total]
 
-    def _suspects(self) -> list[Request]:
+    def _suspects(self) -> list[TrialRequest]:
         """Selects the scenarios' requests that are worth their cost."""
         wants = {scenario: assessment.wants for scenario, assessment in self.assessments.items() if assessment.wants}
         still_down = self._suite_drift is not None and not self.suite_recovered
@@ -180,21 +184,21 @@ class DriftPlanner:
         worst = set(nlargest(_WHILE_DRIFTED if still_down else MOST_CONFIRMED, compared, key=self._recent_drop))
         return [each for s, each in wants.items() if s in worst or s.critical or not s.stored.size]
 
-    def _recent_drop(self, scenario: Subject) -> float:
+    def _recent_drop(self, scenario: ScenarioState) -> float:
         """Returns the scenario's largest drop in any measure, over its last few trials."""
         recent = self.state.tracks[scenario.scenario_id].recent
         late = suite_test.with_window(scenario, recent, _LATELY, self.thresholds.policy.num_runs).now
         return max(mean(column) - mean(late.measures[name]) for name, column in scenario.stored.measures.items())
 
-    def _grow(self) -> list[Request]:
+    def _grow(self) -> list[TrialRequest]:
         """Asks for trials to enlarge small references, and chooses which may join.
 
         Only a few are added in each run, to spread the cost. Trials that look worse never join, since they would hide a
         drift.
         """
-        if not (self.complete and any(any(s.head.measures[ANSWERED]) for s in self.subjects)):
+        if not (self.complete and any(any(s.head.measures[ANSWERED]) for s in self.scenarios)):
             return []
-        wanted = {s: reference_size(s, len(self.subjects), self.thresholds) - s.stored.size for s in self.assessments}
+        wanted = {s: reference_size(s, len(self.scenarios), self.thresholds) - s.stored.size for s in self.assessments}
         thin = [
             s
             for s, assessment in self.assessments.items()
@@ -205,14 +209,14 @@ class DriftPlanner:
         short = [s for s in unsuspected if wanted[s] > 0 and not self._lacks_reference(s)]
         for scenario in thin + short:
             self.planned[scenario] = max(self.thresholds.policy.num_runs, min(self._step, wanted[scenario]))
-        if wants := [Request(s, "head", total, False) for s, total in self.planned.items() if s.head.size < total]:
+        if wants := [TrialRequest(s, "head", total, False) for s, total in self.planned.items() if s.head.size < total]:
             return wants
         sides = [ScenarioSides(s, s.stored, s.head.first(self.planned[s])) for s in short]
         self.growing = thin + ([] if suite_test.looks_worse(sides, self.thresholds) else short)
         return []
 
 
-def _is_doubted(assessment: Ruling) -> bool:
+def _is_doubted(assessment: Assessment) -> bool:
     """Says whether the drop is too nearly proved for the trials to join the reference.
 
     A mere suspect's trials do join: most suspects have a lucky reference, which only more trials can correct.

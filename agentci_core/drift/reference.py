@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from math import ceil
 
 from agentci_core.drift.suite_test import KINDS, ScenarioSides, compare_suite, is_proved, pair_of
-from agentci_core.gate.samples import NO_SAMPLES, Samples, Subject
+from agentci_core.gate.samples import NO_SAMPLES, Samples, ScenarioState
 from agentci_core.gate.scenario_comparison import find_drops
-from agentci_core.gate.thresholds import Standard
+from agentci_core.gate.thresholds import Thresholds
 from agentci_core.model.acceptance import Acceptance
 from agentci_core.model.config import Policy
 from agentci_core.model.drift import Alarm, AlarmEnd, Moment, SuiteDrift, WatchHistory
@@ -47,17 +47,17 @@ class WatchState:
     tracks: Mapping[str, ScenarioHistory]
 
 
-def watch_thresholds(policy: Policy, size: int, days: float = 1) -> Standard:
+def watch_thresholds(policy: Policy, size: int, days: float = 1) -> Thresholds:
     """Works out the thresholds of a run of `size` scenarios that comes `days` after the last.
 
     A month is allowed twice a pull request's chance of a false alarm, and each run gets its share by time.
     """
     share = 2 * min(max(days, _SHORTEST_DAYS), _LONGEST_DAYS) / _MONTH_DAYS
     level = policy.baselines.significance_level * share
-    return Standard(policy, level * _SCENARIO_SHARE / size, level * (1 - _SCENARIO_SHARE))
+    return Thresholds(policy, level * _SCENARIO_SHARE / size, level * (1 - _SCENARIO_SHARE))
 
 
-def reference_size(scenario: Subject, suite_size: int, thresholds: Standard) -> int:
+def reference_size(scenario: ScenarioState, suite_size: int, thresholds: Thresholds) -> int:
     """Returns how many trials the scenario's reference should grow to.
 
     Every run reuses the reference, so its noise never averages out. A large suite needs fewer trials of each scenario.
@@ -66,7 +66,7 @@ def reference_size(scenario: Subject, suite_size: int, thresholds: Standard) -> 
     return max(wanted, thresholds.tests(scenario.measures).baseline_size)
 
 
-def align_with_suite(state: WatchState, scenarios: Sequence[Subject], alike: Collection[str]) -> WatchState:
+def align_with_suite(state: WatchState, scenarios: Sequence[ScenarioState], alike: Collection[str]) -> WatchState:
     """Fits the state to today's suite.
 
     A scenario that is not in `alike` is new or edited, and starts from the baseline's trials. If a drifted scenario was
@@ -101,7 +101,9 @@ def _without(drift: SuiteDrift, state: WatchState, gone: Collection[str]) -> Sui
     return drift.model_copy(update={"lost_share": drift.lost_share + (1 - drift.lost_share) * share})
 
 
-def raise_reference(state: WatchState, scenarios: Sequence[Subject], thresholds: Standard, now: Moment) -> WatchState:
+def raise_reference(
+    state: WatchState, scenarios: Sequence[ScenarioState], thresholds: Thresholds, now: Moment
+) -> WatchState:
     """Raises the reference where the baseline or recent runs are proved better, so that losing the gain is drift."""
     history, tracks = state.history, dict(state.tracks)
     if history.alarm:
@@ -124,7 +126,7 @@ def raise_reference(state: WatchState, scenarios: Sequence[Subject], thresholds:
     return WatchState(history, tracks)
 
 
-def _is_worse(scenario: Subject, trials: Samples, than: Samples, thresholds: Standard) -> bool:
+def _is_worse(scenario: ScenarioState, trials: Samples, than: Samples, thresholds: Thresholds) -> bool:
     """Says whether `trials` are proved worse than `than` in some measure."""
     if (
         trials.failures * than.size <= than.failures * trials.size

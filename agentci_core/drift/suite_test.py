@@ -5,11 +5,11 @@ from functools import lru_cache
 from math import sqrt
 from typing import NamedTuple
 
-from agentci_core.gate.samples import Request, Samples, Subject, mean
+from agentci_core.gate.samples import Samples, ScenarioState, TrialRequest, mean
 from agentci_core.gate.suite_comparison import OldAndNew, SuiteComparison
 from agentci_core.gate.suite_rules import SMALLEST_DROP
-from agentci_core.gate.thresholds import Standard
-from agentci_core.model.acceptance import Change
+from agentci_core.gate.thresholds import Thresholds
+from agentci_core.model.acceptance import MeanChange
 from agentci_core.model.drift import DriftKind, SuiteDrift
 from agentci_core.model.scenario import ANSWERED, PASS
 
@@ -36,7 +36,7 @@ _CLEAR = 3.5
 class ScenarioSides(NamedTuple):
     """One scenario's old and new trials."""
 
-    scenario: Subject
+    scenario: ScenarioState
     before: Samples
     now: Samples
 
@@ -53,7 +53,7 @@ class Proof(NamedTuple):
 class DropSearch(NamedTuple):
     """The state of the search for a drop: the trials that it needs next, or what it found."""
 
-    wants: list[Request]
+    wants: list[TrialRequest]
     rounds: int
     proof: Proof | None = None
     doubtful: bool = False
@@ -83,7 +83,7 @@ def _pairs(kind: DriftKind, sides: Iterable[ScenarioSides]) -> list[OldAndNew]:
     return [pair for scenario, before, now in sides if (pair := pair_of(kind, before, now, scenario.graded))]
 
 
-def compare_suite(kind: DriftKind, sides: Iterable[ScenarioSides], thresholds: Standard) -> SuiteComparison:
+def compare_suite(kind: DriftKind, sides: Iterable[ScenarioSides], thresholds: Thresholds) -> SuiteComparison:
     """Compares the scenarios that have anything to lose, with the gate's permutation test."""
     min_effect = thresholds.policy.baselines.min_effect
     return SuiteComparison(
@@ -95,7 +95,7 @@ def _can_drop(side: ScenarioSides) -> bool:
     return bool(side.before.passes or side.scenario.graded)
 
 
-def is_proved(comparison: SuiteComparison, thresholds: Standard) -> bool:
+def is_proved(comparison: SuiteComparison, thresholds: Thresholds) -> bool:
     return (
         comparison.z > 2
         and thresholds.matters(comparison.total_drop)
@@ -112,15 +112,15 @@ def _figures(pair: OldAndNew) -> tuple[float, float, float]:
     return mean(old), pair.drop, spread * (1 / len(old) + 1 / len(new))
 
 
-def change_of(kind: DriftKind, sides: Iterable[ScenarioSides]) -> tuple[float, Change] | None:
+def change_of(kind: DriftKind, sides: Iterable[ScenarioSides]) -> tuple[float, MeanChange] | None:
     """Returns the reference's mean and the change from it, or None if no scenario has values of this kind."""
     if not (figures := list(map(_figures, _pairs(kind, sides)))):
         return None
     before, drop, variance = map(sum, zip(*figures, strict=True))
-    return before / len(figures), Change(size=-drop / len(figures), noise=sqrt(variance) / len(figures))
+    return before / len(figures), MeanChange(size=-drop / len(figures), noise=sqrt(variance) / len(figures))
 
 
-def with_window(scenario: Subject, recent: Samples, window: int, rounds: int) -> ScenarioSides:
+def with_window(scenario: ScenarioState, recent: Samples, window: int, rounds: int) -> ScenarioSides:
     """Pairs the reference with the newest `window` trials of earlier runs and the first `rounds` of today's."""
     today = scenario.head.first(rounds)
     return ScenarioSides(
@@ -128,13 +128,13 @@ def with_window(scenario: Subject, recent: Samples, window: int, rounds: int) ->
     )
 
 
-def _stage_sizes(thresholds: Standard, extras: Sequence[int] = _EXTRA_TRIALS) -> list[int]:
+def _stage_sizes(thresholds: Thresholds, extras: Sequence[int] = _EXTRA_TRIALS) -> list[int]:
     """Lists how many trials each scenario has at each stage."""
     policy = thresholds.policy
     return sorted({min(policy.num_runs + extra, policy.max_runs) for extra in extras})
 
 
-def find_drop(members: dict[Subject, Samples], thresholds: Standard) -> DropSearch:
+def find_drop(members: dict[ScenarioState, Samples], thresholds: Thresholds) -> DropSearch:
     """Goes through the stages until one proves a drop, gives up, or needs trials that have not run.
 
     `members` maps each scenario, whose planned trials have run, to its trials from earlier runs.
@@ -145,7 +145,7 @@ def find_drop(members: dict[Subject, Samples], thresholds: Standard) -> DropSear
     repeated = [scenario for scenario in members if scenario.stored.passes or scenario.graded]
     kinds = KINDS if any(scenario.graded for scenario in members) else KINDS[:1]
     for step, rounds in enumerate(stages):
-        if wants := [Request(scenario, "head", rounds) for scenario in repeated if scenario.head.size < rounds]:
+        if wants := [TrialRequest(scenario, "head", rounds) for scenario in repeated if scenario.head.size < rounds]:
             return DropSearch(wants, stages[max(0, step - 1)])
         promising = doubtful = False
         for window in windows:
@@ -177,13 +177,15 @@ def _is_large(kind: DriftKind, sides: Sequence[ScenarioSides]) -> bool:
     return found is not None and -found[1].size >= SMALLEST_DROP
 
 
-def looks_worse(sides: Sequence[ScenarioSides], thresholds: Standard) -> bool:
+def looks_worse(sides: Sequence[ScenarioSides], thresholds: Thresholds) -> bool:
     """Says whether the new trials are too low to join the reference."""
     comparisons = ((kind, compare_suite(kind, sides, thresholds)) for kind in KINDS)
     return any(comparison.z >= _DOUBT and _is_large(kind, sides) for kind, comparison in comparisons)
 
 
-def check_recovery(drift: SuiteDrift, members: Sequence[Subject], thresholds: Standard) -> tuple[list[Request], bool]:
+def check_recovery(
+    drift: SuiteDrift, members: Sequence[ScenarioState], thresholds: Thresholds
+) -> tuple[list[TrialRequest], bool]:
     """Tests whether the suite's drift has ended. Returns the trials still needed, and whether it has.
 
     Failing to find the drop again is not enough. Fresh trials must be at the reference's level, and there must be
@@ -193,7 +195,7 @@ def check_recovery(drift: SuiteDrift, members: Sequence[Subject], thresholds: St
     if drift.lost or not members:
         return [], False
     for rounds in _stage_sizes(thresholds, _TO_RECOVER):
-        if wants := [Request(scenario, "head", rounds) for scenario in members if scenario.head.size < rounds]:
+        if wants := [TrialRequest(scenario, "head", rounds) for scenario in members if scenario.head.size < rounds]:
             return wants, False
         found = change_of(drift.kind, [ScenarioSides(s, s.stored, s.head.first(rounds)) for s in members])
         assert found

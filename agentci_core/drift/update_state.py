@@ -7,9 +7,9 @@ from itertools import combinations
 from agentci_core.drift.planner import DriftPlanner
 from agentci_core.drift.reference import ScenarioHistory, WatchState
 from agentci_core.drift.suite_test import KINDS, WINDOWS, Proof, ScenarioSides, change_of, with_window
-from agentci_core.gate.samples import NO_SAMPLES, Subject, mean
+from agentci_core.gate.samples import NO_SAMPLES, ScenarioState, mean
 from agentci_core.gate.scenario_finding import describe_change
-from agentci_core.model.acceptance import Change
+from agentci_core.model.acceptance import MeanChange
 from agentci_core.model.drift import Alarm, AlarmEnd, ScenarioDrift, ScheduledRun, SuiteDrift, WatchHistory
 from agentci_core.model.verdict import Tally
 
@@ -19,7 +19,7 @@ _READINGS = 60
 """How many runs the history keeps."""
 
 
-def last_unchanged(changes: Sequence[Change]) -> tuple[int, int]:
+def last_unchanged(changes: Sequence[MeanChange]) -> tuple[int, int]:
     """Dates a drop: returns the positions of the last run surely before it, and of the last most likely before it.
 
     It fits "level, then a slope, then level again" by weighted least squares, for every start and end. The first result
@@ -70,7 +70,7 @@ def _reading(planner: DriftPlanner) -> ScheduledRun:
     )
 
 
-def _scenario_drift(planner: DriftPlanner, scenario: Subject) -> ScenarioDrift:
+def _scenario_drift(planner: DriftPlanner, scenario: ScenarioState) -> ScenarioDrift:
     drop, history = planner.assessments[scenario].drop, planner.state.history
     assert drop
     track = planner.state.tracks[scenario.scenario_id]
@@ -135,6 +135,6 @@ def _tracks(planner: DriftPlanner) -> dict[str, ScenarioHistory]:
     return tracks
 
 
-def _did_as_well(scenario: Subject, planner: DriftPlanner) -> bool:
+def _did_as_well(scenario: ScenarioState, planner: DriftPlanner) -> bool:
     assessment = planner.assessments.get(scenario)
     return assessment is not None and assessment.drop is None

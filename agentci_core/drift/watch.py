@@ -12,7 +12,7 @@ from agentci_core.engine.mode import JobResult
 from agentci_core.github.rest import GitHubError, Rest
 from agentci_core.model.acceptance import Acceptance
 from agentci_core.model.baseline import Baseline
-from agentci_core.model.drift import Moment, Watch, WatchHistory
+from agentci_core.model.drift import Moment, StoredWatch, WatchHistory
 from agentci_core.model.run import Run
 from agentci_core.support.errors import EvaluationError
 
@@ -47,7 +47,7 @@ class WatchStore:
 
         Each scenario takes its trials from the baseline when the watch first meets it.
         """
-        watch = Watch(history=WatchHistory(reference=now))
+        watch = StoredWatch(history=WatchHistory(reference=now))
         reference = Baseline(suite=self.suite, commit=None, recorded_at=now.at, run_id="", scenarios={}, watch=watch)
         self.save(reference)
         return reference
@@ -145,7 +145,7 @@ def answer_command(rest: Rest, issue_number: int, comment_id: int, body: str) ->
     return None
 
 
-def _stored_watch(reference: Baseline) -> Watch:
+def _stored_watch(reference: Baseline) -> StoredWatch:
     if reference.watch is None:
         raise EvaluationError(f"The store's `{reference.suite}` holds no drift watch.", fix="Rename that suite.")
     return reference.watch

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pydantic import ValidationError
 
 from agentci_core.baselines.building import baseline_of_run
-from agentci_core.baselines.pools import comparable_pools, subjects_of, unlike_notes
+from agentci_core.baselines.pools import comparable_pools, scenario_states, unlike_notes
 from agentci_core.engine.results import decided_run
 from agentci_core.engine.rounds import Attempt, Trials, planned_trials, run_rounds
 from agentci_core.gate.decision import decide
@@ -38,8 +38,8 @@ async def compare_with(baseline: Baseline, earlier_ids: list[str], after: Run) -
     stored = {result.scenario_id: result.trials for result in after.scenarios}
     # Decide as the run itself did, if it has the later trials for that. Otherwise its first round must count as proof.
     for live in (True, False):
-        gate = Gate(subjects_of(infos, pools), _policy(after), live=live, whole=not after.filtered)
-        if await _replay(gate, stored) or not gate.standard.set_aside:
+        gate = Gate(scenario_states(infos, pools), _policy(after), live=live, whole=not after.filtered)
+        if await _replay(gate, stored) or not gate.thresholds.set_aside:
             break
     unusable = set(earlier_ids) - set(baseline.scenarios)
     notes = unlike_notes([info for info in infos if info.scenario_id not in unusable], baseline, pools)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from agentci_core.baselines.lookup import Lookup
-from agentci_core.baselines.pools import comparable_pools, subjects_of, unlike_notes
+from agentci_core.baselines.pools import comparable_pools, scenario_states, unlike_notes
 from agentci_core.engine.change import Change, change_from_baseline
 from agentci_core.engine.mode import JobResult, Steps
 from agentci_core.engine.older_commit import Base
@@ -13,7 +13,7 @@ from agentci_core.engine.rounds import Attempt, RunRound, Trials, planned_trials
 from agentci_core.engine.session import Session, SessionSetup
 from agentci_core.gate.decision import Decision, cannot_pass, decide
 from agentci_core.gate.planner import Gate
-from agentci_core.gate.samples import NO_SAMPLES, Samples, Subject
+from agentci_core.gate.samples import NO_SAMPLES, Samples, ScenarioState
 from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.baseline import Pool
 from agentci_core.model.run import Run
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from agentci_core.model.acceptance import Acceptance, Blocked
 
 
-def hold_to_baseline(subjects: Sequence[Subject], lookup: Lookup, change: Change, *, with_base: bool) -> None:
+def hold_to_baseline(scenarios: Sequence[ScenarioState], lookup: Lookup, change: Change, *, with_base: bool) -> None:
     """Marks what each scenario's stored trials may be used for, and whether the change added or edited it.
 
     `subjects` come with their comparable pools, and `with_base` says whether the base commit may be run.
@@ -35,23 +35,27 @@ def hold_to_baseline(subjects: Sequence[Subject], lookup: Lookup, change: Change
     level = baseline.level if baseline else None
     at_level, below = (pools | level.scenarios, set(level.below)) if level else (pools, set())
     # A baseline in which most scenarios never passed may have been recorded before a key or a service was there.
-    doubtful = 2 * sum(bool(s.stored.size and not s.stored.passes) for s in subjects) > len(subjects)
+    doubtful = 2 * sum(bool(s.stored.size and not s.stored.passes) for s in scenarios) > len(scenarios)
     behind = bool(origin and origin.commits_behind)
-    for subject in subjects:
-        name = subject.scenario_id
+    for scenario in scenarios:
+        name = scenario.scenario_id
         accepted = at_level.get(name)
-        subject.outdated = behind or doubtful or subject.stored.crashed
-        subject.missing_baseline = lookup.missing
-        subject.adopted = change.adds_suite and baseline is None
-        subject.passes_at_level = bool(accepted and 2 * sum(accepted.passed) > len(accepted.passed))
-        if accepted and subject.stored and name in below and _alike(accepted, pools[name]):
-            subject.below_level, subject.since_fall, subject.stored = True, subject.stored, Samples.of_pool(accepted)
-        if name in change.asked_for and not subject.stored:
-            subject.earlier, subject.new = (_passes(accepted), False) if accepted else (NO_SAMPLES, True)
-        if origin and origin.blocks_only and subject.stored:
-            subject.blocks_only, subject.since_fall = origin.blocks_only, NO_SAMPLES
-            if with_base and subject.stored.failures:  # only the base's failures today can excuse it
-                subject.stored = NO_SAMPLES
+        scenario.outdated = behind or doubtful or scenario.stored.crashed
+        scenario.missing_baseline = lookup.missing
+        scenario.adopted = change.adds_suite and baseline is None
+        scenario.passes_at_level = bool(accepted and 2 * sum(accepted.passed) > len(accepted.passed))
+        if accepted and scenario.stored and name in below and _alike(accepted, pools[name]):
+            scenario.below_level, scenario.since_fall, scenario.stored = (
+                True,
+                scenario.stored,
+                Samples.of_pool(accepted),
+            )
+        if name in change.asked_for and not scenario.stored:
+            scenario.earlier, scenario.new = (_passes(accepted), False) if accepted else (NO_SAMPLES, True)
+        if origin and origin.blocks_only and scenario.stored:
+            scenario.blocks_only, scenario.since_fall = origin.blocks_only, NO_SAMPLES
+            if with_base and scenario.stored.failures:  # only the base's failures today can excuse it
+                scenario.stored = NO_SAMPLES
 
 
 def _alike(one: Pool, other: Pool) -> bool:
@@ -101,12 +105,12 @@ class _EvaluationSteps(Steps):
         self._change = mode.change or change_from_baseline(suite, lookup.baseline)
         self.pools = comparable_pools(infos, lookup.baseline)
         self.planned = {info.scenario_id: info.num_runs or suite.config.num_runs for info in infos}
-        subjects = subjects_of(infos, self.pools, suite.config.run_first)
-        hold_to_baseline(subjects, lookup, self._change, with_base=base is not None)
+        scenarios = scenario_states(infos, self.pools, suite.config.run_first)
+        hold_to_baseline(scenarios, lookup, self._change, with_base=base is not None)
         base_use = BaseUse.NEVER if base is None else BaseUse.ALWAYS if base.always else BaseUse.ON_DOUBT
         blocked = mode.blocked and mode.blocked.under_ids({info.fingerprint: info.scenario_id for info in infos})
         self.planner = Gate(
-            subjects, suite.config, base_use, self._waivers(), whole=not suite.filtered, blocked=blocked
+            scenarios, suite.config, base_use, self._waivers(), whole=not suite.filtered, blocked=blocked
         )
 
     def _waivers(self) -> "Waivers | None":
@@ -134,7 +138,7 @@ class _EvaluationSteps(Steps):
             *self._change.notes,
             *self._lookup.notes,
             *unlike_notes(self.session.infos, self._lookup.baseline, self.pools),
-            *_without_a_model(self.planner.subjects),
+            *_without_a_model(self.planner.scenarios),
         ]
 
     def finish(self, run: Run) -> JobResult:
@@ -158,9 +162,9 @@ def _was_red(blocked: "Blocked | None") -> list[str]:
     ]
 
 
-def _without_a_model(subjects: Sequence[Subject]) -> list[str]:
+def _without_a_model(scenarios: Sequence[ScenarioState]) -> list[str]:
     """Gives the note on scenarios that passed with no model call, which suggests a cache."""
-    names = [s.scenario_id for s in subjects if s.calls_model and s.head.passes and not s.head.called_model]
+    names = [s.scenario_id for s in scenarios if s.calls_model and s.head.passes and not s.head.called_model]
     if not names:
         return []
     return [

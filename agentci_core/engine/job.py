@@ -17,7 +17,7 @@ from agentci_core.report.progress import Progress
 from agentci_core.support.units import dollars
 
 if TYPE_CHECKING:
-    from agentci_core.engine.shards.merge import Merge, Part
+    from agentci_core.engine.shards.merge import FinishedShard, Merge
 
 
 def announce_estimate(progress: Progress, pools: Mapping[str, Pool], planned: Mapping[str, int]) -> float | None:
@@ -42,7 +42,7 @@ class Job:
     mode: Mode
     lookup: Lookup = field(default_factory=Lookup)
     """The baseline that the store gave, or why there is none."""
-    shards: "Sequence[Part]" = ()
+    shards: "Sequence[FinishedShard]" = ()
     """Finished shards. Their trials are used first, and only what they lack is run."""
     command: Sequence[str] = ("agentci", "eval")
     """The command line that evaluates the same suite again, for the reports."""
@@ -69,7 +69,7 @@ async def run_job(job: Job) -> JobResult:
         return replace(result, run=await session.close(result.run))
 
 
-def _start_merge(shards: "Sequence[Part]", session: Session) -> "Merge | None":
+def _start_merge(shards: "Sequence[FinishedShard]", session: Session) -> "Merge | None":
     if not shards:
         return None
     from agentci_core.engine.shards.merge import Merge  # other runs do not pay for the import

@@ -13,7 +13,7 @@ from agentci_core.engine.older_commit import Base, LazyBase
 from agentci_core.engine.rounds import Attempt, RunRound, Trials, planned_trials
 from agentci_core.engine.session import Session, SessionSetup
 from agentci_core.gate.decision import Decision, without_verdict
-from agentci_core.gate.pooling import Pooling
+from agentci_core.gate.pooling import PoolPlanner
 from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.baseline import Baseline
 from agentci_core.model.run import Run
@@ -23,7 +23,7 @@ from agentci_core.support.errors import EvaluationError
 from agentci_core.support.git import Repo
 
 if TYPE_CHECKING:
-    from agentci_core.acceptance.carried import Carried
+    from agentci_core.acceptance.merged import MergedAcceptances
     from agentci_core.model.acceptance import Acceptance
 
 _LONGEST_REASON = 500
@@ -47,13 +47,15 @@ class LevelCommits:
     commits: dict[str, str]
     """The level's commit of each scenario, where that can be run."""
     session: Session
-    pooling: Pooling
+    pooling: PoolPlanner
     run_trials: RunRound
     notes: list[str] = field(default_factory=list)
     _bases: dict[str, LazyBase] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        runnable = (s for s in self.pooling.subjects if s.scenario_id in self.commits and not self.pooling.is_edited(s))
+        runnable = (
+            s for s in self.pooling.scenarios if s.scenario_id in self.commits and not self.pooling.is_edited(s)
+        )
         self.pooling.check.bases |= dict.fromkeys(runnable, BaseUse.ON_DOUBT)
 
     async def run_round(self, attempts: list[Attempt]) -> None:
@@ -88,11 +90,11 @@ class LevelCommits:
     def _limit(self, commit: str, use: BaseUse | None, why: str | bool) -> None:
         """Tells the planner that a commit's failures prove nothing, or with `use=None` that it cannot be run."""
         bases = self.pooling.check.bases
-        for subject in [subject for subject in bases if self.commits[subject.scenario_id] == commit]:
+        for scenario in [scenario for scenario in bases if self.commits[scenario.scenario_id] == commit]:
             if use:
-                bases[subject] = use
+                bases[scenario] = use
             else:
-                del bases[subject]
+                del bases[scenario]
         if why:
             self.notes.append(f"The accepted level's commit {commit[:7]} {why}")
 
@@ -135,21 +137,21 @@ class RecordBaseline:
 
 
 class _RecordingSteps(Steps):
-    planner: Pooling
+    planner: PoolPlanner
 
     def __init__(self, mode: RecordBaseline, session: Session, lookup: Lookup, run_trials: RunRound) -> None:
         super().__init__(session, run_trials)
         self._mode, self._lookup = mode, lookup
-        self._carried: Carried | None = None
+        self._carried: MergedAcceptances | None = None
         if mode.acceptances:
-            from agentci_core.acceptance import carried  # other runs do not pay for the import
+            from agentci_core.acceptance import merged  # other runs do not pay for the import
 
-            self._carried = carried.Carried(mode.acceptances, session.infos)
+            self._carried = merged.MergedAcceptances(mode.acceptances, session.infos)
         self.planner = pooling_for(
             session.suite, session.infos, lookup, accept_all=mode.accept is not None, carried=self._carried
         )
         self.pools = comparable_pools(session.infos, previous_of(lookup))
-        self.planned = {subject.scenario_id: len(span) for subject, span in self.planner.joining.items()}
+        self.planned = {scenario.scenario_id: len(span) for scenario, span in self.planner.joining.items()}
         self.first_index = {name: pool.next_index for name, pool in self.pools.items()}
         self._older = mode.older and LevelCommits(
             mode.older, mode.level_commits(lookup), session, self.planner, run_trials

@@ -1,6 +1,6 @@
 """Continues a finished run of the same commit and base, so that no trial is paid for twice."""
 
-from agentci_core.acceptance.blockers import definition
+from agentci_core.acceptance.blockers import definition_digest
 from agentci_core.engine.rounds import Attempt, RunRound
 from agentci_core.engine.session import Session
 from agentci_core.model.run import Run
@@ -9,8 +9,10 @@ from agentci_core.model.trial import Trial
 
 def resuming(finished: Run, session: Session, run_round: RunRound) -> RunRound:
     """Wraps `run_round` so that it runs only the trials that the finished run has not scored."""
-    now = {info.scenario_id: definition(info) for info in session.infos}
-    unchanged = {each.scenario_id: each for each in finished.scenarios if now.get(each.scenario_id) == definition(each)}
+    now = {info.scenario_id: definition_digest(info) for info in session.infos}
+    unchanged = {
+        each.scenario_id: each for each in finished.scenarios if now.get(each.scenario_id) == definition_digest(each)
+    }
 
     def earlier_trial(attempt: Attempt) -> Trial | None:
         if (result := unchanged.get(attempt.scenario_id)) is None:

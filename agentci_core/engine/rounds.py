@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import Any, Protocol
 
-from agentci_core.gate.samples import Request, Samples, Subject
+from agentci_core.gate.samples import Samples, ScenarioState, TrialRequest
 from agentci_core.model.trial import Side, Trial
 
 _SIDES: tuple[Side, ...] = ("head", "base")
@@ -42,9 +42,9 @@ class Planner(Protocol):
     """Says which trials to run next, from the samples that `run_rounds` has put into its subjects."""
 
     @property
-    def subjects(self) -> Sequence[Subject]: ...
+    def scenarios(self) -> Sequence[ScenarioState]: ...
 
-    def next_trials(self) -> list[Request]: ...
+    def next_trials(self) -> list[TrialRequest]: ...
 
 
 Trials = Mapping[tuple[str, Side], Sequence[Trial]]
@@ -60,16 +60,16 @@ async def run_rounds(
 
     A round ends before the next is planned, so the order in which trials finish never changes the verdict.
     """
-    subjects = {subject.scenario_id: subject for subject in planner.subjects}
+    subjects = {scenario.scenario_id: scenario for scenario in planner.scenarios}
     while requests := planner.next_trials():
         attempts = _attempts_for(requests, trials, first_index or {})
         assert attempts, "the gate asked for trials that it already has"
         await run_round(attempts)
         for name, side, paired in dict.fromkeys((each.scenario_id, each.side, each.paired) for each in attempts):
-            subject = subjects[name]
-            _update_samples(subject, side, paired, trials)
-            if side == "base" and subject.head.cached:  # the base's trial may have shown that there is no cache
-                _update_samples(subject, "head", False, trials)
+            scenario = subjects[name]
+            _update_samples(scenario, side, paired, trials)
+            if side == "base" and scenario.head.cached:  # the base's trial may have shown that there is no cache
+                _update_samples(scenario, "head", False, trials)
 
 
 def planned_trials(trials: Trials) -> Iterator[Trial]:
@@ -77,11 +77,11 @@ def planned_trials(trials: Trials) -> Iterator[Trial]:
     return (trial for key in trials if key[1] == "head" for trial in trials[key] if not trial.repeat)
 
 
-def _attempts_for(requests: Iterable[Request], trials: Trials, first_index: Mapping[str, int]) -> list[Attempt]:
+def _attempts_for(requests: Iterable[TrialRequest], trials: Trials, first_index: Mapping[str, int]) -> list[Attempt]:
     """Lists the trials that the requests still lack. The two trials of a pair are next to each other."""
     attempts: list[Attempt] = []
-    for subject, side, total, repeat in requests:
-        name, paired = subject.scenario_id, side == "both"
+    for scenario, side, total, repeat in requests:
+        name, paired = scenario.scenario_id, side == "both"
         by_side = []
         for each in _SIDES if side == "both" else (side,):
             done = trials.get((name, each), ())
@@ -92,10 +92,10 @@ def _attempts_for(requests: Iterable[Request], trials: Trials, first_index: Mapp
     return attempts
 
 
-def _update_samples(subject: Subject, side: Side, paired: bool, trials: Trials) -> None:
-    if not (alike := [trial for trial in trials.get((subject.scenario_id, side), ()) if trial.paired == paired]):
+def _update_samples(scenario: ScenarioState, side: Side, paired: bool, trials: Trials) -> None:
+    if not (alike := [trial for trial in trials.get((scenario.scenario_id, side), ()) if trial.paired == paired]):
         return
     # If the base has to ask its model today and the head never does, that is the change's doing.
-    calls_model = subject.calls_model and not (side == "head" and subject.base.called_model)
-    samples = Samples.of_trials(alike, subject.measures, calls_model=calls_model)
-    setattr(subject, f"paired_{side}" if paired else side, samples)
+    calls_model = scenario.calls_model and not (side == "head" and scenario.base.called_model)
+    samples = Samples.of_trials(alike, scenario.measures, calls_model=calls_model)
+    setattr(scenario, f"paired_{side}" if paired else side, samples)

@@ -24,7 +24,7 @@ from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import open_models
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.config import Config, Policy
-from agentci_core.model.run import Run, RunHeader, Said, ScenarioInfo
+from agentci_core.model.run import Run, RunHeader, ScenarioInfo, StoredMessage
 from agentci_core.model.scenario import Case
 from agentci_core.model.shard import Shard
 from agentci_core.model.suite import Suite
@@ -195,7 +195,9 @@ def _describe(case: Case, judges: str | None, users: "Users | None") -> Scenario
         file=case.file,
         line=case.line,
         input=excerpt(scenario.opening or request or "", _LONGEST_INPUT),
-        earlier=tuple(Said(role=each.role, content=excerpt(each.text, _LONGEST_INPUT)) for each in scenario.history),
+        earlier=tuple(
+            StoredMessage(role=each.role, content=excerpt(each.text, _LONGEST_INPUT)) for each in scenario.history
+        ),
         critical=scenario.critical,
         known_failing=scenario.known_failing and redact(scenario.known_failing),
         num_runs=scenario.num_runs,

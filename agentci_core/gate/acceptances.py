@@ -3,9 +3,9 @@
 from collections.abc import Container, Sequence
 from typing import Protocol
 
-from agentci_core.gate.samples import Request, Subject
-from agentci_core.gate.scenario_rules import Ruling
-from agentci_core.gate.thresholds import Standard
+from agentci_core.gate.samples import ScenarioState, TrialRequest
+from agentci_core.gate.scenario_rules import Assessment
+from agentci_core.gate.thresholds import Thresholds
 
 
 class PullRequestAcceptances(Protocol):
@@ -22,7 +22,7 @@ class PullRequestAcceptances(Protocol):
     def sets_apart(self, scenario_id: str, /) -> bool:
         """Says whether the suite test must leave the scenario out, because its own regression was accepted."""
 
-    def review(self, scenario: Subject, assessment: Ruling, thresholds: Standard, /) -> Ruling:
+    def review(self, scenario: ScenarioState, assessment: Assessment, thresholds: Thresholds, /) -> Assessment:
         """Marks the assessment as waived if the scenario is no worse than was accepted, or asks for trials to tell."""
 
 
@@ -32,7 +32,9 @@ class MergedAcceptances(Protocol):
     def concerns(self, scenario_id: str, /) -> bool:
         """Says whether an acceptance may lower the scenario's level, so that it needs a full pool of new trials."""
 
-    def covers(self, scenario: Subject, thresholds: Standard, /, *, as_suspect: bool = False) -> bool | Request:
+    def covers(
+        self, scenario: ScenarioState, thresholds: Thresholds, /, *, as_suspect: bool = False
+    ) -> bool | TrialRequest:
         """Says whether the scenario is no worse than was accepted, or asks for the trials that could tell.
 
         With `as_suspect`, an acceptance counts even if its report only listed the scenario as a suspect.
@@ -41,5 +43,5 @@ class MergedAcceptances(Protocol):
     def covers_excuse(self, scenario_id: str, /) -> bool:
         """Says whether someone accepted that the scenario fails both with and without their change."""
 
-    def covers_suite(self, scenarios: Sequence[Subject], /) -> bool:
+    def covers_suite(self, scenarios: Sequence[ScenarioState], /) -> bool:
         """Says whether a drop of the whole suite was accepted, and the suite has dropped no further than that."""

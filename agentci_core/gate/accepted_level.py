@@ -9,16 +9,16 @@ from enum import Enum, auto
 from statistics import median
 
 from agentci_core.gate.acceptances import MergedAcceptances
-from agentci_core.gate.samples import NO_SAMPLES, Request, Samples, Subject
+from agentci_core.gate.samples import NO_SAMPLES, Samples, ScenarioState, TrialRequest
 from agentci_core.gate.scenario_comparison import find_drops, trials_wanted
-from agentci_core.gate.scenario_rules import BaseUse, Ruling, assess_scenario
+from agentci_core.gate.scenario_rules import Assessment, BaseUse, assess_scenario
 from agentci_core.gate.side_by_side import DropCause, scenario_cause
 from agentci_core.gate.suite_comparison import compare_suite
 from agentci_core.gate.suite_rules import SuiteAssessment, SuiteTest
-from agentci_core.gate.thresholds import Standard
+from agentci_core.gate.thresholds import Thresholds
 from agentci_core.model.verdict import Status
 
-Rounds = Iterator[list[Request]]
+Rounds = Iterator[list[TrialRequest]]
 """A plan written as a generator. It yields each round's requests, and resumes once those trials have run."""
 
 # A false gain only renews the level's trials, so a gain needs less proof than a fall.
@@ -35,7 +35,7 @@ _NOT_RUN = Samples(ended=True)
 """Stands for the trials of a level commit that cannot be run."""
 
 
-class Outcome(Enum):
+class LevelOutcome(Enum):
     """How a scenario compares with its accepted level in this run."""
 
     STEADY = auto()
@@ -58,14 +58,20 @@ class Outcome(Enum):
     UNSCORED = auto()
 
 
-BELOW = frozenset({Outcome.FELL, Outcome.FELL_FROM_STORED, Outcome.STILL_BELOW})
+BELOW = frozenset({LevelOutcome.FELL, LevelOutcome.FELL_FROM_STORED, LevelOutcome.STILL_BELOW})
 _UNEXPLAINED = frozenset(
-    {Outcome.DRIFTED, Outcome.HELD, Outcome.SUSPECT, Outcome.FELL_FROM_STORED, Outcome.STILL_BELOW}
+    {
+        LevelOutcome.DRIFTED,
+        LevelOutcome.HELD,
+        LevelOutcome.SUSPECT,
+        LevelOutcome.FELL_FROM_STORED,
+        LevelOutcome.STILL_BELOW,
+    }
 )
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class PriorState:
     """A scenario's state before this run. The level's trials themselves are in the scenario's `stored`."""
 
     kept: int = 0
@@ -80,14 +86,14 @@ class Standing:
     """Whether the level's trials are of an earlier version. The level's commit was not meant to pass this one."""
 
 
-def clearly_below(now: Samples, level: Samples, thresholds: Standard) -> bool:
+def clearly_below(now: Samples, level: Samples, thresholds: Thresholds) -> bool:
     """Says whether, in some measure, every one of several trials is clearly worse than the level's median."""
     return now.size >= _CLEAR_TRIALS and any(
         thresholds.matters(median(level.measures[name]) - max(values)) for name, values in now.measures.items()
     )
 
 
-def ask(wanted: Callable[[], list[Request]]) -> Rounds:
+def ask(wanted: Callable[[], list[TrialRequest]]) -> Rounds:
     """Yields rounds of requests until none is wanted."""
     while requests := wanted():
         yield requests
@@ -97,25 +103,25 @@ class LevelCheck:
     """Compares scenarios with the accepted level. Once `rounds` is exhausted, the public fields hold the results."""
 
     def __init__(
-        self, priors: Mapping[Subject, Standing], thresholds: Standard, carried: MergedAcceptances | None
+        self, priors: Mapping[ScenarioState, PriorState], thresholds: Thresholds, carried: MergedAcceptances | None
     ) -> None:
         """`carried` holds the acceptances of the pull requests that were merged since the last baseline."""
         self._priors, self._thresholds, self._carried = priors, thresholds, carried
-        self._gain_thresholds = Standard(
+        self._gain_thresholds = Thresholds(
             thresholds.policy, _SCENARIO_GAIN_LEVEL, _SUITE_GAIN_LEVEL, thresholds.set_aside
         )
-        self.bases: dict[Subject, BaseUse] = {}
+        self.bases: dict[ScenarioState, BaseUse] = {}
         """How each scenario's level commit may be used. For a scenario that is not here, it cannot be run."""
-        self.outcomes: dict[Subject, Outcome] = {}
+        self.outcomes: dict[ScenarioState, LevelOutcome] = {}
         """Each scenario's outcome. A scenario that is not here is steady."""
-        self.assessments: dict[Subject, Ruling] = {}
+        self.assessments: dict[ScenarioState, Assessment] = {}
         self.suite = SuiteAssessment(Status.PASSED)
-        self.fell_together: set[Subject] = set()
+        self.fell_together: set[ScenarioState] = set()
         """The scenarios that took part in a new drop of the whole suite."""
         self.bad_start = False
         """Whether the first round was clearly worse than the level."""
 
-    def rounds(self, scenarios: Sequence[Subject]) -> Rounds:
+    def rounds(self, scenarios: Sequence[ScenarioState]) -> Rounds:
         """Applies acceptances, then checks for recoveries, drops and gains, in that order.
 
         The given scenarios all have a level, and their planned trials have run.
@@ -136,13 +142,13 @@ class LevelCheck:
         if suite_accepted:
             self._apply_suite_acceptance(scenarios)
             return
-        rest = [scenario for scenario in members if self.outcomes.get(scenario) not in (*BELOW, Outcome.DRIFTED)]
+        rest = [scenario for scenario in members if self.outcomes.get(scenario) not in (*BELOW, LevelOutcome.DRIFTED)]
         assessment = yield from self._check_suite(rest if len(rest) > 1 else [])  # one alone has had its test
         if self.suite.status is Status.PASSED:  # else it has not recovered from an earlier fall
             self.suite = assessment
         if assessment.status is Status.DRIFTED:
             yield from self._check_scenarios(assessment.members, suite_drifted=True)
-            self.outcomes |= {s: Outcome.HELD for s in assessment.members if s not in self.outcomes}
+            self.outcomes |= {s: LevelOutcome.HELD for s in assessment.members if s not in self.outcomes}
         elif assessment.status is Status.PASSED:
             yield from self._check_scenarios(members if suite_first else ())
             yield from self._check_suite_gain([s for s in self._open(members) if not self._priors[s].edited])
@@ -154,40 +160,40 @@ class LevelCheck:
         """
         for scenario, outcome in self.outcomes.items():
             if self._carried and outcome in _UNEXPLAINED and self._carried.covers_excuse(scenario.scenario_id):
-                self.outcomes[scenario] = Outcome.ACCEPTED
+                self.outcomes[scenario] = LevelOutcome.ACCEPTED
         if self._carried and self.suite.status.fails and BELOW.isdisjoint(self.outcomes.values()):
             self.suite, self.fell_together = SuiteAssessment(Status.PASSED), set()
 
-    def _open(self, scenarios: Sequence[Subject]) -> list[Subject]:
+    def _open(self, scenarios: Sequence[ScenarioState]) -> list[ScenarioState]:
         """Selects the scored scenarios that have no outcome yet."""
         return [scenario for scenario in _scored(scenarios) if scenario not in self.outcomes]
 
-    def _apply_scenario_acceptances(self, scenarios: Sequence[Subject]) -> list[Request]:
+    def _apply_scenario_acceptances(self, scenarios: Sequence[ScenarioState]) -> list[TrialRequest]:
         """Marks the scenarios that an acceptance covers, and asks for more trials where that is unclear."""
         assert self._carried
         wants = []
         for scenario in self._open(scenarios):
             covered = self._carried.covers(scenario, self._thresholds)
-            if isinstance(covered, Request):
+            if isinstance(covered, TrialRequest):
                 wants.append(covered)
             elif covered:
-                self.outcomes[scenario] = Outcome.ACCEPTED
+                self.outcomes[scenario] = LevelOutcome.ACCEPTED
         return wants
 
-    def _apply_suite_acceptance(self, scenarios: Sequence[Subject]) -> None:
+    def _apply_suite_acceptance(self, scenarios: Sequence[ScenarioState]) -> None:
         """Applies an accepted drop of the suite to its scenarios.
 
         A scenario that also dropped by itself is covered only if the accepted report listed it.
         """
         assert self._carried
         for scenario in _scored(scenarios):
-            by_itself = self.outcomes.get(scenario) in (*BELOW, Outcome.SUSPECT, Outcome.DRIFTED)
+            by_itself = self.outcomes.get(scenario) in (*BELOW, LevelOutcome.SUSPECT, LevelOutcome.DRIFTED)
             by_itself &= not self._priors[scenario].with_suite
             if not by_itself or self._carried.covers(scenario, self._thresholds, as_suspect=True) is True:
-                self.outcomes[scenario] = Outcome.ACCEPTED
+                self.outcomes[scenario] = LevelOutcome.ACCEPTED
         self.suite = SuiteAssessment(Status.PASSED)
 
-    def _check_recovery(self, below: Sequence[Subject]) -> Rounds:
+    def _check_recovery(self, below: Sequence[ScenarioState]) -> Rounds:
         """Decides whether scenarios that were below the level have recovered, from a full pool of new trials."""
         together = [scenario for scenario in below if self._priors[scenario].with_suite]
         sides = [(scenario, scenario.stored, scenario.head) for scenario in together]
@@ -200,16 +206,16 @@ class LevelCheck:
         else:  # the suite is back, but one of its scenarios may not be
             yield from self._check_scenarios([s for s in together if clearly_below(s.head, s.stored, self._thresholds)])
         for scenario in _scored(below):
-            if self.outcomes.get(scenario) in (*BELOW, Outcome.DRIFTED):
+            if self.outcomes.get(scenario) in (*BELOW, LevelOutcome.DRIFTED):
                 continue
             if self._priors[scenario].with_suite:
                 remains = bool(comparison)
             else:
                 found = find_drops(scenario, scenario.stored, self._thresholds.of(scenario))
                 remains = any(drop.measure.graded or drop.size > _RECOVERED_WITHIN for drop in found)
-            self.outcomes[scenario] = Outcome.STILL_BELOW if remains else Outcome.RECOVERED
+            self.outcomes[scenario] = LevelOutcome.STILL_BELOW if remains else LevelOutcome.RECOVERED
 
-    def _check_scenarios(self, scenarios: Sequence[Subject], *, suite_drifted: bool = False) -> Rounds:
+    def _check_scenarios(self, scenarios: Sequence[ScenarioState], *, suite_drifted: bool = False) -> Rounds:
         """Repeats each scenario until it has an outcome or needs no more trials."""
         while True:
             wants = {s: want for s in _scored(scenarios) if (want := self._check_scenario(s, suite_drifted))}
@@ -218,7 +224,7 @@ class LevelCheck:
             yield list(wants.values())
             scenarios = list(wants)
 
-    def _check_scenario(self, scenario: Subject, suite_drifted: bool) -> Request | None:
+    def _check_scenario(self, scenario: ScenarioState, suite_drifted: bool) -> TrialRequest | None:
         """Sets the scenario's outcome, or asks for more trials."""
         if not scenario.graded and not (scenario.head.failures or scenario.stored.failures):
             return None
@@ -233,17 +239,17 @@ class LevelCheck:
                 scenario.paired_base, scenario.stored, self._thresholds
             )
             self.outcomes[scenario] = (
-                Outcome.FELL if _ran_beside(scenario) and not doubted else Outcome.FELL_FROM_STORED
+                LevelOutcome.FELL if _ran_beside(scenario) and not doubted else LevelOutcome.FELL_FROM_STORED
             )
         elif assessment.by_base:
-            self.outcomes[scenario] = Outcome.DRIFTED
+            self.outcomes[scenario] = LevelOutcome.DRIFTED
         elif clearly_below(scenario.head.joined(scenario.paired_head), scenario.stored, self._thresholds):
-            self.outcomes[scenario] = Outcome.SUSPECT
+            self.outcomes[scenario] = LevelOutcome.SUSPECT
         elif not (assessment.drop or suite_drifted or self._priors[scenario].edited):
             return self._check_gain(scenario, _mirrored(view), base)
         return None
 
-    def _reference(self, scenario: Subject) -> Samples:
+    def _reference(self, scenario: ScenarioState) -> Samples:
         """Returns the level's trials with those of later pushes, unless the later ones are clearly worse.
 
         Otherwise a flaky scenario that passed 5 of 5 by luck would be suspected, and repeated, on every push.
@@ -251,22 +257,22 @@ class LevelCheck:
         level, later = scenario.stored, self._priors[scenario].later
         return level if clearly_below(later, level, self._thresholds) else level.joined(later)
 
-    def _check_gain(self, scenario: Subject, mirror: Subject, base: BaseUse) -> Request | None:
+    def _check_gain(self, scenario: ScenarioState, mirror: ScenarioState, base: BaseUse) -> TrialRequest | None:
         """Marks the scenario as having gained if its mirror image has dropped, or asks for more trials."""
         thresholds = self._gain_thresholds.of(scenario)
         if not (found := find_drops(mirror, mirror.stored, thresholds)):
             return None
         if found[0].p_value > thresholds.scenario_level:
-            return Request(scenario, "head", total) if (total := trials_wanted(found, thresholds)) else None
+            return TrialRequest(scenario, "head", total) if (total := trials_wanted(found, thresholds)) else None
         cause = DropCause.CHANGE if base is BaseUse.NEVER else scenario_cause(mirror, found, thresholds)
-        if isinstance(cause, Request):
+        if isinstance(cause, TrialRequest):
             return cause
         # If the level's commit does as well today, the level's trials understate it, and are renewed all the same.
         if cause is not DropCause.TRANSIENT:
-            self.outcomes[scenario] = Outcome.GAINED
+            self.outcomes[scenario] = LevelOutcome.GAINED
         return None
 
-    def _check_suite(self, members: Sequence[Subject]) -> Generator[list[Request], None, SuiteAssessment]:
+    def _check_suite(self, members: Sequence[ScenarioState]) -> Generator[list[TrialRequest], None, SuiteAssessment]:
         """Tests the suite for a drop, and on proof marks all its members as fallen."""
         assessment = yield from self._test_suite(SuiteTest(self._thresholds), members, mirror=False)
         doubted = assessment.status is Status.DRIFTED and BaseUse.UNPROVEN in map(self.bases.get, assessment.members)
@@ -274,10 +280,10 @@ class LevelCheck:
             assessment, self.fell_together = replace(assessment, status=Status.REGRESSED), set(assessment.members)
             for scenario in assessment.members:
                 verified = _ran_beside(scenario) and not doubted
-                self.outcomes[scenario] = Outcome.FELL if verified else Outcome.FELL_FROM_STORED
+                self.outcomes[scenario] = LevelOutcome.FELL if verified else LevelOutcome.FELL_FROM_STORED
         return assessment
 
-    def _check_suite_gain(self, members: Sequence[Subject]) -> Rounds:
+    def _check_suite_gain(self, members: Sequence[ScenarioState]) -> Rounds:
         """Tests the suite for a gain, if at least two scenarios have room to improve."""
         if sum(bool(scenario.graded or scenario.stored.failures) for scenario in members) < 2:
             return
@@ -285,11 +291,11 @@ class LevelCheck:
             SuiteTest(self._gain_thresholds, _GAIN_GO_ON_ABOVE), members, mirror=True
         )
         if assessment.status is not Status.PASSED:
-            self.outcomes |= dict.fromkeys(assessment.members, Outcome.GAINED)
+            self.outcomes |= dict.fromkeys(assessment.members, LevelOutcome.GAINED)
 
     def _test_suite(
-        self, test: SuiteTest, members: Sequence[Subject], *, mirror: bool
-    ) -> Generator[list[Request], None, SuiteAssessment]:
+        self, test: SuiteTest, members: Sequence[ScenarioState], *, mirror: bool
+    ) -> Generator[list[TrialRequest], None, SuiteAssessment]:
         """Runs a suite test to its end, on copies of the scenarios. With `mirror`, it tests for a gain."""
         views = {scenario: replace(scenario) for scenario in members}
         if mirror:
@@ -308,16 +314,16 @@ class LevelCheck:
             yield assessment.wants
 
 
-def _scored(scenarios: Sequence[Subject]) -> list[Subject]:
+def _scored(scenarios: Sequence[ScenarioState]) -> list[ScenarioState]:
     return [scenario for scenario in scenarios if not scenario.head.unscored]
 
 
-def _ran_beside(scenario: Subject) -> bool:
+def _ran_beside(scenario: ScenarioState) -> bool:
     """Says whether the level's commit ran beside the head, with every trial scored."""
     return bool(scenario.paired_base) and not (scenario.paired_base.unscored or scenario.paired_head.unscored)
 
 
-def _mirrored(scenario: Subject) -> Subject:
+def _mirrored(scenario: ScenarioState) -> ScenarioState:
     """Copies the scenario with every value v replaced by 1 - v, so that the tests for a drop find a gain."""
 
     def mirror(samples: Samples) -> Samples:

@@ -40,9 +40,9 @@ def decide(gate: Gate, planned: Iterable[Trial] = ()) -> Decision:
     """
     assessments, suite, _ = gate.assess()
     findings = [scenario_finding(scenario, assessment) for scenario, assessment in assessments.items()]
-    limited = gate.whole and gate.standard.policy.fail_on != "never"
+    limited = gate.whole and gate.thresholds.policy.fail_on != "never"
     overall = suite_finding(
-        assessments, suite, gate.standard, planned, too_many_excuses(assessments) if limited else None
+        assessments, suite, gate.thresholds, planned, too_many_excuses(assessments) if limited else None
     )
     if suite.wants or suite.status is Status.REGRESSED:
         # Test the suite without its failing scenarios now. If they are accepted later, no baseline will be at hand.
@@ -51,7 +51,7 @@ def decide(gate: Gate, planned: Iterable[Trial] = ()) -> Decision:
         )
         status = None if rest.wants else Status.REGRESSED if rest.status is Status.REGRESSED else Status.PASSED
         overall = overall.model_copy(update={"unconfirmed": bool(suite.wants), "rest": status})
-    return Decision.of(findings, overall, gate.standard.policy)
+    return Decision.of(findings, overall, gate.thresholds.policy)
 
 
 def decide_again(run: Run, policy: Policy) -> Run:

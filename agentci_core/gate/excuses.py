@@ -7,8 +7,8 @@ that consists mostly of them has checked too little to be green.
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from agentci_core.gate.samples import Samples, Subject, mean
-from agentci_core.gate.scenario_rules import Ruling
+from agentci_core.gate.samples import Samples, ScenarioState, mean
+from agentci_core.gate.scenario_rules import Assessment
 from agentci_core.model.verdict import EXCUSED, Status
 
 _FEWEST = 3
@@ -23,7 +23,7 @@ class ExcessExcuses(NamedTuple):
     why: str
 
 
-def too_many_excuses(assessments: Mapping[Subject, Ruling]) -> ExcessExcuses | None:
+def too_many_excuses(assessments: Mapping[ScenarioState, Assessment]) -> ExcessExcuses | None:
     """Checks a whole suite's assessments, and returns None if enough was really tested.
 
     Too little was if most scenarios that should pass fail on both commits, or if none could have shown a drop.
@@ -51,17 +51,17 @@ def too_many_excuses(assessments: Mapping[Subject, Ruling]) -> ExcessExcuses | N
     )
 
 
-def _without_the_change(scenario: Subject, assessment: Ruling) -> Samples:
+def _without_the_change(scenario: ScenarioState, assessment: Assessment) -> Samples:
     """Returns the trials that excuse the scenario's failure."""
     return scenario.paired_base if assessment.by_base else assessment.reference
 
 
-def _mostly_fails(scenario: Subject, assessment: Ruling) -> bool:
+def _mostly_fails(scenario: ScenarioState, assessment: Assessment) -> bool:
     other = _without_the_change(scenario, assessment)
     return 2 * other.passes < other.size
 
 
-def _could_show_a_drop(scenario: Subject, assessment: Ruling) -> bool:
+def _could_show_a_drop(scenario: ScenarioState, assessment: Assessment) -> bool:
     """Says whether the scenario does well enough without the change for a drop to be visible.
 
     A passing check of a failing scenario does not count, since an empty answer is also quick and leaks nothing.

@@ -9,10 +9,10 @@ from heapq import nlargest
 from typing import TYPE_CHECKING
 
 from agentci_core.gate.acceptances import PullRequestAcceptances
-from agentci_core.gate.samples import Request, Samples, Subject
-from agentci_core.gate.scenario_rules import BaseUse, Ruling, assess_scenario
+from agentci_core.gate.samples import Samples, ScenarioState, TrialRequest
+from agentci_core.gate.scenario_rules import Assessment, BaseUse, assess_scenario
 from agentci_core.gate.suite_rules import SuiteAssessment, SuiteTest
-from agentci_core.gate.thresholds import Standard
+from agentci_core.gate.thresholds import Thresholds
 from agentci_core.model.config import Policy
 from agentci_core.model.verdict import FAILING, Status
 
@@ -33,7 +33,7 @@ class Gate:
 
     def __init__(
         self,
-        scenarios: Sequence[Subject],
+        scenarios: Sequence[ScenarioState],
         policy: Policy,
         base: BaseUse = BaseUse.NEVER,
         waivers: PullRequestAcceptances | None = None,
@@ -48,11 +48,11 @@ class Gate:
         filtered suite. `blocked` is what made earlier runs of this change red. That is retested thoroughly, unless it
         has been accepted, so that running the job again cannot turn it green by luck.
         """
-        self.subjects = scenarios
+        self.scenarios = scenarios
         self.base = base
         self.whole = whole
         """Whether the suite is complete, and not a filtered part of it."""
-        self.standard = Standard.for_suite(policy, len(scenarios), live=live)
+        self.thresholds = Thresholds.for_suite(policy, len(scenarios), live=live)
         self._waivers = waivers
         self._suite_drop_accepted = bool(waivers and waivers.fall)
         if blocked:
@@ -60,15 +60,15 @@ class Gate:
                 if not (waivers and scenario.scenario_id in waivers.scenarios):
                     scenario.blocked_before = blocked.scenarios.get(scenario.scenario_id)
         fell_before = bool(blocked and blocked.fall) and not self._suite_drop_accepted
-        self._suite_test = SuiteTest(self.standard, fell_before=fell_before)
-        self._cache: dict[tuple[BaseUse, bool], dict[Subject, tuple[tuple[Samples, ...], Ruling]]] = {}
+        self._suite_test = SuiteTest(self.thresholds, fell_before=fell_before)
+        self._cache: dict[tuple[BaseUse, bool], dict[ScenarioState, tuple[tuple[Samples, ...], Assessment]]] = {}
 
-    def next_trials(self) -> list[Request]:
+    def next_trials(self) -> list[TrialRequest]:
         """Returns the trials of the next round. An empty list means that the verdict is settled."""
         _, _, requests = self.assess()
         return requests
 
-    def assess(self) -> tuple[dict[Subject, Ruling], SuiteAssessment, list[Request]]:
+    def assess(self) -> tuple[dict[ScenarioState, Assessment], SuiteAssessment, list[TrialRequest]]:
         """Assesses each scenario and the suite, and lists the trials that could alter the verdict or name its cause."""
         untested = SuiteAssessment(Status.PASSED)
 
@@ -78,18 +78,18 @@ class Gate:
             return assessments, untested, requests
 
         # 2. Give every scenario its planned trials, before any is repeated.
-        assessments = self._assess_each(self.subjects)
+        assessments = self._assess_each(self.scenarios)
         if planned := [
             assessment.wants for assessment in assessments.values() if assessment.wants and not assessment.wants.repeat
         ]:
             return assessments, untested, planned
 
         # 3. Test the suite. If it has clearly dropped, its trials go first: they serve every scenario at once.
-        suite = self.test_suite(self.subjects)
+        suite = self.test_suite(self.scenarios)
         if suite.wants and (suite.status is Status.REGRESSED or suite.urgent):
             return assessments, suite, suite.wants
         if suite.status is Status.DRIFTED:
-            assessments = self._assess_each(self.subjects, suite_drifted=True)
+            assessments = self._assess_each(self.scenarios, suite_drifted=True)
         suite_blocks = suite.status is Status.REGRESSED and not self._suite_drop_accepted
         scenario_blocks = _any_blocks(assessments)
 
@@ -110,7 +110,7 @@ class Gate:
         red = suite.status is Status.REGRESSED
         return assessments, suite, suite.wants or self._scenario_requests(assessments, red=red, rounds=suite.rounds)
 
-    def test_suite(self, scenarios: Sequence[Subject]) -> SuiteAssessment:
+    def test_suite(self, scenarios: Sequence[ScenarioState]) -> SuiteAssessment:
         """Tests the given scenarios together, leaving out those that are unscored, marked as failing or accepted.
 
         Which are accepted is known before the first trial, so leaving them out does not bias the test.
@@ -120,33 +120,37 @@ class Gate:
             members, base=self.base is not BaseUse.NEVER, base_excuses=self.base is not BaseUse.UNPROVEN
         )
 
-    def _counts_in_suite_test(self, scenario: Subject) -> bool:
+    def _counts_in_suite_test(self, scenario: ScenarioState) -> bool:
         head = scenario.head
         if head.size < self._planned(scenario) or head.unscored or head.failed_on_fallback or scenario.marked:
             return False
         return not (self._waivers and self._waivers.sets_apart(scenario.scenario_id))
 
-    def _planned(self, scenario: Subject) -> int:
+    def _planned(self, scenario: ScenarioState) -> int:
         """Returns how many trials the scenario gets whatever their results."""
-        return scenario.num_runs or self.standard.policy.num_runs
+        return scenario.num_runs or self.thresholds.policy.num_runs
 
-    def _assess_run_first(self) -> tuple[dict[Subject, Ruling], list[Request]] | None:
+    def _assess_run_first(self) -> tuple[dict[ScenarioState, Assessment], list[TrialRequest]] | None:
         """Holds back the rest of the suite while a `run_first` scenario is undecided or blocks. Else returns None."""
-        first = self._assess_each([scenario for scenario in self.subjects if scenario.run_first])
-        others = (scenario for scenario in self.subjects if not scenario.run_first)
+        first = self._assess_each([scenario for scenario in self.scenarios if scenario.run_first])
+        others = (scenario for scenario in self.scenarios if not scenario.run_first)
         if not first or any(scenario.head or scenario.head.ended for scenario in others):
             return None
-        red = self.standard.policy.fail_on != "never" and _any_blocks(first)
+        red = self.thresholds.policy.fail_on != "never" and _any_blocks(first)
         requests = self._scenario_requests(first, red=red, rounds=0)
         if not (requests or red):
             return None
-        return {scenario: first.get(scenario) or self._held_back(scenario) for scenario in self.subjects}, requests
+        return {scenario: first.get(scenario) or self._held_back(scenario) for scenario in self.scenarios}, requests
 
-    def _held_back(self, scenario: Subject) -> Ruling:
-        request = Request(scenario, "head", self._planned(scenario), repeat=False)
-        return Ruling(Status.UNSCORED, request, scenario.stored, remark="not run, since a `run_first` scenario blocks")
+    def _held_back(self, scenario: ScenarioState) -> Assessment:
+        request = TrialRequest(scenario, "head", self._planned(scenario), repeat=False)
+        return Assessment(
+            Status.UNSCORED, request, scenario.stored, remark="not run, since a `run_first` scenario blocks"
+        )
 
-    def _assess_each(self, scenarios: Sequence[Subject], *, suite_drifted: bool = False) -> dict[Subject, Ruling]:
+    def _assess_each(
+        self, scenarios: Sequence[ScenarioState], *, suite_drifted: bool = False
+    ) -> dict[ScenarioState, Assessment]:
         """Assesses each scenario by itself, reusing the last result where its samples have not changed."""
         cache = self._cache.setdefault((self.base, suite_drifted), {})
         for scenario in scenarios:
@@ -154,13 +158,15 @@ class Gate:
             cached = cache.get(scenario)
             if cached and cached[0] == samples:
                 continue
-            assessment = assess_scenario(scenario, self.standard, self.base, suite_drifted=suite_drifted)
+            assessment = assess_scenario(scenario, self.thresholds, self.base, suite_drifted=suite_drifted)
             if self._waivers:
-                assessment = self._waivers.review(scenario, assessment, self.standard)
+                assessment = self._waivers.review(scenario, assessment, self.thresholds)
             cache[scenario] = (samples, assessment)
         return {scenario: cache[scenario][1] for scenario in scenarios}
 
-    def _scenario_requests(self, assessments: dict[Subject, Ruling], *, red: bool, rounds: int) -> list[Request]:
+    def _scenario_requests(
+        self, assessments: dict[ScenarioState, Assessment], *, red: bool, rounds: int
+    ) -> list[TrialRequest]:
         """Selects the scenarios' requests that are worth their cost.
 
         Until the verdict is `red`, all are. After that, repeating a suspect only improves the report, so just the
@@ -171,9 +177,9 @@ class Gate:
             return [request for _, request in pending]
         needed = [request for assessment, request in pending if assessment.status is not Status.SUSPECT]
         suspects = [(assessment, request) for assessment, request in pending if assessment.status is Status.SUSPECT]
-        for_suite_test = max(0, rounds - self.standard.policy.num_runs)
+        for_suite_test = max(0, rounds - self.thresholds.policy.num_runs)
 
-        def own_repeats(scenario: Subject) -> int:
+        def own_repeats(scenario: ScenarioState) -> int:
             return scenario.head.size - self._planned(scenario) - for_suite_test
 
         # A repeat that could not be scored counts too. Otherwise, with the budget spent, every suspect would be tried.
@@ -184,13 +190,13 @@ class Gate:
             if (assessment.reference.size or scenario.new) and not assessment.waived
         ]
         if len(repeated) >= _MOST_REPEATED:
-            suspects = [(assessment, request) for assessment, request in suspects if own_repeats(request.subject) > 0]
+            suspects = [(assessment, request) for assessment, request in suspects if own_repeats(request.scenario) > 0]
         places = MOST_CONFIRMED - sum(assessment.status.fails for assessment in repeated)
         worst = nlargest(places, suspects, key=lambda suspect: _priority(*suspect))
         return needed + [request for _, request in worst]
 
 
-def _any_blocks(assessments: dict[Subject, Ruling]) -> bool:
+def _any_blocks(assessments: dict[ScenarioState, Assessment]) -> bool:
     """Says whether some scenario fails for certain: it needs no more trials, and nobody has accepted it."""
     return any(
         assessment.status in FAILING and not (assessment.wants or assessment.waived)
@@ -198,9 +204,9 @@ def _any_blocks(assessments: dict[Subject, Ruling]) -> bool:
     )
 
 
-def _priority(assessment: Ruling, request: Request) -> tuple[int, float, int]:
+def _priority(assessment: Assessment, request: TrialRequest) -> tuple[int, float, int]:
     """Ranks a suspect by the trials already spent on it, then by its drop, then by the size of its reference."""
-    scenario = request.subject
+    scenario = request.scenario
     return (
         scenario.head.size + scenario.base.size,
         assessment.drop.size if assessment.drop else 0,

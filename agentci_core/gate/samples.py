@@ -199,7 +199,7 @@ NO_SAMPLES = Samples()
 
 
 @dataclass(slots=True, eq=False)
-class Subject:
+class ScenarioState:
     """All that the gate knows of one scenario. The engine replaces this run's samples as trials finish."""
 
     scenario_id: str
@@ -260,10 +260,10 @@ class Subject:
         return bool(base.crashes and unmatched(base.crashes, self.head.crashes))
 
 
-class Request(NamedTuple):
+class TrialRequest(NamedTuple):
     """Asks that `side` have `total` trials of this scenario in all. `both` asks for so many pairs, side by side."""
 
-    subject: Subject
+    scenario: ScenarioState
     side: Side | Literal["both"]
     total: int
     repeat: bool = True

@@ -9,8 +9,8 @@ from functools import lru_cache
 from itertools import cycle, islice
 from typing import NamedTuple
 
-from agentci_core.gate.samples import Samples, Subject, Values, mean
-from agentci_core.gate.thresholds import Standard, TestedMeasure
+from agentci_core.gate.samples import Samples, ScenarioState, Values, mean
+from agentci_core.gate.thresholds import TestedMeasure, Thresholds
 
 RETEST_TRIALS = 10
 """A scenario that blocked an earlier run of the change gets at least this many trials."""
@@ -35,7 +35,7 @@ class MeasureDrop(NamedTuple):
         return sorted(self.before)[spared] - max(self.now)
 
 
-def find_drops(scenario: Subject, reference: Samples, thresholds: Standard) -> list[MeasureDrop]:
+def find_drops(scenario: ScenarioState, reference: Samples, thresholds: Thresholds) -> list[MeasureDrop]:
     """Lists the measures in which the head is worse than the reference, smallest p-value first."""
     found = []
     for measure in thresholds.tests(scenario.measures).measures:
@@ -45,12 +45,12 @@ def find_drops(scenario: Subject, reference: Samples, thresholds: Standard) -> l
     return sorted(found, key=lambda drop: drop.p_value)
 
 
-def consistently_worse(drop: MeasureDrop, thresholds: Standard) -> bool:
+def consistently_worse(drop: MeasureDrop, thresholds: Thresholds) -> bool:
     """Says whether every new trial is clearly worse than four fifths of the old ones."""
     return thresholds.matters(drop.gap(spared=len(drop.before) // 5))
 
 
-def trials_wanted(found: list[MeasureDrop], thresholds: Standard) -> int:
+def trials_wanted(found: list[MeasureDrop], thresholds: Thresholds) -> int:
     """Returns how many head trials to have in all, or 0 if more are unlikely to prove any of the drops.
 
     This rule only saves cost. Stopping early can miss a drop, and never raises a false alarm.
@@ -59,7 +59,7 @@ def trials_wanted(found: list[MeasureDrop], thresholds: Standard) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _next_total(drop: MeasureDrop, thresholds: Standard) -> int:
+def _next_total(drop: MeasureDrop, thresholds: Thresholds) -> int:
     """Returns the next number of trials to reach for one drop. That is the current number if it is time to stop."""
     done, most = len(drop.now), thresholds.policy.max_runs
     if done >= most:
@@ -79,7 +79,7 @@ def _next_total(drop: MeasureDrop, thresholds: Standard) -> int:
 
 
 def not_recovered(
-    scenario: Subject, found: Sequence[MeasureDrop], thresholds: Standard, *, share: float
+    scenario: ScenarioState, found: Sequence[MeasureDrop], thresholds: Thresholds, *, share: float
 ) -> MeasureDrop | None:
     """Finds a measure that is still down by at least `share` of what it had lost when the scenario blocked."""
     for drop in found:

@@ -4,8 +4,8 @@ from functools import lru_cache
 from math import dist, sqrt
 
 from agentci_core.gate.evidence import EPSILON
-from agentci_core.gate.samples import Samples, Subject, Values, mean
-from agentci_core.gate.scenario_rules import Ruling
+from agentci_core.gate.samples import Samples, ScenarioState, Values, mean
+from agentci_core.gate.scenario_rules import Assessment
 from agentci_core.model.scenario import ANSWERED, PASS
 from agentci_core.model.verdict import Finding, Status, Tally
 
@@ -30,11 +30,11 @@ def describe_change(name: str, graded: bool, before: Values, now: Values) -> str
     return f"{did} {sum(before):.0f} of {len(before)} before, {sum(now):.0f} of {len(now)} now"
 
 
-def _all_head_trials(scenario: Subject) -> Samples:
+def _all_head_trials(scenario: ScenarioState) -> Samples:
     return scenario.head.joined(scenario.paired_head)
 
 
-def _reason(scenario: Subject, assessment: Ruling) -> str:
+def _reason(scenario: ScenarioState, assessment: Assessment) -> str:
     head, drop = _all_head_trials(scenario), assessment.drop
     if assessment.status is Status.UNSCORED and not drop:
         return assessment.remark
@@ -51,7 +51,7 @@ def _reason(scenario: Subject, assessment: Ruling) -> str:
     return f"{words}; {assessment.remark}" if assessment.remark else words
 
 
-def scenario_finding(scenario: Subject, assessment: Ruling) -> Finding:
+def scenario_finding(scenario: ScenarioState, assessment: Assessment) -> Finding:
     head, reference, drop = _all_head_trials(scenario), assessment.reference, assessment.drop
     score = mean(head.scores) if head.scores else None
     baseline = mean(reference.scores) if reference.scores else None

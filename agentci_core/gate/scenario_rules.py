@@ -9,7 +9,7 @@ from itertools import cycle, islice
 from math import ceil
 from typing import NamedTuple
 
-from agentci_core.gate.samples import NO_SAMPLES, Request, Samples, Subject, mean, unmatched
+from agentci_core.gate.samples import NO_SAMPLES, Samples, ScenarioState, TrialRequest, mean, unmatched
 from agentci_core.gate.scenario_comparison import (
     RETEST_TRIALS,
     MeasureDrop,
@@ -19,7 +19,7 @@ from agentci_core.gate.scenario_comparison import (
     trials_wanted,
 )
 from agentci_core.gate.side_by_side import DropCause, crash_alike, scenario_cause
-from agentci_core.gate.thresholds import Standard
+from agentci_core.gate.thresholds import Thresholds
 from agentci_core.model.scenario import PASS
 from agentci_core.model.verdict import Status
 
@@ -51,12 +51,12 @@ class BaseUse(Enum):
     """The base may have used the head's code. Its passes still enlarge a reference, but its failures excuse nothing."""
 
 
-class Ruling(NamedTuple):
+class Assessment(NamedTuple):
     """The gate's current view of one scenario."""
 
     status: Status
     """The status that the scenario gets if no more trials are run."""
-    wants: Request | None = None
+    wants: TrialRequest | None = None
     """The trials that could change the status, if any could."""
     reference: Samples = NO_SAMPLES
     """The trials that the head was compared with."""
@@ -70,7 +70,9 @@ class Ruling(NamedTuple):
     """Whether it is excused by the base's paired trials, and not by the reference."""
 
 
-def assess_scenario(scenario: Subject, thresholds: Standard, base: BaseUse, *, suite_drifted: bool = False) -> Ruling:
+def assess_scenario(
+    scenario: ScenarioState, thresholds: Thresholds, base: BaseUse, *, suite_drifted: bool = False
+) -> Assessment:
     """Assesses the scenario by its scores, then allows for new crashes, cached answers and unscored trials."""
     head, thresholds = scenario.head, thresholds.of(scenario)
     if scenario.base_spoiled or (base is BaseUse.UNPROVEN and scenario.base.failures):
@@ -87,7 +89,7 @@ def assess_scenario(scenario: Subject, thresholds: Standard, base: BaseUse, *, s
     may_be_a_bug = head.cached and not (head.called_model or assessment.status.fails)
     if may_be_a_bug and base is not BaseUse.NEVER and not (scenario.base or scenario.base.ended):
         # One base trial shows whether the scenario still calls a model without the change.
-        return Ruling(Status.SUSPECT, Request(scenario, "base", 1), assessment.reference)
+        return Assessment(Status.SUSPECT, TrialRequest(scenario, "base", 1), assessment.reference)
     if head.unscored and not assessment.status.fails:
         return assessment._replace(status=Status.UNSCORED, remark=head.unscored)
     if head.by_fallback and assessment.reference and not (assessment.status.fails or assessment.wants):
@@ -97,21 +99,21 @@ def assess_scenario(scenario: Subject, thresholds: Standard, base: BaseUse, *, s
     return assessment
 
 
-def _assess_scores(scenario: Subject, thresholds: Standard, base: BaseUse, suite_drifted: bool) -> Ruling:
+def _assess_scores(scenario: ScenarioState, thresholds: Thresholds, base: BaseUse, suite_drifted: bool) -> Assessment:
     """Compares the scores with the reference. The first rule that applies gives the result."""
     head, policy = scenario.head, thresholds.policy
     reference, lacking, enlarged_size = _choose_reference(scenario, thresholds, base)
 
     # Rules that need no comparison.
     if scenario.critical and head.failures and not scenario.marked:
-        return Ruling(Status.FAILED, reference=reference, remark="it is critical, so one failure blocks")
+        return Assessment(Status.FAILED, reference=reference, remark="it is critical, so one failure blocks")
     if head.size < policy.num_runs:
-        return Ruling(Status.UNSCORED, Request(scenario, "head", policy.num_runs, repeat=False), reference)
+        return Assessment(Status.UNSCORED, TrialRequest(scenario, "head", policy.num_runs, repeat=False), reference)
     if scenario.marked:
         status = Status.KNOWN_FAILING if head.failures else Status.PASSED
-        return Ruling(status, remark=f"it is marked as known to fail: {scenario.marked}")
+        return Assessment(status, remark=f"it is marked as known to fail: {scenario.marked}")
     if scenario.blocked_before is not None and head.size < (total := min(RETEST_TRIALS, policy.max_runs)):
-        return Ruling(Status.SUSPECT, Request(scenario, "head", total), reference)
+        return Assessment(Status.SUSPECT, TrialRequest(scenario, "head", total), reference)
     if head.failures:
         has_excuse = lacking or (reference and not (scenario.blocks_only and base is BaseUse.NEVER))
         inexcusable = policy.fail_on == "absolute" or not has_excuse
@@ -122,14 +124,14 @@ def _assess_scores(scenario: Subject, thresholds: Standard, base: BaseUse, suite
 
     # Complete the reference, and look for drops.
     if lacking > scenario.base.size and (total := _reference_wanted(scenario, reference, lacking, thresholds, base)):
-        return Ruling(Status.SUSPECT, Request(scenario, "base", total), reference)
+        return Assessment(Status.SUSPECT, TrialRequest(scenario, "base", total), reference)
     if not reference.size:
-        return Ruling(Status.PASSED)
+        return Assessment(Status.PASSED)
     if head.failed_on_fallback and reference.passes:
-        return Ruling(Status.UNSCORED, None, reference, remark=_OTHER_JUDGE)
+        return Assessment(Status.UNSCORED, None, reference, remark=_OTHER_JUDGE)
     found = find_drops(scenario, reference, thresholds) if head.failures or scenario.graded else []
     if not found:
-        return Ruling(_no_worse(scenario, reference, thresholds), reference=reference)
+        return Assessment(_no_worse(scenario, reference, thresholds), reference=reference)
 
     # A proved drop blocks, unless the base commit shares it.
     proof = _proof(scenario, reference, found, thresholds)
@@ -144,13 +146,13 @@ def _assess_scores(scenario: Subject, thresholds: Standard, base: BaseUse, suite
 
     # An unproved drop gets more trials for as long as they could prove it.
     if total := trials_wanted(found, thresholds):
-        return Ruling(Status.SUSPECT, Request(scenario, "head", total), reference, found[0])
+        return Assessment(Status.SUSPECT, TrialRequest(scenario, "head", total), reference, found[0])
     if reference.size < enlarged_size and (wants := _enlargement_wanted(scenario, found, enlarged_size, thresholds)):
-        return Ruling(Status.SUSPECT, wants, reference, found[0])
+        return Assessment(Status.SUSPECT, wants, reference, found[0])
     return _unproved(scenario, reference, found, thresholds)
 
 
-def _choose_reference(scenario: Subject, thresholds: Standard, base: BaseUse) -> tuple[Samples, int, int]:
+def _choose_reference(scenario: ScenarioState, thresholds: Thresholds, base: BaseUse) -> tuple[Samples, int, int]:
     """Builds the reference from the stored trials, and from the base's where those are too few or outdated.
 
     Also returns how many base trials it needs to prove a complete break, and the size to which it may be enlarged to
@@ -171,42 +173,46 @@ def _choose_reference(scenario: Subject, thresholds: Standard, base: BaseUse) ->
     return reference, lacking, enlarged_size
 
 
-def _proof(scenario: Subject, reference: Samples, found: list[MeasureDrop], thresholds: Standard) -> Ruling | None:
+def _proof(
+    scenario: ScenarioState, reference: Samples, found: list[MeasureDrop], thresholds: Thresholds
+) -> Assessment | None:
     """Returns `regressed` if a drop is proved, or if it blocked an earlier run and is still there.
 
     The second case may first ask for more trials. Returns None if neither holds.
     """
     if found[0].p_value <= thresholds.scenario_level:
-        return Ruling(Status.REGRESSED, None, reference, found[0], _BELOW_LEVEL if scenario.below_level else "")
+        return Assessment(Status.REGRESSED, None, reference, found[0], _BELOW_LEVEL if scenario.below_level else "")
     if scenario.head.size < (most := thresholds.policy.max_runs):
         drop = not_recovered(scenario, found, thresholds, share=0.25)
-        return drop and Ruling(Status.SUSPECT, Request(scenario, "head", most), reference, drop)
+        return drop and Assessment(Status.SUSPECT, TrialRequest(scenario, "head", most), reference, drop)
     drop = not_recovered(scenario, found, thresholds, share=0.5)
-    return drop and Ruling(Status.REGRESSED, None, reference, drop, "it blocked before, and has not recovered")
+    return drop and Assessment(Status.REGRESSED, None, reference, drop, "it blocked before, and has not recovered")
 
 
 def _beside_the_base(
-    scenario: Subject,
+    scenario: ScenarioState,
     reference: Samples,
     found: list[MeasureDrop],
-    thresholds: Standard,
+    thresholds: Thresholds,
     base: BaseUse,
     *,
     proved: bool,
-) -> Ruling | None:
+) -> Assessment | None:
     """Runs the head beside the base before the change is blamed. Returns None if that does not clear the change."""
     cause = scenario_cause(scenario, found, thresholds)
-    if isinstance(cause, Request):
-        return Ruling(Status.REGRESSED if proved else Status.SUSPECT, cause, reference)
+    if isinstance(cause, TrialRequest):
+        return Assessment(Status.REGRESSED if proved else Status.SUSPECT, cause, reference)
     if cause is DropCause.DRIFT and base is not BaseUse.UNPROVEN:
         drifted = scenario.stored and not scenario.below_level
-        return Ruling(Status.DRIFTED if drifted else Status.KNOWN_FAILING, None, reference, found[0], by_base=True)
+        return Assessment(Status.DRIFTED if drifted else Status.KNOWN_FAILING, None, reference, found[0], by_base=True)
     if cause is DropCause.TRANSIENT:
-        return Ruling(Status.SUSPECT, None, reference, found[0], "later it did as well as the base commit beside it")
+        return Assessment(
+            Status.SUSPECT, None, reference, found[0], "later it did as well as the base commit beside it"
+        )
     return None
 
 
-def _added_or_edited(scenario: Subject, thresholds: Standard, base: BaseUse) -> Ruling | None:
+def _added_or_edited(scenario: ScenarioState, thresholds: Thresholds, base: BaseUse) -> Assessment | None:
     """Assesses a failing scenario that the change adds or edits. Returns None if the ordinary rules should go on.
 
     The base commit was never meant to pass it, so a failure there is no excuse. An edited scenario is compared with its
@@ -218,29 +224,29 @@ def _added_or_edited(scenario: Subject, thresholds: Standard, base: BaseUse) -> 
         if found and (proof := _proof(scenario, earlier, found, thresholds)):
             return proof._replace(remark=f"those were trials of its version before the edit. {_MARK}")
         total = trials_wanted(found, thresholds)
-        return Ruling(Status.SUSPECT, Request(scenario, "head", total), earlier, found[0]) if total else None
+        return Assessment(Status.SUSPECT, TrialRequest(scenario, "head", total), earlier, found[0]) if total else None
     if not scenario.new or base is BaseUse.NEVER:
         return None
     trials = max(min(_NEW_TRIALS, most), thresholds.policy.num_runs) if scenario.blocked_before is None else most
     if head.passes >= (1 if scenario.blocked_before is None else ceil(most / 4)):
         return None
     if head.size < trials:
-        return Ruling(Status.SUSPECT, Request(scenario, "head", min(2 * head.size, trials)))
-    return Ruling(
+        return Assessment(Status.SUSPECT, TrialRequest(scenario, "head", min(2 * head.size, trials)))
+    return Assessment(
         Status.FAILED, remark=f"this change adds or edits it, so it must pass even if the base commit fails it. {_MARK}"
     )
 
 
-def _without_excuse(scenario: Subject, reference: Samples, thresholds: Standard) -> Ruling | None:
+def _without_excuse(scenario: ScenarioState, reference: Samples, thresholds: Thresholds) -> Assessment | None:
     """Assesses a failure that neither a baseline nor the base commit may excuse. Returns None if it passes anyway."""
     if thresholds.policy.fail_on == "absolute":
         return _must_pass(scenario, reference, thresholds, "`fail_on` is absolute")
     if scenario.adopted and not scenario.head.crashed:
-        return Ruling(
+        return Assessment(
             Status.KNOWN_FAILING, remark="this change adds the suite, and the base commit could not be compared"
         )
     if scenario.missing_baseline and not scenario.adopted:
-        return Ruling(
+        return Assessment(
             Status.UNSCORED,
             remark=f"a trial failed, and there is no baseline to show if that is new. {scenario.missing_baseline}",
         )
@@ -250,7 +256,7 @@ def _without_excuse(scenario: Subject, reference: Samples, thresholds: Standard)
     return _must_pass(scenario, reference, thresholds, "no comparable baseline shows that it failed before")
 
 
-def _must_pass(scenario: Subject, reference: Samples, thresholds: Standard, remark: str) -> Ruling | None:
+def _must_pass(scenario: ScenarioState, reference: Samples, thresholds: Thresholds, remark: str) -> Assessment | None:
     """Applies the `must_pass` rule of k passes in n trials. Returns None if the scenario meets it."""
     head, policy = scenario.head, thresholds.policy
     retested = 0 if scenario.blocked_before is None else RETEST_TRIALS
@@ -259,35 +265,37 @@ def _must_pass(scenario: Subject, reference: Samples, thresholds: Standard, rema
     passes = int(sum(head.measures[PASS][:trials]))
     failures = min(head.size, trials) - passes
     if failures > trials - needed:
-        return Ruling(Status.FAILED, reference=reference, remark=remark)
+        return Assessment(Status.FAILED, reference=reference, remark=remark)
     if passes >= needed:
         return None
     decisive = min(needed - passes, trials - needed + 1 - failures)
-    return Ruling(Status.UNSCORED, Request(scenario, "head", head.size + decisive), reference)
+    return Assessment(Status.UNSCORED, TrialRequest(scenario, "head", head.size + decisive), reference)
 
 
-def _new_crash(scenario: Subject, assessment: Ruling, thresholds: Standard, base: BaseUse) -> Ruling:
+def _new_crash(scenario: ScenarioState, assessment: Assessment, thresholds: Thresholds, base: BaseUse) -> Assessment:
     """Blocks a scenario that was failing already, if every trial now crashes in a way that the reference never did."""
     head, reference = scenario.head, assessment.reference
     if unmatched(head.crashes, reference.crashes) < head.size:
         return assessment
     if head.size < (total := min(thresholds.policy.num_runs + _CRASH_TRIALS, thresholds.policy.max_runs)):
-        return Ruling(Status.SUSPECT, Request(scenario, "head", min(2 * head.size, total)), reference)
+        return Assessment(Status.SUSPECT, TrialRequest(scenario, "head", min(2 * head.size, total)), reference)
     if base in (BaseUse.ON_DOUBT, BaseUse.ALWAYS):
         today = scenario.paired_base
         if not (today or today.ended):
-            return Ruling(Status.REGRESSED, Request(scenario, "both", 2), reference)
+            return Assessment(Status.REGRESSED, TrialRequest(scenario, "both", 2), reference)
         if today.crashes and crash_alike(head, today):
-            return Ruling(
+            return Assessment(
                 Status.KNOWN_FAILING, None, reference, remark="the base commit crashes in the same way", by_base=True
             )
     if reference.crashed and not reference.crashes:
         why = "it crashes, and the baseline is too old to say if that is the same crash. Run `agentci baseline record`"
-        return Ruling(Status.UNSCORED, reference=reference, remark=f"{why} on the default branch")
-    return Ruling(Status.REGRESSED, reference=reference, remark="it now crashes in a way that it did not before")
+        return Assessment(Status.UNSCORED, reference=reference, remark=f"{why} on the default branch")
+    return Assessment(Status.REGRESSED, reference=reference, remark="it now crashes in a way that it did not before")
 
 
-def _reference_wanted(scenario: Subject, reference: Samples, lacking: int, thresholds: Standard, base: BaseUse) -> int:
+def _reference_wanted(
+    scenario: ScenarioState, reference: Samples, lacking: int, thresholds: Thresholds, base: BaseUse
+) -> int:
     """Returns how many base trials should make up for a missing or small baseline, or 0 for no more."""
     head, done = scenario.head, scenario.base.size
     if not reference:
@@ -301,13 +309,15 @@ def _reference_wanted(scenario: Subject, reference: Samples, lacking: int, thres
     return done + 1 if head.failures and reference.failures == 1 else 0
 
 
-def _with_base_trials(scenario: Subject, reference: Samples) -> Samples:
+def _with_base_trials(scenario: ScenarioState, reference: Samples) -> Samples:
     """Adds every base trial to the pass/fail measures. Graded ones stay, since their test needs a fixed reference."""
     grown = scenario.stored.joined(scenario.base)
     return replace(grown, measures={**grown.measures, **{name: reference.measures[name] for name in scenario.graded}})
 
 
-def _enlargement_wanted(scenario: Subject, found: list[MeasureDrop], size: int, thresholds: Standard) -> Request | None:
+def _enlargement_wanted(
+    scenario: ScenarioState, found: list[MeasureDrop], size: int, thresholds: Thresholds
+) -> TrialRequest | None:
     """Asks for more trials when the baseline is too small to prove a partial drop, and a larger one could.
 
     For example, 6 passes in 30 cannot be proved worse than 5 in 5, but can be proved worse than 15 in 15.
@@ -320,12 +330,14 @@ def _enlargement_wanted(scenario: Subject, found: list[MeasureDrop], size: int, 
                 MeasureDrop(drop.measure, before, drop.now, thresholds.p_value(drop.measure, before, drop.now))
             )
     if any(drop.p_value <= thresholds.scenario_level for drop in hoped):
-        return Request(scenario, "base", size - len(scenario.stored))
+        return TrialRequest(scenario, "base", size - len(scenario.stored))
     total = trials_wanted(hoped, thresholds)
-    return Request(scenario, "head", total) if total else None
+    return TrialRequest(scenario, "head", total) if total else None
 
 
-def _unproved(scenario: Subject, reference: Samples, found: list[MeasureDrop], thresholds: Standard) -> Ruling:
+def _unproved(
+    scenario: ScenarioState, reference: Samples, found: list[MeasureDrop], thresholds: Thresholds
+) -> Assessment:
     """Assesses a drop that more trials would not prove.
 
     If every new trial is worse than every old one, the scenario is unscored: the run must not be green merely because
@@ -334,7 +346,7 @@ def _unproved(scenario: Subject, reference: Samples, found: list[MeasureDrop], t
     must_pass = thresholds.policy.must_pass
     for drop in found:
         if thresholds.matters(drop.gap()):
-            return Ruling(Status.UNSCORED, None, reference, drop, _too_few_trials(scenario, reference, thresholds))
+            return Assessment(Status.UNSCORED, None, reference, drop, _too_few_trials(scenario, reference, thresholds))
     for drop in found:
         newly_failing = min(drop.before) == 1 and mean(drop.now) < must_pass.runs / must_pass.of
         if (
@@ -342,11 +354,11 @@ def _unproved(scenario: Subject, reference: Samples, found: list[MeasureDrop], t
             or consistently_worse(drop, thresholds)
             or (newly_failing and not drop.measure.graded)
         ):
-            return Ruling(Status.SUSPECT, None, reference, drop)
-    return Ruling(_no_worse(scenario, reference, thresholds), None, reference, found[0])
+            return Assessment(Status.SUSPECT, None, reference, drop)
+    return Assessment(_no_worse(scenario, reference, thresholds), None, reference, found[0])
 
 
-def _too_few_trials(scenario: Subject, reference: Samples, thresholds: Standard) -> str:
+def _too_few_trials(scenario: ScenarioState, reference: Samples, thresholds: Thresholds) -> str:
     """Says which setting kept a complete break from being proved."""
     needed = thresholds.tests(scenario.measures).provable_from
     if reference.size >= needed:
@@ -357,7 +369,7 @@ def _too_few_trials(scenario: Subject, reference: Samples, thresholds: Standard)
     )
 
 
-def _no_worse(scenario: Subject, reference: Samples, thresholds: Standard) -> Status:
+def _no_worse(scenario: ScenarioState, reference: Samples, thresholds: Thresholds) -> Status:
     """Chooses between passed, known failing and improved, for a scenario that has not dropped."""
     head = scenario.head
     if head.failures:

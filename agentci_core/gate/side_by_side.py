@@ -7,10 +7,10 @@ provider's trouble hits both sides alike, and only the change can set them apart
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 
-from agentci_core.gate.samples import Request, Samples, Subject, mean, unmatched
+from agentci_core.gate.samples import Samples, ScenarioState, TrialRequest, mean, unmatched
 from agentci_core.gate.scenario_comparison import MeasureDrop
 from agentci_core.gate.suite_comparison import SuiteComparison, compare_suite
-from agentci_core.gate.thresholds import Standard
+from agentci_core.gate.thresholds import Thresholds
 
 _PAIRS = (2, 5, 10, 20)
 """How many pairs a scenario has at each stage. Two can show that the base is healthy."""
@@ -38,7 +38,9 @@ class DropCause(Enum):
     """The trouble has passed, and both sides are healthy again."""
 
 
-def scenario_cause(scenario: Subject, found: Sequence[MeasureDrop], thresholds: Standard) -> DropCause | Request:
+def scenario_cause(
+    scenario: ScenarioState, found: Sequence[MeasureDrop], thresholds: Thresholds
+) -> DropCause | TrialRequest:
     """Finds the cause of one scenario's drops, or asks for more pairs.
 
     The change is cleared only if it is cleared of every drop, so that a drifted check cannot hide a broken one.
@@ -55,12 +57,12 @@ def scenario_cause(scenario: Subject, found: Sequence[MeasureDrop], thresholds: 
                 return DropCause.TRANSIENT
             return DropCause.DRIFT if crash_alike(head, base) else DropCause.CHANGE
     total = next((total for total in _PAIRS if total > pairs), None)
-    return Request(scenario, "both", total) if total else DropCause.CHANGE
+    return TrialRequest(scenario, "both", total) if total else DropCause.CHANGE
 
 
 def suite_cause(
-    references: Mapping[Subject, Samples], drop: SuiteComparison, thresholds: Standard
-) -> DropCause | list[Request]:
+    references: Mapping[ScenarioState, Samples], drop: SuiteComparison, thresholds: Thresholds
+) -> DropCause | list[TrialRequest]:
     """Finds the cause of the suite's drop from `references`, or asks for one more round of pairs."""
     paired = [scenario for scenario in references if _comparable(scenario) and not scenario.earlier]
     if not paired:
@@ -70,7 +72,9 @@ def suite_cause(
     for count in range(1, min(rounds, _SUITE_ROUNDS) + 1):
         if cause := _suite_cause_after(count, set(paired), references, drop, thresholds):
             return cause
-    return [Request(s, "both", rounds + 1) for s in paired if min(s.paired_head.size, s.paired_base.size) <= rounds]
+    return [
+        TrialRequest(s, "both", rounds + 1) for s in paired if min(s.paired_head.size, s.paired_base.size) <= rounds
+    ]
 
 
 def crash_alike(head: Samples, base: Samples) -> bool:
@@ -78,7 +82,7 @@ def crash_alike(head: Samples, base: Samples) -> bool:
     return not (unmatched(head.crashes, base.crashes) or unmatched(base.crashes, head.crashes))
 
 
-def _comparable(scenario: Subject) -> bool:
+def _comparable(scenario: ScenarioState) -> bool:
     """Says whether the panel scored all of the scenario's paired trials."""
     return not any(
         side.unscored or side.ended or side.stand_in for side in (scenario.paired_head, scenario.paired_base)
@@ -95,7 +99,7 @@ def _base_dropped(drop: MeasureDrop, base: Samples) -> bool:
     return mean(drop.before) - mean(base.measures[drop.measure.name]) >= drop.size / 2
 
 
-def _base_is_ahead(drop: MeasureDrop, head: Samples, base: Samples, thresholds: Standard, pairs: int) -> bool:
+def _base_is_ahead(drop: MeasureDrop, head: Samples, base: Samples, thresholds: Thresholds, pairs: int) -> bool:
     """Says whether the base does clearly better than the head.
 
     A base that has slipped too needs more pairs and a wider lead than one that is as good as ever.
@@ -106,7 +110,7 @@ def _base_is_ahead(drop: MeasureDrop, head: Samples, base: Samples, thresholds: 
     return clearly or (healthy and thresholds.matters(lead) and lead >= drop.size / 2)
 
 
-def _are_level(drop: MeasureDrop, head: Samples, base: Samples, thresholds: Standard, pairs: int) -> bool:
+def _are_level(drop: MeasureDrop, head: Samples, base: Samples, thresholds: Thresholds, pairs: int) -> bool:
     """Says whether the base's lead is too small to account for the drop."""
     lead = _lead(drop, head, base)
     if drop.measure.graded:
@@ -115,7 +119,11 @@ def _are_level(drop: MeasureDrop, head: Samples, base: Samples, thresholds: Stan
 
 
 def _suite_cause_after(
-    count: int, paired: set[Subject], references: Mapping[Subject, Samples], drop: SuiteComparison, thresholds: Standard
+    count: int,
+    paired: set[ScenarioState],
+    references: Mapping[ScenarioState, Samples],
+    drop: SuiteComparison,
+    thresholds: Thresholds,
 ) -> DropCause | None:
     """Finds the cause from the first `count` rounds of pairs, or returns None if they cannot tell.
 
@@ -129,7 +137,7 @@ def _suite_cause_after(
             if crash_alike(scenario.paired_head, scenario.paired_base):
                 base[scenario] = scenario.paired_base.first(count)
 
-    def compare(old: Mapping[Subject, Samples], new: Mapping[Subject, Samples]) -> SuiteComparison:
+    def compare(old: Mapping[ScenarioState, Samples], new: Mapping[ScenarioState, Samples]) -> SuiteComparison:
         return compare_suite([(s, old[s], new[s]) for s in references], thresholds, graded=drop.graded)
 
     # Is the head worse than the base beside it?

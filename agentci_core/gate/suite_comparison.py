@@ -6,8 +6,8 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from agentci_core.gate.evidence import EPSILON
-from agentci_core.gate.samples import Samples, Subject, Values
-from agentci_core.gate.thresholds import Standard
+from agentci_core.gate.samples import Samples, ScenarioState, Values
+from agentci_core.gate.thresholds import Thresholds
 from agentci_core.model.scenario import PASS
 
 if TYPE_CHECKING:
@@ -92,7 +92,11 @@ class SuiteComparison:
 
 
 def compare_suite(
-    sides: Iterable[tuple[Subject, Samples, Samples]], thresholds: Standard, *, graded: bool, selected: bool = False
+    sides: Iterable[tuple[ScenarioState, Samples, Samples]],
+    thresholds: Thresholds,
+    *,
+    graded: bool,
+    selected: bool = False,
 ) -> SuiteComparison:
     """Compares each scenario's old and new samples, in their passes or in their graded scores.
 

@@ -6,11 +6,11 @@ from heapq import nlargest
 from math import ceil, comb, sqrt
 
 from agentci_core.gate.excuses import ExcessExcuses
-from agentci_core.gate.samples import Samples, Subject, Values, mean
-from agentci_core.gate.scenario_rules import Ruling
+from agentci_core.gate.samples import Samples, ScenarioState, Values, mean
+from agentci_core.gate.scenario_rules import Assessment
 from agentci_core.gate.suite_comparison import SuiteComparison
 from agentci_core.gate.suite_rules import GO_ON_ABOVE, SMALLEST_DROP, SuiteAssessment, stage_level, stage_sizes
-from agentci_core.gate.thresholds import Standard
+from agentci_core.gate.thresholds import Thresholds
 from agentci_core.model.config import Limits
 from agentci_core.model.scenario import PASS
 from agentci_core.model.trial import Trial
@@ -55,7 +55,7 @@ def check_limits(load: dict[str, float | None], limits: Limits) -> list[tuple[St
     return faults
 
 
-def detectable_drop(references: Sequence[Samples], thresholds: Standard, *, any_graded: bool) -> float | None:
+def detectable_drop(references: Sequence[Samples], thresholds: Thresholds, *, any_graded: bool) -> float | None:
     """Estimates the smallest drop in pass rate that the suite test would find with 80% power, or None if there is none.
 
     It uses the normal approximation, for a drop that scales every scenario's rate by the same factor.
@@ -100,7 +100,7 @@ def _variance(sample: Values) -> float:
 
 
 def _interval(
-    change: float, unbiased: Mapping[Subject, Values], assessments: Mapping[Subject, Ruling]
+    change: float, unbiased: Mapping[ScenarioState, Values], assessments: Mapping[ScenarioState, Assessment]
 ) -> tuple[float, float]:
     """Returns Student's 95% interval for the change in pass rate.
 
@@ -142,7 +142,7 @@ def pass_k(samples: Sequence[Values]) -> dict[int, float]:
     }
 
 
-def _all_trials(scenario: Subject, assessment: Ruling) -> Values:
+def _all_trials(scenario: ScenarioState, assessment: Assessment) -> Values:
     """Returns the scenario's passes in this run, after those of the baseline if the scenario has not changed."""
     now = scenario.head.measures[PASS]
     return assessment.reference.measures[PASS] + now if assessment.status in UNCHANGED else now
@@ -166,9 +166,9 @@ def _describe_drop(
 
 
 def suite_finding(
-    assessments: Mapping[Subject, Ruling],
+    assessments: Mapping[ScenarioState, Assessment],
     suite: SuiteAssessment,
-    thresholds: Standard,
+    thresholds: Thresholds,
     planned: Iterable[Trial],
     excess: ExcessExcuses | None = None,
 ) -> SuiteFinding:

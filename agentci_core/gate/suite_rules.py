@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from agentci_core.gate.evidence import EPSILON
-from agentci_core.gate.samples import Request, Samples, Subject
+from agentci_core.gate.samples import Samples, ScenarioState, TrialRequest
 from agentci_core.gate.side_by_side import DropCause, suite_cause
 from agentci_core.gate.suite_comparison import SuiteComparison, compare_suite
-from agentci_core.gate.thresholds import Standard
+from agentci_core.gate.thresholds import Thresholds
 from agentci_core.model.scenario import PASS
 from agentci_core.model.verdict import Status
 
@@ -37,15 +37,15 @@ class SuiteAssessment:
     """The status that the suite gets if no more trials are run."""
     rounds: int = 0
     """How many trials of each scenario the last stage used, counting `num_runs` for the first round."""
-    members: Sequence[Subject] = ()
+    members: Sequence[ScenarioState] = ()
     """The scenarios that the test covers."""
     comparison: SuiteComparison | None = None
-    wants: list[Request] = field(default_factory=list)
+    wants: list[TrialRequest] = field(default_factory=list)
     urgent: bool = False
     """Whether its trials come before those of single scenarios, since the first round shows a clear drop."""
 
 
-def stage_sizes(thresholds: Standard, stages: int = len(GO_ON_ABOVE) + 1) -> range:
+def stage_sizes(thresholds: Thresholds, stages: int = len(GO_ON_ABOVE) + 1) -> range:
     """Returns how many trials of each scenario count as proof at each stage.
 
     A first round that is set aside uses up one of the stages.
@@ -54,7 +54,7 @@ def stage_sizes(thresholds: Standard, stages: int = len(GO_ON_ABOVE) + 1) -> ran
     return range(first, min(first + stages - 1 - bool(aside), thresholds.policy.max_runs - aside) + 1)
 
 
-def stage_level(thresholds: Standard, sizes: range, size: int, *, graded: bool, any_graded: bool) -> float:
+def stage_level(thresholds: Thresholds, sizes: range, size: int, *, graded: bool, any_graded: bool) -> float:
     """Returns the significance level of one stage, for passes or for graded scores."""
     of_kind = _GRADED_SHARE if graded else 1 - _GRADED_SHARE if any_graded else 1
     of_stage = _EARLY_SHARE if size < sizes[-1] else 1 - _EARLY_SHARE * (len(sizes) - 1)
@@ -65,14 +65,14 @@ class SuiteTest:
     """Runs the stages of the suite test on the trials so far, and caches their comparisons."""
 
     def __init__(
-        self, thresholds: Standard, go_on_above: Sequence[float] = GO_ON_ABOVE, *, fell_before: bool = False
+        self, thresholds: Thresholds, go_on_above: Sequence[float] = GO_ON_ABOVE, *, fell_before: bool = False
     ) -> None:
         """With `fell_before`, the suite has blocked this change already, so the test is slower to give up."""
         self._thresholds, self._go_on_above, self._fell_before = thresholds, go_on_above, fell_before
         self._sizes = stage_sizes(thresholds, len(go_on_above) + 1)
-        self._comparisons: dict[tuple[int, bool, bool, tuple[Subject, ...]], list[SuiteComparison]] = {}
+        self._comparisons: dict[tuple[int, bool, bool, tuple[ScenarioState, ...]], list[SuiteComparison]] = {}
 
-    def assess(self, scenarios: Sequence[Subject], *, base: bool, base_excuses: bool = True) -> SuiteAssessment:
+    def assess(self, scenarios: Sequence[ScenarioState], *, base: bool, base_excuses: bool = True) -> SuiteAssessment:
         """Goes through the stages until one proves a drop, gives up, or needs trials that have not run.
 
         The given scenarios have their planned trials, all scored. With `base`, the base commit may be run, and with
@@ -92,8 +92,10 @@ class SuiteTest:
         sizes = [0, *self._sizes] if aside else list(self._sizes)
         for step, size in enumerate(sizes if members else ()):
             rounds = aside + size
-            base_wants = [Request(s, "base", rounds) for s in members if not stored[s].size and s.base.size < rounds]
-            wants = [Request(s, "head", total) for s in members if s.head.size < (total := self._total(s, size))]
+            base_wants = [
+                TrialRequest(s, "base", rounds) for s in members if not stored[s].size and s.base.size < rounds
+            ]
+            wants = [TrialRequest(s, "head", total) for s in members if s.head.size < (total := self._total(s, size))]
             if wants or (base_wants and step):
                 return replace(assessment, wants=wants + base_wants)
 
@@ -145,7 +147,7 @@ class SuiteTest:
             if assessment.rounds + extra > thresholds.policy.max_runs:
                 break
             totals = {scenario: self._total(scenario, size + extra) for scenario in assessment.members}
-            if wants := [Request(s, "head", total) for s, total in totals.items() if s.head.size < total]:
+            if wants := [TrialRequest(s, "head", total) for s, total in totals.items() if s.head.size < total]:
                 return replace(assessment, wants=wants)
             later = {s: s.head.first(total).after(thresholds.of(s).set_aside) for s, total in totals.items()}
             sides = [(scenario, trials.after(size), trials.first(size)) for scenario, trials in later.items()]
@@ -156,18 +158,18 @@ class SuiteTest:
                 break
         return assessment
 
-    def _first_rate(self, scenario: Subject) -> float:
+    def _first_rate(self, scenario: ScenarioState) -> float:
         """Returns the scenario's pass rate in its planned trials."""
         planned = self._thresholds.of(scenario).policy.num_runs
         return sum(scenario.head.measures[PASS][:planned]) / planned
 
-    def _total(self, scenario: Subject, size: int) -> int:
+    def _total(self, scenario: ScenarioState, size: int) -> int:
         """Returns how many trials the scenario needs in all, for a stage that counts `size` of them."""
         own = self._thresholds.of(scenario)
         return own.set_aside + size if own.set_aside else own.policy.num_runs + size - self._sizes[0]
 
     def _compare(
-        self, references: Mapping[Subject, Samples], size: int, trusted: bool, *, later: bool
+        self, references: Mapping[ScenarioState, Samples], size: int, trusted: bool, *, later: bool
     ) -> list[SuiteComparison]:
         """Compares passes, and then graded scores, at one stage. With `later`, the first round is left out."""
         later = later and bool(self._thresholds.set_aside)
@@ -199,7 +201,11 @@ class SuiteTest:
         return broad and large and comparison.z >= needed
 
     def _blame(
-        self, assessment: SuiteAssessment, drop: SuiteComparison, references: Mapping[Subject, Samples], trusted: bool
+        self,
+        assessment: SuiteAssessment,
+        drop: SuiteComparison,
+        references: Mapping[ScenarioState, Samples],
+        trusted: bool,
     ) -> SuiteAssessment:
         """Revises a proved drop by its cause, or asks for the paired trials that show the cause."""
         if not any(scenario.stored for scenario in references):  # the base was the reference, and ran beside the head
@@ -212,7 +218,7 @@ class SuiteTest:
         return replace(assessment, status=Status.DRIFTED) if cause is DropCause.DRIFT and trusted else assessment
 
 
-def _stored(scenario: Subject, trusted_base: bool) -> Samples:
+def _stored(scenario: ScenarioState, trusted_base: bool) -> Samples:
     """Returns the stored trials that the suite test compares the scenario with.
 
     After a drop on the default branch that nobody accepted, those are the accepted level's. With a base at hand, only
@@ -222,6 +228,6 @@ def _stored(scenario: Subject, trusted_base: bool) -> Samples:
     return (trusted_base and scenario.since_fall) or scenario.stored or scenario.earlier
 
 
-def _can_drop(scenario: Subject, stored: Samples) -> bool:
+def _can_drop(scenario: ScenarioState, stored: Samples) -> bool:
     """Says whether the scenario has anything to lose. One that never passed has not, so later rounds leave it out."""
     return bool((scenario.graded and not scenario.earlier) or stored.passes or not stored.size)

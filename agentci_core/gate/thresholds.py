@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from agentci_core.gate.evidence import EPSILON, pass_evidence, score_evidence, wipe_out_chance
-from agentci_core.gate.samples import Subject, Values
+from agentci_core.gate.samples import ScenarioState, Values
 from agentci_core.model.config import Policy
 from agentci_core.model.scenario import ANSWERED, PASS
 
@@ -52,7 +52,7 @@ def _measures(scores: Mapping[str, bool]) -> tuple[TestedMeasure, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Standard:
+class Thresholds:
     """The significance levels of one run, and the p-values that are compared with them."""
 
     policy: Policy
@@ -65,10 +65,10 @@ class Standard:
     wipe_out_share: float = _WIPE_OUT_SHARE
     """The share of a scenario's level that goes to the exact test for no pass at all."""
     _tests: dict[tuple[tuple[str, bool], ...], ScenarioTests] = field(default_factory=dict, init=False)
-    _adjusted: dict[tuple[int, bool], "Standard"] = field(default_factory=dict, init=False)
+    _adjusted: dict[tuple[int, bool], "Thresholds"] = field(default_factory=dict, init=False)
 
     @classmethod
-    def for_suite(cls, policy: Policy, size: int, *, live: bool = True) -> "Standard":
+    def for_suite(cls, policy: Policy, size: int, *, live: bool = True) -> "Thresholds":
         """Divides the significance level between the suite test and `size` scenarios (Bonferroni).
 
         The first round is set aside, unless as many later trials cannot be had: when the run is not `live`, or when
@@ -78,7 +78,7 @@ class Standard:
         set_aside = policy.num_runs if live and policy.max_runs >= 2 * policy.num_runs else 0
         return cls(policy, level * SCENARIO_SHARE / size, level * (1 - SCENARIO_SHARE), set_aside)
 
-    def of(self, scenario: Subject) -> "Standard":
+    def of(self, scenario: ScenarioState) -> "Thresholds":
         """Adjusts these thresholds to a scenario that sets its own `num_runs` or has a large baseline."""
         runs, large = scenario.num_runs or self.policy.num_runs, scenario.stored.size > _SMALL_BASELINE
         if runs == self.policy.num_runs and not (large and self.set_aside):

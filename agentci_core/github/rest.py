@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from urllib.parse import parse_qsl, urlsplit
 
 from agentci_core.redaction import excerpt
-from agentci_core.support.deadlines import in_time
+from agentci_core.support.deadlines import with_deadline
 from agentci_core.support.errors import EvaluationError
 from agentci_core.support.retry import retry, retry_after
 
@@ -118,7 +118,7 @@ class Rest:
                 return False
             return error.retry_after is not None or (method == "GET" and error.unsure)
 
-        send = partial(in_time, partial(self._send, method, url, query, body), _TIMEOUT_S)
+        send = partial(with_deadline, partial(self._send, method, url, query, body), _TIMEOUT_S)
         try:
             return retry(send, pauses=_PAUSES_S, on_error=can_repeat, within_s=self.patience_s)
         except TimeoutError:

@@ -36,7 +36,7 @@ class Blocker(Record):
     """False for a suspect, which blocks only as part of a fall of the whole suite."""
 
 
-class Change(Record):
+class MeanChange(Record):
     """A change in a mean over the suite, head minus baseline."""
 
     size: float
@@ -48,7 +48,7 @@ class Blockers(Record):
 
     suite: str
     scenarios: dict[str, Blocker] = Field(default_factory=dict)
-    fall: dict[str, Change] | None = None
+    fall: dict[str, MeanChange] | None = None
     """Set if the suite as a whole regressed."""
     limits: dict[str, float] = Field(default_factory=dict)
     """The figures that were over their limits."""

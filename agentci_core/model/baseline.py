@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import AwareDatetime, Field, FiniteFloat, JsonValue, SerializationInfo, field_serializer
 
 from agentci_core.model.base import Record
-from agentci_core.model.drift import Watch
+from agentci_core.model.drift import StoredWatch
 
 STAYS_LOCAL = {"local": True}
 """The context in which to serialize a baseline that does not leave the machine."""
@@ -108,7 +108,7 @@ class Baseline(Record):
     """This recording's trials of the scenarios whose pools stayed as they were. Only the history shows them."""
     level: AcceptedLevel | None = None
     """Without one, the baseline itself is the accepted level."""
-    watch: Watch | None = None
+    watch: StoredWatch | None = None
     """Set if this is the drift watch's reference, which a store keeps as the baseline of a suite of its own."""
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, Field
 
-from agentci_core.model.acceptance import Change
+from agentci_core.model.acceptance import MeanChange
 from agentci_core.model.base import Record
 from agentci_core.model.verdict import Tally
 
@@ -26,7 +26,7 @@ class ScheduledRun(Record):
     number: int
     moment: Moment
     pass_rate: float
-    changes: dict[DriftKind, Change]
+    changes: dict[DriftKind, MeanChange]
     """How far the run lay from the reference that applied that day."""
 
 
@@ -115,7 +115,7 @@ class StoredScenarioHistory(Record):
     accepted: bool
 
 
-class Watch(Record):
+class StoredWatch(Record):
     """The drift watch's part of a stored baseline."""
 
     history: WatchHistory

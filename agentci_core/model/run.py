@@ -17,7 +17,7 @@ from agentci_core.model.verdict import Finding, SuiteFinding, Verdict
 _TrialList = Annotated[Sequence[Trial], PlainSerializer(list, return_type=list[Trial])]
 
 
-class Said(Record):
+class StoredMessage(Record):
     """One message of a conversation."""
 
     role: str
@@ -34,7 +34,7 @@ class ScenarioInfo(Record):
     file: str
     line: int
     input: str
-    earlier: tuple[Said, ...] = ()
+    earlier: tuple[StoredMessage, ...] = ()
     """The messages that the scenario puts before `input`."""
     critical: bool = False
     known_failing: str | None = None

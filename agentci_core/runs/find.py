@@ -16,6 +16,6 @@ def find_run(suite: Suite, name: str) -> Run:
         address = suite.config.baselines.app_bucket or suite.config.baselines.address
         if not (address and re.fullmatch(r"\d[\da-f-]*", name)):
             raise
-    from agentci_core.runs.remote import read_kept
+    from agentci_core.runs.remote import read_remote_run
 
-    return read_kept(open_remote_runs(address), name, address)
+    return read_remote_run(open_remote_runs(address), name, address)

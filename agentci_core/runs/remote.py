@@ -55,7 +55,7 @@ class RunSummary(Indexed):
         return cls(**known | {"workflow": workflow, "cost_usd": cost})
 
 
-class KeptRuns(Protocol):
+class RemoteRuns(Protocol):
     """The runs in a bucket or behind the App. Whatever cannot be done raises EvaluationError."""
 
     def append(self, run_id: str, offset: int, content: bytes) -> None:
@@ -68,7 +68,7 @@ class KeptRuns(Protocol):
         """Reads the log from `offset` on. To follow a run, ask again with the length read so far."""
 
 
-def open_remote_runs(address: str) -> KeptRuns:
+def open_remote_runs(address: str) -> RemoteRuns:
     """Opens the runs in a bucket or behind the App. Their clients are imported only here, since that is slow."""
     if address.startswith("s3://"):
         from agentci_core.runs.s3_runs import S3Runs
@@ -82,7 +82,7 @@ def open_remote_runs(address: str) -> KeptRuns:
     return AppRuns(AppClient(address))
 
 
-def read_kept(runs: KeptRuns, name: str, where: str) -> Run:
+def read_remote_run(runs: RemoteRuns, name: str, where: str) -> Run:
     """Reads a run from a shared store. `name` is an id, or a unique start of one."""
     if not RUN_ID.fullmatch(name):
         ids = [summary.run_id for summary in runs.summaries(4, before=name + "~") if summary.run_id.startswith(name)]

@@ -8,7 +8,7 @@ from typing import BinaryIO, Self
 
 from agentci_core.redaction import excerpt
 from agentci_core.redaction.stored import redact_stored
-from agentci_core.runs.remote import KeptRuns
+from agentci_core.runs.remote import RemoteRuns
 from agentci_core.support.errors import AgentCIError
 
 PART_BYTES = 4_000_000
@@ -18,7 +18,7 @@ _LATE = "The store did not answer in time."
 
 
 class Upload:
-    def __init__(self, runs: KeptRuns, log: Path, *, patience_s: float = 20) -> None:
+    def __init__(self, runs: RemoteRuns, log: Path, *, patience_s: float = 20) -> None:
         """Prepares the copy. At the end it waits for as long as a part gets through every `patience_s`."""
         self._runs, self._log, self._patience_s = runs, log, patience_s
         self._ended = threading.Event()

@@ -15,14 +15,14 @@ def install_hooks() -> None:
 
         log_opens(os.environ[AUDIT_VARIABLE])
     if TRAFFIC_VARIABLE in os.environ:
-        from .hooks import watch_traffic
+        from .hooks import hook_traffic
 
-        watch_traffic()
+        hook_traffic()
     if MOCKS_VARIABLE in os.environ:
         from .mocks.child_start import intercept_tools
 
         intercept_tools()
     if SETTINGS_VARIABLE in os.environ:
-        from .recorder.definition_hook import watch
+        from .recorder.definition_hook import install
 
-        watch()
+        install()

@@ -26,11 +26,11 @@ class Summary:
 
 def summarize(steps: Iterable[Step]) -> Summary:
     """Merges the layers' views of each call, and leaves unknown whatever a `doubt` step covers."""
-    kinds: dict[str, list[Step]] = {kind: [] for kind in ("model", "tool", "retrieval", "watch", "doubt", "uncalled")}
+    kinds: dict[str, list[Step]] = {kind: [] for kind in ("model", "tool", "retrieval", "hooked", "doubt", "uncalled")}
     for step in {step["n"]: step for step in steps if step["kind"] in kinds}.values():
         kinds[step["kind"]].append(step)
     doubted = {kind for step in kinds["doubt"] for kind in step["kinds"]}
-    watched = {name for step in kinds["watch"] for name in step["names"]}
+    hooked = {name for step in kinds["hooked"] for name in step["names"]}
     uncalled = {name for step in kinds["uncalled"] for name in step["names"]}
 
     summary = Summary()
@@ -40,9 +40,9 @@ def summarize(steps: Iterable[Step]) -> Summary:
     if kinds["retrieval"] and "retrieval" not in doubted:
         found = [step["passages"] for step in kinds["retrieval"] if step["passages"] is not None]
         summary.retrieved = list(dict.fromkeys(text for passages in found for text in passages)) if found else None
-    could_see_tools = kinds["tool"] or watched or any(step.get("offered") for step in kinds["model"])
+    could_see_tools = kinds["tool"] or hooked or any(step.get("offered") for step in kinds["model"])
     if could_see_tools and "tool" not in doubted:
-        summary.tool_calls = _tool_calls(kinds["tool"], watched, uncalled)
+        summary.tool_calls = _tool_calls(kinds["tool"], hooked, uncalled)
     return summary
 
 
@@ -99,23 +99,23 @@ def _same_tool_and_arguments(one: Step, other: Step) -> bool:
     return one["arguments"] == other["arguments"] and _same_tool(one, other)
 
 
-def _tool_calls(steps: list[Step], watched: set[str], uncalled: set[str]) -> list[dict[str, Any]]:
+def _tool_calls(steps: list[Step], hooked: set[str], uncalled: set[str]) -> list[dict[str, Any]]:
     by_name: dict[str, list[Step]] = {}
     for step in steps:
         by_name.setdefault(step["name"], []).append(step)
     calls = [views for named in by_name.values() for views in _group(named, _same_tool_and_arguments, _same_tool)]
-    happened = [views for views in calls if _happened(views, watched)]
+    happened = [views for views in calls if _happened(views, hooked)]
     return [{**_tool_call(views), "status": _status(views, uncalled)} for views in sorted(happened, key=_order)]
 
 
-def _happened(views: list[Step], watched: set[str]) -> bool:
+def _happened(views: list[Step], hooked: set[str]) -> bool:
     """Tells whether a call counts as made. A structured output or a declined request does not."""
     if any(view.get("ran") or view.get("is_answer") for view in views):
         return True
     # Structured output is often sent as a tool call; Pydantic AI's is named final_result.
     if any(view.get("is_output") for view in views) or views[0]["name"].startswith("final_result"):
         return False
-    if views[0]["name"] not in watched:
+    if views[0]["name"] not in hooked:
         return True
     # It was not seen running: refused by a person, say. Only a result shows that it ran unseen.
     return any("result" in view for view in views) and not any("error" in view for view in views)

@@ -23,7 +23,7 @@ ORIGIN = "_agentci_trace"
 ACTIVE: ContextVar[Trace | None] = ContextVar("agentci_trace", default=None)
 SKIPPED: list[str] = []
 """Notes on libraries that could not be hooked."""
-WATCHED: set[str] = set()
+HOOKED_TOOLS: set[str] = set()
 """The tools that a hook would see running."""
 
 _STRAY = (
@@ -52,7 +52,7 @@ class Trace:
         self._sink = sink
         self._numbers = itertools.count()
         self._unanswered: dict[tuple[str, str], Step] = {}
-        self._watched: set[str] = set()
+        self._hooked: set[str] = set()
         self._helpers: set[tuple[Any, str]] = set()
         self._overlapped = False
 
@@ -70,8 +70,8 @@ class Trace:
             # A queue's consumer, say, may have worked for the other trials too.
             if self._overlapped and helper is not _thread() and _lives_on(helper):
                 self.doubt(_STRAY, kind)
-        if self.steps and not SKIPPED and (watched := WATCHED - self._watched):
-            self.add("watch", names=sorted(watched))
+        if self.steps and not SKIPPED and (hooked := HOOKED_TOOLS - self._hooked):
+            self.add("hooked", names=sorted(hooked))
         for note in SKIPPED:
             self.doubt(note)
         self.closed = True
@@ -113,10 +113,10 @@ class Trace:
         """Records that steps of these kinds may be missing, or may be another trial's. They then count as unknown."""
         self.add("doubt", note=note, kinds=kinds)
 
-    def watch(self, name: str) -> None:
+    def mark_hooked(self, name: str) -> None:
         """Records that a hook would see this tool run, so that seeing no call means that there was none."""
-        self._watched.add(name)
-        self.add("watch", names=[name])
+        self._hooked.add(name)
+        self.add("hooked", names=[name])
 
     def tool_started(self, name: str, arguments: Any, layer: str = "function", **fields: Any) -> Step:
         return self.add("tool", layer=layer, name=name, arguments=snapshot(arguments), ran=True, **fields)

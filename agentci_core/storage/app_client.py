@@ -12,7 +12,7 @@ import requests
 from agentci_core.redaction import declare_secret, excerpt
 from agentci_core.storage.app_messages import UploadForm
 from agentci_core.storage.documents import R, Unreadable, validate
-from agentci_core.support.deadlines import in_time
+from agentci_core.support.deadlines import with_deadline
 from agentci_core.support.errors import EvaluationError
 from agentci_core.support.retry import retry, retry_after
 from agentci_core.support.urls import is_confidential, origin
@@ -94,8 +94,8 @@ class AppClient:
         sent = len(options.get("files", {}).get("file", b""))
         options |= {"allow_redirects": False, "stream": True, "timeout": (min(self._timeout_s, 10), self._timeout_s)}
         try:
-            reply = in_time(partial(self._session.request, method, url, **options), self._timeout_s, sent)
-            in_time(lambda: reply.content, self._timeout_s, _content_length(reply))
+            reply = with_deadline(partial(self._session.request, method, url, **options), self._timeout_s, sent)
+            with_deadline(lambda: reply.content, self._timeout_s, _content_length(reply))
         except OSError as error:
             # Its text may hold a presigned link, which is a credential.
             why = f"{who} could not be reached at {urlsplit(url).netloc} ({type(error).__name__})."

@@ -13,7 +13,7 @@ from functools import cache, partial
 from typing import Any, Self, TypeVar
 
 from agentci_core.redaction import excerpt
-from agentci_core.support.deadlines import in_time
+from agentci_core.support.deadlines import with_deadline
 from agentci_core.support.errors import EvaluationError
 from agentci_core.support.retry import backoff, retry
 
@@ -196,7 +196,7 @@ class Bucket:
             raise BucketError(f"This could not be written: {why}.", file=self.url(key)) from None
 
     def _in_time(self, request: Callable[[], Any], size: int = 0) -> Any:
-        return in_time(request, _attempts(self._connect(None)) * (self._timeout_s + _BACKOFF_S), size)
+        return with_deadline(request, _attempts(self._connect(None)) * (self._timeout_s + _BACKOFF_S), size)
 
     def _address(self, key: str) -> dict[str, str]:
         return {"Bucket": self.name, "Key": self._prefix + key}

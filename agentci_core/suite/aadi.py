@@ -6,7 +6,7 @@ from pydantic import PositiveInt
 
 from agentci_core.model.base import Settings
 from agentci_core.model.config import AGENT_KINDS
-from agentci_core.suite.readers.source import Keys, Place, Written
+from agentci_core.suite.readers.source import Keys, LocatedValue, SourceLocation
 from agentci_core.suite.validation import validate
 
 SCENARIOS = "eval/scenarios"
@@ -21,13 +21,13 @@ class Workers(Settings):
     max_workers: PositiveInt | None = None
 
 
-def translate(written: Written, root: Path) -> Written:
+def translate(written: LocatedValue, root: Path) -> LocatedValue:
     """Returns the config in AgentCI's keys, with agentci-aadi's default paths. Errors still point at the original."""
     value = {key: part for key, part in written.value.items() if key not in _WORKER_KEYS}
     given = {key: part for key, part in written.value.items() if key in _WORKER_KEYS}
     source = "concurrency"
     if given:
-        workers = validate(Workers, Written(given, written.line, written.locate))
+        workers = validate(Workers, LocatedValue(given, written.line, written.locate))
         if "concurrency" not in value and (workers.max_workers or not workers.parallel):
             source = "max_workers" if workers.parallel else "parallel"
             value["concurrency"] = workers.max_workers if workers.parallel else 1
@@ -39,7 +39,7 @@ def translate(written: Written, root: Path) -> Written:
         if "scenarios_path" not in value and (root / SCENARIOS).is_dir():
             value["scenarios_path"] = SCENARIOS
 
-    def locate(keys: Keys) -> Place:
+    def locate(keys: Keys) -> SourceLocation:
         return written.locate((source,) if keys == ("concurrency",) else keys)
 
-    return Written(value, written.line, locate)
+    return LocatedValue(value, written.line, locate)

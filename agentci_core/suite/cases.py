@@ -19,7 +19,7 @@ from agentci_core.suite.mistakes import (
 )
 from agentci_core.suite.readers.columns import INPUT_FIELDS
 from agentci_core.suite.readers.csv_text import split_tags
-from agentci_core.suite.readers.source import Written
+from agentci_core.suite.readers.source import LocatedValue
 from agentci_core.suite.validation import describe, validate
 
 _EXAMPLE = "Write what the user says, or {input: what the user says, checks: [...]}."
@@ -33,7 +33,7 @@ _IDENTITY: dict[str, Any] = dict.fromkeys(("conversation", "context", "http"), T
 """The fields that a derived id depends on."""
 
 
-def _written_turns(scenario: Written) -> list[Written]:
+def _written_turns(scenario: LocatedValue) -> list[LocatedValue]:
     """Returns the scenario's turns, each expanded to a mapping."""
     if "max_turns" in scenario.value:
         raise scenario.error(("max_turns",), "Unknown key `max_turns`.", "Put `max_turns` under `simulated_user`.")
@@ -45,10 +45,10 @@ def _written_turns(scenario: Written) -> list[Written]:
     return [_as_mapping(scenario.part("turns", at)) for at in range(len(value))]
 
 
-def _as_mapping(turn: Written) -> Written:
+def _as_mapping(turn: LocatedValue) -> LocatedValue:
     if isinstance(turn.value, str | int | float):
         text = turn.value if isinstance(turn.value, str) else turn.locate(()).spelling or describe(turn.value)
-        return Written({"input": text}, turn.line, lambda _: turn.locate(()))
+        return LocatedValue({"input": text}, turn.line, lambda _: turn.locate(()))
     if not isinstance(turn.value, dict):
         raise turn.error((), f"A turn cannot be {describe(turn.value)}.", _EXAMPLE)
     if turn.value.keys() & {"role", "content", "user", "assistant"}:
@@ -59,12 +59,12 @@ def _as_mapping(turn: Written) -> Written:
 class CaseBuilder:
     """Builds the cases of one suite. It adds the config's own checks to each."""
 
-    def __init__(self, suite: Suite, settings: Written) -> None:
+    def __init__(self, suite: Suite, settings: LocatedValue) -> None:
         self.config = suite.config
         self.checks = CheckParser(suite)
         self.suite_checks = self.checks.parse_all(settings)
 
-    def build(self, written: Written, file: str) -> Case:
+    def build(self, written: LocatedValue, file: str) -> Case:
         """Builds the case for one scenario of `file`, or raises InputError."""
         if not isinstance(written.value, dict):
             why = f"A scenario cannot be {describe(written.value)}."
@@ -82,7 +82,7 @@ class CaseBuilder:
         if turns:
             pairs = zip(turns, turn_unique, strict=True)
             fields["turns"] = [turn.value | {"checks": [parsed.check for parsed in own]} for turn, own in pairs]
-        scenario = validate(Scenario, Written(fields, written.line, written.locate), also_known=_SHORTHANDS)
+        scenario = validate(Scenario, LocatedValue(fields, written.line, written.locate), also_known=_SHORTHANDS)
         refuse_misplaced(scenario, written)
         refuse_unrunnable(scenario, self.config, written)
         refuse_lacking(checks, scenario, written)
@@ -97,16 +97,16 @@ class CaseBuilder:
         meaning = fingerprint(scenario, check_fingerprints, self.config.baselines.min_score)
         return Case(scenario, file, written.line, meaning)
 
-    def _all_checks(self, inherited: Checks, owner: Written) -> Checks:
+    def _all_checks(self, inherited: Checks, owner: LocatedValue) -> Checks:
         """Returns the inherited and own checks of a scenario or turn, and one that `expected_tool_calls` implies."""
         checks = inherited + self.checks.parse_all(owner)
         if owner.value.get(_IMPLIED) is not None and all(parsed.check.type != _IMPLIED for parsed, _ in checks):
-            implied = Written({"type": _IMPLIED}, owner.line, owner.part(_IMPLIED).locate)
+            implied = LocatedValue({"type": _IMPLIED}, owner.line, owner.part(_IMPLIED).locate)
             checks.append((self.checks.parse(implied), implied))
         return checks
 
 
-def _expand_shorthands(written: Written) -> dict[str, Any]:
+def _expand_shorthands(written: LocatedValue) -> dict[str, Any]:
     """Returns the scenario's fields, with `input` as a conversation and `difficulty` as a tag."""
     fields = {key: value for key, value in written.value.items() if key not in _SHORTHANDS}
     if (text := _text(written, "input")) is not None:
@@ -125,7 +125,7 @@ def _expand_shorthands(written: Written) -> dict[str, Any]:
     return fields
 
 
-def _text(written: Written, key: str) -> str | None:
+def _text(written: LocatedValue, key: str) -> str | None:
     """Returns a key's value as text. A number keeps the spelling that it was typed with."""
     value = written.value.get(key)
     if value is None or isinstance(value, str):

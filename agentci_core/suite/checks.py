@@ -12,7 +12,7 @@ from agentci_core.redaction import excerpt
 from agentci_core.scoring.checks import registry
 from agentci_core.suite.fingerprint import check_fingerprint
 from agentci_core.suite.readers.json_text import read_json
-from agentci_core.suite.readers.source import Written, read_text, require_readable, shown
+from agentci_core.suite.readers.source import LocatedValue, display_path, read_text, require_readable
 from agentci_core.suite.readers.yaml_text import read_yaml
 from agentci_core.suite.suggest import suggest
 from agentci_core.suite.validation import describe, validate
@@ -33,15 +33,15 @@ class SuiteFiles:
         path = Path(os.path.normpath(self.root / name))
         if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
             fix = "Check the path. It is relative to the config's folder."
-            raise InvalidValueError(f"names {excerpt(shown(path))}, which is not a file.", fix=fix)
+            raise InvalidValueError(f"names {excerpt(display_path(path))}, which is not a file.", fix=fix)
         require_readable(path)
         self.used[path] = None
         return path
 
     def read_data(self, path: Path) -> Any:
         if path.suffix.lower() == ".json":
-            return read_json(read_text(path), shown(path)).value
-        return next((document.value for document in read_yaml(read_text(path), shown(path))), None)
+            return read_json(read_text(path), display_path(path)).value
+        return next((document.value for document in read_yaml(read_text(path), display_path(path))), None)
 
     def is_agent(self, path: Path) -> bool:
         module = f".{'.'.join(path.with_suffix('').parts)}".removesuffix(".__init__")
@@ -65,7 +65,7 @@ class Parsed(NamedTuple):
     named_by_user: bool
 
 
-Checks = list[tuple[Parsed, Written]]
+Checks = list[tuple[Parsed, LocatedValue]]
 """Parsed checks, each with the place where it was written."""
 
 
@@ -78,7 +78,7 @@ class CheckParser:
         # Suites repeat their checks, and a schema or a Python file is slow to examine.
         self._parsed: dict[str, Parsed] = {}
 
-    def parse_all(self, owner: Written) -> Checks:
+    def parse_all(self, owner: LocatedValue) -> Checks:
         """Parses what is under the `checks` key of a scenario, a turn or the config."""
         if (value := owner.value.get("checks")) is None:
             return []
@@ -86,7 +86,7 @@ class CheckParser:
         parts = [owner.part("checks", i) for i in range(len(value))] if is_list else [owner.part("checks")]
         return [(self.parse(part), part) for part in parts]
 
-    def parse(self, written: Written) -> Parsed:
+    def parse(self, written: LocatedValue) -> Parsed:
         """Validates one check, and gives it a default name if it has none."""
         if parsed := self._parsed.get(repr(written.value)):
             return parsed
@@ -104,7 +104,7 @@ class CheckParser:
         result = [parsed for parsed, _ in checks]
         if len({parsed.check.name for parsed in result}) == len(result):
             return result
-        taken: dict[str, Written] = {}
+        taken: dict[str, LocatedValue] = {}
         numbers: Counter[str] = Counter()
         for index in sorted(range(len(result)), key=lambda i: (not result[i].named_by_user, result[i].fingerprint)):
             (check, _, named_by_user), written = checks[index]
@@ -138,7 +138,7 @@ def _tests_content(check: Check) -> bool:
     return is_plugin or check.type == "python"
 
 
-def _check_class(written: Written) -> type[Check]:
+def _check_class(written: LocatedValue) -> type[Check]:
     """Looks up the class that the check's `type` names."""
     example = "Write it like {type: contains, value: refund}."
     if not isinstance(written.value, dict):

@@ -11,7 +11,7 @@ from agentci_core.model.suite import Suite
 from agentci_core.suite.aadi import translate
 from agentci_core.suite.env_files import declare_project_secrets
 from agentci_core.suite.overrides import apply
-from agentci_core.suite.readers.source import Place, Written, read_text, require_readable, shown
+from agentci_core.suite.readers.source import LocatedValue, SourceLocation, display_path, read_text, require_readable
 from agentci_core.suite.readers.yaml_text import read_yaml
 from agentci_core.suite.validation import describe, validate
 from agentci_core.support.errors import InputError
@@ -20,7 +20,7 @@ from agentci_core.support.git import Repo
 _ROOT_SUITE = "default"
 
 
-def read_config(config_file: Path | None, overrides: Mapping[str, Any]) -> tuple[Suite, Written]:
+def read_config(config_file: Path | None, overrides: Mapping[str, Any]) -> tuple[Suite, LocatedValue]:
     """Returns a suite without cases, and its settings as they were written, which errors can point into."""
     config_file = config_file or _find_config()
     root = (config_file.absolute().parent if config_file else Path.cwd()).resolve()
@@ -34,7 +34,7 @@ def read_config(config_file: Path | None, overrides: Mapping[str, Any]) -> tuple
         raise written.error(("baselines", "use_latest"), why, "Add the `name` of the suite whose baselines you mean.")
     if (prompt := config.agent_model and config.agent_model.system_prompt) and os.path.exists(root / prompt):  # noqa: PTH110
         require_readable(root / prompt)
-    top = top_folder(root)
+    top = repository_root(root)
     config = config.model_copy(
         update={
             "agent_entry": config.agent_entry and _relative(config.agent_entry, root, top),
@@ -47,7 +47,7 @@ def read_config(config_file: Path | None, overrides: Mapping[str, Any]) -> tuple
     return Suite(name=name, config=config, root=root, config_file=config_file, cases=[], files=files), written
 
 
-def top_folder(root: Path) -> Path:
+def repository_root(root: Path) -> Path:
     """Returns the repository's root, or `root` itself outside a repository."""
     return repo.root if (repo := Repo.find(root)) else root
 
@@ -72,11 +72,11 @@ def _find_config() -> Path | None:
     return found[0] if found else None
 
 
-def _read_file(config_file: Path | None) -> Written:
-    file = shown(config_file) if config_file else ""
+def _read_file(config_file: Path | None) -> LocatedValue:
+    file = display_path(config_file) if config_file else ""
     documents = read_yaml(read_text(config_file), file) if config_file else []
     if not documents:
-        return Place(file).holding({})
+        return SourceLocation(file).holding({})
     if len(documents) > 1:
         raise documents[1].error((), "A second YAML document starts here.", "Remove the `---` above it.")
     if not isinstance(documents[0].value, dict):
@@ -85,7 +85,7 @@ def _read_file(config_file: Path | None) -> Written:
     return documents[0]
 
 
-def _refuse_booleans_as_numbers(resolved: dict[str, Any], written: Written, keys: tuple[str, ...]) -> None:
+def _refuse_booleans_as_numbers(resolved: dict[str, Any], written: LocatedValue, keys: tuple[str, ...]) -> None:
     """Refuses `true` or `false` where a number belongs. Pydantic would read `timeout: true` as one second."""
     for key, given in written.part(*keys).value.items():
         if isinstance(given, dict) and isinstance(resolved.get(key), dict):
@@ -94,7 +94,7 @@ def _refuse_booleans_as_numbers(resolved: dict[str, Any], written: Written, keys
             raise written.error((*keys, key), f"`{key}` cannot be {describe(given)}.", "Make it a number.")
 
 
-def _refuse_mixed_agents(config: Config, written: Written) -> None:
+def _refuse_mixed_agents(config: Config, written: LocatedValue) -> None:
     kinds = [kind for kind in written.value if kind in AGENT_KINDS and getattr(config, kind)]
     if len(kinds) > 1:
         why = f"`{kinds[1]}` is a second agent, after `{kinds[0]}` ({written.locate((kinds[0],))})."

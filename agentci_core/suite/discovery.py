@@ -10,10 +10,10 @@ from agentci_core.model.suite import Suite
 from agentci_core.suite.builtin import builtin_name, builtin_sets, controls_for
 from agentci_core.suite.readers.csv_text import read_csv
 from agentci_core.suite.readers.json_text import read_json_items, read_json_lines
-from agentci_core.suite.readers.source import Place, Written, matching_names, read_text, shown
+from agentci_core.suite.readers.source import LocatedValue, SourceLocation, display_path, matching_names, read_text
 from agentci_core.suite.readers.yaml_text import read_yaml_items
 
-_READERS: dict[str, Callable[[str, str], Iterable[Written]]] = {
+_READERS: dict[str, Callable[[str, str], Iterable[LocatedValue]]] = {
     ".json": read_json_items,
     ".jsonl": read_json_lines,
     ".ndjson": read_json_lines,
@@ -25,14 +25,16 @@ _READERS: dict[str, Callable[[str, str], Iterable[Written]]] = {
 _ENDINGS = ", ".join(_READERS)
 
 
-def read_scenarios(path: Path) -> Iterable[Written]:
+def read_scenarios(path: Path) -> Iterable[LocatedValue]:
     """Reads a file's items, unvalidated, in the format that its extension names."""
     if (reader := _READERS.get(path.suffix.lower())) is None:
-        raise Place(shown(path)).error("is in no format that scenarios are read from.", f"Save it as {_ENDINGS}.")
-    return reader(read_text(path), builtin_name(path) or shown(path))
+        raise SourceLocation(display_path(path)).error(
+            "is in no format that scenarios are read from.", f"Save it as {_ENDINGS}."
+        )
+    return reader(read_text(path), builtin_name(path) or display_path(path))
 
 
-def find_files(suite: Suite, settings: Written) -> list[Path]:
+def find_files(suite: Suite, settings: LocatedValue) -> list[Path]:
     """Lists each scenario file once, in the order of the patterns and then of the names."""
     found: dict[str, Path] = {}
     excluded = {os.path.realpath(suite.config_file)} if suite.config_file else set()
@@ -48,7 +50,7 @@ def find_files(suite: Suite, settings: Written) -> list[Path]:
             path = suite.root / pattern
             why = f"holds no {_ENDINGS} file" if os.path.isdir(path) else "matches no file"  # noqa: PTH112
             fix = "Check the path. In a config it is relative to the config's folder."
-            raise settings.error(("scenarios_path", index), f"`{shown(path)}` {why}.", fix)
+            raise settings.error(("scenarios_path", index), f"`{display_path(path)}` {why}.", fix)
         for file in files:
             found.setdefault(os.path.realpath(file), Path(os.path.normpath(file)))
     kept = [file for real, file in found.items() if real not in excluded]
@@ -84,4 +86,6 @@ def _is_wanted(file: Path) -> bool:
 
 
 def _refuse(error: OSError) -> NoReturn:
-    raise Place(shown(Path(error.filename))).error(f"cannot be read: {error.strerror}.", "Check its permissions.")
+    raise SourceLocation(display_path(Path(error.filename))).error(
+        f"cannot be read: {error.strerror}.", "Check its permissions."
+    )

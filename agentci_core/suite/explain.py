@@ -8,7 +8,7 @@ from typing import Any
 from agentci_core.model.config import Policy
 from agentci_core.model.suite import Suite
 from agentci_core.redaction import MASK, redact_data
-from agentci_core.suite.readers.source import Keys, Written
+from agentci_core.suite.readers.source import Keys, LocatedValue
 from agentci_core.suite.readers.yaml_text import read_yaml
 from agentci_core.suite.validation import dotted
 
@@ -22,7 +22,7 @@ _IN_TEXT = re.compile(
 )
 
 
-def explain(suite: Suite, written: Written) -> Iterator[tuple[str, str, str]]:
+def explain(suite: Suite, written: LocatedValue) -> Iterator[tuple[str, str, str]]:
     """Yields each key, its value as JSON, and its source: a line of the config, a flag or `default`."""
     values = suite.config.model_dump(mode="json") | {"name": suite.name}
     resolved = {key: values[key] for key in sorted(values, key=Policy.model_fields.__contains__)}

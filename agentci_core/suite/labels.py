@@ -16,7 +16,7 @@ from agentci_core.scoring.judges.measures import Measure
 from agentci_core.suite.discovery import read_scenarios
 from agentci_core.suite.readers.columns import INPUT_NAMES, REFERENCE_NAMES, near_miss, plain_name
 from agentci_core.suite.readers.csv_text import read_json_cell, read_table
-from agentci_core.suite.readers.source import Place, Written, read_text, shown
+from agentci_core.suite.readers.source import LocatedValue, SourceLocation, display_path, read_text
 from agentci_core.suite.suggest import suggest
 from agentci_core.suite.validation import validate
 from agentci_core.support.errors import InputError
@@ -79,13 +79,13 @@ def read_items(
     if any(len({item.example.good for item in half}) < 2 for half in halves(items)):
         why = " ".join(["There are too few labels of each kind to fill two halves.", *notes])
         fix = "Label at least two inputs each way. A hundred examples or more give figures worth acting on."
-        raise InputError(why, fix=fix, file=shown(path))
+        raise InputError(why, fix=fix, file=display_path(path))
     return items
 
 
-def read_examples(path: Path) -> Collection[tuple[Single | Pair, Written]]:
+def read_examples(path: Path) -> Collection[tuple[Single | Pair, LocatedValue]]:
     """Reads and validates the rows of a file. If a git merge has left two marks of one trial, the later counts."""
-    found: dict[object, tuple[Single | Pair, Written]] = {}
+    found: dict[object, tuple[Single | Pair, LocatedValue]] = {}
     rows = _read_table(path) if path.suffix.lower() in (".csv", ".tsv") else read_scenarios(path)
     for number, written in enumerate(map(_with_usual_names, rows)):
         keys = set(written.value) if isinstance(written.value, dict) else set()
@@ -97,7 +97,9 @@ def read_examples(path: Path) -> Collection[tuple[Single | Pair, Written]]:
     return found.values()
 
 
-def _scenario(example: Single | Pair, written: Written, scenarios: Callable[[], Mapping[str, Scenario]]) -> Scenario:
+def _scenario(
+    example: Single | Pair, written: LocatedValue, scenarios: Callable[[], Mapping[str, Scenario]]
+) -> Scenario:
     """Builds a scenario from the example's own input, or else looks it up in the suite."""
     own = {key: value for key in ("context", "expected", "rubric") if (value := getattr(example, key)) is not None}
     if example.conversation or example.input:
@@ -110,8 +112,10 @@ def _scenario(example: Single | Pair, written: Written, scenarios: Callable[[], 
     return scenarios()[name].model_copy(update=own)
 
 
-def _read_table(path: Path) -> Iterator[Written]:
-    header_place, header, rows = read_table(read_text(path), shown(path), lambda title: _column(title) in _TITLES)
+def _read_table(path: Path) -> Iterator[LocatedValue]:
+    header_place, header, rows = read_table(
+        read_text(path), display_path(path), lambda title: _column(title) in _TITLES
+    )
     columns = [_column(title) for title in header]
     if twice := next((column for column, times in Counter(filter(None, columns)).items() if times > 1), None):
         raise header_place.error(f"The column `{excerpt(twice, 60)}` is given twice.", "Keep one of them.")
@@ -120,7 +124,7 @@ def _read_table(path: Path) -> Iterator[Written]:
         yield place.holding({column: _cell(column, cell, place) for column, cell in given})
 
 
-def _with_usual_names(written: Written) -> Written:
+def _with_usual_names(written: LocatedValue) -> LocatedValue:
     """Renames `question` and `ground_truth`, and refuses a misspelt field, since other fields are ignored."""
     if not isinstance(written.value, dict):
         return written
@@ -134,7 +138,7 @@ def _with_usual_names(written: Written) -> Written:
             row[field] = row.pop(key)
         elif not field and (meant := _misspelt(key.partition(".")[0])) and meant not in row:
             raise written.error((key,), f"Unknown field `{excerpt(key, 60)}`.", f"Did you mean `{meant}`?")
-    return Written(row, written.line, written.locate)
+    return LocatedValue(row, written.line, written.locate)
 
 
 @lru_cache(1000)
@@ -148,6 +152,6 @@ def _column(title: str) -> str:
     return re.sub(r"[\s-]+", "_", field.lower()) + dot + judge
 
 
-def _cell(column: str, cell: str, place: Place) -> Any:
+def _cell(column: str, cell: str, place: SourceLocation) -> Any:
     is_json = column.partition(".")[0] in _JSON_COLUMNS and cell[0] in "[{"
     return read_json_cell(column, cell, place) if is_json else cell

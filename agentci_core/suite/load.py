@@ -13,11 +13,11 @@ from agentci_core.model.suite import Suite
 from agentci_core.redaction import making_names
 from agentci_core.suite.builtin import builtin_name
 from agentci_core.suite.cases import CaseBuilder
-from agentci_core.suite.config import CONFIG_NAMES, read_config, top_folder
+from agentci_core.suite.config import CONFIG_NAMES, read_config, repository_root
 from agentci_core.suite.discovery import find_files, read_scenarios
 from agentci_core.suite.mocks import is_builtin, mock_builtins, mocked_tools
 from agentci_core.suite.overrides import names_a_file
-from agentci_core.suite.readers.source import Place, Written, shown
+from agentci_core.suite.readers.source import LocatedValue, SourceLocation, display_path
 from agentci_core.suite.suggest import suggest
 from agentci_core.support.errors import InputError
 
@@ -37,7 +37,7 @@ def load_suite(config_file: Path | None, overrides: Mapping[str, Any] = {}, *, n
         _require_agent_and_scenarios(suite, settings)
     builder = CaseBuilder(suite, settings)
     with uncollected(), making_names():
-        cases, files = _read_cases(find_files(suite, settings), builder, top_folder(suite.root))
+        cases, files = _read_cases(find_files(suite, settings), builder, repository_root(suite.root))
     if not cases:
         raise settings.error(("scenarios_path",), "The suite has no scenario, so it could never fail.", "Add one.")
     tags = {tag for case in cases for tag in case.scenario.tags}
@@ -83,10 +83,10 @@ def _left_out_by_flags(config_file: Path | None, overrides: Mapping[str, Any]) -
         paths = find_files(suite, settings)
     except InputError:  # it has none yet
         return []
-    return _read_cases(paths, CaseBuilder(suite, settings), top_folder(suite.root))[0]
+    return _read_cases(paths, CaseBuilder(suite, settings), repository_root(suite.root))[0]
 
 
-def _in_category(cases: list[Case], category: str, settings: Written) -> list[Case]:
+def _in_category(cases: list[Case], category: str, settings: LocatedValue) -> list[Case]:
     """Keeps the cases of the category that `triggers.eval_suite` names."""
     if category == "full":
         return cases
@@ -97,9 +97,9 @@ def _in_category(cases: list[Case], category: str, settings: Written) -> list[Ca
     return [case for case, own in zip(cases, categories, strict=True) if own == category]
 
 
-def _require_agent_and_scenarios(suite: Suite, settings: Written) -> None:
+def _require_agent_and_scenarios(suite: Suite, settings: LocatedValue) -> None:
     config = suite.config
-    place = Place(shown(suite.config_file) if suite.config_file else "")
+    place = SourceLocation(display_path(suite.config_file) if suite.config_file else "")
     no_file = "" if suite.config_file else f", and there is no {CONFIG_NAMES[0]} in this folder"
     if not any(getattr(config, kind) for kind in AGENT_KINDS):
         fix = f"Set one of {', '.join(AGENT_KINDS)}" if suite.config_file else "Run `agentci init`, give --config"
@@ -111,7 +111,9 @@ def _require_agent_and_scenarios(suite: Suite, settings: Written) -> None:
         raise settings.error(("agent_entry",), "`agent_entry` names a function too.", "Put that in `agent_function`.")
     if names_a_file(entry) and not os.path.exists(suite.root / entry):  # noqa: PTH110 - as in discovery
         fix = "Check the path. In a config it is relative to the config's folder."
-        raise settings.error(("agent_entry",), f"The agent's file {shown(suite.root / entry)} does not exist.", fix)
+        raise settings.error(
+            ("agent_entry",), f"The agent's file {display_path(suite.root / entry)} does not exist.", fix
+        )
 
 
 def _read_cases(paths: list[Path], builder: CaseBuilder, top: Path) -> tuple[list[Case], list[Path]]:
@@ -135,7 +137,8 @@ def _read_cases(paths: list[Path], builder: CaseBuilder, top: Path) -> tuple[lis
                 break
             first = cases.setdefault(case.scenario.scenario_id, case)
             if first is not case:
-                why = f"The id `{case.scenario.scenario_id}` is also used at {shown(top / first.file)}:{first.line}."
+                earlier = f"{display_path(top / first.file)}:{first.line}"
+                why = f"The id `{case.scenario.scenario_id}` is also used at {earlier}."
                 raise written.error((), why, "Give each scenario a `scenario_id` of its own.")
     for path, failure in unrecognised.items():
         if path not in builder.checks.files.used:

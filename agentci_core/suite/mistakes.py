@@ -8,7 +8,7 @@ from agentci_core.redaction import excerpt
 from agentci_core.suite.checks import Checks, tests_content
 from agentci_core.suite.mocks import refuse_undelivered_mocks
 from agentci_core.suite.readers.columns import INPUT_FIELDS, field_named
-from agentci_core.suite.readers.source import Keys, Written
+from agentci_core.suite.readers.source import Keys, LocatedValue
 from agentci_core.suite.suggest import suggest
 from agentci_core.suite.validation import dotted
 from agentci_core.support.errors import InputError, MissingInput
@@ -23,7 +23,7 @@ class UnreadReferenceError(InputError):
     """A scenario or a turn has `expected`, and any answer would pass its checks."""
 
 
-def refuse_misplaced(scenario: Scenario, written: Written) -> None:
+def refuse_misplaced(scenario: Scenario, written: LocatedValue) -> None:
     """Refuses a malformed message, and scenario keys that are nested inside what is sent to the agent."""
     for index, message in enumerate(scenario.conversation):
         keys = ("conversation", index)
@@ -44,7 +44,7 @@ def refuse_misplaced(scenario: Scenario, written: Written) -> None:
         _refuse_nested(scenario.http.body, written, ("http", "body"))
 
 
-def _refuse_nested(value: Any, written: Written, keys: Keys) -> None:
+def _refuse_nested(value: Any, written: LocatedValue, keys: Keys) -> None:
     """Refuses checks or a rubric nested in the agent's data.
 
     At this depth a reserved word may be the agent's own, so it counts only if its value is shaped like ours.
@@ -58,13 +58,13 @@ def _refuse_nested(value: Any, written: Written, keys: Keys) -> None:
         _refuse_nested(part, written, (*keys, key))
 
 
-def _misplaced(written: Written, keys: Keys) -> InputError:
+def _misplaced(written: LocatedValue, keys: Keys) -> InputError:
     meant = "checks" if keys[-1] in _CHECK_LISTS else keys[-1]
     why = f"`{keys[-1]}` is inside `{dotted(keys[:-1])}`, where it would be sent to the agent and check nothing."
     return written.error(keys, why, f"Move it out to the scenario's `{meant}`. If it is the agent's data, rename it.")
 
 
-def refuse_unrunnable(scenario: Scenario, config: Config, written: Written) -> None:
+def refuse_unrunnable(scenario: Scenario, config: Config, written: LocatedValue) -> None:
     """Refuses a scenario that has no input, has nothing to check, or does not suit the kind of agent."""
     if scenario.http and not config.agent_http:
         why = "`http` changes a request, but the agent is not an HTTP service."
@@ -81,7 +81,7 @@ def refuse_unrunnable(scenario: Scenario, config: Config, written: Written) -> N
         raise written.error((), "This scenario has nothing to check, so it could never fail.", fix)
 
 
-def refuse_unplayable(scenario: Scenario, written: Written, turn_checks: list[Checks]) -> None:
+def refuse_unplayable(scenario: Scenario, written: LocatedValue, turn_checks: list[Checks]) -> None:
     """Refuses a multi-turn scenario whose keys contradict each other."""
     user, opening = scenario.simulated_user, scenario.conversation[len(scenario.history) :]
     if scenario.turns and opening:
@@ -103,7 +103,7 @@ def refuse_unplayable(scenario: Scenario, written: Written, turn_checks: list[Ch
                 raise source.error(("turn",), why, "Remove it, or move the check to the scenario's `checks`.")
 
 
-def refuse_dataset_row(written: Written) -> None:
+def refuse_dataset_row(written: LocatedValue) -> None:
     """Points to `agentci import` for a row that has its input under another name, such as `question`."""
     for key in written.value:
         if (field := field_named(key)) in INPUT_FIELDS:
@@ -111,7 +111,7 @@ def refuse_dataset_row(written: Written) -> None:
             raise written.error((key,), f"Unknown key `{excerpt(key, 60)}`.", fix)
 
 
-def refuse_lacking(checks: Checks, scenario: Scenario, written: Written) -> None:
+def refuse_lacking(checks: Checks, scenario: Scenario, written: LocatedValue) -> None:
     """Refuses a check that needs something the scenario does not have, such as `expected`."""
     for parsed, source in checks:
         if lack := parsed.check.lacks(scenario):
@@ -119,7 +119,7 @@ def refuse_lacking(checks: Checks, scenario: Scenario, written: Written) -> None
             raise written.error((), f"{why} (the check at {source.locate(())}).", fix)
 
 
-def refuse_unread_reference(scenario: Scenario, sources: list[Written]) -> None:
+def refuse_unread_reference(scenario: Scenario, sources: list[LocatedValue]) -> None:
     """Refuses an `expected` beside which any answer would pass. `sources` has the scenario, then each turn."""
     owners: list[Scenario | Turn] = [scenario, *scenario.turns]
     for owner, source in zip(owners, sources, strict=True):

@@ -7,12 +7,12 @@ from agentci_core.model.config import Config
 from agentci_core.model.mocks import ToolMock
 from agentci_core.model.scenario import BUILTIN, Case, HttpRequest, Scenario
 from agentci_core.runtime.mocks.choice import tool_name
-from agentci_core.suite.readers.source import Written
+from agentci_core.suite.readers.source import LocatedValue
 
 _NO_RESULT = "No result."
 
 
-def refuse_undelivered_mocks(scenario: Scenario, config: Config, written: Written) -> None:
+def refuse_undelivered_mocks(scenario: Scenario, config: Config, written: LocatedValue) -> None:
     """Raises InputError for mocks that could not keep the agent from its real tools."""
     if config.agent_model and scenario.tool_mocks:
         raise written.error(("tool_mocks",), "A bare model has no tools to mock.", "Remove `tool_mocks`.")

@@ -8,7 +8,7 @@ from typing import Any
 from agentci_core.model.config import AGENT_KINDS
 from agentci_core.model.scenario import BUILTIN
 from agentci_core.redaction import excerpt
-from agentci_core.suite.readers.source import MAX_DEPTH, Keys, Place, Written, too_deep
+from agentci_core.suite.readers.source import MAX_DEPTH, Keys, LocatedValue, SourceLocation, too_deep
 from agentci_core.suite.readers.yaml_text import read_yaml
 from agentci_core.support.errors import InputError
 
@@ -20,9 +20,9 @@ class Overrides(dict[str, Any]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.sources: dict[str, Written] = {}
+        self.sources: dict[str, LocatedValue] = {}
 
-    def give(self, key: str, written: Written) -> None:
+    def give(self, key: str, written: LocatedValue) -> None:
         self.pop(key, None)  # the last flag wins, so it must come last
         self[key] = written.value
         self.sources[key] = written
@@ -42,14 +42,14 @@ def from_flags(
         overrides.give(*_read_setting(setting))
     if agent is not None:
         for key, value in _read_agent(agent).items():
-            overrides.give(key, Place("--agent").holding(value))
+            overrides.give(key, SourceLocation("--agent").holding(value))
     if scenarios:
         paths = [_absolute(path) for path in scenarios]
-        overrides.give("scenarios_path", Place("--scenarios").holding(paths))
+        overrides.give("scenarios_path", SourceLocation("--scenarios").holding(paths))
     if judges:
-        overrides.give("judges.models", Place("--judge").holding(list(judges)))
+        overrides.give("judges.models", SourceLocation("--judge").holding(list(judges)))
     if concurrency is not None:
-        overrides.give("concurrency", Place("--concurrency").holding(concurrency))
+        overrides.give("concurrency", SourceLocation("--concurrency").holding(concurrency))
     return overrides
 
 
@@ -64,20 +64,22 @@ def _absolute(pattern: str) -> str:
     return sign + (pattern if pattern.startswith(BUILTIN) else str(Path(pattern).absolute()))
 
 
-def _read_setting(setting: str) -> tuple[str, Written]:
+def _read_setting(setting: str) -> tuple[str, LocatedValue]:
     key, equals, text = setting.partition("=")
     if not (equals and _DOTTED_KEY.fullmatch(key := key.strip())):
-        raise Place("--set").error(f"{excerpt(setting, 60)!r} is not KEY=VALUE.", "Write it like --set num_runs=3.")
+        raise SourceLocation("--set").error(
+            f"{excerpt(setting, 60)!r} is not KEY=VALUE.", "Write it like --set num_runs=3."
+        )
     if key.count(".") >= MAX_DEPTH:
-        raise too_deep(Place("--set"))
+        raise too_deep(SourceLocation("--set"))
     flag = f"--set {key}"
     try:
         documents = read_yaml(text, flag)
     except InputError as error:
-        raise Place(flag).error(error.why, error.fix) from None
+        raise SourceLocation(flag).error(error.why, error.fix) from None
     if not documents:
-        return key, Place(flag).holding(None)
-    return key, Written(documents[0].value, 0, lambda keys: documents[0].locate(keys)._replace(line=None))
+        return key, SourceLocation(flag).holding(None)
+    return key, LocatedValue(documents[0].value, 0, lambda keys: documents[0].locate(keys)._replace(line=None))
 
 
 def _read_agent(agent: str) -> dict[str, Any]:
@@ -91,35 +93,35 @@ def _read_agent(agent: str) -> dict[str, Any]:
         entry = str(Path(entry).absolute())
     elif not all(part.isidentifier() for part in entry.split(".")):
         fix = "Give FILE.py[:function], module[:function], a URL or `echo`. For a program, --set agent_command=..."
-        raise Place("--agent").error(f"{excerpt(agent, 60)!r} is not an agent.", fix)
+        raise SourceLocation("--agent").error(f"{excerpt(agent, 60)!r} is not an agent.", fix)
     return {"agent_entry": entry} | ({"agent_function": function} if function else {})
 
 
-def apply(overrides: Mapping[str, Any], written: Written) -> Written:
+def apply(overrides: Mapping[str, Any], written: LocatedValue) -> LocatedValue:
     """Returns `written` with the overrides applied. Naming an agent removes the file's agent of any other kind."""
     sources = overrides.sources if isinstance(overrides, Overrides) else {}
     value = dict(written.value)
     if kinds := {key.partition(".")[0] for key, given in overrides.items() if given is not None} & set(AGENT_KINDS):
         replaced = set(AGENT_KINDS) - kinds | (set() if "agent_entry" in kinds else {"agent_function"})
         value = {key: part for key, part in value.items() if key not in replaced}
-    layers: list[tuple[Keys, Written]] = []
+    layers: list[tuple[Keys, LocatedValue]] = []
     for key, given in overrides.items():
         keys = tuple(int(part) if part.isdecimal() else part for part in key.split("."))
-        source = sources.get(key) or Place(f"the override of {key}").holding(given)
+        source = sources.get(key) or SourceLocation(f"the override of {key}").holding(given)
         value = _replace(value, keys, given, source, "")
         layers.insert(0, (keys, source))
 
-    def locate(keys: Keys) -> Place:
+    def locate(keys: Keys) -> SourceLocation:
         for given, source in layers:
             shared = min(len(given), len(keys))
             if keys and keys[:shared] == given[:shared]:
                 return source.locate(keys[len(given) :])
         return written.locate(keys)
 
-    return Written(value, written.line, locate)
+    return LocatedValue(value, written.line, locate)
 
 
-def _replace(section: Any, keys: Keys, value: Any, source: Written, name: str | int) -> Any:
+def _replace(section: Any, keys: Keys, value: Any, source: LocatedValue, name: str | int) -> Any:
     """Returns a copy of `section` with `value` at `keys`. A short form on the way is expanded to a mapping."""
     if not keys:
         return value

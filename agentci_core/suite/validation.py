@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from agentci_core.redaction import excerpt
-from agentci_core.suite.readers.source import Keys, Written
+from agentci_core.suite.readers.source import Keys, LocatedValue
 from agentci_core.suite.suggest import nearest, suggest
 from agentci_core.support.errors import InputError, InvalidValueError
 
@@ -37,7 +37,9 @@ _WANTED = {
 }
 
 
-def validate(model: type[Model], written: Written, *, context: Any = None, also_known: Collection[str] = ()) -> Model:
+def validate(
+    model: type[Model], written: LocatedValue, *, context: Any = None, also_known: Collection[str] = ()
+) -> Model:
     """Reads `written` as `model`, or raises InputError.
 
     A value with only one possible reading is repaired, and `written.value` is updated. `also_known` lists top-level
@@ -88,7 +90,7 @@ def _keys(value: Any, problem: ErrorDetails) -> Keys:
     return tuple(keys)
 
 
-def _repair(written: Written, keys: Keys, problem: ErrorDetails) -> bool:
+def _repair(written: LocatedValue, keys: Keys, problem: ErrorDetails) -> bool:
     """Drops a null, reads a number as text, or wraps a lone item in a list. Returns whether it changed anything."""
     kind, value = problem["type"], problem["input"]
     if not keys or kind == "extra_forbidden" or written.part(*keys).value != value:
@@ -106,7 +108,10 @@ def _repair(written: Written, keys: Keys, problem: ErrorDetails) -> bool:
 
 
 def _explain(
-    model: type[BaseModel], written: Written, problems: list[tuple[Keys, ErrorDetails]], also_known: Collection[str]
+    model: type[BaseModel],
+    written: LocatedValue,
+    problems: list[tuple[Keys, ErrorDetails]],
+    also_known: Collection[str],
 ) -> InputError:
     """Picks the most telling of the problems, and builds its error."""
     # A misspelt key also shows as a missing one, and the deepest of a union's complaints is the apt one.

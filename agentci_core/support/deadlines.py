@@ -10,7 +10,7 @@ T = TypeVar("T")
 _SLOWEST_BYTES_A_SECOND = 20_000
 
 
-def in_time(work: Callable[[], T], seconds: float, size: int = 0) -> T:
+def with_deadline(work: Callable[[], T], seconds: float, size: int = 0) -> T:
     """Runs `work` in a thread, and abandons it with TimeoutError after `seconds` plus the time for `size` bytes."""
     outcome: Future[T] = Future()
 

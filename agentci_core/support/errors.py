@@ -60,7 +60,7 @@ class MissingInput(NamedTuple):
         return cls(why, f"{fix.capitalize() or 'Add it'}.")
 
 
-def shortage(error: Exception) -> EvaluationError | None:
+def out_of_resources(error: Exception) -> EvaluationError | None:
     """Turns a lack of disk space or memory into an error with advice, since it is no bug. Gives None for others."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         why = f"{error.filename or 'A file'} cannot be written: {error.strerror}."

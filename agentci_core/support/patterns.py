@@ -49,7 +49,7 @@ _overruns: Counter[str] = Counter()
 """How often each check has run out of time in this process."""
 
 
-async def in_time(work: Callable[[], T], owner: object) -> T:
+async def with_pattern_timeout(work: Callable[[], T], owner: object) -> T:
     """Runs `work` under the time limits. Raises TooSlowError.
 
     Slow work starts again in a thread, because on the event loop it would add to other trials' latency. An `owner` that

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from agentci_core.acceptance.apply import accept
 from agentci_core.acceptance.blockers import blockers_of
-from agentci_core.acceptance.replies import Sighting, grant
+from agentci_core.acceptance.replies import ShownBlockers, grant
 from agentci_core.acceptance.waivers import Waivers
 from agentci_core.engine.results import decided_run
 from agentci_core.engine.rounds import planned_trials
@@ -25,10 +25,10 @@ COMMENT = Comment.model_validate({"id": 1, "user": {"login": "ada"}, "created_at
 def play(*scripts, under=(), latency_ms=0, fingerprint="f", **policy):
     """The scenarios are called s0, s1 and so on. `under` are acceptances that the gate knows up front."""
     policy, by_name = Policy(**policy), {f"s{at}": script for at, script in enumerate(scripts)}
-    subjects = [script.subject(name) for name, script in by_name.items()]
+    scenarios = [script.subject(name) for name, script in by_name.items()]
     place = {"file": "scenarios.yml", "line": 1, "input": "", "fingerprint": fingerprint}
     infos = [
-        ScenarioInfo(scenario_id=s.scenario_id, measures=s.measures, critical=s.critical, **place) for s in subjects
+        ScenarioInfo(scenario_id=s.scenario_id, measures=s.measures, critical=s.critical, **place) for s in scenarios
     ]
 
     async def run_round(attempts):
@@ -39,7 +39,7 @@ def play(*scripts, under=(), latency_ms=0, fingerprint="f", **policy):
             made.append(one.model_copy(update={"latency_ms": latency_ms, "repeat": attempt.repeat}))
         return made
 
-    gate = Gate(subjects, policy, waivers=Waivers.of(under, infos))
+    gate = Gate(scenarios, policy, waivers=Waivers.of(under, infos))
     trials = asyncio.run(run_until_settled(gate, run_round))
     fields = {"run_id": "run", "suite": "shop", "started_at": SHOWN_AT, "policy": policy.model_dump(mode="json")}
     run, needs_trials = accept(decided_run(decide(gate, planned_trials(trials)), infos, trials, {}, fields), under)
@@ -48,7 +48,7 @@ def play(*scripts, under=(), latency_ms=0, fingerprint="f", **policy):
 
 
 def ask(run, words):
-    return grant(words, COMMENT, [Sighting(blockers_of(run), SHOWN_AT)])
+    return grant(words, COMMENT, [ShownBlockers(blockers_of(run), SHOWN_AT)])
 
 
 def accepting(run, *targets):

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import cmarkgfm
 import pytest
 from agentci_action.comment_state import record_line
-from agentci_action.outcome import Outcome
+from agentci_action.outcome import StepResult
 
 from tests.acceptance.runs import BROKEN, play
 from tests.action.runner import REPOSITORY
@@ -125,6 +125,6 @@ def test_the_record_of_a_huge_failure_leaves_room_for_the_report():
     results = [result.model_copy(update={"scenario_id": f"s{n}", "fingerprint": str(n)}) for n in range(3000)]
     job, pull = SimpleNamespace(run_id="1", attempt=1), SimpleNamespace(head_sha="1" * 40)
 
-    line = record_line(job, pull, Outcome(run=run.model_copy(update={"scenarios": results})))
+    line = record_line(job, pull, StepResult(run=run.model_copy(update={"scenarios": results})))
 
     assert 20_000 < len(line) <= 30_000

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from agentci_core.acceptance.blockers import blocked_by
-from agentci_core.acceptance.replies import Reply, acceptances_in
+from agentci_core.acceptance.replies import CommandReply, acceptances_in
 from agentci_core.github.comments import Thread, hide
 from agentci_core.github.dispatch import SuiteReport
 from agentci_core.github.rest import Rest
@@ -126,7 +126,7 @@ def test_a_record_counts_only_in_the_apps_own_reply_to_a_writers_command(app):
     def record(by, login, before=""):
         command = say(app, login=by)
         own = acceptance.model_copy(update={"by": by, "comment_id": command["id"]})
-        say(app, before + hide(Reply(to=command["id"], acceptances=[own])), login)
+        say(app, before + hide(CommandReply(to=command["id"], acceptances=[own])), login)
 
     record("maintainer", "outsider")
     record("maintainer", "other[bot]")

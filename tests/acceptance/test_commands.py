@@ -4,7 +4,7 @@ import pytest
 
 from agentci_core.acceptance.blockers import blockers_of
 from agentci_core.acceptance.commands import commands_in, read_request
-from agentci_core.acceptance.replies import Sighting, grant
+from agentci_core.acceptance.replies import ShownBlockers, grant
 from tests.acceptance.runs import BROKEN, COMMENT, LATER, ask, play
 from tests.gate.playing import steady
 
@@ -90,6 +90,6 @@ def test_a_mistake_accepts_nothing_and_is_explained(words, reply):
 
 
 def test_a_report_that_was_not_yet_on_show_cannot_be_accepted():
-    acceptances, text = grant("s0 intended", COMMENT, [Sighting(blockers_of(play(BROKEN)), LATER)])
+    acceptances, text = grant("s0 intended", COMMENT, [ShownBlockers(blockers_of(play(BROKEN)), LATER)])
 
     assert (acceptances, "newer than your comment" in text) == ([], True)

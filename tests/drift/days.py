@@ -40,15 +40,15 @@ class Days:
 
     def push(self, agent):
         subjects = simulation.subjects(agent, simulation.baseline(agent, self.random))
-        self.subjects = [replace(s, critical=s.scenario_id in self.critical) for s in subjects]
+        self.scenarios = [replace(s, critical=s.scenario_id in self.critical) for s in subjects]
 
     def run(self, agent, times=1, edited=()):
         for _ in range(times):
             self.day += 1
-            alike = self.state.tracks.keys() & {s.scenario_id for s in self.subjects} - set(edited)
+            alike = self.state.tracks.keys() & {s.scenario_id for s in self.scenarios} - set(edited)
             thresholds = watch_thresholds(self.policy, len(agent))
             planner = DriftPlanner(
-                self.subjects, align_with_suite(self.state, self.subjects, alike), thresholds, self.now
+                self.scenarios, align_with_suite(self.state, self.scenarios, alike), thresholds, self.now
             )
             trials = asyncio.run(simulation.play(planner, {"head": agent}, self.random))
             self.state, self.runs = next_state(planner), sum(map(len, trials.values())) / len(agent)

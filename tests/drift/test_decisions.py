@@ -2,7 +2,7 @@ import pytest
 
 from agentci_core.drift.reference import watch_thresholds
 from agentci_core.drift.update_state import last_unchanged
-from agentci_core.model.acceptance import Change
+from agentci_core.model.acceptance import MeanChange
 from agentci_core.model.config import Policy
 from benchmarks.simulation import Agent
 from tests.drift.days import Days, broken
@@ -126,8 +126,8 @@ def test_more_runs_a_day_share_one_days_chance_of_a_false_alarm():
 
 @pytest.mark.parametrize(("sizes", "last"), [([0] * 8 + [-20], 7), ([-20, -20], -1), ([0, 0, 0, -5, -10, -15], 2)])
 def test_a_fall_is_dated_to_the_last_run_before_it(sizes, last):
-    assert last_unchanged([Change(size=size / 100, noise=0.005) for size in sizes]) == (last, last)
+    assert last_unchanged([MeanChange(size=size / 100, noise=0.005) for size in sizes]) == (last, last)
 
 
 def test_a_fall_that_noise_blurs_has_a_likely_start_and_an_earlier_bound():
-    assert last_unchanged([Change(size=size / 100, noise=0.03) for size in [0] * 20 + [-12]]) == (15, 19)
+    assert last_unchanged([MeanChange(size=size / 100, noise=0.03) for size in [0] * 20 + [-12]]) == (15, 19)

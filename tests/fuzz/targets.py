@@ -33,7 +33,7 @@ from agentci_core.suite.config import read_config
 from agentci_core.suite.discovery import read_scenarios
 from agentci_core.suite.explain import explain, without_secrets
 from agentci_core.suite.overrides import from_flags
-from agentci_core.suite.readers.source import Place, read_text
+from agentci_core.suite.readers.source import SourceLocation, read_text
 from agentci_core.suite.readers.yaml_text import read_yaml
 from agentci_core.support.errors import InputError
 from tests.fuzz import seeds
@@ -69,7 +69,7 @@ def _items(data):
 def _cases(path):
     config = Config(agent_http="unused")
     suite = Suite(name="", config=config, root=Path.cwd(), config_file=None, cases=[], files=[])
-    builder = CaseBuilder(suite, Place("").holding({}))
+    builder = CaseBuilder(suite, SourceLocation("").holding({}))
     return [builder.build(written, "") for written in read_scenarios(path)]
 
 

@@ -6,7 +6,7 @@ from functools import cache
 
 from agentci_core.gate.decision import decide
 from agentci_core.gate.planner import Gate
-from agentci_core.gate.samples import Samples, Subject
+from agentci_core.gate.samples import Samples, ScenarioState
 from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.config import Policy
 from agentci_core.model.trial import Answer, Score
@@ -49,7 +49,7 @@ class Script:
         flags = {"critical": self.critical, "run_first": self.run_first, "outdated": self.outdated}
         stored, earlier = _samples(tuple(self.stored), tuple(measures)), _samples(tuple(self.earlier or ()), ())
         flags |= {"earlier": earlier, "passes_at_level": 2 * stored.passes > stored.size}
-        return Subject(name, measures, stored, **flags | (self.more or {}))
+        return ScenarioState(name, measures, stored, **flags | (self.more or {}))
 
 
 @cache
@@ -64,8 +64,8 @@ def steady(count):
 class Played:
     def __init__(self, *scripts, use=None, whole=True, blocked=None, **policy):
         use = use or (BaseUse.ON_DOUBT if scripts[0].base else BaseUse.NEVER)
-        subjects = [script.subject(str(at)) for at, script in enumerate(scripts)]
-        gate = Gate(subjects, Policy(**policy), use, whole=whole, blocked=blocked)
+        scenarios = [script.subject(str(at)) for at, script in enumerate(scripts)]
+        gate = Gate(scenarios, Policy(**policy), use, whole=whole, blocked=blocked)
         self.rounds = 0
 
         async def run_round(attempts):

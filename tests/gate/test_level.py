@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agentci_core.acceptance.blockers import PASS_RATE, definition, level
-from agentci_core.acceptance.carried import Carried
+from agentci_core.acceptance.blockers import PASS_RATE, definition_digest, level
+from agentci_core.acceptance.merged import MergedAcceptances
 from agentci_core.baselines.building import MOST_COMMITS, LevelChange, grow_pool, new_level
-from agentci_core.gate.accepted_level import Outcome, Standing
-from agentci_core.gate.pooling import Pooling
+from agentci_core.gate.accepted_level import LevelOutcome, PriorState
+from agentci_core.gate.pooling import PoolPlanner
 from agentci_core.gate.scenario_rules import BaseUse
-from agentci_core.model.acceptance import Acceptance, Blocker, Blockers, Change
+from agentci_core.model.acceptance import Acceptance, Blocker, Blockers, MeanChange
 from agentci_core.model.baseline import AcceptedLevel, Lowering
 from agentci_core.model.config import Policy
 from agentci_core.model.run import ScenarioResult
@@ -33,10 +33,10 @@ def result(name, trials=()):
 def push(*scripts, base=BaseUse.ON_DOUBT, seen=None, standing=None, policy=None):
     """Each script's `stored` is the level. `seen` is what was accepted on a merged pull request."""
     named = {f"s{at}": script for at, script in enumerate(scripts)}
-    standings = {script.subject(name): standing or Standing(kept=4) for name, script in named.items()}
+    standings = {script.subject(name): standing or PriorState(kept=4) for name, script in named.items()}
     acceptances = [Acceptance(by="ada", reason="why", comment_id=1, target=None, seen=seen)] if seen else []
-    carried = Carried(acceptances, list(map(result, named))) if seen else None
-    pooling = Pooling(standings, policy or Policy(), carried=carried)
+    carried = MergedAcceptances(acceptances, list(map(result, named))) if seen else None
+    pooling = PoolPlanner(standings, policy or Policy(), carried=carried)
     pooling.check.bases |= dict.fromkeys(standings if base else (), base)
 
     def scripted(attempt):
@@ -52,43 +52,43 @@ def push(*scripts, base=BaseUse.ON_DOUBT, seen=None, standing=None, policy=None)
 
 
 def outcomes(pooling):
-    return [pooling.outcome(subject) for subject in pooling.subjects]
+    return [pooling.outcome(scenario) for scenario in pooling.scenarios]
 
 
 def joined(pooling):
-    return [subject.head.measures[PASS][span.start : span.stop] for subject, span in pooling.joining.items()]
+    return [scenario.head.measures[PASS][span.start : span.stop] for scenario, span in pooling.joining.items()]
 
 
 @pytest.mark.parametrize(
     ("script", "base", "outcome", "kept"),
     [
-        (Script(GOOD, [0], [1]), BaseUse.ON_DOUBT, Outcome.FELL, 0),
-        (Script(GOOD, [0], [1]), BaseUse.UNPROVEN, Outcome.FELL, 0),
-        (Script(GOOD, [0], [0]), BaseUse.UNPROVEN, Outcome.FELL_FROM_STORED, None),
-        (Script(GOOD, [0], [0]), BaseUse.ON_DOUBT, Outcome.DRIFTED, None),
-        (Script(GOOD, [0]), None, Outcome.FELL_FROM_STORED, None),
-        (Script([1], [0]), None, Outcome.FELL_FROM_STORED, None),
-        (Script([0] * 5, [CRASH], [0]), BaseUse.ON_DOUBT, Outcome.FELL, 0),
-        (Script([0.9] * 5, [0.6], [0.9]), BaseUse.ON_DOUBT, Outcome.FELL, 0),
-        (Script(GOOD, [0, 1], [1]), BaseUse.ON_DOUBT, Outcome.STEADY, 4),
-        (Script([0] * 5, [1], [0]), BaseUse.ON_DOUBT, Outcome.GAINED, 0),
-        (Script([0] * 5, [1], [1]), BaseUse.ON_DOUBT, Outcome.GAINED, 0),
-        (Script([0] * 5, [1, 0], [0]), BaseUse.ON_DOUBT, Outcome.STEADY, 4),
-        (Script([(1, 0)] * 5, [(0, 1)], [(1, 0)]), BaseUse.ON_DOUBT, Outcome.FELL, 0),
+        (Script(GOOD, [0], [1]), BaseUse.ON_DOUBT, LevelOutcome.FELL, 0),
+        (Script(GOOD, [0], [1]), BaseUse.UNPROVEN, LevelOutcome.FELL, 0),
+        (Script(GOOD, [0], [0]), BaseUse.UNPROVEN, LevelOutcome.FELL_FROM_STORED, None),
+        (Script(GOOD, [0], [0]), BaseUse.ON_DOUBT, LevelOutcome.DRIFTED, None),
+        (Script(GOOD, [0]), None, LevelOutcome.FELL_FROM_STORED, None),
+        (Script([1], [0]), None, LevelOutcome.FELL_FROM_STORED, None),
+        (Script([0] * 5, [CRASH], [0]), BaseUse.ON_DOUBT, LevelOutcome.FELL, 0),
+        (Script([0.9] * 5, [0.6], [0.9]), BaseUse.ON_DOUBT, LevelOutcome.FELL, 0),
+        (Script(GOOD, [0, 1], [1]), BaseUse.ON_DOUBT, LevelOutcome.STEADY, 4),
+        (Script([0] * 5, [1], [0]), BaseUse.ON_DOUBT, LevelOutcome.GAINED, 0),
+        (Script([0] * 5, [1], [1]), BaseUse.ON_DOUBT, LevelOutcome.GAINED, 0),
+        (Script([0] * 5, [1, 0], [0]), BaseUse.ON_DOUBT, LevelOutcome.STEADY, 4),
+        (Script([(1, 0)] * 5, [(0, 1)], [(1, 0)]), BaseUse.ON_DOUBT, LevelOutcome.FELL, 0),
     ],
 )
 def test_one_scenario(script, base, outcome, kept):
     pooling = push(script, *[STEADY] * 9, base=base)
 
-    assert outcomes(pooling) == [outcome, *[Outcome.STEADY] * 9]
-    assert pooling.kept(pooling.subjects[0]) == kept
+    assert outcomes(pooling) == [outcome, *[LevelOutcome.STEADY] * 9]
+    assert pooling.kept(pooling.scenarios[0]) == kept
 
 
 @pytest.mark.parametrize("base", [BaseUse.ON_DOUBT, None])
 def test_a_bad_first_round_is_no_fall_and_joins_no_pool(base):
     pooling = push(*[Script(GOOD, [0, 1], [1])] * 20, base=base)
 
-    assert (set(outcomes(pooling)), set(joined(pooling))) == ({Outcome.STEADY}, {(1,)})
+    assert (set(outcomes(pooling)), set(joined(pooling))) == ({LevelOutcome.STEADY}, {(1,)})
 
 
 def a_third_fail(base):
@@ -96,16 +96,16 @@ def a_third_fail(base):
 
 
 def test_a_fall_of_the_whole_suite_puts_all_that_took_part_below_and_they_recover_together():
-    scripts, together = a_third_fail(lambda _: [1]), Standing(below=True, with_suite=True)
+    scripts, together = a_third_fail(lambda _: [1]), PriorState(below=True, with_suite=True)
 
     pooling = push(*scripts, STEADY, Script([0] * 5, [0], [0]))
 
-    assert outcomes(pooling) == [*[Outcome.FELL] * 19, Outcome.STEADY]
+    assert outcomes(pooling) == [*[LevelOutcome.FELL] * 19, LevelOutcome.STEADY]
     assert pooling.findings([])[1].status is Status.REGRESSED
-    assert set(outcomes(push(*scripts, STEADY, standing=together))) == {Outcome.STILL_BELOW}
-    assert set(outcomes(push(*[STEADY] * 19, standing=together))) == {Outcome.RECOVERED}
+    assert set(outcomes(push(*scripts, STEADY, standing=together))) == {LevelOutcome.STILL_BELOW}
+    assert set(outcomes(push(*[STEADY] * 19, standing=together))) == {LevelOutcome.RECOVERED}
     mostly = push(Script(GOOD, [0], [1]), *[Script([1, 0, 1, 0, 1], [1], [1])] * 19, standing=together)
-    assert outcomes(mostly) == [Outcome.FELL, *[Outcome.RECOVERED] * 19]
+    assert outcomes(mostly) == [LevelOutcome.FELL, *[LevelOutcome.RECOVERED] * 19]
 
 
 def test_a_drift_of_the_whole_suite_changes_no_pool_unless_the_base_is_in_doubt():
@@ -113,36 +113,38 @@ def test_a_drift_of_the_whole_suite_changes_no_pool_unless_the_base_is_in_doubt(
 
     pooling = push(*scripts)
 
-    assert {pooling.kept(subject) for subject in pooling.subjects} == {None}
+    assert {pooling.kept(scenario) for scenario in pooling.scenarios} == {None}
     assert pooling.findings([])[1].status is Status.DRIFTED
-    assert set(outcomes(push(*scripts, base=BaseUse.UNPROVEN))) == {Outcome.FELL_FROM_STORED}
+    assert set(outcomes(push(*scripts, base=BaseUse.UNPROVEN))) == {LevelOutcome.FELL_FROM_STORED}
 
 
 def test_an_accepted_scenario_lowers_the_level_no_further_than_was_accepted():
     then = level((1, 0) * 15)
-    seen = Blockers(suite="s", scenarios={"s0": Blocker(definition=definition(result("s0")), levels={PASS: then})})
+    seen = Blockers(
+        suite="s", scenarios={"s0": Blocker(definition=definition_digest(result("s0")), levels={PASS: then})}
+    )
 
-    assert outcomes(push(Script(GOOD, [1, 0] * 20, [1]), seen=seen)) == [Outcome.ACCEPTED]
-    assert outcomes(push(Script(GOOD, [0], [1]), seen=seen)) == [Outcome.FELL]
+    assert outcomes(push(Script(GOOD, [1, 0] * 20, [1]), seen=seen)) == [LevelOutcome.ACCEPTED]
+    assert outcomes(push(Script(GOOD, [0], [1]), seen=seen)) == [LevelOutcome.FELL]
 
 
 def test_an_accepted_fall_of_the_suite_covers_neither_a_larger_one_nor_a_broken_scenario():
     scripts = a_third_fail(lambda _: [1])
 
     def fall(size):
-        return Blockers(suite="s", fall={PASS_RATE: Change(size=size, noise=0.05)})
+        return Blockers(suite="s", fall={PASS_RATE: MeanChange(size=size, noise=0.05)})
 
     assert outcomes(push(*scripts, Script(GOOD, [0], [1]), seen=fall(-0.35))) == [
-        *[Outcome.ACCEPTED] * 18,
-        Outcome.FELL,
+        *[LevelOutcome.ACCEPTED] * 18,
+        LevelOutcome.FELL,
     ]
-    assert set(outcomes(push(*scripts, seen=fall(-0.1)))) == {Outcome.FELL}
+    assert set(outcomes(push(*scripts, seen=fall(-0.1)))) == {LevelOutcome.FELL}
 
 
 def test_an_accepted_excuse_lowers_the_level():
     pooling = push(*[Script(GOOD, [0], [0])] * 2, seen=Blockers(suite="s", excused=["s0"]))
 
-    assert (outcomes(pooling), joined(pooling)[0]) == ([Outcome.ACCEPTED, Outcome.DRIFTED], (0,) * 5)
+    assert (outcomes(pooling), joined(pooling)[0]) == ([LevelOutcome.ACCEPTED, LevelOutcome.DRIFTED], (0,) * 5)
 
 
 def test_a_pool_remembers_its_crashes_and_model_calls_for_as_long_as_it_keeps_old_trials():

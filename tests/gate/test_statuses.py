@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentci_core.gate.scenario_rules import BaseUse
-from agentci_core.gate.thresholds import Standard
+from agentci_core.gate.thresholds import Thresholds
 from agentci_core.model.config import Policy
 from agentci_core.model.trial import Score
 from tests.gate.playing import CRASH, DOWN, Played, Script, steady
@@ -57,7 +57,7 @@ def test_one_scenario_among_steady_ones(stored, head, status, verdict, trials):
 )
 def test_a_steady_break_is_red_in_a_suite_of_any_size(size, baselines, before, now, measure):
     measures = Script([before], [now]).subject("").measures
-    recorded = Standard.for_suite(Policy(baselines=baselines), size).tests(measures).baseline_size
+    recorded = Thresholds.for_suite(Policy(baselines=baselines), size).tests(measures).baseline_size
 
     played = Played(Script([before] * recorded, [now]), *steady(size - 1), baselines=baselines)
 
@@ -66,7 +66,7 @@ def test_a_steady_break_is_red_in_a_suite_of_any_size(size, baselines, before, n
 
 
 def test_baselines_grow_only_in_very_large_suites():
-    sizes = [Standard.for_suite(Policy(), n).tests({"c": False}).baseline_size for n in (1, 2000, 10_000, 100_000)]
+    sizes = [Thresholds.for_suite(Policy(), n).tests({"c": False}).baseline_size for n in (1, 2000, 10_000, 100_000)]
 
     assert sizes == [5, 5, 6, 7]
 

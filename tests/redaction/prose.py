@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from agentci_core.authoring.pseudonyms import StandIns
+from agentci_core.authoring.pseudonyms import Pseudonyms
 
 SENTENCES = yaml.safe_load(Path(__file__).with_name("prose_sentences.yml").read_text(encoding="utf-8"))
 
@@ -16,7 +16,7 @@ def outcomes(part: str) -> Iterator[tuple[str, bool, str]]:
     for kind, sentences in SENTENCES[part].items():
         for marked in sentences:
             text = re.sub(r"[\[\]]", "", marked)
-            result = StandIns(text).apply(text)
+            result = Pseudonyms(text).apply(text)
             words = [word for value in re.findall(r"\[(.*?)\]", marked) for word in value.split()]
             is_kept = any(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", _without_stand_ins(result)) for word in words)
             yield kind, result == text if kind == "ordinary" else not is_kept, result

@@ -2,11 +2,11 @@
 
 import pytest
 
-from agentci_core.authoring.pseudonyms import StandIns
+from agentci_core.authoring.pseudonyms import Pseudonyms
 
 
 def replaced(data):
-    return StandIns(data).apply(data)
+    return Pseudonyms(data).apply(data)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from agentci_core.authoring.pseudonyms import StandIns
+from agentci_core.authoring.pseudonyms import Pseudonyms
 from tests.helpers.parts import ROOT, require
 from tests.redaction.prose import outcomes
 
@@ -69,7 +69,7 @@ def test_the_patterns_miss_little_but_names_and_change_no_ordinary_sentence():
 def test_a_bare_reply_is_known_by_the_question_before_it(question, reply, replaced):
     messages = [{"role": "assistant", "content": question}, {"role": "user", "content": reply}]
 
-    assert StandIns(messages).apply(messages)[1]["content"] == replaced
+    assert Pseudonyms(messages).apply(messages)[1]["content"] == replaced
 
 
 def test_a_value_from_prose_is_replaced_in_the_other_spellings_of_its_scenario():
@@ -79,7 +79,7 @@ def test_a_value_from_prose_is_replaced_in_the_other_spellings_of_its_scenario()
     real = scenario("Will Turner", "March 5, 1990", "9 Elm Road", "will turner", "1990-03-05", "?at=9+Elm+Road")
     made_up = "Person1 Person2", "1901-01-01", "1 Example Street"
 
-    assert StandIns(real).apply(real) == scenario(*made_up, *made_up[:2], "?at=1+Example+Street")
+    assert Pseudonyms(real).apply(real) == scenario(*made_up, *made_up[:2], "?at=1+Example+Street")
 
 
 @pytest.mark.heavy

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agentci_core.baselines.store import open_remote_store
-from agentci_core.runs.remote import open_remote_runs, read_kept
+from agentci_core.runs.remote import open_remote_runs, read_remote_run
 from agentci_core.storage.bucket import Bucket
 from agentci_core.support.errors import EvaluationError, InputError
 from tests.runs.logs import RUN_ID, lines
@@ -30,11 +30,11 @@ def test_a_run_is_listed_and_followed_as_it_goes(runs):
 
     runs.append(RUN_ID, len(header), trial)
     assert runs.log(RUN_ID, len(header)) == trial
-    going = read_kept(runs, RUN_ID, "the store")
+    going = read_remote_run(runs, RUN_ID, "the store")
     assert (going.verdict, len(going.scenarios[0].trials)) == ("error", 1)
 
     runs.append(RUN_ID, len(header + trial), end)
-    assert runs.summaries(5)[0].verdict == read_kept(runs, RUN_ID[:10], "the store").verdict == "fail"
+    assert runs.summaries(5)[0].verdict == read_remote_run(runs, RUN_ID[:10], "the store").verdict == "fail"
 
 
 def test_a_finished_run_cannot_be_changed_but_its_upload_can_be_repeated(runs):
@@ -45,7 +45,7 @@ def test_a_finished_run_cannot_be_changed_but_its_upload_can_be_repeated(runs):
         runs.append(RUN_ID, 0, b"".join(passing))
     runs.append(RUN_ID, len(log), passing[2])
 
-    assert runs.summaries(5)[0].verdict == read_kept(runs, RUN_ID, "the store").verdict == "fail"
+    assert runs.summaries(5)[0].verdict == read_remote_run(runs, RUN_ID, "the store").verdict == "fail"
 
 
 def test_eight_racing_runs_are_all_listed_newest_first_in_pages(runs):
@@ -56,10 +56,10 @@ def test_eight_racing_runs_are_all_listed_newest_first_in_pages(runs):
     first = runs.summaries(5)
     assert [summary.run_id for summary in first + runs.summaries(5, first[-1].run_id)] == sorted(ids, reverse=True)
     with pytest.raises(InputError, match="Several runs"):
-        read_kept(runs, "2027", "the store")
+        read_remote_run(runs, "2027", "the store")
     for unknown in ("2026", RUN_ID.replace("a", "b")):
         with pytest.raises(InputError, match=f"(?s)neither a file nor a run.*{max(ids)}"):
-            read_kept(runs, unknown, "the store")
+            read_remote_run(runs, unknown, "the store")
 
 
 def test_a_missing_part_is_an_error(runs):
@@ -68,7 +68,7 @@ def test_a_missing_part_is_an_error(runs):
     runs.append(RUN_ID, len(header + trial), end)
 
     with pytest.raises(EvaluationError, match=f"lacks the part at byte {len(header)}"):
-        read_kept(runs, RUN_ID, "the store")
+        read_remote_run(runs, RUN_ID, "the store")
 
 
 def test_a_damaged_list_of_runs_is_an_error_and_leaves_baselines_and_logs_readable(address):
@@ -78,4 +78,4 @@ def test_a_damaged_list_of_runs_is_an_error_and_leaves_baselines_and_logs_readab
 
     with pytest.raises(EvaluationError, match=r"202701\.json: This index cannot be read"):
         runs.summaries(5)
-    assert (baselines.latest("support"), read_kept(runs, RUN_ID, address).verdict) == (None, "fail")
+    assert (baselines.latest("support"), read_remote_run(runs, RUN_ID, address).verdict) == (None, "fail")

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
-from agentci_core.gate.accepted_level import BELOW, Outcome, Standing
-from agentci_core.gate.pooling import Pooling
-from agentci_core.gate.samples import Samples, Subject, Values
+from agentci_core.gate.accepted_level import BELOW, LevelOutcome, PriorState
+from agentci_core.gate.pooling import PoolPlanner
+from agentci_core.gate.samples import Samples, ScenarioState, Values
 from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.config import Policy
 from benchmarks.simulation import CHECK, Agent, baseline, play, trial
@@ -40,21 +40,21 @@ def _samples(values: Values) -> Samples:
 
 async def _push(tracks: Sequence[Track], head: Agent, random: Random, history: History, *, run_base: bool) -> None:
     standings = {
-        Subject(str(at), {CHECK: False}, _samples(t.level)): Standing(
+        ScenarioState(str(at), {CHECK: False}, _samples(t.level)): PriorState(
             POOL - 1, _samples(t.later), t.below, t.with_suite
         )
         for at, t in enumerate(tracks)
     }
-    pooling = Pooling(standings, Policy())
+    pooling = PoolPlanner(standings, Policy())
     if run_base:
         pooling.check.bases |= dict.fromkeys(standings, BaseUse.ON_DOUBT)
     trials = await play(pooling, {"head": head, "base": Agent([track.rate for track in tracks])}, random)
-    for track, rate, (subject, span) in zip(tracks, head.rates, pooling.joining.items(), strict=True):
-        outcome, new = pooling.outcome(subject), subject.head.measures[CHECK][span.start : span.stop]
-        track.below, track.with_suite = outcome in BELOW, pooling.is_below_with_suite(subject)
-        if outcome is Outcome.GAINED:
+    for track, rate, (scenario, span) in zip(tracks, head.rates, pooling.joining.items(), strict=True):
+        outcome, new = pooling.outcome(scenario), scenario.head.measures[CHECK][span.start : span.stop]
+        track.below, track.with_suite = outcome in BELOW, pooling.is_below_with_suite(scenario)
+        if outcome is LevelOutcome.GAINED:
             track.level, track.rate, track.later = new, rate, ()
-        elif (kept := pooling.kept(subject)) is not None:
+        elif (kept := pooling.kept(scenario)) is not None:
             track.later = (track.later[-kept:] if kept else ()) + new
     history.red.append(any(track.below for track in tracks))
     history.runs.append(sum(map(len, trials.values())) / len(tracks))

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from agentci_core.redaction import MASK, redact, secrets_by_shape
 from agentci_core.suite.fingerprint import digest
-from agentci_core.suite.readers.source import Place, read_text, shown
+from agentci_core.suite.readers.source import SourceLocation, display_path, read_text
 
 _NOT_PROSE = re.compile(
     r"\A---\n(?:[\w-]+:.*\n)(?:(?:[\w-]+:| |- ).*\n|\n)*---$|(?s:<!--(?:(?!<!--).)*?-->)|\{%[^{\n]*?%\}", re.M
@@ -124,7 +124,7 @@ class PolicyDocument:
 
 def read_policy(path: Path) -> PolicyDocument:
     """Reads a document, masks its secrets and finds its rules."""
-    text, place = read_text(path), Place(shown(path))
+    text, place = read_text(path), SourceLocation(display_path(path))
     if len(text) > MAX_CHARACTERS:
         raise place.error(f"is longer than the limit of {MAX_CHARACTERS:,} characters.", "Split it into several files.")
     if text.startswith(("%PDF", "{\\rtf")) or path.suffix.lower() in (".json", ".html", ".htm", ".py"):

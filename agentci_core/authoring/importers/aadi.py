@@ -7,7 +7,7 @@ from agentci_core.authoring.importers.conversion import Conversion
 from agentci_core.authoring.importers.documents import each, get, has, mapping, number, read_items, text
 from agentci_core.authoring.scenario_file import Draft
 from agentci_core.suite.aadi import SCENARIOS
-from agentci_core.suite.readers.source import Place, Written, shown
+from agentci_core.suite.readers.source import LocatedValue, SourceLocation, display_path
 
 CONFIG_KEYS = ("scenarios_path", "agent_entry", "max_workers", "num_runs")
 _KEPT = ("description", "category", "difficulty", "conversation", "context")
@@ -19,7 +19,7 @@ def convert(conversion: Conversion, path: Path) -> None:
     if not path.is_dir() and (items := read_items(path)) and has(items[0], *CONFIG_KEYS):
         path = path.parent / (text(get(items[0], "scenarios_path")) or SCENARIOS)
     if not path.exists():
-        raise Place(shown(path)).error("does not exist.", "Check `scenarios_path`.")
+        raise SourceLocation(display_path(path)).error("does not exist.", "Check `scenarios_path`.")
     for file in sorted(path.glob("*.json")) if path.is_dir() else [path]:
         for scenario in read_items(conversion.reading(file)):
             with conversion.attempt(scenario, "scenario"):
@@ -30,7 +30,7 @@ def convert(conversion: Conversion, path: Path) -> None:
                 conversion.add(scenario, draft, name=text(get(scenario, "scenario_id")))
 
 
-def _rubric(conversion: Conversion, rubric: Written) -> Draft | None:
+def _rubric(conversion: Conversion, rubric: LocatedValue) -> Draft | None:
     criteria = []
     for criterion in each(get(rubric, "criteria")):
         kept = {key: text(get(criterion, key)) for key in ("name", "description")}

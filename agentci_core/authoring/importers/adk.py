@@ -8,7 +8,7 @@ from agentci_core.authoring.importers.common import NO_EQUIVALENT, read_threshol
 from agentci_core.authoring.importers.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.importers.documents import each, get, has, holding, mapping, read_items, text
 from agentci_core.authoring.scenario_file import Draft
-from agentci_core.suite.readers.source import Place, Written, shown
+from agentci_core.suite.readers.source import LocatedValue, SourceLocation, display_path
 
 _SET_KEYS = ("eval_cases", "evalCases")
 _TRAJECTORY = "tool_trajectory_avg_score"
@@ -35,13 +35,13 @@ def convert(conversion: Conversion, path: Path) -> None:
             conversion.add(case, _draft(conversion, case, invocations, criteria), name=name)
 
 
-def _read_criteria(conversion: Conversion, path: Path) -> dict[str, Written]:
+def _read_criteria(conversion: Conversion, path: Path) -> dict[str, LocatedValue]:
     """Reads the criteria beside the file, or one folder up, where ADK's project templates keep them."""
-    criteria = Place(shown(path), 1).holding(_DEFAULTS)
+    criteria = SourceLocation(display_path(path), 1).holding(_DEFAULTS)
     candidates = (folder / name for folder in path.resolve().parents[:2] for name in _CONFIGS)
     for file in filter(Path.is_file, candidates):
         if config := next((each for each in read_items(conversion.reading(file)) if has(each, "criteria")), None):
-            conversion.note(f"The criteria come from {shown(file)}.")
+            conversion.note(f"The criteria come from {display_path(file)}.")
             criteria = get(config, "criteria")
             break
     else:
@@ -49,7 +49,9 @@ def _read_criteria(conversion: Conversion, path: Path) -> dict[str, Written]:
     return {name: criteria.part(name) for name in mapping(criteria)}
 
 
-def _draft(conversion: Conversion, case: Written, invocations: list[Written], criteria: dict[str, Written]) -> Draft:
+def _draft(
+    conversion: Conversion, case: LocatedValue, invocations: list[LocatedValue], criteria: dict[str, LocatedValue]
+) -> Draft:
     state = get(case, "session_input", "state").value or get(case, "initial_session", "state").value
     if (final := get(case, "final_session_state")).value:
         conversion.refuse(final, "final_session_state", "No check sees the session's state.")
@@ -74,7 +76,7 @@ def _draft(conversion: Conversion, case: Written, invocations: list[Written], cr
     return draft
 
 
-def _turn(conversion: Conversion, invocation: Written) -> Draft:
+def _turn(conversion: Conversion, invocation: LocatedValue) -> Draft:
     if has(invocation, "query"):
         return {"input": text(get(invocation, "query")), "expected": text(get(invocation, "reference")), "checks": []}
     said = get(invocation, "user_content")
@@ -84,12 +86,12 @@ def _turn(conversion: Conversion, invocation: Written) -> Draft:
     return {"input": _text_of(said), "expected": expected, "checks": _rubrics(conversion, invocation)}
 
 
-def _text_of(content: Written) -> str:
+def _text_of(content: LocatedValue) -> str:
     parts = (part for part in each(get(content, "parts")) if not get(part, "thought").value)
     return "\n".join(filter(None, (text(get(part, "text")) for part in parts)))
 
 
-def _rubrics(conversion: Conversion, owner: Written) -> list[Check]:
+def _rubrics(conversion: Conversion, owner: LocatedValue) -> list[Check]:
     checks = []
     for rubric in each(get(owner, "rubrics")):
         with conversion.attempt(rubric, "rubric"):
@@ -99,7 +101,7 @@ def _rubrics(conversion: Conversion, owner: Written) -> list[Check]:
 
 
 def _add_criterion(
-    conversion: Conversion, name: str, criterion: Written, draft: Draft, invocations: list[Written]
+    conversion: Conversion, name: str, criterion: LocatedValue, draft: Draft, invocations: list[LocatedValue]
 ) -> None:
     """Adds the checks for one ADK criterion to the draft, and reports what they cannot express."""
     settings = criterion if isinstance(criterion.value, dict) else holding(criterion, {"threshold": criterion.value})
@@ -137,7 +139,7 @@ def _add_criterion(
         conversion.refuse(criterion, f"threshold of {name}", why)
 
 
-def _order(given: Written) -> str:
+def _order(given: LocatedValue) -> str:
     order = dict(enumerate(_ORDERS)).get(given.value) if isinstance(given.value, int) else None
     order = order or text(given).strip().lower().replace("-", "_").replace(" ", "_") or "exact"
     if order not in _ORDERS:
@@ -145,14 +147,14 @@ def _order(given: Written) -> str:
     return order
 
 
-def _states_trajectory(invocation: Written) -> bool:
+def _states_trajectory(invocation: LocatedValue) -> bool:
     """Checks for a list of calls, even an empty one. A missing list does not say that no tool may be called."""
     data = get(invocation, "intermediate_data")
     lists = (get(data, "tool_uses"), get(data, "invocation_events"), get(invocation, "expected_tool_use"))
     return any(given.value is not None for given in lists)
 
 
-def _calls(invocation: Written, names_only: bool) -> list[dict[str, Any]]:
+def _calls(invocation: LocatedValue, names_only: bool) -> list[dict[str, Any]]:
     """Returns an invocation's expected tool calls, from any of the three places where ADK keeps them."""
     data = get(invocation, "intermediate_data")
     parts = (part for event in each(get(data, "invocation_events")) for part in each(get(event, "content", "parts")))

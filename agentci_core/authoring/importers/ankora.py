@@ -16,7 +16,7 @@ from agentci_core.authoring.importers.common import (
 from agentci_core.authoring.importers.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.importers.documents import each, get, has, holding, read_items, text
 from agentci_core.suite.discovery import expand
-from agentci_core.suite.readers.source import Written
+from agentci_core.suite.readers.source import LocatedValue
 
 _IGNORED_KEYWORDS = {"format", "const", "multipleOf", "exclusiveMinimum", "exclusiveMaximum", "uniqueItems", "contains"}
 _IGNORED_KEYWORDS |= {"allOf", "anyOf", "oneOf", "not", "if", "$ref", "patternProperties", "propertyNames"}
@@ -49,7 +49,7 @@ def convert(conversion: Conversion, path: Path) -> None:
             conversion.add(case, draft | {"expected": expected, "checks": checks}, name=text(get(case, "id")))
 
 
-def _read_cases(conversion: Conversion, config: Written, path: Path) -> list[Written]:
+def _read_cases(conversion: Conversion, config: LocatedValue, path: Path) -> list[LocatedValue]:
     files: dict[Path, None] = {}
     for pattern in each(get(config, "suites")) or [holding(config, _CASES)]:
         if not (found := expand(text(pattern), path.parent)):
@@ -65,11 +65,11 @@ def _note_stricter(conversion: Conversion, schema: dict[str, Any]) -> dict[str, 
     return schema
 
 
-def _message(message: Written) -> dict[str, object]:
+def _message(message: LocatedValue) -> dict[str, object]:
     return {"role": text(get(message, "role")), "content": text(get(message, "content"))}
 
 
-def _check(conversion: Conversion, scorer: Written, expected: str) -> Check:
+def _check(conversion: Conversion, scorer: LocatedValue, expected: str) -> Check:
     kind, given = text(get(scorer, "type")), get(scorer, "threshold")
     least = threshold(given, {"llm_judge": 0.7, "embedding_similarity": 0.85}.get(kind, 1))
     match kind:

@@ -10,7 +10,7 @@ from agentci_core.authoring.importers.conversion import Check, UnconvertibleErro
 from agentci_core.authoring.importers.documents import number
 from agentci_core.authoring.importers.right_answers import holds_reference, split_references
 from agentci_core.authoring.scenario_file import Draft
-from agentci_core.suite.readers.source import Written
+from agentci_core.suite.readers.source import LocatedValue
 
 NO_EQUIVALENT = "No check means the same. A `python` check can take its place."
 NEVER_FAILS = "It could never fail."
@@ -85,14 +85,14 @@ def map_schemas(schema: Any, change: Callable[[dict[str, Any]], dict[str, Any]])
     return change(copy)
 
 
-def threshold(given: Written, default: float | None = None) -> Check:
+def threshold(given: LocatedValue, default: float | None = None) -> Check:
     """Returns a graded check's `threshold` setting. It is empty if none is given, so `baselines.min_score` applies."""
     if given.value is None and default is None:
         return {}
     return {"threshold": read_threshold(given, default)}
 
 
-def read_threshold(given: Written, default: float | None = None) -> float:
+def read_threshold(given: LocatedValue, default: float | None = None) -> float:
     """Reads a threshold, and refuses one that every answer would reach."""
     if (least := number(given, default)) <= 0:
         raise UnconvertibleError(f"Its threshold is {least:g}. {NEVER_FAILS}")

@@ -18,7 +18,7 @@ from agentci_core.redaction import excerpt, redact, secrets_by_shape
 from agentci_core.suite.cases import CaseBuilder, derive_id
 from agentci_core.suite.fingerprint import digest
 from agentci_core.suite.mistakes import UnreadReferenceError
-from agentci_core.suite.readers.source import Place, Written
+from agentci_core.suite.readers.source import LocatedValue, SourceLocation
 from agentci_core.support.errors import InputError
 
 Check = dict[str, Any]
@@ -35,7 +35,7 @@ class UnconvertibleError(Exception):
 class Problem(NamedTuple):
     """A part of the source that was not converted."""
 
-    place: Place
+    place: SourceLocation
     what: str
     why: str
 
@@ -60,7 +60,7 @@ class Conversion:
         # No file lies under this root, so no check can depend on one. Any scenario may have `http`.
         config = Config(agent_http=HttpAgent(url="unused"))
         suite = Suite(name="", config=config, root=Path(os.devnull), config_file=None, cases=[], files=[])
-        self._builder = CaseBuilder(suite, Place("").holding({}))
+        self._builder = CaseBuilder(suite, SourceLocation("").holding({}))
 
     def reading(self, path: Path) -> Path:
         """Records that a file is read, and returns its path."""
@@ -70,29 +70,29 @@ class Conversion:
     def note(self, note: str) -> None:
         self.notes[note] = None
 
-    def refuse(self, source: Written, what: str, why: str) -> None:
+    def refuse(self, source: LocatedValue, what: str, why: str) -> None:
         """Records that the part `what` of the source was not converted, and why."""
         self.problems[Problem(source.locate(())._replace(spelling=None), excerpt(what, 100), why)] = None
 
     @contextmanager
-    def attempt(self, source: Written, what: str) -> Iterator[None]:
+    def attempt(self, source: LocatedValue, what: str) -> Iterator[None]:
         """Records a problem at `source` if the block fails, and lets the import continue."""
         try:
             yield
         except UnconvertibleError as error:
             self.refuse(source, what, str(error))
         except InputError as error:
-            place = Place(error.file or "", error.line)
+            place = SourceLocation(error.file or "", error.line)
             elsewhere = place.file and place != source.locate(())._replace(spelling=None)
             self.refuse(source, what, f"{place}: {error.why}" if elsewhere else error.why)
 
     def valid(self, checks: list[Check]) -> list[Check]:
         """Returns the checks, or raises InputError for one that the loader would refuse."""
         for check in checks:
-            self._builder.checks.parse(Place("").holding(check))
+            self._builder.checks.parse(SourceLocation("").holding(check))
         return checks
 
-    def add(self, source: Written, draft: Draft, *, name: str = "", words: str = "") -> None:
+    def add(self, source: LocatedValue, draft: Draft, *, name: str = "", words: str = "") -> None:
         """Validates a draft and keeps it. Its id is `name`, or else is made of `words` and a hash of its input."""
         draft = _tidy(self._without_references(draft))
         parts = [draft, *(turn for turn in draft.get("turns", ()) if isinstance(turn, dict))]
@@ -102,12 +102,12 @@ class Conversion:
                 raise UnconvertibleError("It has nothing to check, so it could never fail.")
             draft["rubric"] = self.rubric
         try:
-            scenario = self._builder.build(Place("").holding(draft), "").scenario
+            scenario = self._builder.build(SourceLocation("").holding(draft), "").scenario
         except UnreadReferenceError:
             self.note("Where no converted check tests what the answer says, a judge compares it with the reference.")
             for part in filter(lambda part: "expected" in part, parts):
                 part["checks"] = [*part.get("checks", ()), *([] if AGREES in part.get("checks", ()) else [AGREES])]
-            scenario = self._builder.build(Place("").holding(draft), "").scenario
+            scenario = self._builder.build(SourceLocation("").holding(draft), "").scenario
         wanted = "".join(filter(str.isprintable, " ".join(name.split())))[:_LONGEST_ID].strip()
         if not wanted:
             start, _, mark = derive_id(scenario).rpartition("-")

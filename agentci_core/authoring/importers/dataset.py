@@ -12,7 +12,7 @@ from agentci_core.authoring.scenario_file import Draft
 from agentci_core.redaction import excerpt
 from agentci_core.suite.readers import columns
 from agentci_core.suite.readers.csv_text import MAX_COLUMNS, scenario_from
-from agentci_core.suite.readers.source import Place, Written, shown
+from agentci_core.suite.readers.source import LocatedValue, SourceLocation, display_path
 from agentci_core.suite.suggest import suggest
 from agentci_core.support.errors import InputError
 
@@ -47,7 +47,7 @@ def _has_reference(row: dict[str, Any]) -> bool:
     return any(columns.field_named(key) == "expected" for key in row)
 
 
-def rows_in(items: list[Written]) -> list[Written]:
+def rows_in(items: list[LocatedValue]) -> list[LocatedValue]:
     """Returns the rows of a JSON or YAML file, without an object around them all, or an `item` around each."""
     if len(items) == 1 and _is_by_column(items[0].value):
         return _transposed(items[0])
@@ -76,10 +76,10 @@ def _is_by_column(value: Any) -> bool:
     return all(map(str.isdecimal, labels)) or not may_be_one_row
 
 
-def _transposed(table: Written) -> list[Written]:
-    def row(label: str) -> Written:
+def _transposed(table: LocatedValue) -> list[LocatedValue]:
+    def row(label: str) -> LocatedValue:
         cells = {title: column[label] for title, column in table.value.items()}
-        return Written(cells, table.line, lambda keys: table.locate((*keys[:1], label, *keys[1:])))
+        return LocatedValue(cells, table.line, lambda keys: table.locate((*keys[:1], label, *keys[1:])))
 
     return [row(label) for label in next(iter(table.value.values()))]
 
@@ -93,7 +93,7 @@ def convert(conversion: Conversion, path: Path, chosen: Mapping[str, str] = {}) 
     rows = _read(conversion, path, chosen)
     if not rows:
         return
-    place = Place(shown(path), None if path.suffix.lower() in TABLES else rows[0].line)
+    place = SourceLocation(display_path(path), None if path.suffix.lower() in TABLES else rows[0].line)
     fields = _assign(rows, place, chosen)
     if not columns.INPUT_FIELDS & {*fields.values()}:
         raise place.error(
@@ -110,7 +110,7 @@ def convert(conversion: Conversion, path: Path, chosen: Mapping[str, str] = {}) 
             conversion.add(row, draft, name=draft.pop("scenario_id", ""), words=text(_cell(row, "name")))
 
 
-def _read(conversion: Conversion, path: Path, chosen: Mapping[str, str]) -> list[Written]:
+def _read(conversion: Conversion, path: Path, chosen: Mapping[str, str]) -> list[LocatedValue]:
     if path.suffix.lower() in TABLES:
         marks = {columns.plain_name(title) for title in chosen}
         return read_rows(path, lambda t: t if columns.field_named(t) or columns.plain_name(t) in marks else None)
@@ -127,7 +127,7 @@ def _read(conversion: Conversion, path: Path, chosen: Mapping[str, str]) -> list
     return rows
 
 
-def _assign(rows: list[Written], place: Place, given: Mapping[str, str]) -> dict[str, str]:
+def _assign(rows: list[LocatedValue], place: SourceLocation, given: Mapping[str, str]) -> dict[str, str]:
     """Returns the field of every column that any row has, and of every nested value that `given` names."""
     titles = list(dict.fromkeys(title for row in rows for title in row.value))
     if len(titles) > MAX_COLUMNS:
@@ -154,7 +154,7 @@ def _is_object(cell: Any) -> bool:
     return isinstance(cell, dict) or (isinstance(cell, str) and cell.startswith("{") and cell.endswith("}"))
 
 
-def _cell(row: Written, title: str) -> Written:
+def _cell(row: LocatedValue, title: str) -> LocatedValue:
     """Returns a row's value under a title, or at a path such as `outputs.answer`."""
     for key in [title] if title in row.value else title.split("."):
         row = row.part(key) if isinstance(row.value, dict) and key in row.value else holding(row, None)
@@ -175,11 +175,11 @@ def _note_fields(conversion: Conversion, fields: dict[str, str]) -> None:
         )
 
 
-def _draft(conversion: Conversion, row: Written, fields: dict[str, str], paths: list[str]) -> Draft:
+def _draft(conversion: Conversion, row: LocatedValue, fields: dict[str, str], paths: list[str]) -> Draft:
     """Builds one row's scenario. If the row has a reference and no check, a judge compares the answer with it."""
     titles = list(dict.fromkeys([*row.value, *paths]))
     cells = [_value(_cell(row, title), fields[title]) for title in titles]
-    draft = scenario_from([fields[title] for title in titles], cells, Place("", row.line))
+    draft = scenario_from([fields[title] for title in titles], cells, SourceLocation("", row.line))
     if "input" in draft:
         if isinstance(draft["input"], list) and not is_conversation(draft["input"]):
             raise UnconvertibleError("Its input is a list, but not one of messages with `role` and `content`.")
@@ -206,7 +206,7 @@ def _draft(conversion: Conversion, row: Written, fields: dict[str, str], paths: 
     return {key: draft[key] for key in _ASKED_FIRST if key in draft} | draft
 
 
-def _value(cell: Written, field: str) -> Any:
+def _value(cell: LocatedValue, field: str) -> Any:
     """Returns a cell as text, or as data where the field takes data."""
     if cell.value in (None, [], {}) and not (field == "expected_tool_calls" and cell.value == []):
         return ""

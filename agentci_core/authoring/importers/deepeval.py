@@ -11,7 +11,7 @@ from agentci_core.authoring.importers.documents import TABLES, each, get, holdin
 from agentci_core.authoring.importers.right_answers import as_reference, may_name_reference, split_references
 from agentci_core.authoring.scenario_file import Draft
 from agentci_core.suite.readers.csv_text import read_json_cell
-from agentci_core.suite.readers.source import Written
+from agentci_core.suite.readers.source import LocatedValue
 
 _COLUMNS = (
     *("input", "expected_output", "expected_tools", "context", "name", "comments", "additional_metadata"),
@@ -35,7 +35,7 @@ def convert(conversion: Conversion, path: Path) -> None:
                 conversion.add(golden, _draft(conversion, golden), words=text(get(golden, "name")))
 
 
-def _draft(conversion: Conversion, golden: Written) -> Draft:
+def _draft(conversion: Conversion, golden: LocatedValue) -> Draft:
     scenario = text(get(golden, "scenario"))
     draft = {"description": scenario or text(get(golden, "comments"))}
     draft |= _conversation(golden, scenario) if scenario or _data(golden, "turns").value else _single(golden)
@@ -55,7 +55,7 @@ def _draft(conversion: Conversion, golden: Written) -> Draft:
     }
 
 
-def _single(golden: Written) -> Draft:
+def _single(golden: LocatedValue) -> Draft:
     asked = {"input": text(get(golden, "input"))}
     if expected := text(get(golden, "expected_output")):
         return asked | {"expected": expected, "checks": [AGREES]}
@@ -64,7 +64,7 @@ def _single(golden: Written) -> Draft:
     return asked | ({"expected": truth, "checks": [{"type": "hallucination"}]} if truth else {})
 
 
-def _conversation(golden: Written, scenario: str) -> Draft:
+def _conversation(golden: LocatedValue, scenario: str) -> Draft:
     said = [{key: text(get(turn, key)) for key in ("role", "content")} for turn in each(_data(golden, "turns"))]
     opening = list(takewhile(lambda message: message["role"] != "user", said))
     turns: list[Draft] = []
@@ -81,7 +81,7 @@ def _conversation(golden: Written, scenario: str) -> Draft:
     return draft | {"rubric": outcome and f"The conversation reaches this outcome: {outcome}"}
 
 
-def _expectations(given: Written) -> list[Check]:
+def _expectations(given: LocatedValue) -> list[Check]:
     verbs = {"must": "The agent meets this demand", "must_not": "The agent does not do this"}
     return [
         {"type": "llm_judge", "prompt": f"{verb}: {text(demand)}"}
@@ -90,14 +90,14 @@ def _expectations(given: Written) -> list[Check]:
     ]
 
 
-def _call(tool: Written) -> dict[str, Any]:
+def _call(tool: LocatedValue) -> dict[str, Any]:
     if isinstance(tool.value, str):
         return {"name": tool.value}
     arguments = mapping(get(tool, "input_parameters"))
     return {"name": text(get(tool, "name"))} | ({"arguments": arguments} if arguments else {})
 
 
-def _data(golden: Written, key: str) -> Written:
+def _data(golden: LocatedValue, key: str) -> LocatedValue:
     """Returns a field as data. DeepEval saves some fields as JSON text, even inside a JSON file."""
     given = get(golden, key)
     if not isinstance(given.value, str):

@@ -12,20 +12,20 @@ from typing import Any
 from agentci_core.redaction import excerpt
 from agentci_core.suite.discovery import read_scenarios
 from agentci_core.suite.readers.csv_text import read_table
-from agentci_core.suite.readers.source import Written, read_text, shown
+from agentci_core.suite.readers.source import LocatedValue, display_path, read_text
 from agentci_core.suite.validation import describe
 
 TABLES = (".csv", ".tsv")
 
 
-def read_items(path: Path) -> list[Written]:
+def read_items(path: Path) -> list[LocatedValue]:
     """Reads the items of a list, or a lone value, from JSON, JSON Lines or YAML."""
     return list(read_scenarios(path))
 
 
-def read_rows(path: Path, column: Callable[[str], str | None] | None) -> list[Written]:
+def read_rows(path: Path, column: Callable[[str], str | None] | None) -> list[LocatedValue]:
     """Reads a table. `column` gives the proper name of a title that it knows, and such titles mark the header."""
-    place, header, rows = read_table(read_text(path), shown(path), column)
+    place, header, rows = read_table(read_text(path), display_path(path), column)
     names = [(column and column(title)) or title for title in header]
     if twice := next((name for name, times in Counter(names).items() if name and times > 1), None):
         raise place.error(f"The column `{excerpt(twice, 60)}` is given twice.", "Rename one of them.")
@@ -35,12 +35,12 @@ def read_rows(path: Path, column: Callable[[str], str | None] | None) -> list[Wr
     ]
 
 
-def has(written: Written, *keys: str) -> bool:
+def has(written: LocatedValue, *keys: str) -> bool:
     """Checks for a mapping with one of the keys."""
     return isinstance(written.value, dict) and any(key in written.value for key in keys)
 
 
-def get(written: Written, *keys: str) -> Written:
+def get(written: LocatedValue, *keys: str) -> LocatedValue:
     """Returns the part at `keys`, whose value is None if it is missing. `tool_uses` also finds `toolUses`."""
     for key in keys:
         camel = re.sub(r"(?<=.)_(.)", lambda match: match[1].upper(), key)
@@ -49,26 +49,26 @@ def get(written: Written, *keys: str) -> Written:
     return written
 
 
-def holding(written: Written, value: Any) -> Written:
+def holding(written: LocatedValue, value: Any) -> LocatedValue:
     """Wraps another value in the location of `written`."""
-    return Written(value, written.line, lambda _: written.locate(()))
+    return LocatedValue(value, written.line, lambda _: written.locate(()))
 
 
-def each(written: Written) -> list[Written]:
+def each(written: LocatedValue) -> list[LocatedValue]:
     """Returns the items of a list. A lone value is one item, and None is no item."""
     if isinstance(written.value, list):
         return [written.part(at) for at in range(len(written.value))]
     return [] if written.value is None else [written]
 
 
-def mapping(written: Written) -> dict[str, Any]:
+def mapping(written: LocatedValue) -> dict[str, Any]:
     """Returns the value as a mapping, which is empty for None. Raises InputError for anything else."""
     if written.value is not None and not isinstance(written.value, dict):
         raise written.error((), f"A mapping of keys to values belongs here, not {describe(written.value)}.", "")
     return written.value or {}
 
 
-def text(written: Written) -> str:
+def text(written: LocatedValue) -> str:
     """Returns the value as text: "" for None, a number as it was typed, and data as JSON."""
     value = written.value
     if value is None or isinstance(value, str):
@@ -77,7 +77,7 @@ def text(written: Written) -> str:
     return spelling or json.dumps(value, ensure_ascii=False)
 
 
-def number(written: Written, default: float | None = None) -> float:
+def number(written: LocatedValue, default: float | None = None) -> float:
     """Returns the value as a finite number, or raises InputError."""
     value = default if written.value in (None, "") else written.value
     try:

@@ -7,7 +7,7 @@ from agentci_core.authoring.importers.common import NO_EQUIVALENT, input_fields,
 from agentci_core.authoring.importers.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.importers.documents import each, get, holding, mapping, number, read_items, text
 from agentci_core.authoring.scenario_file import Draft
-from agentci_core.suite.readers.source import Written
+from agentci_core.suite.readers.source import LocatedValue
 
 _GOLDENS, _RUBRICS = "golden_set.json", "rubrics.yaml"
 _CHECKS: dict[str, Check] = {
@@ -49,12 +49,12 @@ def convert(conversion: Conversion, path: Path) -> None:
                 conversion.add(example, draft, name=text(get(example, "id")))
 
 
-def _tasks(conversion: Conversion, path: Path) -> dict[str, Written]:
+def _tasks(conversion: Conversion, path: Path) -> dict[str, LocatedValue]:
     found = [get(document, "tasks") for document in read_items(conversion.reading(path))]
     return {name: tasks.part(name) for tasks in found for name in mapping(tasks)}
 
 
-def _check(conversion: Conversion, metric: Written) -> Check:
+def _check(conversion: Conversion, metric: LocatedValue) -> Check:
     name = text(get(metric, "name"))
     if name in ("latency_p50", "latency_p95"):
         raise UnconvertibleError(f"It is about the whole suite. Set `limits.{name}_ms` in the config.")

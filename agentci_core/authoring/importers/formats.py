@@ -10,7 +10,7 @@ from agentci_core.authoring.importers.conversion import Conversion
 from agentci_core.authoring.importers.documents import TABLES, read_items
 from agentci_core.suite.readers import columns
 from agentci_core.suite.readers.csv_text import read_table
-from agentci_core.suite.readers.source import Place, read_text, shown
+from agentci_core.suite.readers.source import SourceLocation, display_path, read_text
 from agentci_core.support.errors import InputError
 
 FORMATS = {
@@ -46,7 +46,9 @@ def convert(
     else:
         import_module(f"{__package__}.{FORMATS[name]}").convert(conversion, conversion.reading(path))
     if not (conversion.drafts or conversion.problems):
-        raise Place(shown(path)).error(f"holds no {name} test.", "Check the path, or name the format with --format.")
+        raise SourceLocation(display_path(path)).error(
+            f"holds no {name} test.", "Check the path, or name the format with --format."
+        )
     return name, conversion
 
 
@@ -71,7 +73,7 @@ def _detect(path: Path) -> str:
     if any(map(dataset.has_input, listed)):
         return "dataset"
     keys = next(([*row] for row in listed if isinstance(row, dict)), [])
-    raise Place(shown(path)).error(
+    raise SourceLocation(display_path(path)).error(
         "is in no format that is known." + (f" Its keys are {columns.named(keys)}." if keys else ""),
         f"For a dataset pass `--column input=NAME`, and otherwise --format {'|'.join(FORMATS)}.",
     )
@@ -82,7 +84,7 @@ def _format_of_table(path: Path) -> str:
         is_foreign = title.lower().startswith(_PROMPTFOO_COLUMNS) or columns.plain_name(title) in _ONLY_IN_DEEPEVAL
         return is_foreign or bool(columns.field_named(title))
 
-    _, header, _ = read_table(read_text(path), shown(path), is_title)
+    _, header, _ = read_table(read_text(path), display_path(path), is_title)
     if any(title.lower().startswith(_PROMPTFOO_COLUMNS) for title in header):
         return "promptfoo"
     return "deepeval" if _is_deepeval({columns.plain_name(title) for title in header}) else "dataset"

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from agentci_core.authoring.importers.common import NO_EQUIVALENT, schema_check, threshold, weighted
 from agentci_core.authoring.importers.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.importers.documents import each, get, has, number, read_items, text
-from agentci_core.suite.readers.source import Written
+from agentci_core.suite.readers.source import LocatedValue
 
 _SETTING = {"latency": "max_ms", "json_schema": "schema", "regex": "pattern", "llm_judge": "prompt"}
 _FLAGS = {"ignorecase": "i", "multiline": "m", "dotall": "s", "verbose": "x"}
@@ -31,7 +31,7 @@ def convert(conversion: Conversion, path: Path) -> None:
                 conversion.add(case, draft, name=text(get(case, "name")))
 
 
-def _request(conversion: Conversion, suite: Written, case: Written) -> dict[str, Any]:
+def _request(conversion: Conversion, suite: LocatedValue, case: LocatedValue) -> dict[str, Any]:
     """Builds a case's `http` settings, and takes the suite's service from the first address."""
     base, own = text(get(suite, "agent_url")), text(get(case, "endpoint"))
     try:
@@ -55,7 +55,7 @@ def _request(conversion: Conversion, suite: Written, case: Written) -> dict[str,
     return request if body is None and method in ("GET", "HEAD") else request | {"body": "" if body is None else body}
 
 
-def _check(assertion: Written) -> Check:
+def _check(assertion: LocatedValue) -> Check:
     kind = text(get(assertion, "type"))
     key = _SETTING.get(kind, "expected")
     value = get(assertion, key if has(assertion, key) else "expected")

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from agentci_core.authoring.importers.common import NO_EQUIVALENT, equals, input_fields, schema_check
 from agentci_core.authoring.importers.conversion import Check, Conversion, UnconvertibleError
 from agentci_core.authoring.importers.documents import each, get, holding, number, read_items, text
-from agentci_core.suite.readers.source import Written
+from agentci_core.suite.readers.source import LocatedValue
 
 _FIRST_ARGUMENT = {
     "Equals": "value",
@@ -37,12 +37,12 @@ def convert(conversion: Conversion, path: Path) -> None:
                 conversion.add(case, draft, name=text(get(case, "name")))
 
 
-def _name(evaluator: Written) -> str:
+def _name(evaluator: LocatedValue) -> str:
     is_call = isinstance(evaluator.value, dict) and len(evaluator.value) == 1
     return next(iter(evaluator.value)) if is_call else text(evaluator)
 
 
-def _checks(evaluator: Written, expected: Written) -> list[Check]:
+def _checks(evaluator: LocatedValue, expected: LocatedValue) -> list[Check]:
     name = _name(evaluator)
     given = get(evaluator, name) if isinstance(evaluator.value, dict) else holding(evaluator, None)
     if not isinstance(given.value, dict):
@@ -71,13 +71,13 @@ def _checks(evaluator: Written, expected: Written) -> list[Check]:
     raise UnconvertibleError(NO_EQUIVALENT)
 
 
-def _at_most(tools: list[str], given: Written) -> Check:
+def _at_most(tools: list[str], given: LocatedValue) -> Check:
     if get(given, "allow_extra").value:
         raise UnconvertibleError("It expects no tool and allows any, so it could never fail.")
     return {"type": "max_tool_calls", "max": len(tools)}
 
 
-def _contains(given: Written, expected: Written) -> Check:
+def _contains(given: LocatedValue, expected: LocatedValue) -> Check:
     """Converts `Contains`, which searches text, a list or a mapping.
 
     The expected output shows which the task returns.
@@ -97,7 +97,7 @@ def _contains(given: Written, expected: Written) -> Check:
     return {"type": "contains", "value": str(value), **case}
 
 
-def _seconds(given: Written) -> float:
+def _seconds(given: LocatedValue) -> float:
     try:
         return TypeAdapter(timedelta).validate_python(given.value).total_seconds()
     except ValidationError:

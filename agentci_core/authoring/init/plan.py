@@ -17,10 +17,10 @@ from agentci_core.github.workflows import WORKFLOWS
 from agentci_core.model.config import Config
 from agentci_core.model.judges import ModelRef
 from agentci_core.model.suite import Suite
-from agentci_core.suite.config import CONFIG_NAMES, top_folder
+from agentci_core.suite.config import CONFIG_NAMES, repository_root
 from agentci_core.suite.discovery import expand
 from agentci_core.suite.json_schemas import schema_text
-from agentci_core.suite.readers.source import read_text, shown
+from agentci_core.suite.readers.source import display_path, read_text
 from agentci_core.support.errors import InputError
 from agentci_core.support.files import write_atomically
 from agentci_core.support.git import Repo
@@ -39,7 +39,7 @@ class FileChange:
 
     def diff(self) -> str:
         """Returns a unified diff. A generated schema is only named, since nobody would read it."""
-        name = shown(self.path)
+        name = display_path(self.path)
         if self.path.parent.name == SCHEMAS:
             return f"+++ {name} (generated)\n"
         lines = difflib.unified_diff((self.old or "").splitlines(), self.new.splitlines(), name, name, lineterm="")
@@ -52,7 +52,9 @@ class FileChange:
             write_atomically(self.path, self.new.replace("\n", "\r\n") if has_crlf else self.new)
         except OSError as error:
             fix = "Check its permissions, and run `agentci init --yes`."
-            raise InputError(f"It cannot be written: {error.strerror}.", fix=fix, file=shown(self.path)) from error
+            raise InputError(
+                f"It cannot be written: {error.strerror}.", fix=fix, file=display_path(self.path)
+            ) from error
 
 
 @dataclass
@@ -81,7 +83,7 @@ class InitPlan:
         if not os.path.lexists(path):
             self.write(path, text)
         elif _text_of(path) != text:
-            self.notes.append(f"{shown(path)} is there already, and was left as it is.")
+            self.notes.append(f"{display_path(path)} is there already, and was left as it is.")
 
 
 def make_plan(survey: Survey, suite: Suite, chosen: AgentCandidate | None, judges: list[ModelRef]) -> InitPlan:
@@ -149,7 +151,7 @@ def _wants_scenarios(pattern: str, root: Path) -> bool:
 
 
 def _ignore(plan: InitPlan, root: Path) -> None:
-    file = top_folder(root) / ".gitignore"
+    file = repository_root(root) / ".gitignore"
     old = _text_of(file) or ""
     present = {line.strip().strip("/") for line in old.splitlines()}
     if missing := [rule for rule in _IGNORED if rule.strip("/") not in present]:
@@ -160,7 +162,7 @@ def _ignore(plan: InitPlan, root: Path) -> None:
 def _add_workflows(plan: InitPlan, agent: AgentCandidate, settings: Config, config_file: Path) -> None:
     """Adds missing secrets to the workflows that run this suite, and plans the gate's workflow if there is none."""
     root = config_file.parent
-    top = top_folder(root)
+    top = repository_root(root)
     config = config_file.relative_to(top).as_posix()
     steps, _ = find_steps(top)
     ours = [step for step in steps if step.runs_agent and step.serves(config)]

@@ -10,7 +10,7 @@ from typing import Any
 from agentci_core.github.workflows import HOST_FOLDER, action_steps, as_mapping, workflow_files
 from agentci_core.model.config import Config
 from agentci_core.suite.config import CONFIG_NAMES
-from agentci_core.suite.readers.source import Keys, Written, read_text, shown
+from agentci_core.suite.readers.source import Keys, LocatedValue, display_path, read_text
 from agentci_core.suite.readers.yaml_text import read_yaml
 from agentci_core.support.errors import InputError
 from agentci_core.support.git import GitError, Repo
@@ -25,7 +25,7 @@ class ActionStep:
     """A step that runs the Action. `keys` is its path in the workflow."""
 
     file: Path
-    workflow: Written
+    workflow: LocatedValue
     keys: Keys
     on_host: bool
 
@@ -120,7 +120,9 @@ def find_steps(top: Path) -> tuple[list[ActionStep], list[InputError]]:
         text = None
         try:
             text = read_text(file)
-            steps += (step for workflow in read_yaml(text, shown(file)) for step in _steps_in(file, workflow, top))
+            steps += (
+                step for workflow in read_yaml(text, display_path(file)) for step in _steps_in(file, workflow, top)
+            )
         except InputError as error:
             if text is None or "agentci" in text.lower():
                 errors.append(error)
@@ -152,6 +154,6 @@ def _branch_at(repo: Repo, ref: str) -> str | None:
         return None
 
 
-def _steps_in(file: Path, workflow: Written, top: Path) -> Iterator[ActionStep]:
+def _steps_in(file: Path, workflow: LocatedValue, top: Path) -> Iterator[ActionStep]:
     for job, index, kind in action_steps(workflow.value, top):
         yield ActionStep(file, workflow, ("jobs", job, "steps", index), on_host=kind == "host")

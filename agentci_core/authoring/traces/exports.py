@@ -16,7 +16,7 @@ from agentci_core.authoring.traces.sample import most_varied, traits_of
 from agentci_core.authoring.traces.spans import TRANSCRIPT, Span, UnknownTimeError, merged
 from agentci_core.authoring.traces.spool import Spool
 from agentci_core.suite.readers.columns import REFERENCE_NAMES
-from agentci_core.suite.readers.source import shown
+from agentci_core.suite.readers.source import display_path
 from agentci_core.support.errors import InputError
 
 _BAD_FIELD = "with a field that is not as its format says"
@@ -119,7 +119,7 @@ def _spool_spans(file: Path, format: str | None, traces: Spool, omitted: Omissio
         if not spans:
             omitted.add("record", f"not in the format {format}" if format else "in no known format", place)
     if not has_spans:
-        omitted.add("file", "with no trace", shown(file))
+        omitted.add("file", "with no trace", display_path(file))
 
 
 def _is_dataset(record: object) -> bool:

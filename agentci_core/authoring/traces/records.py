@@ -14,9 +14,9 @@ from typing import Any, BinaryIO
 from pydantic_core import from_json
 
 from agentci_core.authoring.traces.omissions import Omissions
-from agentci_core.suite.readers.source import MAX_FILE_MIB, Place, shown
+from agentci_core.suite.readers.source import MAX_FILE_MIB, SourceLocation, display_path
 
-Records = Iterator[tuple[Place, Any]]
+Records = Iterator[tuple[SourceLocation, Any]]
 
 _LONGEST = MAX_FILE_MIB * 2**20
 _OPENING = r'\{\s*"|\[\s*\{'
@@ -54,7 +54,7 @@ class _Packed(io.BufferedIOBase):
 class _Unpacked(gzip.GzipFile):
     """Decompresses a file, and refuses one that grows so much that it would keep the command busy for hours."""
 
-    def __init__(self, file: BinaryIO, place: Place) -> None:
+    def __init__(self, file: BinaryIO, place: SourceLocation) -> None:
         self._packed, self._place, self._given = _Packed(file), place, 0
         super().__init__(fileobj=self._packed)
 
@@ -69,7 +69,7 @@ class _Unpacked(gzip.GzipFile):
 
 def records_in(path: Path, omitted: Omissions) -> Records:
     """Yields each record of a file with its place, and counts the lines that hold none."""
-    place = Place(shown(path))
+    place = SourceLocation(display_path(path))
     name = path.name.lower()
     try:
         with (
@@ -100,14 +100,14 @@ def records_in(path: Path, omitted: Omissions) -> Records:
         raise place.error(f"cannot be read: {error.strerror}.", "Check the path.") from None
 
 
-def _within_limit(text: str, place: Place, before: int = 0) -> str:
+def _within_limit(text: str, place: SourceLocation, before: int = 0) -> str:
     if before + len(text) > _LONGEST:
         why = f"is over {MAX_FILE_MIB} MiB, which is the limit for anything but JSON Lines and CSV."
         raise place.error(why, "Export JSON Lines, or several files.")
     return text
 
 
-def _whole(pieces: Iterable[str], place: Place) -> str:
+def _whole(pieces: Iterable[str], place: SourceLocation) -> str:
     taken, size = [], 0
     for piece in pieces:
         taken.append(_within_limit(piece, place, size))
@@ -122,7 +122,7 @@ def _is_whole(line: str) -> bool:
         return False
 
 
-def _lines(lines: Iterable[str], place: Place, omitted: Omissions) -> Records:
+def _lines(lines: Iterable[str], place: SourceLocation, omitted: Omissions) -> Records:
     numbered = enumerate(lines, 1)
     for number, line in numbered:
         if line.isspace():
@@ -134,7 +134,7 @@ def _lines(lines: Iterable[str], place: Place, omitted: Omissions) -> Records:
             block = _whole(chain([line], _indented(numbered)), place) if line.rstrip() == "{" else line
             yield from _documents(block, place, omitted, number)
         else:
-            yield Place(place.file, number), record
+            yield SourceLocation(place.file, number), record
 
 
 def _indented(numbered: Iterator[tuple[int, str]]) -> Iterator[str]:
@@ -145,7 +145,7 @@ def _indented(numbered: Iterator[tuple[int, str]]) -> Iterator[str]:
             return
 
 
-def _documents(text: str, place: Place, omitted: Omissions, line: int = 1) -> Records:
+def _documents(text: str, place: SourceLocation, omitted: Omissions, line: int = 1) -> Records:
     """Yields the JSON values in a text: one document, or many between the other lines of a console's log."""
     text, at = re.sub(r"\A\s+", lambda space: "\n" * space[0].count("\n"), text), 0
     last, broken = len(text.rstrip()), 0
@@ -154,7 +154,7 @@ def _documents(text: str, place: Place, omitted: Omissions, line: int = 1) -> Re
         start = found.start() if found else len(text)
         others = [number for number, each in enumerate(text[at:start].split("\n"), line) if each.strip(" \t,[]")]
         if others:
-            omitted.add("line", "that held no JSON", Place(place.file, others[0]), len(others))
+            omitted.add("line", "that held no JSON", SourceLocation(place.file, others[0]), len(others))
         if not found:
             return
         line += text.count("\n", at, start)
@@ -162,7 +162,7 @@ def _documents(text: str, place: Place, omitted: Omissions, line: int = 1) -> Re
             record, at = json.JSONDecoder().raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             stop = getattr(error, "pos", len(text))
-            where = Place(place.file, line + text.count("\n", start, min(stop, last)))
+            where = SourceLocation(place.file, line + text.count("\n", start, min(stop, last)))
             if (broken := broken + 1) > MAX_BROKEN:  # the json module counts the lines above each one
                 why = f"The file passes the limit of {MAX_BROKEN:,} broken records here."
                 raise where.error(why, "Export it again, or as JSON Lines, where any number are skipped.") from None
@@ -170,11 +170,11 @@ def _documents(text: str, place: Place, omitted: Omissions, line: int = 1) -> Re
             following = text.find("\n{", max(start, stop - 1))
             at = following if following >= 0 else len(text)
         else:
-            yield Place(place.file, line), record
+            yield SourceLocation(place.file, line), record
         line += text.count("\n", start, at)
 
 
-def _rows(lines: Iterator[str], place: Place, omitted: Omissions) -> Records:
+def _rows(lines: Iterator[str], place: SourceLocation, omitted: Omissions) -> Records:
     header, above = "", 0
     for header in lines:
         if re.search(r"(?i)(?:^|[,;\t])\W*(?:context\.)?(?:trace[_ ]?)?id\W*[,;\t]", header):
@@ -187,7 +187,7 @@ def _rows(lines: Iterator[str], place: Place, omitted: Omissions) -> Records:
     reader = csv.reader(chain([header], lines), delimiter=max(",;\t", key=header.count), skipinitialspace=True)
     names = [_COLUMNS.get(re.sub("[_ ]", "", name).lower(), name.strip()) for name in next(reader)]
     for row in reader:
-        where = Place(place.file, above + reader.line_num)
+        where = SourceLocation(place.file, above + reader.line_num)
         if len(row) < len(names) or any(row[len(names) :]):
             if any(map(str.strip, row)):
                 omitted.add("row", "that did not fit the header", where)

@@ -27,7 +27,7 @@ _ADVICE = {
 
 
 @dataclass(frozen=True)
-class Part:
+class FinishedShard:
     """A finished shard."""
 
     file: str
@@ -39,7 +39,7 @@ class Part:
         return f"Shard {self.shard} ({self.file})"
 
 
-def gather(root: Path, names: Sequence[str], plan: Plan | None = None) -> list[Part]:
+def gather(root: Path, names: Sequence[str], plan: Plan | None = None) -> list[FinishedShard]:
     """Reads the shards' files, and refuses any set but all the shards of one run.
 
     Each name is a file or a run's id. With a `plan`, the shards must have been run with it.
@@ -56,7 +56,7 @@ def gather(root: Path, names: Sequence[str], plan: Plan | None = None) -> list[P
         elif run.handover is None:
             faults.append(f"Shard {run.shard} ({name}) is unfinished: it was stopped, or is still going.")
         else:
-            parts.append(Part(name, run, run.shard, run.handover))
+            parts.append(FinishedShard(name, run, run.shard, run.handover))
     if faults or not parts:
         raise _refusal(faults or ["There is no shard's file: all shards are missing."])
     parts.sort(key=lambda part: part.shard.number)
@@ -78,7 +78,7 @@ def gather(root: Path, names: Sequence[str], plan: Plan | None = None) -> list[P
     return parts
 
 
-def require_terms(parts: Sequence[Part], terms: Terms, whose: str) -> None:
+def require_terms(parts: Sequence[FinishedShard], terms: Terms, whose: str) -> None:
     """Refuses shards that differ from `terms`. `whose` names the source of those, for the message."""
     faults, fixes = [], [_AGAIN]
     for part in parts:
@@ -92,7 +92,7 @@ def require_terms(parts: Sequence[Part], terms: Terms, whose: str) -> None:
         raise _refusal(faults, " ".join(dict.fromkeys(fixes)))
 
 
-def joined_plan(parts: Sequence[Part]) -> Plan:
+def joined_plan(parts: Sequence[FinishedShard]) -> Plan:
     """Rebuilds the plan that the shards used, with the baseline of all their scenarios."""
     plan = parts[0].handover.plan
     baselines = [part.handover.plan.baseline for part in parts]
@@ -100,7 +100,7 @@ def joined_plan(parts: Sequence[Part]) -> Plan:
     return plan.model_copy(update={"baseline": plan.baseline and plan.baseline.model_copy(update={"scenarios": pools})})
 
 
-def _term(part: Part, key: str) -> str:
+def _term(part: FinishedShard, key: str) -> str:
     return part.handover.terms.get(key, "none")
 
 
@@ -111,7 +111,7 @@ def _refusal(faults: Sequence[str], fix: str = _AGAIN) -> EvaluationError:
 class Merge:
     """Supplies a run's rounds from finished shards."""
 
-    def __init__(self, parts: Sequence[Part], session: Session) -> None:
+    def __init__(self, parts: Sequence[FinishedShard], session: Session) -> None:
         """Refuses shards that are not of this session's suite and commit, and charges the budget what they spent."""
         require_terms(parts, local_terms(session), "this merge")
         shared = sorted(result.scenario_id for part in parts for result in part.run.scenarios)

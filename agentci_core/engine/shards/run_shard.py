@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from agentci_core.baselines.lookup import Lookup
-from agentci_core.baselines.pools import comparable_pools, subjects_of
+from agentci_core.baselines.pools import comparable_pools, scenario_states
 from agentci_core.baselines.previous import pooling_for, previous_of
 from agentci_core.engine.mode import JobResult, Steps
 from agentci_core.engine.rounds import Planner, RunRound, Trials
@@ -14,7 +14,7 @@ from agentci_core.engine.shards.compatibility import local_terms, plan_terms
 from agentci_core.engine.shards.split import expected, share_of
 from agentci_core.gate.decision import Decision
 from agentci_core.gate.planner import Gate
-from agentci_core.gate.samples import Request, Subject
+from agentci_core.gate.samples import ScenarioState, TrialRequest
 from agentci_core.model.run import Run
 from agentci_core.model.shard import Handover, Plan, Shard
 from agentci_core.redaction import excerpt
@@ -45,11 +45,11 @@ class RunShard:
 class _OneRound:
     """A planner that asks for the given trials, and then for none."""
 
-    def __init__(self, requests: list[Request]) -> None:
-        self.subjects: Sequence[Subject] = [request.subject for request in requests]
+    def __init__(self, requests: list[TrialRequest]) -> None:
+        self.scenarios: Sequence[ScenarioState] = [request.scenario for request in requests]
         self._requests = requests
 
-    def next_trials(self) -> list[Request]:
+    def next_trials(self) -> list[TrialRequest]:
         requests, self._requests = self._requests, []
         return requests
 
@@ -59,7 +59,7 @@ class _ShardSteps(Steps):
         super().__init__(session, run_trials)
         self._mode, self.pools, self.planned = mode, {}, {}
         self._terms = local_terms(session) | plan_terms(mode.plan) | {"number of shards": str(mode.shard.of)}
-        requests = {request.subject.scenario_id: request for request in self._whole_planner(lookup).next_trials()}
+        requests = {request.scenario.scenario_id: request for request in self._whole_planner(lookup).next_trials()}
         sizes = {name: request.total for name, request in requests.items()}
         pools = lookup.baseline.scenarios if lookup.baseline else {}
         share = share_of(mode.shard, expected(sizes, {name: pool.latency_ms for name, pool in pools.items()}))
@@ -77,7 +77,7 @@ class _ShardSteps(Steps):
         """Gives the planner of a run on one machine, except that `run_first` holds nothing back."""
         suite, infos = self.session.suite, self.session.infos
         if self._mode.kind == "eval":
-            return Gate(subjects_of(infos, comparable_pools(infos, lookup.baseline)), suite.config)
+            return Gate(scenario_states(infos, comparable_pools(infos, lookup.baseline)), suite.config)
         pools = comparable_pools(infos, previous_of(lookup))
         self.first_index = {name: pool.next_index for name, pool in pools.items()}
         return pooling_for(suite, infos, lookup)

@@ -36,7 +36,7 @@ _SDKS = {
 _SERVERS = {"http.server": "http_servers.hook_stdlib", "starlette.applications": "http_servers.hook_starlette"}
 _LIBRARIES = {
     "langchain_core.tracers.context": "langchain.hook",
-    "langchain_core.tools.base": "langchain.watch_tools",
+    "langchain_core.tools.base": "langchain.hook_tools",
     "agents.tool": "openai_agents.hook",
     "chromadb": "stores.hook_chroma",
     "pinecone": "stores.confirm_pinecone",
@@ -56,7 +56,7 @@ def install(libraries: bool = True) -> None:
     _install({**_THREADS, **_CLIENTS, **_LIBRARIES} if libraries else _THREADS)
 
 
-def watch_traffic() -> None:
+def hook_traffic() -> None:
     """Installs only what sees model calls. Every Python process of an agent runs this, so it imports little."""
     for hooks in (_CLIENTS, _SDKS, _SERVERS):
         _install(hooks)

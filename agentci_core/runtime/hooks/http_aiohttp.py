@@ -28,7 +28,7 @@ def hook(aiohttp: Any) -> None:
         __aiter__, iter_any = aiohttp.StreamReader.__aiter__, aiohttp.StreamReader.iter_any
         iter_chunked, iter_chunks = aiohttp.StreamReader.iter_chunked, aiohttp.StreamReader.iter_chunks
 
-    async def watch(request: Any, send: Any) -> Any:
+    async def capture(request: Any, send: Any) -> Any:
         is_in_memory = request.method == "POST" and isinstance(request.body, aiohttp.BytesPayload)
         if not (exchange := begin(request.method, str(request.url), is_in_memory and await request.body.as_bytes())):
             return await send(request)
@@ -42,7 +42,7 @@ def hook(aiohttp: Any) -> None:
 
     @functools.wraps(construct)
     def hooked(session: Any, *args: Any, middlewares: Any = (), **kwargs: Any) -> None:
-        construct(session, *args, middlewares=(*(middlewares or ()), watch), **kwargs)
+        construct(session, *args, middlewares=(*(middlewares or ()), capture), **kwargs)
 
     aiohttp.ClientSession.__init__ = hooked
 

@@ -32,9 +32,9 @@ def hook(httpx: Any) -> None:
             try:
                 response = send(client, request, *args, **kwargs)
             except httpx.HTTPStatusError as error:  # an event hook called `raise_for_status`
-                _watch(exchange, error.response, httpx)
+                _capture(exchange, error.response, httpx)
                 raise
-        _watch(exchange, response, httpx)
+        _capture(exchange, response, httpx)
         return response
 
     @functools.wraps(send_async)
@@ -45,9 +45,9 @@ def hook(httpx: Any) -> None:
             try:
                 response = await send_async(client, request, *args, **kwargs)
             except httpx.HTTPStatusError as error:
-                _watch(exchange, error.response, httpx)
+                _capture(exchange, error.response, httpx)
                 raise
-        _watch(exchange, response, httpx)
+        _capture(exchange, response, httpx)
         return response
 
     httpx.Client.send, httpx.AsyncClient.send = hooked, hooked_async
@@ -60,7 +60,7 @@ def confirm(sdk: Any) -> None:
         raise TypeError("it does not send through httpx")
 
 
-def _watch(exchange: HttpExchange, response: Any, httpx: Any) -> None:
+def _capture(exchange: HttpExchange, response: Any, httpx: Any) -> None:
     try:
         body = response.content
     except httpx.ResponseNotRead:

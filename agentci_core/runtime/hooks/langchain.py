@@ -28,7 +28,7 @@ def hook(context: Any) -> None:
     context.register_configure_hook(ContextVar("agentci_handler", default=handler), True)
 
 
-def watch_tools(tools: Any) -> None:
+def hook_tools(tools: Any) -> None:
     """Notes the name of each tool that is made, since callbacks tell only of those that are called."""
     original = tools.BaseTool.__init__
 
@@ -36,7 +36,7 @@ def watch_tools(tools: Any) -> None:
     def construct(self: Any, /, *args: Any, **kwargs: Any) -> None:
         original(self, *args, **kwargs)
         if isinstance(name := getattr(self, "name", None), str):
-            tracing.WATCHED.add(name)
+            tracing.HOOKED_TOOLS.add(name)
 
     tools.BaseTool.__init__ = construct
 
@@ -47,7 +47,7 @@ class _Handler:
 
     def on_chain_start(self, *_: Any, parent_run_id: Any = None, **__: Any) -> None:
         if parent_run_id is None and (trace := tracing.current()):
-            trace.add("watch", names=[])  # the trial did run through LangChain, even if it calls no model
+            trace.add("hooked", names=[])  # the trial did run through LangChain, even if it calls no model
 
     @_on_model
     def on_chat_model_start(self, _: Any, prompts: Any, *, run_id: Any, **details: Any) -> None:

@@ -88,14 +88,14 @@ class InterceptedCall:
         return _running.get() in names
 
     def run(self, real: Callable[[], Any]) -> Any:
-        with self._watched() as response:
+        with self._recorded() as response:
             if response and "delay_ms" in response:
                 time.sleep(response["delay_ms"] / 1000)
             self.result = self.mocked(response) if response else real()
         return self.result
 
     async def run_async(self, real: Callable[[], Any]) -> Any:
-        with self._watched() as response:
+        with self._recorded() as response:
             if response and "delay_ms" in response:
                 import asyncio
 
@@ -111,7 +111,7 @@ class InterceptedCall:
         return self.result
 
     @contextmanager
-    def _watched(self) -> Iterator[dict[str, Any] | None]:
+    def _recorded(self) -> Iterator[dict[str, Any] | None]:
         """Records the call, and yields the mock's response. None lets the tool run."""
         with ExitStack() as stack:
             stack.callback(_running.reset, _running.set(self.name))

@@ -27,9 +27,9 @@ def intercept_tools() -> None:
     parent.WORKER.update(settings["worker"])
     names, places = set(settings["names"]), {tuple(place): name for place, name in settings["places"]}
     file_names = {os.path.basename(place[0]) for place in places}
-    hooks.watch_traffic()
+    hooks.hook_traffic()
     screening.install()
-    outputs.watch_frameworks()
+    outputs.hook_frameworks()
     langchain.install()
     when_imported("subprocess", children.follow_subprocesses)
 

@@ -30,10 +30,10 @@ _CLASSES: dict[str, tuple[str, Callable[[Any], Any]]] = {
 """By module, a class and the function that gives the tool's name for an instance."""
 
 
-def watch_frameworks() -> None:
+def hook_frameworks() -> None:
     for module, (kind, name_of) in _CLASSES.items():
-        when_imported(module, functools.partial(_watch_class, kind=kind, name_of=name_of))
-    when_imported("langchain_core.tracers.context", _watch_langchain_models)
+        when_imported(module, functools.partial(_hook_class, kind=kind, name_of=name_of))
+    when_imported("langchain_core.tracers.context", _hook_langchain_models)
 
 
 def is_request_for_output() -> bool:
@@ -44,7 +44,7 @@ def is_request_for_output() -> bool:
     return frame is not None
 
 
-def _watch_class(module: Any, kind: str, name_of: Callable[[Any], Any]) -> None:
+def _hook_class(module: Any, kind: str, name_of: Callable[[Any], Any]) -> None:
     """In a version that is not as expected, nothing is found. Its tools then need `real: true`."""
     if not (owner := getattr(module, kind, None)):
         return
@@ -59,7 +59,7 @@ def _watch_class(module: Any, kind: str, name_of: Callable[[Any], Any]) -> None:
     owner.__init__ = construct_and_note
 
 
-def _watch_langchain_models(context: Any) -> None:
+def _hook_langchain_models(context: Any) -> None:
     """Adds a callback handler, which LangChain tells of the schema behind `with_structured_output`."""
 
     class Schemas(import_module("langchain_core.callbacks.base").BaseCallbackHandler):  # type: ignore[misc]

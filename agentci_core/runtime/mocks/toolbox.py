@@ -42,7 +42,7 @@ class Toolbox:
 
     def follow_children(self, tools: dict[str, Any], into_new_programs: bool) -> None:
         """Prepares for the agent's import. `tools` is as `agents.mocking.named_tools` gives it."""
-        outputs.watch_frameworks()
+        outputs.hook_frameworks()
         screening.install()
         children.listen(self)
         if into_new_programs:
@@ -97,7 +97,7 @@ class Toolbox:
                 children.listen(self)
         if declared := self.names & self._declared:
             for name in declared:
-                trace.watch(name)
+                trace.mark_hooked(name)
             if not declared <= CALLED:  # once it has been called, a cache may answer in its place
                 trace.at_close.append(lambda: trace.add("uncalled", names=sorted(declared - CALLED)))
         trace.at_close.append(lambda: _report_tools_without_code(trace))

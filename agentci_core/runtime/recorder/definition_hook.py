@@ -17,12 +17,12 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def watch() -> None:
+def install() -> None:
     """Installs the capture hooks, and waits for the agent's module to run."""
     settings = json.loads(os.environ[SETTINGS_VARIABLE])
     settings["environ"] = dict(os.environ)
     hooks.install(libraries=settings["capture"])
-    outputs.watch_frameworks()  # now, since handoffs are made before the agent is there
+    outputs.hook_frameworks()  # now, since handoffs are made before the agent is there
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "exec" and type(code := arguments[0]) is CodeType and _may_be(settings["entry"], code.co_filename):

@@ -61,8 +61,8 @@ class Chunks:
             self._add_pending_text(stream)
             # A function may pass on only some of a model's chunks. The hooks saw whether that reply was whole.
             is_a_models = isinstance(stream.format, (*PROVIDERS, LangGraph))
-            was_watched = is_a_models and any(step["kind"] == "model" for step in trace.steps)
-            return _traced(stream.whole_reply(needs_its_end=not was_watched), trace)
+            was_captured = is_a_models and any(step["kind"] == "model" for step in trace.steps)
+            return _traced(stream.whole_reply(needs_its_end=not was_captured), trace)
         lack_line_ends = len(self._pieces) > 1 and all(map(_WHOLE_LINE.fullmatch, self._pieces))
         text = (b"\n" if lack_line_ends else b"").join(self._pieces).decode(errors="replace")
         return _read_text(text, trace) if is_stream(text, json_lines=self._are_events) else text

@@ -135,7 +135,7 @@ class HttpExchange:
             return False
         self._report(waiting_since=None)
         if self._reader:
-            silence.watch(self._report_waiting)
+            silence.poll(self._report_waiting)
         if self._trace:
             self._trace.at_close.append(self.abandon)
         return True

@@ -15,7 +15,7 @@ _checks: set[Callable[[], None]] = set()
 _running = _thread.allocate_lock()
 
 
-def watch(check: Callable[[], None]) -> None:
+def poll(check: Callable[[], None]) -> None:
     """Calls `check` ten times a second, until `forget`."""
     _checks.add(check)
     if _running.acquire(False):

@@ -22,7 +22,7 @@ from agentci_core.model.scenario import Check, Scenario
 from agentci_core.model.trial import Answer, Misstep
 from agentci_core.redaction import excerpt, redact_data
 from agentci_core.support.errors import InvalidValueError
-from agentci_core.support.patterns import in_time
+from agentci_core.support.patterns import with_pattern_timeout
 
 if TYPE_CHECKING:
     from agentci_core.agents.functions import Functions
@@ -105,7 +105,7 @@ class MatchingCheck(LocalCheck):
     """The base class of checks that match users' patterns. Implement `match`, which runs under their time limit."""
 
     async def observe(self, evidence: Evidence) -> Observation:
-        return await in_time(lambda: self.match(evidence), self)
+        return await with_pattern_timeout(lambda: self.match(evidence), self)
 
     @abstractmethod
     def match(self, evidence: Evidence) -> Observation:

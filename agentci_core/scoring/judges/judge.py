@@ -70,7 +70,7 @@ class Judge:
         )
 
 
-def seat(role: str, refs: Iterable[ModelRef | None], settings: Judges, models: Models) -> list[Judge]:
+def make_judges(role: str, refs: Iterable[ModelRef | None], settings: Judges, models: Models) -> list[Judge]:
     """Makes a judge of each model. Each model is numbered apart, so that reordering the list keeps what is cached."""
     seen: Counter[str] = Counter()
     judges = []

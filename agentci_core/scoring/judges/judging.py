@@ -15,7 +15,7 @@ from agentci_core.model.trial import Answer, Score
 from agentci_core.scoring.judges import prompts
 from agentci_core.scoring.judges.checks import EmbeddingSimilarity, JudgedCheck, PanelCheck
 from agentci_core.scoring.judges.evidence import digest, evidence
-from agentci_core.scoring.judges.judge import JudgeInput, seat
+from agentci_core.scoring.judges.judge import JudgeInput, make_judges
 from agentci_core.scoring.judges.measures import Measure
 from agentci_core.scoring.judges.panel import Panel
 from agentci_core.scoring.judges.screen import Screen
@@ -39,14 +39,14 @@ class Judging:
         self.names = [member.model for member in members]
         models.judges += settings.with_helpers(members)
         self._panel = Panel(
-            members=seat("panel", members, settings, models),
-            tiebreakers=seat("tiebreaker", [settings.tiebreaker_model], settings, models),
-            fallbacks=seat("fallback", settings.fallbacks, settings, models),
+            members=make_judges("panel", members, settings, models),
+            tiebreakers=make_judges("tiebreaker", [settings.tiebreaker_model], settings, models),
+            fallbacks=make_judges("fallback", settings.fallbacks, settings, models),
             ija_threshold=settings.ija_threshold,
             min_effect=config.baselines.min_effect,
             note=self._note,
         )
-        screens = seat("screen", [settings.screen_model], settings, models)
+        screens = make_judges("screen", [settings.screen_model], settings, models)
         self._screen = Screen(screens[0], self._panel, self._note) if screens else None
         self.fingerprint = digest(
             sorted((judge.name, judge.form) for judge in self._panel.members),

@@ -58,7 +58,7 @@ def _unit(vector: Sequence[float], model: ModelRef) -> list[float]:
     return [component / length for component in vector]
 
 
-def load_bearing(text: str) -> list[list[str]]:
+def numbers_and_negations(text: str) -> list[list[str]]:
     """Lists the numbers and the negations in order, since embeddings hardly notice when these change."""
     return [pattern.findall(text.lower()) for pattern in (_NUMBER, _NEGATION)]
 
@@ -92,7 +92,7 @@ class SemanticCache:
         alike = (
             scenario_sections(scenario),
             action_sections(answer),
-            load_bearing(answer.output),
+            numbers_and_negations(answer.output),
             repr(judge_input.measures),
         )
         key = key_of("semantic", self._fingerprint, judge_input.scenario_id, judge_input.index, *alike)

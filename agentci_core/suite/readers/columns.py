@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from agentci_core.redaction import excerpt
-from agentci_core.suite.readers.source import Place
+from agentci_core.suite.readers.source import SourceLocation
 from agentci_core.support.errors import InputError
 
 JSON_FIELDS = ("conversation", "turns", "context", "checks", "expected_tool_calls", "tool_mocks", "http")
@@ -108,7 +108,7 @@ def named(titles: Sequence[str]) -> str:
     return f"{shown}, ..." if titles[_MOST_NAMED:] else shown
 
 
-def assign_fields(titles: Sequence[str], place: Place, chosen: Mapping[str, str] = {}) -> list[str]:
+def assign_fields(titles: Sequence[str], place: SourceLocation, chosen: Mapping[str, str] = {}) -> list[str]:
     """Returns the field of each column, or "" for one without a title. `chosen` fixes the fields of some titles."""
     fields = {title: chosen.get(title) or _fixed_field(title) for title in titles}
     names = {title: plain_name(title) for title in titles}
@@ -141,7 +141,7 @@ def assign_fields(titles: Sequence[str], place: Place, chosen: Mapping[str, str]
     return assigned
 
 
-def _rest_of_input(title: str, place: Place) -> InputError:
+def _rest_of_input(title: str, place: SourceLocation) -> InputError:
     """Builds the error for a second column with an input's name, such as `input` beside `instruction`."""
     fix = f"Pass {_flag('input', title)} too, to join them. Or pass {_flag(IGNORE, title)}."
     return place.error(f"The column `{excerpt(title, 60)}` could be part of the input.", fix)
@@ -165,7 +165,7 @@ def _fixed_field(title: str) -> str | None:
     return None if field in _ALIASES else field
 
 
-def _own_field(title: str, place: Place, has_reference: bool) -> str:
+def _own_field(title: str, place: SourceLocation, has_reference: bool) -> str:
     """Makes a label of a column with an unknown name, unless that name suggests that it was meant to do more."""
     name = plain_name(title[:100])
     if meant := near_miss(title, _OFTEN_MISSPELT):
@@ -188,7 +188,7 @@ def _flag(field: str, title: str) -> str:
     return f"`--column {value}`" if re.fullmatch(r"[\w.=-]+", value) else f"`--column '{value}'`"
 
 
-def _unknown(title: str, place: Place, hint: str) -> InputError:
+def _unknown(title: str, place: SourceLocation, hint: str) -> InputError:
     otherwise = (
         f"Name a column for the agent `{CONTEXT}NAME`, and start one to be ignored with `#`. "
         f"`agentci import` maps it with {_flag('FIELD', title)}."

@@ -10,10 +10,10 @@ from typing import Any
 from agentci_core.redaction import excerpt
 from agentci_core.suite.readers import columns
 from agentci_core.suite.readers.json_text import read_json
-from agentci_core.suite.readers.source import Place, Written
+from agentci_core.suite.readers.source import LocatedValue, SourceLocation
 from agentci_core.support.errors import InputError
 
-Rows = Iterator[tuple[Place, list[str]]]
+Rows = Iterator[tuple[SourceLocation, list[str]]]
 
 _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 20
@@ -31,7 +31,7 @@ class NoHeaderError(InputError):
     """No row near the top of a table names a known column."""
 
 
-def read_csv(text: str, file: str) -> Iterator[Written]:
+def read_csv(text: str, file: str) -> Iterator[LocatedValue]:
     """Yields a scenario for each row."""
     header_place, header, rows = read_table(text, file, columns.field_named)
     fields = columns.assign_fields(header, header_place)
@@ -39,7 +39,9 @@ def read_csv(text: str, file: str) -> Iterator[Written]:
         yield place.holding(scenario_from(fields, cells, place))
 
 
-def read_table(text: str, file: str, is_title: Callable[[str], object] | None) -> tuple[Place, list[str], Rows]:
+def read_table(
+    text: str, file: str, is_title: Callable[[str], object] | None
+) -> tuple[SourceLocation, list[str], Rows]:
     """Returns the header's place, its titles, and the rows, which may end in fewer or more empty cells.
 
     `is_title` knows the titles that mark the header. Without it, the header is the first row that is not empty.
@@ -86,17 +88,17 @@ def _rows(lines: list[str], skipped: int, delimiter: str, file: str) -> Rows:
         for cells in reader:
             end, width = skipped + reader.line_num, width or len(cells)
             if delimiter == "," and len(cells) > width and not any(cells[width:]):
-                _refuse_split_sentence(lines[line - 1 : end], Place(file, line))
+                _refuse_split_sentence(lines[line - 1 : end], SourceLocation(file, line))
             elif is_unspaced and 2 < len(cells) <= width:
-                _refuse_mixed_commas("".join(lines[line - 1 : end]), Place(file, line))
-            yield Place(file, line), [cell.strip() for cell in cells]
+                _refuse_mixed_commas("".join(lines[line - 1 : end]), SourceLocation(file, line))
+            yield SourceLocation(file, line), [cell.strip() for cell in cells]
             line = end + 1
     except csv.Error as error:
         fix = 'Close every quoted cell, and double each " inside one.'
-        raise Place(file, line).error(f"The quotes in this row are wrong: {error}.", fix) from None
+        raise SourceLocation(file, line).error(f"The quotes in this row are wrong: {error}.", fix) from None
 
 
-def _refuse_split_sentence(row: list[str], place: Place) -> None:
+def _refuse_split_sentence(row: list[str], place: SourceLocation) -> None:
     """Refuses `Hi, you,refund,`, where a comma in a sentence has pushed the later cells into the wrong columns."""
     cells = [cell for cell in next(csv.reader(row))[1:] if cell.strip()]
     if any(cell.startswith(" ") and not following.startswith(" ") for cell, following in pairwise(cells)):
@@ -104,7 +106,7 @@ def _refuse_split_sentence(row: list[str], place: Place) -> None:
         raise place.error(why, "Put quotes around that cell, or remove the extra commas at the end.")
 
 
-def _refuse_mixed_commas(row: str, place: Place) -> None:
+def _refuse_mixed_commas(row: str, place: SourceLocation) -> None:
     """Refuses `Hi, can I?,Yes` in a file with no space after its delimiters, even if the cells fit the header."""
     if ", " not in row:
         return
@@ -129,7 +131,7 @@ def _titled(rows: Rows, header: list[str]) -> Rows:
             yield place, cells
 
 
-def scenario_from(fields: Sequence[str], cells: Sequence[Any], place: Place) -> dict[str, Any]:
+def scenario_from(fields: Sequence[str], cells: Sequence[Any], place: SourceLocation) -> dict[str, Any]:
     """Builds a scenario from one row. A cell is text, or else data that is parsed already."""
     scenario: dict[str, Any] = {}
     context: dict[str, Any] = {}
@@ -174,7 +176,7 @@ def scenario_from(fields: Sequence[str], cells: Sequence[Any], place: Place) -> 
     return scenario | {"checks": checks}
 
 
-def _forbidden_texts(cell: Any, place: Place) -> list[Any]:
+def _forbidden_texts(cell: Any, place: SourceLocation) -> list[Any]:
     """Reads a `not_contains` cell, which is one text or a JSON list of texts.
 
     A list in any other form is refused. As one text it would never occur in an answer, so the check would always pass.
@@ -191,7 +193,7 @@ def split_tags(text: str) -> list[str]:
     return [tag.strip() for tag in re.split("[,;\n]", text) if tag.strip()]
 
 
-def read_json_cell(column: str, cell: str, place: Place) -> Any:
+def read_json_cell(column: str, cell: str, place: SourceLocation) -> Any:
     """Parses a cell that must hold JSON, or raises an error that names its column."""
     try:
         return read_json(cell, place.file, place.line or 1).value

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from agentci_core.scoring.checks.json_values import refuse_constant
-from agentci_core.suite.readers.source import MAX_DEPTH, Keys, Place, Written, duplicate_key, too_deep
+from agentci_core.suite.readers.source import MAX_DEPTH, Keys, LocatedValue, SourceLocation, duplicate_key, too_deep
 from agentci_core.support.errors import InputError
 
 _SPACE = re.compile(r"\s*")
@@ -30,7 +30,7 @@ _strict = json.JSONDecoder(object_pairs_hook=_object, parse_constant=refuse_cons
 _lenient = json.JSONDecoder(parse_int=str)
 
 
-def read_json(text: str, file: str, line: int = 1) -> Written:
+def read_json(text: str, file: str, line: int = 1) -> LocatedValue:
     """Reads the one value in `text`, which starts on `line` of `file`."""
     source = _Source(text, file, line)
     written, end = source.decode(source.skip(0))
@@ -38,7 +38,7 @@ def read_json(text: str, file: str, line: int = 1) -> Written:
     return written
 
 
-def read_json_items(text: str, file: str) -> Iterator[Written]:
+def read_json_items(text: str, file: str) -> Iterator[LocatedValue]:
     """Yields the items of a list, or a lone value."""
     source = _Source(text, file, 1)
     position = source.skip(0)
@@ -57,7 +57,7 @@ def read_json_items(text: str, file: str) -> Iterator[Written]:
     source.expect_end(source.skip(position + 1))
 
 
-def read_json_lines(text: str, file: str) -> Iterator[Written]:
+def read_json_lines(text: str, file: str) -> Iterator[LocatedValue]:
     """Yields each value of a JSON Lines file. A file that holds one JSON list is accepted too."""
     source = _Source(text, file, 1)
     position = source.skip(0)
@@ -93,7 +93,7 @@ class _Source:
         """Returns the next position that is not white space."""
         return space.end() if (space := _SPACE.match(self.text, position)) else position
 
-    def decode(self, start: int) -> tuple[Written, int]:
+    def decode(self, start: int) -> tuple[LocatedValue, int]:
         """Returns the value at `start`, and the position of the next token."""
         text = self.text
         self.line += text.count("\n", self.position, start)
@@ -115,7 +115,7 @@ class _Source:
             raise self._place(start).error(f"This is not valid JSON: {error}.", "Write null, or quote it.") from None
         if text.count("{", start, end) + text.count("[", start, end) > MAX_DEPTH and _is_too_deep(value):
             raise too_deep(self._place(start))
-        return Written(value, self.line, partial(self._locate, start, self.line)), self.skip(end)
+        return LocatedValue(value, self.line, partial(self._locate, start, self.line)), self.skip(end)
 
     def expect_end(self, position: int) -> None:
         if position < len(self.text):
@@ -128,8 +128,8 @@ class _Source:
         column = position - self.text.rfind("\n", 0, position)
         return self._place(position).error(f"This is not valid JSON: {problem} at column {column}.", _SYNTAX_FIX)
 
-    def _place(self, position: int) -> Place:
-        return Place(self.file, self.line + self.text.count("\n", self.position, position))
+    def _place(self, position: int) -> SourceLocation:
+        return SourceLocation(self.file, self.line + self.text.count("\n", self.position, position))
 
     def _parts(self, start: int) -> Iterator[tuple[str | int, int]]:
         """Yields the key and position of each part of the value at `start`. A part is decoded only after its yield."""
@@ -145,14 +145,14 @@ class _Source:
             position = self.skip(_lenient.raw_decode(self.text, position)[1])
             position, index = self.skip(position + (self.text[position] == ",")), index + 1
 
-    def _locate(self, start: int, line: int, keys: Keys) -> Place:
+    def _locate(self, start: int, line: int, keys: Keys) -> SourceLocation:
         position = start
         for key in keys:
             if position not in self.parts:
                 self.parts[position] = dict(self._parts(position))
             position = self.parts[position].get(key, position)
         spelling = self.text[position : _lenient.raw_decode(self.text, position)[1]]
-        return Place(self.file, line + self.text.count("\n", start, position), spelling)
+        return SourceLocation(self.file, line + self.text.count("\n", start, position), spelling)
 
     def _find_duplicate(self, start: int) -> InputError:
         """Locates the repeated key. It stops where decoding did, since what follows may not be JSON at all."""

@@ -17,7 +17,7 @@ Keys = tuple[str | int, ...]
 """The path from a value to one of its parts."""
 
 
-class Place(NamedTuple):
+class SourceLocation(NamedTuple):
     """The location of a value in the user's input."""
 
     file: str
@@ -29,36 +29,36 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         return f"{self.file}:{self.line}" if self.line else self.file
 
-    def holding(self, value: Any) -> "Written":
+    def holding(self, value: Any) -> "LocatedValue":
         """Wraps a value whose parts have no locations of their own, such as a row or a flag."""
-        return Written(value, self.line or 0, lambda keys: self)
+        return LocatedValue(value, self.line or 0, lambda keys: self)
 
     def error(self, why: str, fix: str) -> InputError:
         return InputError(why, fix=fix, file=self.file, line=self.line)
 
 
 @dataclass(slots=True)
-class Written:
+class LocatedValue:
     """A value as the user wrote it, before validation, with a way to locate each of its parts."""
 
     value: Any
     line: int
-    locate: Callable[[Keys], Place]
+    locate: Callable[[Keys], SourceLocation]
     """Finds a part, or else its nearest parent. It may be slow, so it is for errors and repairs."""
 
-    def part(self, *keys: str | int) -> "Written":
+    def part(self, *keys: str | int) -> "LocatedValue":
         """Returns the value at `keys`, which must exist."""
         value = self.value
         for key in keys:
             value = value[key]
-        return Written(value, self.line, lambda rest: self.locate((*keys, *rest)))
+        return LocatedValue(value, self.line, lambda rest: self.locate((*keys, *rest)))
 
     def error(self, keys: Keys, why: str, fix: str) -> InputError:
         """Builds an error that points at the value at `keys`."""
         return self.locate(keys).error(why, fix)
 
 
-def shown(path: Path) -> str:
+def display_path(path: Path) -> str:
     """Formats a path for a message: relative if it is under the working folder, and absolute otherwise."""
     absolute = Path(os.path.normpath(path.absolute()))
     return str(absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else absolute)
@@ -66,7 +66,7 @@ def shown(path: Path) -> str:
 
 def require_readable(path: Path) -> None:
     """Refuses a file that would never end or would fill the memory: a device, a pipe or one past the size limit."""
-    place = Place(shown(path))
+    place = SourceLocation(display_path(path))
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
         raise place.error("is not a file." if os.path.exists(path) else "does not exist.", "Check the path.")  # noqa: PTH110
     if path.stat().st_size > MAX_FILE_MIB * 2**20:
@@ -91,25 +91,27 @@ def matching_names(pattern: str, root: Path) -> list[str]:
 def read_text(path: Path) -> str:
     """Reads a user's file as UTF-8, or raises an InputError that says how to fix it."""
     require_readable(path)
-    place = Place(shown(path))
+    place = SourceLocation(display_path(path))
     save_as_utf8 = 'Save it as UTF-8 (in Excel: "CSV UTF-8").'
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise Place(place.file, line).error("The file is not UTF-8 text.", save_as_utf8) from None
+        raise SourceLocation(place.file, line).error("The file is not UTF-8 text.", save_as_utf8) from None
     except OSError as error:
         raise place.error(f"cannot be read: {error.strerror}.", "Check its permissions.") from None
     if "\0" in text:
         raise place.error("holds NUL bytes, so it is not UTF-8 text.", save_as_utf8)
     if text.startswith("```"):
-        raise Place(place.file, 1).error("The file is wrapped in a Markdown code fence.", "Remove the ``` lines.")
+        raise SourceLocation(place.file, 1).error(
+            "The file is wrapped in a Markdown code fence.", "Remove the ``` lines."
+        )
     return text
 
 
-def too_deep(place: Place) -> InputError:
+def too_deep(place: SourceLocation) -> InputError:
     return place.error(f"This is nested deeper than the limit of {MAX_DEPTH} levels.", "Flatten it.")
 
 
-def duplicate_key(key: str, place: Place, first_line: int | None) -> InputError:
+def duplicate_key(key: str, place: SourceLocation, first_line: int | None) -> InputError:
     return place.error(f"The key `{key}` is given twice, first on line {first_line}.", "Keep one of them.")

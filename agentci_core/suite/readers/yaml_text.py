@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from agentci_core.redaction import excerpt
-from agentci_core.suite.readers.source import MAX_DEPTH, Keys, Place, Written, duplicate_key, too_deep
+from agentci_core.suite.readers.source import MAX_DEPTH, Keys, LocatedValue, SourceLocation, duplicate_key, too_deep
 
 MAX_ALIAS_GROWTH = 100
 MAX_ALIASED_VALUES = 20_000_000
@@ -42,12 +42,12 @@ class _Node(NamedTuple):
     values: int = 1
 
 
-def read_yaml(text: str, file: str) -> list[Written]:
+def read_yaml(text: str, file: str) -> list[LocatedValue]:
     """Reads each document that is not empty."""
     return [_written(node, file) for node in _documents(text, file)]
 
 
-def read_yaml_items(text: str, file: str) -> list[Written]:
+def read_yaml_items(text: str, file: str) -> list[LocatedValue]:
     """Reads each document like `read_yaml`, but returns the items of one that is a list."""
     return [
         _written(item, file)
@@ -56,14 +56,14 @@ def read_yaml_items(text: str, file: str) -> list[Written]:
     ]
 
 
-def _written(root: _Node, file: str) -> Written:
-    def locate(keys: Keys) -> Place:
+def _written(root: _Node, file: str) -> LocatedValue:
+    def locate(keys: Keys) -> SourceLocation:
         node = root
         for key in keys:
             node = (node.children or {}).get(key, node)
-        return Place(file, node.line, node.spelling)
+        return SourceLocation(file, node.line, node.spelling)
 
-    return Written(root.value, root.line, locate)
+    return LocatedValue(root.value, root.line, locate)
 
 
 def _documents(text: str, file: str) -> list[_Node]:
@@ -73,18 +73,18 @@ def _documents(text: str, file: str) -> list[_Node]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may reach its own limit first
-            raise too_deep(Place(file, line)) from None
+            raise too_deep(SourceLocation(file, line)) from None
         start = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
         fix = (
             "Use plain spaces, not tabs or non-breaking ones, and quote text that holds `: `, `#`, brackets or quotes."
         )
-        raise Place(file, line).error(f"This is not valid YAML: {error.problem}{start}.", fix) from None
+        raise SourceLocation(file, line).error(f"This is not valid YAML: {error.problem}{start}.", fix) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, text.find(chr(error.character))) + 1
         why = f"YAML does not allow the control character U+{error.character:04X}."
-        raise Place(file, line).error(why, "Remove it.") from None
+        raise SourceLocation(file, line).error(why, "Remove it.") from None
     except UnicodeEncodeError:  # from the command line
-        raise Place(file).error("This is not UTF-8 text.", "Set the terminal's encoding to UTF-8.") from None
+        raise SourceLocation(file).error("This is not UTF-8 text.", "Set the terminal's encoding to UTF-8.") from None
     return [node for node in nodes if node.value is not None]
 
 
@@ -123,17 +123,17 @@ class _Builder:
     def build(self, event: Any, depth: int) -> _Node:
         line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(str(event.anchor), Place(self.file, line), depth)
+            return self._alias(str(event.anchor), SourceLocation(self.file, line), depth)
         if event.tag not in _PLAIN_TAGS:
             why = f"The YAML tag `{excerpt(event.tag, 60)}` is not supported."
-            raise Place(self.file, line).error(why, "Remove it, or quote the text if it starts with `!`.")
+            raise SourceLocation(self.file, line).error(why, "Remove it, or quote the text if it starts with `!`.")
         if isinstance(event, yaml.ScalarEvent):
             value = event.value if event.style or event.tag else _scalar(event.value)
             if self.lines and not event.style:
                 self._refuse_cut_text(event.end_mark)
             node = _Node(value, line, event.value, None, len(event.value) + 1)
         elif depth >= MAX_DEPTH:
-            raise too_deep(Place(self.file, line))
+            raise too_deep(SourceLocation(self.file, line))
         else:
             is_list = isinstance(event, yaml.SequenceStartEvent)
             node = _collection(self._items(depth + 1) if is_list else self._members(depth + 1), line, is_list=is_list)
@@ -145,9 +145,9 @@ class _Builder:
         """Refuses text such as `input: Where is order #42?`, whose end YAML would drop as a comment."""
         if end.line < len(self.lines) and _NUMBER_SIGN.match(self.lines[end.line], end.column):
             fix = "Put the text in quotes. If a comment is meant, put a space after the `#`."
-            raise Place(self.file, end.line + 1).error("YAML cuts this text off at the `#`.", fix)
+            raise SourceLocation(self.file, end.line + 1).error("YAML cuts this text off at the `#`.", fix)
 
-    def _alias(self, anchor: str, place: Place, depth: int) -> _Node:
+    def _alias(self, anchor: str, place: SourceLocation, depth: int) -> _Node:
         if (node := self.anchors.get(anchor)) is None:
             why = f"The alias `*{anchor}` has no finished anchor above it."
             raise place.error(why, f"Define `&{anchor}` first, or quote the text if it starts with `*`.")
@@ -172,9 +172,11 @@ class _Builder:
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
             key = self.build(event, depth)
             if key.spelling is None:
-                raise Place(self.file, key.line).error("A key must be text.", "Quote text that starts with `{` or `[`.")
+                raise SourceLocation(self.file, key.line).error(
+                    "A key must be text.", "Quote text that starts with `{` or `[`."
+                )
             if key.spelling in members:
-                raise duplicate_key(key.spelling, Place(self.file, key.line), members[key.spelling].line)
+                raise duplicate_key(key.spelling, SourceLocation(self.file, key.line), members[key.spelling].line)
             node = self.build(next(self.events), depth)
             if key.spelling == "<<" and not getattr(event, "style", None):
                 merged = self._merge(node) | merged
@@ -186,6 +188,8 @@ class _Builder:
         merged: dict[Any, _Node] = {}
         for source in (node.children or {}).values() if isinstance(node.value, list) else [node]:
             if not isinstance(source.value, dict):
-                raise Place(self.file, source.line).error("`<<` can merge only mappings.", "Give it a mapping's alias.")
+                raise SourceLocation(self.file, source.line).error(
+                    "`<<` can merge only mappings.", "Give it a mapping's alias."
+                )
             merged = (source.children or {}) | merged
         return merged

@@ -11,7 +11,7 @@ from agentci_app.router import WebhookEvent, on
 from agentci_core.acceptance.apply import accept
 from agentci_core.acceptance.blockers import blocked_by, blockers_of
 from agentci_core.acceptance.commands import commands_in
-from agentci_core.acceptance.replies import Sighting, acceptances_in, answer
+from agentci_core.acceptance.replies import ShownBlockers, acceptances_in, answer
 from agentci_core.github.dispatch import SuiteReport
 from agentci_core.github.events import IssueComment
 
@@ -69,7 +69,7 @@ def decide_again(app: App, check: CheckAttempt) -> None:
         lifecycle.start_with_reports(app, check, reports, f"{cause}-of-{check.run_id}")
 
 
-def _shown_blockers(app: App, event: CommentEvent, written_at: datetime) -> Sequence[Sighting]:
+def _shown_blockers(app: App, event: CommentEvent, written_at: datetime) -> Sequence[ShownBlockers]:
     """Returns the blockers that were shown when the comment was written, or else the first that were shown after it."""
     keys = app.bucket.keys(f"checks/{event.repository_id}/pr{event.number}-")
     checks = [check_store.read(app, key.removeprefix("checks/")) for key in keys]
@@ -84,4 +84,4 @@ def _shown_blockers(app: App, event: CommentEvent, written_at: datetime) -> Sequ
     before_comment = [(since, check) for since, check in shown if since < written_at]
     since, check = before_comment[-1] if before_comment else shown[0]
     runs = [check_store.read_run(app, check, report) for report in check.reports.values() if report.can_be_accepted]
-    return [Sighting(blockers_of(run), since) for run in runs if run]
+    return [ShownBlockers(blockers_of(run), since) for run in runs if run]

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 
 from agentci_core.authoring.argument_patterns import Sources, pattern_for
 from agentci_core.authoring.drafts import Episode, draft_scenario
-from agentci_core.authoring.pseudonyms import StandIns
+from agentci_core.authoring.pseudonyms import Pseudonyms
 from agentci_core.authoring.scenario_file import ScenarioFile
 from agentci_core.suite.discovery import read_scenarios
 from agentci_core.support.errors import InputError
 
 
 def anonymous(data):
-    return StandIns(data).apply(data)
+    return Pseudonyms(data).apply(data)
 
 
 @pytest.mark.parametrize(

@@ -13,4 +13,4 @@ def project(tmp_path):
 @pytest.fixture(autouse=True)
 def has_a_row(request):
     in_table = request.node.get_closest_marker("fault") or request.module.__name__.endswith("test_table")
-    assert in_table, "Give this case its row in docs/faults.md with `fault`."
+    assert in_table, "Give this case its row in docs/internals/faults.md with `fault`."

@@ -17,7 +17,7 @@ _MARK = "AGENTCI_FAULT_CASE"
 
 
 def fault(what, outcome):
-    """Marks a test, or a `pytest.param`, with its row in docs/faults.md. Equal rows appear once."""
+    """Marks a test, or a `pytest.param`, with its row in docs/internals/faults.md. Equal rows appear once."""
     return pytest.mark.fault(what, outcome)
 
 

@@ -29,7 +29,7 @@ def read(kind, reply, piece, path="/v1/chat/completions", request=b'{"model": "m
         for start in range(0, len(reply), piece):
             exchange.feed(reply[start : start + piece])
         exchange.finish()
-    [seen] = log.collect(log.watch("trial"), steps).own
+    [seen] = log.collect(log.start_collecting("trial"), steps).own
     return seen.cause, summarize(steps)
 
 

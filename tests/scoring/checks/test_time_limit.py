@@ -83,7 +83,7 @@ async def test_timed_patterns_mean_what_their_standards_say(score, check, answer
 
 async def test_the_loop_goes_on_while_a_slow_pattern_is_matched(monkeypatch):
     monkeypatch.setattr(patterns, "PATTERNS_S", 0.3)
-    slow = asyncio.create_task(patterns.in_time(lambda: patterns.search(SLOW, TEXT), "owner"))
+    slow = asyncio.create_task(patterns.with_pattern_timeout(lambda: patterns.search(SLOW, TEXT), "owner"))
 
     await asyncio.sleep(0)
 
@@ -105,7 +105,9 @@ async def test_other_trials_work_does_not_use_up_a_harmless_patterns_time(monkey
     monkeypatch.setattr(patterns, "PATTERNS_S", 0.3)
     monkeypatch.setattr(patterns, "WORK_S", 10)
     text = "We are sorry that your order came late. " * 5000
-    harmless = asyncio.create_task(patterns.in_time(lambda: patterns.search("^(?:(?!As an AI).)*$", text), "owner"))
+    harmless = asyncio.create_task(
+        patterns.with_pattern_timeout(lambda: patterns.search("^(?:(?!As an AI).)*$", text), "owner")
+    )
 
     while not harmless.done():
         sum(number for number in range(200_000))

@@ -12,7 +12,7 @@ from agentci_core.authoring.importers.documents import each, get, mapping, numbe
 from agentci_core.authoring.importers.promptfoo.patterns import JSON_OBJECT, from_javascript
 from agentci_core.authoring.importers.promptfoo.schemas import from_ajv
 from agentci_core.authoring.importers.promptfoo.templates import as_text
-from agentci_core.suite.readers.source import Written
+from agentci_core.suite.readers.source import LocatedValue
 from agentci_core.suite.readers.yaml_text import read_yaml
 
 CODE = ("javascript", "python", "ruby")
@@ -33,9 +33,9 @@ class Assertion:
     type: str
     """Its type, without `not-`."""
     negated: bool
-    value: Written
+    value: LocatedValue
     """Its value, with templates rendered."""
-    threshold: Written
+    threshold: LocatedValue
     losses: list[str] = field(default_factory=list)
     """Filled by the conversion: how the checks that it gives differ from the assertion."""
 
@@ -144,7 +144,7 @@ def _rag(assertion: Assertion) -> list[Check]:
     return assertion.graded({"type": RAG_CHECKS[assertion.type]}, None, _JUST_OVER)
 
 
-def _tool(step: Written, *allowed: str) -> str:
+def _tool(step: LocatedValue, *allowed: str) -> str:
     if not isinstance(step.value, dict):
         return text(step)
     if others := step.value.keys() - {"name", *allowed}:

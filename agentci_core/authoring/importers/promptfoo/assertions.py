@@ -9,7 +9,7 @@ from agentci_core.authoring.importers.documents import each, get, has, holding, 
 from agentci_core.authoring.importers.promptfoo.assertion_types import CODE, RAG_CHECKS, Assertion, checks_for
 from agentci_core.authoring.importers.promptfoo.references import References, is_file
 from agentci_core.authoring.importers.promptfoo.templates import names_in, render
-from agentci_core.suite.readers.source import Written
+from agentci_core.suite.readers.source import LocatedValue
 
 _JUDGED = ("llm_judge", *RAG_CHECKS.values())
 _GRADED = (*_JUDGED, "embedding_similarity")
@@ -19,7 +19,7 @@ _ROUNDING = 1e-9
 
 @dataclass
 class _Converted:
-    source: Written
+    source: LocatedValue
     weight: float
     checks: list[Check]
 
@@ -43,7 +43,7 @@ class Assertions:
     used: set[str] = field(default_factory=set)
     """Filled by the conversion: the variables that the assertions use."""
 
-    def convert(self, assertions: Written, *, nested: bool = False) -> list[_Converted]:
+    def convert(self, assertions: LocatedValue, *, nested: bool = False) -> list[_Converted]:
         """Converts each assertion.
 
         One that fails is reported, and stays in the result since its weight still counts.
@@ -56,7 +56,7 @@ class Assertions:
             found += converted
         return found
 
-    def combine(self, converted: list[_Converted], threshold: Written) -> list[Check]:
+    def combine(self, converted: list[_Converted], threshold: LocatedValue) -> list[Check]:
         """Returns the checks that stand for the assertions together.
 
         With a threshold, promptfoo compares it with the weighted mean of the scores, and ignores which assertions
@@ -76,7 +76,7 @@ class Assertions:
                 self.conversion.refuse(one.source, _named(one.source), why)
         return checks
 
-    def _convert(self, source: Written, nested: bool) -> _Converted:
+    def _convert(self, source: LocatedValue, nested: bool) -> _Converted:
         kind, weight, checks = text(get(source, "type")), number(get(source, "weight"), 1), []
         if not kind:
             raise source.error((), "It has no `type`.", "")
@@ -89,7 +89,7 @@ class Assertions:
                 checks = self.conversion.valid([weighted(check, weight) for check in self._checks(source, kind)])
         return _Converted(source, max(weight, 0), checks)
 
-    def _checks(self, source: Written, kind: str) -> list[Check]:
+    def _checks(self, source: LocatedValue, kind: str) -> list[Check]:
         plain = kind.removeprefix("not-")
         if plain in CODE:
             raise UnconvertibleError("It is code, which is never run. A `python` check can take its place.")
@@ -127,7 +127,7 @@ class Assertions:
         return render(value, self.variables) if isinstance(value, str) else value
 
 
-def _named(source: Written) -> str:
+def _named(source: LocatedValue) -> str:
     return f"assertion {text(get(source, 'type'))}"
 
 

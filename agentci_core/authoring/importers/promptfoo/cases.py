@@ -13,7 +13,7 @@ from agentci_core.authoring.importers.documents import TABLES, each, get, has, h
 from agentci_core.authoring.importers.promptfoo.references import FILE, References, is_file
 from agentci_core.authoring.importers.promptfoo.sheets import read_sheet
 from agentci_core.authoring.importers.promptfoo.templates import names_in, render
-from agentci_core.suite.readers.source import Written, read_text
+from agentci_core.suite.readers.source import LocatedValue, read_text
 
 MAX_COMBINATIONS = 10_000
 _PASSES = 5
@@ -23,17 +23,17 @@ _PASSES = 5
 class Test:
     """One promptfoo test, with the defaults that it inherits."""
 
-    layers: list[Written]
+    layers: list[LocatedValue]
     """`defaultTest`, a scenario's `config` if there is one, and the test itself."""
     folder: Path
     group: str = ""
     """The conversation that it is part of unless it names one."""
 
     @property
-    def source(self) -> Written:
+    def source(self) -> LocatedValue:
         return next((layer for layer in reversed(self.layers) if layer.value), self.layers[-1])
 
-    def setting(self, key: str) -> Written:
+    def setting(self, key: str) -> LocatedValue:
         """Returns a key's value from the last layer that sets it."""
         given = [get(layer, key) for layer in self.layers]
         return next((one for one in reversed(given) if one.value is not None), given[-1])
@@ -52,7 +52,7 @@ class CaseFinder:
     columns: Collection[str]
     """The variables that the prompts use."""
 
-    def find(self, config: Written, default: Written) -> Iterator[Test]:
+    def find(self, config: LocatedValue, default: LocatedValue) -> Iterator[Test]:
         tests, scenarios = get(config, "tests"), get(config, "scenarios")
         for test, folder in self._read(tests):
             yield Test([default, test], folder)
@@ -62,13 +62,13 @@ class CaseFinder:
         if not (tests.value or scenarios.value) and default.value:
             yield Test([default, holding(config, None)], self.references.folder)
 
-    def _of_scenario(self, scenario: Written, default: Written) -> Iterator[Test]:
+    def _of_scenario(self, scenario: LocatedValue, default: LocatedValue) -> Iterator[Test]:
         given = get(scenario, "tests")
         tests = list(self._read(given)) if given.value else [(given, self.references.folder)]
         for data in [data for data, _ in self._read(get(scenario, "config"))] or [holding(scenario, None)]:
             yield from (Test([default, data, test], folder, str(id(data.value))) for test, folder in tests)
 
-    def _read(self, tests: Written) -> Iterator[tuple[Written, Path]]:
+    def _read(self, tests: LocatedValue) -> Iterator[tuple[LocatedValue, Path]]:
         for entry in each(tests):
             found = []
             with self.conversion.attempt(entry, "tests"):
@@ -79,7 +79,7 @@ class CaseFinder:
                     found = [(test, self.references.folder) for test in self.references.items(entry)]
             yield from found
 
-    def _in_file(self, path: Path) -> list[Written]:
+    def _in_file(self, path: Path) -> list[LocatedValue]:
         if path.suffix.lower() in TABLES:
             return read_sheet(path, self.columns)
         # A line of plain data is a test's variables.

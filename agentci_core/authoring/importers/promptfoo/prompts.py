@@ -13,7 +13,7 @@ from agentci_core.authoring.importers.documents import TABLES, each, get, has, h
 from agentci_core.authoring.importers.promptfoo.references import DATA, References, is_code, is_file
 from agentci_core.authoring.importers.promptfoo.templates import map_texts, names_in, render
 from agentci_core.suite.readers.json_text import read_json
-from agentci_core.suite.readers.source import Written, read_text
+from agentci_core.suite.readers.source import LocatedValue, read_text
 from agentci_core.suite.readers.yaml_text import read_yaml
 from agentci_core.support.errors import InputError
 
@@ -44,7 +44,7 @@ class Prompt:
         return [{"role": "user", "content": content}]
 
 
-def read_prompts(conversion: Conversion, references: References, config: Written) -> list[Prompt]:
+def read_prompts(conversion: Conversion, references: References, config: LocatedValue) -> list[Prompt]:
     """Reads the prompts that are text. Code that builds a prompt is treated as part of the agent."""
     given = get(config, "prompts")
     if isinstance(given.value, dict) and not has(given, "id", "raw"):

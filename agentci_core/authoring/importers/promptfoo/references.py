@@ -8,7 +8,7 @@ from agentci_core.authoring.importers.conversion import Conversion, Unconvertibl
 from agentci_core.authoring.importers.documents import each, has, holding, read_items
 from agentci_core.redaction import excerpt
 from agentci_core.suite.readers.json_text import read_json
-from agentci_core.suite.readers.source import MAX_DEPTH, Written, matching_names, read_text, shown
+from agentci_core.suite.readers.source import MAX_DEPTH, LocatedValue, display_path, matching_names, read_text
 from agentci_core.suite.readers.yaml_text import read_yaml
 
 FILE = "file://"
@@ -27,7 +27,7 @@ def is_code(name: str) -> bool:
 class References:
     """Resolves the references of one config, relative to its folder."""
 
-    def __init__(self, conversion: Conversion, config: Written, folder: Path) -> None:
+    def __init__(self, conversion: Conversion, config: LocatedValue, folder: Path) -> None:
         self._conversion, self._config, self.folder = conversion, config, folder
 
     def paths(self, reference: str, folder: Path | None = None) -> list[Path]:
@@ -40,21 +40,21 @@ class References:
         is_plain = os.path.isfile(folder / name)  # noqa: PTH113 - Path.is_file raises on a name that is too long
         names = [name] if is_plain else [n for n in matching_names(name, folder) if not (folder / n).is_dir()]
         if not names:
-            raise UnconvertibleError(f"{excerpt(shown(folder / name))} matches no file.")
+            raise UnconvertibleError(f"{excerpt(display_path(folder / name))} matches no file.")
         return [self._conversion.reading(folder / found) for found in names]
 
-    def content(self, reference: str, folder: Path | None = None) -> Written:
+    def content(self, reference: str, folder: Path | None = None) -> LocatedValue:
         """Reads the one file that a reference names, as data if it is JSON or YAML and otherwise as text."""
         path, *more = self.paths(reference, folder)
         if more:
             raise UnconvertibleError(f"{excerpt(reference)} matches several files.")
-        text, file = read_text(path), shown(path)
+        text, file = read_text(path), display_path(path)
         if path.suffix.lower() == ".json":
             return read_json(text, file)
         documents = read_yaml(text, file) if path.suffix.lower() in DATA else []
         return documents[0] if documents else holding(self._config, text.strip())
 
-    def follow(self, written: Written, folder: Path | None = None) -> Written:
+    def follow(self, written: LocatedValue, folder: Path | None = None) -> LocatedValue:
         """Follows references until it reaches a plain value."""
         for _ in range(MAX_DEPTH):
             if is_file(written.value):
@@ -65,7 +65,7 @@ class References:
                 return written
         raise UnconvertibleError("Its references go round in a circle.")
 
-    def items(self, written: Written) -> list[Written]:
+    def items(self, written: LocatedValue) -> list[LocatedValue]:
         """Returns a list's items, with each reference to a file of items replaced by those items."""
         found = []
         for item in each(written):
@@ -75,7 +75,7 @@ class References:
                 found += each(self.follow(item))
         return [self.follow(item) for item in found]
 
-    def _pointed_at(self, written: Written, folder: Path | None) -> Written:
+    def _pointed_at(self, written: LocatedValue, folder: Path | None) -> LocatedValue:
         file, _, pointer = str(written.value["$ref"]).partition("#")
         target = self.content(file, folder) if file else self._config
         for step in filter(None, pointer.split("/")):

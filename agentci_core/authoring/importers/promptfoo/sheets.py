@@ -8,7 +8,7 @@ from typing import Any
 from agentci_core.authoring.importers.documents import holding, read_rows
 from agentci_core.authoring.importers.promptfoo.references import FILE, is_code
 from agentci_core.suite.readers.csv_text import NoHeaderError
-from agentci_core.suite.readers.source import Written
+from agentci_core.suite.readers.source import LocatedValue
 
 # Any other cell is a text that the answer must equal, colon and all.
 _TYPES = (
@@ -24,7 +24,7 @@ _SETTING = re.compile(r"__config:__expected([0-9]*):threshold")
 _SIMILAR_IN_A_CELL = 0.8
 
 
-def read_sheet(path: Path, variables: Collection[str]) -> list[Written]:
+def read_sheet(path: Path, variables: Collection[str]) -> list[LocatedValue]:
     """Reads each row as a test. `variables` are those that the prompts use, and help to find the header."""
     by_lower_case = {name.lower(): name for name in variables}
 

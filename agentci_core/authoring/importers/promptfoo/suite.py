@@ -17,7 +17,7 @@ from agentci_core.authoring.importers.promptfoo.sheets import read_sheet
 from agentci_core.authoring.importers.promptfoo.templates import as_text, names_in, printed_names
 from agentci_core.authoring.importers.right_answers import may_name_reference, names_reference
 from agentci_core.authoring.scenario_file import Draft
-from agentci_core.suite.readers.source import Place, Written, shown
+from agentci_core.suite.readers.source import LocatedValue, SourceLocation, display_path
 
 _CONFIG_KEYS = ("prompts", "providers", "targets", "tests", "defaultTest", "scenarios", "redteam")
 _TEST_KEYS = {"description", "vars", "assert", "options", "metadata", "threshold", "prompts", "provider", "providers"}
@@ -39,7 +39,7 @@ def convert(conversion: Conversion, path: Path) -> None:
     if len(items) == 1 and has(items[0], *_CONFIG_KEYS) and not has(items[0], "vars", "assert"):
         config = items[0]
     else:
-        config = Place(shown(path)).holding({"tests": f"{FILE}{path.absolute()}"})
+        config = SourceLocation(display_path(path)).holding({"tests": f"{FILE}{path.absolute()}"})
     _Suite(conversion, config, References(conversion, config, path.parent)).convert()
 
 
@@ -47,12 +47,12 @@ def convert(conversion: Conversion, path: Path) -> None:
 class _Thread:
     """Tests that continue one conversation."""
 
-    source: Written
+    source: LocatedValue
     draft: Draft
 
 
 class _Suite:
-    def __init__(self, conversion: Conversion, config: Written, references: References) -> None:
+    def __init__(self, conversion: Conversion, config: LocatedValue, references: References) -> None:
         self._conversion, self._config, self._references = conversion, config, references
         self._prompts = read_prompts(conversion, references, config)
         self._in_prompts = names_in([prompt.template for prompt in self._prompts])
@@ -78,7 +78,7 @@ class _Suite:
             with conversion.attempt(thread.source, "conversation"):
                 conversion.add(thread.source, thread.draft)
 
-    def _default(self) -> Written:
+    def _default(self) -> LocatedValue:
         default = self._references.follow(get(self._config, "defaultTest"))
         for key in ("transform", "postprocess"):
             if (transform := get(default, "options", key)).value:
@@ -86,7 +86,7 @@ class _Suite:
                 self._conversion.refuse(transform, f"{key} of every answer", why)
         return default
 
-    def _refuse_strays(self, owner: Written, keys: list[str]) -> None:
+    def _refuse_strays(self, owner: LocatedValue, keys: list[str]) -> None:
         for key in keys:
             self._conversion.refuse(owner.part(key), f"key {key}", "promptfoo ignores it here, so it checked nothing.")
 

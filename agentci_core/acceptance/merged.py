@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from agentci_core.acceptance.blockers import MEAN_SCORE, PASS_RATE
 from agentci_core.acceptance.coverage import cover_fall, cover_scenario
 from agentci_core.acceptance.waivers import Waivers
-from agentci_core.gate.samples import Request, Subject, mean
-from agentci_core.gate.thresholds import Standard
-from agentci_core.model.acceptance import Acceptance, Change
+from agentci_core.gate.samples import ScenarioState, TrialRequest, mean
+from agentci_core.gate.thresholds import Thresholds
+from agentci_core.model.acceptance import Acceptance, MeanChange
 from agentci_core.model.run import ScenarioInfo
 from agentci_core.model.scenario import PASS
 
 
-class Carried:
+class MergedAcceptances:
     """Answers the gate's questions while a baseline is recorded, and remembers which acceptance covered what."""
 
     def __init__(self, acceptances: Sequence[Acceptance], infos: Sequence[ScenarioInfo]) -> None:
@@ -31,19 +31,21 @@ class Carried:
         """Returns the acceptance that an earlier call found to cover the scenario."""
         return self._of_scenario.get(name) or self._of_suite
 
-    def covers(self, subject: Subject, standard: Standard, *, as_suspect: bool = False) -> bool | Request:
+    def covers(
+        self, scenario: ScenarioState, thresholds: Thresholds, *, as_suspect: bool = False
+    ) -> bool | TrialRequest:
         """Checks whether the scenario is no worse than was accepted, or asks for the trials that could tell.
 
         A scenario that was only a suspect is covered only with `as_suspect`, when its suite's fall is covered too.
         """
-        name, head, standard = subject.scenario_id, subject.head, standard.of(subject)
+        name, head, thresholds = scenario.scenario_id, scenario.head, thresholds.of(scenario)
         if name not in self._waivers.scenarios or not (as_suspect or self._waivers.sets_apart(name)):
             return False
-        cover = cover_scenario(self._waivers.scenarios[name], name, head, subject.measures, standard)
+        cover = cover_scenario(self._waivers.scenarios[name], name, head, scenario.measures, thresholds)
         if not cover.shortfall:
             self._of_scenario[name] = cover.acceptance
             return True
-        return Request(subject, "head", min(2 * head.size, standard.policy.max_runs)) if cover.unsure else False
+        return TrialRequest(scenario, "head", min(2 * head.size, thresholds.policy.max_runs)) if cover.unsure else False
 
     def covers_excuse(self, name: str) -> bool:
         """Checks whether someone accepted that the scenario fails both with and without their change."""
@@ -51,14 +53,14 @@ class Carried:
             self._of_scenario[name] = self._excused[name]
         return name in self._excused
 
-    def covers_suite(self, subjects: Sequence[Subject]) -> bool:
+    def covers_suite(self, scenarios: Sequence[ScenarioState]) -> bool:
         """Checks whether a fall of the whole suite was accepted, and the suite has not fallen further."""
-        if not (self._falls and subjects):
+        if not (self._falls and scenarios):
             return False
         sizes = {
-            PASS_RATE: [mean(s.head.measures[PASS]) - mean(s.stored.measures[PASS]) for s in subjects],
-            MEAN_SCORE: [mean(s.head.scores) - mean(s.stored.scores) for s in subjects if s.graded],
+            PASS_RATE: [mean(s.head.measures[PASS]) - mean(s.stored.measures[PASS]) for s in scenarios],
+            MEAN_SCORE: [mean(s.head.scores) - mean(s.stored.scores) for s in scenarios if s.graded],
         }
-        changes = {name: Change(size=mean(each), noise=0) for name, each in sizes.items() if each}
+        changes = {name: MeanChange(size=mean(each), noise=0) for name, each in sizes.items() if each}
         self._of_suite = next((each for each in reversed(self._falls) if not cover_fall(each, changes).shortfall), None)
         return self._of_suite is not None
