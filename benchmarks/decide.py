@@ -11,8 +11,8 @@ from random import Random
 from agentci_core.gate.decision import decide
 from agentci_core.gate.planner import Gate
 from agentci_core.model.config import Policy
-from benchmarks import simulation
-from benchmarks.simulation import Agent
+from tests.simulation import simulator
+from tests.simulation.simulator import Agent
 
 
 def noisy(size: int, random: Random) -> Agent:
@@ -25,13 +25,13 @@ def graded(size: int, random: Random) -> Agent:
 
 def seconds(base: Agent, head: Agent, random: Random) -> float:
     """All that the gate and the loop do in every round, and the final figures."""
-    gate = Gate(simulation.subjects(head, simulation.baseline(base, random)), Policy())
+    gate = Gate(simulator.subjects(head, simulator.baseline(base, random)), Policy())
     for at in range(len(head)):  # making a trial is the scorer's work, not the gate's
         for value in (0.0, *(head.scores[at] if head.scores else [1.0])):
-            simulation.trial(str(at), "head", value)
+            simulator.trial(str(at), "head", value)
     gc.freeze()  # or the collector would walk all that the simulation holds
     started = time.process_time()
-    asyncio.run(simulation.play(gate, {"head": head}, random))
+    asyncio.run(simulator.play(gate, {"head": head}, random))
     decide(gate)
     return time.process_time() - started
 

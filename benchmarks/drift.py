@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean, median_high
 
-from benchmarks.months import Month, Outcome, simulate
-from benchmarks.recorded import TAU_BENCH, TERMINAL_BENCH, pass_fail_agents, rejudged, varied
+from tests.simulation.months import Month, Outcome, simulate
+from tests.simulation.recorded import TAU_BENCH, TERMINAL_BENCH, pass_fail_agents, rejudged, varied
 
 SEED = 1  # the constants that open an issue were chosen under seed 0
 Figure = Callable[[list[Outcome]], str]

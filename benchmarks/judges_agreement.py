@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from agentci_core.model.config import Baselines
-from benchmarks.recorded import llmbar
 from tests.helpers.project import AGENTCI
+from tests.simulation.recorded import llmbar
 
 TOP_RATING = 9
 SPLITS = 20

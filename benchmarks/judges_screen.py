@@ -22,9 +22,9 @@ from agentci_core.model.judges import ModelRef
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer
 from agentci_core.scoring.judges.judging import Judging
-from benchmarks.recorded import llmbar
 from tests.helpers.fake_model import FakeModel
 from tests.helpers.project import AGENTCI
+from tests.simulation.recorded import llmbar
 
 Row = dict[str, Any]
 Prices = dict[str, tuple[float, float]]

@@ -12,9 +12,9 @@ from pathlib import Path
 from random import Random
 
 from agentci_core.gate.samples import mean
-from benchmarks.recorded import TAU_BENCH, TERMINAL_BENCH, pass_fail_agents
-from benchmarks.simulation import Agent
 from tests.simulation.pushes import POOL, PUSHES, History, simulate
+from tests.simulation.recorded import TAU_BENCH, TERMINAL_BENCH, pass_fail_agents
+from tests.simulation.simulator import Agent
 
 
 def _figures(agent: Agent, histories: int, *, run_base: bool) -> Iterator[tuple[str, str]]:

@@ -18,7 +18,7 @@ import yaml
 from agentci_core.llm.models import Models
 from agentci_core.model.judges import Judges, ModelRef
 from agentci_core.scoring.judges.similarity import cosine, embed_whole, numbers_and_negations
-from benchmarks.recorded import llmbar
+from tests.simulation.recorded import llmbar
 
 MODEL = ModelRef(model="Xenova/all-MiniLM-L6-v2")
 SIMILARITIES = (0.95, 0.97, Judges().semantic_cache_similarity)

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from agentci_core.model.config import Policy
-from benchmarks.cells import WELCH, Cell, Rates, against, measure
-from benchmarks.recorded import TAU_BENCH, TERMINAL_BENCH, pass_fail_agents, rejudged, varied
-from benchmarks.simulation import Agent
+from tests.simulation.pull_requests import WELCH, Cell, Rates, against, measure
+from tests.simulation.recorded import TAU_BENCH, TERMINAL_BENCH, pass_fail_agents, rejudged, varied
+from tests.simulation.simulator import Agent
 
 BASES: tuple[Literal["none", "unchanged"], ...] = ("none", "unchanged")
 FALLEN = {"reliable_falls_to": 0.2, "baseline_trials": 15}

@@ -56,7 +56,6 @@ def test_every_imported_package_is_declared(folder, requirements):
     assert sorted(undeclared) == [], "Declare each in pyproject.toml, and run `python3 dev.py lock`"
 
 
-@pytest.mark.xfail(reason="some classes have yet to be renamed")
 def test_no_public_class_name_is_defined_twice():
     files_by_name = defaultdict(list)
     for folder in ("agentci_core", "action", "lambda"):
@@ -68,7 +67,6 @@ def test_no_public_class_name_is_defined_twice():
     assert {name: files for name, files in files_by_name.items() if len(files) > 1} == {}
 
 
-@pytest.mark.xfail(reason="the simulations have yet to move to tests/simulation")
 def test_benchmarks_use_the_tests_helpers_and_no_test_imports_a_benchmark():
     importing = [
         str(file.relative_to(ROOT))

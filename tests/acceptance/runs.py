@@ -14,8 +14,8 @@ from agentci_core.gate.planner import Gate
 from agentci_core.github.comments import Comment
 from agentci_core.model.config import Policy
 from agentci_core.model.run import ScenarioInfo
-from benchmarks.simulation import run_until_settled
 from tests.gate.playing import Script, trial
+from tests.simulation.simulator import run_until_settled
 
 BROKEN = Script([1] * 5, [0])
 SHOWN_AT, LATER = datetime(2027, 1, 1, tzinfo=UTC), datetime(2027, 1, 2, tzinfo=UTC)

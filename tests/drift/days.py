@@ -13,8 +13,8 @@ from agentci_core.engine.rounds import planned_trials
 from agentci_core.model.acceptance import Acceptance, Blocker, Blockers
 from agentci_core.model.config import Policy
 from agentci_core.model.drift import Moment, WatchHistory
-from benchmarks import simulation
-from benchmarks.simulation import Agent
+from tests.simulation import simulator
+from tests.simulation.simulator import Agent
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 
@@ -39,7 +39,7 @@ class Days:
         return self.state.history.alarm
 
     def push(self, agent):
-        subjects = simulation.subjects(agent, simulation.baseline(agent, self.random))
+        subjects = simulator.subjects(agent, simulator.baseline(agent, self.random))
         self.scenarios = [replace(s, critical=s.scenario_id in self.critical) for s in subjects]
 
     def run(self, agent, times=1, edited=()):
@@ -50,7 +50,7 @@ class Days:
             planner = DriftPlanner(
                 self.scenarios, align_with_suite(self.state, self.scenarios, alike), thresholds, self.now
             )
-            trials = asyncio.run(simulation.play(planner, {"head": agent}, self.random))
+            trials = asyncio.run(simulator.play(planner, {"head": agent}, self.random))
             self.state, self.runs = next_state(planner), sum(map(len, trials.values())) / len(agent)
             self.decision = decide(planner, self.alarm, planned_trials(trials))
         return self.decision.verdict

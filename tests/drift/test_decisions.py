@@ -4,8 +4,8 @@ from agentci_core.drift.reference import watch_thresholds
 from agentci_core.drift.update_state import last_unchanged
 from agentci_core.model.acceptance import MeanChange
 from agentci_core.model.config import Policy
-from benchmarks.simulation import Agent
 from tests.drift.days import Days, broken
+from tests.simulation.simulator import Agent
 
 WELL = broken(0)
 FLAKY = Agent([0.6] * 40)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.months import Month, simulate
-from benchmarks.recorded import TAU_BENCH, pass_fail_agents
 from tests.helpers.parts import outside_data
+from tests.simulation.months import Month, simulate
+from tests.simulation.recorded import TAU_BENCH, pass_fail_agents
 
 pytestmark = pytest.mark.heavy
 

@@ -7,11 +7,11 @@ from agentci_core.drift.issue_text import DriftReport
 from agentci_core.github.comments import LONGEST_BODY
 from agentci_core.github.rest import Rest
 from agentci_core.model.run import Run
-from benchmarks.simulation import Agent
 from tests.action.runner import REPOSITORY
 from tests.drift.days import Days, broken
 from tests.helpers.fake_github import ACTIONS_BOT, APP_TOKEN, DESCRIPTION, TOKEN, answer_violations
 from tests.helpers.parts import require
+from tests.simulation.simulator import Agent
 
 
 @pytest.fixture(scope="module")

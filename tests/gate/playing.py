@@ -11,7 +11,7 @@ from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.config import Policy
 from agentci_core.model.trial import Answer, Score
 from agentci_core.scoring.scorer import make_trial
-from benchmarks.simulation import run_until_settled
+from tests.simulation.simulator import run_until_settled
 
 CRASH, OTHER_CRASH, DOWN = "crash", "another crash", "down"
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.cells import WELCH, Cell, against, measure
-from benchmarks.recorded import TAU_BENCH, TERMINAL_BENCH, pass_fail_agents, rejudged
-from benchmarks.simulation import Agent
 from tests.helpers.parts import outside_data
+from tests.simulation.pull_requests import WELCH, Cell, against, measure
+from tests.simulation.recorded import TAU_BENCH, TERMINAL_BENCH, pass_fail_agents, rejudged
+from tests.simulation.simulator import Agent
 
 MIXED = Agent([0] * 8 + [0.2, 0.4, 0.5, 0.6, 0.8, 0.8, 0.9] * 2 + [1] * 18)
 GRADED = Agent([1] * 20, [[0.6, 0.75, 0.9, 0.95, 1.0]] * 20)

@@ -17,9 +17,9 @@ from agentci_core.model.config import Policy
 from agentci_core.model.run import ScenarioResult
 from agentci_core.model.scenario import PASS
 from agentci_core.model.verdict import Status
-from benchmarks.simulation import Agent, run_until_settled
 from tests.gate.playing import CRASH, Script, trial
 from tests.simulation.pushes import simulate
+from tests.simulation.simulator import Agent, run_until_settled
 
 GOOD = [1] * 5
 STEADY = Script(GOOD, [1], [1])

@@ -12,8 +12,8 @@ from random import Random
 
 import pytest
 
-from benchmarks.cells import Cell, measure
-from benchmarks.simulation import Agent
+from tests.simulation.pull_requests import Cell, measure
+from tests.simulation.simulator import Agent
 
 pytestmark = pytest.mark.heavy
 

@@ -10,7 +10,7 @@ from agentci_core.gate.pooling import PoolPlanner
 from agentci_core.gate.samples import Samples, ScenarioState, Values
 from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.config import Policy
-from benchmarks.simulation import CHECK, Agent, baseline, play, trial
+from tests.simulation.simulator import CHECK, Agent, baseline, play, trial
 
 POOL = 5
 PUSHES = 10

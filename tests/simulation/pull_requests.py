@@ -15,8 +15,8 @@ from agentci_core.model.acceptance import Blocked
 from agentci_core.model.config import Baselines, Policy
 from agentci_core.model.scenario import PASS
 from agentci_core.model.verdict import Status, Verdict
-from benchmarks import simulation
-from benchmarks.simulation import Agent
+from tests.simulation import simulator
+from tests.simulation.simulator import Agent
 
 WELCH = Policy(baselines=Baselines(statistical_test="welch_t_test"))
 
@@ -96,7 +96,7 @@ async def _one(cell: Cell, random: Random) -> Rates:
     if cell.reliable_falls_to is not None:
         broken = agent.a_reliable_scenario(random)
         agent, head = agent.with_rate(broken, cell.reliable_from), head.with_rate(broken, cell.reliable_falls_to)
-    stored = simulation.baseline(agent, random, cell.baseline_trials)
+    stored = simulator.baseline(agent, random, cell.baseline_trials)
     if cell.rule != "AgentCI":
         runs = 1 if cell.rule == "any scenario worse" else 3
         flagged = _simple_rule(runs, head, stored, random)
@@ -104,9 +104,9 @@ async def _one(cell: Cell, random: Random) -> Rates:
 
     push_runs = 0.0
     if cell.merged:
-        stored, push_runs = await simulation.push(head, stored, random, cell.policy)
+        stored, push_runs = await simulator.push(head, stored, random, cell.policy)
     base = {"none": None, "unchanged": agent, "as the head": head}[cell.base]
-    run = partial(simulation.pull_request, stored=stored, random=random, policy=cell.policy, base=base)
+    run = partial(simulator.pull_request, stored=stored, random=random, policy=cell.policy, base=base)
     outcome = await run(head, cached=stored if cell.cache_on else (), bad_rounds=cell.bad_rounds)
     if cell.run_again != "no":
         if outcome.decision.verdict is not Verdict.FAIL:

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from benchmarks.simulation import Agent
+from tests.simulation.simulator import Agent
 
 TERMINAL_BENCH = "20250923_droid_claude-4-sonnet"
 TAU_BENCH = "tau-bench airline"

@@ -12,8 +12,8 @@ from agentci_core.drift.reference import WatchState, align_with_suite, watch_thr
 from agentci_core.drift.update_state import next_state
 from agentci_core.model.config import Policy
 from agentci_core.model.drift import Moment, WatchHistory
-from benchmarks import simulation
-from benchmarks.simulation import Agent
+from tests.simulation import simulator
+from tests.simulation.simulator import Agent
 
 _START = datetime(2026, 1, 1, tzinfo=UTC)
 Story = Literal["unchanged", "sudden", "creep", "one broken", "recovers", "half recovers"]
@@ -71,7 +71,7 @@ def _story(month: Month, agent: Agent, random: Random) -> Callable[[float, bool]
 
 async def _play(month: Month, random: Random, follow: bool) -> Outcome:
     agent = month.agent.drawn(month.size, random) if month.size else month.agent
-    on, scenarios = _story(month, agent, random), simulation.subjects(agent, simulation.baseline(agent, random))
+    on, scenarios = _story(month, agent, random), simulator.subjects(agent, simulator.baseline(agent, random))
     thresholds = watch_thresholds(month.policy, len(agent), 1 / month.runs_a_day)
     state = WatchState(WatchHistory(reference=Moment(at=_START, commit="0")), {})
     begins = 1 if month.story == "unchanged" else month.begins
@@ -85,7 +85,7 @@ async def _play(month: Month, random: Random, follow: bool) -> Outcome:
             break
         now = Moment(at=_START + timedelta(days=day), commit=str(int(day)))
         planner = DriftPlanner(scenarios, align_with_suite(state, scenarios, state.tracks), thresholds, now)
-        trials = await simulation.play(planner, {"head": on(day, outcome.found is not None).today(random)}, random)
+        trials = await simulator.play(planner, {"head": on(day, outcome.found is not None).today(random)}, random)
         state = next_state(planner)
         (before if outcome.found is None else after).append(sum(map(len, trials.values())) / len(agent))
         if (alarm := state.history.alarm) and outcome.found is None:
