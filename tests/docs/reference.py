@@ -4,6 +4,7 @@ Commands and flags come from click, the Action's inputs and outputs from action.
 A key's description is its field's docstring, read through the JSON Schemas so that editors show the same words.
 """
 
+import inspect
 import json
 import typing
 
@@ -43,6 +44,7 @@ a [type of check](#check-types), or one of [the Action's inputs and outputs](#th
 It is generated from the code. [Configuration](configuration.md) explains how to set and override keys, and
 [the verdict](verdict.md#exit-codes) lists the exit codes.
 """
+MAIN_KEYS = ("scenario_id", "input", "name", "model", "tool")
 KEY_COLUMNS = ("Key", "Default", "Meaning")
 
 # Each section has a title, and the models whose keys it lists, with the prefix under which users write those keys.
@@ -139,9 +141,8 @@ def _summary(model):
 def _key_rows(model, schemas, prefix=""):
     schema = schemas[model.__name__]
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
-    # Some keys are only in the schema, because the loader turns them into others. Those that are in both come in the
-    # model's order.
-    keys = [key for key in schema["properties"] if key not in fields] + list(fields)
+    # The schema also has the shorthands, such as `input`, that the loader turns into other keys.
+    keys = dict.fromkeys([*fields, *schema["properties"]])
     for key in sorted(keys, key=lambda key: _position(model, key)):
         field = fields.get(key)
         default = "required" if key in schema.get("required", ()) else _default(field)
@@ -149,10 +150,9 @@ def _key_rows(model, schemas, prefix=""):
 
 
 def _position(model, key):
-    """Sorts the keys that a new user needs before those that the config inherits."""
-    if model is Config:
-        return key not in Config.__annotations__, key not in Config.model_fields
-    return key not in ("scenario_id", "input", "name"), key not in model.model_fields
+    """Sorts the keys that say what a mapping is about first, then the model's own keys, then those that it inherits."""
+    is_own = key in inspect.get_annotations(model)
+    return key not in MAIN_KEYS or model is Config, not is_own
 
 
 def _default(field):
