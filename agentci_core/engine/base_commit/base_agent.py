@@ -13,12 +13,11 @@ from agentci_core.agents.answers import crashed
 from agentci_core.agents.connect import open_agent
 from agentci_core.agents.interpreter import activated
 from agentci_core.engine.base_commit.access_log import AccessLog, Launch
-from agentci_core.engine.base_commit.agent_config import base_keys
+from agentci_core.engine.base_commit.agent_config import base_keys, base_tools
 from agentci_core.engine.base_commit.file_access_check import FileAccessCheck
 from agentci_core.engine.base_commit.head import scan_checkout
 from agentci_core.engine.base_commit.python_environment import choose_interpreter
 from agentci_core.engine.base_commit.setup_changes import changed_ci_settings, changed_other_dependencies
-from agentci_core.engine.base_commit.tool_names import base_tools
 from agentci_core.engine.base_commit.untracked_files import Redirect, add_placeholders, link_borrowed, missing_parts
 from agentci_core.engine.base_commit.worktree import checkout, scratch_beside
 from agentci_core.model.config import Config

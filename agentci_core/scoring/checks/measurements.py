@@ -1,11 +1,12 @@
-"""Checks on what was measured of the agent's call: its status, time and cost."""
+"""Checks what was recorded of the call: its status, latency and cost, and the passages that it retrieved."""
 
 import re
 from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 
-from agentci_core.scoring.checks.base import Evidence, LocalCheck, Observation, Scope, UnscoredError
+from agentci_core.scoring.checks.base import Evidence, LocalCheck, Observation, Scope, UnscoredError, never_fails, quote
+from agentci_core.scoring.checks.reading import plain
 from agentci_core.support.errors import InvalidValueError
 
 
@@ -67,3 +68,30 @@ class Cost(LocalCheck):
 
 def _side(within: bool) -> str:
     return "within" if within else "over"
+
+
+class Retrieved(LocalCheck):
+    """Passes when a retrieved passage contains `value`, however it is spaced or wrapped."""
+
+    type: Literal["retrieved"] = "retrieved"
+    value: str
+    """The text that a passage must contain."""
+
+    @field_validator("value")
+    @classmethod
+    def _is_not_empty(cls, value: str) -> str:
+        if not plain(value).strip():
+            raise never_fails("is empty", "Give some words of the passage.")
+        return value
+
+    def label(self) -> str:
+        return f"retrieved {quote(self.value, 40)}"
+
+    async def observe(self, evidence: Evidence) -> Observation:
+        if (passages := evidence.answer.retrieved) is None:
+            raise UnscoredError("No retrieval could be observed. Return `retrieved` from the agent, [] for none.")
+        wanted = " ".join(plain(self.value).split())
+        if any(wanted in " ".join(plain(passage).split()) for passage in passages):
+            return Observation(True, f"The agent retrieved {quote(wanted)}")
+        instead = f"its first passage is {quote(passages[0])}" if passages else "it retrieved nothing"
+        return Observation(False, f"The agent did not retrieve {quote(wanted)}; {instead}")

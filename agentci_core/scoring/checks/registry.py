@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from agentci_core.model.scenario import Check
 from agentci_core.scoring.checks.base import LocalCheck
-from agentci_core.scoring.checks.measurements import Cost, Latency, StatusCode
+from agentci_core.scoring.checks.measurements import Cost, Latency, Retrieved, StatusCode
 from agentci_core.scoring.checks.python import Python
-from agentci_core.scoring.checks.retrieval import Retrieved
 from agentci_core.scoring.checks.structure import JsonPath, JsonSchema
 from agentci_core.scoring.checks.text import Contains, Exact, Number, Regex
 
