@@ -95,7 +95,9 @@ def _covers_of_all_failures(
 ) -> list[Cover]:
     """Returns the covers of the failing scenarios if every one of them is accepted, and otherwise none."""
     failing = [result.scenario_id for result in results if result.status.fails]
-    if all(name in covers and not covers[name].shortfall and waivers.sets_apart(name) for name in failing):
+    if all(
+        name in covers and not covers[name].shortfall and waivers.excluded_from_suite_test(name) for name in failing
+    ):
         return [covers[name] for name in failing]
     return []
 

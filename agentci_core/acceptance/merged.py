@@ -39,7 +39,7 @@ class MergedAcceptances:
         A scenario that was only a suspect is covered only with `as_suspect`, when its suite's fall is covered too.
         """
         name, head, thresholds = scenario.scenario_id, scenario.head, thresholds.of(scenario)
-        if name not in self._waivers.scenarios or not (as_suspect or self._waivers.sets_apart(name)):
+        if name not in self._waivers.scenarios or not (as_suspect or self._waivers.excluded_from_suite_test(name)):
             return False
         cover = cover_scenario(self._waivers.scenarios[name], name, head, scenario.measures, thresholds)
         if not cover.shortfall:

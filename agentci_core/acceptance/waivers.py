@@ -35,7 +35,7 @@ class Waivers:
                     scenarios.setdefault(info.scenario_id, []).append(acceptance)
         return cls(scenarios, any(acceptance.seen.fall is not None for acceptance in acceptances))
 
-    def sets_apart(self, name: str) -> bool:
+    def excluded_from_suite_test(self, name: str) -> bool:
         """Checks whether the suite test leaves the scenario out.
 
         A scenario that was only a suspect stays in, so that an accepted fall cannot grow unnoticed.
@@ -45,8 +45,8 @@ class Waivers:
     def review(self, scenario: ScenarioState, assessment: Assessment, thresholds: Thresholds) -> Assessment:
         """Cancels the trials that a covered scenario wants, or adds trials to tell noise from a larger drop."""
         name, head = scenario.scenario_id, scenario.head
-        pursued = assessment.status is Status.SUSPECT and assessment.wants
-        if name not in self.scenarios or not (assessment.status.fails or pursued):
+        needs_more_trials = assessment.status is Status.SUSPECT and assessment.wants
+        if name not in self.scenarios or not (assessment.status.fails or needs_more_trials):
             return assessment
         cover = cover_scenario(self.scenarios[name], name, head, scenario.measures, thresholds)
         if not cover.shortfall:

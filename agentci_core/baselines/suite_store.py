@@ -27,8 +27,8 @@ class SuiteStore:
     def open(cls, suite: Suite) -> "SuiteStore":
         repo = Repo.find(suite.root)
         baselines = suite.config.baselines
-        if baselines.address and repo is None and not baselines.use_latest:
-            why = f"{baselines.address} keeps baselines by commit, and {suite.root} is not in a git repository."
+        if baselines.store_in_cli not in ("local", "git") and repo is None and not baselines.use_latest:
+            why = f"{baselines.store} keeps baselines by commit, and {suite.root} is not in a git repository."
             raise InputError(why, fix="Run this in a clone, or set baselines.use_latest to take the suite's newest.")
         return cls(suite, repo, open_store(baselines.store_in_cli, suite.root, repo))
 

@@ -31,6 +31,8 @@ from agentci_core.model.trial import Answer, Exchange
 from agentci_core.runs.log import read_run
 from agentci_core.scoring.calibration.examples import MARKS_FILE
 from agentci_core.scoring.checks.run import score_checks
+from agentci_core.suite.config import repository_root
+from agentci_core.suite.env_files import read_env_files
 from agentci_core.suite.readers.source import display_path
 from agentci_core.support.errors import AgentCIError, InputError
 from agentci_core.support.units import age, at_commit, count, listed
@@ -59,8 +61,11 @@ class Diagnosis(NamedTuple):
 async def check_agent(suite: Suite) -> AsyncIterator[Diagnosis]:
     """Checks that the agent starts and has its keys. The agent is not asked anything."""
     config = suite.config
-    if missing := [name for name in agent_keys(suite) if not os.environ.get(name)]:
-        yield Diagnosis("warning", f"Its code seems to need {', '.join(missing)}.", "Set that, unless it loads a .env.")
+    env_files = list(read_env_files(config, suite.root, repository_root(suite.root)))
+    unset = (name for name in agent_keys(suite) if not os.environ.get(name))
+    if missing := [name for name in unset if not any(file.get(name) for file in env_files)]:
+        fix = "Set that, or put it in the .env that the agent loads."
+        yield Diagnosis("warning", f"Its code seems to need {', '.join(missing)}.", fix)
     async with (
         open_models(Ledger(None), concurrency=None, cache_folder=None) as models,
         open_agent(suite, models) as agent,

@@ -69,6 +69,7 @@ class _DriftSteps(Steps):
         self.planner = DriftPlanner(scenarios, state, watch_thresholds(config, len(scenarios), days), now)
 
         tracks = self.planner.state.tracks
+        # The reference of a scenario is taken afresh if the baseline proved a gain, or a drop was accepted.
         risen = {name for name in in_reference if tracks[name] is not state.tracks[name]}
         self._renewed = risen | {name for name, track in tracks.items() if track.accepted and not track.good}
         self._compared_with = mode.reference if in_reference else lookup.baseline

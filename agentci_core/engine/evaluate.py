@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 def hold_to_baseline(scenarios: Sequence[ScenarioState], lookup: Lookup, change: Change, *, with_base: bool) -> None:
     """Marks what each scenario's stored trials may be used for, and whether the change added or edited it.
 
-    `subjects` come with their comparable pools, and `with_base` says whether the base commit may be run.
+    `scenarios` come with their comparable pools, and `with_base` says whether the base commit may be run.
     """
     baseline, origin = lookup.baseline, lookup.origin
     pools = baseline.scenarios if baseline else {}
@@ -169,5 +169,6 @@ def _without_a_model(scenarios: Sequence[ScenarioState]) -> list[str]:
         return []
     return [
         f"Passed without calling a model, where the baseline's trials called one: {listed(names)}. If the answers came "
-        "from a cache, they may not show this change. Switch that cache off while AgentCI runs the agent."
+        "from a cache, they may not show this change. Switch that cache off while AgentCI runs the agent. If there is "
+        "no cache, a bug may stop the agent before that call, and the checks do not notice."
     ]

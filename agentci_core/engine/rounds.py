@@ -39,7 +39,7 @@ class Attempt:
 
 
 class Planner(Protocol):
-    """Says which trials to run next, from the samples that `run_rounds` has put into its subjects."""
+    """Says which trials to run next, from the samples that `run_rounds` has put into its scenarios."""
 
     @property
     def scenarios(self) -> Sequence[ScenarioState]: ...

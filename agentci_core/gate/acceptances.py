@@ -19,7 +19,7 @@ class PullRequestAcceptances(Protocol):
     def fall(self) -> bool:
         """Whether a drop of the whole suite was accepted."""
 
-    def sets_apart(self, scenario_id: str, /) -> bool:
+    def excluded_from_suite_test(self, scenario_id: str, /) -> bool:
         """Says whether the suite test must leave the scenario out, because its own regression was accepted."""
 
     def review(self, scenario: ScenarioState, assessment: Assessment, thresholds: Thresholds, /) -> Assessment:

@@ -1,4 +1,4 @@
-"""Turns findings into a verdict. No other module chooses between pass, fail and error."""
+"""Turns findings into a verdict. No other module decides a run's verdict."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -55,7 +55,7 @@ def decide(gate: Gate, planned: Iterable[Trial] = ()) -> Decision:
 
 
 def decide_again(run: Run, policy: Policy) -> Run:
-    """Recomputes the verdict of a run whose findings have changed. What kept it from passing before still does."""
+    """Recomputes the verdict of a run whose findings have changed. A `CANNOT_PASS` note still prevents a pass."""
     verdict = _verdict_of({run.overall.status, *(result.status for result in run.scenarios)}, policy)
     if verdict is Verdict.PASS and NoteKind.CANNOT_PASS in run.note_kinds:
         verdict = Verdict.ERROR

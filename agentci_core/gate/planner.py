@@ -124,7 +124,7 @@ class Gate:
         head = scenario.head
         if head.size < self._planned(scenario) or head.unscored or head.failed_on_fallback or scenario.marked:
             return False
-        return not (self._waivers and self._waivers.sets_apart(scenario.scenario_id))
+        return not (self._waivers and self._waivers.excluded_from_suite_test(scenario.scenario_id))
 
     def _planned(self, scenario: ScenarioState) -> int:
         """Returns how many trials the scenario gets whatever their results."""

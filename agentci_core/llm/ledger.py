@@ -51,7 +51,7 @@ class Ledger:
         self._maybe_billed = 0.0
         self._holders = 0
         self._held_usd = 0.0
-        self._line = asyncio.Lock()
+        self._reservation_lock = asyncio.Lock()
         self._released = asyncio.Event()
 
     @asynccontextmanager
@@ -60,7 +60,7 @@ class Ledger:
         if self.budget_usd is None:
             yield
             return
-        async with self._line:
+        async with self._reservation_lock:
             while True:
                 if self.stopped:
                     raise BudgetSpent(self.stopped)

@@ -141,7 +141,7 @@ class Baselines(Settings):
 
     @property
     def address(self) -> str | None:
-        """Of a store that is a bucket or the App."""
+        """The store's URL if it is a bucket or the App, and otherwise None."""
         return self.store if self.store and "://" in self.store else None
 
     @field_validator("comparison")

@@ -40,7 +40,8 @@ def _statistics(overall: SuiteFinding) -> Iterator[Fact]:
         yield "Flakiest", ", ".join(f"{one_line(name, 60)} (passed {t.passed} of {t.trials})" for name, t in flakiest)
     if overall.detectable_drop is not None:
         drop = points(overall.detectable_drop).lstrip("+")
-        yield "Sensitivity", f"This run would catch a suite-wide drop of {drop} points 4 times in 5. {overall.advice}"
+        chance = f"This run had an 80% chance of catching a suite-wide drop of {drop} percentage points."
+        yield "Sensitivity", f"{chance} {overall.advice}"
     elif overall.advice:
         yield "Sensitivity", overall.advice
     latencies = {"p50": overall.latency_p50_ms, "p95": overall.latency_p95_ms}

@@ -1,4 +1,4 @@
-"""Reads the project's `.env` files, only to know which secrets to mask. AgentCI takes no setting from them."""
+"""Reads the project's `.env` files, for the secrets to mask and the keys that exist, but for no setting."""
 
 import io
 import logging
@@ -19,6 +19,12 @@ def declare_project_secrets(config: Config, root: Path, top: Path) -> None:
 
     `root` is the config's folder, and `top` is the repository's.
     """
+    for variables in read_env_files(config, root, top):
+        declare_variables(variables)
+
+
+def read_env_files(config: Config, root: Path, top: Path) -> Iterator[dict[str, str | None]]:
+    """Yields the variables of each `.env` file that the agent may load."""
     starts = {root, *_agent_folders(config, root)}
     files = set(env_files_below(root, top))
     for folder in {each for start in starts for each in (start, *start.parents)}:
@@ -26,8 +32,7 @@ def declare_project_secrets(config: Config, root: Path, top: Path) -> None:
             # python-dotenv looks for a plain .env all the way up from the agent.
             names = os.listdir(folder) if folder.is_relative_to(top) or folder in starts else [".env"]  # noqa: PTH208
             files.update(folder / name for name in names if is_env_file(name))
-    for file in files:
-        _declare_file(file)
+    return map(_read_file, files)
 
 
 def _agent_folders(config: Config, root: Path) -> Iterator[Path]:
@@ -43,11 +48,12 @@ def _agent_folders(config: Config, root: Path) -> Iterator[Path]:
                 yield path if path.is_dir() else path.parent
 
 
-def _declare_file(path: Path) -> None:
+def _read_file(path: Path) -> dict[str, str | None]:
     with suppress(OSError):  # the agent cannot read it either
         if path.is_file() and path.stat().st_size <= _LARGEST:
             from dotenv import dotenv_values
 
             logging.getLogger("dotenv").setLevel(logging.ERROR)  # a line that is no setting is not ours to report
             text = path.read_text(encoding="utf-8-sig", errors="replace")
-            declare_variables(dotenv_values(stream=io.StringIO(text)))
+            return dotenv_values(stream=io.StringIO(text))
+    return {}

@@ -54,6 +54,15 @@ def test_a_sound_set_up_is_checked_with_no_trial_and_no_model_call(ready, fake_m
     assert KEY not in result.stdout
 
 
+@pytest.mark.heavy
+def test_a_key_in_the_projects_env_file_is_not_missed(ready):
+    ready.suite("import openai\n\ndef run(question):\n    return openai.OpenAI().responses.create()\n", [SCENARIO])
+    assert "seems to need OPENAI_API_KEY" in ready.run("status").stdout
+
+    ready.write(".env", f"OPENAI_API_KEY={KEY}\n")
+    assert "seems to need" not in ready.run("status").stdout
+
+
 def test_every_fault_is_reported_with_a_fix(ready):
     ready.suite("import no_such_package\n", [{"inptu": "hi"}], baselines={"store": "git"})
     ready.write(WORKFLOW, ready.read(WORKFLOW).replace("pull-requests: write", "pull-requests: read"))

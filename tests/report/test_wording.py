@@ -85,7 +85,7 @@ def test_every_format_has_the_evidence_and_the_figures_and_no_tool_result_or_pas
         "-25 points (95% interval -41 to -9), p = 0.04",
         "pass^3 55%",
         "late_delivery (passed 21 of 30)",
-        "drop of 18 points 4 times in 5. More scenarios would sharpen it.",
+        "drop of 18 percentage points. More scenarios would sharpen it.",
         "p50 820 ms, p95 2.4 s",
         "agreement 0.90 on average",
         "1 score from the screening model",

@@ -16,7 +16,10 @@ _INPUTS = {
 }
 _NO_ERROR = {
     "type": "regex",
-    "pattern": r"Traceback \(most recent|^\W*\w*(error|exception)\b\W*?[:(0-9]|^[^.?]{0,30}error (has )?occurred",
+    "pattern": (
+        r"Traceback \(most recent|^\W*\w*(error|exception)\b\W*?[:(0-9]"
+        r"|^[^.?]{0,30}error (has )?occurred|^\W*(.{0,8}sorry|oops)?\W*(but )?something went wrong|try again later\W*$"
+    ),
     "flags": "i",
     "negate": True,
     "name": "no error",

@@ -22,7 +22,7 @@ def open_catalog(suite: Suite) -> Catalog:
         open_store(name, suite.root, repo := Repo.find(suite.root))  # refuses a folder outside git
         assert repo
         store = GitBaselines(repo, suite.name)
-    elif name != "local":
+    elif "://" in name:
         from agentci_core.runs.history.shared_runs import SharedRuns
 
         store = SharedRuns(name)

@@ -306,6 +306,9 @@ def test_the_starters_fail_an_agent_that_answers_with_its_error(here):
         "Error: no key": 1,
         "Sorry, an error occurred.": 1,
         "KeyError('name')": 1,
+        "Sorry, something went wrong.": 1,
+        "I could not reach the shop. Please try again later.": 1,
+        "It sounds as if something went wrong with your order.": 0,
         "Error messages are what I explain. Has an error occurred?": 0,
     }
     here.write("agent.py", "def run(question): return open('answer.txt').read()")
