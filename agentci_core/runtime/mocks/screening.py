@@ -123,8 +123,9 @@ def _why_stopped(name: str, reach: str, namesakes: list[str]) -> str:
     if namesakes:
         return (
             f"The model asked for {name}, and nothing shows that the agent runs {namesakes[0]} for it, so the agent "
-            f"was stopped before it could run the real tool. If that function is the whole tool, list its path in the "
-            f"config's `tools`. Otherwise move the tool's code into one function named {name}, and list that."
+            f"was stopped before it could run the real tool. Move all of the tool's code into one function named "
+            f"{name}, and list its path in the config's `tools`. List {namesakes[0]} only if the agent does nothing "
+            "else for this tool, since anything else would run for real."
         )
     return (
         f"The model asked for {name}, which has no mock that AgentCI can apply, so the agent was stopped before it "
