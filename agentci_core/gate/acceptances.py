@@ -26,7 +26,7 @@ class PullRequestAcceptances(Protocol):
         """Marks the assessment as waived if the scenario is no worse than was accepted, or asks for trials to tell."""
 
 
-class MergedAcceptances(Protocol):
+class AcceptedOnMerge(Protocol):
     """What people accepted on the pull requests that were merged since the last baseline."""
 
     def concerns(self, scenario_id: str, /) -> bool:

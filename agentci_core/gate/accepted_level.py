@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from statistics import median
 
-from agentci_core.gate.acceptances import MergedAcceptances
+from agentci_core.gate.acceptances import AcceptedOnMerge
 from agentci_core.gate.samples import NO_SAMPLES, Samples, ScenarioState, TrialRequest
 from agentci_core.gate.scenario_comparison import find_drops, trials_wanted
 from agentci_core.gate.scenario_rules import Assessment, BaseUse, assess_scenario
@@ -103,7 +103,7 @@ class LevelCheck:
     """Compares scenarios with the accepted level. Once `rounds` is exhausted, the public fields hold the results."""
 
     def __init__(
-        self, priors: Mapping[ScenarioState, PriorState], thresholds: Thresholds, carried: MergedAcceptances | None
+        self, priors: Mapping[ScenarioState, PriorState], thresholds: Thresholds, carried: AcceptedOnMerge | None
     ) -> None:
         """`carried` holds the acceptances of the pull requests that were merged since the last baseline."""
         self._priors, self._thresholds, self._carried = priors, thresholds, carried

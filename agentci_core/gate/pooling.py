@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from agentci_core.gate.acceptances import MergedAcceptances
+from agentci_core.gate.acceptances import AcceptedOnMerge
 from agentci_core.gate.accepted_level import BELOW, LevelCheck, LevelOutcome, PriorState, Rounds, ask, clearly_below
 from agentci_core.gate.samples import ScenarioState, TrialRequest, mean
 from agentci_core.gate.scenario_comparison import find_drops
@@ -38,7 +38,7 @@ class PoolPlanner:
         policy: Policy,
         *,
         accept_all: bool = False,
-        carried: MergedAcceptances | None = None,
+        carried: AcceptedOnMerge | None = None,
     ) -> None:
         """Plans enough trials to fill each pool.
 

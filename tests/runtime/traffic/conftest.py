@@ -11,4 +11,4 @@ def quick_retries(monkeypatch):
 @pytest.fixture
 def endless_patience(monkeypatch):
     """For tables of cases, in which one's failure must not use up the next one's retries."""
-    monkeypatch.setattr(provider_errors, "_PATIENCE", 10_000)
+    monkeypatch.setattr(provider_errors, "_RETRY_BUDGET", 10_000)
