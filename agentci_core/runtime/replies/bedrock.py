@@ -11,6 +11,8 @@ from .reply import Format, objects
 
 class Converse(Format):
     name = "Bedrock Converse"
+    marks_its_end = False
+    """Until a `messageStart` is seen: whoever passes on only the deltas leaves out `messageStop` too."""
 
     @staticmethod
     def recognises(event: StreamEvent) -> bool:
@@ -21,7 +23,7 @@ class Converse(Format):
     def read(self, event: StreamEvent) -> bool:
         reply, fields = self.reply, event.fields
         if "messageStart" in fields:
-            reply.complete, self.message = False, object()
+            reply.complete, self.message, self.marks_its_end = False, object(), True
             reply.count(self.message, None)
         elif start := fields.get("contentBlockStart"):
             self._read_block(start.get("contentBlockIndex"), start["start"])

@@ -49,6 +49,8 @@ def read(kind, reply, piece, path="/v1/chat/completions", request=b'{"model": "m
         (SSE, WORD + error_event("anthropic", "overloaded_error", "Busy."), Cause.OVERLOADED),
         (SSE, WORD + error_event("responses", "context_length_exceeded", "Too long."), Cause.WRONG_REQUEST),
         (AWS, error_event("bedrock", "throttlingException", "Wait."), Cause.RATE_LIMIT),
+        (AWS, aws_frame("event", "contentBlockDelta", {"delta": {"text": "Hi"}}), None),
+        (AWS, aws_frame("event", "messageStart", {"role": "assistant"}), Cause.SERVER_ERROR),
         (AWS, aws_frame("event", "contentBlockDelta", {})[:-1], Cause.SERVER_ERROR),
         ("application/x-ndjson", OLLAMA + OLLAMA.replace(b"false", b"true"), None),
         ("application/x-ndjson", OLLAMA, Cause.SERVER_ERROR),
