@@ -60,7 +60,9 @@ def answer_from_text(text: str, latency_ms: float, status_code: int | None = Non
     return answer_from(value if isinstance(value, dict | str) else text, latency_ms, status_code)
 
 
-def answer_from(value: Any, latency_ms: float, status_code: int | None = None) -> Answer:
+def answer_from(
+    value: Any, latency_ms: float, status_code: int | None = None, model_calls: int | None = None
+) -> Answer:
     """Reads a string or a dict that an agent gave. `value` must have been through `storable`."""
     if value is None:
         return crashed("The agent returned None or NaN instead of a string or a dict.", latency_ms, status_code)
@@ -88,6 +90,7 @@ def answer_from(value: Any, latency_ms: float, status_code: int | None = None) -
         cost_usd=_amount(usage.get("cost_usd")),
         input_tokens=count(usage.get("input_tokens", usage.get("prompt_tokens"))),
         output_tokens=count(usage.get("output_tokens", usage.get("completion_tokens"))),
+        model_calls=model_calls,
     )
 
 

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import AsyncIterator, Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Literal
 
@@ -168,6 +169,7 @@ class Launcher:
                 fix="Name an executable program on PATH, or by its path from the config's folder. "
                 "Each argument is a list item of its own.",
             ) from error
+        import_module("psutil")  # `close` needs it, and now we are waiting for the program anyway
         process = Process(popen, mark, stdout)
         self._live.add(process)
         self._tell_guard()

@@ -103,4 +103,4 @@ def _answer(pool: WorkerPool, reply: WorkerReply) -> Answer:
         return crashed(pool.target.explain(reply.raised), latency_ms)
     if reply.problem:
         return crashed(f"The agent {reply.problem}", latency_ms)
-    return answer_from(reply.value, latency_ms)
+    return answer_from(reply.value, latency_ms, model_calls=reply.traffic.model_calls)

@@ -112,6 +112,9 @@ class Traffic:
         self, result: Answer | Unavailable, raised: Sequence[Raised] = (), *, timed_out: bool = False
     ) -> Answer | Unavailable:
         """Returns what `result` becomes, given the traffic. `raised` is the exception that ended the trial."""
+        if not (self.own or self.shared or raised) and isinstance(result, Answer) and not result.error:
+            same = result.model_calls == self.model_calls
+            return result if same else result.model_copy(update={"model_calls": self.model_calls})
         calls = [request for request in self.own if request.prompt]
         failed = [call for call in calls if call.cause and not any(other.recovers(call) for other in calls)]
         failure = self._provider_failure(failed) or self._silence(calls, timed_out)
@@ -185,3 +188,6 @@ class Traffic:
             return False
         requests = (*self.own, *self.shared)
         return any(request.status == error.status for request in requests) if error.status else bool(requests)
+
+
+UNSEEN = Traffic()

@@ -6,8 +6,9 @@ each program that AgentCI starts. A request that names no trial belongs to those
 
 import itertools
 import json
+import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
@@ -58,14 +59,16 @@ class TrafficLog:
                 self._route(storable(json.loads(line)))
 
     def _new_lines(self) -> list[bytes]:
-        with suppress(OSError):
-            if self._path and self._path.stat().st_size > self._offset:
-                with self._path.open("rb") as file:
-                    file.seek(self._offset)
-                    whole, end, _ = file.read().rpartition(b"\n")
-                self._offset += len(whole + end)
-                return whole.split(b"\n")
-        return []
+        try:
+            if not self._path or os.path.getsize(self._path) <= self._offset:  # noqa: PTH202 - twice as fast
+                return []
+            with self._path.open("rb") as file:
+                file.seek(self._offset)
+                whole, end, _ = file.read().rpartition(b"\n")
+        except OSError:
+            return []
+        self._offset += len(whole + end)
+        return whole.split(b"\n")
 
     def _route(self, step: Step) -> None:
         if step["kind"] == "hooked":
@@ -117,7 +120,9 @@ class RequestCollector:
         return Traffic(own, shared, calls if is_complete and self._can_count else None, self._start, time.time())
 
 
-def _requests(steps: Iterable[Step]) -> list[ObservedRequest]:
+def _requests(steps: Collection[Step]) -> list[ObservedRequest]:
+    if not steps:
+        return []
     requests = (ObservedRequest(**{name: step[name] for name in _FIELDS if name in step}) for step in steps)
     return sorted(requests, key=lambda request: request.start)
 

@@ -5,7 +5,7 @@ import json
 import socket
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,7 +13,7 @@ from agentci_core import runtime
 from agentci_core.agents.answers import MAX_ANSWER_BYTES, TOO_LARGE, storable, timed_out
 from agentci_core.agents.failures import Raised, Target
 from agentci_core.agents.processes import Launcher, start_limit
-from agentci_core.agents.traffic import Traffic
+from agentci_core.agents.traffic import UNSEEN, Traffic
 from agentci_core.agents.traffic_log import RequestCollector, TrafficLog
 from agentci_core.redaction import excerpt
 from agentci_core.support.errors import InputError
@@ -22,7 +22,7 @@ _PROGRAM = str(Path(runtime.__file__).with_name("start.py"))
 _EXIT_GRACE_S = 1
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class WorkerReply:
     """How one call ended in a worker, and what was captured during it."""
 
@@ -34,7 +34,7 @@ class WorkerReply:
     uncallable: Sequence[str] = ()
     """Why the request does not fit the function's signature, and the fix."""
     steps: Sequence[dict[str, Any]] = ()
-    traffic: Traffic = field(default_factory=Traffic)
+    traffic: Traffic = UNSEEN
     timed_out: bool = False
 
 
@@ -210,8 +210,10 @@ class WorkerConnection(asyncio.Protocol):
         del self.jobs[job.conversation]
         job.deadline.cancel()
         traffic = self._log.collect(job.collector, job.steps)
+        if reply:
+            reply.steps, reply.traffic = job.steps, traffic
         if not job.reply.done():
-            job.reply.set_result(reply and replace(reply, steps=job.steps, traffic=traffic))
+            job.reply.set_result(reply)
 
     def _expire(self, job: WorkerCall) -> None:
         if job.shared:  # The worker is about to say `overdue`, unless some job is blocking all of them.

@@ -15,7 +15,6 @@ from functools import partial
 
 from agentci_core.baselines.keys import entry_name, read_entry
 from agentci_core.model.baseline import Baseline
-from agentci_core.redaction.stored import redact_stored
 from agentci_core.storage.documents import suite_key
 from agentci_core.support.errors import EvaluationError
 from agentci_core.support.git import GitError, Repo
@@ -60,6 +59,8 @@ class GitStore:
         self.has_origin = "origin" in repo.run("remote").split()
 
     def save(self, baseline: Baseline) -> None:
+        from agentci_core.redaction.stored import redact_stored  # a run that only reads does not pay for the import
+
         suite, content = baseline.suite, redact_stored(baseline.to_json()).decode()
         blob = self._git("hash-object", "-w", "--stdin", stdin=content)
         tip, stalls = self._tip(suite), 0

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from agentci_core.baselines.building import baseline_of_run, refusal
 from agentci_core.baselines.configs import shares_scenarios
 from agentci_core.baselines.lookup import Lookup, look_up, look_up_commit
-from agentci_core.baselines.previous import previous_of
 from agentci_core.baselines.saving import save_baseline
 from agentci_core.baselines.store import BaselineStore, open_store
 from agentci_core.model.baseline import Baseline
@@ -87,6 +85,9 @@ class SuiteStore:
 
     def replace_with(self, run: Run) -> tuple[Baseline, Baseline | None]:
         """Makes a stored run the baseline. Returns the new baseline and the one that it replaces."""
+        from agentci_core.baselines.building import baseline_of_run, refusal  # `eval` does not pay for these imports
+        from agentci_core.baselines.previous import previous_of
+
         if run.suite != self.suite.name:
             why = f"Run {run.run_id} is of the suite {run.suite!r}, and this is {self.suite.name!r}."
             raise InputError(why, fix="Name that suite's config with --config.")

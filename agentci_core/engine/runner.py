@@ -17,7 +17,6 @@ from agentci_core.model.config import Config
 from agentci_core.model.scenario import Scenario, Turn
 from agentci_core.model.trial import Answer, Exchange, Score, Side, Trial
 from agentci_core.redaction import masking
-from agentci_core.redaction.stored import redact_stored
 from agentci_core.report.progress import Progress
 from agentci_core.runs.log import RunLog
 from agentci_core.scoring.checks.run import leaked, score_checks
@@ -181,7 +180,7 @@ class _Round:
             checked += await self._judge_turns(attempt, scenario, answer.transcript)
             scenario = at_turn(scenario, answer.transcript, len(answer.transcript))
         # What the screen settles may be judged again from the stored trial, so that must be the answer as given.
-        is_stored_masked = bool(leaks) or (runner.in_shard and redact_stored(text := answer.to_json()) != text)
+        is_stored_masked = bool(leaks) or (runner.in_shard and _is_masked_when_shared(answer))
         judged = await runner.judge(attempt, scenario, answer, may_screen=not is_stored_masked)
         with masking(leaks):
             self._finish(attempt, redacted(answer) if leaks else answer, checked + judged)
@@ -229,6 +228,13 @@ def _in_passes(attempts: list[Attempt]) -> list[Attempt]:
         passes[attempt] = earlier[attempt.scenario_id, attempt.side]
         earlier[attempt.scenario_id, attempt.side] += 1
     return sorted(attempts, key=passes.__getitem__)
+
+
+def _is_masked_when_shared(answer: Answer) -> bool:
+    from agentci_core.redaction.stored import redact_stored  # only a shard pays for the import
+
+    text = answer.to_json()
+    return redact_stored(text) != text
 
 
 def _answer_of(trial: Trial) -> Answer:

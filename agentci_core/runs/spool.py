@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from typing import NamedTuple, overload
+from typing import NamedTuple, cast, overload
 
 from agentci_core.model.trial import Side, Trial
 
@@ -48,6 +48,8 @@ class TrialSpool(Mapping[tuple[str, Side], Sequence[Trial]]):
     def __getitem__(self, key: tuple[str, Side]) -> Sequence[Trial]:
         by_index = self._entries[key]
         entries = [by_index[index] for index in sorted(by_index)]
+        if not self._file_size:
+            return cast("list[Trial]", entries)
         in_memory = [entry for entry in entries if not isinstance(entry, _Place)]
         return in_memory if len(in_memory) == len(entries) else _SpooledTrials(self, entries)
 

@@ -1,6 +1,5 @@
 """Suggests what the user meant by an unknown name."""
 
-import difflib
 from collections.abc import Collection
 
 # What other tools call the same thing.
@@ -32,6 +31,8 @@ def nearest(word: str, known: Collection[str]) -> str | None:
     word = word[:100].lower()
     by_lower_case = {name.lower(): name for name in known}
     matches = [name for name, synonyms in _SYNONYMS.items() if word in synonyms and name in known]
+    import difflib  # only a mistake needs it
+
     matches += [by_lower_case[match] for match in difflib.get_close_matches(word, by_lower_case, 1)]
     return matches[0] if matches else None
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 from decimal import Decimal
+from functools import cached_property
 from itertools import islice
 from typing import Any, Literal, Self
 
@@ -124,9 +125,13 @@ class Contains(LocalCheck):
         found = self._find({output, written, prose(written) if "\\" in written else written})
         missing = [text for text in self.texts if text not in found]
         if not missing or (found and self.any):
-            return Observation(True, f"The answer contains {_listed(found)}")
+            return Observation(True, f"The answer contains {_listed(found) if missing else self._all_listed}")
         _require_readable(self, output, missing)
         return Observation(False, f"The answer does not contain {'any of ' if missing[1:] else ''}{_listed(missing)}")
+
+    @cached_property
+    def _all_listed(self) -> str:
+        return _listed(self.texts)
 
     def _find(self, readings: Collection[str]) -> list[str]:
         """Lists the texts that one of the readings holds. A typographic mark on its own means only itself."""
