@@ -14,8 +14,11 @@ from agentci_core.engine.latency import timed_alone, too_slow, warm_up_for
 from agentci_core.engine.metering import Meter
 from agentci_core.engine.rounds import Attempt
 from agentci_core.model.config import Config
+from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.scenario import Scenario, Turn
 from agentci_core.model.trial import Answer, Exchange, Score, Side, Trial
+from agentci_core.model.usage import Usage
+from agentci_core.model.verdict import Finding, SuiteFinding
 from agentci_core.redaction import masking
 from agentci_core.report.progress import Progress
 from agentci_core.runs.log import RunLog
@@ -143,6 +146,7 @@ class _Round:
             async with asyncio.TaskGroup() as tasks:
                 for _ in range(self._at_once):
                     tasks.create_task(work(tasks))
+                tasks.create_task(_build_validators())
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 
@@ -218,6 +222,12 @@ class _Round:
 
     def _warm_up_for(self, scenario: Scenario) -> Scenario | None:
         return warm_up_for(scenario, self.runner.scenarios.values(), self.runner.config)
+
+
+async def _build_validators() -> None:
+    """Has pydantic build the validators that the results need, while the agent's process is still starting."""
+    for kind in (Answer, Score, Trial, Finding, SuiteFinding, Usage, ScenarioResult, Run):
+        kind.model_rebuild()
 
 
 def _in_passes(attempts: list[Attempt]) -> list[Attempt]:

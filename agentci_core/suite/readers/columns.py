@@ -1,6 +1,5 @@
 """Decides what each column of a sheet or a dataset holds, from its name."""
 
-import difflib
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -93,6 +92,8 @@ def field_named(title: str) -> str | None:
 
 def near_miss(title: str, known: Collection[str]) -> str | None:
     """Returns the name that `title` seems to misspell. An added word, as in `question_type`, is no misspelling."""
+    import difflib  # only a sheet needs it
+
     name = plain_name(title[:100])
     first_words, _, last_word = name.rpartition("_")
     shorter = (first_words, name.partition("_")[2]) if last_word[1:].isalpha() else ()
