@@ -3,7 +3,6 @@
 import json
 import secrets
 import time
-from functools import cache
 from urllib.parse import parse_qsl, urlsplit
 
 import jwt
@@ -27,9 +26,12 @@ PUSH = {
 PULL_REQUEST = {"event_name": "pull_request", "ref": "refs/pull/7/merge"}
 
 
-@cache
+_KEYS = {}
+
+
 def private_key(name):
-    return rsa.generate_private_key(65537, 2048)
+    """Gives every thread the same key for a name, which `functools.cache` does not if they ask at once."""
+    return _KEYS.get(name) or _KEYS.setdefault(name, rsa.generate_private_key(65537, 2048))
 
 
 class _Handler(Handler):
