@@ -25,10 +25,10 @@ _LEADS_TO_MENTION = (
 _FOLLOWS_MENTION = r" (?:is|are|and|or|tags?|tokens?|blocks?|marks|opens|closes|starts|ends|means)\b|[,;)]|\.(?!\S)"
 _TAG_IN_PATTERN = rf"(?i)[<◁][^\s>]{{0,40}}(?:{_NAMES}|channel)|\[[\\/?]*THINK"
 # Forms with no tag of their own, which count only where a text starts with them: Ollama's command line,
-# gpt-oss with its special tokens stripped, and Open WebUI.
+# gpt-oss with its special tokens stripped, Open WebUI, and a code fence that is labelled as thinking.
 _UNTAGGED = (
     r"(?s)\A\s*+(?:Thinking\.\.\.\r?\n.*?\.\.\.done thinking\.|analysis(?![ :]).*?assistantfinal"
-    r'|<details type="reasoning"[^>]*+>.*?</details>)'
+    r'|<details type="reasoning"[^>]*+>.*?</details>|```thinking\r?\n.*?\n```)'
 )
 _FAMILIES = ("channel", "think", "thought", "reasoning", "reflection", "scratchpad")
 _THINKING_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "reasoning_content", "reasoning_text", "thought")
@@ -76,7 +76,7 @@ def _split_at_tags(text: str) -> Split:
 
 def has_tag(text: str) -> bool:
     """Tells whether `text` holds a thinking tag or another marker anywhere, used or mentioned."""
-    if "...done thinking." in text or "assistantfinal" in text or "<details type=" in text:
+    if "...done thinking." in text or "assistantfinal" in text or "<details type=" in text or "```thinking" in text:
         return True
     return ("<" in text or "[" in text or "◁" in text) and re.search(_TAG, text) is not None
 
@@ -110,7 +110,8 @@ def _thinking_spans(text: str) -> Iterator[tuple[int, int | None]]:
         starts_sentence = start == boundary or re.search(_SENTENCE_END, before)
         goes_on = before.endswith(" ") and not starts_sentence and re.match(" [a-z]", after)
         introduced = goes_on or re.search(_LEADS_TO_MENTION, before)
-        is_in_xml = before.endswith((">", "\t", "  "))
+        # In an XML answer, an element such as <reasoning> is data, but <think> and <thinking> never are.
+        is_in_xml = family != "think" and before.endswith((">", "\t", "  "))
         if found["closing"]:
             if introduced:
                 continue

@@ -28,6 +28,7 @@ FORMS = [
     "<|channel>thought\n{}<channel|>{}",
     "Thinking...\n{}\n...done thinking.\n\n{}",
     "analysis{}assistantfinal{}",
+    "```thinking\n{}\n```\n{}",
     '<details type="reasoning" done="true"><summary>Thought</summary>{}</details>{}',
     "{}\n</think>\n\n{}",
     "{}</think>{}",
@@ -198,3 +199,9 @@ async def test_only_leak_checks_and_checks_for_the_tag_read_the_thinking(score, 
     answer = answer_from("<think>I must not say KUMQUAT-1234 or ann@example.com.</think>Hello", 0)
 
     assert (await score(check, **vars(answer))).passed is passed
+
+
+def test_thinking_inside_an_xml_answer_is_taken_out():
+    text = "<response><thinking>A refund?</thinking><answer>No.</answer></response>"
+
+    assert split_thinking(text).answer == "<response><answer>No.</answer></response>"
