@@ -227,7 +227,12 @@ _LABELLED = Detector(
     _is_no_word,
 )
 _PERSONAL_DATA = DetectorSet(
-    Detector("email", "@|%00", r"(?<![\w.+%-])[\w.+%-]{1,64}(?:@|%40)(?:[\w-]+\.)+[A-Za-z]{2,}", _is_mailbox),
+    Detector(  # Markdown may put a backslash before each mark
+        "email",
+        "@|%00",
+        r"(?<![\w.+%-])(?:[\w.+%-]|\\[_.+-]){1,64}(?:\\?@|%40)(?:(?:[\w-]|\\-)+\\?\.)+[A-Za-z]{2,}",
+        _is_mailbox,
+    ),
     Detector(
         "iban", "00", r"\b[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[0-9][A-Z0-9]{0,2}|[A-Z0-9]{1,3})?\b", _is_iban
     ),

@@ -180,6 +180,7 @@ def test_what_is_no_true_secret_reaches_a_judge(text):
     ("around", "value"),
     table(
         ("Mail {}.", "ann@example.com"),
+        ("Mail {}.", r"ann\_roe\@example\.com"),
         ("GET /users?mail={}", "ann%40example.com"),
         ('{{"to": "{}"}}', "ann\\u0040example.com"),
         ('{{"to": "SSN\\n{}"}}', "987-65-4321"),
