@@ -9,8 +9,9 @@ from agentci_core.baselines import configs
 from agentci_core.baselines.git_store import GitStore
 from agentci_core.baselines.local_store import LocalStore, find_on_branch
 from agentci_core.baselines.store import BaselineStore
-from agentci_core.model.baseline import Baseline, BaselineOrigin
+from agentci_core.model.baseline import Baseline, BaselineOrigin, Pool
 from agentci_core.model.suite import Suite
+from agentci_core.redaction import redact_data
 from agentci_core.support.git import Repo
 
 _RECORD = "Push to the default branch, or run `agentci baseline record` there."
@@ -128,7 +129,16 @@ def _found(
         blocks_only=blocks_only,
         other_branch=other_branch,
     )
+    if baseline.saved_at is None:  # the first release saved it, and did not mask the keys in `.env` files
+        pools = {name: _with_secrets_masked(pool) for name, pool in baseline.scenarios.items()}
+        baseline = baseline.model_copy(update={"scenarios": pools})
     return Lookup(with_renamed(baseline, suite), origin)
+
+
+def _with_secrets_masked(pool: Pool) -> Pool:
+    """Masks the sample answer, which every run that uses the pool copies into its log and reports."""
+    sample = {"answer": pool.answer, "replies": pool.replies, "arguments": pool.arguments}
+    return pool.model_copy(update=redact_data(sample))
 
 
 def _missing(store: BaselineStore, suite: Suite, *, shallow: bool) -> Lookup:

@@ -193,3 +193,19 @@ def test_a_report_keeps_the_mode_that_it_had(project):
     project.run("eval", "--output", "report.json")
 
     assert (stat.S_IMODE(report.stat().st_mode), json.loads(report.read_text())["suite"]) == (0o600, "default")
+
+
+def test_a_key_in_a_baseline_of_the_first_release_reaches_no_new_run(project):
+    scenario = {"scenario_id": "ask", "input": "ask", "checks": [{"type": "contains", "value": "Done"}]}
+    project.suite(f"def run(question): return 'Done with {KEY}'", [scenario])
+    project.run("baseline", "record")
+    [file] = project.root.glob(".agentci/baselines/*/*.json")
+    stored = json.loads(file.read_text())
+    del stored["saved_at"]
+    file.write_text(json.dumps(stored))
+    project.write(".env", f"SHOP_API_KEY={KEY}\n")
+
+    code, run = project.eval()
+
+    assert KEY in file.read_text()
+    assert (code, run["scenarios"][0]["baseline_output"]) == (0, f"Done with {MASK}")
