@@ -7,6 +7,7 @@ from uuid import uuid4
 
 from pydantic import JsonValue
 
+from agentci_core.agents.interception import Interceptor
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer, ToolCall
 
@@ -25,6 +26,8 @@ class Conversation:
     """Whether it must have the agent's process to itself."""
     scenario_id: str | None = None
     """The scenario that this is a trial of, so that a repeat can be given a process that has not run it."""
+    interceptor: Interceptor | None = None
+    """Gets its model calls, if the agent was opened with `intercept`."""
     id: str = field(default_factory=lambda: str(uuid4()))
     turns: int = 0
     """How many turns have been answered."""
@@ -44,10 +47,12 @@ class Agent(Protocol):
     async def begin_round(self, scenario_ids: Sequence[str]) -> None:
         """Announces a round's trials, one id for each, so that repeats get a fresh process. No call is in flight."""
 
-    async def call(self, scenario: Scenario) -> Answer:
+    async def call(self, scenario: Scenario, interceptor: Interceptor | None = None) -> Answer:
         """Runs a trial of one turn. Raises only InputError, if the agent cannot be imported or started."""
 
-    async def converse(self, talk: Talk, scenario_id: str | None = None) -> Answer:
+    async def converse(
+        self, talk: Talk, scenario_id: str | None = None, interceptor: Interceptor | None = None
+    ) -> Answer:
         """Runs a trial of several turns. On a retry, `talk` starts again with an agent that remembers nothing."""
 
 

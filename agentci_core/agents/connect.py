@@ -33,10 +33,12 @@ async def open_agent(
     environ: Mapping[str, str] = os.environ,
     *,
     base: BaseTools | None = None,
+    intercept: bool = False,
     fixed_ports: "FixedPorts" = _FIXED_PORTS,
 ) -> AsyncIterator[Agent]:
     """Opens the suite's agent. No process starts until the first call, and none is left on exit.
 
+    With `intercept`, its processes ask before each model call, so that a trial may be given an `Interceptor`.
     Services that share `fixed_ports` take turns on a port. By default all do, since a port belongs to the machine.
     """
     key = next((key for key in _KINDS if getattr(suite.config, key)), None)
@@ -45,4 +47,4 @@ async def open_agent(
     module, name = _KINDS[key]
     kind = getattr(import_module(f"{__package__}.{module}"), name)
     async with AsyncExitStack() as cleanup:
-        yield await kind.open(AgentSetup(suite, models, environ, cleanup, base, fixed_ports))
+        yield await kind.open(AgentSetup(suite, models, environ, cleanup, base, fixed_ports, intercept))

@@ -10,6 +10,7 @@ from functools import partial
 
 from agentci_core.agents.agent import Conversation, ProcessLost, Talk
 from agentci_core.agents.answers import crashed
+from agentci_core.agents.interception import Interceptor
 from agentci_core.agents.provider_errors import RetryBudget, Unavailable
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer
@@ -38,17 +39,25 @@ class RetryingAgent:
         if self._begin_round:
             await self._begin_round(scenario_ids)
 
-    async def call(self, scenario: Scenario) -> Answer:
-        return await self._run_with_retries(lambda say: say(scenario), scenario.scenario_id, one_turn=True)
+    async def call(self, scenario: Scenario, interceptor: Interceptor | None = None) -> Answer:
+        return await self._run_with_retries(lambda say: say(scenario), scenario.scenario_id, interceptor, one_turn=True)
 
-    async def converse(self, talk: Talk, scenario_id: str | None = None) -> Answer:
-        return await self._run_with_retries(talk, scenario_id, one_turn=False)
+    async def converse(
+        self, talk: Talk, scenario_id: str | None = None, interceptor: Interceptor | None = None
+    ) -> Answer:
+        return await self._run_with_retries(talk, scenario_id, interceptor, one_turn=False)
 
-    async def _run_with_retries(self, talk: Talk, scenario_id: str | None, *, one_turn: bool) -> Answer:
+    async def _run_with_retries(
+        self, talk: Talk, scenario_id: str | None, interceptor: Interceptor | None, *, one_turn: bool
+    ) -> Answer:
         retries, served_before, alone = 0, self._budget.served, False
         failures: dict[int, Unavailable] = {}
         while True:
-            conversation = Conversation(one_turn=one_turn, alone=alone, scenario_id=scenario_id)
+            conversation = Conversation(
+                one_turn=one_turn, alone=alone, scenario_id=scenario_id, interceptor=interceptor
+            )
+            if interceptor:
+                interceptor.begin_attempt(conversation.id)
             try:
                 async with self._hold(conversation):
                     answer = await talk(partial(self._say, conversation, failures))
@@ -71,6 +80,8 @@ class RetryingAgent:
 
     async def _say(self, conversation: Conversation, failures: dict[int, Unavailable], scenario: Scenario) -> Answer:
         """Sends one turn. `failures` holds, by turn, the failed model calls of this trial's earlier attempts."""
+        interceptor = conversation.interceptor
+        skipped_before = interceptor.skipped_s if interceptor else 0
         try:
             result = await self._attempt(scenario, conversation)
         except ProcessLost as lost:
@@ -86,4 +97,6 @@ class RetryingAgent:
             raise _TurnUnavailable(Unavailable(f"{earlier.reason} {why}", transient=False))
         conversation.turns += 1
         self._budget.served += 1
+        if interceptor and (skipped_s := interceptor.skipped_s - skipped_before):
+            return result.model_copy(update={"latency_ms": result.latency_ms + skipped_s * 1000})
         return result

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from agentci_core.agents.agent import Agent, Talk
 from agentci_core.agents.answers import ONLY_THINKING, as_text, crashed, storable
+from agentci_core.agents.interception import Interceptor
 from agentci_core.llm.errors import ModelError, WrongRequest
 from agentci_core.llm.thinking import split_thinking
 from agentci_core.model.config import ModelAgent
@@ -38,10 +39,12 @@ class BareModel:
     async def begin_round(self, scenario_ids: Sequence[str]) -> None:
         """Does nothing: no process of the user's runs, so none can remember an answer."""
 
-    async def converse(self, talk: Talk, scenario_id: str | None = None) -> Answer:
+    async def converse(
+        self, talk: Talk, scenario_id: str | None = None, interceptor: Interceptor | None = None
+    ) -> Answer:
         return await talk(self.call)
 
-    async def call(self, scenario: Scenario) -> Answer:
+    async def call(self, scenario: Scenario, interceptor: Interceptor | None = None) -> Answer:
         if self._model.model == ECHO:
             text, thinking, _ = split_thinking(scenario.prompt)
             return Answer(output=text, thinking=thinking, tool_calls=[], cost_usd=0, model_calls=0)

@@ -33,6 +33,8 @@ class AgentSetup:
     base: BaseTools | None
     """Set if this is the base commit's agent."""
     fixed_ports: "FixedPorts"
+    intercept: bool
+    """Whether trials may come with an `Interceptor`."""
 
     async def open_launcher(self, python: Path, *, capture: bool) -> tuple[Launcher, Iterator[TrafficLog]]:
         """Returns a launcher for the agent's programs, and a source of one traffic log for each program."""

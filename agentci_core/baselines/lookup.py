@@ -34,6 +34,8 @@ class Lookup:
     notes: list[str] = field(default_factory=list)
     missing: str = ""
     """Set if a shared store should have had a baseline and has none: what happened, and what to do next."""
+    read_recordings: Callable[[], bytes | None] = lambda: None
+    """Fetches the file that `baseline.replay` names. Gives None if it is missing, damaged or too large."""
 
 
 def look_up(store: BaselineStore, suite: Suite, ancestry: Sequence[str], repo: Repo | None = None) -> Lookup:

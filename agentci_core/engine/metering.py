@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from agentci_core.agents.agent import Agent, Say
+from agentci_core.agents.interception import Interceptor
 from agentci_core.engine.conversation import talk
 from agentci_core.llm.errors import BudgetSpent
 from agentci_core.llm.ledger import Ledger
@@ -50,9 +51,11 @@ class Meter:
         self.unreported = False
         """Whether the agent answered without saying what that cost."""
 
-    async def call(self, agent: Agent, scenario: Scenario, side: Side = "head") -> Answer:
+    async def call(
+        self, agent: Agent, scenario: Scenario, side: Side = "head", interceptor: Interceptor | None = None
+    ) -> Answer:
         """Runs the agent on a scenario, through all of its turns."""
-        answer = await self._call(agent, scenario, side)
+        answer = await self._call(agent, scenario, side, interceptor)
         self.retries += answer.retries
         return answer
 
@@ -62,7 +65,7 @@ class Meter:
             for each in [exchange.answer for exchange in answer.transcript] or [answer]:
                 self._learn_price(each)
 
-    async def _call(self, agent: Agent, scenario: Scenario, side: Side) -> Answer:
+    async def _call(self, agent: Agent, scenario: Scenario, side: Side, interceptor: Interceptor | None) -> Answer:
         counted = False
 
         async def charged(say: Say, turn: Scenario) -> Answer:
@@ -76,10 +79,12 @@ class Meter:
             return partial(self._when_allowed, partial(charged, say)) if self._capped else partial(charged, say)
 
         if scenario.has_turns:
-            return await agent.converse(lambda say: talk(scenario, self._users, metered(say)), scenario.scenario_id)
+            return await agent.converse(
+                lambda say: talk(scenario, self._users, metered(say)), scenario.scenario_id, interceptor
+            )
         if self._worker_first:
-            return await agent.converse(lambda say: metered(say)(scenario), scenario.scenario_id)
-        return await metered(agent.call)(scenario)
+            return await agent.converse(lambda say: metered(say)(scenario), scenario.scenario_id, interceptor)
+        return await metered(partial(agent.call, interceptor=interceptor))(scenario)
 
     @property
     def _knows_price(self) -> bool:

@@ -65,7 +65,11 @@ def _scenario_results(
             baseline_tools=tools,
             baseline_arguments=pool.arguments if pool else None,
         )
-        results.append(result.with_trials(trials.get((info.scenario_id, "head"), []), base_trials))
+        results.append(
+            result.with_trials(
+                trials.get((info.scenario_id, "head"), []), base_trials, trials.get((info.scenario_id, "replay"), [])
+            )
+        )
     return results
 
 

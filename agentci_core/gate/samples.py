@@ -217,6 +217,10 @@ class ScenarioState:
     """The reason given in the scenario's `known_failing`, if it has one."""
     calls_model: bool = False
     """Whether the baseline's trials were seen to call a model."""
+    replayed: bool = False
+    """Whether replay showed that the change does not touch it. It then gets no trial, and its pool stands."""
+    failed_in_replay: bool = False
+    """Whether a recording that had passed failed when it was replayed. That raises suspicion, and proves nothing."""
 
     passes_at_level: bool = False
     """Whether it usually passes at the accepted level, in this version or an earlier one."""

@@ -6,6 +6,7 @@ from pydantic import AwareDatetime, Field, FiniteFloat, JsonValue, Serialization
 
 from agentci_core.model.base import Record
 from agentci_core.model.drift import StoredWatch
+from agentci_core.model.replay import ReplayIndex
 
 STAYS_LOCAL = {"local": True}
 """The context in which to serialize a baseline that does not leave the machine."""
@@ -108,6 +109,8 @@ class Baseline(Record):
     """This recording's trials of the scenarios whose pools stayed as they were. Only the history shows them."""
     level: AcceptedLevel | None = None
     """Without one, the baseline itself is the accepted level."""
+    replay: ReplayIndex | None = None
+    """None if it was recorded without replay."""
     watch: StoredWatch | None = None
     """Set if this is the drift watch's reference, which a store keeps as the baseline of a suite of its own."""
 

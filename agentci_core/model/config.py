@@ -250,6 +250,12 @@ class Config(Policy):
     """An agent that is an HTTP service: its URL, or a mapping."""
     agent_model: ModelAgent | None = None
     """An agent that is only a model: its name, or a mapping. `echo` repeats the input and needs no key."""
+    replay: bool = True
+    """Whether a baseline keeps the agent's model calls, so that a change pays only for the scenarios that it
+    touches."""
+    replay_hosts: list[str] = Field(default_factory=list)
+    """Hosts besides the public providers' whose replies may be replayed, each as `HOST` or `HOST:PORT`. List one only
+    if no pull request can change the model behind it."""
     tools: list[str] = Field(default_factory=list)
     """The import paths of the plain functions that a Python agent uses as tools, so that AgentCI can observe and mock
     them."""

@@ -86,10 +86,12 @@ class ScenarioResult(Finding, ScenarioInfo):
     baseline_arguments: list[dict[str, JsonValue]] | None = None
     trials: _TrialList = Field(default_factory=list)
     base_trials: _TrialList = Field(default_factory=list)
+    replays: _TrialList = Field(default_factory=list)
+    """The head's runs on recorded replies. They can only show that nothing changed, and count in no figure."""
 
-    def with_trials(self, head: Sequence[Trial], base: Sequence[Trial]) -> Self:
+    def with_trials(self, head: Sequence[Trial], base: Sequence[Trial], replays: Sequence[Trial] = ()) -> Self:
         """Gives a copy with these trials. They are not validated, since a large run's would be read back for that."""
-        return self.model_copy(update={"trials": head, "base_trials": base})
+        return self.model_copy(update={"trials": head, "base_trials": base, "replays": replays or []})
 
 
 class NoteKind(StrEnum):

@@ -7,8 +7,10 @@ from typing import Literal
 from pydantic import Field, FiniteFloat, JsonValue, field_validator
 
 from agentci_core.model.base import Record
+from agentci_core.model.replay import Difference
 
-Side = Literal["head", "base"]
+Side = Literal["head", "base", "replay"]
+"""Which code a trial ran. A `replay` ran the head on recorded replies, and so is never a sample."""
 
 
 class ToolCall(Record):
@@ -49,6 +51,10 @@ class Answer(Record):
     output_tokens: int | None = None
     model_calls: int | None = None
     """How many requests the agent sent to a model. None when its traffic was not seen, which is not the same as 0."""
+    replayed_calls: int = Field(0, exclude_if=operator.not_)
+    """How many of those a recording answered."""
+    replayed_cost_usd: float = Field(0, exclude_if=operator.not_)
+    """Their part of `cost_usd`, which nobody paid."""
     retries: int = 0
     """How often the trial was started again because a provider failed."""
     outcome: Literal["answered", "crashed", "unavailable"] = "answered"
@@ -122,6 +128,8 @@ class Trial(Answer):
     """Asked for because of earlier results, so it is no fair sample of the scenario."""
     paired: bool = False
     """Run side by side with a trial of the other commit, so that a provider's bad minute hit both."""
+    difference: Difference | None = Field(None, exclude_if=operator.not_)
+    """Set on a replay that departed from its recording."""
     scores: list[Score] = Field(default_factory=list)
     passed: bool | None = None
     """False once anything failed; None when nothing failed but something is unscored."""

@@ -24,6 +24,14 @@ class Usage(Record):
     base_runs: int = 0
     retries: int = 0
     """How often a trial was started again because the agent's provider failed."""
+    model_calls: int = 0
+    """The agent's calls that were seen to go to a provider."""
+    replayed_calls: int = 0
+    """The agent's calls that a recording answered."""
+    replays: int = 0
+    """Trials that ran on recorded replies alone. They are not among `agent_runs`."""
+    saved_usd: float = 0
+    """What the replayed calls would have cost, as far as their prices are known."""
     judge_calls: int = 0
     cache_hits: int = 0
     cost_usd: float = 0

@@ -74,6 +74,8 @@ class Finding(Record):
     """The score that fell, if it was not the pass rate."""
     unconfirmed: bool = False
     """Whether the gate left it open, since no further trial could change the verdict."""
+    replayed: bool = False
+    """Whether replay showed that the change does not touch it, so that it got no live trial."""
     accepted: list[Accepted] = Field(default_factory=list)
 
 

@@ -18,7 +18,7 @@ from agentci_core.storage.documents import Unreadable
 from agentci_core.support.errors import EvaluationError, InputError
 from agentci_core.support.files import state_folder
 
-_WITHOUT_TRIALS = {"scenarios": {"__all__": {"trials", "base_trials"}}}
+_WITHOUT_TRIALS = {"scenarios": {"__all__": {"trials", "base_trials", "replays"}}}
 
 
 class UnknownRun(InputError):

@@ -9,12 +9,13 @@ from contextlib import suppress
 from io import BytesIO
 from itertools import chain
 from statistics import fmean
+from typing import get_args
 
 from pydantic import ValidationError
 
 from agentci_core.model.base import Record, uncollected
 from agentci_core.model.run import Run, RunHeader, ScenarioInfo, ScenarioResult
-from agentci_core.model.trial import Trial
+from agentci_core.model.trial import Side, Trial
 from agentci_core.model.usage import Usage
 from agentci_core.model.verdict import Status, Tally, Verdict
 from agentci_core.runs.spool import TrialSpool
@@ -151,7 +152,7 @@ def _read_scenarios(lines: Iterator[bytes], spool: TrialSpool, rest: bytearray) 
             result = ScenarioResult.model_validate_json(b"".join(held).removesuffix(b",\n"))
         except ValidationError:
             break
-        for trial in (*result.trials, *result.base_trials):
+        for trial in (*result.trials, *result.base_trials, *result.replays):
             spool.add(trial, trial.to_json())
         yield _result_with_trials(result, spool)
         rest += b"\n" * len(held)  # so that a later error names the right line
@@ -165,7 +166,7 @@ def _with_trials(run: Run, trials: TrialSpool) -> Run:
 
 def _result_with_trials(result: ScenarioResult, trials: TrialSpool) -> ScenarioResult:
     name = result.scenario_id
-    return result.with_trials(trials.get((name, "head"), []), trials.get((name, "base"), []))
+    return result.with_trials(*(trials.get((name, side), []) for side in get_args(Side)))
 
 
 def _unfinished(opening: Opening, trials: TrialSpool) -> Run:
@@ -178,7 +179,7 @@ def _unfinished(opening: Opening, trials: TrialSpool) -> Run:
         score = fmean(scores) if scores else None
         results.append(ScenarioResult(**dict(info), status=Status.UNSCORED, reason=UNFINISHED, score=score, now=now))
     usage = Usage(
-        agent_runs=sum(map(len, trials.values())),
+        agent_runs=sum(len(found) for (_, side), found in trials.items() if side != "replay"),
         base_runs=sum(len(found) for (_, side), found in trials.items() if side == "base"),
     )
     notes = ["This run's log has no closing line, so what it spent is not known."]

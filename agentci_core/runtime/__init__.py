@@ -12,4 +12,6 @@ PROTOCOL = 1
 AUDIT_VARIABLE = "AGENTCI_LOG_OPENS_TO"
 TRAFFIC_VARIABLE = "AGENTCI_LOG_TRAFFIC_TO"
 MOCKS_VARIABLE = "AGENTCI_MOCKS"
+PLACEHOLDER = "agentci-placeholder-"
+"""How a stand-in for a missing key begins. A request that holds one is never sent."""
 TRIAL_HEADER = "x-agentci-trial"

@@ -40,7 +40,7 @@ def test_a_long_closing_line_reads_back_whole(tmp_path, arguments):
     path = write_log(tmp_path, long)
 
     assert read_run(tmp_path, "last") == long
-    without_trials = long.to_json(exclude={"scenarios": {"__all__": {"trials", "base_trials"}}})
+    without_trials = long.to_json(exclude={"scenarios": {"__all__": {"trials", "base_trials", "replays"}}})
     assert path.read_bytes().endswith(b'\n{"end":%b}\n' % without_trials)
 
 

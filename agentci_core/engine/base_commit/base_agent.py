@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from agentci_core.agents.agent import Agent, Talk
 from agentci_core.agents.answers import crashed
 from agentci_core.agents.connect import open_agent
+from agentci_core.agents.interception import Interceptor
 from agentci_core.agents.interpreter import activated
 from agentci_core.engine.base_commit.access_log import AccessLog, Launch
 from agentci_core.engine.base_commit.agent_config import base_keys, base_tools
@@ -48,11 +49,13 @@ class BaseAgent:
     async def begin_round(self, scenario_ids: Sequence[str]) -> None:
         await self._agent.begin_round(scenario_ids)
 
-    async def call(self, scenario: Scenario) -> Answer:
-        return await self._run(partial(self._agent.call, scenario))
+    async def call(self, scenario: Scenario, interceptor: Interceptor | None = None) -> Answer:
+        return await self._run(partial(self._agent.call, scenario, interceptor))
 
-    async def converse(self, talk: Talk, scenario_id: str | None = None) -> Answer:
-        return await self._run(partial(self._agent.converse, talk, scenario_id))
+    async def converse(
+        self, talk: Talk, scenario_id: str | None = None, interceptor: Interceptor | None = None
+    ) -> Answer:
+        return await self._run(partial(self._agent.converse, talk, scenario_id, interceptor))
 
     def doubt(self) -> str | None:
         """Says why its failures so far cannot excuse anything, and what to do next. None if they can."""

@@ -19,7 +19,14 @@ _AGAIN = "Make the plan again, then run every shard with it."
 def make_plan(suite: Suite, lookup: Lookup, against: str | None = None, *, shared: bool = True) -> Plan:
     """Pins a lookup. A plan that is not `shared` is one shard's own, and has no id."""
     return Plan(
-        plan_id=new_run_id() if shared else None, suite=suite.name, commit=_head(suite), against=against, **vars(lookup)
+        plan_id=new_run_id() if shared else None,
+        suite=suite.name,
+        commit=_head(suite),
+        against=against,
+        baseline=lookup.baseline,
+        origin=lookup.origin,
+        notes=lookup.notes,
+        missing=lookup.missing,
     )
 
 
