@@ -26,17 +26,20 @@ class ExcessExcuses(NamedTuple):
 def too_many_excuses(assessments: Mapping[ScenarioState, Assessment]) -> ExcessExcuses | None:
     """Checks a whole suite's assessments, and returns None if enough was really tested.
 
-    Too little was if most scenarios that should pass fail on both commits, or if none could have shown a drop.
+    Too little was if most scenarios that should pass fail on both commits, or if none could have shown a drop. Replayed
+    scenarios are left out of the first count: they say nothing of the scenarios that the change does touch.
     """
-    excused = [scenario for scenario, assessment in assessments.items() if assessment.status in EXCUSED]
+    live = [scenario for scenario in assessments if not scenario.replayed]
+    excused = [scenario for scenario in live if assessments[scenario].status in EXCUSED]
     if not excused:
         return None
-    passing = sum(scenario.passes_at_level and not scenario.marked for scenario in assessments)
+    passing = sum(scenario.passes_at_level and not scenario.marked for scenario in live)
     hidden = [s.scenario_id for s in excused if s.passes_at_level and not s.marked and _mostly_fails(s, assessments[s])]
     if len(hidden) >= _FEWEST and 2 * len(hidden) > passing:
+        which = "scenarios" if len(live) == len(assessments) else "live scenarios"
         return ExcessExcuses(
             hidden,
-            f"{len(hidden):,} of the {passing:,} scenarios that should pass fail with and without this change, so its "
+            f"{len(hidden):,} of the {passing:,} {which} that should pass fail with and without this change, so its "
             f"effect could not be seen. Fix what both commits depend on, and run again. {_ACCEPT}, or run "
             "`agentci baseline record --accept REASON` on the default branch",
         )

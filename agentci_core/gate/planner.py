@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from agentci_core.gate.acceptances import PullRequestAcceptances
 from agentci_core.gate.samples import Samples, ScenarioState, TrialRequest
-from agentci_core.gate.scenario_rules import Assessment, BaseUse, assess_scenario
+from agentci_core.gate.scenario_rules import Assessment, BaseUse, assess_scenario, replay_settles
 from agentci_core.gate.suite_rules import SuiteAssessment, SuiteTest
 from agentci_core.gate.thresholds import Thresholds
 from agentci_core.model.config import Policy
@@ -23,6 +23,8 @@ MOST_CONFIRMED = 10
 """Once the verdict is red, suspects are repeated only until this many are confirmed, for the report to name."""
 _MOST_REPEATED = 3 * MOST_CONFIRMED
 """Once the verdict is red, no further suspect is started after this many. In a broad drop, few can be confirmed."""
+_MOST_FIRST_TRIALS = 5
+"""Replay's saving buys each live scenario up to this many planned trials. Five see a drop to a half 97 times in 100."""
 
 
 class Gate:
@@ -42,7 +44,7 @@ class Gate:
         whole: bool = True,
         blocked: "Blocked | None" = None,
     ) -> None:
-        """Sets the thresholds for a suite of this size.
+        """Divides the significance level among the scenarios that replay has not settled.
 
         `live` is false if the trials come from a stored run, so that no more can be had. `whole` is false for a
         filtered suite. `blocked` is what made earlier runs of this change red. That is retested thoroughly, unless it
@@ -52,7 +54,12 @@ class Gate:
         self.base = base
         self.whole = whole
         """Whether the suite is complete, and not a filtered part of it."""
-        self.thresholds = Thresholds.for_suite(policy, len(scenarios), live=live)
+        for scenario in scenarios:
+            scenario.replayed = scenario.replayed and replay_settles(scenario, policy)
+        touched = sum(not scenario.replayed for scenario in scenarios)
+        self.thresholds = Thresholds.for_suite(policy, max(1, touched), live=live)
+        if live:
+            _spend_the_saving(scenarios, policy)
         self._waivers = waivers
         self._suite_drop_accepted = bool(waivers and waivers.fall)
         if blocked:
@@ -122,25 +129,30 @@ class Gate:
 
     def _counts_in_suite_test(self, scenario: ScenarioState) -> bool:
         head = scenario.head
-        if head.size < self._planned(scenario) or head.unscored or head.failed_on_fallback or scenario.marked:
+        if scenario.replayed or scenario.marked:
+            return False
+        if head.size < self._planned(scenario) or head.unscored or head.failed_on_fallback:
             return False
         return not (self._waivers and self._waivers.excluded_from_suite_test(scenario.scenario_id))
 
     def _planned(self, scenario: ScenarioState) -> int:
-        """Returns how many trials the scenario gets whatever their results."""
-        return scenario.num_runs or self.thresholds.policy.num_runs
+        return self.thresholds.planned(scenario)
 
     def _assess_run_first(self) -> tuple[dict[ScenarioState, Assessment], list[TrialRequest]] | None:
         """Holds back the rest of the suite while a `run_first` scenario is undecided or blocks. Else returns None."""
         first = self._assess_each([scenario for scenario in self.scenarios if scenario.run_first])
-        others = (scenario for scenario in self.scenarios if not scenario.run_first)
-        if not first or any(scenario.head or scenario.head.ended for scenario in others):
+        if not first:
+            return None
+        others = [scenario for scenario in self.scenarios if not (scenario.run_first or scenario.replayed)]
+        waiting = {s for s in others if s.head.size < self._planned(s) and not s.head.ended}
+        if others and not waiting:
             return None
         red = self.thresholds.policy.fail_on != "never" and _any_blocks(first)
         requests = self._scenario_requests(first, red=red, rounds=0)
         if not (requests or red):
             return None
-        return {scenario: first.get(scenario) or self._held_back(scenario) for scenario in self.scenarios}, requests
+        started = self._assess_each([scenario for scenario in self.scenarios if scenario not in waiting])
+        return {scenario: started.get(scenario) or self._held_back(scenario) for scenario in self.scenarios}, requests
 
     def _held_back(self, scenario: ScenarioState) -> Assessment:
         request = TrialRequest(scenario, "head", self._planned(scenario), repeat=False)
@@ -159,7 +171,7 @@ class Gate:
             if cached and cached[0] == samples:
                 continue
             assessment = assess_scenario(scenario, self.thresholds, self.base, suite_drifted=suite_drifted)
-            if self._waivers:
+            if self._waivers and not scenario.replayed:
                 assessment = self._waivers.review(scenario, assessment, self.thresholds)
             cache[scenario] = (samples, assessment)
         return {scenario: cache[scenario][1] for scenario in scenarios}
@@ -194,6 +206,22 @@ class Gate:
         places = MOST_CONFIRMED - sum(assessment.status.fails for assessment in repeated)
         worst = nlargest(places, suspects, key=lambda suspect: _priority(*suspect))
         return needed + [request for _, request in worst]
+
+
+def _spend_the_saving(scenarios: Sequence[ScenarioState], policy: Policy) -> None:
+    """Divides the planned trials that replay saved among the live scenarios, since one trial misses a partial drop.
+
+    A scenario that failed in replay gets the most, whatever was saved.
+    """
+    most = min(_MOST_FIRST_TRIALS, policy.max_runs // 2)
+    saved = sum(scenario.num_runs or policy.num_runs for scenario in scenarios if scenario.replayed)
+    live = [scenario for scenario in scenarios if not (scenario.replayed or scenario.marked)]
+    for scenario in live:
+        # One failure of a critical scenario blocks, so more trials would make it stricter than its author asked.
+        bought = 0 if scenario.critical else saved // len(live)
+        asked = scenario.num_runs or policy.num_runs
+        wanted = most if scenario.failed_in_replay else min(most, asked + bought)
+        scenario.first_trials = wanted if wanted > asked else None
 
 
 def _any_blocks(assessments: dict[ScenarioState, Assessment]) -> bool:

@@ -221,6 +221,8 @@ class ScenarioState:
     """Whether replay showed that the change does not touch it. It then gets no trial, and its pool stands."""
     failed_in_replay: bool = False
     """Whether a recording that had passed failed when it was replayed. That raises suspicion, and proves nothing."""
+    first_trials: int | None = None
+    """Set by the gate where replay's saving buys it more planned trials than `num_runs`."""
 
     passes_at_level: bool = False
     """Whether it usually passes at the accepted level, in this version or an earlier one."""
@@ -254,6 +256,11 @@ class ScenarioState:
 
     def __post_init__(self) -> None:
         self.graded = [name for name, graded in self.measures.items() if graded]
+
+    @property
+    def pool(self) -> Samples:
+        """The default branch's own stored trials, whether or not it is at its accepted level."""
+        return self.since_fall or self.stored
 
     @property
     def base_spoiled(self) -> bool:

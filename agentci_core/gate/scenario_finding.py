@@ -51,7 +51,28 @@ def _reason(scenario: ScenarioState, assessment: Assessment) -> str:
     return f"{words}; {assessment.remark}" if assessment.remark else words
 
 
+def _replayed_finding(scenario: ScenarioState, status: Status) -> Finding:
+    """Builds the finding on a scenario that the change does not touch. Its pool's figures stand."""
+    pool = scenario.pool
+    score = mean(pool.scores) if pool.scores else None
+    reason = f"replayed with no difference; passed {pool.passes} of {pool.size} before"
+    if not pool:
+        reason = "replayed, and the recorded answers pass its edited checks"
+    return Finding(
+        scenario_id=scenario.scenario_id,
+        status=status,
+        reason=f"{reason}; it is marked as known to fail: {scenario.marked}" if scenario.marked else reason,
+        score=score,
+        baseline=score,
+        delta=None if score is None else 0.0,
+        before=_tally(pool.passes, pool.size),
+        replayed=True,
+    )
+
+
 def scenario_finding(scenario: ScenarioState, assessment: Assessment) -> Finding:
+    if scenario.replayed:
+        return _replayed_finding(scenario, assessment.status)
     head, reference, drop = _all_head_trials(scenario), assessment.reference, assessment.drop
     score = mean(head.scores) if head.scores else None
     baseline = mean(reference.scores) if reference.scores else None

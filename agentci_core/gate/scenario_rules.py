@@ -20,6 +20,7 @@ from agentci_core.gate.scenario_comparison import (
 )
 from agentci_core.gate.side_by_side import DropCause, crash_alike, scenario_cause
 from agentci_core.gate.thresholds import Thresholds
+from agentci_core.model.config import Policy
 from agentci_core.model.scenario import PASS
 from agentci_core.model.verdict import Status
 
@@ -70,10 +71,26 @@ class Assessment(NamedTuple):
     """Whether it is excused by the base's paired trials, and not by the reference."""
 
 
+def replay_settles(scenario: ScenarioState, policy: Policy) -> bool:
+    """Says whether it is enough that the change does not touch the scenario.
+
+    It is not if the pool's failures may not be excused. A replay never blocks, so live trials must then decide.
+    """
+    pool = scenario.pool
+    if scenario.marked or not pool.failures:
+        return True
+    if policy.fail_on == "absolute" or scenario.blocks_only:
+        return pool.passes * policy.must_pass.of >= pool.size * policy.must_pass.runs
+    return bool(pool.passes) or not scenario.critical
+
+
 def assess_scenario(
     scenario: ScenarioState, thresholds: Thresholds, base: BaseUse, *, suite_drifted: bool = False
 ) -> Assessment:
     """Assesses the scenario by its scores, then allows for new crashes, cached answers and unscored trials."""
+    if scenario.replayed:
+        failing = scenario.marked or (scenario.pool and not scenario.pool.passes)
+        return Assessment(Status.KNOWN_FAILING if failing else Status.PASSED, reference=scenario.pool)
     head, thresholds = scenario.head, thresholds.of(scenario)
     if scenario.base_spoiled or (base is BaseUse.UNPROVEN and scenario.base.failures):
         base = BaseUse.NEVER

@@ -177,9 +177,11 @@ def suite_finding(
     # Repeats of suspects would bias the figures, so each scenario counts only the trials that all were given.
     extra = suite.rounds - num_runs
     unbiased = {
-        s: s.head.measures[PASS][: (s.num_runs or num_runs) + extra * (s in members)]
+        s: s.pool.measures[PASS]  # a replayed scenario's pool stands
+        if s.replayed
+        else s.head.measures[PASS][: thresholds.planned(s) + max(0, extra) * (s in members)]
         for s in assessments
-        if s.head.size
+        if (s.pool if s.replayed else s.head).size
     }
     references = {s: reference for s in unbiased if (reference := assessments[s].reference).size}
     differences = [mean(unbiased[s]) - mean(reference.measures[PASS]) for s, reference in references.items()]
@@ -194,19 +196,26 @@ def suite_finding(
         faults.append((Status.UNSCORED, excess.why))
     trials = {s.scenario_id: _all_trials(s, assessments[s]) for s in unbiased}
     head_only = num_runs > 1 or suite.status is not Status.PASSED
-    any_graded = any(scenario.graded for scenario in references)
+    live = {scenario: reference for scenario, reference in references.items() if not scenario.replayed}
+    # Only the live scenarios can differ, so their figures are scaled to the whole suite.
+    share = len(live) / len(references) if live else 0.0
+    interval = None if change is None else (0.0, 0.0)
+    if change is not None and live:
+        low, high = _interval(change / share, {scenario: unbiased[scenario] for scenario in live}, assessments)
+        interval = low * share, high * share
+    detectable = detectable_drop(list(live.values()), thresholds, any_graded=any(s.graded for s in live))
     return SuiteFinding(
         status=min((status for status, _ in faults), key=list(Status).index, default=Status.PASSED),
         reason="; ".join(words for _, words in faults),
         pass_rate=mean([mean(sample) for sample in unbiased.values()]) if unbiased else None,
         baseline_pass_rate=before,
         change=change,
-        interval=None if change is None else _interval(change, {s: unbiased[s] for s in references}, assessments),
+        interval=interval,
         p_value=suite.comparison.p_value if suite.comparison else None,
         pass_k=pass_k(list(unbiased.values() if head_only else trials.values())),
         flakiest=_flakiest(trials),
-        detectable_drop=detectable_drop(list(references.values()), thresholds, any_graded=any_graded),
-        advice=_TO_DETECT_LESS if references else "",
+        detectable_drop=detectable and detectable * share,
+        advice=_TO_DETECT_LESS if live else "",
         excused=excess.scenario_ids if excess else [],
         latency_p50_ms=load["latency_p50_ms"],
         latency_p95_ms=load["latency_p95_ms"],

@@ -78,9 +78,13 @@ class Thresholds:
         set_aside = policy.num_runs if live and policy.max_runs >= 2 * policy.num_runs else 0
         return cls(policy, level * SCENARIO_SHARE / size, level * (1 - SCENARIO_SHARE), set_aside)
 
+    def planned(self, scenario: ScenarioState) -> int:
+        """Returns how many trials the scenario gets whatever their results."""
+        return scenario.first_trials or scenario.num_runs or self.policy.num_runs
+
     def of(self, scenario: ScenarioState) -> "Thresholds":
-        """Adjusts these thresholds to a scenario that sets its own `num_runs` or has a large baseline."""
-        runs, large = scenario.num_runs or self.policy.num_runs, scenario.stored.size > _SMALL_BASELINE
+        """Adjusts these thresholds to a scenario that has its own number of planned trials, or a large baseline."""
+        runs, large = self.planned(scenario), scenario.stored.size > _SMALL_BASELINE
         if runs == self.policy.num_runs and not (large and self.set_aside):
             return self
         if (runs, large) not in self._adjusted:
