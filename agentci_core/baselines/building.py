@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from statistics import fmean
 from typing import Any
 
@@ -92,7 +93,13 @@ def _stands_for(pool: Pool, level: Pool) -> bool:
 
 
 def grow_pool(
-    result: ScenarioResult, old: Pool | None, kept: int, trials: Sequence[Trial], serial: int, judging_cost: float
+    result: ScenarioResult,
+    old: Pool | None,
+    kept: int,
+    trials: Sequence[Trial],
+    serial: int,
+    judging_cost: float,
+    sampled_at: datetime | None = None,
 ) -> Pool:
     """Builds a pool from the newest `kept` trials of `old` and then `trials`, which are some of the result's."""
     samples = Samples.of_trials(trials, result.measures)
@@ -113,6 +120,7 @@ def grow_pool(
         judges=result.judges,
         user_model=result.user_model,
         runs=runs,
+        sampled_at=sampled_at,
         passed=[int(value) for value in samples.measures[PASS]],
         crashed=[at for at, answered in enumerate(samples.measures[ANSWERED]) if not answered],
         crashes=[sorted(crash) for crash in dict.fromkeys(reversed(crashes))][:_MOST_CRASHES][::-1],

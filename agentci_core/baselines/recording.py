@@ -19,6 +19,7 @@ from agentci_core.gate.accepted_level import BELOW, LevelOutcome
 from agentci_core.gate.pooling import PoolPlanner
 from agentci_core.gate.samples import ScenarioState
 from agentci_core.model.baseline import Baseline, Lowering, Pool
+from agentci_core.model.replay import ReplayIndex
 from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.suite import Suite
 from agentci_core.model.trial import Trial
@@ -55,13 +56,15 @@ class Recording:
                 "accepted level's commit beside them. Something that both depend on is down or has changed.",
                 fix=f"Mend that and record again. If it will stay so, {self._how_to_accept}",
             )
-        if all(scenario.head.size == len(scenario.head.crashes) for scenario in scenarios):  # no trial gave an answer
+        if all(s.head.size == len(s.head.crashes) and not s.replayed for s in scenarios):  # no trial gave an answer
             trials = {result.scenario_id: result.trials for result in self.run.scenarios}
             partly_scored = any(t.is_reference and t.outcome == "answered" for some in trials.values() for t in some)
             return None if partly_scored else refusal(trials)
         return None
 
-    def baseline(self, commit: str | None, acceptances_after: str | None) -> Baseline:
+    def baseline(
+        self, commit: str | None, acceptances_after: str | None, replay: ReplayIndex | None = None
+    ) -> Baseline:
         """Builds the new baseline. `commit` is the one whose code was run, if that was exactly a commit's."""
         serial, previous, pooling = self._serial, self._previous, self.pooling
         old = previous.scenarios if previous else {}
@@ -82,7 +85,10 @@ class Recording:
             acceptances_after=acceptances_after,
         )
         baseline = new_baseline(self.run, pools, serial, new_level(level, pools, change))
-        baseline = baseline.model_copy(update={"left_out": within_size(self._left_out(), len(pooling.scenarios))})
+        left_out, models = within_size(self._left_out(), len(pooling.scenarios)), baseline.agent_models
+        if previous and any(scenario.replayed for scenario in pooling.scenarios):  # their models were not called
+            models = sorted({*models, *previous.agent_models})
+        baseline = baseline.model_copy(update={"left_out": left_out, "agent_models": models, "replay": replay})
         if previous and self._expired and (self.suite.filtered or None in map(pooling.kept, pooling.scenarios)):
             # Some of its pools were not renewed, and are as old as they were.
             return baseline.model_copy(update={"recorded_at": previous.recorded_at})
@@ -109,6 +115,8 @@ class Recording:
             "Clearly worse than the accepted level, without proof, so the pool stays as it was: %s.": self._names(
                 LevelOutcome.SUSPECT
             ),
+            "Unchanged, but together clearly worse than the accepted level today, so the pools stay as they were: "
+            "%s.": self._names(LevelOutcome.HELD) if self.run.overall.status is not Status.DRIFTED else [],
             "Trials of %s made no model call where others did, so they came from a cache and were not pooled. Switch "
             "off the agent's response cache while AgentCI runs it.": self._cached(),
             "Back at the accepted level: %s.": self._names(LevelOutcome.RECOVERED),
@@ -177,6 +185,8 @@ class Recording:
     def _grown(self, old: dict[str, Pool]) -> Iterator[tuple[str, Pool]]:
         cost, maybe_outage = judging_cost_per_trial(self.run), self._mostly(LevelOutcome.FELL_FROM_STORED)
         for scenario, result in zip(self.pooling.scenarios, self.run.scenarios, strict=True):
+            if scenario.replayed:
+                continue
             if maybe_outage and not scenario.stored and scenario.head.failures:
                 continue  # its first trials would set its level
             if pool := self._pool(scenario, result, old.get(scenario.scenario_id), cost):
@@ -187,7 +197,7 @@ class Recording:
         if kept is None and old and scenario.stored:
             return old.model_copy(update={"next_index": result.trials[-1].index + 1})
         trials = self._planned(scenario, result)
-        return grow_pool(result, old, kept or 0, trials, self._serial, cost) if trials else None
+        return grow_pool(result, old, kept or 0, trials, self._serial, cost, self.run.started_at) if trials else None
 
     def _left_out(self) -> Iterator[tuple[str, Pool]]:
         """Yields this run's trials of the scenarios whose pools stayed as they were, for the history."""

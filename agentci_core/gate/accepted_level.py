@@ -70,6 +70,17 @@ _UNEXPLAINED = frozenset(
 )
 
 
+class Replay(Enum):
+    """What replay showed of a scenario."""
+
+    UNKNOWN = auto()
+    """It was not replayed, or it differed."""
+    UNCHANGED = auto()
+    """It behaves as at the previous baseline, and its pool wants a trial."""
+    SETTLED = auto()
+    """It behaves as at the previous baseline, and its pool is full and recent."""
+
+
 @dataclass(frozen=True, slots=True)
 class PriorState:
     """A scenario's state before this run. The level's trials themselves are in the scenario's `stored`."""
@@ -84,6 +95,7 @@ class PriorState:
     """Whether it is below because the suite as a whole dropped."""
     edited: bool = False
     """Whether the level's trials are of an earlier version. The level's commit was not meant to pass this one."""
+    replay: Replay = Replay.UNKNOWN
 
 
 def clearly_below(now: Samples, level: Samples, thresholds: Thresholds) -> bool:
@@ -152,6 +164,14 @@ class LevelCheck:
         elif assessment.status is Status.PASSED:
             yield from self._check_scenarios(members if suite_first else ())
             yield from self._check_suite_gain([s for s in self._open(members) if not self._priors[s].edited])
+
+    def hold_after_bad_run(self, unchanged: Sequence[ScenarioState]) -> None:
+        """Keeps the trials of unchanged scenarios out of their pools, if together they are clearly below the level.
+
+        The push is not to blame, so nothing is repeated. But an outage must not become part of the baseline.
+        """
+        if SuiteTest(self._thresholds).assess(_scored(unchanged), base=False).urgent:
+            self.outcomes |= dict.fromkeys(unchanged, LevelOutcome.HELD)
 
     def apply_accepted_excuses(self) -> None:
         """Lowers the level where someone accepted a failure that both commits shared.

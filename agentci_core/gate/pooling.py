@@ -3,7 +3,16 @@
 from collections.abc import Iterable, Mapping
 
 from agentci_core.gate.acceptances import AcceptedOnMerge
-from agentci_core.gate.accepted_level import BELOW, LevelCheck, LevelOutcome, PriorState, Rounds, ask, clearly_below
+from agentci_core.gate.accepted_level import (
+    BELOW,
+    LevelCheck,
+    LevelOutcome,
+    PriorState,
+    Replay,
+    Rounds,
+    ask,
+    clearly_below,
+)
 from agentci_core.gate.samples import ScenarioState, TrialRequest, mean
 from agentci_core.gate.scenario_comparison import find_drops
 from agentci_core.gate.scenario_finding import scenario_finding
@@ -46,15 +55,18 @@ class PoolPlanner:
         """
         self.scenarios, self._priors, self._accept_all = list(priors), priors, accept_all
         only_drops = policy.model_copy(update={"limits": Limits(), "fail_on": "regression"})
+        afresh = {s for s in priors if accept_all or priors[s].below or (carried and carried.concerns(s.scenario_id))}
+        self._unchanged = {s for s in priors if priors[s].replay is not Replay.UNKNOWN} - afresh
         self.thresholds = Thresholds.for_suite(only_drops, len(priors))
         self.check = LevelCheck(priors, self.thresholds, carried)
         self.joining: dict[ScenarioState, range] = {}
         """The positions of the trials that join the pool. Repeats that a result prompted never do: they would bias it.
         """
         for scenario, prior in priors.items():
-            afresh = accept_all or prior.below or (carried and carried.concerns(scenario.scenario_id))
-            lacking = self.pool_size(scenario) - (0 if afresh else prior.kept)
-            self.joining[scenario] = range(max(scenario.num_runs or policy.num_runs, lacking))
+            planned = scenario.num_runs or policy.num_runs
+            lacking = self.pool_size(scenario) - (0 if scenario in afresh else prior.kept)
+            scenario.replayed = scenario in self._unchanged and prior.replay is Replay.SETTLED and lacking <= planned
+            self.joining[scenario] = range(0 if scenario.replayed else max(planned, lacking))
         self._rounds = self._plan()
 
     def next_trials(self) -> list[TrialRequest]:
@@ -73,6 +85,8 @@ class PoolPlanner:
 
     def kept(self, scenario: ScenarioState) -> int | None:
         """Returns how many of the pool's trials stay beside the new ones, or None if the pool is not to change."""
+        if scenario.replayed:
+            return None
         outcome = self.outcome(scenario)
         return self._priors[scenario].kept if outcome in _ADDS else 0 if outcome in _RESTARTS else None
 
@@ -81,9 +95,11 @@ class PoolPlanner:
         assessments = {scenario: self._assessment(scenario) for scenario in self.scenarios}
         whole = self.check.suite
         if whole.status is Status.PASSED:
-            whole = SuiteAssessment(Status.PASSED, min(span.stop for span in self.joining.values()), self.scenarios)
+            rounds = min((span.stop for span in self.joining.values() if span), default=0)
+            whole = SuiteAssessment(Status.PASSED, rounds, self.scenarios)
         overall = suite_finding(assessments, whole, self.thresholds, planned)
-        return [scenario_finding(scenario, assessment) for scenario, assessment in assessments.items()], overall
+        findings = ((scenario, scenario_finding(scenario, assessment)) for scenario, assessment in assessments.items())
+        return [each.model_copy(update={"replayed": True}) if s.replayed else each for s, each in findings], overall
 
     def _plan(self) -> Rounds:
         outcomes = self.check.outcomes
@@ -91,10 +107,14 @@ class PoolPlanner:
         outcomes |= {
             scenario: LevelOutcome.NEW for scenario in self.scenarios if scenario.marked or not scenario.stored
         }
-        with_level = [scenario for scenario in self.scenarios if scenario not in outcomes]
+        with_level = [scenario for scenario in self.scenarios if scenario not in outcomes and not scenario.replayed]
         if self._accept_all:
             outcomes |= dict.fromkeys(with_level, LevelOutcome.ACCEPTED)
         else:
+            # This push cannot have made an unchanged scenario worse. A new crash is tested, as replay never met it.
+            unchanged = {s for s in self._unchanged if s.stored.crashed or not s.head.crashed}
+            self.check.hold_after_bad_run([scenario for scenario in with_level if scenario in unchanged])
+            with_level = [scenario for scenario in with_level if scenario not in unchanged]
             yield from self.check.rounds(with_level)
             self.check.apply_accepted_excuses()
             self._replace_chosen_trials(with_level)
@@ -140,7 +160,8 @@ class PoolPlanner:
         head, level, outcome = scenario.head, scenario.stored, self.outcome(scenario)
         if outcome is LevelOutcome.UNSCORED:
             return Assessment(Status.UNSCORED, reference=level, remark=head.unscored or "")
-        as_it_is = Assessment(Status.KNOWN_FAILING if head.failures else Status.PASSED, reference=level)
+        failing = not level.passes if scenario.replayed else head.failures
+        as_it_is = Assessment(Status.KNOWN_FAILING if failing else Status.PASSED, reference=level)
         if outcome in _ADDS or outcome in (LevelOutcome.RECOVERED, LevelOutcome.HELD):
             return as_it_is
         if outcome is LevelOutcome.DRIFTED:

@@ -22,6 +22,8 @@ class Pool(Record):
     """Who played the simulated user."""
     runs: list[int]
     """The `Baseline.serial` at which each trial joined."""
+    sampled_at: AwareDatetime | None = None
+    """When the newest trial ran, if that is known. Replay can keep a pool as it is through many recordings."""
     passed: list[int]
     crashed: list[int] = Field(default_factory=list)
     """Not a column: the positions of the trials that crashed."""

@@ -90,8 +90,9 @@ class Baselines(Settings):
     """Whether S3 or the App keeps runs as well as baselines."""
     app_bucket: str | None = Field(None, pattern=r"^s3://[a-z0-9.-]+/repositories/\d+/?$")
     """Where `history` and `dashboard` read the App's runs: `s3://BUCKET/repositories/REPOSITORY_ID`."""
-    comparison: str = "last_5_runs"
-    """How many recordings a baseline keeps trials from, written like `last_5_runs`."""
+    comparison: str | None = None
+    """How many recordings a baseline keeps trials from, written like `last_5_runs`. By default it keeps each
+    scenario's newest 20 trials, or those of five recordings if they are more."""
     min_samples: PositiveInt = 5
     """The fewest trials that a baseline holds for each scenario."""
     min_score: float = Field(0.85, gt=0, le=1)
@@ -146,14 +147,20 @@ class Baselines(Settings):
 
     @field_validator("comparison")
     @classmethod
-    def _counts_runs(cls, comparison: str) -> str:
-        if not re.fullmatch(r"last_[1-9]\d{0,5}_runs?", comparison):
+    def _counts_runs(cls, comparison: str | None) -> str | None:
+        if comparison is not None and not re.fullmatch(r"last_[1-9]\d{0,5}_runs?", comparison):
             raise InvalidValueError("must say how many runs a baseline pools.", fix="Write it like `last_5_runs`.")
         return comparison
 
     @property
     def pooled_runs(self) -> int:
-        return int(self.comparison.split("_")[1])
+        """How many recordings a pool keeps all trials of."""
+        return int(self.comparison.split("_")[1]) if self.comparison else 5
+
+    @property
+    def pooled_trials(self) -> int:
+        """How many trials a pool grows to, at one a recording."""
+        return self.pooled_runs if self.comparison else 20
 
 
 class MustPass(Settings):
