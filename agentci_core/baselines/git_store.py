@@ -2,6 +2,9 @@
 
 The ref names a commit with no parent, which holds the newest baselines. So a fetch is bounded without `--depth`,
 which would make a full clone shallow. A save replaces that commit only if nobody else has, and else starts again.
+
+Each file of recordings has a ref and a parentless commit of its own, so that a run fetches only the one that it needs.
+The message of the baselines' commit says which baseline uses which, since older releases allow no other file in it.
 """
 
 import os
@@ -11,8 +14,9 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
+from agentci_core.baselines import replay_file
 from agentci_core.baselines.keys import entry_name, read_entry
 from agentci_core.model.baseline import Baseline
 from agentci_core.storage.documents import suite_key
@@ -32,6 +36,7 @@ _IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for part, value in (("NAME", "AgentCI"), ("EMAIL", "agentci@invalid"))
 }
+_FIXED_DATE = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2000-01-01T00:00:00Z")
 # These switch off whatever the user's own settings would add to a fetch or a push.
 _SETTINGS = ("-c", f"core.hooksPath={os.devnull}", "-c", "remote.origin.mirror=false")
 _FETCH = (
@@ -39,6 +44,8 @@ _FETCH = (
 )
 _PUSH = "push -q --no-follow-tags --no-signed --recurse-submodules=no"
 _LISTED = re.compile(r"100644 blob (\w+) +(\d+)\t(\d+)-([\w-]+\.json)")
+_USES = re.compile(rf"^(\w+) uses ({replay_file.DIGEST}) of (\d+) bytes$", re.MULTILINE)
+_RECORDINGS = "recordings"
 
 
 @dataclass(frozen=True)
@@ -47,10 +54,20 @@ class _Entry:
     size: int
     number: int
     name: str
+    recordings: str | None = None
+    """The digest of its recordings, while they are kept."""
+    recordings_size: int = 0
 
     @property
     def path(self) -> str:
         return f"{self.number:08}-{self.name}"
+
+
+@dataclass(frozen=True)
+class _RecordingsRef:
+    name: str
+    commit: str
+    written_at: int
 
 
 class GitStore:
@@ -58,18 +75,22 @@ class GitStore:
         self._repo = replace(repo, env={**repo.env, **_IDENTITY})
         self.has_origin = "origin" in repo.run("remote").split()
 
-    def save(self, baseline: Baseline) -> None:
+    def save(self, baseline: Baseline, recordings: bytes | None = None) -> list[str]:
         from agentci_core.redaction.stored import redact_stored  # a run that only reads does not pay for the import
 
+        baseline, notes = replay_file.write(baseline, recordings, self._put_recordings)
+        uses = (replay_file.digest_of(baseline), baseline.replay.size) if baseline.replay else (None, 0)
         suite, content = baseline.suite, redact_stored(baseline.to_json()).decode()
         blob = self._git("hash-object", "-w", "--stdin", stdin=content)
         tip, stalls = self._tip(suite), 0
         for _ in range(_ATTEMPTS):
-            entries = self._entries(suite, tip)
+            entries = self._with_recordings(self._entries(suite, tip), tip)
             number = entries[0].number + 1 if entries else 1
-            new = _Entry(blob, len(content.encode()), number, entry_name(baseline.commit))
+            new = _Entry(blob, len(content.encode()), number, entry_name(baseline.commit), *uses)
+            kept = _within_bounds([new, *(entry for entry in entries if entry.name != new.name)])
             try:
-                return self._swap(suite, tip, self._commit([new, *(e for e in entries if e.name != new.name)]))
+                self._swap(_ref(suite), tip, self._commit_baselines(kept))
+                return notes + self._remove_unused(suite, entries, kept)
             except GitError as error:
                 refusal = error.why
             time.sleep(random.uniform(0, _PAUSE_S))
@@ -86,6 +107,14 @@ class GitStore:
             fix=fix if self.has_origin else "Make the .git folder writable, or free some disk space.",
         )
 
+    def recordings(self, suite: str, digest: str) -> bytes | None:
+        ref = self._recordings_refs(suite).get(digest)
+        if not (commit := self._commit_at(ref.name) if ref else None):
+            return None
+        if int(self._git("cat-file", "-s", f"{commit}:{_RECORDINGS}")) > replay_file.MAX_BYTES:
+            return None
+        return self._repo.run_binary("cat-file", "blob", f"{commit}:{_RECORDINGS}")
+
     def find(self, suite: str, commits: Sequence[str]) -> Baseline | None:
         entries = {entry.name: entry for entry in self._entries(suite, self._tip(suite))}
         entry = next((entries[name] for name in map(entry_name, commits) if name in entries), None)
@@ -99,9 +128,49 @@ class GitStore:
         """Gives a function that reads each kept baseline, by its blob and newest first."""
         return {entry.blob: partial(self._read, suite, entry) for entry in self._entries(suite, self._tip(suite))}
 
+    def _put_recordings(self, suite: str, digest: str, content: bytes) -> None:
+        blob = self._repo.run_binary("hash-object", "-w", "--stdin", stdin=content).decode().strip()
+        # With a fixed date the same file gives the same commit, so a listing shows whether it is there and intact.
+        commit = self._commit({_RECORDINGS: blob}, "AgentCI recordings", env=_FIXED_DATE)
+        found = self._recordings_refs(suite).get(digest)
+        if not found:
+            self._swap(f"{_recordings_folder(suite)}{int(time.time())}-{digest}", None, commit)
+        elif found.commit != commit:  # it was damaged
+            self._swap(found.name, found.commit, commit)
+
+    def _recordings_refs(self, suite: str) -> dict[str, _RecordingsRef]:
+        """Lists the files of recordings, by digest."""
+        folder = _recordings_folder(suite)
+        if self.has_origin:
+            listing = self._git("ls-remote", "origin", f"{folder}*")
+        else:
+            listing = self._git("for-each-ref", "--format=%(objectname)%09%(refname)", folder)
+        found = re.findall(rf"^(\w+)\t({folder}(\d+)-({replay_file.DIGEST}))$", listing, re.MULTILINE)
+        return {digest: _RecordingsRef(name, commit, int(at)) for commit, name, at, digest in found}
+
+    def _with_recordings(self, entries: list[_Entry], tip: str | None) -> list[_Entry]:
+        """Adds to each entry what the commit's message says of its recordings."""
+        lines = _USES.findall(self._git("cat-file", "commit", tip)) if tip else []
+        uses = {blob: (digest, int(size)) for blob, digest, size in lines}
+        return [_Entry(e.blob, e.size, e.number, e.name, *uses.get(e.blob, (None, 0))) for e in entries]
+
+    def _remove_unused(self, suite: str, old: list[_Entry], new: list[_Entry]) -> list[str]:
+        before, after = (replay_file.kept(entry.recordings for entry in entries) for entries in (old, new))
+        if not (before or after):
+            return []
+        refs = cache(partial(self._recordings_refs, suite))
+        return replay_file.remove_unused(
+            lambda: {digest: ref.written_at for digest, ref in refs().items()},
+            lambda digest: self._delete(refs()[digest].name),
+            before=before,
+            after=after,
+        )
+
     def _tip(self, suite: str) -> str | None:
-        """Gives the commit that the suite's ref names now, on origin if there is one."""
-        ref = _ref(suite)
+        return self._commit_at(_ref(suite))
+
+    def _commit_at(self, ref: str) -> str | None:
+        """Gives the commit that a ref names now, on origin if there is one."""
         if not self.has_origin:
             if self._git("for-each-ref", ref) or (self._repo.root / self._git("rev-parse", "--git-path", ref)).exists():
                 return self._git("rev-parse", "--verify", ref)
@@ -164,16 +233,21 @@ class GitStore:
             entries.append(_Entry(match[1], int(match[2]), int(match[3]), match[4]))
         return sorted(entries, key=lambda entry: -entry.number)
 
-    def _commit(self, entries: list[_Entry]) -> str:
-        kept = entries[:KEPT]
-        while len(kept) > 1 and sum(entry.size for entry in kept) > KEPT_BYTES:
-            kept.pop()
-        tree = self._git("mktree", "-z", stdin="".join(f"100644 blob {entry.blob}\t{entry.path}\0" for entry in kept))
-        return self._git("commit-tree", "--no-gpg-sign", "-m", "AgentCI baselines", tree)
+    def _commit_baselines(self, entries: list[_Entry]) -> str:
+        uses = (f"{e.blob} uses {e.recordings} of {e.recordings_size} bytes" for e in entries if e.recordings)
+        return self._commit({entry.path: entry.blob for entry in entries}, "\n".join(["AgentCI baselines\n", *uses]))
 
-    def _swap(self, suite: str, old: str | None, new: str) -> None:
+    def _commit(self, blobs: dict[str, str], message: str, env: dict[str, str] | None = None) -> str:
+        """Makes a commit with no parent, from blobs by path."""
+        tree = self._git("mktree", "-z", stdin="".join(f"100644 blob {blob}\t{path}\0" for path, blob in blobs.items()))
+        repo = replace(self._repo, env={**self._repo.env, **(env or {})})
+        return repo.run("commit-tree", "--no-gpg-sign", "-m", message, tree)
+
+    def _delete(self, ref: str) -> None:
+        self._git(*([*_PUSH.split(), "origin", f":{ref}"] if self.has_origin else ["update-ref", "-d", ref]))
+
+    def _swap(self, ref: str, old: str | None, new: str) -> None:
         """Moves the ref to `new`, but only if it is still at `old`."""
-        ref = _ref(suite)
         if self.has_origin:
             self._git(*_PUSH.split(), f"--force-with-lease={ref}:{old or ''}", "origin", f"{new}:{ref}")
         else:
@@ -196,3 +270,26 @@ class GitStore:
 
 def _ref(suite: str) -> str:
     return f"refs/agentci/baselines/{suite_key(suite)}"
+
+
+def _recordings_folder(suite: str) -> str:
+    """Gives what the refs of a suite's recordings start with. Each goes on with its time and its digest."""
+    return f"refs/agentci/recordings/{suite_key(suite)}/"
+
+
+def _within_bounds(entries: list[_Entry]) -> list[_Entry]:
+    """Picks what fits in KEPT_BYTES: the newest baseline and its recordings, then older baselines, then theirs."""
+    newest = entries[0]
+    files = {newest.recordings: newest.recordings_size} if newest.recordings else {}
+    kept = entries[:KEPT]
+
+    def size() -> int:
+        return sum(entry.size for entry in kept) + sum(files.values())
+
+    while len(kept) > 1 and size() > KEPT_BYTES:
+        kept.pop()
+    sizes = {entry.recordings: entry.recordings_size for entry in kept}
+    for digest in replay_file.kept(entry.recordings for entry in kept):
+        if size() + sizes[digest] <= KEPT_BYTES:
+            files[digest] = sizes[digest]
+    return [entry if entry.recordings in files else replace(entry, recordings=None) for entry in kept]

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
+from agentci_core.baselines import replay_file
 from agentci_core.baselines.keys import entry_name, parse_baseline, read_entry
 from agentci_core.model.baseline import STAYS_LOCAL, Baseline
 from agentci_core.storage.documents import Unreadable, suite_key
@@ -15,23 +16,32 @@ from agentci_core.support.git import GitError, Repo
 # Names the entry saved last. File times would not survive a copy of the folder.
 _LATEST = "latest"
 _UNCOMMITTED = "uncommitted-"
+_RECORDINGS = "recordings"
+# Beside a baseline, a file with this suffix names its recordings, so that a save need not read the other baselines.
+_USES = ".uses"
 
 
 class LocalStore:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def save(self, baseline: Baseline) -> None:
+    def save(self, baseline: Baseline, recordings: bytes | None = None) -> list[str]:
         folder = self.folder(baseline.suite)
         name = (_UNCOMMITTED if baseline.changed_files else "") + entry_name(baseline.commit)
         try:
             state_folder(self._root)
+            baseline, notes = replay_file.write(baseline, recordings, self._put_recordings)
             write_atomically(folder / name, baseline.to_json(context=STAYS_LOCAL))
             write_atomically(folder / _LATEST, name)
+            return notes + _update_uses(folder / name, replay_file.digest_of(baseline))
         except OSError as error:
             why = f"The baseline cannot be written: {error.strerror}."
             fix = "Make this folder writable, or free some disk space."
             raise EvaluationError(why, file=folder, fix=fix) from error
+
+    def recordings(self, suite: str, digest: str) -> bytes | None:
+        path = self.folder(suite) / _RECORDINGS / digest
+        return path.read_bytes() if path.is_file() and path.stat().st_size <= replay_file.MAX_BYTES else None
 
     def find(self, suite: str, commits: Sequence[str], *, uncommitted: bool = False) -> Baseline | None:
         """Gives the baseline of the first of `commits` that has one.
@@ -63,6 +73,10 @@ class LocalStore:
     def folder(self, suite: str) -> Path:
         return self._root / ".agentci" / "baselines" / suite_key(suite)
 
+    def _put_recordings(self, suite: str, digest: str, content: bytes) -> None:
+        if self.recordings(suite, digest) != content:
+            write_atomically(self.folder(suite) / _RECORDINGS / digest, content)
+
     @contextmanager
     def _listing(self, suite: str) -> Iterator[set[str]]:
         folder = self.folder(suite)
@@ -76,6 +90,34 @@ class LocalStore:
         path = self.folder(suite) / name
         fix = "Delete the folder that holds it, then run `agentci baseline record`."
         return read_entry(path.read_bytes(), suite, name.removeprefix(_UNCOMMITTED), where=path, fix=fix)
+
+
+def _update_uses(entry: Path, digest: str | None) -> list[str]:
+    """Notes which recordings the baseline in `entry` uses, and removes those that are no longer kept."""
+    folder, uses = entry.parent, entry.with_suffix(_USES)
+
+    def kept() -> list[str]:
+        newest_first = sorted(_written_at(folder, f"*{_USES}").items(), key=lambda item: -item[1])
+        return replay_file.kept((folder / name).read_text("ascii", "replace") for name, _ in newest_first)
+
+    if not (folder / _RECORDINGS).is_dir():
+        return []
+    before = kept()
+    write_atomically(uses, digest or "")
+    return replay_file.remove_unused(
+        lambda: _written_at(folder / _RECORDINGS, "[0-9a-f]*"),
+        lambda unused: (folder / _RECORDINGS / unused).unlink(missing_ok=True),
+        before=before,
+        after=replay_file.kept([digest, *kept()]),
+    )
+
+
+def _written_at(folder: Path, pattern: str) -> dict[str, float]:
+    times = {}
+    for path in folder.glob(pattern):
+        with suppress(FileNotFoundError):  # another command removed it
+            times[path.name] = path.stat().st_mtime
+    return times
 
 
 def find_on_branch(store: LocalStore, name: str, ancestry: Sequence[str], repo: Repo | None) -> Baseline | None:

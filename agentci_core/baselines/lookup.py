@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Protocol, TypeVar, runtime_checkable
 
-from agentci_core.baselines import configs
+from agentci_core.baselines import configs, replay_file
 from agentci_core.baselines.git_store import GitStore
 from agentci_core.baselines.local_store import LocalStore, find_on_branch
 from agentci_core.baselines.store import BaselineStore
@@ -34,7 +35,7 @@ class Lookup:
     notes: list[str] = field(default_factory=list)
     missing: str = ""
     """Set if a shared store should have had a baseline and has none: what happened, and what to do next."""
-    read_recordings: Callable[[], bytes | None] = lambda: None
+    read_recordings: Callable[[], bytes | None] = field(default=lambda: None, compare=False)
     """Fetches the file that `baseline.replay` names. Gives None if it is missing, damaged or too large."""
 
 
@@ -51,29 +52,34 @@ def look_up(store: BaselineStore, suite: Suite, ancestry: Sequence[str], repo: R
         return find_on_branch(local, name, ancestry, repo) if local else store.find(name, ancestry)
 
     if baseline := _of_this_config(on_branch, suite):
-        return _found(suite, baseline, ancestry, _too_old(baseline, suite, ancestry))
+        return _found(store, suite, baseline, ancestry, _too_old(baseline, suite, ancestry))
     if local and (baseline := _before_renaming(local, suite, on_branch)):
-        return _found(suite, baseline, ancestry, f"it was recorded when the suite was named {baseline.suite!r}")
+        return _found(store, suite, baseline, ancestry, f"it was recorded when the suite was named {baseline.suite!r}")
     if not (local or suite.config.baselines.use_latest) or not (baseline := _of_this_config(store.latest, suite)):
         return (
             Lookup() if _is_on_this_machine(store) else _missing(store, suite, shallow=bool(repo and repo.is_shallow()))
         )
     if baseline.commit is None and not ancestry:  # recorded outside git, as this run is
-        return _found(suite, baseline, ancestry)
+        return _found(store, suite, baseline, ancestry)
     if repo and repo.is_shallow():
-        return _found(suite, baseline, ancestry, "this clone is too shallow to show that it is an ancestor's")
+        return _found(store, suite, baseline, ancestry, "this clone is too shallow to show that it is an ancestor's")
     if local and baseline.changed_files and baseline.commit in ancestry:
         return _found(
-            suite, baseline, ancestry, "it was recorded with uncommitted changes that are gone", other_branch=True
+            store,
+            suite,
+            baseline,
+            ancestry,
+            "it was recorded with uncommitted changes that are gone",
+            other_branch=True,
         )
-    return _found(suite, baseline, ancestry, "it is from another branch", other_branch=True)
+    return _found(store, suite, baseline, ancestry, "it is from another branch", other_branch=True)
 
 
 def look_up_commit(store: BaselineStore, suite: Suite, commit: str) -> Lookup:
     """Finds the baseline of exactly that commit. Any other would hide what changed in between."""
     baseline = _of_this_config(lambda name: store.find(name, [commit]), suite)
     if baseline and not baseline.dirty:
-        return _found(suite, baseline, [commit])
+        return _found(store, suite, baseline, [commit])
     if _is_on_this_machine(store):
         return Lookup()
     return Lookup(missing=f"The store has no baseline of {commit[:7]}. Run `agentci baseline record` at that commit.")
@@ -120,7 +126,13 @@ def _too_old(baseline: Baseline, suite: Suite, ancestry: Sequence[str]) -> str:
 
 
 def _found(
-    suite: Suite, baseline: Baseline, ancestry: Sequence[str], blocks_only: str = "", *, other_branch: bool = False
+    store: BaselineStore,
+    suite: Suite,
+    baseline: Baseline,
+    ancestry: Sequence[str],
+    blocks_only: str = "",
+    *,
+    other_branch: bool = False,
 ) -> Lookup:
     origin = BaselineOrigin(
         commit=baseline.commit,
@@ -134,7 +146,9 @@ def _found(
     if baseline.saved_at is None:  # the first release saved it, and did not mask the keys in `.env` files
         pools = {name: _with_secrets_masked(pool) for name, pool in baseline.scenarios.items()}
         baseline = baseline.model_copy(update={"scenarios": pools})
-    return Lookup(with_renamed(baseline, suite), origin)
+    return Lookup(
+        with_renamed(baseline, suite), origin, read_recordings=partial(replay_file.read, baseline, store.recordings)
+    )
 
 
 def _with_secrets_masked(pool: Pool) -> Pool:

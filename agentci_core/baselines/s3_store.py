@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
+from agentci_core.baselines import replay_file
 from agentci_core.baselines.keys import entry_name, read_entry
 from agentci_core.model.baseline import Baseline
 from agentci_core.redaction.stored import redact_stored
@@ -15,11 +16,14 @@ from agentci_core.support.errors import EvaluationError
 
 INDEXED = 10_000
 _INDEX = "index.json"
+_RECORDINGS = "recordings"
 
 
 class Entry(Indexed):
     name: str
     sha256: str = Field(pattern="^[0-9a-f]{64}$")
+    recordings: str | None = None
+    """The digest of the baseline's recordings, so that a save need not read the other baselines."""
 
     @property
     def key(self) -> str:
@@ -41,8 +45,21 @@ class S3Store:
     def __init__(self, bucket: Bucket) -> None:
         self._bucket = bucket
 
-    def save(self, baseline: Baseline) -> None:
-        self.save_content(baseline.suite, baseline.commit, redact_stored(baseline.to_json()))
+    def save(self, baseline: Baseline, recordings: bytes | None = None) -> list[str]:
+        baseline, notes = replay_file.write(baseline, recordings, self.put_recordings)
+        return notes + self.save_content(baseline, redact_stored(baseline.to_json()))
+
+    def recordings(self, suite: str, digest: str) -> bytes | None:
+        stored = self.recordings_folder(suite).get(digest, max_bytes=replay_file.MAX_BYTES)
+        return stored.content if stored else None
+
+    def has_recordings(self, suite: str, digest: str) -> bool:
+        """Whether the file is there and intact."""
+        content = self.recordings(suite, digest)
+        return content is not None and replay_file.is_intact(content, digest)
+
+    def put_recordings(self, suite: str, digest: str, content: bytes) -> None:
+        self.recordings_folder(suite).update(digest, lambda _: content)  # writes only if it is missing or damaged
 
     def find(self, suite: str, commits: Sequence[str]) -> Baseline | None:
         return self._read(suite, self.locate(suite, commits))
@@ -62,13 +79,17 @@ class S3Store:
             "check the prefix in baselines.store."
         )
 
-    def save_content(self, suite: str, commit: str | None, content: bytes) -> None:
-        folder = self.folder(suite)
-        entry = Entry(name=entry_name(commit), sha256=hashlib.sha256(content).hexdigest())
+    def save_content(self, baseline: Baseline, content: bytes) -> list[str]:
+        """Saves `content`, which is the baseline's JSON. Removes unused recordings, and returns notes on that."""
+        folder, digest = self.folder(baseline.suite), replay_file.digest_of(baseline)
+        entry = Entry(name=entry_name(baseline.commit), sha256=hashlib.sha256(content).hexdigest(), recordings=digest)
+        before: list[str] = []
+        after: list[str] = []
 
         def add(old: bytes | None) -> bytes:
             index = _Baselines.read(old or b"", folder.url(_INDEX))
             entries = [entry, *(other for other in index.entries if other.name != entry.name)]
+            before[:], after[:] = (replay_file.kept(e.recordings for e in some) for some in (index.entries, entries))
             return index.model_copy(update={"entries": entries[:INDEXED]}).encode()
 
         # In this order a save may stop anywhere, and objects without an index can only mean damage.
@@ -76,6 +97,15 @@ class S3Store:
             folder.create(_INDEX, _Baselines(entries=[]).encode())
         folder.update(entry.key, lambda _: content)  # an object that is there is written only if it was damaged
         folder.update(_INDEX, add)
+        if not (before or after):
+            return []
+        files = self.recordings_folder(baseline.suite)
+        return replay_file.remove_unused(
+            lambda: {key: at.timestamp() for key, (_, at) in files.listing().items()},
+            files.delete,
+            before=before,
+            after=after,
+        )
 
     def locate(self, suite: str, commits: Sequence[str] | None) -> Entry | None:
         """Finds the entry of the first of `commits` that has one, or without them the latest."""
@@ -85,6 +115,9 @@ class S3Store:
 
     def folder(self, suite: str) -> Bucket:
         return self._bucket.under(f"baselines/{suite_key(suite)}")
+
+    def recordings_folder(self, suite: str) -> Bucket:
+        return self.folder(suite).under(_RECORDINGS)
 
     def _read(self, suite: str, entry: Entry | None) -> Baseline | None:
         if entry is None:

@@ -11,9 +11,15 @@ from agentci_core.support.git import Repo
 
 
 def save_baseline(
-    store: BaselineStore, suite: Suite, baseline: Baseline, *, previous: Baseline | None, repo: Repo | None = None
-) -> None:
-    """Saves a baseline under its suite's name in the store.
+    store: BaselineStore,
+    suite: Suite,
+    baseline: Baseline,
+    recordings: bytes | None = None,
+    *,
+    previous: Baseline | None,
+    repo: Repo | None = None,
+) -> list[str]:
+    """Saves a baseline and its recordings under its suite's name in the store, and returns the store's notes.
 
     `previous` is the baseline that it builds on. `repo` is the developer's clone, which may have changes.
     """
@@ -27,7 +33,7 @@ def save_baseline(
         "changed_files": changed,
         "saved_at": datetime.now(UTC),
     }
-    store.save(baseline.model_copy(update=fields))
+    return store.save(baseline.model_copy(update=fields), recordings)
 
 
 def _name_in_store(store: BaselineStore, suite: Suite, previous: Baseline | None) -> str:

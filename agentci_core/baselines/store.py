@@ -17,8 +17,14 @@ class BaselineStore(Protocol):
     None means that there is no baseline. A store that cannot tell raises EvaluationError.
     """
 
-    def save(self, baseline: Baseline) -> None:
-        """Replaces the baseline of the same suite and commit."""
+    def save(self, baseline: Baseline, recordings: bytes | None = None) -> list[str]:
+        """Replaces the baseline of the same suite and commit. Returns notes on what went wrong with recordings.
+
+        `recordings` is the file that `baseline.replay` names. Without it, the one that the store has is kept.
+        """
+
+    def recordings(self, suite: str, digest: str) -> bytes | None:
+        """Gives a file of recordings, unchecked. Read it through `replay_file.read`."""
 
     def find(self, suite: str, commits: Sequence[str]) -> Baseline | None:
         """Gives the baseline of the first of `commits` that has one."""

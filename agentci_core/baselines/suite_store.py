@@ -76,9 +76,11 @@ class SuiteStore:
             why = "There are uncommitted changes, and this baseline would replace the commit's own for everyone."
             raise InputError(why, fix="Commit them, or add `--set baselines.store=local`.")
 
-    def save(self, baseline: Baseline, previous: Baseline | None = None) -> None:
+    def save(
+        self, baseline: Baseline, recordings: bytes | None = None, *, previous: Baseline | None = None
+    ) -> list[str]:
         try:
-            save_baseline(self.store, self.suite, baseline, previous=previous, repo=self.repo)
+            return save_baseline(self.store, self.suite, baseline, recordings, previous=previous, repo=self.repo)
         except EvaluationError as error:
             error.fix += f" The trials are not lost: `agentci baseline set {baseline.run_id}` stores them."
             raise
@@ -101,9 +103,9 @@ class SuiteStore:
             raise InputError(why, fix="Choose a run of a commit, or add `--set baselines.store=local`.")
         baseline = baseline_of_run(run, previous)
         if run.commit != head:
-            self.save(baseline_of_run(run, own) if own else baseline, previous)
+            self.save(baseline_of_run(run, own) if own else baseline, previous=previous)
             # Filed under today's commit too, or a nearer baseline would go on being used.
-            self.save(baseline.model_copy(update={"commit": head, "dirty": True}), previous)
+            self.save(baseline.model_copy(update={"commit": head, "dirty": True}), previous=previous)
         else:
-            self.save(baseline, previous)
+            self.save(baseline, previous=previous)
         return baseline, previous

@@ -103,7 +103,7 @@ class LevelCommits:
 class RecordBaseline:
     """Adds trials to the baseline's pools, and saves the result even if it is below the accepted level."""
 
-    save: Callable[[Baseline], None]
+    save: Callable[[Baseline], object]
     commit: str | None = None
     """None outside git, and with uncommitted changes."""
     older: OlderCommits | None = None

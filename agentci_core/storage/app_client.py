@@ -51,19 +51,23 @@ class AppClient:
 
     def ask(self, model: type[R], *request: Any, **options: Any) -> R:
         """Calls the App, and validates its reply as `model`."""
+        return self.read(model, self.call(*request, **options))
+
+    def read(self, model: type[R], reply: Any) -> R:
+        """Validates a reply of the App as `model`."""
         try:
-            return validate(model, self.call(*request, **options))
+            return validate(model, reply)
         except Unreadable as error:
             fix = "Check that this is the App's address, and that the App is up to date."
             raise AppError(f"The App's answer cannot be read: {error}.", file=self.url, fix=fix) from None
 
-    def send(self, method: str, path: str, content: bytes) -> Any:
+    def send(self, method: str, path: str, content: bytes, *, params: dict[str, Any] | None = None) -> Any:
         """Sends content of any size, to a route that reads it with `api.uploads.receive`."""
         if len(content) <= INLINE_BYTES:
-            return self.call(method, path, content)
+            return self.call(method, path, content, params=params)
         form = self.ask(UploadForm, "POST", "/api/v1/uploads", {"size": len(content)})
         self._request("The App's bucket", "POST", form.url, data=form.fields, files={"file": content})
-        return self.call(method, path, params={"upload": form.id})
+        return self.call(method, path, params={**(params or {}), "upload": form.id})
 
     def download(self, link: str) -> bytes:
         """Fetches a presigned link that the App gave."""

@@ -30,7 +30,8 @@ _CREDENTIALS = (
 _FIXES = {
     "NoSuchBucket": "Check the bucket's name, or create it.",
     "AccessDenied": (
-        "Allow s3:GetObject, s3:PutObject to write, and s3:ListBucket, without which S3 reports a missing key as this."
+        "Allow s3:GetObject, s3:PutObject to write, s3:DeleteObject to remove, and s3:ListBucket, without which S3 "
+        "reports a missing key as this."
     ),
     **dict.fromkeys(
         ("NoCredentialsError", "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"),
@@ -80,14 +81,18 @@ class Bucket:
     def url(self, key: str = "") -> str:
         return f"s3://{self.name}/{self._prefix}{key}"
 
-    def get(self, key: str) -> Stored | None:
+    def get(self, key: str, *, max_bytes: int | None = None) -> Stored | None:
+        """Reads a key. One that holds more than `max_bytes` is not read, and counts as missing."""
         from botocore.exceptions import FlexibleChecksumError, IncompleteReadError, ResponseStreamingError
 
         with self._reaching(key, "read") as s3:
 
-            def fetch() -> Stored:
+            def fetch() -> Stored | None:
                 reply = self._in_time(partial(s3.get_object, **self._address(key)))
                 etag = _from_s3(reply, "ETag")
+                if max_bytes is not None and reply.get("ContentLength", 0) > max_bytes:
+                    reply["Body"].close()
+                    return None
                 return Stored(self._in_time(reply["Body"].read, reply.get("ContentLength", 0)), etag)
 
             def is_broken_body(error: Exception) -> bool:

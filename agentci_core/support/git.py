@@ -26,8 +26,12 @@ class GitError(EvaluationError):
     """A git command failed."""
 
 
-def _failed_transiently(done: subprocess.CompletedProcess[str]) -> bool:
-    return bool(done.returncode and _TRANSIENT.search(done.stderr)) and "too slow" not in done.stderr
+def _failed_transiently(done: subprocess.CompletedProcess[bytes]) -> bool:
+    return bool(done.returncode and _TRANSIENT.search(_text(done.stderr))) and b"too slow" not in done.stderr
+
+
+def _text(output: bytes) -> str:
+    return output.decode(errors="surrogateescape").replace("\r\n", "\n").replace("\r", "\n")
 
 
 @dataclass(frozen=True)
@@ -49,19 +53,21 @@ class Repo:
 
         Retries a transient server error. Raises GitError.
         """
+        return _text(self.run_binary(*arguments, stdin=stdin.encode(errors="surrogateescape"))).removesuffix("\n")
+
+    def run_binary(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        """Runs git as `run` does, and changes no byte of its input or output."""
         done = retry(lambda: self._run(arguments, stdin), pauses=_PAUSES_S, on_result=_failed_transiently)
         if done.returncode:
-            raise GitError(f"git {arguments[0]} failed: {excerpt(done.stderr.strip(), 600)}")
-        return done.stdout.removesuffix("\n")
+            raise GitError(f"git {arguments[0]} failed: {excerpt(_text(done.stderr).strip(), 600)}")
+        return done.stdout
 
-    def _run(self, arguments: tuple[str, ...], stdin: str) -> subprocess.CompletedProcess[str]:
+    def _run(self, arguments: tuple[str, ...], stdin: bytes) -> subprocess.CompletedProcess[bytes]:
         try:
             return subprocess.run(
                 ["git", "-C", self.root, *arguments],
                 input=stdin,
                 capture_output=True,
-                encoding="utf-8",
-                errors="surrogateescape",
                 env={**_DEFAULTS, **os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **self.env},
                 timeout=_TIMEOUT_S,
             )

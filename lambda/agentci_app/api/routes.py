@@ -49,6 +49,9 @@ def routes(bucket: Bucket, verifier: Verifier, default_branch: DefaultBranch) ->
     def offer(caller: Caller, _: Request, content: bytes) -> UploadForm:
         return uploads.offer(bucket, caller.claims, validate(_Offer, decode(content)).size)
 
+    def save_recordings(caller: Caller, request: Request, content: bytes) -> None:
+        baselines.save_recordings(caller, request.query_params, content)
+
     def place(request: Request) -> runs.PartAddress:
         return validate(runs.PartAddress, request.path_params)
 
@@ -59,6 +62,8 @@ def routes(bucket: Bucket, verifier: Verifier, default_branch: DefaultBranch) ->
     return [
         route("POST", "/baselines/lookup", lambda caller, _, content: baselines.look_up(caller, content)),
         route("POST", "/baselines", lambda caller, _, content: baselines.save(caller, content), fresh=True),
+        route("POST", "/recordings/lookup", lambda caller, _, content: baselines.look_up_recordings(caller, content)),
+        route("POST", "/recordings", save_recordings, fresh=True),
         route("POST", "/uploads", offer),
         route("GET", "/runs", lambda caller, request, _: runs.summaries(caller, page(request))),
         route("GET", part, lambda caller, request, _: runs.parts(caller, place(request))),
