@@ -5,7 +5,7 @@ from itertools import islice
 
 from pydantic import Field
 
-from agentci_core.model.base import CommentRecord, Record
+from agentci_core.model.base import CommentRecord, Record, empty_list
 from agentci_core.model.verdict import Verdict
 
 MOST_RETESTED = 30
@@ -52,7 +52,7 @@ class Blockers(Record):
     """Set if the suite as a whole regressed."""
     limits: dict[str, float] = Field(default_factory=dict)
     """The figures that were over their limits."""
-    excused: list[str] = Field(default_factory=list)
+    excused: list[str] = Field(default_factory=empty_list)
     """Set if the run excused too much: the scenarios in question, or as many of them as a comment has room for."""
     excused_count: int = 0
 

@@ -11,6 +11,11 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
+def empty_list() -> list[Any]:
+    """The default factory for lists. Pydantic parses the signature of `list` itself anew for each field, slowly."""
+    return []
+
+
 class Settings(BaseModel):
     """Written by users, so an unknown key is a mistake."""
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, Field, FiniteFloat, JsonValue, SerializationInfo, field_serializer
 
-from agentci_core.model.base import Record
+from agentci_core.model.base import Record, empty_list
 from agentci_core.model.drift import StoredWatch
 from agentci_core.model.replay import ReplayIndex
 
@@ -25,9 +25,9 @@ class Pool(Record):
     sampled_at: AwareDatetime | None = None
     """When the newest trial ran, if that is known. Replay can keep a pool as it is through many recordings."""
     passed: list[int]
-    crashed: list[int] = Field(default_factory=list)
+    crashed: list[int] = Field(default_factory=empty_list)
     """Not a column: the positions of the trials that crashed."""
-    crashes: list[list[str]] = Field(default_factory=list)
+    crashes: list[list[str]] = Field(default_factory=empty_list)
     """The signature of each distinct crash among them. Older baselines have none."""
     calls_model: bool = False
     """Whether a trial was seen to call a model. A repeat that calls none then came from a cache."""
@@ -38,7 +38,7 @@ class Pool(Record):
     next_index: int
     """Later trials are numbered from here, so that no cached judgement joins the pool twice."""
     answer: str = ""
-    replies: list[str] = Field(default_factory=list)
+    replies: list[str] = Field(default_factory=empty_list)
     """The sample's reply in each turn of a scripted conversation."""
     tools: list[str] | None = None
     arguments: list[dict[str, JsonValue]] | None = None
@@ -73,11 +73,11 @@ class AcceptedLevel(Record):
     """The scenarios whose level was set at another commit, and that commit."""
     scenarios: dict[str, Pool] = Field(default_factory=dict)
     """The level's trials. A scenario that is not here has them in its own pool."""
-    below: list[str] = Field(default_factory=list)
+    below: list[str] = Field(default_factory=empty_list)
     """The scenarios in which the default branch fell from the level, and nobody has accepted that."""
-    fell_together: list[str] = Field(default_factory=list)
+    fell_together: list[str] = Field(default_factory=empty_list)
     """Those of `below` that are there because the suite as a whole fell. They recover together."""
-    lowerings: list[Lowering] = Field(default_factory=list)
+    lowerings: list[Lowering] = Field(default_factory=empty_list)
     """The newest 20, oldest first."""
     acceptances_after: str | None = None
     """Set while the acceptances of the pull requests that were merged after this commit are still to be applied."""
@@ -91,7 +91,7 @@ class Baseline(Record):
     commit: str | None
     dirty: bool = False
     """Whether the tracked files differed from `commit`."""
-    changed_files: list[str] = Field(default_factory=list)
+    changed_files: list[str] = Field(default_factory=empty_list)
     """Which ones, in the local store. It keeps such a baseline beside the commit's own."""
     config: str | None = None
     """The name of the config's file. Older baselines have none."""
@@ -103,8 +103,8 @@ class Baseline(Record):
     run_id: str
     serial: int = 1
     """How many runs have led to this baseline."""
-    judges: list[str] = Field(default_factory=list)
-    agent_models: list[str] = Field(default_factory=list)
+    judges: list[str] = Field(default_factory=empty_list)
+    agent_models: list[str] = Field(default_factory=empty_list)
     """The models that the agent's own code was seen to ask for."""
     scenarios: dict[str, Pool]
     left_out: dict[str, Pool] = Field(default_factory=dict)

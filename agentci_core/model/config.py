@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from agentci_core.model.base import Fraction, Settings
+from agentci_core.model.base import Fraction, Settings, empty_list
 from agentci_core.model.judges import Judges, ListedPrice, ModelRef
 from agentci_core.support.errors import InvalidValueError
 from agentci_core.support.urls import is_confidential
@@ -260,18 +260,18 @@ class Config(Policy):
     replay: bool = True
     """Whether a baseline keeps the agent's model calls, so that a change pays only for the scenarios that it
     touches."""
-    replay_hosts: list[str] = Field(default_factory=list)
+    replay_hosts: list[str] = Field(default_factory=empty_list)
     """Hosts besides the public providers' whose replies may be replayed, each as `HOST` or `HOST:PORT`. List one only
     if no pull request can change the model behind it."""
-    tools: list[str] = Field(default_factory=list)
+    tools: list[str] = Field(default_factory=empty_list)
     """The import paths of the plain functions that a Python agent uses as tools, so that AgentCI can observe and mock
     them."""
     follows_mocks: bool = False
     """Declares that a command or service answers its tool calls from the request's `tool_mocks`."""
 
-    scenarios_path: list[str] = Field(default_factory=list)
+    scenarios_path: list[str] = Field(default_factory=empty_list)
     """The files, folders or globs that hold the scenarios. An entry that starts with `!` leaves files out."""
-    checks: list[dict[str, Any]] = Field(default_factory=list)
+    checks: list[dict[str, Any]] = Field(default_factory=empty_list)
     """Checks that are added to every scenario."""
 
     concurrency: PositiveInt = 16
@@ -280,7 +280,7 @@ class Config(Policy):
     """The seconds that the agent has for one answer."""
     isolate: bool = False
     """Whether every trial gets a new process."""
-    run_first: list[str] = Field(default_factory=list)
+    run_first: list[str] = Field(default_factory=empty_list)
     """Tags whose scenarios run first. If one of them blocks, the rest are not run. Each tag must be on some
     scenario."""
     budget_usd: NonNegativeFloat | None = None

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import AwareDatetime, Field
 
 from agentci_core.model.acceptance import MeanChange
-from agentci_core.model.base import Record
+from agentci_core.model.base import Record, empty_list
 from agentci_core.model.verdict import Tally
 
 DriftKind = Literal["pass rate", "graded scores"]
@@ -93,7 +93,7 @@ class WatchHistory(Record):
 
     reference: Moment
     """When the suite's level was last set."""
-    readings: list[ScheduledRun] = Field(default_factory=list)
+    readings: list[ScheduledRun] = Field(default_factory=empty_list)
     """Oldest first."""
     alarm: Alarm | None = None
     ending: AlarmEnd | None = None

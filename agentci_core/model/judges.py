@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from agentci_core.model.base import Fraction, Settings
+from agentci_core.model.base import Fraction, Settings, empty_list
 
 
 class Price(Settings):
@@ -53,10 +53,10 @@ class ModelRef(Settings):
 class Judges(Settings):
     """The models that grade answers, and how they are asked."""
 
-    models: list[ModelRef] = Field(default_factory=list)
+    models: list[ModelRef] = Field(default_factory=empty_list)
     """The judges that vote on each answer. One is enough, and an odd number is best. By default they are chosen from
     the keys in the environment."""
-    fallbacks: list[ModelRef] = Field(default_factory=list)
+    fallbacks: list[ModelRef] = Field(default_factory=empty_list)
     """Models that stand in, in this order, for judges that are down."""
     screen_model: ModelRef | None = None
     """A cheap model that grades first, so that clear passes need no other judge."""

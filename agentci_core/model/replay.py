@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from agentci_core.model.base import Record
+from agentci_core.model.base import Record, empty_list
 
 
 class DifferenceKind(StrEnum):
@@ -32,8 +32,8 @@ class Difference(Record):
     """Which of the trial's model calls differed, from 1."""
     field: str = ""
     """What differed, by name only, such as "the system prompt" or "the result of get_order"."""
-    removed: list[str] = Field(default_factory=list)
-    added: list[str] = Field(default_factory=list)
+    removed: list[str] = Field(default_factory=empty_list)
+    added: list[str] = Field(default_factory=empty_list)
     """With `removed`, the lines that the model saw differently, where the old request could be had."""
     tracked: bool = False
     """Whether all of those lines stand in tracked files. Only then may they leave the machine."""

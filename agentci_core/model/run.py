@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AwareDatetime, Field, FiniteFloat, JsonValue, PlainSerializer
 
-from agentci_core.model.base import Record
+from agentci_core.model.base import Record, empty_list
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.shard import Handover, Shard
 from agentci_core.model.trial import Trial
@@ -30,7 +30,7 @@ class ScenarioInfo(Record):
     scenario_id: str
     description: str = ""
     category: str = ""
-    tags: list[str] = Field(default_factory=list)
+    tags: list[str] = Field(default_factory=empty_list)
     file: str
     line: int
     input: str
@@ -64,7 +64,7 @@ class RunHeader(Record):
     against: str | None = None
     """The commit of the `base` trials."""
     compared_with: BaselineOrigin | None = None
-    judges: list[str] = Field(default_factory=list)
+    judges: list[str] = Field(default_factory=empty_list)
     policy: dict[str, object] = Field(default_factory=dict)
     """The values of `Policy` that the gate used."""
     command: list[str] = Field(default_factory=lambda: ["agentci", "eval"])
@@ -81,12 +81,12 @@ class ScenarioResult(Finding, ScenarioInfo):
     """One scenario in a stored run: the gate's finding, the baseline's sample answer, and the trials."""
 
     baseline_output: str | None = None
-    baseline_replies: list[str] = Field(default_factory=list)
+    baseline_replies: list[str] = Field(default_factory=empty_list)
     baseline_tools: list[str] | None = None
     baseline_arguments: list[dict[str, JsonValue]] | None = None
-    trials: _TrialList = Field(default_factory=list)
-    base_trials: _TrialList = Field(default_factory=list)
-    replays: _TrialList = Field(default_factory=list)
+    trials: _TrialList = Field(default_factory=empty_list)
+    base_trials: _TrialList = Field(default_factory=empty_list)
+    replays: _TrialList = Field(default_factory=empty_list)
     """The head's runs on recorded replies. They can only show that nothing changed, and count in no figure."""
 
     def with_trials(self, head: Sequence[Trial], base: Sequence[Trial], replays: Sequence[Trial] = ()) -> Self:
@@ -118,9 +118,9 @@ class Run(RunHeader):
     score: float | None = None
     duration_s: FiniteFloat = 0
     overall: SuiteFinding = Field(default_factory=SuiteFinding)
-    notes: list[str] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=empty_list)
     """Plain text for every report: a dropped screen, removed scenarios, why the base could not be used."""
-    note_kinds: list[NoteKind] = Field(default_factory=list)
+    note_kinds: list[NoteKind] = Field(default_factory=empty_list)
     """The kind of each note, in order. Notes past the end of this list are remarks."""
     usage: Usage = Field(default_factory=Usage)
     scenarios: list[ScenarioResult] = Field(repr=False)  # asyncio.run takes the repr of what it returns, twice

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from agentci_core.model.arguments import Arguments
-from agentci_core.model.base import Settings
+from agentci_core.model.base import Settings, empty_list
 from agentci_core.model.judges import ModelRef
 from agentci_core.model.mocks import ToolMock
 from agentci_core.support.errors import InvalidValueError, MissingInput
@@ -153,7 +153,7 @@ class Turn(Settings):
     """A correct reply in this turn. The agent never sees it."""
     expected_tool_calls: list[ExpectedCall] | None = None
     """The calls that the agent must make in this turn. An empty list allows none."""
-    checks: list[SerializeAsAny[Check]] = Field(default_factory=list)
+    checks: list[SerializeAsAny[Check]] = Field(default_factory=empty_list)
     """Checks on this turn's reply and calls."""
     rubric: Rubric | None = None
     """Criteria that the judges grade for this turn."""
@@ -204,11 +204,11 @@ class Scenario(Settings):
     """A label for people. Judges see it too."""
     category: str = ""
     """A label that groups scenarios in trends and for `triggers.eval_suite`."""
-    tags: list[str] = Field(default_factory=list)
+    tags: list[str] = Field(default_factory=empty_list)
     """Labels that `--tag` and `run_first` select by."""
-    conversation: list[Message] = Field(default_factory=list)
+    conversation: list[Message] = Field(default_factory=empty_list)
     """The messages so far, in place of `input`."""
-    turns: list[Turn] = Field(default_factory=list)
+    turns: list[Turn] = Field(default_factory=empty_list)
     """What the user says in each turn of a scripted conversation."""
     simulated_user: SimulatedUser | None = None
     """A model that plays the user for several turns."""
@@ -233,7 +233,7 @@ class Scenario(Settings):
     this."""
     timeout: PositiveFloat | None = None
     """The seconds that the agent has for one answer, in place of the config's value."""
-    checks: list[SerializeAsAny[Check]] = Field(default_factory=list)
+    checks: list[SerializeAsAny[Check]] = Field(default_factory=empty_list)
     """Checks on the answer, in addition to the suite's."""
     rubric: Rubric | None = None
     """Criteria that the judges grade."""

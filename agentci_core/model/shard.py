@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from agentci_core.model.base import Record
+from agentci_core.model.base import Record, empty_list
 from agentci_core.model.baseline import Baseline, BaselineOrigin
 
 
@@ -19,7 +19,7 @@ class Plan(Record):
     against: str | None = None
     baseline: Baseline | None = None
     origin: BaselineOrigin | None = None
-    notes: list[str] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=empty_list)
     missing: str = ""
 
 
@@ -38,10 +38,10 @@ class Handover(Record):
     """Its baseline holds this shard's scenarios alone."""
     terms: dict[str, str]
     """All that the shards and the merge must have in common, by name."""
-    only: list[str] = Field(default_factory=list)
-    tags: list[str] = Field(default_factory=list)
+    only: list[str] = Field(default_factory=empty_list)
+    tags: list[str] = Field(default_factory=empty_list)
     billable_usd: float = 0
     """The cost, and the most that lost requests may add to it."""
-    unaffordable: list[tuple[str, int]] = Field(default_factory=list)
+    unaffordable: list[tuple[str, int]] = Field(default_factory=empty_list)
     """The scenario and index of each trial that this shard's part of the budget did not cover."""
     screen_doubted: bool = False

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field, FiniteFloat, JsonValue, field_validator
 
-from agentci_core.model.base import Record
+from agentci_core.model.base import Record, empty_list
 from agentci_core.model.replay import Difference
 
 Side = Literal["head", "base", "replay"]
@@ -62,7 +62,7 @@ class Answer(Record):
     error: str | None = None
     over_budget: bool = Field(False, exclude_if=operator.not_)
     """Whether the agent was not called, or not to the end, because `budget_usd` did not cover it."""
-    transcript: list["Exchange"] = Field(default_factory=list)
+    transcript: list["Exchange"] = Field(default_factory=empty_list)
     """A conversation's turns. The other fields are then those of the whole."""
 
     @property
@@ -95,7 +95,7 @@ class CriterionScore(Record):
     weight: float = 1
     score: float
     reason: str = ""
-    votes: list[Vote] = Field(default_factory=list)
+    votes: list[Vote] = Field(default_factory=empty_list)
 
 
 class Score(Record):
@@ -107,8 +107,8 @@ class Score(Record):
     reason: str = ""
     weight: float = 1
     threshold: float | None = None
-    criteria: list[CriterionScore] = Field(default_factory=list)
-    judges: list[str] = Field(default_factory=list)
+    criteria: list[CriterionScore] = Field(default_factory=empty_list)
+    judges: list[str] = Field(default_factory=empty_list)
     agreement: float | None = None
     stand_in: Literal["screen", "fallback"] | None = None
     """Set when the configured panel did not give this score. It is never compared with the panel's."""
@@ -130,7 +130,7 @@ class Trial(Answer):
     """Run side by side with a trial of the other commit, so that a provider's bad minute hit both."""
     difference: Difference | None = Field(None, exclude_if=operator.not_)
     """Set on a replay that departed from its recording."""
-    scores: list[Score] = Field(default_factory=list)
+    scores: list[Score] = Field(default_factory=empty_list)
     passed: bool | None = None
     """False once anything failed; None when nothing failed but something is unscored."""
     score: float | None = None

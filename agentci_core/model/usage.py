@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from agentci_core.model.base import Record
+from agentci_core.model.base import Record, empty_list
 
 
 class ModelUsage(Record):
@@ -36,8 +36,8 @@ class Usage(Record):
     cache_hits: int = 0
     cost_usd: float = 0
     """All known spending. Whatever `unpriced` names is missing from it."""
-    unpriced: list[str] = Field(default_factory=list)
+    unpriced: list[str] = Field(default_factory=empty_list)
     estimated_cost_usd: float | None = None
     models: dict[str, ModelUsage] = Field(default_factory=dict)
-    agent_models: list[str] = Field(default_factory=list)
+    agent_models: list[str] = Field(default_factory=empty_list)
     """The models that the agent's own code was seen to ask for."""

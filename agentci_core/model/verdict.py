@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from pydantic import Field, FiniteFloat
 
-from agentci_core.model.base import Record
+from agentci_core.model.base import Record, empty_list
 
 
 class Verdict(StrEnum):
@@ -76,7 +76,7 @@ class Finding(Record):
     """Whether the gate left it open, since no further trial could change the verdict."""
     replayed: bool = False
     """Whether replay showed that the change does not touch it, so that it got no live trial."""
-    accepted: list[Accepted] = Field(default_factory=list)
+    accepted: list[Accepted] = Field(default_factory=empty_list)
 
 
 class SuiteFinding(Record):
@@ -102,9 +102,9 @@ class SuiteFinding(Record):
     latency_p50_ms: FiniteFloat | None = None
     latency_p95_ms: FiniteFloat | None = None
     cost_per_trial_usd: float | None = None
-    excused: list[str] = Field(default_factory=list)
+    excused: list[str] = Field(default_factory=empty_list)
     """Set if so much was excused that the run checked too little: the scenarios in question."""
     unconfirmed: bool = False
     rest: Status | None = None
     """The suite test without the failing scenarios: `passed`, `regressed`, or None if it would need more trials."""
-    accepted: list[Accepted] = Field(default_factory=list)
+    accepted: list[Accepted] = Field(default_factory=empty_list)
