@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 from uuid import uuid4
 
 from pydantic import JsonValue
@@ -10,6 +10,9 @@ from pydantic import JsonValue
 from agentci_core.agents.interception import Interceptor
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer, ToolCall
+
+if TYPE_CHECKING:
+    from agentci_core.agents.call_routing import TurnCalls
 
 Say = Callable[[Scenario], Awaitable[Answer]]
 """Sends one turn, as a scenario whose `conversation` is all that has been said so far."""
@@ -28,6 +31,8 @@ class Conversation:
     """The scenario that this is a trial of, so that a repeat can be given a process that has not run it."""
     interceptor: Interceptor | None = None
     """Gets its model calls, if the agent was opened with `intercept`."""
+    calls: "TurnCalls | None" = None
+    """What became of the running turn's requests, if the agent's processes ask before each."""
     id: str = field(default_factory=lambda: str(uuid4()))
     turns: int = 0
     """How many turns have been answered."""

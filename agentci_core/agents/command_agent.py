@@ -57,7 +57,7 @@ class CommandAgent:
     async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Unavailable:
         """Runs one turn, and uses the program's model traffic to decide whose fault a failure is."""
         timeout, log = scenario.timeout or self._timeout, next(self._logs)
-        collector = log.start_collecting(conversation.id)
+        collector = log.start_collecting(conversation)
         with tempfile.TemporaryFile() as request:  # a file, so that a program that never reads it blocks nothing
             request.write(json.dumps(request_for(scenario, conversation.id)).encode() + b"\n")
             request.seek(0)

@@ -82,12 +82,21 @@ class RetryingAgent:
         """Sends one turn. `failures` holds, by turn, the failed model calls of this trial's earlier attempts."""
         interceptor = conversation.interceptor
         skipped_before = interceptor.skipped_s if interceptor else 0
+        result: Answer | Unavailable | ProcessLost
         try:
             result = await self._attempt(scenario, conversation)
         except ProcessLost as lost:
+            result = lost
+        finally:
+            calls, conversation.calls = conversation.calls, None
+            if calls:
+                calls.release()
+        if calls and (refused := calls.refused(result if isinstance(result, Answer) else None)):
+            return refused
+        if isinstance(result, ProcessLost):
             if not conversation.alone:
-                raise
-            return crashed(str(lost))
+                raise result
+            return crashed(str(result))
         if isinstance(result, Unavailable):
             if result.in_own_traffic:
                 failures[conversation.turns] = result

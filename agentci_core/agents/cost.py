@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from agentci_core.agents.provider_errors import Unavailable
-from agentci_core.agents.traffic import Traffic
+from agentci_core.agents.traffic import ObservedRequest, Traffic
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.model_table import listing
 from agentci_core.llm.prices import Rates, choose_rates, cost_of, price_example
@@ -18,30 +18,61 @@ ModelStep = Mapping[str, Any]
 
 
 def cost_of_calls(calls: Sequence[ModelStep], ledger: Ledger, *, was_stopped: bool = False) -> float | None:
-    """Returns the total in dollars, or None if a part is unknown. The known part is then charged to the ledger here.
+    """Returns the total in dollars, or None if a part is unknown. The known, paid part is then charged here.
 
     If the agent `was_stopped` by a mock in mid-reply, missing tokens are not the agent's fault, and get no note.
     """
     costs = [_cost(call, ledger, was_stopped) for call in calls]
-    known = sum(filter(None, costs))
     if None not in costs:
-        return known
-    ledger.add_agent_cost(known)
+        return sum(filter(None, costs))
+    ledger.add_agent_cost(
+        sum(cost for cost, call in zip(costs, calls, strict=True) if cost and not call.get("replayed"))
+    )
     return None
 
 
 def with_traffic_cost(result: Answer | Unavailable, traffic: Traffic, ledger: Ledger) -> Answer | Unavailable:
     """Prices the model calls of a command or a service, unless it has stated its own cost."""
-    served = (request for request in traffic.own if request.prompt and request.status and request.status < 300)
-    calls = [{"requested": request.model, **request.tokens} for request in served]
+    calls = [_step(request) for request in traffic.own if request.prompt and request.status and request.status < 300]
     record_models(calls, ledger)
-    if not calls or (isinstance(result, Answer) and result.cost_usd is not None):
-        return result
-    cost = cost_of_calls(calls, ledger)
-    if isinstance(result, Answer) and traffic.model_calls is not None:
-        return result.model_copy(update={"cost_usd": cost})
-    ledger.add_agent_cost(cost or 0)  # it was paid, though the trial was refused or may have made other calls
-    return result
+    if calls and not (isinstance(result, Answer) and result.cost_usd is not None):
+        cost = cost_of_calls(calls, ledger)
+        if isinstance(result, Answer) and traffic.model_calls is not None:
+            result = result.model_copy(update={"cost_usd": cost})
+        elif cost:  # it was paid, though the trial was refused or may have made other calls
+            ledger.add_agent_cost(sum(known_cost(call, ledger) or 0 for call in calls if not call["replayed"]))
+    count_live_calls(traffic, ledger)
+    return with_replayed(result, traffic, ledger) if isinstance(result, Answer) else result
+
+
+def count_live_calls(traffic: Traffic, ledger: Ledger) -> None:
+    ledger.agent_calls += sum(request.is_call and not request.replayed for request in traffic.own)
+
+
+def with_replayed(answer: Answer, traffic: Traffic, ledger: Ledger) -> Answer:
+    """Adds how many of the calls a recording answered, and their part of the cost."""
+    if not (replayed := [request for request in traffic.own if request.replayed]):
+        return answer
+    usd = sum(known_cost(_step(request), ledger) or 0 for request in replayed)
+    if answer.cost_usd is not None:  # it may be the agent's own figure
+        usd = answer.cost_usd if len(replayed) == answer.model_calls else min(usd, answer.cost_usd)
+    return answer.model_copy(update={"replayed_calls": len(replayed), "replayed_cost_usd": usd})
+
+
+def known_cost(call: ModelStep, ledger: Ledger) -> float | None:
+    """Prices one model call, or returns None if its tokens or its price are unknown."""
+    names, tokens, tier = _names(call), Tokens.from_step(call), call.get("service_tier")
+    if _lacks_counts(tokens):
+        return None
+    return cost_of(tokens, choose_rates(names, ledger.prices, _listed(names)), tier and str(tier))
+
+
+def _step(request: ObservedRequest) -> ModelStep:
+    return {"requested": request.model, **request.tokens, "replayed": request.replayed}
+
+
+def _lacks_counts(tokens: Tokens) -> bool:
+    return tokens.reported_usd is None and None in (tokens.input_tokens, tokens.output_tokens)
 
 
 def record_models(calls: Sequence[ModelStep], ledger: Ledger) -> None:
@@ -53,9 +84,11 @@ def record_models(calls: Sequence[ModelStep], ledger: Ledger) -> None:
 
 def _cost(call: ModelStep, ledger: Ledger, was_stopped: bool) -> float | None:
     """Prices one model call. If that is impossible, it adds a note, or stops a run that has a budget."""
-    names, tokens = _names(call), Tokens.from_step(call)
+    if (cost := known_cost(call, ledger)) is not None:
+        return cost
+    names = _names(call)
     model = excerpt(names[-1]) if names else "a model with no name"
-    if tokens.reported_usd is None and None in (tokens.input_tokens, tokens.output_tokens):
+    if _lacks_counts(Tokens.from_step(call)):
         if not was_stopped:
             ledger.note(
                 f"A call to {model} did not report its tokens, so the agent's cost is unknown. Have the agent return "
@@ -63,15 +96,12 @@ def _cost(call: ModelStep, ledger: Ledger, was_stopped: bool) -> float | None:
                 '`stream_options={"include_usage": True}`.'
             )
         return None
-    tier = call.get("service_tier")
-    cost = cost_of(tokens, choose_rates(names, ledger.prices, _listed(names)), tier and str(tier))
-    if cost is None:
-        fix = price_example(model) if names else "Have the agent return `usage.cost_usd`."
-        if ledger.budget_usd is None:
-            ledger.note(f"The price of {model} is unknown, so the agent's cost is unknown. {fix}")
-        else:
-            ledger.stop(f"The price of {model} is unknown, so `budget_usd` cannot be kept. {fix}")
-    return cost
+    fix = price_example(model) if names else "Have the agent return `usage.cost_usd`."
+    if ledger.budget_usd is None or call.get("replayed"):
+        ledger.note(f"The price of {model} is unknown, so the agent's cost is unknown. {fix}")
+    else:
+        ledger.stop(f"The price of {model} is unknown, so `budget_usd` cannot be kept. {fix}")
+    return None
 
 
 def _names(call: ModelStep) -> tuple[str, ...]:

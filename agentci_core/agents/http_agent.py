@@ -119,7 +119,7 @@ class WebAgent:
     async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Unavailable:
         """Runs one turn, and uses the service's model traffic to decide whose fault a failure is."""
         collector, timeout, is_late = (
-            self._log.start_collecting(conversation.id),
+            self._log.start_collecting(conversation),
             scenario.timeout or self._timeout,
             False,
         )

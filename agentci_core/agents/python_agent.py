@@ -6,6 +6,7 @@ from agentci_core.agents.agent import Agent, Conversation, request_for
 from agentci_core.agents.answers import answer_from, crashed
 from agentci_core.agents.captured import with_captured
 from agentci_core.agents.conversations import RetryingAgent
+from agentci_core.agents.cost import count_live_calls, with_replayed
 from agentci_core.agents.failures import Target
 from agentci_core.agents.interpreter import find_python
 from agentci_core.agents.mocking import named_tools, with_mocks
@@ -79,8 +80,11 @@ class PythonAgent:
             why, fix = reply.uncallable
             raise self._pool.target.uncallable(f"{why.removesuffix('.')} ({scenario.scenario_id}).", fix)
         answer = _answer(self._pool, reply)
+        count_live_calls(reply.traffic, self._ledger)
         if reply.steps:
             answer = with_captured(answer, reply.steps, self._ledger)
+        answer = with_replayed(answer, reply.traffic, self._ledger)
+        if reply.steps:
             conversation.tools_without_code.update(
                 *(step["names"] for step in reply.steps if step["kind"] in _NEED_NO_MOCK)
             )
@@ -93,7 +97,7 @@ class PythonAgent:
         if bypassed and isinstance(result, Answer) and result.outcome == "answered":
             result = Unavailable(_BYPASSED.format(excerpt(", ".join(bypassed))), transient=False)
         if isinstance(result, Unavailable):
-            self._ledger.add_agent_cost(answer.cost_usd or 0)  # the calls before the refused one were paid for
+            self._ledger.add_agent_cost(answer.paid_usd)  # the calls before the refused one were paid for
         return result
 
 

@@ -38,11 +38,15 @@ class AgentSetup:
 
     async def open_launcher(self, python: Path, *, capture: bool) -> tuple[Launcher, Iterator[TrafficLog]]:
         """Returns a launcher for the agent's programs, and a source of one traffic log for each program."""
-        environ, log_folder = activated(python, self.environ), None
+        environ, log_folder, server = activated(python, self.environ), None, None
         if capture:
             environ, log_folder = with_shim(environ), self.cleanup.enter_context(scratch_folder())
+            if self.intercept or self.models.ledger.budget_usd is not None:
+                from agentci_core.agents.call_server import serve_calls
+
+                server = self.cleanup.enter_context(serve_calls(log_folder, self.models.ledger))
         launcher = await self.cleanup.enter_async_context(open_launcher(self.suite.root.resolve(), environ))
-        return launcher, logs_in(log_folder)
+        return launcher, logs_in(log_folder, server)
 
 
 def drop_stale_bytecode(root: Path) -> None:

@@ -57,6 +57,14 @@ class ObservedRequest:
     """The model's name and token counts, as in a trace's `model` step."""
     not_sent: Sequence[str] = ()
     """The class and the message of the exception that an SDK raised in place of sending it."""
+    replayed: bool = False
+    refused: str = ""
+    """Why it was kept from being sent."""
+
+    @property
+    def is_call(self) -> bool:
+        """Whether it asked a model, or a recording of one."""
+        return self.prompt is not None and not self.refused
 
     @cached_property
     def cause(self) -> Cause | None:
@@ -115,6 +123,8 @@ class Traffic:
         if not (self.own or self.shared or raised) and isinstance(result, Answer) and not result.error:
             same = result.model_calls == self.model_calls
             return result if same else result.model_copy(update={"model_calls": self.model_calls})
+        if why := next((request.refused for request in (*self.own, *self.shared) if request.refused), None):
+            return Unavailable(why, transient=False)
         calls = [request for request in self.own if request.prompt]
         failed = [call for call in calls if call.cause and not any(other.recovers(call) for other in calls)]
         failure = self._provider_failure(failed) or self._silence(calls, timed_out)

@@ -12,11 +12,15 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from agentci_core.agents.agent import Conversation
 from agentci_core.agents.answers import storable
 from agentci_core.agents.traffic import ObservedRequest, Traffic
-from agentci_core.runtime import TRAFFIC_VARIABLE
+from agentci_core.runtime import CALLS_VARIABLE, TRAFFIC_VARIABLE
+
+if TYPE_CHECKING:
+    from agentci_core.agents.call_server import CallServer
 
 Step = dict[str, Any]
 _FIELDS = [each.name for each in fields(ObservedRequest)]
@@ -25,9 +29,13 @@ _FIELDS = [each.name for each in fields(ObservedRequest)]
 class TrafficLog:
     """Reads one program's traffic log as it grows, and hands each request to the trials that it may belong to."""
 
-    def __init__(self, path: Path | None = None) -> None:
-        """Without a path, nothing is captured."""
+    def __init__(self, path: Path | None = None, server: "CallServer | None" = None) -> None:
+        """Without a path, nothing is captured. Without a server, the program asks about no call."""
         self.environ = {TRAFFIC_VARIABLE: str(path)} if path else {}
+        self.calls = server.add_program(path) if path and server else None
+        """Decides on the program's requests before they are sent."""
+        if server:
+            self.environ[CALLS_VARIABLE] = str(server.path)
         self._path, self._offset = path, 0
         self._hooked = self._misses_calls = False
         self._collectors: dict[str, RequestCollector] = {}
@@ -35,11 +43,17 @@ class TrafficLog:
             with suppress(OSError):  # on a full disk, no process can say that it is hooked
                 path.touch()
 
-    def start_collecting(self, trial: str) -> "RequestCollector":
+    def start_collecting(self, conversation: Conversation) -> "RequestCollector":
         """Starts to collect the requests of one turn of a trial."""
         self._read()
-        self._collectors[trial] = RequestCollector(trial)
-        return self._collectors[trial]
+        if self.calls:
+            self.calls.begin_turn(conversation)
+        self._collectors[conversation.id] = RequestCollector(conversation.id)
+        return self._collectors[conversation.id]
+
+    def add(self, step: Step) -> None:
+        """Takes a step from AgentCI's own process, as if the program had logged it."""
+        self._route(storable(step))
 
     def collect(self, collector: "RequestCollector", steps: Iterable[Step] = ()) -> Traffic:
         """Stops collecting, and returns the turn's traffic. `steps` are those that came over a worker's socket."""
@@ -47,16 +61,19 @@ class TrafficLog:
         self._collectors.pop(collector.trial, None)
         for step in steps:
             collector.add_own(step)
-        return collector.traffic(is_complete=self._hooked and not self._misses_calls)
+        may_have_others = bool(self.calls and self.calls.end_turn(collector.trial))
+        return collector.traffic(is_complete=self._hooked and not (self._misses_calls or may_have_others))
 
     def delete(self) -> None:
+        if self.calls:
+            self.calls.forget()
         if self._path:
             self._path.unlink(missing_ok=True)
 
     def _read(self) -> None:
         for line in self._new_lines():
             with suppress(ValueError, KeyError, TypeError):  # a process was killed while writing it
-                self._route(storable(json.loads(line)))
+                self.add(json.loads(line))
 
     def _new_lines(self) -> list[bytes]:
         try:
@@ -115,7 +132,7 @@ class RequestCollector:
         if not self._can_count:  # one of our own threads or tasks may have worked for another trial
             self._shared |= {id: self._own.pop(id) for id in self._by_helpers if id in self._own}
         own = _requests(self._own.values())
-        calls = sum(request.prompt is not None for request in own)
+        calls = sum(request.is_call for request in own)
         shared = _requests([*self._shared.values(), *(() if calls else self._by_helpers.values())])
         return Traffic(own, shared, calls if is_complete and self._can_count else None, self._start, time.time())
 
@@ -127,6 +144,6 @@ def _requests(steps: Collection[Step]) -> list[ObservedRequest]:
     return sorted(requests, key=lambda request: request.start)
 
 
-def logs_in(folder: Path | None) -> Iterator[TrafficLog]:
+def logs_in(folder: Path | None, server: "CallServer | None" = None) -> Iterator[TrafficLog]:
     """Yields a new log for each program. Without a folder, they capture nothing."""
-    return (TrafficLog(folder and folder / f"{number}.jsonl") for number in itertools.count())
+    return (TrafficLog(folder and folder / f"{number}.jsonl", server) for number in itertools.count())

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from agentci_core import runtime
+from agentci_core.agents.agent import Conversation
 from agentci_core.agents.answers import MAX_ANSWER_BYTES, TOO_LARGE, storable, timed_out
 from agentci_core.agents.failures import Raised, Target
 from agentci_core.agents.processes import Launcher, start_limit
@@ -50,6 +51,8 @@ class WorkerCall:
     alone: bool
     reply: asyncio.Future[WorkerReply | None]
     """Resolves to None if its worker was lost, perhaps through another job's fault."""
+    attempt: Conversation
+    """The conversation that `conversation` names."""
     pinned: bool = False
     """Whether only the worker in which its conversation has a reservation may take it."""
     worker: "WorkerConnection | None" = None
@@ -149,7 +152,7 @@ class WorkerConnection(asyncio.Protocol):
             other.shared = job.shared = True
         self.jobs[job.conversation] = self.held_by = job
         job.deadline = self._loop.call_later(job.timeout, self._expire, job)
-        job.collector = self._log.start_collecting(job.conversation)
+        job.collector = self._log.start_collecting(job.attempt)
         call = {"type": "call", "conversation": job.conversation, "arguments": job.arguments, "timeout": job.timeout}
         self._transport.write(json.dumps(call).encode() + b"\n")
 

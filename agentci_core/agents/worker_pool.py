@@ -83,6 +83,7 @@ class WorkerPool:
             timeout=timeout or self._timeout,
             alone=conversation.alone,
             reply=self._loop.create_future(),
+            attempt=conversation,
             pinned=bool(worker),
         )
         if not (worker and worker.closing):

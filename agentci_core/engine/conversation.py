@@ -55,6 +55,8 @@ def _whole(transcript: list[Exchange], **ending: Any) -> Answer:
             "input_tokens": _total([answer.input_tokens for answer in answers], 0),
             "output_tokens": _total([answer.output_tokens for answer in answers], 0),
             "model_calls": _total([answer.model_calls for answer in answers], 0),
+            "replayed_calls": sum(answer.replayed_calls for answer in answers),
+            "replayed_cost_usd": sum(answer.replayed_cost_usd for answer in answers),
             **ending,
         }
     )

@@ -46,10 +46,20 @@ class Meter:
         self.calls = 0
         """Trials that reached the agent, however many turns they had."""
         self.base_calls = 0
+        self.replays = 0
+        """Replays that made no live call. They are not among `calls`."""
+        self.replayed_calls = 0
+        self.saved_usd = 0.0
+        """What the replayed calls would have cost."""
         self.retries = 0
         """How often a trial was started again because the agent's provider failed."""
         self.unreported = False
         """Whether the agent answered without saying what that cost."""
+
+    @property
+    def model_calls(self) -> int:
+        """How many of the agent's calls were seen to go to a provider."""
+        return self._ledger.agent_calls
 
     async def call(
         self, agent: Agent, scenario: Scenario, side: Side = "head", interceptor: Interceptor | None = None
@@ -57,6 +67,12 @@ class Meter:
         """Runs the agent on a scenario, through all of its turns."""
         answer = await self._call(agent, scenario, side, interceptor)
         self.retries += answer.retries
+        self.replayed_calls += answer.replayed_calls
+        self.saved_usd += answer.replayed_cost_usd
+        if side == "replay":
+            was_free = answer.model_calls == answer.replayed_calls and not answer.retries
+            self.replays += was_free
+            self.calls += not was_free
         return answer
 
     def expect(self, answers: Iterable[Answer]) -> None:
@@ -66,7 +82,8 @@ class Meter:
                 self._learn_price(each)
 
     async def _call(self, agent: Agent, scenario: Scenario, side: Side, interceptor: Interceptor | None) -> Answer:
-        counted = False
+        counted = side == "replay"  # `call` counts it, once it is known whether it went live
+        waits = self._capped and side != "replay"  # the call server holds a replay's live calls to the budget
 
         async def charged(say: Say, turn: Scenario) -> Answer:
             nonlocal counted
@@ -76,13 +93,13 @@ class Meter:
             return self._charge(await say(turn))
 
         def metered(say: Say) -> Say:
-            return partial(self._when_allowed, partial(charged, say)) if self._capped else partial(charged, say)
+            return partial(self._when_allowed, partial(charged, say)) if waits else partial(charged, say)
 
         if scenario.has_turns:
             return await agent.converse(
                 lambda say: talk(scenario, self._users, metered(say)), scenario.scenario_id, interceptor
             )
-        if self._worker_first:
+        if self._worker_first and waits:
             return await agent.converse(lambda say: metered(say)(scenario), scenario.scenario_id, interceptor)
         return await metered(partial(agent.call, interceptor=interceptor))(scenario)
 
@@ -106,7 +123,7 @@ class Meter:
             return Answer(outcome="unavailable", error=str(error), over_budget=not self._ledger.stopped)
 
     def _learn_price(self, answer: Answer) -> None:
-        self._finished += 1
+        self._finished += not (answer.replayed_calls or answer.outcome == "unavailable")
         if answer.cost_usd:
             self._priced += 1
             self._dearest_usd = max(self._dearest_usd, answer.cost_usd)
@@ -117,8 +134,8 @@ class Meter:
             return answer
         self._learn_price(answer)
         if answer.cost_usd is not None:
-            self._ledger.add_agent_cost(answer.cost_usd)
-        elif answer.outcome == "answered":
+            self._ledger.add_agent_cost(answer.paid_usd)
+        elif answer.outcome == "answered" and not 0 < answer.replayed_calls == answer.model_calls:
             self.unreported = True
             if self._capped:
                 self._charge_unknown_cost(answer)

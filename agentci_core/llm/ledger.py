@@ -44,6 +44,10 @@ class Ledger:
         """Why the budget cannot be kept, so that no further call is made."""
         self.agent_usd = 0.0
         """What the agent's own calls are known to have cost."""
+        self.uncharged_usd = 0.0
+        """What the calls of trials that are still running have cost so far."""
+        self.agent_calls = 0
+        """How many of the agent's calls were seen to go to a provider, in failed attempts too."""
         self._agent_models: set[str] = set()
         self._accounts: defaultdict[str, _Account] = defaultdict(_Account)
         self._judge_calls = 0
@@ -65,10 +69,7 @@ class Ledger:
                 if self.stopped:
                     raise BudgetSpent(self.stopped)
                 if not self.covers(estimate_usd):
-                    why = f"The budget of ${self.budget_usd:g} does not cover the next call. Raise `budget_usd`."
-                    self.refusal = why
-                    self.note(why)
-                    raise BudgetSpent(why)
+                    raise BudgetSpent(self._refuse())
                 if not self._holders or self.covers(estimate_usd + self._held_usd):
                     break
                 self._released.clear()
@@ -81,6 +82,16 @@ class Ledger:
             self._holders -= 1
             self._held_usd -= estimate_usd
             self._released.set()
+
+    def why_spent(self, in_flight_usd: float) -> str | None:
+        """Says why a running agent may make no further call, or returns None if some of the budget is left."""
+        return self.stopped or (None if self.covers(in_flight_usd + 2 * _ROUNDING_USD) else self._refuse())
+
+    def _refuse(self) -> str:
+        if not self.refusal:
+            self.refusal = f"The budget of ${self.budget_usd:g} does not cover the next call. Raise `budget_usd`."
+            self.note(self.refusal)
+        return self.refusal
 
     def stop(self, why: str) -> None:
         """Refuses all further calls, because something was spent that cannot be counted toward the budget."""
@@ -127,7 +138,7 @@ class Ledger:
 
     @property
     def billable_usd(self) -> float:
-        return self._spent + self._maybe_billed
+        return self._spent + self._maybe_billed + self.uncharged_usd
 
     def note(self, text: str) -> None:
         if text not in self.notes:

@@ -62,8 +62,15 @@ class Answer(Record):
     error: str | None = None
     over_budget: bool = Field(False, exclude_if=operator.not_)
     """Whether the agent was not called, or not to the end, because `budget_usd` did not cover it."""
+    missing_key: str = Field("", exclude_if=operator.not_)
+    """The variable that held only a placeholder, if a request was refused for that."""
     transcript: list["Exchange"] = Field(default_factory=empty_list)
     """A conversation's turns. The other fields are then those of the whole."""
+
+    @property
+    def paid_usd(self) -> float:
+        """The known cost of the calls that went to a provider."""
+        return max(0, (self.cost_usd or 0) - self.replayed_cost_usd)
 
     @property
     def tool_names(self) -> list[str] | None:

@@ -11,6 +11,7 @@ Every worker pays for each import here, so modules load others late and keep `ty
 PROTOCOL = 1
 AUDIT_VARIABLE = "AGENTCI_LOG_OPENS_TO"
 TRAFFIC_VARIABLE = "AGENTCI_LOG_TRAFFIC_TO"
+CALLS_VARIABLE = "AGENTCI_CALL_SERVER"
 MOCKS_VARIABLE = "AGENTCI_MOCKS"
 PLACEHOLDER = "agentci-placeholder-"
 """How a stand-in for a missing key begins. A request that holds one is never sent."""

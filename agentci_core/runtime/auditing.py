@@ -13,7 +13,7 @@ import stat
 import sys
 import weakref
 
-from . import AUDIT_VARIABLE
+from . import AUDIT_VARIABLE, CALLS_VARIABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ class _Auditor:
         self._seen: set[tuple[object, ...]] = set()
         self._bound: weakref.WeakSet[socket] = weakref.WeakSet()
         self._pid = 0
+        self._call_server = os.environ.get(CALLS_VARIABLE)
 
     def hook(self) -> Callable[[str, tuple[Any, ...]], None]:
         handlers: dict[str, Callable[..., None]] = {
@@ -133,7 +134,7 @@ class _Auditor:
     def _connect(self, client: socket, address: Any) -> None:
         from socket import SOCK_STREAM
 
-        if client.type != SOCK_STREAM:  # DNS, syslog and metrics
+        if client.type != SOCK_STREAM or address == self._call_server:  # DNS, syslog, metrics and AgentCI itself
             return
         for server in list(self._bound):  # the system chose the port of one that was bound to port 0
             if server.fileno() >= 0:

@@ -68,7 +68,8 @@ def _group(steps: list[Step], *tests: Callable[[Step, Step], bool]) -> list[list
 
 
 def _best(views: list[Step]) -> Step:
-    return next((view for view in views if view.get("output") is not None), views[0])
+    best = next((view for view in views if view.get("output") is not None), views[0])
+    return {**best, "replayed": True} if any(view.get("replayed") for view in views) else best
 
 
 def _overlap(one: Step, other: Step) -> bool:

@@ -42,6 +42,7 @@ class Trace:
     def __init__(self, request: dict[str, Any], sink: Callable[[Step], object] | None = None) -> None:
         """Starts an empty trace. `sink` gets each step at once and on each change, so a killed process loses none."""
         self.request = request
+        self.trial: str | None = request.get("conversation_id")
         self.steps: list[Step] = []
         self.extras: dict[str, Any] = {}
         self.tools: Any = None

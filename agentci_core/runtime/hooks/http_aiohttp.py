@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import functools
 import inspect
+import socket
 import warnings
 from contextlib import suppress
 from typing import Any
@@ -29,6 +30,8 @@ def hook(aiohttp: Any) -> None:
         iter_chunked, iter_chunks = aiohttp.StreamReader.iter_chunked, aiohttp.StreamReader.iter_chunks
 
     async def capture(request: Any, send: Any) -> Any:
+        if log.CALL_SERVER:
+            send = functools.partial(_ask_first, aiohttp, send)
         is_in_memory = request.method == "POST" and isinstance(request.body, aiohttp.BytesPayload)
         if not (exchange := begin(request.method, str(request.url), is_in_memory and await request.body.as_bytes())):
             return await send(request)
@@ -45,6 +48,42 @@ def hook(aiohttp: Any) -> None:
         construct(session, *args, middlewares=(*(middlewares or ()), capture), **kwargs)
 
     aiohttp.ClientSession.__init__ = hooked
+
+
+async def _ask_first(aiohttp: Any, send: Any, request: Any) -> Any:
+    from ..traffic.asking import Outgoing, ask_async, header_fields, in_memory
+
+    body = await request.body.as_bytes() if isinstance(request.body, aiohttp.BytesPayload) else in_memory(request.body)
+    timeout = request.session.timeout  # a middleware is not told the request's own
+    fields = header_fields(request.headers)
+    reply = await ask_async(
+        Outgoing(request.method, str(request.url), fields, body, timeout.sock_read or timeout.total)
+    )
+    return await _parsed(aiohttp, request, reply.as_http()) if reply else await send(request)
+
+
+async def _parsed(aiohttp: Any, request: Any, reply: bytes) -> Any:
+    """Has aiohttp read these bytes from a pair of sockets, since it has no public way to build a response."""
+    loop = asyncio.get_running_loop()
+    theirs, ours = socket.socketpair()
+    ours.setblocking(False)
+    writing: list[asyncio.Task[None]] = []
+
+    class Connector(aiohttp.BaseConnector):  # type: ignore[misc]
+        async def _create_connection(self, *_: Any, **__: Any) -> Any:  # the documented method to override
+            return (await loop.create_connection(lambda: aiohttp.client_proto.ResponseHandler(loop), sock=theirs))[1]
+
+    async def write(*_: Any) -> None:
+        writing.append(loop.create_task(loop.sock_sendall(ours, reply)))
+
+    once_sent = aiohttp.TraceConfig()
+    once_sent.on_request_headers_sent.append(write)
+    options = {"trace_configs": [once_sent], "response_class": request.response_class, "read_bufsize": len(reply)}
+    with ours:
+        async with aiohttp.ClientSession(connector=Connector(), **options) as session:
+            response = await session.request(request.method, request.url, middlewares=(), allow_redirects=False)
+            await response.content.wait_eof()
+            return response
 
 
 def _unhookable(construct: Any) -> Any:
@@ -88,7 +127,11 @@ class _Body:
         return self._copy(self._reader.read_nowait(*args))
 
     async def _read(self, method: Any, *args: Any, **kwargs: Any) -> Any:
-        return self._copy(await awaited(self._exchange, method(*args, **kwargs)))
+        result = await awaited(self._exchange, method(*args, **kwargs))
+        if not self._exchange.question:
+            return self._copy(result)
+        async with self._exchange.without_blocking():
+            return self._copy(result)
 
     def _copy(self, result: Any) -> Any:
         self._exchange.feed(result[0] if isinstance(result, tuple) else result)

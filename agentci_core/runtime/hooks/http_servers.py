@@ -70,4 +70,4 @@ def _trace_for(trial: str) -> Trace:
 
     with _installing:  # the first requests may come together, and none may go on before the hooks are in
         install(libraries=False)
-    return Trace({}, send)
+    return Trace({"conversation_id": trial}, send)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 
-from .. import TRAFFIC_VARIABLE
+from .. import CALLS_VARIABLE, TRAFFIC_VARIABLE
 
-_PATH = os.environ.get(TRAFFIC_VARIABLE)
+PATH = os.environ.get(TRAFFIC_VARIABLE)
+CALL_SERVER = os.environ.get(CALLS_VARIABLE, "")
+"""The socket on which to ask before each model call. Empty if nothing is to be asked."""
 
 
 def append(step: dict[str, object]) -> None:
@@ -22,10 +24,10 @@ def mark(kind: str) -> None:
 
 def _write(line: str) -> None:
     """Writes it in one piece, so that processes do not mix lines. No descriptor is kept, since daemons close all."""
-    if not _PATH:
+    if not PATH:
         return
     try:
-        with open(os.open(_PATH, os.O_WRONLY | os.O_APPEND), "wb", buffering=0) as file:
+        with open(os.open(PATH, os.O_WRONLY | os.O_APPEND), "wb", buffering=0) as file:
             file.write(line.encode() + b"\n")
     except OSError:  # the run is over
         return

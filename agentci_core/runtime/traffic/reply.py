@@ -40,9 +40,10 @@ _guarded = guarded("the model's SDK", "model", "tool")
 class TracedReply(ParsedReply):
     """Reports each finding to the trace at once. With no trace, it keeps only the tokens and any failure."""
 
-    def __init__(self, trace: Trace | None, request: ModelRequest, start: int) -> None:
+    def __init__(self, trace: Trace | None, request: ModelRequest, start: int, replayed: bool = False) -> None:
         super().__init__()
         self._trace, self._request, self._start = trace, request, start
+        self._marks = {"replayed": True} if replayed else {}
         self._step: dict[str, Any] | None = None
         self.tokens: dict[str, Any] = {}
         """The model's name and token counts, once the reply has given them."""
@@ -106,7 +107,7 @@ class TracedReply(ParsedReply):
     def _report_model(self, **fields: Any) -> None:
         if self._trace and not self._step:
             about = {"start": self._start, "end": time.time_ns(), "requested": self._request.model or None}
-            self._step = self._trace.add("model", layer=_LAYER, **about, **fields)
+            self._step = self._trace.add("model", layer=_LAYER, **about, **self._marks, **fields)
         elif self._trace and self._step and any(self._step.get(name, False) != fields[name] for name in fields):
             self._trace.update(self._step, **fields)
 

@@ -16,12 +16,14 @@ _MODEL_IN_PATH = re.compile(
     r"|/deployments/([^/]+)/(?:chat/completions|completions|embeddings)$"
     r"|/endpoints/([^/]+)/invocations(?:-response-stream)?$"
     r"|/agentAliases/([^/]+)/sessions/[^/]+/text$"
+    r"|/ai/((?:language|embedding)-model)$"  # Vercel's AI Gateway, which has the model's name in a header
 )
 _COMMON_PATH = re.compile(r"/(?:completions|responses|embeddings|v1/messages)/?$")
 _COUNTS_TOKENS = ("/count_tokens", "/input_tokens", "/tokenize")
 _PROMPT_FIELDS = (
     *("system", "instructions", "systemInstruction", "system_instruction"),
     *("messages", "contents", "input", "prompt", "inputText", "texts", "query", "documents", "requests", "instances"),
+    "values",
 )
 _TOOL_FIELDS = ("tools", "functions", "toolConfig")
 _FORMAT_FIELDS = ("response_format", "text", "output_config", "previous_response_id")

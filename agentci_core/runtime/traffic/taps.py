@@ -95,6 +95,12 @@ class _AsyncChunks(_Chunks):
         return self
 
     async def __anext__(self) -> Any:
+        if not self._exchange.question:
+            return await self._next()
+        async with self._exchange.without_blocking():
+            return await self._next()
+
+    async def _next(self) -> Any:
         try:
             chunk = await awaited(self._exchange, self._chunks.__anext__())
         except StopAsyncIteration:

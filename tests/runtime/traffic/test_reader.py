@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from agentci_core.agents.agent import Conversation
 from agentci_core.agents.traffic_log import TrafficLog
 from agentci_core.llm.provider_errors import Cause
 from agentci_core.runtime.replies.framing import OuterObjects
@@ -29,7 +30,7 @@ def read(kind, reply, piece, path="/v1/chat/completions", request=b'{"model": "m
         for start in range(0, len(reply), piece):
             exchange.feed(reply[start : start + piece])
         exchange.finish()
-    [seen] = log.collect(log.start_collecting("trial"), steps).own
+    [seen] = log.collect(log.start_collecting(Conversation(one_turn=True, alone=False)), steps).own
     return seen.cause, summarize(steps)
 
 
