@@ -66,6 +66,8 @@ def answer_from(
     """Reads a string or a dict that an agent gave. `value` must have been through `storable`."""
     if value is None:
         return crashed("The agent returned None or NaN instead of a string or a dict.", latency_ms, status_code)
+    if isinstance(value, str) and not has_tag(value):  # the usual answer, which needs none of the below
+        return Answer(output=value, status_code=status_code, latency_ms=latency_ms, model_calls=model_calls)
     if not isinstance(value, dict):
         value = {"response": value}
     try:

@@ -1,6 +1,5 @@
 """Turns the exceptions and import failures that a worker reports into messages."""
 
-import difflib
 import linecache
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -71,6 +70,8 @@ class Target:
 
     def import_error(self, message: dict[str, Any]) -> InputError:
         """Builds the error for a worker's `unloadable` message."""
+        import difflib  # only a mistake needs it
+
         if "uncallable" in message:
             return self.uncallable(*message["uncallable"])
         if "tool" in message:

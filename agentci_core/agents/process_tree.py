@@ -15,19 +15,19 @@ def kill_trees(sessions: Collection[int], variable: str, value: str | None = Non
     import psutil
 
     def belongs(process: psutil.Process) -> bool:
-        if os.getsid(process.pid) in sessions:
-            return True
-        found = process.environ().get(variable)
-        return found is not None and value in (None, found)
+        with contextlib.suppress(psutil.Error, OSError):
+            if os.getsid(process.pid) in sessions:
+                return process.status() != psutil.STATUS_ZOMBIE
+            found = process.environ().get(variable)
+            return found is not None and value in (None, found)
+        return False
 
     for _ in range(_ROUNDS):  # again until none is left, since they may fork meanwhile
-        victims, children = [], defaultdict(list)
-        for process in psutil.process_iter():
+        victims, children = list(filter(belongs, psutil.process_iter())), defaultdict(list)
+        for process in psutil.process_iter() if victims else ():
             with contextlib.suppress(psutil.Error, OSError), process.oneshot():
                 if process.status() != psutil.STATUS_ZOMBIE:
                     children[process.ppid()].append(process)
-                    if belongs(process):
-                        victims.append(process)
         killed = False
         for process in victims:
             victims.extend(children.pop(process.pid, ()))

@@ -6,15 +6,14 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from agentci_core.llm.cache import Cache, key_of
 from agentci_core.llm.errors import ModelError
-from agentci_core.llm.extraction import extract_json
 from agentci_core.llm.ledger import Ledger, Role
 from agentci_core.model.judges import ModelRef
 from agentci_core.model.trial import ToolCall
 from agentci_core.redaction import excerpt, redact_data, redact_for_sharing
 
 if TYPE_CHECKING:
+    from agentci_core.llm.cache import Cache
     from agentci_core.llm.connections import Connections
     from agentci_core.llm.replies import Function
 
@@ -41,12 +40,22 @@ class Models:
     """One run's access to models. Its methods raise only ModelError."""
 
     def __init__(self, ledger: Ledger, concurrency: int | None, cache_folder: Path | None) -> None:
-        self.cache = Cache(cache_folder, ledger.note) if cache_folder else None
         self.ledger = ledger
         self.judges: list[ModelRef] = []
         """Add to it the models that may be asked one after another, when one fails."""
         self._concurrency = concurrency
+        self._cache_folder = cache_folder
         self._opened: Connections | None = None
+        self.opened_cache: Cache | None = None
+
+    @property
+    def cache(self) -> "Cache | None":
+        """Opens the cache of replies on first use, so that a run with no judge does not import SQLite."""
+        if self._cache_folder and not self.opened_cache:
+            from agentci_core.llm.cache import Cache
+
+            self.opened_cache = Cache(self._cache_folder, self.ledger.note)
+        return self.opened_cache
 
     async def ask(
         self,
@@ -63,6 +72,8 @@ class Models:
 
         If `parse` raises ValueError, the model is asked again. With a `cache_key`, the reply is cached.
         """
+        from agentci_core.llm.extraction import extract_json
+
         turns = [dict(message) for message in messages]
         cache = self.cache if cache_key is not None else None
         key = self._key(model, turns, schema, temperature, cache_key) if cache else b""
@@ -121,8 +132,8 @@ class Models:
         return [vectors[text] for text in texts]
 
     async def close(self) -> None:
-        if self.cache:
-            self.cache.close()
+        if self.opened_cache:
+            self.opened_cache.close()
         if self._opened:
             await self._opened.close()
 
@@ -135,6 +146,8 @@ class Models:
         return self._opened
 
     def _key(self, model: ModelRef, *request: Any) -> bytes:
+        from agentci_core.llm.cache import key_of
+
         endpoint = self._connections.endpoint(model)
         return key_of(endpoint.provider, endpoint.url, endpoint.model, *request)
 
@@ -148,8 +161,8 @@ async def open_models(ledger: Ledger, *, concurrency: int | None, cache_folder: 
     models = Models(ledger, concurrency, cache_folder)
     try:
         yield models
-        if models.cache:
-            models.cache.tidy()  # not in a cancelled run, which has only seconds to report
+        if models.opened_cache:
+            models.opened_cache.tidy()  # not in a cancelled run, which has only seconds to report
     finally:
         await models.close()
 

@@ -26,42 +26,38 @@ LASTING = (Cause.NO_CREDIT, Cause.BAD_KEY, Cause.TOO_LARGE_FOR_ACCOUNT)
 TRANSIENT = (Cause.RATE_LIMIT, Cause.OVERLOADED, Cause.SERVER_ERROR)
 
 _LONGEST_TEXT = 20_000
-_NO_CREDIT = re.compile(
-    r"insufficient[_ ](quota|balance|credit)|credit balance|usage limits|billing_(hard|error)|quotaId\W+\w*PerDay"
+# The patterns are compiled on first use, since most runs meet no error.
+_NO_CREDIT = (
+    r"(?i)insufficient[_ ](quota|balance|credit)|credit balance|usage limits|billing_(hard|error)|quotaId\W+\w*PerDay"
     r"|spend(ing)?[_ ](limit|cap)|budget[_ ](has been )?exceeded|too many tokens per day|credit_balance_exhausted"
-    r"|usage_limit_exceeded|credits are depleted|free-models-per-day",
-    re.I,
+    r"|usage_limit_exceeded|credits are depleted|free-models-per-day"
 )
 # Rate limits that look like something else: OpenRouter's 402, Alibaba's `insufficient_quota` and AWS's 400.
-_DISGUISED_RATE_LIMIT = re.compile(
-    r"in_flight_budget|current in-flight requests|error-code#token-limit|(?<!free )allocated quota exceeded"
-    r"|ThrottlingException|ServiceQuotaExceededException",
-    re.I,
+_DISGUISED_RATE_LIMIT = (
+    r"(?i)in_flight_budget|current in-flight requests|error-code#token-limit|(?<!free )allocated quota exceeded"
+    r"|ThrottlingException|ServiceQuotaExceededException"
 )
-_TOO_LARGE_FOR_ACCOUNT = re.compile(
-    r"request too large.{0,300}tokens per min|weight_exceeds_budget|can only afford [1-9]", re.I
-)
+_TOO_LARGE_FOR_ACCOUNT = r"(?i)request too large.{0,300}tokens per min|weight_exceeds_budget|can only afford [1-9]"
 # Groq quotes what the model wrote, and OpenRouter the prompt. A bank's agent may well say "insufficient balance".
-_QUOTED_TEXT = re.compile(r'("(?:failed_generation|flagged_input)":\s*")(?:[^"\\]|\\.)*')
-_DAILY_LIMIT = re.compile("per day", re.I)
-_BAD_KEY = re.compile(
-    r"API_KEY_INVALID|(invalid|incorrect) api key|api key (not valid|expired)|ExpiredToken|UnrecognizedClient", re.I
+_QUOTED_TEXT = r'("(?:failed_generation|flagged_input)":\s*")(?:[^"\\]|\\.)*'
+_DAILY_LIMIT = "(?i)per day"
+_BAD_KEY = (
+    r"(?i)API_KEY_INVALID|(invalid|incorrect) api key|api key (not valid|expired)|ExpiredToken|UnrecognizedClient"
 )
-_NO_MODEL = re.compile(
-    r"model_not_found|invalid[_ ]model|unknown model|not a valid model|model identifier is invalid"
-    r"|model_decommissioned|has been decommissioned|model not exist",
-    re.I,
+_NO_MODEL = (
+    r"(?i)model_not_found|invalid[_ ]model|unknown model|not a valid model|model identifier is invalid"
+    r"|model_decommissioned|has been decommissioned|model not exist"
 )
-_TOO_LARGE = re.compile("request too large", re.I)
-_FILTERED = re.compile(r"flagged|content[_ ](filter|policy)", re.I)
-_STATUS_INSIDE = re.compile(r'"(?:code|status|status_code)":\s*"?([45]\d\d)\b')
+_TOO_LARGE = "(?i)request too large"
+_FILTERED = r"(?i)flagged|content[_ ](filter|policy)"
+_STATUS_INSIDE = r'"(?:code|status|status_code)":\s*"?([45]\d\d)\b'
 _ERROR_TYPES = {
-    400: re.compile(r'"(invalid_request_error|invalid_prompt|context_length_exceeded|validationException)"', re.I),
-    401: re.compile(r'"(authentication_error|permission_error|accessDeniedException)"', re.I),
-    429: re.compile(r'"(rate_limit_\w+|throttlingException|insufficient_quota|billing_error)"', re.I),
-    503: re.compile(r'"(overloaded_error|serviceUnavailableException)"', re.I),
+    400: r'(?i)"(invalid_request_error|invalid_prompt|context_length_exceeded|validationException)"',
+    401: r'(?i)"(authentication_error|permission_error|accessDeniedException)"',
+    429: r'(?i)"(rate_limit_\w+|throttlingException|insufficient_quota|billing_error)"',
+    503: r'(?i)"(overloaded_error|serviceUnavailableException)"',
 }
-_MESSAGE = re.compile(r'"(?:message|error|detail)":\s*"((?:[^"\\]|\\.)+)')
+_MESSAGE = r'"(?:message|error|detail)":\s*"((?:[^"\\]|\\.)+)'
 
 
 def classify(status: int, body: str) -> Cause:
@@ -72,19 +68,19 @@ def classify(status: int, body: str) -> Cause:
     text = without_quoted_text(body)
     if status < 300:
         status = _status_inside(text)
-    if status in (400, 403, 429) and _FILTERED.search(text):
+    if status in (400, 403, 429) and re.search(_FILTERED, text):
         return Cause.FILTERED
-    if status < 500 and _TOO_LARGE_FOR_ACCOUNT.search(text):
+    if status < 500 and re.search(_TOO_LARGE_FOR_ACCOUNT, text):
         return Cause.TOO_LARGE_FOR_ACCOUNT
-    if status < 500 and _DISGUISED_RATE_LIMIT.search(text) and not _DAILY_LIMIT.search(text):
+    if status < 500 and re.search(_DISGUISED_RATE_LIMIT, text) and not re.search(_DAILY_LIMIT, text):
         return Cause.RATE_LIMIT
-    if status in (403, 429) and _TOO_LARGE.search(text):
+    if status in (403, 429) and re.search(_TOO_LARGE, text):
         return Cause.WRONG_REQUEST
-    if status == 402 or (status < 500 and _NO_CREDIT.search(text)):
+    if status == 402 or (status < 500 and re.search(_NO_CREDIT, text)):
         return Cause.NO_CREDIT
-    if status in (401, 403, 407) or (status == 400 and _BAD_KEY.search(text)):
+    if status in (401, 403, 407) or (status == 400 and re.search(_BAD_KEY, text)):
         return Cause.BAD_KEY
-    if status < 400 or status in (404, 405, 410) or (status == 400 and _NO_MODEL.search(text)):
+    if status < 400 or status in (404, 405, 410) or (status == 400 and re.search(_NO_MODEL, text)):
         return Cause.NO_MODEL
     if status == 429:
         return Cause.RATE_LIMIT
@@ -96,18 +92,18 @@ def classify(status: int, body: str) -> Cause:
 
 def without_quoted_text(body: str) -> str:
     """Returns the start of an error's body, without any text of the user's or the model's that it quotes."""
-    return _QUOTED_TEXT.sub(r"\1", body[:_LONGEST_TEXT])
+    return re.sub(_QUOTED_TEXT, r"\1", body[:_LONGEST_TEXT])
 
 
 def _status_inside(text: str) -> int:
     """Returns the status that this error would have had. One of an unknown type is taken for the provider's."""
-    if found := _STATUS_INSIDE.search(text):
+    if found := re.search(_STATUS_INSIDE, text):
         return int(found[1])
-    return next((status for status, types in _ERROR_TYPES.items() if types.search(text)), 500)
+    return next((status for status, types in _ERROR_TYPES.items() if re.search(types, text)), 500)
 
 
 def quote(status: int, body: str) -> str:
     """Returns the status and the provider's own message, shortened and without secrets."""
-    found = _MESSAGE.search(body[:_LONGEST_TEXT])
+    found = re.search(_MESSAGE, body[:_LONGEST_TEXT])
     message = excerpt(" ".join((found[1] if found else body).split()), 300)
     return f"{'an error inside the reply' if status < 300 else f'HTTP {status}'}: {message}".removesuffix(": ")

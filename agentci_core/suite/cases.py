@@ -17,8 +17,7 @@ from agentci_core.suite.mistakes import (
     refuse_unread_reference,
     refuse_unrunnable,
 )
-from agentci_core.suite.readers.columns import INPUT_FIELDS
-from agentci_core.suite.readers.csv_text import split_tags
+from agentci_core.suite.readers.columns import INPUT_FIELDS, split_tags
 from agentci_core.suite.readers.source import LocatedValue
 from agentci_core.suite.validation import describe, validate
 

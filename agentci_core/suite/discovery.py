@@ -8,10 +8,16 @@ from typing import NoReturn
 from agentci_core.model.scenario import BUILTIN
 from agentci_core.model.suite import Suite
 from agentci_core.suite.builtin import builtin_name, builtin_sets, controls_for
-from agentci_core.suite.readers.csv_text import read_csv
 from agentci_core.suite.readers.json_text import read_json_items, read_json_lines
 from agentci_core.suite.readers.source import LocatedValue, SourceLocation, display_path, matching_names, read_text
 from agentci_core.suite.readers.yaml_text import read_yaml_items
+
+
+def _read_csv(text: str, file: str) -> Iterable[LocatedValue]:
+    from agentci_core.suite.readers.csv_text import read_csv  # only a sheet pays for the import
+
+    return read_csv(text, file)
+
 
 _READERS: dict[str, Callable[[str, str], Iterable[LocatedValue]]] = {
     ".json": read_json_items,
@@ -19,8 +25,8 @@ _READERS: dict[str, Callable[[str, str], Iterable[LocatedValue]]] = {
     ".ndjson": read_json_lines,
     ".yaml": read_yaml_items,
     ".yml": read_yaml_items,
-    ".csv": read_csv,
-    ".tsv": read_csv,
+    ".csv": _read_csv,
+    ".tsv": _read_csv,
 }
 _ENDINGS = ", ".join(_READERS)
 

@@ -12,13 +12,12 @@ from agentci_core.suite.readers.source import Keys, LocatedValue
 from agentci_core.suite.readers.yaml_text import read_yaml
 from agentci_core.suite.validation import dotted
 
-_SECRET_KEY = re.compile(r"(key|token|secret|password|passwd|credentials?|auth|authorization)$", re.IGNORECASE)
+_SECRET_KEY = r"(?i)(key|token|secret|password|passwd|credentials?|auth|authorization)$"
 _PLAIN_HEADERS = {"accept", "content-type", "user-agent"}
-_ONLY_A_VARIABLE = re.compile(r"((Bearer|Basic|Token) )?\$\{\w+\}")
-_IN_TEXT = re.compile(
-    r"(?<=://)[^/\s]+(?=@)|(?:(?<=key=)|(?<=token=)|(?<=secret=)|(?<=password=)|(?<=code=)|(?<=sig=)|(?<=Bearer ))"
-    r"(?!\$\{)[^&\s]+",
-    re.IGNORECASE,
+_ONLY_A_VARIABLE = r"((Bearer|Basic|Token) )?\$\{\w+\}"
+_IN_TEXT = (
+    r"(?i)(?<=://)[^/\s]+(?=@)|(?:(?<=key=)|(?<=token=)|(?<=secret=)|(?<=password=)|(?<=code=)|(?<=sig=)|(?<=Bearer ))"
+    r"(?!\$\{)[^&\s]+"
 )
 
 
@@ -34,7 +33,7 @@ def explain(suite: Suite, written: LocatedValue) -> Iterator[tuple[str, str, str
 def without_secrets(flag: str, word: str) -> str:
     """Masks the secrets in a flag's value, so that it can be stored and shown."""
     if flag != "--set":
-        return _IN_TEXT.sub(MASK, word)
+        return re.sub(_IN_TEXT, MASK, word)
     key, _, text = word.partition("=")
     value = next((document.value for document in read_yaml(text, flag)), None)
     hidden = _hide(value, tuple(key.split(".")))
@@ -70,9 +69,9 @@ def _hide(value: Any, keys: Keys) -> Any:
     if isinstance(value, list):  # in a command, the word before a value is its name
         names = ["", *(part if str(part).startswith("-") else "" for part in value)]
         return [_hide(part, (*keys, name) if name else keys) for name, part in zip(names, value, strict=False)]
-    if not isinstance(value, str) or _ONLY_A_VARIABLE.fullmatch(value):
+    if not isinstance(value, str) or re.fullmatch(_ONLY_A_VARIABLE, value):
         return value
     name = str(keys[-1])
-    if _SECRET_KEY.search(name) or (keys[-2:-1] == ("headers",) and name.lower() not in _PLAIN_HEADERS):
+    if re.search(_SECRET_KEY, name) or (keys[-2:-1] == ("headers",) and name.lower() not in _PLAIN_HEADERS):
         return MASK
-    return _IN_TEXT.sub(MASK, value)
+    return re.sub(_IN_TEXT, MASK, value)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 _DRAFT = ".agentci.tmp"
 _ABANDONED_S = 3600
+_BUFFER_BYTES = 2**16
 
 
 def write_atomically(path: Path, text: str | bytes | Iterable[str]) -> None:
@@ -22,7 +23,7 @@ def write_atomically(path: Path, text: str | bytes | Iterable[str]) -> None:
     _sweep_drafts(path.parent)
     draft = path.with_name(f".{os.urandom(8).hex()}{_DRAFT}")
     try:
-        with draft.open("wb") as file:
+        with draft.open("wb", buffering=_BUFFER_BYTES) as file:
             with suppress(FileNotFoundError, PermissionError):  # a new file, or a file system that has no modes
                 draft.chmod(stat.S_IMODE(path.stat().st_mode))
             file.writelines(pieces)

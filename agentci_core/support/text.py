@@ -31,7 +31,7 @@ def inert_json(text: str) -> str:
     """
     if not text.isascii() or "\x7f" in text:
         text = CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-    return _COMMAND_START.sub(r"\\u0023", text)
+    return _COMMAND_START.sub(r"\\u0023", text) if "#" in text else text
 
 
 def one_line(text: str, limit: int = 300) -> str:

@@ -261,6 +261,29 @@ def test_a_check_sees_a_leaked_secret_and_no_file_or_judge_does(project, fake_mo
     ]
 
 
+def test_a_plain_run_imports_nothing_that_only_other_features_need(project):
+    """Start-up is most of a small run's time, so a feature's modules are imported where they are first used."""
+    project.suite("def run(request): return 'ok'", [{"input": "hi", "checks": CHECK}])
+    libraries = {
+        *("aiohttp", "boto3", "botocore", "cryptography", "dotenv", "github", "httpx", "jinja2", "jsonschema", "jwt"),
+        *("litellm", "markdown_it", "numpy", "regex", "requests", "rich", "scipy", "stdnum", "tenacity", "wcmatch"),
+        *("difflib", "http.client", "multiprocessing", "sqlite3", "xml"),
+    }
+    features = {
+        *("authoring", "dashboard", "diagnostics", "drift", "github", "replay", "runs.history", "runs.remote"),
+        *("engine.base_commit", "engine.replay", "engine.shards", "llm.client", "llm.cache", "report.html"),
+        *("scoring.judges", "scoring.checks.tools", "scoring.checks.structure", "suite.readers.csv_text"),
+    }
+    code = "import sys; from agentci_core.cli.main import main\ntry: main()\nfinally: print(*sys.modules)"
+
+    done = subprocess.run([sys.executable, "-c", code, "eval"], cwd=project.root, capture_output=True, text=True)
+
+    imported = set(done.stdout.splitlines()[-1].split())
+    assert done.returncode == 0
+    assert "agentci_core.engine.runner" in imported
+    assert imported & (libraries | {f"agentci_core.{name}" for name in features}) == set()
+
+
 def test_importing_it_opens_no_socket_loads_nothing_heavy_and_installs_no_plugin(tmp_path):
     code = """if True:
         import importlib.metadata, os, sys

@@ -277,7 +277,7 @@ def test_a_run_that_outgrows_the_cache_keeps_most_of_what_fits_and_says_so(tmp_p
 
 async def test_a_run_that_ends_trims_the_cache(fake_model, tmp_path, monkeypatch):
     run(tmp_path, range(1000))
-    monkeypatch.setattr("agentci_core.llm.models.Cache", partial(Cache, max_bytes=SMALL))
+    monkeypatch.setattr("agentci_core.llm.cache.Cache", partial(Cache, max_bytes=SMALL))
 
     await ask_once(cache=tmp_path, cache_key="k")
     await ask_once(cache=tmp_path, cache_key="k")

@@ -6,10 +6,6 @@ from typing import TYPE_CHECKING
 
 from agentci_core.model.scenario import Check
 from agentci_core.scoring.checks.base import LocalCheck
-from agentci_core.scoring.checks.measurements import Cost, Latency, Retrieved, StatusCode
-from agentci_core.scoring.checks.python import Python
-from agentci_core.scoring.checks.structure import JsonPath, JsonSchema
-from agentci_core.scoring.checks.text import Contains, Exact, Number, Regex
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
@@ -25,24 +21,33 @@ def _by_type(kinds: Iterable[type[Check]]) -> dict[str, type[Check]]:
     return {kind.model_fields["type"].default: kind for kind in kinds}
 
 
-_ON_THE_ANSWER = (Exact, Contains, Regex, Number, JsonSchema, JsonPath, Python)
-_ON_THE_CALL = (StatusCode, Latency, Cost, Retrieved)
-LOCAL_CHECKS = _by_type(_ON_THE_ANSWER + _ON_THE_CALL)
-
-
 def find(name: str) -> type[Check] | None:
     """Returns the class for a `type`, or None.
 
-    It imports no more than it must, since listing the installed packages is slow and a plugin may be broken.
+    It imports no more than it must, since each class takes time to define, and a plugin may be broken.
     """
-    return (
-        LOCAL_CHECKS.get(name) or tool_checks().get(name) or _safety().get(name) or _judged().get(name) or _plugin(name)
-    )
+    return next((family()[name] for family in _FAMILIES if name in family()), None) or _plugin(name)
 
 
 def names() -> list[str]:
     """Lists every `type`, including those of plugins."""
-    return [*LOCAL_CHECKS, *tool_checks(), *_safety(), *_judged(), *_entry_points().names]
+    return [*(name for family in _FAMILIES for name in family()), *_entry_points().names]
+
+
+@cache
+def text_checks() -> dict[str, type[Check]]:
+    from agentci_core.scoring.checks.text import Contains, Exact, Number, Regex
+
+    return _by_type((Exact, Contains, Regex, Number))
+
+
+@cache
+def data_checks() -> dict[str, type[Check]]:
+    from agentci_core.scoring.checks.measurements import Cost, Latency, Retrieved, StatusCode
+    from agentci_core.scoring.checks.python import Python
+    from agentci_core.scoring.checks.structure import JsonPath, JsonSchema
+
+    return _by_type((JsonSchema, JsonPath, Python, StatusCode, Latency, Cost, Retrieved))
 
 
 @cache
@@ -75,6 +80,10 @@ def _judged() -> dict[str, type[Check]]:
     from agentci_core.scoring.judges.checks import JUDGED_CHECKS
 
     return _by_type(JUDGED_CHECKS)
+
+
+_FAMILIES = (text_checks, data_checks, tool_checks, _safety, _judged)
+"""The built-in checks, the most common first."""
 
 
 def _entry_points() -> "EntryPoints":

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from agentci_core.model.scenario import Check, Scenario
+from agentci_core.model.scenario import Check, Scenario, Turn
 from agentci_core.model.trial import Answer, Score
 from agentci_core.redaction import excerpt
 from agentci_core.scoring.checks.base import Evidence, LocalCheck, Scope, UnscoredError
@@ -42,9 +42,16 @@ async def score_checks(scenario: Scenario, answer: Answer, *, functions: "Functi
 
 def leaked(scenario: Scenario, answer: Answer) -> list[str]:
     """Lists the texts that the scenario's checks want masked in this answer."""
-    checks = _local([*scenario.checks, *(check for turn in scenario.turns for check in turn.checks)])
-    replies = [exchange.answer for exchange in answer.transcript] or [answer]
-    return [text for check in checks for reply in replies for text in check.leaked(reply)]
+    replies = [exchange.answer for exchange in answer.transcript] if answer.transcript else [answer]
+    owners: tuple[Scenario | Turn, ...] = (scenario, *scenario.turns)
+    return [
+        text
+        for owner in owners
+        for check in owner.checks
+        if isinstance(check, LocalCheck)
+        for reply in replies
+        for text in check.leaked(reply)
+    ]
 
 
 def _local(checks: list[Check]) -> list[LocalCheck]:

@@ -133,16 +133,20 @@ class Contains(LocalCheck):
     def _all_listed(self) -> str:
         return _listed(self.texts)
 
+    @cached_property
+    def _sought(self) -> list[tuple[str, str | None]]:
+        """Each text with its comparable form. A typographic mark on its own has none, and means only itself."""
+        marks = {text for text in self.texts if has_typography(text) and not any(map(str.isalnum, text))}
+        return [(text, None if text in marks else _comparable(text, self.ignore_case)) for text in self.texts]
+
     def _find(self, readings: Collection[str]) -> list[str]:
-        """Lists the texts that one of the readings holds. A typographic mark on its own means only itself."""
+        """Lists the texts that one of the readings holds."""
         comparable = [_comparable(reading, self.ignore_case) for reading in readings]
-
-        def is_held(text: str) -> bool:
-            if has_typography(text) and not any(map(str.isalnum, text)):
-                return any(text in reading for reading in readings)
-            return any(_comparable(text, self.ignore_case) in reading for reading in comparable)
-
-        return list(filter(is_held, self.texts))
+        return [
+            text
+            for text, form in self._sought
+            if (any(text in each for each in readings) if form is None else any(form in each for each in comparable))
+        ]
 
 
 class Number(LocalCheck):

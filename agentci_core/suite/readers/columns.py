@@ -62,8 +62,8 @@ _KNOWN = {name: name for name in FIELDS} | {
     name: field for field, groups in _ALIASES.items() for group in groups for name in group
 }
 _OFTEN_MISSPELT = (*FIELDS, *INPUT_NAMES, *REFERENCE_NAMES, "reference", "answer")
-_MAYBE_REFERENCE = re.compile(r"(?!actual_)(\w+_)?(output|response|answer|completion|reply)s?")
-_NOT_A_LABEL = re.compile(
+_MAYBE_REFERENCE = r"(?!actual_)(\w+_)?(output|response|answer|completion|reply)s?"
+_NOT_A_LABEL = (
     r"(^|_)(contains?|regexp?|expect(s|ed|ations?)?|assert(s|ions?)?|checks?|rubrics?|criteria|must|should|equals"
     r"|evaluators|threshold|keywords|forbidden|vars|contexts?|choices|options|history|system_(prompt|message)"
     r"|bans?|banned|avoid(ed)?|(in|ex)clu(de[sd]?|sions?)|prohibited|disallowed|unwanted|never|mentions?|phrases?"
@@ -171,13 +171,13 @@ def _own_field(title: str, place: SourceLocation, has_reference: bool) -> str:
     name = plain_name(title[:100])
     if meant := near_miss(title, _OFTEN_MISSPELT):
         raise _unknown(title, place, f"Did you mean `{meant}`?")
-    if _NOT_A_LABEL.search(name):
+    if re.search(_NOT_A_LABEL, name):
         raise _unknown(title, place, f"Name a check's column one of {named([*CHECK_FIELDS][:6])} or `rubric`.")
-    if _MAYBE_REFERENCE.fullmatch(name) and not has_reference:
+    if re.fullmatch(_MAYBE_REFERENCE, name) and not has_reference:
         why = f"The column `{excerpt(title, 60)}` could hold the right answers, or those of an old run."
         rename = "Name it `expected`, or start its name with `#` to ignore it."
         raise place.error(why, f"{rename} `agentci import` takes {_flag('expected', title)} or {_flag(IGNORE, title)}.")
-    return IGNORE if _MAYBE_REFERENCE.fullmatch(name.removeprefix("actual_")) else _label(title)
+    return IGNORE if re.fullmatch(_MAYBE_REFERENCE, name.removeprefix("actual_")) else _label(title)
 
 
 def _label(title: str) -> str:
@@ -195,3 +195,7 @@ def _unknown(title: str, place: SourceLocation, hint: str) -> InputError:
         f"`agentci import` maps it with {_flag('FIELD', title)}."
     )
     return place.error(f"Unknown column `{excerpt(title, 60)}`.", f"{hint} {otherwise}")
+
+
+def split_tags(text: str) -> list[str]:
+    return [tag.strip() for tag in re.split("[,;\n]", text) if tag.strip()]

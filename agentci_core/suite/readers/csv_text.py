@@ -171,7 +171,7 @@ def scenario_from(fields: Sequence[str], cells: Sequence[Any], place: SourceLoca
         scenario["context"] |= context
     if labels:
         tags = scenario.get("tags", [])
-        tags = split_tags(tags) if isinstance(tags, str) else tags
+        tags = columns.split_tags(tags) if isinstance(tags, str) else tags
         scenario["tags"] = [*(tags if isinstance(tags, list) else [tags]), *labels]
     return scenario | {"checks": checks}
 
@@ -187,10 +187,6 @@ def _forbidden_texts(cell: Any, place: SourceLocation) -> list[Any]:
         why = f"The `not_contains` cell {excerpt(cell, 40)!r} could be one text or several."
         raise place.error(why, 'Write a JSON list: ["cannot", "unable"] for several, or ["Sorry, no"] for one.')
     return cell if isinstance(cell, list) else [cell]
-
-
-def split_tags(text: str) -> list[str]:
-    return [tag.strip() for tag in re.split("[,;\n]", text) if tag.strip()]
 
 
 def read_json_cell(column: str, cell: str, place: SourceLocation) -> Any:

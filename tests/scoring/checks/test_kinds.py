@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from agentci_core.redaction import declare_secret
-from agentci_core.scoring.checks.registry import LOCAL_CHECKS, tool_checks
+from agentci_core.scoring.checks.registry import data_checks, text_checks, tool_checks
 
 LOOKUP = {"name": "lookup", "arguments": {"id": 42, "who": {"name": "Ann", "vip": True}}}
 CALLED = {"tool_calls": [LOOKUP]}
@@ -42,7 +42,7 @@ LEAST = {
 
 
 @pytest.mark.parametrize("negate", [False, True])
-@pytest.mark.parametrize("kind", LOCAL_CHECKS | tool_checks())
+@pytest.mark.parametrize("kind", text_checks() | data_checks() | tool_checks())
 async def test_each_check_can_fail_with_its_defaults_negated_or_not(loader, score, kind, negate):
     settings, good, bad = LEAST[kind]
     loader.write("checks.py", "def check(trial): return trial['output'] == 'a'")
