@@ -3,7 +3,6 @@
 A turn is never sent twice, since the agent may remember it. A retry starts the whole conversation again.
 """
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
@@ -14,6 +13,7 @@ from agentci_core.agents.interception import Interceptor
 from agentci_core.agents.provider_errors import RetryBudget, Unavailable
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer
+from agentci_core.support.retry import retry_async
 
 Attempt = Callable[[Scenario, Conversation], Awaitable[Answer | Unavailable]]
 Hold = Callable[[Conversation], AbstractAsyncContextManager[object]]
@@ -52,7 +52,9 @@ class RetryingAgent:
     ) -> Answer:
         retries, served_before, alone = 0, self._budget.served, False
         failures: dict[int, Unavailable] = {}
-        while True:
+
+        async def attempt() -> Answer:
+            nonlocal served_before
             conversation = Conversation(
                 one_turn=one_turn, alone=alone, scenario_id=scenario_id, interceptor=interceptor
             )
@@ -60,23 +62,32 @@ class RetryingAgent:
                 interceptor.begin_attempt(conversation.id)
             try:
                 async with self._hold(conversation):
-                    answer = await talk(partial(self._say, conversation, failures))
-            except ProcessLost:
-                alone = True
-            except _TurnUnavailable as stopped:
+                    return await talk(partial(self._say, conversation, failures))
+            except _TurnUnavailable:
                 served_before += conversation.turns  # its own earlier turns do not show that others get through
-                delay: float | None = 0
-                if stopped.failure.needs_own_process and not alone:
-                    alone = True
-                else:
-                    delay = self._budget.delay(stopped.failure, retries, served_before)
-                if delay is None:
-                    return Answer(outcome="unavailable", error=stopped.failure.reason, retries=retries)
-                retries += 1
-                await asyncio.sleep(delay)
+                raise
+
+        def pause_after(error: Exception) -> float | None:
+            nonlocal alone, retries
+            if isinstance(error, ProcessLost):
+                alone = True
+                return 0
+            if not isinstance(error, _TurnUnavailable):
+                return None
+            pause: float | None = 0
+            if error.failure.needs_own_process and not alone:
+                alone = True
             else:
-                self._budget.recover()
-                return answer.model_copy(update={"retries": retries}) if retries else answer
+                pause = self._budget.delay(error.failure, retries, served_before)
+            retries += pause is not None
+            return pause
+
+        try:
+            answer = await retry_async(attempt, pause_after)
+        except _TurnUnavailable as stopped:
+            return Answer(outcome="unavailable", error=stopped.failure.reason, retries=retries)
+        self._budget.recover()
+        return answer.model_copy(update={"retries": retries}) if retries else answer
 
     async def _say(self, conversation: Conversation, failures: dict[int, Unavailable], scenario: Scenario) -> Answer:
         """Sends one turn. `failures` holds, by turn, the failed model calls of this trial's earlier attempts."""

@@ -20,6 +20,7 @@ from agentci_core.llm.prices import cost_of, price_example
 from agentci_core.llm.replies import ChatReply, EmbeddingReply, ErrorReply, ProviderReply
 from agentci_core.llm.retry_policy import ATTEMPTS, COUNTED_AS_ATTEMPT
 from agentci_core.runtime.replies.usage import Tokens, read_usage
+from agentci_core.support.retry import retry_async
 
 T = TypeVar("T")
 R = TypeVar("R", bound=ProviderReply)
@@ -135,20 +136,29 @@ class Client:
         """Makes a request within the budget until it succeeds or must be given up. Raises ModelError."""
         name, attempts = self._endpoint.name, 0
         most_usd = self._most_usd(write(self._refused)[0]) if self._budgeted else 0
-        while True:
-            try:
-                async with self._ledger.reserve(most_usd) if self._budgeted else nullcontext():
-                    return await self._breaker.attempt(exchange)
-            except Failure as failure:
-                if failure.kind in (Kind.GARBLED, Kind.SILENT):
-                    self._ledger.add_lost_call(most_usd)
-                if failure.kind is Kind.LIMITED:
-                    self._ledger.note(f"{name} was rate-limited, so its requests were slowed down and sent again.")
-                if failure.kind is Kind.TOO_LARGE:
-                    raise TooLargeForAccount(f"{name} {failure}") from None
-                attempts += failure.kind in COUNTED_AS_ATTEMPT
-                if failure.kind is Kind.REJECTED or attempts == ATTEMPTS:
-                    raise (WrongRequest if failure.is_wrong else ModelError)(f"{name} {failure}") from None
+
+        async def attempt() -> T:
+            async with self._ledger.reserve(most_usd) if self._budgeted else nullcontext():
+                return await self._breaker.attempt(exchange)
+
+        def pause_after(failure: Exception) -> float | None:
+            nonlocal attempts
+            if not isinstance(failure, Failure):
+                return None
+            if failure.kind in (Kind.GARBLED, Kind.SILENT):
+                self._ledger.add_lost_call(most_usd)
+            if failure.kind is Kind.LIMITED:
+                self._ledger.note(f"{name} was rate-limited, so its requests were slowed down and sent again.")
+            attempts += failure.kind in COUNTED_AS_ATTEMPT
+            is_final = failure.kind in (Kind.TOO_LARGE, Kind.REJECTED) or attempts == ATTEMPTS
+            return None if is_final else 0  # the circuit breaker does the waiting, for all of the model's requests
+
+        try:
+            return await retry_async(attempt, pause_after)
+        except Failure as failure:
+            if failure.kind is Kind.TOO_LARGE:
+                raise TooLargeForAccount(f"{name} {failure}") from None
+            raise (WrongRequest if failure.is_wrong else ModelError)(f"{name} {failure}") from None
 
     async def _exchange(self, route: str, shape: type[R], role: Role, write: Writer) -> MeasuredReply[R]:
         """Posts one request and records its cost.

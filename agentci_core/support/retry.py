@@ -8,7 +8,7 @@ import math
 import random
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
@@ -68,6 +68,33 @@ def retry(
         retry_error_callback=lambda state: last(state).result(),
     )
     return retrying(lambda: next(attempts, work)())
+
+
+async def retry_async(work: Callable[[], Awaitable[T]], pause_after: Callable[[Exception], float | None]) -> T:
+    """Awaits `work`, and again after each error for which `pause_after` gives seconds to wait.
+
+    Where it gives None, the error is raised. It sees each error once, so it may count them.
+    """
+    try:
+        return await work()
+    except Exception as error:
+        if (pause := pause_after(error)) is None:
+            raise
+
+    from asyncio import sleep
+
+    from tenacity import AsyncRetrying, retry_if_exception
+
+    def is_retried(error: BaseException) -> bool:
+        nonlocal pause
+        pause = pause_after(error) if isinstance(error, Exception) else None
+        return pause is not None
+
+    async def attempt() -> T:  # tenacity awaits only what is declared `async`
+        return await work()
+
+    await sleep(pause)
+    return await AsyncRetrying(retry=retry_if_exception(is_retried), wait=lambda _: pause or 0)(attempt)
 
 
 def backoff(retries: int, first_s: float, longest_s: float) -> float:

@@ -1,3 +1,4 @@
+import asyncio
 import subprocess
 import sys
 import time
@@ -5,7 +6,7 @@ from email.utils import formatdate
 
 import pytest
 
-from agentci_core.support.retry import backoff, retry, retry_after
+from agentci_core.support.retry import backoff, retry, retry_after, retry_async
 
 
 class Busy(Exception):
@@ -48,6 +49,40 @@ def test_a_retry_ends_with_the_last_outcome(outcomes, slept):
         ended = error
 
     assert (ended, pauses, left) == (outcomes[-1], slept, [])
+
+
+@pytest.mark.parametrize(
+    "outcomes",
+    [
+        ["done"],
+        [Busy(), Busy(), "done"],
+        [KeyError()],
+        [Busy(), KeyError()],
+        [Busy(), Busy(), Busy()],
+        [Busy(), asyncio.CancelledError()],
+    ],
+)
+async def test_an_async_retry_shows_each_error_once_and_ends_with_the_last_outcome(outcomes):
+    left, seen = list(outcomes), []
+
+    async def work():
+        if isinstance(outcome := left.pop(0), BaseException):
+            raise outcome
+        return outcome
+
+    def pause_after(error):
+        seen.append(error)
+        return 0.02 if isinstance(error, Busy) and len(seen) < 3 else None
+
+    started = time.monotonic()
+    try:
+        ended = await retry_async(lambda: work(), pause_after)
+    except BaseException as error:
+        ended = error
+
+    assert (ended, left) == (outcomes[-1], [])
+    assert seen == [each for each in outcomes if isinstance(each, Exception)]
+    assert time.monotonic() - started >= 0.019 * (len(outcomes) - 1)
 
 
 def test_work_that_succeeds_at_once_does_not_import_tenacity():
