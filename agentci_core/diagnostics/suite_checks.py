@@ -17,9 +17,9 @@ from agentci_core.authoring.init.survey import Survey, configured_agent
 from agentci_core.baselines.lookup import Lookup
 from agentci_core.engine.suite_models import models_called, needs_panel, other_models, owners_in
 from agentci_core.llm.budget import require_prices
-from agentci_core.llm.choice import NO_JUDGE, choose_judges
+from agentci_core.llm.choice import NO_JUDGE_ADVICE, NO_JUDGE_PROBLEM, choose_judges
 from agentci_core.llm.endpoint import listing_of, locate
-from agentci_core.llm.errors import ModelError
+from agentci_core.llm.errors import SetUpWrongly
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.model_table import listing
 from agentci_core.llm.models import open_models
@@ -186,9 +186,10 @@ async def check_judges(suite: Suite) -> AsyncIterator[Diagnosis]:
     judges = suite.config.judges
     needed = needs_panel(suite)
     panel = await choose_judges(judges) if needed or judges.models else []
-    if not panel:
-        why, _, fix = NO_JUDGE.partition(". ")
-        yield Diagnosis("fault", f"{why}.", fix) if needed else Diagnosis("ok", "No scenario needs one")
+    if not panel and needed:
+        yield Diagnosis("fault", NO_JUDGE_PROBLEM, NO_JUDGE_ADVICE)
+    elif not panel:
+        yield Diagnosis("ok", "No scenario needs one")
     elif not judges.models:
         yield Diagnosis("warning", "The panel depends on which keys are set.", "Run `agentci init` to pin it.")
     for diagnosis in (
@@ -221,9 +222,8 @@ def check_model(model: ModelRef) -> Diagnosis:
     """Checks that a model has an address and a key, without calling it."""
     try:
         return Diagnosis("ok", f"{model.model} at {locate(model).host}; it was not called")
-    except ModelError as error:
-        why, _, fix = str(error).rpartition(". ")
-        return Diagnosis("fault", f"{why}.", fix)
+    except SetUpWrongly as error:
+        return Diagnosis("fault", error.problem, error.advice)
 
 
 async def check_models(suite: Suite, baseline: Baseline | None) -> AsyncIterator[Diagnosis]:

@@ -24,7 +24,7 @@ from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import open_models
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.config import Config, Policy
-from agentci_core.model.run import Run, RunHeader, ScenarioInfo, StoredMessage
+from agentci_core.model.run import NoteKind, Run, RunHeader, ScenarioInfo, StoredMessage
 from agentci_core.model.scenario import Case
 from agentci_core.model.shard import Shard
 from agentci_core.model.suite import Suite
@@ -162,7 +162,7 @@ class Session:
 
     def _ledger_notes(self) -> list[str]:
         """Leaves out that a shard's part of the budget ran out, since the merge can still run those trials."""
-        return [note for note in self.ledger.notes if not (self.header.shard and note is self.ledger.refusal)]
+        return self.ledger.notes_without(NoteKind.BUDGET_SPENT) if self.header.shard else self.ledger.notes
 
 
 def _batches(attempts: list[Attempt], config: Config) -> list[list[Attempt]]:

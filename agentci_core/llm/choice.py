@@ -14,10 +14,12 @@ DEFAULT_JUDGES = {
     "xai": "xai/grok-4.7",
     "deepseek": "deepseek/deepseek-v4-pro",
 }
-NO_JUDGE = (
-    "No judge is available. Set OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY, start Ollama with a chat model, "
+NO_JUDGE_PROBLEM = "No judge is available."
+NO_JUDGE_ADVICE = (
+    "Set OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY, start Ollama with a chat model, "
     "or name a model in `judges.models`."
 )
+NO_JUDGE = f"{NO_JUDGE_PROBLEM} {NO_JUDGE_ADVICE}"
 _PANEL = 3
 _OLLAMA_WAIT_S = 5
 

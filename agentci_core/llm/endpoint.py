@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-from agentci_core.llm.errors import ModelError
+from agentci_core.llm.errors import ModelError, SetUpWrongly
 from agentci_core.llm.model_table import listing
 from agentci_core.llm.prices import FREE, Rates, choose_rates
 from agentci_core.model.judges import ListedPrice, ModelRef
@@ -69,14 +69,14 @@ def locate(ref: ModelRef, prices: Mapping[str, ListedPrice] | None = None) -> En
     key = _setting(variable)
     advice = f"Check {variable}." if key else f"Set {variable}."
     if not key and (ref.api_key_env or (providers_own and not ref.base_url) or url == OPENAI_URL):
-        raise ModelError(f"{ref.model} needs a key. {advice}")
+        raise SetUpWrongly(f"{ref.model} needs a key.", advice)
     if not ref.api_key_env and provider == "openai" and ref.base_url and not providers_own:
         # Another company's server must not get OpenAI's key just because it speaks OpenAI's format.
         key, advice = None, "Name the variable that holds its key in the model's `api_key_env`."
     if key:
         declare_secret(key)
         if not (key.isascii() and key.isprintable()):
-            raise ModelError(f"{variable} holds a character that no key has. Set it again.")
+            raise SetUpWrongly(f"{variable} holds a character that no key has.", "Set it again.")
 
     listed = Rates.listed(entry)
     local = (provider in _LOCAL_PROVIDERS or on_this_machine) and not (
@@ -152,9 +152,9 @@ def _split(ref: ModelRef) -> tuple[str, str]:
     if ref.base_url or (not listed and _url_of("openai") != OPENAI_URL):
         return "openai", model
     if not listed:
-        raise ModelError(
-            f"No provider is known for the model {model}. Write it as PROVIDER/{model}, such as openai/{model} "
-            f"or ollama/{model}, or give it a `base_url`."
+        raise SetUpWrongly(
+            f"No provider is known for the model {model}.",
+            f"Write it as PROVIDER/{model}, such as openai/{model} or ollama/{model}, or give it a `base_url`.",
         )
     return re.sub(r"-.*|_converse$|_chat$", "", listed), model
 
@@ -182,7 +182,7 @@ def _hostname(ref: ModelRef, url: str) -> str:
             return parts.hostname
     except ValueError:
         pass
-    raise ModelError(f"The address of {ref.model} is not a URL: {url}. Write it like http://localhost:8000/v1.")
+    raise SetUpWrongly(f"The address of {ref.model} is not a URL: {url}.", "Write it like http://localhost:8000/v1.")
 
 
 def _setting(name: str) -> str | None:

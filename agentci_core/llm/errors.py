@@ -11,6 +11,14 @@ class ModelError(EvaluationError):
         super().__init__(redact(why))
 
 
+class SetUpWrongly(ModelError):
+    """A model cannot be called as it is configured. The message is the `problem` and then the `advice`."""
+
+    def __init__(self, problem: str, advice: str) -> None:
+        super().__init__(f"{problem} {advice}")
+        self.problem, self.advice = redact(problem), redact(advice)
+
+
 class WrongRequest(ModelError):
     """The provider refused this request as it stands: it is too long, say."""
 

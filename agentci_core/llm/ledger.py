@@ -10,6 +10,7 @@ from typing import Literal
 from agentci_core.llm.errors import BudgetSpent
 from agentci_core.llm.prices import price_example
 from agentci_core.model.judges import ListedPrice
+from agentci_core.model.run import NoteKind
 from agentci_core.model.usage import ModelUsage, Usage
 from agentci_core.redaction import excerpt
 from agentci_core.runtime.replies.usage import Tokens
@@ -37,9 +38,6 @@ class Ledger:
     def __init__(self, budget_usd: float | None, prices: Mapping[str, ListedPrice] | None = None) -> None:
         self.budget_usd = budget_usd
         self.prices = prices or {}
-        self.notes: list[str] = []
-        self.refusal: str | None = None
-        """What a call was told when the budget did not cover it."""
         self.stopped: str | None = None
         """Why the budget cannot be kept, so that no further call is made."""
         self.agent_usd = 0.0
@@ -48,6 +46,7 @@ class Ledger:
         """What the calls of trials that are still running have cost so far."""
         self.agent_calls = 0
         """How many of the agent's calls were seen to go to a provider, in failed attempts too."""
+        self._notes: dict[str, NoteKind] = {}
         self._agent_models: set[str] = set()
         self._accounts: defaultdict[str, _Account] = defaultdict(_Account)
         self._judge_calls = 0
@@ -88,10 +87,9 @@ class Ledger:
         return self.stopped or (None if self.covers(in_flight_usd + 2 * _ROUNDING_USD) else self._refuse())
 
     def _refuse(self) -> str:
-        if not self.refusal:
-            self.refusal = f"The budget of ${self.budget_usd:g} does not cover the next call. Raise `budget_usd`."
-            self.note(self.refusal)
-        return self.refusal
+        why = f"The budget of ${self.budget_usd:g} does not cover the next call. Raise `budget_usd`."
+        self.note(why, NoteKind.BUDGET_SPENT)
+        return why
 
     def stop(self, why: str) -> None:
         """Refuses all further calls, because something was spent that cannot be counted toward the budget."""
@@ -140,9 +138,15 @@ class Ledger:
     def billable_usd(self) -> float:
         return self._spent + self._maybe_billed + self.uncharged_usd
 
-    def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
+    def note(self, text: str, kind: NoteKind = NoteKind.REMARK) -> None:
+        self._notes.setdefault(text, kind)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self._notes)
+
+    def notes_without(self, kind: NoteKind) -> list[str]:
+        return [text for text, own in self._notes.items() if own is not kind]
 
     def usage(self) -> Usage:
         return Usage(

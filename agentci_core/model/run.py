@@ -102,6 +102,8 @@ class NoteKind(StrEnum):
     """Something beyond the trials keeps the run from passing, such as a baseline that could not be saved."""
     NEEDS_TRIALS = "needs_trials"
     """After an acceptance, the trials that the gate skipped while the run was red are still owed."""
+    BUDGET_SPENT = "budget_spent"
+    """The budget did not cover a call. Only the ledger keeps this kind, and a run stores the note as a remark."""
     BASELINE_BEHIND = "baseline_behind"
     """A commit that was merged after the baseline may be to blame for a red run."""
 

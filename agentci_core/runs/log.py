@@ -118,14 +118,18 @@ def _folder(root: Path) -> Path:
     return root / ".agentci" / "runs"
 
 
-def match_run_id(name: str, run_ids: Sequence[str]) -> str | None:
-    """Finds the run that `name` means: an id, a unique prefix of one, or `last`. `run_ids` are newest first."""
+def match_run_id(name: str, run_ids: Sequence[str], where: str = "") -> str | None:
+    """Finds the run that `name` means: an id, a unique prefix of one, or `last`. `run_ids` are newest first.
+
+    `where` names a shared store, of which `run_ids` may be only the first few that match.
+    """
     if name in run_ids:
         return name
     matches = run_ids[:1] if name == "last" else [each for each in run_ids if name and each.startswith(name)]
     if len(matches) > 1:
         fix = f"Give more of the id. The newest: {', '.join(matches[:3])}"
-        raise InputError(f"{len(matches)} runs start with {name!r}.", fix=fix)
+        runs = f"Several runs in {where}" if where else f"{len(matches)} runs"
+        raise InputError(f"{runs} start with {name!r}.", fix=fix)
     return matches[0] if matches else None
 
 

@@ -11,6 +11,7 @@ from pydantic import AwareDatetime
 
 from agentci_core.model.run import Run, RunHeader
 from agentci_core.model.verdict import Verdict
+from agentci_core.runs.log import match_run_id
 from agentci_core.runs.reader import Opening, parse_run, read_line
 from agentci_core.storage.bucket_index import Indexed
 from agentci_core.storage.documents import Unreadable, check_version, decode, validate
@@ -86,10 +87,7 @@ def read_remote_run(runs: RemoteRuns, name: str, where: str) -> Run:
     """Reads a run from a shared store. `name` is an id, or a unique start of one."""
     if not RUN_ID.fullmatch(name):
         ids = [summary.run_id for summary in runs.summaries(4, before=name + "~") if summary.run_id.startswith(name)]
-        if len(ids) > 1:
-            fix = f"Give more of the id. The newest: {', '.join(ids[:3])}"
-            raise InputError(f"Several runs in {where} start with {name!r}.", fix=fix)
-        name = ids[0] if ids else name
+        name = match_run_id(name, ids, where) or name
     if not (content := RUN_ID.fullmatch(name) and runs.log(name)):
         newest = ", ".join(summary.run_id for summary in runs.summaries(3))
         fix = (

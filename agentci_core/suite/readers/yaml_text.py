@@ -72,7 +72,8 @@ def _documents(text: str, file: str) -> list[_Node]:
         nodes = [builder.build(event, 0) for event in builder.events if isinstance(event, yaml.NodeEvent)]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may reach its own limit first
+        # libyaml looks ahead, and may reach its own limit on nesting before the builder sees any of it.
+        if error.problem_mark and _open_brackets(text[: error.problem_mark.index]) > MAX_DEPTH:
             raise too_deep(SourceLocation(file, line)) from None
         start = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
         fix = (
@@ -86,6 +87,12 @@ def _documents(text: str, file: str) -> list[_Node]:
     except UnicodeEncodeError:  # from the command line
         raise SourceLocation(file).error("This is not UTF-8 text.", "Set the terminal's encoding to UTF-8.") from None
     return [node for node in nodes if node.value is not None]
+
+
+def _open_brackets(text: str) -> int:
+    """Counts the brackets that the last line of `text` leaves open, which is as far as libyaml looks ahead."""
+    line = text.rpartition("\n")[2]
+    return sum(map(line.count, "[{")) - sum(map(line.count, "]}"))
 
 
 def _scalar(text: str) -> Any:
