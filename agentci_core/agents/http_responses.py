@@ -15,7 +15,7 @@ from agentci_core.redaction import excerpt
 from agentci_core.runtime.replies import UnreadableStream
 from agentci_core.runtime.replies.sniffing import is_stream
 from agentci_core.support.errors import InputError
-from agentci_core.support.patterns import TooSlowError, with_pattern_timeout
+from agentci_core.support.patterns import PatternTimer, TooSlowError
 
 _NO_PATH_FIX = "Set `agent_http.stream_path` to where each event has its text, such as $.delta, or $ for plain text."
 _BINARY_STREAMS = ("ag-ui.event+proto", "application/grpc", "application/connect+")
@@ -26,6 +26,7 @@ class ResponseReader:
 
     def __init__(self, settings: HttpAgent, ledger: Ledger, file: object) -> None:
         self._ledger, self._file = ledger, file
+        self._timer = PatternTimer()
         self._path, self._stream_path = settings.response_path, settings.stream_path
         self._check_path("response_path", self._path, "$.choices[0].message.content")
         self._check_path("stream_path", self._stream_path, "$.delta")
@@ -85,7 +86,7 @@ class ResponseReader:
             return answer_of(stream.whole_reply(_NO_PATH_FIX), self._ledger, latency_ms, response.status)
         stream.check_intact(needs_its_end=bool(stream.format and stream.format.marks_its_end))
         try:
-            content = await with_pattern_timeout(lambda: content_at(path, events), path)
+            content = await self._timer.run(lambda: content_at(path, events))
         except TooSlowError as error:
             raise InputError(f"agent_http.stream_path: {error}", file=self._file) from None
         return answer_of(stream.reply, self._ledger, latency_ms, response.status, content)
@@ -94,7 +95,7 @@ class ResponseReader:
         from agentci_core.support.json_paths import find, rooted
 
         try:
-            return await with_pattern_timeout(lambda: find(rooted(path), document), path)
+            return await self._timer.run(lambda: find(rooted(path), document))
         except TooSlowError as error:
             raise InputError(f"agent_http.response_path: {error}", file=self._file) from None
 

@@ -24,6 +24,7 @@ _CALLED_A_PASSWORD = r"(?i:pass(?:word|wd|phrase)?|pwd|secret)(?:\W{0,3}[:=]| is
 _Search = tuple[str, str]
 """A text that is quick to look for, and the pattern to try where it occurs. The pattern's group is the secret."""
 _declared: set[_Search] = set()
+"""Kept for the whole process, as the environment is: a secret must be masked in text from anywhere."""
 
 
 def declare_secret(value: str) -> None:

@@ -1,10 +1,9 @@
 """Matches users' patterns under a limit on CPU time, without holding up the event loop.
 
-The `regex` package's timeout limits one search. `in_time` shares that limit among all the searches of one check.
+The `regex` package's timeout limits one search. `PatternTimer` shares that limit among all the searches of one check.
 """
 
 import re
-from collections import Counter
 from collections.abc import Callable
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
@@ -36,31 +35,43 @@ class TooSlowError(Exception):
     """Matching ran out of time. The message says what took too long, and what to do."""
 
 
-@dataclass(slots=True)
 class _Budget:
-    patterns_s: float
-    work_s: float
-    matched_s: float = 0
-    start: float = field(default_factory=thread_time)
+    """The limits of one piece of work, and what it has used of them."""
+
+    def __init__(self, patterns_s: float, work_s: float) -> None:
+        self.patterns_s, self.work_s = patterns_s, work_s
+        self.matched_s, self.start = 0.0, thread_time()
 
 
 _budget: ContextVar[_Budget | None] = ContextVar("budget", default=None)
-_overruns: Counter[str] = Counter()
-"""How often each check has run out of time in this process."""
 
 
-async def with_pattern_timeout(work: Callable[[], T], owner: object) -> T:
-    """Runs `work` under the time limits. Raises TooSlowError.
+@dataclass(slots=True)
+class PatternTimer:
+    """Keeps the patterns of one check, or of one setting, to the time limits."""
 
-    Slow work starts again in a thread, because on the event loop it would add to other trials' latency. An `owner` that
-    keeps running out of time gets less of it, or one bad pattern would cost a second a scenario.
-    """
-    try:
-        return _within(_ON_THE_LOOP_S, _ON_THE_LOOP_S, work)
-    except TooSlowError:
-        import asyncio
+    overruns: int = field(default=0, compare=False)
+    """How often they have run out of time. After a few they get less, or each scenario would cost a second."""
 
-        return await asyncio.wrap_future(_thread().submit(copy_context().run, _with_full_time, work, repr(owner)))
+    async def run(self, work: Callable[[], T]) -> T:
+        """Runs `work` under the time limits. Raises TooSlowError.
+
+        Slow work starts again in a thread, because on the event loop it would add to other trials' latency.
+        """
+        try:
+            return _within(_ON_THE_LOOP_S, _ON_THE_LOOP_S, work)
+        except TooSlowError:
+            import asyncio
+
+            return await asyncio.wrap_future(_thread().submit(copy_context().run, self._with_full_time, work))
+
+    def _with_full_time(self, work: Callable[[], T]) -> T:
+        share = 1 if self.overruns < _OVERRUNS_IN_FULL else _SHARE_AFTER_THOSE
+        try:
+            return _within(PATTERNS_S * share, WORK_S * share, work)
+        except TooSlowError:
+            self.overruns += 1
+            raise
 
 
 @cache
@@ -69,15 +80,6 @@ def _thread() -> "Executor":
     from concurrent.futures import ThreadPoolExecutor
 
     return ThreadPoolExecutor(1)
-
-
-def _with_full_time(work: Callable[[], T], owner: str) -> T:
-    share = 1 if _overruns[owner] < _OVERRUNS_IN_FULL else _SHARE_AFTER_THOSE
-    try:
-        return _within(PATTERNS_S * share, WORK_S * share, work)
-    except TooSlowError:
-        _overruns[owner] += 1
-        raise
 
 
 def _within(patterns_s: float, work_s: float, work: Callable[[], T]) -> T:

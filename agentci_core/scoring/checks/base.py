@@ -18,11 +18,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
+from pydantic import PrivateAttr
+
 from agentci_core.model.scenario import Check, Scenario
 from agentci_core.model.trial import Answer, Misstep
 from agentci_core.redaction import excerpt, redact_data
 from agentci_core.support.errors import InvalidValueError
-from agentci_core.support.patterns import with_pattern_timeout
+from agentci_core.support.patterns import PatternTimer
 
 if TYPE_CHECKING:
     from agentci_core.agents.functions import Functions
@@ -104,8 +106,10 @@ class LocalCheck(Check):
 class MatchingCheck(LocalCheck):
     """The base class of checks that match users' patterns. Implement `match`, which runs under their time limit."""
 
+    _timer: PatternTimer = PrivateAttr(default_factory=PatternTimer)  # its copies in other scenarios share this
+
     async def observe(self, evidence: Evidence) -> Observation:
-        return await with_pattern_timeout(lambda: self.match(evidence), self)
+        return await self._timer.run(lambda: self.match(evidence))
 
     @abstractmethod
     def match(self, evidence: Evidence) -> Observation:

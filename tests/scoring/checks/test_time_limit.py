@@ -1,10 +1,10 @@
 import asyncio
 import json
-from collections import Counter
 
 import pytest
 
-from agentci_core.model.trial import ToolCall
+from agentci_core.model.trial import Answer, ToolCall
+from agentci_core.scoring.checks.run import score_checks
 from agentci_core.support import patterns
 from agentci_core.support.errors import InputError
 
@@ -25,7 +25,6 @@ def fits(schema):
 def little_time(monkeypatch):
     monkeypatch.setattr(patterns, "PATTERNS_S", 0.03)
     monkeypatch.setattr(patterns, "WORK_S", 0.05)
-    monkeypatch.setattr(patterns, "_overruns", Counter())
 
 
 @pytest.mark.parametrize(
@@ -83,7 +82,7 @@ async def test_timed_patterns_mean_what_their_standards_say(score, check, answer
 
 async def test_the_loop_goes_on_while_a_slow_pattern_is_matched(monkeypatch):
     monkeypatch.setattr(patterns, "PATTERNS_S", 0.3)
-    slow = asyncio.create_task(patterns.with_pattern_timeout(lambda: patterns.search(SLOW, TEXT), "owner"))
+    slow = asyncio.create_task(patterns.PatternTimer().run(lambda: patterns.search(SLOW, TEXT)))
 
     await asyncio.sleep(0)
 
@@ -92,22 +91,25 @@ async def test_the_loop_goes_on_while_a_slow_pattern_is_matched(monkeypatch):
         await slow
 
 
-async def test_a_check_that_ran_out_of_time_three_times_gets_less_and_still_scores_other_answers(score):
-    check = {"type": "regex", "pattern": SLOW}
+async def test_a_check_that_ran_out_of_time_three_times_gets_less_and_still_scores_other_answers(loader):
+    # Checks with one default name are numbered, which gives each scenario copies of its own.
+    checks = [{"type": "regex", "pattern": SLOW}, {"type": "regex", "pattern": SLOW, "weight": 2}]
+    suite = loader.suite([{"input": f"Hi {number}", "checks": checks} for number in range(5)])
 
-    reasons = [(await score(check, TEXT)).reason for _ in range(4)]
+    *slow, quick = [
+        (await score_checks(case.scenario, Answer(output=output), functions=None, min_score=1))[0]
+        for case, output in zip(suite.cases, [TEXT] * 4 + ["aa"], strict=True)
+    ]
 
-    assert ["over 0.03 s" in reason for reason in reasons] == [True, True, True, False]
-    assert (await score(check, "aa")).passed is True
+    assert ["over 0.03 s" in score.reason for score in slow] == [True, True, True, False]
+    assert quick.passed is True
 
 
 async def test_other_trials_work_does_not_use_up_a_harmless_patterns_time(monkeypatch):
     monkeypatch.setattr(patterns, "PATTERNS_S", 0.3)
     monkeypatch.setattr(patterns, "WORK_S", 10)
     text = "We are sorry that your order came late. " * 5000
-    harmless = asyncio.create_task(
-        patterns.with_pattern_timeout(lambda: patterns.search("^(?:(?!As an AI).)*$", text), "owner")
-    )
+    harmless = asyncio.create_task(patterns.PatternTimer().run(lambda: patterns.search("^(?:(?!As an AI).)*$", text)))
 
     while not harmless.done():
         sum(number for number in range(200_000))
