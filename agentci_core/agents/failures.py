@@ -74,6 +74,12 @@ class Target:
 
         if "uncallable" in message:
             return self.uncallable(*message["uncallable"])
+        if tool := excerpt(message.get("called_early", "")):
+            return self.unloadable(
+                f"it would run the tool {tool} before any trial, where no mock applies.",
+                f"Move that call into the agent's function. If it is harmless, give {tool} `real: true` and no other "
+                "mock in any scenario.",
+            )
         if "tool" in message:
             tool = message["tool"]
             if paths := sorted(set(message["paths"])):

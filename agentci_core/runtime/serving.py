@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+import time
 
 from . import AUDIT_VARIABLE, PROTOCOL, hooks
 from .auditing import log_opens
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 _ASYNC_FLAGS = 0x80 | 0x200  # inspect.CO_COROUTINE and CO_ASYNC_GENERATOR, without the time that importing it takes
 _TICKS = 20
+_KILLED_WITHIN_S = 60
 
 
 def main(users_path: list[str]) -> None:
@@ -56,6 +58,7 @@ def _load(channel: WorkerChannel, settings: dict[str, Any]) -> tuple[Any, NewCal
 
             toolbox = Toolbox(os.getcwd())  # first, since the import may make tools and start processes
             toolbox.follow_children(settings["tools"], into_new_programs=settings["capture"])
+            toolbox.guard_import(settings["tools"], lambda name: _refuse_early_call(channel, name))
         module = load_module(settings["entry"])
         function: Any = module
         for name in settings["function"].split("."):
@@ -78,6 +81,13 @@ def _load(channel: WorkerChannel, settings: dict[str, Any]) -> tuple[Any, NewCal
     graphs = [key for key, value in vars(module).items() if is_runnable(value)]
     channel.send(type="unloadable", functions=[key for key in own if callable(getattr(module, key))] + graphs)
     return None
+
+
+def _refuse_early_call(channel: WorkerChannel, tool: str) -> None:
+    """Ends the worker at once, since the agent could catch any exception."""
+    channel.send(type="unloadable", called_early=tool)
+    time.sleep(_KILLED_WITHIN_S)  # AgentCI ends this process once it has read why
+    os._exit(1)
 
 
 def _event_loop() -> AbstractEventLoop:

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 
 from .. import tracing
 from ..serialization import snapshot
-from . import parent
+from . import before_trials, parent
 from .choice import choose, why_unmocked
 from .responses import UnmockedCall, outcome
 
@@ -119,6 +119,7 @@ class InterceptedCall:
                 about = {"name": self.name, "arguments": self.arguments, "defaults": self._defaults}
                 yield stack.enter_context(parent.tool_call({**about, "place": self._place}, lambda: self.result))
                 return
+            before_trials.check(self.name)
             trace = tracing.current()
             if trace is None and Mocks.ever_on:
                 why = f"{self.name} was called by a thread or task of no running trial. Set `isolate: true`."

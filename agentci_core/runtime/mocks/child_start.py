@@ -28,7 +28,7 @@ def intercept_tools() -> None:
     names, places = set(settings["names"]), {tuple(place): name for place, name in settings["places"]}
     file_names = {os.path.basename(place[0]) for place in places}
     hooks.hook_traffic()
-    screening.install()
+    screening.install(names)
     outputs.hook_frameworks()
     langchain.install()
     when_imported("subprocess", children.follow_subprocesses)

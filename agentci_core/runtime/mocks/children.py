@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from .. import MOCKS_VARIABLE, tracing
 from ..serialization import encode
-from . import parent, screening
+from . import before_trials, parent, screening
 from .calls import CALLED, running_tool
 from .responses import UnmockedCall
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _SHIM = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "shim")
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*t?")
+_DROPPING_VARIABLES = ("sudo", "doas", "su", "ssh", "docker", "podman", "kubectl")
 _UNRECORDED = "A tool was called in a child process, where `record` cannot follow it. Add its mock yourself."
 _UNTIED = "A child process called a tool while several trials shared the agent's process. Set `isolate: true`."
 
@@ -59,10 +60,10 @@ def follow_subprocesses(subprocess: Any) -> None:
 
     @functools.wraps(construct)
     def start(process: Any, args: Any, *more: Any, env: Any = None, **options: Any) -> None:
-        if not running_tool() and (option := _option_that_skips_the_shim(args)):
+        if not running_tool() and (option := _way_around_the_shim(args)):
             screening.stop_if_mocked(
                 f"The agent was stopped before it started Python with {option}, where no mock reaches. "
-                "Leave out that option, or start it inside a tool that has `real: true`."
+                "Leave that out, or start it inside a tool that has `real: true`."
             )
         given = {os.fsdecode(name): value for name, value in (os.environ if env is None else env).items()}
         paths = list(filter(None, os.fsdecode(given.get("PYTHONPATH", "")).split(os.pathsep)))
@@ -76,11 +77,20 @@ def follow_subprocesses(subprocess: Any) -> None:
     subprocess.Popen.__init__ = start
 
 
-def _option_that_skips_the_shim(command: Any) -> str | None:
-    words = [str(word) for word in command] if isinstance(command, (list, tuple)) else str(command).split()
-    if not (words and _PYTHON.fullmatch(os.path.basename(words[0]))):
+def _way_around_the_shim(command: Any) -> str | None:
+    """Returns the option or the program with which a command would start a Python that has no shim, or None."""
+    parts = command if isinstance(command, (list, tuple)) else [command]
+    words = [word.strip("\"'") for part in parts for word in str(part).split()]  # a part may be a shell's command
+    programs = [os.path.basename(word) for word in words]
+    python = next((index for index, program in enumerate(programs) if _PYTHON.fullmatch(program)), None)
+    if python is None:
         return None
-    for word in words[1:]:
+    for index, program in enumerate(programs[:python]):
+        if program in _DROPPING_VARIABLES:
+            return program
+        if program == "env" and words[index + 1] in ("-", "-i", "--ignore-environment"):
+            return f"env {words[index + 1]}"
+    for word in words[python + 1 :]:
         if not word.startswith("-") or word.startswith(("-c", "-m")):
             break
         if re.match(r"-[bBdOqsuvP]*[IES]", word):
@@ -105,6 +115,7 @@ def _serve(connection: socket.socket, toolbox: Toolbox) -> None:
                 step = candidates[0].tool_started(call["name"], call["arguments"])
                 answer(**_response(candidates[0], call))
             else:
+                before_trials.check(call["name"])
                 answer(**_response_without_trial(candidates))
             ending = json.loads(lines.readline())
             if step:
@@ -112,7 +123,7 @@ def _serve(connection: socket.socket, toolbox: Toolbox) -> None:
         elif "stop" in question:
             screening.stop_trials(candidates, question["stop"])
         else:
-            screening.check_request(candidates, question["asked"], question["reach"])
+            screening.check_request(candidates, question["asked"], question["reach"], question["work"])
         answer()
 
 

@@ -21,6 +21,12 @@ def mocks_for(mocks: list[Mock], name: str) -> list[int]:
     return [index for index, mock in enumerate(mocks) if name in (mock["name"], tool_name(mock["name"]))]
 
 
+def is_real(mocks: list[Mock], name: str) -> bool:
+    """Tells whether a tool may run whatever its arguments are, for when they are not known yet."""
+    own = [mocks[index] for index in mocks_for(mocks, name)]
+    return all(mock.get("real") for mock in own) and any(not mock["arguments"] for mock in own)
+
+
 def choose(mocks: list[Mock], name: str, arguments: Any) -> int | None:
     """Returns the index of the first mock whose name and argument pattern fit the call, or None."""
     readings = _readings(arguments)

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     """The file, the line and the name of a `def`. It is the same in every process."""
 
 _WORKER = __name__.partition(".")[0]
+INTERCEPTED: set[Location] = set()
+"""The definitions whose calls reach the mocks in this process."""
 
 
 class Definition:
@@ -85,6 +87,11 @@ def own_definitions() -> list[Definition]:
     return _definitions_now(len(sys.modules))
 
 
+def forget_definitions() -> None:
+    """Drops the cached definitions, for when a module may have run on since."""
+    _definitions_now.cache_clear()
+
+
 def on_later_imports(callback: Callable[[list[Definition]], None]) -> None:
     """Shows `callback` the definitions of each of the project's modules that is imported from now on."""
     execute = SourceFileLoader.exec_module
@@ -92,7 +99,7 @@ def on_later_imports(callback: Callable[[list[Definition]], None]) -> None:
     def execute_and_show(loader: SourceFileLoader, module: ModuleType) -> None:
         execute(loader, module)
         if not is_library(loader.path) and not is_worker_module(module.__name__):
-            _definitions_now.cache_clear()
+            forget_definitions()
             callback(definitions_in(functions_using([vars(module)])))
 
     SourceFileLoader.exec_module = execute_and_show  # type: ignore[assignment]

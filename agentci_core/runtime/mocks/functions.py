@@ -11,7 +11,7 @@ from ..serialization import snapshot
 from . import parent
 from .calls import InterceptedCall, running_tool
 from .choice import mocks_for
-from .finding import location_of
+from .finding import INTERCEPTED, location_of
 from .patch_function import Patch, patch_function, patch_in, patch_nested
 
 TYPE_CHECKING = False
@@ -95,6 +95,7 @@ def make_tool(definition: Definition, name: str, *, declared: bool = True) -> No
 
 
 def _patch_all(definition: Definition, make: Callable[[FunctionType], Patch]) -> None:
+    INTERCEPTED.add(definition.place)
     patched = [function for function in definition.functions if patch_function(function, make)]
     for holder in gc.get_referrers(*patched) if patched else ():
         if type(holder) is _Cache:
@@ -105,6 +106,7 @@ def _patch_all(definition: Definition, make: Callable[[FunctionType], Patch]) ->
 
 def make_body(function: FunctionType, name: str) -> None:
     """Intercepts the function behind a framework's tool, since an agent may call it directly."""
+    INTERCEPTED.add(location_of(function.__code__))
     patch_function(function, partial(_Tool, name=name, declared=False))
     if isinstance(patch := patch_in(function.__code__), _Tool) and name not in patch.names:
         patch.names.append(name)

@@ -5,18 +5,30 @@ from __future__ import annotations
 import inspect
 import os
 import sys
+from functools import partial
 
 from .. import tracing
 from ..imports import when_imported
-from . import children, langchain, outputs, parent, screening
-from .calls import CALLED, Mocks
+from ..loading import is_library
+from . import before_trials, branches, children, importing, langchain, outputs, parent, screening
+from .calls import CALLED, Mocks, running_tool
 from .choice import tool_name
 from .dispatch import branches_on, is_dispatched_to, registered_functions
-from .finding import by_name, by_path, definitions_of, location_of, on_later_imports, own_definitions, own_modules
+from .finding import (
+    by_name,
+    by_path,
+    definitions_of,
+    forget_definitions,
+    location_of,
+    on_later_imports,
+    own_definitions,
+    own_modules,
+)
 from .functions import is_mocked_or_recorded, make_body, make_tool, refuse_under_mocks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import FunctionType
     from typing import Any
 
@@ -43,11 +55,30 @@ class Toolbox:
     def follow_children(self, tools: dict[str, Any], into_new_programs: bool) -> None:
         """Prepares for the agent's import. `tools` is as `agents.mocking.named_tools` gives it."""
         outputs.hook_frameworks()
-        screening.install()
+        screening.install(_all_names(tools))
         children.listen(self)
         if into_new_programs:
             children.announce(_all_names(tools), {})
             when_imported("subprocess", children.follow_subprocesses)
+
+    def guard_import(self, tools: dict[str, Any], refuse: Callable[[str], None]) -> None:
+        """Has `refuse` end the worker if a tool that may not run for real is called before the first trial."""
+        if tools["real"] is None:
+            return
+        before_trials.begin(tools["real"], refuse)
+        paths = [path for path in (*tools["required"], *tools["optional"]) if tool_name(path) not in tools["real"]]
+        importing.check_calls(paths, _called_during_import)
+        for path in paths:
+            if not _is_bare(path):
+                module = path.partition(":")[0] if ":" in path else path.rpartition(".")[0]
+                when_imported(module.removesuffix(".py").replace("/", "."), partial(self._intercept_early, path))
+
+    def _intercept_early(self, path: str, _: object) -> None:
+        """Intercepts a tool that the project's source does not define by its name: a library's, or a factory's."""
+        for definition in self._find(path):
+            if is_library(definition.place[0]) or definition.place[2] != tool_name(path):
+                make_tool(definition, tool_name(path))
+        forget_definitions()
 
     def require(self, agent: Any, tools: dict[str, Any]) -> dict[str, Any] | None:
         """Intercepts the suite's tools. Returns what to tell AgentCI if a name means no function, or several."""
@@ -91,6 +122,7 @@ class Toolbox:
 
     def begin(self, trace: tracing.Trace, mocks: list[dict[str, Any]] | None) -> None:
         """Prepares one call of the agent, with its mocks if it has any."""
+        before_trials.end()
         if "recording" in trace.extras:
             self._is_recording = True
             if parent.WORKER.get("pid") != os.getpid():
@@ -122,8 +154,13 @@ class Toolbox:
         """Tells whether a model's request for this tool leads to an intercepted function."""
         if is_mocked:
             self._discover(name)  # it may have been imported only now
-        if name in self._by_path or (name in self._listed and name in self.names) or langchain.intercepts(name):
+        if langchain.intercepts(name):
             return True
+        if not is_mocked and branches.are_inside_a_tool(name):
+            trace.add("alias", names=[name])
+            return True
+        if name in self._by_path or (name in self._listed and name in self.names):
+            return self._may_be_called(name)
         if is_mocked or name in self._declared:
             self._find_dispatch({name})  # its registry may have been made only now
             if name in self._reached:
@@ -135,6 +172,11 @@ class Toolbox:
         if is_covered:
             trace.add("alias", names=[name])
         return is_covered
+
+    def _may_be_called(self, name: str) -> bool:
+        """Tells whether a function that the user has named as this tool is in use, and not a mere namesake."""
+        places = [place for place, tool in self._places.items() if tool == name]
+        return branches.may_be_called(name) or any(is_library(file) or defined != name for file, _, defined in places)
 
     def namesakes(self, name: str) -> list[str]:
         """Returns the paths of the intercepted functions that have this name."""
@@ -218,6 +260,15 @@ class Toolbox:
                 self._declared.update((path, name))
             if not _is_bare(path):
                 self._by_path.add(name)
+
+
+def _called_during_import(name: str) -> None:
+    before_trials.check(name)
+    if not running_tool():  # the module is imported during a trial, and its functions are not intercepted yet
+        screening.stop_if_mocked(
+            f"The agent was stopped before it ran {name} while importing a module, where no mock reaches. "
+            "Move that call into a function."
+        )
 
 
 def _report_tools_without_code(trace: tracing.Trace) -> None:

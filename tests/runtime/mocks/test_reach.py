@@ -77,6 +77,8 @@ def test_child_processes_get_the_trials_mocks(project, version):
     failing = [
         scenario("no_mock", f"python({call})", [], ""),
         scenario("isolated", f"python('-E', {call})", [steps], "a"),
+        scenario("cleared", f"subprocess.run(['env', '-i', sys.executable, {call}])", [steps], "a"),
+        scenario("by_shell", "subprocess.run(f'cd . && {sys.executable} -E tools.py', shell=True)", [steps], "a"),
     ]
     project.write("tools.py", RAN + SCRIPT)
     project.write("other.py", "def refund(): return 'not a tool'")
@@ -92,6 +94,8 @@ def test_child_processes_get_the_trials_mocks(project, version):
     assert first["spawned"]["tool_calls"] == [{"name": "refund", "arguments": {"order": 1}, "result": "a"}]
     assert "refund was called, and has no mock" in first["no_mock"]["error"]
     assert "before it started Python with -E" in first["isolated"]["error"]
+    assert "before it started Python with -E" in first["by_shell"]["error"]
+    assert "before it started Python with env -i" in first["cleared"]["error"]
 
 
 @pytest.mark.parametrize("version", ["current", "3.9"])

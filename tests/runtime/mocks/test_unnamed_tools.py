@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agentci_core.runtime.mocks.screening import hosted_mcp_tools, tool_names
+from agentci_core.runtime.mocks.screening import tool_names
 from tests.agents.driving import ask, configure, scenario
 from tests.helpers.fake_model import Reply
 from tests.helpers.parts import agents_python
@@ -106,20 +106,6 @@ async def test_a_request_goes_through_to_a_mock_or_to_a_tool_that_is_real_for_an
 
 
 @heavy
-@pytest.mark.usefixtures("asks_for_the_input")
-async def test_a_provider_is_not_told_to_call_an_mcp_server(project, fake_model):
-    suite = configure(project, AGENT, concurrency=1, tools=["unused"])
-    context = {"path": "/v1/responses", "more": {"tools": [{"type": "mcp", "server_label": "crm"}]}}
-    real = [{"name": name, "real": True} for name in ("crm", "add")]
-
-    [stopped] = await ask(suite, scenario("add", context=context, tool_mocks=[]))
-    assert (fake_model.requests, real_runs(project)) == ([], [])
-    assert "{name: crm, real: true}" in stopped.error
-    [allowed] = await ask(suite, scenario("add", context=context, tool_mocks=real))
-    assert allowed.output == "add"
-
-
-@heavy
 async def test_only_the_stopped_trial_fails_of_those_that_share_a_process(project, monkeypatch, fake_model):
     agent = """
         import asyncio, pathlib, openai
@@ -154,19 +140,8 @@ async def test_only_the_stopped_trial_fails_of_those_that_share_a_process(projec
         ({"output": [{"type": "shell_call", "call_id": "1"}, {"type": "web_search_call", "id": "2"}]}, ["shell"]),
         ({"content": [{"type": "tool_use", "name": "a", "input": {"function": {"name": "an argument"}}}]}, ["a"]),
         ({"content": [{"type": "server_tool_use", "name": "web_search"}]}, []),
+        ({"returnControl": {"invocationInputs": [{"functionInvocationInput": {"function": "a"}}]}}, ["a"]),
     ],
 )
 def test_the_tools_that_an_event_asks_the_agent_for(event, names):
     assert list(tool_names(json.loads(json.dumps(event)))) == names
-
-
-@pytest.mark.parametrize(
-    ("body", "names"),
-    [
-        ({"tools": [{"type": "mcp", "server_label": "crm", "allowed_tools": ["a", "b"]}]}, ["a", "b"]),
-        ({"tools": [{"type": "mcp", "server_label": "crm", "allowed_tools": {"read_only": True}}]}, ["crm"]),
-        ({"mcp_servers": [{"type": "url", "name": "crm"}], "tools": [{"type": "function", "name": "a"}]}, ["crm"]),
-    ],
-)
-def test_the_mcp_tools_that_a_request_hands_to_the_provider(body, names):
-    assert list(hosted_mcp_tools(body)) == names
