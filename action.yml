@@ -17,6 +17,9 @@ inputs:
   run-base:
     description: Whether the base commit's agent may be run, to excuse failures that it shares.
     default: "true"
+  replay:
+    description: Whether recorded model calls may be used and kept. With false every scenario runs live, as in a scheduled run.
+    default: "true"
   drift:
     description: Whether a scheduled or dispatched run of the default branch keeps the drift watch. By default only a scheduled one.
     default: ""

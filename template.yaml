@@ -126,7 +126,9 @@ Resources:
                 Resource: !Sub "${Bucket.Arn}/*"
               - Effect: Allow
                 Action: s3:DeleteObject
-                Resource: !Sub "${Bucket.Arn}/open/*"
+                Resource:
+                  - !Sub "${Bucket.Arn}/open/*"
+                  - !Sub "${Bucket.Arn}/repositories/*/baselines/*/recordings/*"
               - Effect: Allow # without it, a missing key reads as a refusal
                 Action: s3:ListBucket
                 Resource: !GetAtt Bucket.Arn

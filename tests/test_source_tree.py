@@ -50,6 +50,7 @@ def test_every_imported_package_is_declared(folder, requirements):
         if not file.is_relative_to(RUNTIME)
         for package in {module.partition(".")[0] for module in imported_modules(nodes)}
         if package not in sys.stdlib_module_names | OUR_PACKAGES
+        and not (file.parent.name == "demo_project" and file.with_name(f"{package}.py").exists())
         and declared.isdisjoint(map(canonicalize_name, distributions.get(package, [package])))
     }
 

@@ -35,6 +35,7 @@ class ActionContext:
     token: str = field(repr=False)
     comment: bool
     run_base: bool
+    replay: bool = True
     drift: bool = False
     """Whether a scheduled or dispatched run of the default branch keeps the drift watch."""
     reports: Path
@@ -88,6 +89,7 @@ def read_context() -> ActionContext:
         token=token,
         comment=_switch("comment"),
         run_base=_switch("run-base"),
+        replay=_switch("replay") and name != "schedule",
         drift=_switch("drift", default=name == "schedule"),
         reports=Path(_input("reports") or "agentci-reports"),
         shard=_shard(),

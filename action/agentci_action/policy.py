@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from agentci_core.engine.change import TRAFFIC_KEYS, keep_traffic_keys
 from agentci_core.model.config import Policy
 from agentci_core.model.suite import Suite
 from agentci_core.support.units import listed
@@ -12,10 +13,8 @@ def overrides(base: Suite, head: Suite) -> dict[str, Any]:
 
     The name is one of them, since a renamed suite has no baseline.
     """
-    # A pull request that moves to a new model needs a price for it, but must not lower one that is known.
-    added = {model: price.model_copy(update={"fallback": True}) for model, price in head.config.prices.items()}
-    prices = {model: price.model_dump() for model, price in (added | base.config.prices).items()}
-    return base.config.model_dump(include=set(Policy.model_fields)) | {"name": base.name, "prices": prices}
+    traffic = keep_traffic_keys(head.config, base.config).model_dump(include=set(TRAFFIC_KEYS))
+    return base.config.model_dump(include=set(Policy.model_fields)) | {"name": base.name} | traffic
 
 
 def config_changes(head: Suite, base: Suite) -> list[str]:
@@ -24,7 +23,8 @@ def config_changes(head: Suite, base: Suite) -> list[str]:
         _flat(suite.config.model_dump(exclude={"prices"}) | {"name": suite.name}) for suite in (base, head)
     )
     changed = [key for key in before | after if before.get(key) != after.get(key)]
-    held = [key for key in changed if key.partition(".")[0] in overrides(base, head)]
+    used = _flat(overrides(base, head))
+    held = [key for key in changed if key in used and used[key] == before.get(key)]
     applied = dict.fromkeys(key.partition(".")[0] for key in changed if key not in held)
     values = [f"{key} ({before[key]} to {after[key]})" for key in held]
     old, new = base.config.prices, head.config.prices

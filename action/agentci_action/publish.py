@@ -17,7 +17,7 @@ from agentci_core.acceptance.blockers import blocked_by
 from agentci_core.github.events import PullRequest
 from agentci_core.github.report_comment import (
     MAX_TEXT_BYTES,
-    ReadOnlyToken,
+    MayNotComment,
     SuiteComment,
     Superseded,
     comment_keys,
@@ -91,9 +91,9 @@ def _comment(context: ActionContext, pull: PullRequest, outcome: StepResult) -> 
         room = MAX_TEXT_BYTES - len(record) - len(last_line.encode())
         # A skipped run adds no comment, but it replaces an earlier commit's verdict.
         return comment.write(record + markdown_of(context, outcome, room) + last_line, create=not outcome.skipped)
-    except ReadOnlyToken:
-        why = "as it is for forks, for Dependabot and without `pull-requests: write`"
-        annotate("notice", "AgentCI left no comment", f"The token is read-only, {why}. See the job summary.")
+    except MayNotComment as refusal:
+        why = "The token is read-only for forks, for Dependabot and without `pull-requests: write`."
+        annotate("notice", "AgentCI left no comment", f"See the job summary. {why} {refusal.why}")
     except Superseded:
         annotate("notice", "AgentCI left no comment", "The pull request has a newer commit, whose run will report.")
     return None

@@ -1,5 +1,6 @@
 """Runs the core's job for this step, with the Action's defaults."""
 
+from dataclasses import replace
 from functools import partial
 from os.path import relpath
 from pathlib import Path
@@ -30,7 +31,7 @@ async def run(
     """Runs `mode` on the suite. In a merge, the shards' trials are used first."""
     return await run_job(
         Job(
-            suite=suite,
+            suite=suite if context.replay else replace(suite, config=suite.config.model_copy(update={"replay": False})),
             mode=mode,
             lookup=lookup,
             shards=sharding.finished_shards(context, suite),
@@ -61,4 +62,5 @@ def _local_command(context: ActionContext, repo: Repo, suite: Suite) -> list[str
     """Gives the command that does the same in the root of a developer's clone."""
     config = ["--config", relpath(context.config, repo.root)] if context.config else []
     store = "local" if store_kind(suite).startswith("http") else store_kind(suite)  # the App answers only to a job
-    return ["agentci", "eval", *config, "--set", f"baselines.store={store}"]
+    live = [] if context.replay else ["--no-replay"]
+    return ["agentci", "eval", *config, *live, "--set", f"baselines.store={store}"]

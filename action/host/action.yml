@@ -14,6 +14,9 @@ inputs:
   run-base:
     description: Whether the base commit's agent may be run, to excuse failures that it shares.
     default: "true"
+  replay:
+    description: Whether recorded model calls may be used and kept. With false every scenario runs live, as in a scheduled run.
+    default: "true"
   drift:
     description: Whether a scheduled or dispatched run of the default branch keeps the drift watch. By default only a scheduled one.
     default: ""
@@ -73,6 +76,7 @@ runs:
         INPUT_GITHUB-TOKEN: ${{ inputs.github-token }}
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_RUN-BASE: ${{ inputs.run-base }}
+        INPUT_REPLAY: ${{ inputs.replay }}
         INPUT_DRIFT: ${{ inputs.drift }}
         INPUT_REPORTS: ${{ inputs.reports }}
         INPUT_SHARD: ${{ inputs.shard }}

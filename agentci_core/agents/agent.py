@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 from uuid import uuid4
 
 from pydantic import JsonValue
@@ -33,6 +33,10 @@ class Conversation:
     """Gets its model calls, if the agent was opened with `intercept`."""
     calls: "TurnCalls | None" = None
     """What became of the running turn's requests, if the agent's processes ask before each."""
+    mocks: list[dict[str, Any]] | None = None
+    """The running turn's mocks, as sent to a command or a service."""
+    shown_results: list[ToolCall] = field(default_factory=list)
+    """The running turn's tool calls, with the results that such a program was seen to show its model."""
     id: str = field(default_factory=lambda: str(uuid4()))
     turns: int = 0
     """How many turns have been answered."""

@@ -9,12 +9,23 @@ from agentci_core.agents.cost import cost_of_calls, record_models
 from agentci_core.llm.ledger import Ledger
 from agentci_core.model.trial import Answer, ToolCall
 from agentci_core.redaction import excerpt
-from agentci_core.runtime.summary import summarize
+from agentci_core.runtime.summary import Summary, summarize
 
 
 def with_captured(answer: Answer, steps: Sequence[dict[str, Any]], ledger: Ledger) -> Answer:
     """Adds the captured tool calls, passages, tokens and cost. Whatever the agent reported itself stays."""
     summary = summarize(steps)
+    answer = with_seen(answer, steps, ledger, summary)
+    if calls := summary.model_calls:
+        record_models(calls, ledger)
+        if answer.cost_usd is None:
+            was_stopped = any(step["kind"] == "stopped" for step in steps)
+            return answer.model_copy(update={"cost_usd": cost_of_calls(calls, ledger, was_stopped=was_stopped)})
+    return answer
+
+
+def with_seen(answer: Answer, steps: Sequence[dict[str, Any]], ledger: Ledger, summary: Summary) -> Answer:
+    """Adds all but the cost. `summary` is that of the `steps`."""
     for note in summary.notes:
         ledger.note(excerpt(note, 1000))
     seen: dict[str, Any] = {"retrieved": summary.retrieved}
@@ -27,10 +38,6 @@ def with_captured(answer: Answer, steps: Sequence[dict[str, Any]], ledger: Ledge
         for side in ("input", "output"):
             counts = [count(call.get(side)) for call in calls]
             seen[f"{side}_tokens"] = None if None in counts else sum(filter(None, counts))
-        record_models(calls, ledger)
-        if answer.cost_usd is None:
-            was_stopped = any(step["kind"] == "stopped" for step in steps)
-            seen["cost_usd"] = cost_of_calls(calls, ledger, was_stopped=was_stopped)
     return answer.model_copy(update={key: value for key, value in seen.items() if getattr(answer, key) is None})
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from agentci_core.agents.agent import Agent, Conversation, request_for
 from agentci_core.agents.answers import TOO_LARGE, crashed, timed_out
+from agentci_core.agents.carried.results import with_carried
 from agentci_core.agents.conversations import RetryingAgent
 from agentci_core.agents.cost import with_traffic_cost
 from agentci_core.agents.failures import Raised
@@ -72,7 +73,7 @@ class CommandAgent:
             traffic = log.collect(collector)
             log.delete()
         result = self._result(process, traffic, latency_ms, timeout, ended=ended)
-        return with_traffic_cost(result, traffic, self._ledger)
+        return with_traffic_cost(with_carried(result, traffic, self._ledger), traffic, self._ledger)
 
     def _result(
         self, process: Process, traffic: Traffic, latency_ms: float, timeout: float, *, ended: bool

@@ -16,6 +16,7 @@ from yarl import URL
 
 from agentci_core.agents.agent import Agent, Conversation, ProcessLost, request_for
 from agentci_core.agents.answers import MAX_ANSWER_BYTES, TOO_LARGE, crashed, timed_out
+from agentci_core.agents.carried.results import with_carried
 from agentci_core.agents.conversations import RetryingAgent
 from agentci_core.agents.cost import with_traffic_cost
 from agentci_core.agents.failures import Raised
@@ -136,7 +137,8 @@ class WebAgent:
         if isinstance(result, Unavailable) and result.status == HTTPStatus.INTERNAL_SERVER_ERROR and traffic.own:
             # From outside, a bug looks like a provider's failure passed on. The traffic tells them apart.
             result = crashed(result.reason, (traffic.end - traffic.start) * 1000, result.status)
-        return with_traffic_cost(traffic.settle(result, raised, timed_out=is_late), traffic, self._ledger)
+        result = with_carried(traffic.settle(result, raised, timed_out=is_late), traffic, self._ledger)
+        return with_traffic_cost(result, traffic, self._ledger)
 
     async def _send(self, scenario: Scenario, conversation: Conversation, timeout: float) -> Answer | Unavailable:
         process, cookies = self._conversations[conversation]

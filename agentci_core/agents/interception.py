@@ -17,6 +17,8 @@ class ModelCall:
     body: bytes
     timeout_s: float | None = None
     """How long the client would wait for a byte, if it says."""
+    process: str = ""
+    """Names the program that makes it, which may keep an embedding for its later trials."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,13 +46,17 @@ def with_mocks(attempt: Attempt, *, intercepted: bool) -> Attempt:
         if ignored:
             raise ignored[0]
         mocks = _remaining(scenario.tool_mocks, conversation.tool_calls)
+        sent = [mock.as_sent() for mock in mocks]
+        conversation.mocks, conversation.shown_results = None if intercepted else sent, []
         answer = await attempt(scenario.model_copy(update={"tool_mocks": mocks}), conversation)
+        ignored.extend(() if intercepted else _ignored_mocks(sent, conversation.shown_results))
+        if ignored:
+            raise ignored[0]
         if isinstance(answer, Unavailable) or answer.outcome != "answered":
             return answer
         if answer.tool_calls is None:
             return answer
         conversation.tool_calls += answer.tool_calls
-        sent = [mock.as_sent() for mock in mocks]
         if intercepted:
             error = _unseen_call(sent, answer.tool_calls, scenario, conversation)
         else:
@@ -91,7 +95,7 @@ def _ignored_mocks(mocks: list[Mock], calls: list[ToolCall]) -> Iterator[InputEr
         reported = "\n".join(_texts([call.result, as_data])).casefold()
         if all(texts and not any(text[:_RECOGNISED_BY].casefold() in reported for text in texts) for texts in wanted):
             yield InputError(
-                f"The agent reported a result of {excerpt(call.name)} that is not its mock's, so the real tool has "
+                f"The agent used a result of {excerpt(call.name)} that is not its mock's, so the real tool has "
                 "probably run. No further trial was started.",
                 fix="Have the agent answer each call from the request's `tool_mocks`, and report that result.",
             )
@@ -129,8 +133,15 @@ def named_tools(suite: Suite, base: BaseTools | None = None) -> dict[str, Any] |
         "listed": suite.config.tools,
         "required": [*required],
         "optional": [name for name in optional if name not in required],
+        "real": _always_real(mocks) if suite.has_mocks else None,
     }
     return tools | {"removed": base.removed, "unsure": base.unsure} if base else tools
+
+
+def _always_real(mocks: list[ToolMock]) -> list[str]:
+    """Lists the tools that may run before any trial, since every mock of them lets them run."""
+    mocked = {tool_name(mock.name) for mock in mocks if not mock.real}
+    return sorted({tool_name(mock.name) for mock in mocks if mock.real and not mock.arguments} - mocked)
 
 
 def real_tools_notice(suite: Suite) -> str | None:

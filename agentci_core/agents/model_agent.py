@@ -1,11 +1,14 @@
 """Calls an agent that is only a model and a system prompt."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 from agentci_core.agents.agent import Agent, Talk
 from agentci_core.agents.answers import ONLY_THINKING, as_text, crashed, storable
 from agentci_core.agents.interception import Interceptor
+from agentci_core.agents.own_calls import intercepted
 from agentci_core.llm.errors import ModelError, WrongRequest
 from agentci_core.llm.thinking import split_thinking
 from agentci_core.model.config import ModelAgent
@@ -16,7 +19,7 @@ from agentci_core.support.errors import InputError
 
 if TYPE_CHECKING:
     from agentci_core.agents.setup import AgentSetup
-    from agentci_core.llm.models import Models
+    from agentci_core.llm.models import Completion, Models
 
 ECHO = "echo"
 
@@ -42,9 +45,14 @@ class BareModel:
     async def converse(
         self, talk: Talk, scenario_id: str | None = None, interceptor: Interceptor | None = None
     ) -> Answer:
-        return await talk(self.call)
+        if interceptor:
+            interceptor.begin_attempt(str(uuid4()))
+        return await talk(partial(self._say, interceptor=interceptor))
 
     async def call(self, scenario: Scenario, interceptor: Interceptor | None = None) -> Answer:
+        return await self.converse(lambda say: say(scenario), interceptor=interceptor)
+
+    async def _say(self, scenario: Scenario, interceptor: Interceptor | None) -> Answer:
         if self._model.model == ECHO:
             text, thinking, _ = split_thinking(scenario.prompt)
             return Answer(output=text, thinking=thinking, tool_calls=[], cost_usd=0, model_calls=0)
@@ -53,26 +61,37 @@ class BareModel:
         messages = [{"role": "system", "content": system}] if system else []
         messages += [message.model_dump(exclude_unset=True) for message in scenario.conversation]
         model = self._model.model_copy(update={"timeout": scenario.timeout or self._model.timeout})
-        try:
+
+        async def send() -> dict[str, Any]:
             reply = await self._models.complete(model, messages, temperature=model.temperature, role="agent")
+            self._models.ledger.agent_calls += 1
+            return _as_answer(reply).model_dump(mode="json")
+
+        request = {"messages": messages, "temperature": model.temperature}
+        try:
+            fields, replayed = await intercepted(interceptor, "model", model, request, send)
         except WrongRequest as error:
             return crashed(str(error))
         except ModelError as error:  # none of the user's code ran, so even a timeout is the provider's
             return Answer(outcome="unavailable", error=str(error))
-        # The thinking is dropped: whether it comes inline is the server's choice, and no user sees a bare model's.
-        output = split_thinking(storable(reply.text))
-        cut_off = output.unfinished and not (output.answer or reply.tool_calls)
-        return Answer(
-            output=output.answer,
-            outcome="crashed" if cut_off else "answered",
-            error=ONLY_THINKING if cut_off else None,
-            tool_calls=reply.tool_calls,
-            latency_ms=reply.latency_ms,
-            cost_usd=reply.cost_usd,
-            input_tokens=reply.input_tokens,
-            output_tokens=reply.output_tokens,
-            model_calls=1,
-        )
+        return Answer(**fields, replayed_calls=int(replayed), replayed_cost_usd=replayed * (fields["cost_usd"] or 0))
+
+
+def _as_answer(reply: "Completion") -> Answer:
+    # The thinking is dropped: whether it comes inline is the server's choice, and no user sees a bare model's.
+    output = split_thinking(storable(reply.text))
+    cut_off = output.unfinished and not (output.answer or reply.tool_calls)
+    return Answer(
+        output=output.answer,
+        outcome="crashed" if cut_off else "answered",
+        error=ONLY_THINKING if cut_off else None,
+        tool_calls=reply.tool_calls,
+        latency_ms=reply.latency_ms,
+        cost_usd=reply.cost_usd,
+        input_tokens=reply.input_tokens,
+        output_tokens=reply.output_tokens,
+        model_calls=1,
+    )
 
 
 def _read_prompt(suite: Suite, name: str) -> str:

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from agentci_core.agents.carried.programs import Carrier
 from agentci_core.agents.interpreter import activated
 from agentci_core.agents.mocking import BaseTools
 from agentci_core.agents.processes import Launcher, open_launcher
-from agentci_core.agents.shim import with_shim
+from agentci_core.agents.shim import with_preload, with_shim
 from agentci_core.agents.traffic_log import TrafficLog, logs_in
 from agentci_core.model.suite import Suite
 from agentci_core.support.temp_folders import scratch_folder
@@ -38,15 +39,17 @@ class AgentSetup:
 
     async def open_launcher(self, python: Path, *, capture: bool) -> tuple[Launcher, Iterator[TrafficLog]]:
         """Returns a launcher for the agent's programs, and a source of one traffic log for each program."""
-        environ, log_folder, server = activated(python, self.environ), None, None
+        environ, log_folder, server, carrier = activated(python, self.environ), None, None, None
         if capture:
             environ, log_folder = with_shim(environ), self.cleanup.enter_context(scratch_folder())
+            environ = with_preload(environ, "traffic/index.cjs")
+            carrier = Carrier(self.suite, environ, log_folder, self.models.ledger, self.cleanup)
             if self.intercept or self.models.ledger.budget_usd is not None:
                 from agentci_core.agents.call_server import serve_calls
 
                 server = self.cleanup.enter_context(serve_calls(log_folder, self.models.ledger))
         launcher = await self.cleanup.enter_async_context(open_launcher(self.suite.root.resolve(), environ))
-        return launcher, logs_in(log_folder, server)
+        return launcher, logs_in(log_folder, server, carrier)
 
 
 def drop_stale_bytecode(root: Path) -> None:

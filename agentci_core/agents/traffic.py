@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agentci_core.agents.failures import Raised
 from agentci_core.agents.provider_errors import SDK_ERRORS, Unavailable, is_missing_key, unavailable_for_exception
@@ -11,6 +11,9 @@ from agentci_core.llm.provider_errors import LASTING, TRANSIENT, Cause, classify
 from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
 from agentci_core.support.retry import retry_after
+
+if TYPE_CHECKING:
+    from agentci_core.agents.carried.programs import CarriedTurn
 
 _SHORTEST_SILENCE_S = 1
 _MUST_BE_CHANGED = (Cause.WRONG_REQUEST, Cause.NO_MODEL, Cause.TOO_LARGE_FOR_ACCOUNT)
@@ -115,6 +118,8 @@ class Traffic:
     model_calls: int | None = None
     start: float = 0
     end: float = 0
+    carried: "CarriedTurn | None" = None
+    """What was read of them in AgentCI's own process."""
 
     def settle(
         self, result: Answer | Unavailable, raised: Sequence[Raised] = (), *, timed_out: bool = False

@@ -21,6 +21,7 @@ from agentci_core.runtime import CALLS_VARIABLE, TRAFFIC_VARIABLE
 
 if TYPE_CHECKING:
     from agentci_core.agents.call_server import CallServer
+    from agentci_core.agents.carried.programs import CarriedTurn, Carrier
 
 Step = dict[str, Any]
 _FIELDS = [each.name for each in fields(ObservedRequest)]
@@ -29,13 +30,18 @@ _FIELDS = [each.name for each in fields(ObservedRequest)]
 class TrafficLog:
     """Reads one program's traffic log as it grows, and hands each request to the trials that it may belong to."""
 
-    def __init__(self, path: Path | None = None, server: "CallServer | None" = None) -> None:
+    def __init__(
+        self, path: Path | None = None, server: "CallServer | None" = None, carrier: "Carrier | None" = None
+    ) -> None:
         """Without a path, nothing is captured. Without a server, the program asks about no call."""
         self.environ = {TRAFFIC_VARIABLE: str(path)} if path else {}
         self.calls = server.add_program(path) if path and server else None
         """Decides on the program's requests before they are sent."""
         if server:
             self.environ[CALLS_VARIABLE] = str(server.path)
+        self._carried = carrier.add_program(str(path), self) if carrier else None
+        if self._carried:
+            self.environ |= self._carried.environ
         self._path, self._offset = path, 0
         self._hooked = self._misses_calls = False
         self._collectors: dict[str, RequestCollector] = {}
@@ -48,6 +54,8 @@ class TrafficLog:
         self._read()
         if self.calls:
             self.calls.begin_turn(conversation)
+        if self._carried:
+            self._carried.begin_turn(conversation)
         self._collectors[conversation.id] = RequestCollector(conversation.id)
         return self._collectors[conversation.id]
 
@@ -57,16 +65,21 @@ class TrafficLog:
 
     def collect(self, collector: "RequestCollector", steps: Iterable[Step] = ()) -> Traffic:
         """Stops collecting, and returns the turn's traffic. `steps` are those that came over a worker's socket."""
+        carried = self._carried.end_turn(collector.trial) if self._carried else None
         self._read()
         self._collectors.pop(collector.trial, None)
         for step in steps:
             collector.add_own(step)
         may_have_others = bool(self.calls and self.calls.end_turn(collector.trial))
-        return collector.traffic(is_complete=self._hooked and not (self._misses_calls or may_have_others))
+        return collector.traffic(
+            is_complete=self._hooked and not (self._misses_calls or may_have_others), carried=carried
+        )
 
     def delete(self) -> None:
         if self.calls:
             self.calls.forget()
+        if self._carried:
+            self._carried.forget()
         if self._path:
             self._path.unlink(missing_ok=True)
 
@@ -128,13 +141,15 @@ class RequestCollector:
         if "prompt" in step and (step.get("stray") or not is_ours):
             self._can_count = False
 
-    def traffic(self, is_complete: bool) -> Traffic:
+    def traffic(self, is_complete: bool, carried: "CarriedTurn | None" = None) -> Traffic:
         if not self._can_count:  # one of our own threads or tasks may have worked for another trial
             self._shared |= {id: self._own.pop(id) for id in self._by_helpers if id in self._own}
         own = _requests(self._own.values())
         calls = sum(request.is_call for request in own)
         shared = _requests([*self._shared.values(), *(() if calls else self._by_helpers.values())])
-        return Traffic(own, shared, calls if is_complete and self._can_count else None, self._start, time.time())
+        return Traffic(
+            own, shared, calls if is_complete and self._can_count else None, self._start, time.time(), carried
+        )
 
 
 def _requests(steps: Collection[Step]) -> list[ObservedRequest]:
@@ -144,6 +159,8 @@ def _requests(steps: Collection[Step]) -> list[ObservedRequest]:
     return sorted(requests, key=lambda request: request.start)
 
 
-def logs_in(folder: Path | None, server: "CallServer | None" = None) -> Iterator[TrafficLog]:
+def logs_in(
+    folder: Path | None, server: "CallServer | None" = None, carrier: "Carrier | None" = None
+) -> Iterator[TrafficLog]:
     """Yields a new log for each program. Without a folder, they capture nothing."""
-    return (TrafficLog(folder and folder / f"{number}.jsonl", server) for number in itertools.count())
+    return (TrafficLog(folder and folder / f"{number}.jsonl", server, carrier) for number in itertools.count())

@@ -22,7 +22,6 @@ from agentci_core.support.units import listed
 MOST_COMMITS = 4
 """Each of a level's commits may have to be checked out and installed for a recording."""
 _MOST_LOWERINGS = 20
-_NO_SAMPLE: dict[str, object] = {"answer": "", "replies": [], "tools": None, "arguments": None}
 _LONGEST_ANSWER = 2000
 _MOST_CRASHES = 10
 _ALL_ANSWERS = 20_000_000  # characters in one baseline: GitHub takes no file over 100 MB, and the App none over 50
@@ -62,7 +61,7 @@ def new_level(old: AcceptedLevel, pools: Mapping[str, Pool], change: LevelChange
         commit=usual,
         commits={name: commit for name, commit in commits.items() if commit != usual},
         scenarios={
-            name: old.scenarios[name].model_copy(update=_NO_SAMPLE)
+            name: old.scenarios[name].without_sample()
             for name in held
             if not _stands_for(pools[name], old.scenarios[name])
         },
@@ -156,7 +155,8 @@ def judging_cost_per_trial(run: Run) -> float:
     for result in run.scenarios:
         for trial in (*result.trials, *result.base_trials):
             judged += bool(result.judges or result.user_model) and trial.outcome == "answered"
-            agent_cost += trial.cost_usd or 0
+            agent_cost += trial.paid_usd
+        agent_cost += sum(replay.paid_usd for replay in result.replays)
     return max(0.0, run.usage.cost_usd - agent_cost) / judged if judged else 0.0
 
 
@@ -208,7 +208,11 @@ def baseline_of_run(run: Run, previous: Baseline | None = None) -> Baseline:
         name = result.scenario_id
         old = added_to.get(name) if result.status in UNCHANGED else None
         trials = [trial for trial in result.trials if not trial.repeat and trial.is_reference]
-        if old and (new := [trial for trial in trials if trial.index >= old.next_index]):
+        trials = [trial for trial in trials if not trial.replayed_calls]  # it inherits its recording's luck
+        if result.pool:
+            sample = {"answer": result.baseline_output or "", "replies": result.baseline_replies}
+            chosen[name] = result.pool.model_copy(update=sample | {"tools": result.baseline_tools})
+        elif old and (new := [trial for trial in trials if trial.index >= old.next_index]):
             chosen[name] = grow_pool(result, old, len(old.passed), new, serial, cost)
         elif trials:
             chosen[name] = old or grow_pool(result, None, 0, trials, serial, cost)

@@ -93,7 +93,8 @@ class SuiteStore:
         if run.suite != self.suite.name:
             why = f"Run {run.run_id} is of the suite {run.suite!r}, and this is {self.suite.name!r}."
             raise InputError(why, fix="Name that suite's config with --config.")
-        if refused := refusal({result.scenario_id: result.trials for result in run.scenarios}):
+        live = {result.scenario_id: result.trials for result in run.scenarios if not result.replayed}
+        if live and (refused := refusal(live)):
             raise refused
         head = self.repo.commit() if self.repo else None
         previous = previous_of(self.nearest())

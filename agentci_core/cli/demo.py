@@ -1,6 +1,7 @@
-"""`agentci demo`: records a baseline and evaluates two changes, on the agent in `demo_project`."""
+"""`agentci demo`: records a baseline and evaluates three changes, on the agent in `demo_project`."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 import click
 
 from agentci_core.support.errors import EvaluationError, InputError
+from agentci_core.support.git import Repo
 from agentci_core.support.temp_folders import scratch_folder
 
 _PROJECT = Path(__file__).with_name("demo_project")
@@ -19,7 +21,7 @@ _PROJECT = Path(__file__).with_name("demo_project")
 @click.command("demo")
 @click.option("--keep", type=Path, metavar="FOLDER", help="Work in this new folder, and keep it afterwards.")
 def command(keep: Path | None) -> None:
-    """See the gate pass one change and block another.
+    """See the gate pass two changes and block a third.
 
     Uses a bundled agent, and needs no API key.
     """
@@ -34,19 +36,35 @@ def command(keep: Path | None) -> None:
         config = (folder / "agentci.yml").rename(folder / ".agentci.yml")
         config.write_text(f"{config.read_text()}agent_python: {json.dumps(sys.executable)}\n")
 
+        _commit_all(folder)
+
         story = "1. On the main branch, record how the agent does. It has a known bug and a flaky answer."
         _step(folder, story, 0, "baseline", "record")
-        _edit_prompt(folder, "I am sorry", "I am so sorry")
-        _step(folder, "2. A pull request rewords the prompt. Neither old fault is blamed on it: green.", 0, "eval")
-        _edit_prompt(folder, "(?<=money back: ).*", "I am so sorry to hear that. Is there anything else I can do?")
-        _step(folder, "3. Another one shortens the prompt, and loses the refund policy: red.", 1, "eval")
+        _edit(folder / "agent.py", r"\bquestion\b", "user_message")
+        _step(folder, "2. A pull request refactors the code. The model sees no change, so it is not called.", 0, "eval")
+        _edit(folder / "prompt.txt", "I am sorry", "I am so sorry")
+        _step(folder, "3. Another one rewords the prompt. Neither old fault is blamed on it: green.", 0, "eval")
+        _edit(
+            folder / "prompt.txt", "(?<=money back: ).*", "I am so sorry to hear that. Is there anything else I can do?"
+        )
+        story = "4. A third one shortens the prompt, and loses the refund policy: red."
+        _step(folder, story, 1, "eval", "--against", "main")
     ending = f"The project is in {keep}." if keep else "`agentci demo --keep demo` leaves the project for you to edit."
-    click.secho(f"\nThe gate let the harmless change through and blocked the harmful one. {ending}", bold=True)
+    click.secho(f"\nThe gate let the harmless changes through and blocked the harmful one. {ending}", bold=True)
 
 
-def _edit_prompt(folder: Path, pattern: str, replacement: str) -> None:
-    prompt = folder / "prompt.txt"
-    prompt.write_text(re.sub(pattern, replacement, prompt.read_text()))
+def _commit_all(folder: Path) -> None:
+    """Makes the folder a repository. The user's git settings are left out, since they may sign or run hooks."""
+    repo = Repo(folder, {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"})
+    repo.run("init", "--quiet", "--initial-branch=main")
+    repo.run("add", "--all")
+    repo.run(
+        "-c", "user.name=AgentCI", "-c", "user.email=demo@example.invalid", "commit", "--quiet", "-m", "Add the agent"
+    )
+
+
+def _edit(file: Path, pattern: str, replacement: str) -> None:
+    file.write_text(re.sub(pattern, replacement, file.read_text()))
 
 
 def _step(folder: Path, story: str, expected: int, *arguments: str) -> None:

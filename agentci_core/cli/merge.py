@@ -1,10 +1,13 @@
 """`agentci merge`: combines the shards of a run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
 
+from agentci_core.baselines import replay_file
 from agentci_core.baselines.suite_store import SuiteStore
 from agentci_core.cli.baseline import accept_option, record_and_save
 from agentci_core.cli.eval import evaluate_and_report
@@ -34,21 +37,26 @@ def command(
     """
     suite = request.suite
     reports.refuse_overwriting(suite, plan_file, *files)
-    parts = gather(suite.root, files, read_plan(plan_file, suite) if plan_file else None)
+    pinned = read_plan(plan_file, suite) if plan_file else None
+    parts = gather(suite.root, files, pinned)
     require_terms(parts, {"suite": suite.name}, "this merge")
     handover, plan = parts[0].handover, joined_plan(parts)
     try:
         store = SuiteStore.open(select(suite, handover.only, handover.tags))
     except InputError as error:
         raise EvaluationError(f"{parts[0]} is foreign: its filter does not fit this suite. {error.why}") from None
+    # The shards hand over the baseline, but not its recordings.
+    lookup = lookup_of(pinned or plan)
+    if not pinned and plan.baseline:
+        lookup = replace(lookup, read_recordings=partial(replay_file.read, plan.baseline, store.store.recordings))
     if parts[0].run.kind == "baseline":
-        return record_and_save(request, store, lookup_of(plan), reports, parts, accept)
+        return record_and_save(request, store, lookup, reports, parts, accept)
     if accept is not None:
         raise InputError("These are the shards of an evaluation.", fix="Leave --accept out: it is for a recording.")
     return evaluate_and_report(
         request,
         store.repo,
-        lookup_of(plan),
+        lookup,
         plan.against,
         reports,
         only=handover.only,

@@ -45,6 +45,7 @@ config_options = stacked(
 running_options = stacked(
     click.option("--concurrency", type=int, metavar="N", help="Run up to N agent calls at once."),
     click.option("--no-cache", is_flag=True, help="Neither read nor write the judges' cache."),
+    click.option("--no-replay", is_flag=True, help="Run every scenario live. A baseline then keeps no recordings."),
 )
 
 
@@ -112,10 +113,12 @@ def suite_options(command: Command) -> Command:
         settings: Sequence[str],
         concurrency: int | None = None,
         no_cache: bool = False,
+        no_replay: bool = False,
         **others: Any,
     ) -> Any:
         if "" in scenarios:  # an unset shell variable would otherwise select the whole folder
             raise InputError("--scenarios is empty.", fix="Give a file, a folder or a glob.")
+        settings = [*settings, *(["replay=false"] if no_replay else [])]
         overrides = from_flags(
             agent=agent, scenarios=scenarios, judges=judges, concurrency=concurrency, settings=settings
         )

@@ -139,6 +139,9 @@ def check_baseline(suite: Suite, lookup: Lookup) -> Iterator[Diagnosis]:
     if ids:
         covered = f"{len(suite.cases) - len(ids):,} of {count(len(suite.cases), 'scenario')}"
         yield Diagnosis("warning", f"It covers {covered}. New or edited: {listed(ids, 5)}.", _RECORD)
+    if (index := baseline.replay) and suite.config.replay:
+        share, *misses = index.summary()
+        yield Diagnosis("warning" if misses else "ok", "\n".join([share, *misses]))
     panel = [judge.model for judge in suite.config.judges.models]
     if panel and baseline.judges and not set(panel) <= set(baseline.judges):
         yield Diagnosis(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from agentci_core.model.baseline import Baseline
+from agentci_core.model.config import Config
 from agentci_core.model.scenario import Case
 from agentci_core.model.suite import Suite
 from agentci_core.support.units import listed
@@ -12,6 +13,8 @@ from agentci_core.support.units import listed
 if TYPE_CHECKING:
     from agentci_core.suite.base_suite import BaseSuite
 
+TRAFFIC_KEYS = ("replay", "replay_hosts", "capture", "prices")
+"""The config keys that decide which model calls are seen, replayed and charged."""
 _SILENCED = "Scenarios that this change marks or skips, which removes them from the gate"
 
 
@@ -78,6 +81,15 @@ def keep_critical(head: Suite, base: Suite) -> Suite:
             cases[name] = replace(new, scenario=new.scenario.model_copy(update={"critical": True}))
     run = [case for case in cases.values() if not case.scenario.skip]
     return replace(head, cases=run, skipped=[case for case in cases.values() if case.scenario.skip])
+
+
+def keep_traffic_keys(head: Config, base: Config) -> Config:
+    """Gives the head's config with the base's `TRAFFIC_KEYS`, so that a change cannot hide its own model calls."""
+    # A change that moves to a new model needs a price for it, but must not lower one that is known.
+    added = {model: price.model_copy(update={"fallback": True}) for model, price in head.prices.items()}
+    # To switch capture on hides nothing, and new mocks need it.
+    relaxed = {"prices": added | base.prices, "capture": base.capture or head.capture}
+    return head.model_copy(update={key: getattr(base, key) for key in TRAFFIC_KEYS} | relaxed)
 
 
 def _by_id(suite: Suite) -> dict[str, Case]:

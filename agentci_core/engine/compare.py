@@ -10,10 +10,10 @@ from agentci_core.engine.results import decided_run
 from agentci_core.engine.rounds import Attempt, Trials, planned_trials, run_rounds
 from agentci_core.gate.decision import decide
 from agentci_core.gate.planner import Gate
-from agentci_core.model.baseline import Baseline, BaselineOrigin
+from agentci_core.model.baseline import Baseline, BaselineOrigin, Pool
 from agentci_core.model.config import Policy
-from agentci_core.model.run import Run, RunHeader, ScenarioInfo
-from agentci_core.model.trial import Trial
+from agentci_core.model.run import Run, RunHeader, ScenarioInfo, ScenarioResult
+from agentci_core.model.trial import Score, Trial
 from agentci_core.runs.spool import TrialSpool
 from agentci_core.support.errors import InputError
 from agentci_core.support.units import listed
@@ -35,10 +35,14 @@ async def compare_with(baseline: Baseline, earlier_ids: list[str], after: Run) -
     if not (pools := comparable_pools(infos, baseline)):
         fix = "Compare two runs of the same scenarios, checks and judges."
         raise InputError(f"Runs {baseline.run_id} and {after.run_id} have no scored scenario in common.", fix=fix)
-    stored = {result.scenario_id: result.trials for result in after.scenarios}
+    stored = {result.scenario_id: _trials_of(result) for result in after.scenarios}
+    unchanged = {result.scenario_id for result in after.scenarios if _has_the_same_pool(result, pools)}
     # Decide as the run itself did, if it has the later trials for that. Otherwise its first round must count as proof.
     for live in (True, False):
-        gate = Gate(scenario_states(infos, pools), _policy(after), live=live, whole=not after.filtered)
+        scenarios = scenario_states(infos, pools)
+        for scenario in scenarios:
+            scenario.replayed = scenario.scenario_id in unchanged
+        gate = Gate(scenarios, _policy(after), live=live, whole=not after.filtered)
         if await _replay(gate, stored) or not gate.thresholds.set_aside:
             break
     unusable = set(earlier_ids) - set(baseline.scenarios)
@@ -54,6 +58,32 @@ async def compare_with(baseline: Baseline, earlier_ids: list[str], after: Run) -
     fields |= {"kind": "compare", "against": None, "compared_with": origin, "notes": notes}
     trials: Trials = {(name, "head"): some for name, some in stored.items()}
     return decided_run(decide(gate, planned_trials(trials)), infos, trials, pools, fields)
+
+
+def _has_the_same_pool(result: ScenarioResult, pools: Mapping[str, Pool]) -> bool:
+    """Says whether the scenario was replayed from the very trials that stand for it in the earlier run."""
+    old, new = pools.get(result.scenario_id), result.pool
+    return bool(old and new and (old.next_index, old.score) == (new.next_index, new.score))
+
+
+def _trials_of(result: ScenarioResult) -> Sequence[Trial]:
+    """Gives the scenario's trials. If it was replayed, those are the baseline's, of which only the scores are known."""
+    if not (pool := result.pool):
+        return result.trials
+    return [
+        Trial(
+            scenario_id=result.scenario_id,
+            index=at,
+            repeat=at > 0,
+            output=result.baseline_output or "",
+            outcome="crashed" if at in pool.crashed else "answered",
+            scores=[Score(name=name, value=values[at], passed=None) for name, values in pool.measures.items()],
+            passed=bool(passed),
+            score=pool.score[at],
+            latency_ms=pool.latency_ms,
+        )
+        for at, passed in enumerate(pool.passed)
+    ]
 
 
 async def _replay(gate: Gate, stored: Mapping[str, Sequence[Trial]]) -> bool:
@@ -83,7 +113,7 @@ def _policy(run: Run) -> Policy:
         setting = ".".join(map(str, error.errors()[0]["loc"]))
         why = f"Run {run.run_id} has a setting that this AgentCI cannot use: `{setting}`."
         raise InputError(why, fix="Upgrade AgentCI, if a newer version made the run.") from None
-    repeats = {tuple(trial.repeat for trial in result.trials) for result in run.scenarios}
+    repeats = {tuple(trial.repeat for trial in _trials_of(result)) for result in run.scenarios}
     planned, had_repeats = max(1, min(flags.count(False) for flags in repeats)), any(map(any, repeats))
     most = max(policy.max_runs, planned) if had_repeats else planned
     return policy.model_copy(update={"num_runs": planned, "max_runs": most})

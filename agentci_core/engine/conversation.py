@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from agentci_core.agents.agent import Say
+from agentci_core.agents.interception import Interceptor
 from agentci_core.llm.errors import ModelError
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer, Exchange
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from agentci_core.engine.simulated_user import Users
 
 
-async def talk(scenario: Scenario, users: "Users | None", say: Say) -> Answer:
+async def talk(scenario: Scenario, users: "Users | None", say: Say, interceptor: Interceptor | None = None) -> Answer:
     """Runs a conversation to its end, and gives one answer that holds all of its turns."""
     transcript: list[Exchange] = []
     script, user, done = scenario.script, scenario.simulated_user, False
@@ -23,7 +24,7 @@ async def talk(scenario: Scenario, users: "Users | None", say: Say) -> Answer:
         else:
             assert users
             try:
-                said, done = await users.speak(scenario, transcript)
+                said, done = await users.speak(scenario, transcript, interceptor)
             except ModelError as error:
                 return _whole(transcript, outcome="unavailable", error=f"The simulated user failed: {error}")
             if not said:

@@ -9,19 +9,22 @@ from agentci_core.baselines.pools import comparable_pools, scenario_states, unli
 from agentci_core.engine.change import Change, change_from_baseline
 from agentci_core.engine.mode import JobResult, Steps
 from agentci_core.engine.older_commit import Base
-from agentci_core.engine.rounds import Attempt, RunRound, Trials, planned_trials
+from agentci_core.engine.rounds import Attempt, RunRound, Trials, trials_for_limits
 from agentci_core.engine.session import Session, SessionSetup
 from agentci_core.gate.decision import Decision, cannot_pass, decide
 from agentci_core.gate.planner import Gate
 from agentci_core.gate.samples import NO_SAMPLES, Samples, ScenarioState
 from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.baseline import Pool
+from agentci_core.model.config import Config
 from agentci_core.model.run import Run
 from agentci_core.model.scenario import ANSWERED, PASS
 from agentci_core.support.units import at_commit, listed
 
 if TYPE_CHECKING:
     from agentci_core.acceptance.waivers import Waivers
+    from agentci_core.engine.replay.evaluation import ChangeReplay
+    from agentci_core.engine.shards.merge import FinishedShard
     from agentci_core.model.acceptance import Acceptance, Blocked
 
 
@@ -56,6 +59,12 @@ def hold_to_baseline(scenarios: Sequence[ScenarioState], lookup: Lookup, change:
             scenario.blocks_only, scenario.since_fall = origin.blocks_only, NO_SAMPLES
             if with_base and scenario.stored.failures:  # only the base's failures today can excuse it
                 scenario.stored = NO_SAMPLES
+
+
+def can_replay(config: Config, lookup: Lookup) -> bool:
+    """Says whether the config allows replay, and the baseline has recordings."""
+    index = lookup.baseline and lookup.baseline.replay
+    return config.replay and config.capture and bool(index and index.digest)
 
 
 def _alike(one: Pool, other: Pool) -> bool:
@@ -100,18 +109,27 @@ class _EvaluationSteps(Steps):
 
     def __init__(self, mode: Evaluate, session: Session, lookup: Lookup, run_trials: RunRound) -> None:
         super().__init__(session, run_trials)
-        suite, infos, base = session.suite, session.infos, mode.base
         self._mode, self._lookup = mode, lookup
-        self._change = mode.change or change_from_baseline(suite, lookup.baseline)
-        self.pools = comparable_pools(infos, lookup.baseline)
-        self.planned = {info.scenario_id: info.num_runs or suite.config.num_runs for info in infos}
+        self._change = mode.change or change_from_baseline(session.suite, lookup.baseline)
+        self.pools = comparable_pools(session.infos, lookup.baseline)
+        self._replay: ChangeReplay | None = None
+
+    async def before_rounds(self, shards: "Sequence[FinishedShard]") -> None:
+        session, mode = self.session, self._mode
+        suite, infos, base = session.suite, session.infos, mode.base
         scenarios = scenario_states(infos, self.pools, suite.config.run_first)
-        hold_to_baseline(scenarios, lookup, self._change, with_base=base is not None)
-        base_use = BaseUse.NEVER if base is None else BaseUse.ALWAYS if base.always else BaseUse.ON_DOUBT
+        hold_to_baseline(scenarios, self._lookup, self._change, with_base=base is not None)
         blocked = mode.blocked and mode.blocked.under_ids({info.fingerprint: info.scenario_id for info in infos})
+        if can_replay(suite.config, self._lookup):
+            from agentci_core.engine.replay import evaluation  # other runs do not pay for the import
+
+            self._replay = evaluation.ChangeReplay(session, self._lookup)
+            await self._replay.run(scenarios, blocked=blocked.scenarios if blocked else (), merging=bool(shards))
+        base_use = BaseUse.NEVER if base is None else BaseUse.ALWAYS if base.always else BaseUse.ON_DOUBT
         self.planner = Gate(
             scenarios, suite.config, base_use, self._waivers(), whole=not suite.filtered, blocked=blocked
         )
+        self.planned = {s.scenario_id: self.planner.thresholds.planned(s) for s in scenarios if not s.replayed}
 
     def _waivers(self) -> "Waivers | None":
         if not self._mode.acceptances:
@@ -128,8 +146,12 @@ class _EvaluationSteps(Steps):
         elif self.session.base_doubt:
             self.planner.base = BaseUse.UNPROVEN
 
+    async def after_rounds(self, shards: "Sequence[FinishedShard]") -> None:
+        if self._replay and self._mode.base:
+            await self._replay.explain(self._mode.base.repo)
+
     def decide(self, trials: Trials) -> Decision:
-        return decide(self.planner, planned_trials(trials))
+        return decide(self.planner, trials_for_limits(trials, self.planner.scenarios, self.session.suite.config))
 
     def notes(self) -> list[str]:
         return [
@@ -137,6 +159,7 @@ class _EvaluationSteps(Steps):
             *self._mode.notes,
             *self._change.notes,
             *self._lookup.notes,
+            *(self._replay.notes if self._replay else ()),
             *unlike_notes(self.session.infos, self._lookup.baseline, self.pools),
             *_without_a_model(self.planner.scenarios),
         ]

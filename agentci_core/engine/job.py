@@ -26,7 +26,7 @@ def announce_estimate(progress: Progress, pools: Mapping[str, Pool], planned: Ma
     `planned` has the number of trials of each scenario. One without a measured cost is taken to be average.
     """
     costs = {name: pool.cost_usd for name, pool in pools.items() if pool.cost_usd is not None}
-    if not costs:
+    if not (costs and any(planned.values())):
         return None
     average = sum(costs.values()) / len(pools)
     estimate = sum(count * costs.get(name, 0 if name in pools else average) for name, count in planned.items())
@@ -54,14 +54,21 @@ class Job:
 
 async def run_job(job: Job) -> JobResult:
     """Runs the trials that the mode's planner asks for, has the gate decide, and saves what the mode keeps."""
+    suite, baseline = job.suite, job.lookup.baseline
+    if baseline and baseline.replay and baseline.judges and suite.config.replay:
+        from agentci_core.engine.suite_models import with_stored_judges  # other runs do not pay for the import
+
+        suite = await with_stored_judges(suite, baseline.judges)
     async with open_session(
-        job.suite, job.mode.setup(job.lookup), command=job.command, cache_folder=job.cache_folder, install=job.install
+        suite, job.mode.setup(job.lookup), command=job.command, cache_folder=job.cache_folder, install=job.install
     ) as session:
         merge = _start_merge(job.shards, session)
         steps = job.mode.start(session, job.lookup, merge.run_round if merge else session.run_round)
+        await steps.before_rounds(job.shards)
         estimate = announce_estimate(session.progress, steps.pools, steps.planned)
         trials = session.log.trials
         await run_rounds(steps.planner, steps.run_round, trials, steps.first_index)
+        await steps.after_rounds(job.shards)
         decision = steps.decide(trials)
         fields = session.run_fields([*steps.notes(), *(merge.notes() if merge else ())], estimate)
         run = decided_run(decision, session.infos, trials, steps.pools, fields)

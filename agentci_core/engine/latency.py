@@ -16,7 +16,7 @@ TimeAgain = Callable[[Attempt], Awaitable[tuple[Answer, list[Score]]]]
 def too_slow(scenario: Scenario, scores: list[Score]) -> bool:
     """Says whether one of the scenario's `latency` checks failed."""
     failed = {score.name for score in scores if score.passed is False}
-    return bool(failed) and not failed.isdisjoint(_latency_checks(scenario))
+    return bool(failed) and not failed.isdisjoint(latency_checks(scenario))
 
 
 def warm_up_for(scenario: Scenario, scenarios: Iterable[Scenario], config: Config) -> Scenario | None:
@@ -45,7 +45,7 @@ async def timed_alone(
         answer, scores = await time_again(attempt)
         from_a_cache = trial.model_calls and answer.model_calls == 0
         if answer.outcome == "answered" and not from_a_cache:
-            names = set(_latency_checks(scenario))
+            names = set(latency_checks(scenario))
             timings[attempt] = answer.latency_ms, [score for score in scores if score.name in names]
             as_slow = (
                 as_slow + 1 if too_slow(scenario, scores) and answer.latency_ms >= _AS_SLOW * trial.latency_ms else 0
@@ -53,7 +53,8 @@ async def timed_alone(
     return timings
 
 
-def _latency_checks(scenario: Scenario) -> Iterator[str]:
+def latency_checks(scenario: Scenario) -> Iterator[str]:
+    """Yields the names of the scores of a scenario's `latency` checks."""
     yield from (check.name for check in scenario.checks if check.type == "latency")
     for number, turn in enumerate(scenario.turns, 1):
         yield from (turn_measure(number, check.name) for check in turn.checks if check.type == "latency")

@@ -75,6 +75,10 @@ class Meter:
             self.calls += not was_free
         return answer
 
+    async def replay_uncounted(self, agent: Agent, scenario: Scenario, player: Interceptor) -> Answer:
+        """Replays a recording once more, which saves nothing. `player` must let no call go live."""
+        return await self._call(agent, scenario, "replay", player)
+
     def expect(self, answers: Iterable[Answer]) -> None:
         """Learns the price of a call from those that other machines made, if there is a budget to keep."""
         for answer in answers if self._capped else ():
@@ -97,7 +101,7 @@ class Meter:
 
         if scenario.has_turns:
             return await agent.converse(
-                lambda say: talk(scenario, self._users, metered(say)), scenario.scenario_id, interceptor
+                lambda say: talk(scenario, self._users, metered(say), interceptor), scenario.scenario_id, interceptor
             )
         if self._worker_first and waits:
             return await agent.converse(lambda say: metered(say)(scenario), scenario.scenario_id, interceptor)

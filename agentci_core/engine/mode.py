@@ -5,9 +5,9 @@ one `Steps` object, which holds the state of one run.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from agentci_core.baselines.lookup import Lookup
 from agentci_core.engine.rounds import Attempt, Planner, RunRound, Trials
@@ -16,6 +16,9 @@ from agentci_core.gate.decision import Decision
 from agentci_core.model.baseline import Baseline, Pool
 from agentci_core.model.run import Run
 from agentci_core.support.errors import EvaluationError
+
+if TYPE_CHECKING:
+    from agentci_core.engine.shards.merge import FinishedShard
 
 
 @dataclass(frozen=True)
@@ -46,9 +49,17 @@ class Steps(ABC):
     def __init__(self, session: Session, run_trials: RunRound) -> None:
         self.session, self.run_trials = session, run_trials
 
+    async def before_rounds(self, shards: "Sequence[FinishedShard]") -> None:
+        """Replays what the mode can replay. `planner` and `planned` depend on that, and must be set afterwards."""
+        return
+
     async def run_round(self, attempts: list[Attempt]) -> None:
         """Runs the trials that the planner has asked for."""
         await self.run_trials(attempts)
+
+    async def after_rounds(self, shards: "Sequence[FinishedShard]") -> None:
+        """Does what replay still needs the agent for: checks new recordings, or explains a difference."""
+        return
 
     @abstractmethod
     def decide(self, trials: Trials) -> Decision:

@@ -1,9 +1,10 @@
 """Describes the older commit that a run may compare with, and opens its agent only if the gate asks for it."""
 
 import time
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from agentci_core.llm.models import Models
 from agentci_core.model.suite import Suite
@@ -38,10 +39,20 @@ class RunStart:
         return cls(time.time_ns(), frozenset(listed.split("\0")))
 
 
+class Replaying(Protocol):
+    """Says how agents are to be opened for replay. `Session` explains the fields."""
+
+    intercept: bool
+    placeholders: Mapping[str, str]
+
+
 class LazyBase:
     """Holds the base commit's agent, which is checked out and started at its first use."""
 
-    def __init__(self, base: Base, suite: Suite, models: Models, stack: AsyncExitStack) -> None:
+    def __init__(
+        self, base: Base, suite: Suite, models: Models, stack: AsyncExitStack, replay: Replaying | None = None
+    ) -> None:
+        self._replay = replay
         self._base, self._suite, self._models, self._stack = base, suite, models, stack
         self._start = RunStart.now(base.repo)
         self._agent: BaseAgent | None = None
@@ -50,7 +61,7 @@ class LazyBase:
 
     def at(self, commit: str) -> "LazyBase":
         """Gives another commit's agent, which is opened in the same way."""
-        other = LazyBase(replace(self._base, commit=commit), self._suite, self._models, self._stack)
+        other = LazyBase(replace(self._base, commit=commit), self._suite, self._models, self._stack, self._replay)
         other._start = self._start
         return other
 
@@ -59,7 +70,7 @@ class LazyBase:
         from agentci_core.engine.base_commit import BaseUnusable, open_base
 
         if self._agent is None and self.unusable is None:
-            opening = open_base(self._suite, self._base, self._models, self._start)
+            opening = open_base(self._suite, self._base, self._models, self._start, self._replay)
             try:
                 self._agent = await self._stack.enter_async_context(opening)
             except BaseUnusable as error:

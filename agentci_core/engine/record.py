@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from agentci_core.baselines.lookup import Lookup
@@ -24,6 +25,8 @@ from agentci_core.support.git import Repo
 
 if TYPE_CHECKING:
     from agentci_core.acceptance.merged import MergedAcceptances
+    from agentci_core.engine.replay.recording import BaselineRecorder, Recordings
+    from agentci_core.engine.shards.merge import FinishedShard
     from agentci_core.model.acceptance import Acceptance
 
 _LONGEST_REASON = 500
@@ -69,7 +72,7 @@ class LevelCommits:
 
     async def _run_beside(self, commit: str, attempts: list[Attempt]) -> None:
         session = self.session
-        code = session.code = session.code or await session.open_code()
+        code = await session.opened_code()
         assert code.base
         if commit not in self._bases:
             try:
@@ -103,7 +106,8 @@ class LevelCommits:
 class RecordBaseline:
     """Adds trials to the baseline's pools, and saves the result even if it is below the accepted level."""
 
-    save: Callable[[Baseline], object]
+    save: Callable[[Baseline, bytes | None], list[str]]
+    """Stores the baseline with its recordings, and gives notes for the report."""
     commit: str | None = None
     """None outside git, and with uncommitted changes."""
     older: OlderCommits | None = None
@@ -124,7 +128,7 @@ class RecordBaseline:
         return SessionSetup(kind="baseline", base=base, panel_only=True)
 
     def start(self, session: Session, lookup: Lookup, run_trials: RunRound) -> Steps:
-        return _RecordingSteps(self, session, lookup, _Retrying(session, run_trials).run_round)
+        return _RecordingSteps(self, session, lookup, run_trials)
 
     def level_commits(self, lookup: Lookup) -> dict[str, str]:
         """Gives the commit at which each scenario's level was set, where that may be run.
@@ -136,29 +140,51 @@ class RecordBaseline:
         return {name: commit for name, commit in commits if commit and commit != self.commit}
 
 
+def start_recorder(session: Session, lookup: Lookup) -> "BaselineRecorder | None":
+    """Has the session record its trials' model calls, unless the config turns that off."""
+    if not (session.suite.config.replay and session.suite.config.capture):
+        return None
+    from agentci_core.engine.replay.recording import BaselineRecorder  # other runs do not pay for the import
+
+    return BaselineRecorder(session, lookup)
+
+
 class _RecordingSteps(Steps):
     planner: PoolPlanner
 
     def __init__(self, mode: RecordBaseline, session: Session, lookup: Lookup, run_trials: RunRound) -> None:
-        super().__init__(session, run_trials)
+        self._retrying = _Retrying(session, run_trials)
+        super().__init__(session, self._retrying.run_round)
         self._mode, self._lookup = mode, lookup
+        self._recorder = start_recorder(session, lookup)
+        self._recordings: Recordings | None = None
         self._carried: MergedAcceptances | None = None
         if mode.acceptances:
             from agentci_core.acceptance import merged  # other runs do not pay for the import
 
             self._carried = merged.MergedAcceptances(mode.acceptances, session.infos)
-        self.planner = pooling_for(
-            session.suite, session.infos, lookup, accept_all=mode.accept is not None, carried=self._carried
-        )
         self.pools = comparable_pools(session.infos, previous_of(lookup))
-        self.planned = {scenario.scenario_id: len(span) for scenario, span in self.planner.joining.items()}
         self.first_index = {name: pool.next_index for name, pool in self.pools.items()}
-        self._older = mode.older and LevelCommits(
-            mode.older, mode.level_commits(lookup), session, self.planner, run_trials
+
+    async def before_rounds(self, shards: "Sequence[FinishedShard]") -> None:
+        session, mode = self.session, self._mode
+        plan = partial(
+            pooling_for, session.suite, session.infos, self._lookup, accept_all=bool(mode.accept), carried=self._carried
         )
+        self.planner = await self._recorder.replay_and_plan(plan, session.infos, shards) if self._recorder else plan()
+        self.planned = {scenario.scenario_id: len(span) for scenario, span in self.planner.joining.items()}
+        self._older = mode.older and LevelCommits(
+            mode.older, mode.level_commits(self._lookup), session, self.planner, self.run_trials
+        )
+        went_live = [Attempt(name, "head", pool.next_index, repeat=False) for name, pool in self.pools.items()]
+        await self._retrying.retry_unscored(went_live)
 
     async def run_round(self, attempts: list[Attempt]) -> None:
         await (self._older.run_round(attempts) if self._older else self.run_trials(attempts))
+
+    async def after_rounds(self, shards: "Sequence[FinishedShard]") -> None:
+        if self._recorder:
+            self._recordings = await self._recorder.for_baseline(self.planner, shards)
 
     def decide(self, trials: Trials) -> Decision:
         findings, overall = self.planner.findings(planned_trials(trials))
@@ -174,19 +200,22 @@ class _RecordingSteps(Steps):
         return finding.model_copy(update={"accepted": [accepted]})
 
     def notes(self) -> list[str]:
-        return self._older.notes if self._older else []
+        return [*(self._older.notes if self._older else ()), *(self._recorder.replayer.notes if self._recorder else ())]
 
     def finish(self, run: Run) -> JobResult:
         mode, recording = self._mode, Recording(self.session.suite, self._lookup, self.planner, run)
         if refusal := recording.refusal():
             return JobResult(without_verdict(run, str(refusal)))
         pending = mode.unread or (self._carried and any(map(self._carried.concerns, recording.unscored)))
-        baseline = recording.baseline(mode.commit, mode.acceptances_after if pending else None)
+        file = self._recordings.encode() if self._recordings else None
+        index = self._recordings.index(file) if self._recordings else None
+        baseline = recording.baseline(mode.commit, mode.acceptances_after if pending else None, index)
         try:
-            mode.save(baseline)
+            store_notes = mode.save(baseline, file)
         except EvaluationError as error:
             return JobResult(without_verdict(run, str(error)), error)
         notes = recording.notes(may_run_older=bool(mode.older))
+        notes += store_notes or (index.summary() if index else [])
         notes += [mode.unread] if mode.unread and run.verdict is Verdict.FAIL else []
         run = run.with_notes(first=map(redact, notes)).model_copy(update={"baseline_saved": True})
         return JobResult(run, saved=baseline)
@@ -202,6 +231,9 @@ class _Retrying:
 
     async def run_round(self, attempts: list[Attempt]) -> None:
         await self.run_trials(attempts)
+        await self.retry_unscored(attempts)
+
+    async def retry_unscored(self, attempts: list[Attempt]) -> None:
         unscored = []
         for attempt, trial in self.session.trials_of(attempts):
             if trial.is_reference:

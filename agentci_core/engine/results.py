@@ -64,6 +64,7 @@ def _scenario_results(
             baseline_replies=pool.replies if pool else [],
             baseline_tools=tools,
             baseline_arguments=pool.arguments if pool else None,
+            pool=pool.without_sample() if pool and finding.replayed else None,
         )
         results.append(
             result.with_trials(
@@ -80,7 +81,7 @@ def _suite_score(findings: Sequence[Finding]) -> float | None:
 
 def _crash_notes(results: Sequence[ScenarioResult]) -> list[str]:
     """Names the scenarios that always crash, which a baseline recorded during an outage would switch off unseen."""
-    known = [result for result in results if result.status is Status.KNOWN_FAILING]
+    known = [result for result in results if result.status is Status.KNOWN_FAILING and result.trials]
     if not (crashing := [result for result in known if all(trial.outcome == "crashed" for trial in result.trials)]):
         return []
     names, error = listed([result.scenario_id for result in crashing]), excerpt(crashing[0].trials[0].error or "")

@@ -8,11 +8,15 @@ from agentci_core.model.trial import Trial
 
 
 def resuming(finished: Run, session: Session, run_round: RunRound) -> RunRound:
-    """Wraps `run_round` so that it runs only the trials that the finished run has not scored."""
+    """Wraps `run_round` so that it runs only the trials that the finished run has not scored. Its replays stand."""
     now = {info.scenario_id: definition_digest(info) for info in session.infos}
     unchanged = {
         each.scenario_id: each for each in finished.scenarios if now.get(each.scenario_id) == definition_digest(each)
     }
+
+    for result in unchanged.values():
+        for replay in result.replays:
+            session.log.append(replay)
 
     def earlier_trial(attempt: Attempt) -> Trial | None:
         if (result := unchanged.get(attempt.scenario_id)) is None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any, Protocol
 
 from agentci_core.gate.samples import Samples, ScenarioState, TrialRequest
+from agentci_core.model.config import Policy
 from agentci_core.model.trial import Side, Trial
 
 _SIDES: tuple[Side, ...] = ("head", "base")
@@ -60,21 +61,33 @@ async def run_rounds(
 
     A round ends before the next is planned, so the order in which trials finish never changes the verdict.
     """
-    subjects = {scenario.scenario_id: scenario for scenario in planner.scenarios}
+    subjects = {scenario.scenario_id: scenario for scenario in planner.scenarios}  # a request may hold a copy
+    first = True
     while requests := planner.next_trials():
         attempts = _attempts_for(requests, trials, first_index or {})
-        assert attempts, "the gate asked for trials that it already has"
+        assert attempts or first, "the gate asked for trials that it already has"  # replays may have gone live
         await run_round(attempts)
-        for name, side, paired in dict.fromkeys((each.scenario_id, each.side, each.paired) for each in attempts):
-            scenario = subjects[name]
-            _update_samples(scenario, side, paired, trials)
-            if side == "base" and scenario.head.cached:  # the base's trial may have shown that there is no cache
-                _update_samples(scenario, "head", False, trials)
+        first = False
+        for scenario, asked in ((subjects[each.scenario.scenario_id], each.side) for each in requests):
+            for side in _SIDES if asked == "both" else (asked,):
+                _update_samples(scenario, side, asked == "both", trials)
+                if side == "base" and scenario.head.cached:  # the base's trial may have shown that there is no cache
+                    _update_samples(scenario, "head", False, trials)
 
 
 def planned_trials(trials: Trials) -> Iterator[Trial]:
     """Yields the head's trials that are no repeats, which are the fair sample of the suite."""
     return (trial for key in trials if key[1] == "head" for trial in trials[key] if not trial.repeat)
+
+
+def trials_for_limits(trials: Trials, scenarios: Iterable[ScenarioState], policy: Policy) -> Iterator[Trial]:
+    """Yields the trials whose latency and cost stand for the suite's, each scenario with its usual weight."""
+    for scenario in scenarios:
+        name, runs = scenario.scenario_id, scenario.num_runs or policy.num_runs
+        if scenario.replayed:
+            yield from [trials[name, "replay"][0]] * runs
+        else:
+            yield from islice((trial for trial in trials.get((name, "head"), ()) if not trial.repeat), runs)
 
 
 def _attempts_for(requests: Iterable[TrialRequest], trials: Trials, first_index: Mapping[str, int]) -> list[Attempt]:

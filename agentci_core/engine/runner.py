@@ -27,6 +27,7 @@ from agentci_core.scoring.scorer import make_trial, redacted
 from agentci_core.scoring.turns import at_turn, of_turn
 
 if TYPE_CHECKING:
+    from agentci_core.engine.replay.recording import BaselineRecorder
     from agentci_core.scoring.judges.judging import Judging
 
 _MOST_UNJUDGED = 2000
@@ -46,6 +47,8 @@ class Runner:
     for_baseline: bool
     """Whether the trials may be stored, so that only the configured panel may judge them."""
     in_shard: bool = False
+    recorder: "BaselineRecorder | None" = None
+    """Gets the model calls of the trials that may join a baseline."""
 
     async def run(
         self,
@@ -55,7 +58,9 @@ class Runner:
         commits: Mapping[Side, str | None],
     ) -> None:
         """Calls the agents, scores their answers, and logs each trial as soon as it is scored."""
-        await _Round(self, agents, functions, commits, _in_passes(attempts)).run()
+        await Round(
+            runner=self, agents=agents, functions=functions, commits=commits, attempts=_in_passes(attempts)
+        ).run()
 
     async def judge_screened_again(self, attempts: Iterable[Attempt]) -> None:
         """Has the panel judge those of the logged trials that the screen settled, and logs them again."""
@@ -99,8 +104,8 @@ class Runner:
         self.log.append(make_trial(answer, list(by_name.values()), commit=trial.commit, **attempt.fields))
 
 
-@dataclass
-class _Round:
+@dataclass(kw_only=True)
+class Round:
     """Runs one round: first every trial, then the slow ones again alone, and last the audit of the screen."""
 
     runner: Runner
@@ -140,7 +145,7 @@ class _Round:
 
         async def work(tasks: asyncio.TaskGroup) -> None:
             for attempt in waiting:
-                await self._run_trial(attempt, tasks)
+                await self.run_trial(attempt, tasks)
 
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -150,16 +155,33 @@ class _Round:
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 
-    async def _run_trial(self, attempt: Attempt, tasks: asyncio.TaskGroup) -> None:
-        """Calls the agent and applies the checks. Judging gets a task, so that a slow judge does not hold up agents."""
-        scenario = self.runner.scenarios[attempt.scenario_id]
-        answer = await self._call(attempt)
-        leaks, is_judged = leaked(scenario, answer), scenario.judged and answer.outcome == "answered"
+    async def run_trial(self, attempt: Attempt, tasks: asyncio.TaskGroup) -> None:
+        scenario, recorder = self.runner.scenarios[attempt.scenario_id], self.runner.recorder
+        if recorder and attempt.side == "head" and not (attempt.repeat or attempt.paired):
+            tap = recorder.start(scenario)
+            answer = await self.runner.meter.call(self.agents["head"], scenario, "head", tap)
+            recorder.finish(attempt, tap, answer)
+        else:
+            answer = await self._call(attempt)
+        await self.score(attempt, answer, tasks)
+
+    async def score(
+        self, attempt: Attempt, answer: Answer, tasks: asyncio.TaskGroup, judged: Iterable[Score] | None = None
+    ) -> None:
+        """Applies the checks. Judging gets a task, so that a slow judge does not hold up agents.
+
+        With `judged`, no judge is asked: the judged scores are taken from there, or stay without a value.
+        """
+        scenario, answered = self.runner.scenarios[attempt.scenario_id], answer.outcome == "answered"
+        leaks, is_judged = leaked(scenario, answer), scenario.judged and answered and judged is None
         with masking(leaks) if leaks else nullcontext():
-            checked = await self._check(scenario, answer)
+            checked = await self.check(scenario, answer)
+            if judged is not None and answered:
+                checked += _other_scores(scenario, checked, judged)
             if not is_judged:
                 self._finish(attempt, redacted(answer), checked)
-        if too_slow(scenario, checked) and (self._at_once > 1 or self._warm_up_for(scenario)):
+        is_slow = attempt.side != "replay" and too_slow(scenario, checked)  # a replay is timed by its own round
+        if is_slow and (self._at_once > 1 or self.warm_up_for(scenario)):
             self._too_slow.append(attempt)
         if is_judged:
             await self._room_to_wait.acquire()
@@ -169,7 +191,7 @@ class _Round:
         scenario = self.runner.scenarios[attempt.scenario_id]
         return await self.runner.meter.call(self.agents[attempt.side], scenario, attempt.side)
 
-    async def _check(self, scenario: Scenario, answer: Answer) -> list[Score]:
+    async def check(self, scenario: Scenario, answer: Answer) -> list[Score]:
         """Applies the checks that need no model. They see the answer unmasked, so that one can catch a secret."""
         if answer.outcome != "answered":
             return []
@@ -209,18 +231,18 @@ class _Round:
     async def _time_again(self, attempt: Attempt) -> tuple[Answer, list[Score]]:
         """Runs a trial that was too slow once more, and after a warm-up call if a cold process may be the cause."""
         agent, scenario = self.agents[attempt.side], self.runner.scenarios[attempt.scenario_id]
-        warm_up = self._warm_up_for(scenario)
+        warm_up = self.warm_up_for(scenario)
         if not warm_up or (self._at_once > 1 and not attempt.repeat):  # the load alone may explain it, which costs less
             answer = await self._call(attempt)
-            scores = await self._check(scenario, answer)
+            scores = await self.check(scenario, answer)
             if not (warm_up and too_slow(scenario, scores)):
                 return answer, scores
         await agent.begin_round([attempt.scenario_id])
         await self.runner.meter.call(agent, warm_up, attempt.side)
         answer = await self._call(attempt)
-        return answer, await self._check(scenario, answer)
+        return answer, await self.check(scenario, answer)
 
-    def _warm_up_for(self, scenario: Scenario) -> Scenario | None:
+    def warm_up_for(self, scenario: Scenario) -> Scenario | None:
         return warm_up_for(scenario, self.runner.scenarios.values(), self.runner.config)
 
 
@@ -228,6 +250,12 @@ async def _build_validators() -> None:
     """Has pydantic build the validators that the results need, while the agent's process is still starting."""
     for kind in (Answer, Score, Trial, Finding, SuiteFinding, Usage, ScenarioResult, Run):
         kind.model_rebuild()
+
+
+def _other_scores(scenario: Scenario, checked: list[Score], known: Iterable[Score]) -> list[Score]:
+    by_name, done = {score.name: score for score in known}, {score.name for score in checked}
+    lacking = (name for name in scenario.measures if name not in done)
+    return [by_name.get(name) or Score(name=name, value=None, passed=None, reason="Not judged.") for name in lacking]
 
 
 def _in_passes(attempts: list[Attempt]) -> list[Attempt]:

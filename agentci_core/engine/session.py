@@ -1,11 +1,12 @@
 """Opens what one run needs (agent, judges, cost ledger and log), and runs rounds of trials with it."""
 
 import asyncio
+import os
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -25,7 +26,7 @@ from agentci_core.llm.models import open_models
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.config import Config, Policy
 from agentci_core.model.run import NoteKind, Run, RunHeader, ScenarioInfo, StoredMessage
-from agentci_core.model.scenario import Case
+from agentci_core.model.scenario import Case, Scenario
 from agentci_core.model.shard import Shard
 from agentci_core.model.suite import Suite
 from agentci_core.model.trial import Side, Trial
@@ -66,6 +67,8 @@ class Code:
     functions: Functions
     agent: Agent
     base: LazyBase | None
+    open_agent: Callable[[Mapping[str, str]], Awaitable[Agent]]
+    """Opens the agent once more, with these variables added to its environment."""
 
 
 @dataclass(kw_only=True)
@@ -83,6 +86,10 @@ class Session:
     open_code: Callable[[], Awaitable[Code]]
     code: Code | None = None
     """None until a trial needs it."""
+    intercept: bool = False
+    """Whether the agent is to be opened so that its model calls can be recorded and replayed."""
+    placeholders: Mapping[str, str] = field(default_factory=dict)
+    """Stand-ins for missing keys, without which the agent might not start."""
     started: float
     obstacle: str | None = None
     """Why the run is certain to end without a verdict, so that no trial is worth paying for."""
@@ -98,6 +105,15 @@ class Session:
         """Why the base commit cannot be run at all."""
         return self.code.base.unusable if self.code and self.code.base else None
 
+    async def opened_code(self) -> Code:
+        self.code = self.code or await self.open_code()
+        return self.code
+
+    def limit_to(self, scenarios: Collection[Scenario]) -> None:
+        """Says which scenarios may get live trials, and so sets `obstacle`."""
+        why = self.runner.judging.obstacle(scenarios) if self.runner.judging else None
+        self.obstacle = why and f"{why} The agent was not run, since its answers could not be scored."
+
     async def run_round(self, attempts: list[Attempt]) -> None:
         """Runs the head's and the base's trials side by side. Those of a base that cannot be run are left out."""
         if not attempts:
@@ -106,7 +122,7 @@ class Session:
             for attempt in attempts:
                 self._log_unscored(attempt, self.obstacle)
             return
-        code = self.code = self.code or await self.open_code()
+        code = await self.opened_code()
         agents: dict[Side, Agent] = {"head": code.agent}
         base = None
         if any(attempt.side == "base" for attempt in attempts):
@@ -150,7 +166,9 @@ class Session:
         """Gives the fields of a `Run` that tell what the session did: its header, notes, usage and duration."""
         spent, meter = self.ledger.usage(), self.runner.meter
         unpriced = [*spent.unpriced, *(["the agent"] if meter.unreported else [])]
-        counts = {"agent_runs": meter.calls, "base_runs": meter.base_calls, "retries": meter.retries}
+        counts = {"agent_runs": meter.calls, "base_runs": meter.base_calls} | {
+            name: getattr(meter, name) for name in ("retries", "model_calls", "replayed_calls", "replays", "saved_usd")
+        }
         notes = [*notes, *(self.runner.judging.notes if self.runner.judging else ()), *self._ledger_notes()]
         if why := self.base_unusable or (self.base_failed and self.base_doubt):
             notes.append(f"The base commit could excuse nothing. {why}")
@@ -231,7 +249,6 @@ async def open_session(
             from agentci_core.scoring.judges.judging import start_judging
 
             judging = await start_judging(suite, models)
-        obstacle = judging.obstacle(scenarios.values()) if judging else None
         users = None
         if any(scenario.simulated_user for scenario in scenarios.values()):
             from agentci_core.engine.simulated_user import choose_user_models
@@ -243,8 +260,13 @@ async def open_session(
                 progress.say(notice)
             ready = await stack.enter_async_context(install(suite))
             functions = await stack.enter_async_context(open_functions(ready))
-            agent = await stack.enter_async_context(open_agent(ready, models))
-            return Code(functions, agent, LazyBase(base, ready, models, stack) if base else None)
+
+            async def agent_with(variables: Mapping[str, str]) -> Agent:
+                environ = {**os.environ, **variables}
+                return await stack.enter_async_context(open_agent(ready, models, environ, intercept=session.intercept))
+
+            agent = await agent_with(session.placeholders)
+            return Code(functions, agent, LazyBase(base, ready, models, stack, session) if base else None, agent_with)
 
         run_header = RunHeader(
             run_id=new_run_id(),
@@ -290,8 +312,8 @@ async def open_session(
             ),
             open_code=open_code,
             started=started,
-            obstacle=obstacle and f"{obstacle} The agent was not run, since its answers could not be scored.",
         )
+        session.limit_to(scenarios.values())
         try:
             yield session
         except asyncio.CancelledError:

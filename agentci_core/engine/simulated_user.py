@@ -5,6 +5,8 @@ from functools import partial
 from typing import Any
 
 from agentci_core.agents.answers import storable
+from agentci_core.agents.interception import Interceptor
+from agentci_core.agents.own_calls import intercepted
 from agentci_core.llm.choice import choose_judges
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.models import Models
@@ -44,7 +46,9 @@ class Users:
         model = user.model or self._default
         return f"{model.model if model else 'none'} v{_VERSION}"
 
-    async def speak(self, scenario: Scenario, transcript: Sequence[Exchange]) -> tuple[str, bool]:
+    async def speak(
+        self, scenario: Scenario, transcript: Sequence[Exchange], interceptor: Interceptor | None
+    ) -> tuple[str, bool]:
         """Gives the next message, which may be empty, and whether it is the last. Raises ModelError."""
         user = scenario.simulated_user
         assert user
@@ -56,15 +60,23 @@ class Users:
             said += [("user", exchange.input), ("assistant", exchange.answer.output)]
         heard = {f"{'you' if role == 'user' else 'agent'}_{at}": text for at, (role, text) in enumerate(said, 1)}
         cue = f"{fence(heard)}\nWhat do you say next?" if heard else "Open the conversation."
-        return await self._models.ask(
-            model,
-            [{"role": "system", "content": redact("\n\n".join(system))}, {"role": "user", "content": cue}],
-            schema=_SCHEMA,
-            parse=partial(_read, may_end=bool(transcript)),
-            temperature=user.temperature,
-            cache_key=None,  # trials would all have the same conversation
-            role="user",
-        )
+        messages = [{"role": "system", "content": redact("\n\n".join(system))}, {"role": "user", "content": cue}]
+
+        async def send() -> dict[str, Any]:
+            message, done = await self._models.ask(
+                model,
+                messages,
+                schema=_SCHEMA,
+                parse=partial(_read, may_end=bool(transcript)),
+                temperature=user.temperature,
+                cache_key=None,  # trials would all have the same conversation
+                role="user",
+            )
+            return {"message": message, "done": done}
+
+        request = {"messages": messages, "temperature": user.temperature}
+        reply, _ = await intercepted(interceptor, "user", model, request, send)
+        return reply["message"], reply["done"]
 
 
 def _read(reply: Any, *, may_end: bool) -> tuple[str, bool]:

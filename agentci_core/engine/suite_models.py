@@ -1,10 +1,11 @@
 """Lists the models that AgentCI itself calls in a run of a suite."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from agentci_core.agents.model_agent import ECHO
 from agentci_core.llm.budget import require_prices
-from agentci_core.llm.choice import choose_judges
+from agentci_core.llm.choice import DEFAULT_JUDGES, choose_judges
 from agentci_core.model.judges import ModelRef
 from agentci_core.model.scenario import Scenario, Turn
 from agentci_core.model.suite import Suite
@@ -13,6 +14,18 @@ from agentci_core.model.suite import Suite
 async def check_prices(suite: Suite) -> None:
     """Raises InputError if `budget_usd` cannot be kept, because a model that the run may call has no known price."""
     require_prices(suite, await models_called(suite))
+
+
+async def with_stored_judges(suite: Suite, stored: Sequence[str]) -> Suite:
+    """Names the baseline's judges, if they were chosen by their keys and none can be chosen here, as on a fork.
+
+    They cannot be asked. But the baseline's trials stay comparable, so a replay can reuse their judgements.
+    """
+    judges = suite.config.judges
+    if judges.models or not stored or not set(stored) <= set(DEFAULT_JUDGES.values()) or await choose_judges(judges):
+        return suite
+    judges = judges.model_copy(update={"models": [ModelRef(model=name) for name in stored]})
+    return replace(suite, config=suite.config.model_copy(update={"judges": judges}))
 
 
 async def models_called(suite: Suite) -> list[ModelRef]:

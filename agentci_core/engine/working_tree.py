@@ -2,23 +2,25 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 from agentci_core.acceptance.blocked_file import BlockedFile
-from agentci_core.engine.change import Change, change_from_base, keep_critical
+from agentci_core.engine.change import TRAFFIC_KEYS, Change, change_from_base, keep_critical, keep_traffic_keys
 from agentci_core.model.baseline import BaselineOrigin
 from agentci_core.model.run import Run
 from agentci_core.model.suite import Suite
 from agentci_core.model.verdict import Verdict
 from agentci_core.support.errors import EvaluationError
 from agentci_core.support.git import Repo
+from agentci_core.support.units import listed
 
 
 @contextmanager
 def changed_since(
     suite: Suite, overrides: Mapping[str, Any], commit: str | None
 ) -> Iterator[tuple[Suite, Change | None]]:
-    """Yields the suite with the critical scenarios of `commit` kept, and how it differs from that commit's suite.
+    """Yields the suite with the critical scenarios and traffic keys of `commit` kept, and how the two suites differ.
 
     The commit's files last as long as the block, since such a scenario's schema or Python check is read from them.
     """
@@ -41,7 +43,12 @@ def changed_since(
         else:
             base = find_base_suite(suite, repo.root, tree, changed, overrides=overrides)
             change = change_from_base(suite, base)
-            suite = keep_critical(suite, base.suite) if base.suite else suite
+            if base.suite:
+                own, held = suite.config, keep_traffic_keys(suite.config, base.suite.config)
+                suite = replace(keep_critical(suite, base.suite), config=held)
+                if change and (keys := [key for key in TRAFFIC_KEYS if getattr(own, key) != getattr(held, key)]):
+                    note = f"The run used the base commit's {listed(keys)}. Add `--set` to use another value."
+                    change = replace(change, notes=[*change.notes, note])
             if not any(case.scenario.critical for case in suite.cases):
                 cleanup.close()  # the base's agent gets a checkout of its own, so spare the disk
         yield suite, change

@@ -18,8 +18,8 @@ _ATTEMPTS = 3
 _PAUSE_S = 1
 
 
-class ReadOnlyToken(GitHubError):
-    """The token may not write comments, which is normal for a fork and for Dependabot."""
+class MayNotComment(GitHubError):
+    """The token may not write this comment, which is normal for a fork, for Dependabot and on a locked thread."""
 
 
 class Superseded(Exception):
@@ -60,8 +60,8 @@ class SuiteComment:
                 lambda: self._write(text, create), pauses=pauses, on_error=lambda error: isinstance(error, _ReadAgain)
             )
         except GitHubError as error:
-            if error.status == 403 and "not accessible" in error.why:  # GitHub has no code for this, only its words
-                raise ReadOnlyToken(error.why, error.status) from None
+            if error.status == 403 and error.refused:  # and so is no rate limit
+                raise MayNotComment(error.why, error.status) from None
             raise
 
     def _write(self, text: str, create: bool) -> str | None:

@@ -14,7 +14,19 @@ from agentci_core.support.errors import InputError
 WORKFLOWS = ".github/workflows"
 HOST_FOLDER = "action/host"
 """Where the host action lies within the Action's repository."""
-INPUTS = {"config", "github-token", "comment", "run-base", "drift", "reports", "shard", "shards-folder", "app", "fork"}
+INPUTS = {
+    "config",
+    "github-token",
+    "comment",
+    "run-base",
+    "replay",
+    "drift",
+    "reports",
+    "shard",
+    "shards-folder",
+    "app",
+    "fork",
+}
 
 _MODULE = "agentci_action"
 _RUNNER_COPY = re.compile(r"/_actions/([^/]+/[^/]+)/")

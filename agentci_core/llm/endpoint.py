@@ -97,6 +97,12 @@ def locate(ref: ModelRef, prices: Mapping[str, ListedPrice] | None = None) -> En
     )
 
 
+def destination_of(ref: ModelRef) -> str:
+    """Returns the model's address, or `litellm:PROVIDER` if LiteLLM chooses it. Unlike `locate`, it needs no key."""
+    provider, _ = _split(ref)
+    return ref.base_url or _url_of(provider) or f"litellm:{provider}"
+
+
 def listing_of(ref: ModelRef) -> dict[str, Any]:
     """Returns the model's entry in LiteLLM's table, or an empty one. Unlike `locate`, it needs no key."""
     try:

@@ -47,6 +47,10 @@ class Pool(Record):
     cost_usd: FiniteFloat | None = None
     """The mean cost of a trial, agent and judges together, where it is known."""
 
+    def without_sample(self) -> "Pool":
+        """Gives a copy with only its figures."""
+        return self.model_copy(update={"answer": "", "replies": [], "tools": None, "arguments": None})
+
     @field_serializer("arguments")
     def _only_locally(self, arguments: object, info: SerializationInfo) -> object:
         """Leaves the arguments out of a shared store, since they may hold what tools looked up."""

@@ -5,6 +5,7 @@ import shlex
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     JsonValue,
@@ -39,6 +40,21 @@ def _split_command(value: Any) -> Any:
     if {"&&", "||", "|", ";", "&", "<", ">", "2>&1"} & set(words) or re.match(r"\s*\w+=", value):
         raise InvalidValueError("uses shell syntax, but is run without a shell.", fix='Write [sh, -c, "the command"].')
     return words
+
+
+def _base_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[\w.:\[\]-]+(/\S*)?", url):
+        raise InvalidValueError(
+            "is not a base URL.", fix="Write it like `https://api.openai.com/v1`, with no password."
+        )
+    return url
+
+
+def _host(host: str) -> str:
+    found = re.fullmatch(r"(?:[\w.-]+|\[[\da-fA-F:]+\])(?::(\d{1,5}))?", host)
+    if not found or int(found[1] or 1) not in range(1, 2**16):
+        raise InvalidValueError("is not a host.", fix="Write it like `llm.example.com` or `127.0.0.1:11434`.")
+    return host
 
 
 Command = Annotated[list[str], Field(min_length=1), BeforeValidator(_split_command)]
@@ -247,8 +263,13 @@ class Config(Policy):
     agent_input: Literal["auto", "request", "text", "messages", "keywords"] = "auto"
     """What a Python agent's first parameter gets. `auto` goes by the parameter's name and annotation."""
     capture: bool = True
-    """Whether AgentCI observes a Python agent's model calls, tool calls, retrievals and cost. Without this, a
+    """Whether AgentCI observes the agent's model calls, tool calls, retrievals and cost. Without this, a
     provider's failure that the agent catches is scored as its answer."""
+    model_endpoints: dict[
+        Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], Annotated[str, AfterValidator(_base_url)]
+    ] = Field(default_factory=dict)
+    """For a program that is neither Python nor Node.js: the variables from which it reads its model's base URL, each
+    with the URL that it uses when the variable is not set. AgentCI then sees its model calls."""
     agent_python: str | None = Field(None, min_length=1)
     """The interpreter or virtual environment for a Python agent and for Python checks. By default the project's own."""
     agent_command: Command | None = None
@@ -260,7 +281,7 @@ class Config(Policy):
     replay: bool = True
     """Whether a baseline keeps the agent's model calls, so that a change pays only for the scenarios that it
     touches."""
-    replay_hosts: list[str] = Field(default_factory=empty_list)
+    replay_hosts: list[Annotated[str, AfterValidator(_host)]] = Field(default_factory=empty_list)
     """Hosts besides the public providers' whose replies may be replayed, each as `HOST` or `HOST:PORT`. List one only
     if no pull request can change the model behind it."""
     tools: list[str] = Field(default_factory=empty_list)

@@ -5,6 +5,7 @@ from enum import StrEnum
 from pydantic import Field
 
 from agentci_core.model.base import Record, empty_list
+from agentci_core.support.units import count, listed
 
 
 class DifferenceKind(StrEnum):
@@ -36,7 +37,7 @@ class Difference(Record):
     added: list[str] = Field(default_factory=empty_list)
     """With `removed`, the lines that the model saw differently, where the old request could be had."""
     tracked: bool = False
-    """Whether all of those lines stand in tracked files. Only then may they leave the machine."""
+    """Whether those lines hold only words of tracked files. Only then may a comment or a log quote them."""
 
 
 class ReplayIndex(Record):
@@ -50,3 +51,11 @@ class ReplayIndex(Record):
     """How many scenarios it covers."""
     misses: dict[str, list[str]] = Field(default_factory=dict)
     """The ids of the other scenarios, by the reason why each cannot be replayed."""
+    key_variables: list[str] = Field(default_factory=empty_list)
+    """The names of the environment variables that held the keys of the recorded calls."""
+
+    def summary(self) -> list[str]:
+        """Says what share of the scenarios can be replayed, and then why each of the others cannot."""
+        total = self.replayable + sum(map(len, self.misses.values()))
+        share = f"{self.replayable:,} of {count(total, 'scenario')} can be replayed."
+        return [share, *(f"Not replayed: {listed(names)}. {why}" for why, names in self.misses.items())]

@@ -1,5 +1,6 @@
 """All trials of one evaluation, with its verdict."""
 
+import operator
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from itertools import chain, repeat
@@ -8,7 +9,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import AwareDatetime, Field, FiniteFloat, JsonValue, PlainSerializer
 
 from agentci_core.model.base import Record, empty_list
-from agentci_core.model.baseline import BaselineOrigin
+from agentci_core.model.baseline import BaselineOrigin, Pool
 from agentci_core.model.shard import Handover, Shard
 from agentci_core.model.trial import Trial
 from agentci_core.model.usage import Usage
@@ -88,6 +89,9 @@ class ScenarioResult(Finding, ScenarioInfo):
     base_trials: _TrialList = Field(default_factory=empty_list)
     replays: _TrialList = Field(default_factory=empty_list)
     """The head's runs on recorded replies. They can only show that nothing changed, and count in no figure."""
+
+    pool: Pool | None = Field(None, exclude_if=operator.not_)
+    """The baseline's trials of a replayed scenario. They stand for it wherever this run is used as a sample."""
 
     def with_trials(self, head: Sequence[Trial], base: Sequence[Trial], replays: Sequence[Trial] = ()) -> Self:
         """Gives a copy with these trials. They are not validated, since a large run's would be read back for that."""

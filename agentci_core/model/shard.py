@@ -21,6 +21,8 @@ class Plan(Record):
     origin: BaselineOrigin | None = None
     notes: list[str] = Field(default_factory=empty_list)
     missing: str = ""
+    recordings: str = Field("", exclude=True, repr=False)
+    """The baseline's recordings in Base64, since a shard may not reach the store. Only a plan's file has them."""
 
 
 class Shard(Record):
@@ -45,3 +47,7 @@ class Handover(Record):
     unaffordable: list[tuple[str, int]] = Field(default_factory=empty_list)
     """The scenario and index of each trial that this shard's part of the budget did not cover."""
     screen_doubted: bool = False
+    recordings: str = ""
+    """For a baseline, the file of its scenarios' recordings, in hexadecimal."""
+    replay_misses: dict[str, str] = Field(default_factory=dict)
+    """Why each of its other scenarios cannot be replayed."""

@@ -22,6 +22,7 @@ def describe_baseline(baseline: Baseline, origin: BaselineOrigin | None = None) 
     lines.append(f"Recorded {age(datetime.now(UTC) - baseline.recorded_at)} ago, by run {baseline.run_id}.")
     if baseline.judges:
         lines.append(f"Judges: {one_line(', '.join(baseline.judges))}.")
+    lines += [one_line(line, 1000) for line in baseline.replay.summary()] if baseline.replay else []
     if origin and origin.blocks_only:
         lines.append(f"It can block a change, but cannot excuse a failure: {one_line(origin.blocks_only, 300)}.")
     if level.below:

@@ -62,6 +62,11 @@ def shell_block(command: str) -> str:
     return f"```sh\n{redact_for_sharing(command)}\n```"
 
 
+def diff_block(lines: list[str]) -> str:
+    """Formats inert lines that each begin with a sign, and so cannot close the block."""
+    return "```diff\n{}\n```".format(redact_for_sharing("\n".join(lines)).replace("<!--", "<! --"))
+
+
 def _convert(text: str, plain: Callable[[str], str], as_code: Callable[[str], str]) -> str:
     """Masks personal data, then passes each word to `as_code` if GitHub would act on it, or else to `plain`."""
 

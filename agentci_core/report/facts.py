@@ -66,13 +66,15 @@ def _judging(run: Run) -> Iterator[Fact]:
 def _spending(run: Run) -> Iterator[Fact]:
     usage = run.usage
     work = [count(usage.agent_runs, "agent run") + (f" ({usage.base_runs:,} on the base)" if usage.base_runs else "")]
+    if usage.replayed_calls:
+        work += [count(usage.model_calls, "live model call"), count(usage.replayed_calls, "replayed call")]
     if usage.retries:
         work.append(f"{usage.retries:,} {'retry' if usage.retries == 1 else 'retries'} after the provider failed")
     if usage.judge_calls or usage.cache_hits:
         work += [count(usage.judge_calls, "judge call"), count(usage.cache_hits, "cache hit")]
-    if usage.agent_runs:
+    if usage.agent_runs or usage.replays:
         yield "Work", ", ".join(work) + (f" in {duration(run.duration_s)}" if run.duration_s else "")
-    if usage.cost_usd or usage.unpriced or usage.models or usage.estimated_cost_usd:
+    if usage.cost_usd or usage.saved_usd or usage.unpriced or usage.models or usage.estimated_cost_usd:
         yield "Cost", _cost(usage, run.overall.cost_per_trial_usd)
     for name, model in usage.models.items():
         yield "Model", f"{name}: {_model(model)}"
@@ -83,6 +85,8 @@ def _cost(usage: Usage, per_trial: float | None) -> str:
     if usage.unpriced:
         unknown = f"no price is known for {', '.join(usage.unpriced)}"
         parts = [f"at least {parts[0]} ({unknown})" if usage.cost_usd else f"unknown ({unknown})"]
+    if usage.saved_usd:
+        parts.append(f"with replayed calls worth {dollars(usage.saved_usd)}")
     if per_trial:
         parts.append(f"{dollars(per_trial)} a trial")
     if usage.estimated_cost_usd:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.verdict import Verdict
-from agentci_core.report import summary
-from agentci_core.report.escaping import cell, fold, html_code, in_html, prose, row, shell_block, table
+from agentci_core.report import replay, summary
+from agentci_core.report.escaping import cell, diff_block, fold, html_code, in_html, prose, row, shell_block, table
 from agentci_core.report.facts import facts
 from agentci_core.report.failure import evidence, finding
 from agentci_core.support.text import one_line
@@ -78,12 +78,25 @@ def render_markdown(run: Run, *, max_bytes: int) -> str:
         if not budget.fits(block := _evidence(run, result)):
             break
         shown.append(block)
+    changes = budget.take(_changes(run))
     figures = budget.take(fold("Figures and cost", "\n".join(f"- **{k}:** {prose(text)}" for k, text in facts(run))))
     rest = detailed[len(shown) :]
     more = budget.listing(f"{len(rest):,} more" if shown else count(len(rest), "scenario"), rest)
     cut = f" (the first {_OTHERS})" if len(brief) > _OTHERS else ""
     others = budget.listing(summary.by_status(brief) + cut, brief[:_OTHERS])
-    blocks = [title, *whole, *shown, *more, *unscored, *warnings, *others, *figures, *budget.left_out(), *context]
+    blocks = [
+        title,
+        *whole,
+        *shown,
+        *more,
+        *unscored,
+        *warnings,
+        *changes,
+        *others,
+        *figures,
+        *budget.left_out(),
+        *context,
+    ]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -92,8 +105,14 @@ def _size(text: str) -> int:
 
 
 def _context(run: Run) -> str:
-    text = " · ".join(filter(None, [summary.breakdown(run), summary.compared_with(run)]))
+    text = " · ".join(filter(None, [summary.breakdown(run), replay.replay_summary(run), summary.compared_with(run)]))
     return text and f"<sub>{prose(text)}</sub>"
+
+
+def _changes(run: Run) -> str | None:
+    found = replay.shared_differences(run)
+    blocks = [block for each in found for block in (prose(each.title), each.lines and diff_block(each.lines)) if block]
+    return fold(replay.TITLE, *blocks) if blocks else None
 
 
 def _warnings(run: Run) -> list[str]:

@@ -11,6 +11,7 @@ from agentci_core.model.verdict import Status, Verdict
 from agentci_core.report import summary
 from agentci_core.report.facts import Fact, facts
 from agentci_core.report.failure import evidence, finding
+from agentci_core.report.replay import replay_summary, shared_differences
 from agentci_core.support.text import inert, one_line
 
 _IN_FULL = 5
@@ -74,6 +75,11 @@ def render_terminal(run: Run, *, terminal: bool) -> str:
             screen.say(f"… and {len(results) - _LISTED:,} more. {summary.SEE_FULL_REPORTS}")
         screen.gap()
 
+    for difference in shared_differences(run):
+        screen.say(difference.title)
+        for line in difference.lines:
+            screen.say(f"  {line}", "red" if line.startswith("-") else "green")
+        screen.gap()
     screen.say(f"Suite {one_line(run.suite, 100)}")
     screen.rows(facts(run))
     screen.gap()
@@ -87,6 +93,7 @@ def render_terminal(run: Run, *, terminal: bool) -> str:
     screen.say(summary.suite_finding(run), _STATUS_COLOURS.get(run.overall.status, "yellow"))
     screen.gap()
     screen.say(summary.compared_with(run))
+    screen.say(replay_summary(run))
     screen.say(summary.headline(run), _VERDICT_COLOURS[run.verdict], bold=True)
     screen.say(summary.breakdown(run))
     return "\n".join(screen.lines) + "\n"

@@ -5,7 +5,7 @@ Each hook is switched on by an environment variable, and is imported only then, 
 
 import os
 
-from . import AUDIT_VARIABLE, MOCKS_VARIABLE, TRAFFIC_VARIABLE
+from . import AUDIT_VARIABLE, GATEWAY_VARIABLE, MOCKS_VARIABLE, TRAFFIC_VARIABLE
 from .recorder import SETTINGS_VARIABLE
 
 
@@ -18,6 +18,10 @@ def install_hooks() -> None:
         from .hooks import hook_traffic
 
         hook_traffic()
+    if GATEWAY_VARIABLE in os.environ:
+        from .endpoints import leave_gateway
+
+        leave_gateway()
     if MOCKS_VARIABLE in os.environ:
         from .mocks.child_start import intercept_tools
 

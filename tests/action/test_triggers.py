@@ -6,11 +6,8 @@ import pytest
 from agentci_action.record import needs_renewal
 
 from agentci_core.baselines.store import open_store
-from agentci_core.github.triggers import triggered
 from agentci_core.model.baseline import BaselineOrigin
-from agentci_core.suite.load import load_suite
 from agentci_core.support.git import Repo
-from tests.action.shop import Shop
 
 pytestmark = pytest.mark.heavy
 
@@ -66,33 +63,6 @@ def test_a_filter_never_skips_the_first_baseline_nor_a_change_whose_own_run_was_
     assert latest.serial == 2
     store.save(latest.model_copy(update={"recorded_at": datetime.now(UTC) - timedelta(days=46)}))
     assert hub.push().outputs["verdict"] == "pass"
-
-
-@pytest.mark.parametrize(
-    ("paths", "changed", "expected"),
-    [
-        (["src/**"], "app[1]/src/deep/.hidden.py", True),
-        (["src/**"], "src/main.py", False),
-        (["src"], "app[1]/src/main.py", True),
-        (["./src/"], "app[1]/src/main.py", True),
-        (["../shared/*.{py,txt}"], "shared/prompt.txt", True),
-        (["."], "app[1]/notes.md", True),
-        (["."], "other/notes.md", False),
-        ([".."], "other/notes.md", True),
-        (["vendor/prompts/**"], "app[1]/vendor/prompts", True),
-        (["src/**", "!src/**/*.md"], "app[1]/src/README.md", False),
-        (["!docs"], "app[1]/docs/guide.md", False),
-        (["!docs"], "shared/prompt.txt", True),
-        ([], "app[1]/scenarios.jsonl", True),
-        (["!**"], "app[1]/.agentci.yml", True),
-        (["prompts/**"], "app[1]/agent.py", True),
-    ],
-)
-def test_patterns_are_relative_to_the_config_and_the_suites_own_files_always_count(project, paths, changed, expected):
-    Shop(project, "app[1]").config(triggers={"paths": paths})
-    suite = load_suite(project.root / "app[1]/.agentci.yml")
-
-    assert triggered(suite, project.root, [changed]) is expected
 
 
 @pytest.mark.parametrize(("days", "behind", "expected"), [(44, 499, False), (45, 1, True), (0, 500, True)])

@@ -29,7 +29,7 @@ class Branch:
         self.baseline, self.broken = None, ""
 
         @asynccontextmanager
-        async def open_agent(*_):
+        async def open_agent(*_, **__):
             yield self
 
         monkeypatch.setattr(session, "open_agent", open_agent)
@@ -44,7 +44,7 @@ class Branch:
     def push(self, times=1, **replay):
         self.monkeypatch.setattr(record, "pooling_for", partial(_with_replay, replay))
         for _ in range(times):
-            self.calls, mode = Counter(), record.RecordBaseline(save=lambda *_, **__: None)
+            self.calls, mode = Counter(), record.RecordBaseline(save=lambda *_: [])
             result = asyncio.run(run_job(Job(suite=self.suite, mode=mode, lookup=Lookup(self.baseline))))
             self.baseline = result.saved
         return result.run

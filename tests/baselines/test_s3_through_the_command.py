@@ -37,7 +37,7 @@ def documented_policy(address, *, without):
 def test_another_machine_uses_the_baseline_and_reads_the_runs(tmp_path, minio, address):
     first = repository(tmp_path / "first", address)
     trusted = minio.role(documented_policy(address, without=[]))
-    untrusted = minio.role(documented_policy(address, without=["WriteBaselines"]))
+    untrusted = minio.role(documented_policy(address, without=["WriteBaselines", "RemoveRecordings"]))
     good = json.loads(first.run("baseline", "record", "-f", "json", env=trusted).stdout)
     second, third = clone(first, tmp_path / "second"), clone(first, tmp_path / "third")
     second.commit()
@@ -81,7 +81,9 @@ def test_a_store_that_cannot_be_read_is_an_error_and_never_no_baseline(tmp_path,
 def test_a_failed_upload_is_a_note_and_uploads_can_be_switched_off(tmp_path, minio, address):
     project = repository(tmp_path / "project", address)
 
-    code, run = project.eval(env=minio.role(documented_policy(address, without=["WriteBaselines", "KeepRuns"])))
+    code, run = project.eval(
+        env=minio.role(documented_policy(address, without=["WriteBaselines", "RemoveRecordings", "KeepRuns"]))
+    )
 
     assert (code, run["verdict"]) == (0, "pass")
     [no_baselines, not_kept] = run["notes"]

@@ -7,6 +7,7 @@ import base64
 import hashlib
 import json
 import threading
+import time
 from collections import deque
 from urllib.parse import parse_qsl, unquote, urlsplit
 from xml.sax.saxutils import escape
@@ -110,7 +111,8 @@ class FakeAws(Loopback):
         key, query = unquote(url.path).lstrip("/").partition("/")[2], dict(parse_qsl(url.query))
         if not key:
             keys = sorted(key for key in self.objects if key.startswith(query.get("prefix", "")))
-            listing = "".join(f"<Contents><Key>{escape(key)}</Key></Contents>" for key in keys)
+            now = time.strftime("<LastModified>%Y-%m-%dT%H:%M:%SZ</LastModified>", time.gmtime())
+            listing = "".join(f"<Contents><Key>{escape(key)}</Key>{now}</Contents>" for key in keys)
             return 200, f"<ListBucketResult><IsTruncated>false</IsTruncated>{listing}</ListBucketResult>".encode(), {}
         content, fields = self.objects.get(key, (None, {}))
         if method == "DELETE":

@@ -63,7 +63,6 @@ class Story:
         (self.folder / "prompt.txt").write_text(original.read_text())
         self._edit(".agentci.yml", r"\Z", _JUDGES)
         self._edit("scenarios.yaml", r"(?=  checks:)", _RUBRIC)
-        self._git("init", "-q", "-b", "main")
         self._commit()
         self.agentci("baseline", "record")
         for pattern, replacement, merged in _CHANGES:

@@ -23,7 +23,7 @@ from typing import NamedTuple
 
 import psutil
 
-from agentci_core.agents.shim import SHIM, with_shim
+from agentci_core.agents.shim import with_preload, with_shim
 from agentci_core.runtime import AUDIT_VARIABLE
 
 _SAMPLE_EVERY_S = 0.5
@@ -68,9 +68,7 @@ class AccessLog:
 
     def environ(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """Returns the variables under which Python and Node.js processes write to this log."""
-        preload = json.dumps(str(SHIM / "auditing.cjs"), ensure_ascii=False)
-        options = f"--require {preload} {inherited.get('NODE_OPTIONS', '')}".strip()
-        return with_shim(inherited) | {AUDIT_VARIABLE: str(self._file), "NODE_OPTIONS": options}
+        return with_preload(with_shim(inherited), "auditing.cjs") | {AUDIT_VARIABLE: str(self._file)}
 
     def refresh_if_due(self) -> None:
         """Reads the log if it has not been read lately.

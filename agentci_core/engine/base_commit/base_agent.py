@@ -28,7 +28,7 @@ from agentci_core.model.trial import Answer
 from agentci_core.support.errors import AgentCIError, InputError
 
 if TYPE_CHECKING:
-    from agentci_core.engine.older_commit import Base, RunStart
+    from agentci_core.engine.older_commit import Base, Replaying, RunStart
     from agentci_core.llm.models import Models
 
 
@@ -86,21 +86,23 @@ class BaseAgent:
 
 
 @asynccontextmanager
-async def open_base(suite: Suite, base: "Base", models: "Models", start: "RunStart") -> AsyncIterator[BaseAgent]:
+async def open_base(
+    suite: Suite, base: "Base", models: "Models", start: "RunStart", replay: "Replaying | None" = None
+) -> AsyncIterator[BaseAgent]:
     """Checks out the base commit and starts its agent.
 
     Raises BaseUnusable. The head's trials, its checks and any other program may run at the same time.
     """
     async with AsyncExitStack() as cleanup:
         try:
-            agent = await _prepare(suite, base, models, start, cleanup)
+            agent = await _prepare(suite, base, models, start, replay, cleanup)
         except (AgentCIError, OSError) as error:
             raise BaseUnusable(f"The base commit cannot be set up: {error}") from error
         yield agent
 
 
 async def _prepare(
-    suite: Suite, base: "Base", models: "Models", start: "RunStart", cleanup: AsyncExitStack
+    suite: Suite, base: "Base", models: "Models", start: "RunStart", replay: "Replaying | None", cleanup: AsyncExitStack
 ) -> BaseAgent:
     head = scan_checkout(base.repo, base.commit, start.time_ns)
     if not suite.root.resolve().is_relative_to(head.root):
@@ -140,7 +142,10 @@ async def _prepare(
 
     redirect = Redirect(head, tree, shares_python=runtime.shared)
     own_suite, log = base_suite(redirect, runtime.python), AccessLog(scratch_beside(tree) / "access.jsonl")
-    config, environ = own_suite.config, log.environ(runtime.environ(redirect(dict(os.environ))))
+    config, environ = (
+        own_suite.config,
+        log.environ(runtime.environ(redirect({**os.environ, **(replay.placeholders if replay else {})}))),
+    )
     command = config.agent_command or (config.agent_http and config.agent_http.start)
     check = FileAccessCheck(
         log=log,
@@ -153,6 +158,8 @@ async def _prepare(
         run_started_ns=start.time_ns,
     )
     agent = await cleanup.enter_async_context(
-        open_agent(own_suite, models, environ, base=base_tools(suite, head, tree))
+        open_agent(
+            own_suite, models, environ, base=base_tools(suite, head, tree), intercept=bool(replay and replay.intercept)
+        )
     )
     return BaseAgent(agent, doubts, check)

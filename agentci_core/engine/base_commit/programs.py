@@ -63,7 +63,7 @@ def is_seen(launch: Launch) -> bool:
         is_isolated = any(_IGNORES_THE_SHIM.fullmatch(word) for word in launch.words[1:2])
         return has_log and str(SHIM) in launch.environ.get("PYTHONPATH", "") and not is_isolated
     if _NODE.fullmatch(runtime):
-        return has_log and str(SHIM) in launch.environ.get("NODE_OPTIONS", "")
+        return has_log and str(SHIM / "auditing.cjs") in launch.environ.get("NODE_OPTIONS", "")
     if program is None:  # Libraries try tools that may not be installed. A shell may have looked elsewhere for it.
         return not launch.by_shell
     return is_in_package(program)

@@ -126,6 +126,8 @@ class Merge:
             unaffordable = set(part.handover.unaffordable)
             for result in part.run.scenarios:
                 session.runner.meter.expect(result.trials)
+                for replay in result.replays:
+                    session.log.append(replay)
                 for at, trial in enumerate(result.trials):
                     if (trial.scenario_id, trial.index) not in unaffordable:
                         self._held[Attempt(trial.scenario_id, trial.side, trial.index, trial.repeat)] = result, at
@@ -167,7 +169,7 @@ def _total(usages: Sequence[Usage]) -> Usage:
         accounts = [usage.models[model] for usage in usages if model in usage.models]
         columns = {name: [getattr(account, name) for account in accounts] for name in ModelUsage.model_fields}
         models[model] = ModelUsage.model_validate({n: None if None in c else sum(c) for n, c in columns.items()})
-    counted = ("agent_runs", "base_runs", "retries", "judge_calls", "cache_hits", "cost_usd")
+    counted = [name for name, field in Usage.model_fields.items() if field.annotation in (int, float)]
     return Usage(
         **{name: sum(getattr(usage, name) for usage in usages) for name in counted},
         unpriced=list(dict.fromkeys(name for usage in usages for name in usage.unpriced)),

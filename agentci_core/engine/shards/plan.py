@@ -1,7 +1,13 @@
 """Pins the baseline, so that one which lands while the shards start changes nothing."""
 
+from base64 import b64decode, b64encode
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from pydantic_core import to_json
+
+from agentci_core.baselines import replay_file
 from agentci_core.baselines.lookup import Lookup
 from agentci_core.model.shard import Plan
 from agentci_core.model.suite import Suite
@@ -18,6 +24,7 @@ _AGAIN = "Make the plan again, then run every shard with it."
 
 def make_plan(suite: Suite, lookup: Lookup, against: str | None = None, *, shared: bool = True) -> Plan:
     """Pins a lookup. A plan that is not `shared` is one shard's own, and has no id."""
+    recordings = lookup.read_recordings() if suite.config.replay else None
     return Plan(
         plan_id=new_run_id() if shared else None,
         suite=suite.name,
@@ -27,6 +34,7 @@ def make_plan(suite: Suite, lookup: Lookup, against: str | None = None, *, share
         origin=lookup.origin,
         notes=lookup.notes,
         missing=lookup.missing,
+        recordings=b64encode(recordings or b"").decode(),
     )
 
 
@@ -39,12 +47,20 @@ def describe_plan(plan: Plan) -> str:
 
 
 def lookup_of(plan: Plan) -> Lookup:
-    return Lookup(plan.baseline, plan.origin, plan.notes, plan.missing)
+    return Lookup(plan.baseline, plan.origin, plan.notes, plan.missing, partial(_recordings, plan))
+
+
+def _recordings(plan: Plan) -> bytes | None:
+    with suppress(ValueError):  # it is not Base64
+        return replay_file.read(plan.baseline, lambda *_: b64decode(plan.recordings)) if plan.baseline else None
+    return None
 
 
 def write_plan(plan: Plan, path: Path) -> None:
+    # The recordings are added after masking, which would take parts of them for secrets.
+    content = to_json(decode(redact_stored(plan.to_json())) | {"recordings": plan.recordings})
     try:
-        write_atomically(path, redact_stored(plan.to_json()))
+        write_atomically(path, content)
     except OSError as error:
         raise EvaluationError(f"The plan cannot be written: {error.strerror}.", file=path) from error
 

@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from typing import TYPE_CHECKING, Literal
 
 from agentci_core.baselines.lookup import Lookup
 from agentci_core.baselines.pools import comparable_pools, scenario_states
 from agentci_core.baselines.previous import pooling_for, previous_of
+from agentci_core.engine.change import change_from_baseline
+from agentci_core.engine.evaluate import can_replay, hold_to_baseline
 from agentci_core.engine.mode import JobResult, Steps
+from agentci_core.engine.record import start_recorder
 from agentci_core.engine.rounds import Planner, RunRound, Trials
 from agentci_core.engine.session import Session, SessionSetup
 from agentci_core.engine.shards.compatibility import local_terms, plan_terms
@@ -20,6 +24,10 @@ from agentci_core.model.shard import Handover, Plan, Shard
 from agentci_core.redaction import excerpt
 from agentci_core.support.errors import EvaluationError
 from agentci_core.support.units import count, listed
+
+if TYPE_CHECKING:
+    from agentci_core.engine.replay.recording import Recordings
+    from agentci_core.engine.shards.merge import FinishedShard
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,13 +67,17 @@ class _ShardSteps(Steps):
         super().__init__(session, run_trials)
         self._mode, self.pools, self.planned = mode, {}, {}
         self._terms = local_terms(session) | plan_terms(mode.plan) | {"number of shards": str(mode.shard.of)}
-        requests = {request.scenario.scenario_id: request for request in self._whole_planner(lookup).next_trials()}
-        sizes = {name: request.total for name, request in requests.items()}
+        self._lookup, self._notes = lookup, list[str]()
+        self._recorder = start_recorder(session, lookup) if mode.kind == "baseline" else None
+        self._recordings: Recordings | None = None
+        self._requests = self._whole_planner().next_trials()
+        sizes = {request.scenario.scenario_id: request.total for request in self._requests}
         pools = lookup.baseline.scenarios if lookup.baseline else {}
         share = share_of(mode.shard, expected(sizes, {name: pool.latency_ms for name, pool in pools.items()}))
-        self.planner, self._share = _OneRound([requests[name] for name in share]), set(share)
+        self._share = {name: place for place, name in enumerate(share)}
+        self._infos = [info for info in session.infos if info.scenario_id in self._share]
         # The first shard also hands over the pools that no shard runs, or the merge would lose them.
-        own = self._share | (pools.keys() - requests.keys() if mode.shard.number == 1 else set())
+        own = self._share.keys() | (pools.keys() - sizes.keys() if mode.shard.number == 1 else set())
         self._handed_pools = {name: pool for name, pool in pools.items() if name in own}
 
         costs = expected(sizes, {name: pool.cost_usd for name, pool in pools.items()})
@@ -73,9 +85,35 @@ class _ShardSteps(Steps):
         self._withheld_usd = (session.suite.config.budget_usd or 0) * others_part
         session.ledger.withhold(self._withheld_usd)
 
-    def _whole_planner(self, lookup: Lookup) -> Planner:
+    async def before_rounds(self, shards: "Sequence[FinishedShard]") -> None:
+        """Replays this shard's scenarios. The split comes first, since no shard knows what the others' replays show."""
+        session, lookup, requests = self.session, self._lookup, self._requests
+        if self._recorder:
+            plan = partial(pooling_for, session.suite, session.infos, lookup)
+            requests = (await self._recorder.replay_and_plan(plan, self._infos)).next_trials()
+        elif self._mode.kind == "eval" and can_replay(session.suite.config, lookup):
+            from agentci_core.engine.replay.evaluation import ChangeReplay  # other runs do not pay for the import
+
+            scenarios = scenario_states(self._infos, comparable_pools(self._infos, lookup.baseline))
+            hold_to_baseline(scenarios, lookup, change_from_baseline(session.suite, lookup.baseline), with_base=False)
+            replay = ChangeReplay(session, lookup)
+            await replay.run(scenarios, blocked=(), merging=False)
+            self._notes = replay.notes
+            replayed = {scenario.scenario_id for scenario in scenarios if scenario.replayed}
+            requests = [request for request in requests if request.scenario.scenario_id not in replayed]
+        own = [request for request in requests if request.scenario.scenario_id in self._share]
+        self.planner = _OneRound(sorted(own, key=lambda request: self._share[request.scenario.scenario_id]))
+
+    async def after_rounds(self, shards: "Sequence[FinishedShard]") -> None:
+        if self._recorder:
+            self._recordings = await self._recorder.collect(self._infos, with_others=self._mode.shard.number == 1)
+
+    def notes(self) -> list[str]:
+        return self._recorder.replayer.notes if self._recorder else self._notes
+
+    def _whole_planner(self) -> Planner:
         """Gives the planner of a run on one machine, except that `run_first` holds nothing back."""
-        suite, infos = self.session.suite, self.session.infos
+        suite, infos, lookup = self.session.suite, self.session.infos, self._lookup
         if self._mode.kind == "eval":
             return Gate(scenario_states(infos, comparable_pools(infos, lookup.baseline)), suite.config)
         pools = comparable_pools(infos, previous_of(lookup))
@@ -83,8 +121,7 @@ class _ShardSteps(Steps):
         return pooling_for(suite, infos, lookup)
 
     def decide(self, trials: Trials) -> Decision:
-        in_order = (info.scenario_id for info in self.session.infos if info.scenario_id in self._share)
-        return Decision.withheld(in_order, "only `agentci merge` decides")
+        return Decision.withheld((info.scenario_id for info in self._infos), "only `agentci merge` decides")
 
     def finish(self, run: Run) -> JobResult:
         mode, session, judging = self._mode, self.session, self.session.runner.judging
@@ -97,6 +134,8 @@ class _ShardSteps(Steps):
             billable_usd=session.ledger.billable_usd - self._withheld_usd,
             unaffordable=_unaffordable(run),
             screen_doubted=bool(judging and judging.screen_doubted),
+            recordings=(self._recordings.encode() or b"").hex() if self._recordings else "",
+            replay_misses=self._recordings.misses if self._recordings else {},
         )
         run = run.model_copy(update={"handover": handover})
         return JobResult(run, _shortfall(run))

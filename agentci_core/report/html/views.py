@@ -7,7 +7,7 @@ from pydantic_core import to_json
 from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.verdict import Status, Tally
 from agentci_core.redaction import excerpt
-from agentci_core.report import summary
+from agentci_core.report import replay, summary
 from agentci_core.report.facts import facts
 from agentci_core.report.failure import answer_before, evidence, example_trial, reply_before
 from agentci_core.support.text import shell_command
@@ -28,7 +28,8 @@ def run_view(run: Run) -> dict[str, Any]:
     return run.model_dump(mode="json", include=_HEADER | _OUTCOME) | {
         "shard": run.shard and str(run.shard),
         "headline": summary.headline(run),
-        "compared": summary.compared_with(run),
+        "compared": " ".join(filter(None, [summary.compared_with(run), replay.replay_summary(run)])) or None,
+        "differences": [each._asdict() for each in replay.shared_differences(run)],
         "problems": list(filter(None, [summary.suite_finding(run), *summary.not_evaluated(run)])),
         "notes": [*summary.notes(run), *([" ".join(stale)] if stale else [])],
         "facts": facts(run),
@@ -42,6 +43,7 @@ def _row(result: ScenarioResult) -> dict[str, Any]:
         "scenario_id": result.scenario_id,
         "status": result.status.value,
         "reason": result.reason,
+        "replayed": result.replayed,
         "critical": result.critical,
         "description": result.description,
         "category": result.category,
@@ -67,7 +69,10 @@ def scenario_view(run: Run, result: ScenarioResult) -> dict[str, Any]:
     output, tools = answer_before(result)
     turns = max([len(trial.transcript) for trial in result.trials], default=0)
     found = None if result.status in (Status.PASSED, Status.IMPROVED) else evidence(run, result)
+    difference = replay.first_difference(result)
     return result.model_dump(mode="json") | {
+        "difference": difference
+        and {"title": replay.describe_difference(difference), "lines": replay.signed_lines(difference)},
         "run_id": run.run_id,
         "suite": run.suite,
         "shard": run.shard and str(run.shard),

@@ -1,6 +1,7 @@
 """Computes the figures of a run that trends and rankings use: for the suite, each category and each scenario."""
 
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import Literal, NamedTuple
 
 from agentci_core.baselines.building import judging_cost_per_trial
@@ -57,6 +58,10 @@ def interval(mean: float, size: float) -> tuple[float, float]:
 
 def _scenario_figure(result: ScenarioResult, judge_cost: float) -> _ScenarioFigure | None:
     """Computes a scenario's figure, or None if no trial was scored. `judge_cost` is that of one judged trial."""
+    if pool := result.pool:  # it was replayed, so the baseline's figures stand
+        size, score = len(pool.score), fmean(pool.score)
+        figures = (size, sum(pool.passed), score, *interval(score, size), pool.cost_usd, pool.latency_ms)
+        return _ScenarioFigure(Figure("scenario", result.scenario_id, 1, *figures), pool.score)
     trials = result.trials
     if not (scores := [trial.score for trial in trials if trial.score is not None]):
         return None

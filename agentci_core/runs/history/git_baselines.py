@@ -79,7 +79,7 @@ def _as_run(baseline: Baseline) -> Run:
     results = [
         _result(name, pool, baseline.serial)
         for name, pool in (baseline.scenarios | baseline.left_out).items()
-        if baseline.serial in pool.runs
+        if baseline.serial in pool.runs or baseline.replay
     ]
     below = baseline.level.below if baseline.level else []
     trials = [trial for result in results for trial in result.trials]
@@ -107,6 +107,7 @@ def _as_run(baseline: Baseline) -> Run:
 
 
 def _result(name: str, pool: Pool, serial: int) -> ScenarioResult:
+    """Rebuilds one scenario's result. If no trial was added, it was replayed, and its pool stands."""
     added = [at for at, run in enumerate(pool.runs) if run == serial]
     trials = [
         Trial(
@@ -120,7 +121,8 @@ def _result(name: str, pool: Pool, serial: int) -> ScenarioResult:
         )
         for index, at in enumerate(added)
     ]
-    passed = sum(pool.passed[at] for at in added)
+    shown = added or range(len(pool.runs))
+    passed = sum(pool.passed[at] for at in shown)
     return ScenarioResult(
         scenario_id=name,
         file="",
@@ -128,10 +130,12 @@ def _result(name: str, pool: Pool, serial: int) -> ScenarioResult:
         input="",
         measures={},
         fingerprint=pool.fingerprint,
-        status=Status.PASSED if 2 * passed >= len(added) else Status.KNOWN_FAILING,
-        reason=f"passed {passed} of {len(added)}",
-        score=fmean(pool.score[at] for at in added),
-        now=Tally(passed=passed, trials=len(added)),
+        status=Status.PASSED if 2 * passed >= len(shown) else Status.KNOWN_FAILING,
+        reason=f"passed {passed} of {len(shown)}{'' if added else ' before, and was not run again'}",
+        score=fmean(pool.score[at] for at in shown),
+        now=Tally(passed=passed, trials=len(shown)),
+        replayed=not added,
+        pool=None if added else pool.without_sample(),
         baseline_output=pool.answer,
         baseline_tools=pool.tools,
         trials=trials,

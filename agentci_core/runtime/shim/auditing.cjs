@@ -102,6 +102,7 @@ before(net.Server.prototype, "listen", function () {
 });
 before(net.Socket.prototype, "connect", (first, host) => {
   const target = Array.isArray(first) ? first[0] : first;
+  if (target.path && target.path === process.env.AGENTCI_NODE_CALLS) return; // AgentCI itself
   if (target.path) write("connect", null, target.path);
   else if (target.port) write("connect", target.host ?? "localhost", Number(target.port));
   else if (Number(target)) write("connect", typeof host === "string" ? host : "localhost", Number(target));

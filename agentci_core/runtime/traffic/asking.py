@@ -16,9 +16,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from .. import PLACEHOLDER
+from .. import GATEWAY_PATH, PLACEHOLDER
 from . import log
-from .exchange import GATEWAY_PATH, HttpExchange, enclosing
+from .exchange import HttpExchange, enclosing
 
 MOST_REPLY_BYTES = 10_000_000
 _CHUNK_BYTES = 1 << 16
@@ -83,7 +83,7 @@ def _asking(request: Outgoing) -> Generator[tuple[socket.socket, bool], None, Su
         exchange.question = None
         earlier.report(False, {}, last=True)
         earlier.send()
-    question = Question(request, model=is_model_call, **exchange.whose())
+    question = AskedRequest(request, model=is_model_call, **exchange.whose())
     if substitute := (yield from question.decision()):
         exchange.substituted(substitute.refused)
     else:
@@ -137,7 +137,7 @@ def take_frame(buffer: bytearray) -> tuple[dict[str, Any], bytes] | None:
     return fields, payload
 
 
-class Question:
+class AskedRequest:
     """One request's connection to the server. If the request goes live, it then carries the copy of the reply."""
 
     def __init__(self, request: Outgoing, **about: Any) -> None:
@@ -223,7 +223,7 @@ def header_fields(headers: Any) -> dict[str, str]:
 
 
 def _run(steps: Generator[tuple[socket.socket, bool], None, Any]) -> Any:
-    """Runs one of `Question`'s generators to its end, and blocks while it waits."""
+    """Runs one of `AskedRequest`'s generators to its end, and blocks while it waits."""
     import selectors
 
     try:

@@ -16,17 +16,15 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from .. import tracing
+from .. import GATEWAY_PATH, tracing
 from ..hooks import guarded
 from . import log, silence
 from .reply import IncomingReply, Screen, TracedReply
 from .request import ModelRequest, read_request
 
 if TYPE_CHECKING:
-    from .asking import Outgoing, Question
+    from .asking import AskedRequest, Outgoing
 
-GATEWAY_PATH = "/agentci-gateway/"
-"""How the path of a request to AgentCI's gateway begins. The gateway sees that request, so the hooks do not."""
 _LONGEST_ERROR = 4000
 _GZIP = b"\x1f\x8b"
 _sending: ContextVar[HttpExchange | None] = ContextVar("agentci_exchange", default=None)
@@ -50,11 +48,11 @@ def begin(method: str, url: str, body: object) -> HttpExchange | None:
         guard(method, url, body)
     parts = urlsplit(url)
     target = parts.hostname or "", parts.path
-    if ((outer := enclosing()) and outer.target == target) or parts.path.startswith(GATEWAY_PATH):
+    if (outer := enclosing()) and outer.target == target:
         return None
     if request := read_request(method, parts.path, body):
         sys.audit("agentci.model_request", parts.port)  # for auditing.py
-    return HttpExchange(target, request)
+    return None if parts.path.startswith(GATEWAY_PATH) else HttpExchange(target, request)
 
 
 @_guarded
@@ -76,7 +74,7 @@ class HttpExchange:
         """Without a `trace`, it finds the running code's trial, and that trial's screen."""
         self.complete = False
         """Whether the reply so far is whole, as far as its format shows, and holds no error."""
-        self.question: Question | None = None
+        self.question: AskedRequest | None = None
         """Carries a copy of the reply to the call server, which has let the request go."""
         self.target, self.is_sending, self.is_reading = target, False, False
         self.at_end: list[Callable[[], object]] = []
@@ -92,6 +90,7 @@ class HttpExchange:
         if request:
             self._facts.update(model=request.model, prompt=request.fingerprint())
         self._trace, self._screen, self._may_serve_others = trace, screen, False
+        self._may_be_killed = not trace  # a trace is given only in AgentCI's own process
         if not trace:
             self._tie_to_trial()
             self._screen = SCREENS[0](self._trace, request) if SCREENS and request else None
@@ -173,7 +172,7 @@ class HttpExchange:
             self.finish()
             return False
         self._report(waiting_since=None)
-        if self._reader:
+        if self._reader and self._may_be_killed:
             silence.poll(self._report_waiting)
         if self._trace:
             self._trace.at_close.append(self.abandon)
@@ -210,6 +209,11 @@ class HttpExchange:
     @property
     def is_model_call(self) -> bool:
         return self._request is not None
+
+    @property
+    def tokens(self) -> dict[str, Any]:
+        """The model's names and the token counts so far."""
+        return {"requested": self._facts.get("model"), **(self._reader.reply.tokens if self._reader else {})}
 
     @_guarded
     def finish(self) -> None:
@@ -252,8 +256,7 @@ class HttpExchange:
 
     def _send_copy(self, last: bool = False) -> None:
         if self.question and self._request:
-            tokens = self._reader.reply.tokens if self._reader else {}
-            self.question.report(self.complete, {"requested": self._request.model, **tokens}, last)
+            self.question.report(self.complete, self.tokens, last)
             if not self._is_async:
                 self.question.send()
 

@@ -60,9 +60,10 @@ def dispatch(app: App, rest: Rest, check: CheckAttempt) -> WorkflowRun | None:
     try:
         reply = rest.post(f"{_path(app)}/dispatches", body | {"return_run_details": True})
     except GitHubError as error:
-        if error.status != 422 or "return_run_details" not in error.why:
+        if error.status != 422:
             raise
-        reply = rest.post(f"{_path(app)}/dispatches", body)  # GitHub Enterprise Server 3.19 refuses that key
+        # GitHub Enterprise Server 3.19 refuses that key. Any other reason is given again.
+        reply = rest.post(f"{_path(app)}/dispatches", body)
     return WorkflowRun(id=reply["workflow_run_id"], html_url=reply["html_url"]) if reply else None
 
 

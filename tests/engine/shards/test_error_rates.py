@@ -32,9 +32,9 @@ class Noisy:
     async def begin_round(self, scenario_ids):
         pass
 
-    async def call(self, scenario):
+    async def call(self, scenario, interceptor=None):
         name = int(scenario.scenario_id)
-        return Answer(output="y" if self._draws[name].random() < self._rates[name] else "n")
+        return Answer(model_calls=0, output="y" if self._draws[name].random() < self._rates[name] else "n")
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def pull_requests(project, monkeypatch):
     suite, agent = load_suite(project.root / ".agentci.yml"), Noisy()
 
     @asynccontextmanager
-    async def open_agent(*_):
+    async def open_agent(*_, **__):
         yield agent
 
     monkeypatch.setattr(session, "open_agent", open_agent)
@@ -55,7 +55,7 @@ def pull_requests(project, monkeypatch):
     async def both_ways(rates, seed):
         agent.start(RATES, f"baseline {seed}")
         saved = []
-        await run(RecordBaseline(save=saved.append), Lookup())
+        await run(RecordBaseline(save=lambda baseline, _: saved.append(baseline) or []), Lookup())
         lookup = Lookup(*saved)
         agent.start(rates, seed)
         alone = await run(Evaluate(), lookup)

@@ -8,7 +8,7 @@ from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import open_models
 from tests.agents.driving import configure, scenario
 
-_DISPATCH = """
+DISPATCH = """
 def run(request):
     return globals()[request["context"]["agent"]](request["messages"])
 """
@@ -20,7 +20,7 @@ def source(name):
 
 async def play(project, code, *agents, text="Where are 7 7", ledger=None, **config):
     """The answers by agent. An agent may be a pair of its name and a scenario."""
-    suite = configure(project, textwrap.dedent(code) + _DISPATCH, **{"concurrency": 1} | config)
+    suite = configure(project, textwrap.dedent(code) + DISPATCH, **{"concurrency": 1} | config)
     answers = {}
     async with (
         open_models(ledger or Ledger(None), concurrency=None, cache_folder=None) as models,

@@ -109,7 +109,7 @@ async def test_a_command_that_times_out_in_a_silent_request_is_not_blamed(projec
     [
         ({"agent_command": [sys.executable, "-c", "print('hi')"]}, 0),
         ({"agent_command": ["echo", "hi"]}, None),
-        ({"agent_command": [sys.executable, "-I", "agent.py"]}, None),
+        ({"agent_command": [sys.executable, "-I", "agent.py"]}, 1),  # it has no hooks, and takes the gateway
         ({"agent_command": [sys.executable, "agent.py"], "capture": False}, None),
     ],
 )

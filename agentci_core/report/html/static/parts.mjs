@@ -96,3 +96,11 @@ export function matching(rows, query, textOf) {
   const matches = (text) => words.every((word) => text.includes(word));
   return words.length ? rows.filter((row) => matches(textOf(row).toLowerCase())) : rows;
 }
+
+/** Shows why replay did not settle scenarios, with the changed lines where they are known. */
+export const ModelSaw = ({ differences }) => html`<${Card} title="What changed for the model">
+  <div class="body">
+    ${differences.map(({ title, lines }) => html`<p>${title}</p>
+      ${lines.map((line) => html`<pre>${line[0] === "-" ? html`<del>${line}</del>` : html`<ins>${line}</ins>`}</pre>`)}`)}
+  </div>
+<//>`;

@@ -2,7 +2,7 @@
 import { useMemo } from "hooks";
 import { commit, count, milliseconds, moment, number, percent, score, seconds, spent, tally } from "format";
 import { html } from "html";
-import { Card, Change, Heading, Notice, PagedTable, Score, Search, Select, Sentence, Tile, filter, matching, named } from "parts";
+import { Card, Change, Heading, ModelSaw, Notice, PagedTable, Score, Search, Select, Sentence, Tile, filter, matching, named } from "parts";
 import { href } from "route";
 import { Badge, Icon, PROGRESS, STATUSES, Sign, outcome, undecided, verdictOf } from "states";
 
@@ -42,6 +42,7 @@ export function RunView({ run, params, above, actions }) {
     <//>
     ${open ? html`<${SoFar} rows=${rows} running=${running} />` : html`<${Outcome} run=${run} />`}
     ${!running && notes.map((text) => html`<${Notice} tone="info"><${Sentence} text=${text} /><//>`)}
+    ${!open && run.differences.length > 0 && html`<${ModelSaw} differences=${run.differences} />`}
     <${Scenarios} runId=${run.run_id} rows=${rows} params=${params} />
     ${!running && html`<${Card} title="Figures and cost">
       <dl class="facts">${run.facts.map(([label, text]) => html`<dt>${label}</dt><dd><${Sentence} text=${text} /></dd>`)}</dl>
@@ -96,7 +97,7 @@ function Scenarios({ runId, rows, params }) {
     ["Status", (row) => html`<${Badge} of=${STATES[row.status]} />`, "fit"],
     ["Scenario", (row) => html`<${Name} row=${row} to=${href("scenario", { run: runId, id: row.scenario_id })} />`, "lead"],
     ...(rows.some((row) => row.before) ? [BEFORE] : []),
-    ["Trials", (row) => html`<${Trials} results=${row.passed} />`, "fit"],
+    ["Trials", (row) => (row.replayed ? html`<span class="muted">replayed</span>` : html`<${Trials} results=${row.passed} />`), "fit"],
     ["Score", (row) => html`<${Score} value=${row.score} /><${Change} value=${row.delta} />`, "fit"],
     ["Latency", (row) => milliseconds(row.latency_ms), "figure"],
   ];

@@ -3,19 +3,22 @@ import { useState } from "hooks";
 import { Conversation, Sample } from "conversation";
 import { dollars, milliseconds, number, score } from "format";
 import { html } from "html";
-import { Card, Empty, Heading, Notice, Text } from "parts";
+import { Card, Empty, Heading, ModelSaw, Notice, Text } from "parts";
 import { refine } from "route";
 import { Checks, Judgement } from "scores";
 import { Badge, STATUSES, Sign, outcome, undecided } from "states";
 
 const trialName = (trial) => `${trial.side}-${trial.index}`;
 
+/** A replay that went live is among the trials already. */
+const replaysOf = (scenario) => scenario.replays.filter((each) => each.scores.length);
+
 /** Whether a scenario comes from a baseline of the git store, which has one sample answer and no file name. */
 export const hasOnlyASample = (scenario) => !scenario.file;
 
 /** Shows a trial beside `reference`, which is by default the baseline. `review` adds to the trial's card. */
 export function ScenarioView({ scenario, params, above, actions, reference, review }) {
-  const trials = [...scenario.trials, ...scenario.base_trials];
+  const trials = [...scenario.trials, ...scenario.base_trials, ...replaysOf(scenario)];
   const called = (name) => trials.find((each) => trialName(each) === name);
   const trial = called(params.trial) ?? called(`head-${scenario.telling_trial}`) ?? trials[0];
   const open = undecided(scenario);
@@ -27,6 +30,7 @@ export function ScenarioView({ scenario, params, above, actions, reference, revi
       ${scenario.file && html`<code>${scenario.file}:${scenario.line}</code>`}
     <//>
     ${!open && html`<${Finding} scenario=${scenario} status=${status} />`}
+    ${scenario.difference && html`<${ModelSaw} differences=${[scenario.difference]} />`}
     ${hasOnlyASample(scenario)
       ? html`<${Card} title="A sample answer" aside=${html`<span class="muted">The git store keeps no inputs, checks or reasons</span>`}>
           <${Sample} text=${scenario.reference.output} reference=${reference} />
@@ -49,7 +53,7 @@ const Finding = ({ scenario, status }) => html`<section class="finding ${status.
 </section>`;
 
 function TrialPicker({ scenario, chosen }) {
-  const sides = [["Trials", scenario.trials], ["On the base commit", scenario.base_trials]];
+  const sides = [["Trials", scenario.trials], ["On the base commit", scenario.base_trials], ["Replays", replaysOf(scenario)]];
   return sides.filter(([, trials]) => trials.length).map(([label, trials]) => html`
     <div class="chips picker" role="group" aria-label=${label}>
       <span class="muted">${label}</span>

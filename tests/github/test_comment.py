@@ -5,7 +5,7 @@ import time
 import pytest
 
 from agentci_core.github.comments import Thread
-from agentci_core.github.report_comment import MAX_TEXT_BYTES, SuiteComment
+from agentci_core.github.report_comment import MAX_TEXT_BYTES, MayNotComment, SuiteComment
 from agentci_core.github.rest import API_VERSION, GitHubError, Rest
 from tests.action.runner import REPOSITORY
 from tests.helpers.fake_github import APP_TOKEN, DESCRIPTION, TOKEN, Request, violations
@@ -126,6 +126,18 @@ def test_each_form_of_a_rate_limit_says_how_long_it_lasts(github, monkeypatch, s
     with pytest.raises(GitHubError) as raised:
         Rest(TOKEN, github.url).get("/app")
     assert raised.value.retry_after == wait_s
+
+
+@pytest.mark.parametrize(("headers", "is_final"), [({}, True), ({"retry-after": "7"}, False)])
+def test_a_refusal_to_comment_is_known_by_its_status_whatever_its_words(
+    github, comment, monkeypatch, headers, is_final
+):
+    answer, refusal = github.answer, (403, {"message": "Nein"}, headers)
+    monkeypatch.setattr(github, "answer", lambda request: answer(request) if request.method == "GET" else refusal)
+
+    with pytest.raises(GitHubError, match="Nein") as raised:
+        comment().write("text")
+    assert isinstance(raised.value, MayNotComment) is is_final
 
 
 def test_the_fake_refuses_what_githubs_description_does_not_allow():

@@ -1,0 +1,3 @@
+from tests.action.conftest import github
+
+__all__ = ["github"]
