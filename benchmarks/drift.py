@@ -16,7 +16,7 @@ from statistics import fmean, median_high
 from tests.simulation.months import Month, Outcome, simulate
 from tests.simulation.recorded import TAU_BENCH, TERMINAL_BENCH, pass_fail_agents, rejudged, varied
 
-SEED = 1  # the constants that open an issue were chosen under seed 0
+SEED = 1
 Figure = Callable[[list[Outcome]], str]
 
 
@@ -84,6 +84,15 @@ def targets(folder: Path) -> Iterator[Row]:
         yield [name, *_goals(month, 1)]
 
 
+def noise(folder: Path) -> Iterator[Row]:
+    months = [_moody(month) for month in _both(folder)]
+    yield ["Each run up to a fifth worse", "Terminal-Bench", TAU_BENCH]
+    yield ["unchanged: false alarm in a month", *(Cell(month, false_alarms, 1) for month in months)]
+    yield ["unchanged: runs a scenario", *(Cell(month, runs, 1) for month in months)]
+    drifting = (replace(month, story="sudden", begins=21, days=7) for month in months)
+    yield ["10 points at once, after 20 runs: found within 7 days", *(Cell(month, found, 1) for month in drifting)]
+
+
 def agents(folder: Path) -> Iterator[Row]:
     yield ["Terminal-Bench agent", *GOALS]
     for name, agent in pass_fail_agents(folder).items():
@@ -113,7 +122,6 @@ def stories(folder: Path) -> Iterator[Row]:
     yield row("10 points, never mended: closed in a month", closed, follow=True, story="sudden")
     yield row("the same: runs a scenario meanwhile", later_runs, follow=True, story="sudden")
     yield row("20 points, half mended: closed in a month", closed, 0.1, follow=True, story="half recovers", points=20)
-    yield ["opened by a bad day: closed in a month", *(Cell(_moody(m), closed, follow=True) for m in _both(folder))]
 
 
 def _moody(month: Month) -> Month:
@@ -121,7 +129,7 @@ def _moody(month: Month) -> Month:
 
 
 def elsewhere(folder: Path) -> Iterator[Row]:
-    terminal, tau = _both(folder)
+    _, tau = _both(folder)
     yield ["Unchanged agent", *GOALS[:2]]
     for title, month, share in (
         ("tau-bench, suite of 5", replace(tau, size=5), 1),
@@ -130,13 +138,11 @@ def elsewhere(folder: Path) -> Iterator[Row]:
         ("tau-bench, four runs a day", replace(tau, runs_a_day=4), 0.25),
         ("graded, a noisy judge, suite of 20", Month(rejudged(folder), size=20), 1.25),
         ("graded, noisy answers, suite of 20", Month(varied(folder), size=20), 1.25),
-        ("tau-bench, each run up to a fifth worse", _moody(tau), 0.25),
-        ("Terminal-Bench, each run up to a fifth worse", _moody(terminal), 0.25),
     ):
         yield [title, Cell(month, false_alarms, share), Cell(month, runs, share)]
 
 
-TABLES = {table.__name__: table for table in (targets, agents, flaky, stories, elsewhere)}
+TABLES = {table.__name__: table for table in (targets, noise, agents, flaky, stories, elsewhere)}
 
 
 def main() -> None:

@@ -7,6 +7,6 @@ steps the engine runs `mode`, which goes through these modules:
 2. `planner` asks for trials. It tests single scenarios with the gate's rules, and the suite with `suite_test`.
 3. `update_state` works out what the next run needs to know, and `findings` builds this run's report.
 
-The suite has a test of its own because that reuses the trials of earlier runs. The ordinary gate, confirmed on two
-days, needs more trials and finds a decline later. The terms are those of the `gate` package.
+The suite has a test of its own because no base commit can run beside it. Only earlier runs can show how much a whole
+run varies. The terms are those of the `gate` package.
 """

@@ -29,6 +29,11 @@ from agentci_core.model.run import Run
 from agentci_core.model.scenario import ANSWERED, PASS
 from agentci_core.support.errors import EvaluationError
 
+_LOW = (
+    "The suite is lower than in earlier runs. So far that may be a bad spell at the provider, so it is not yet called "
+    "drift. The next runs will tell."
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class WatchDrift:
@@ -89,7 +94,9 @@ class _DriftSteps(Steps):
 
     def notes(self) -> list[str]:
         unlike = unlike_notes(self.session.infos, self._compared_with, self.pools)
-        return unlike if self.pools else [*self._lookup.notes, *unlike]
+        search = self.planner.search
+        low = [_LOW] if search.low and not search.proof else []
+        return [*low, *(() if self.pools else self._lookup.notes), *unlike]
 
     def finish(self, run: Run) -> JobResult:
         old, baseline, complete = self._mode.reference, self._lookup.origin, self.planner.complete

@@ -169,7 +169,7 @@ class DriftPlanner:
         known = self._tested.get(key)  # a scenario's first trials never change
         if known is None or (known.wants and all(each.scenario.head.size >= each.total for each in known.wants)):
             recent = {s: Samples() if drift else tracks[s.scenario_id].recent for s in self.members}
-            known = self._tested[key] = suite_test.find_drop(recent, self.thresholds)
+            known = self._tested[key] = suite_test.find_drop(recent, self.state.comparable_runs(), self.thresholds)
         self.search = known
         return [each for each in known.wants if each.scenario.head.size < each.total]
 
@@ -204,11 +204,14 @@ class DriftPlanner:
             for s, assessment in self.assessments.items()
             if self._lacks_reference(s) and assessment.status is not Status.REGRESSED
         ]
-        calm = not (self._suite_drift or self.search.doubtful)
+        calm = not (self._suite_drift or self.search.low)
         unsuspected = (s for s in self.members if calm and not _is_doubted(self.assessments[s]))
         short = [s for s in unsuspected if wanted[s] > 0 and not self._lacks_reference(s)]
+        runs, tracks = self.thresholds.policy.num_runs, self.state.tracks
+        lately = [suite_test.with_window(s, tracks[s.scenario_id].recent, suite_test.RECENT, runs) for s in short]
+        short = [] if suite_test.looks_worse(lately, self.thresholds) else short
         for scenario in thin + short:
-            self.planned[scenario] = max(self.thresholds.policy.num_runs, min(self._step, wanted[scenario]))
+            self.planned[scenario] = max(runs, min(self._step, wanted[scenario]))
         if wants := [TrialRequest(s, "head", total, False) for s, total in self.planned.items() if s.head.size < total]:
             return wants
         sides = [ScenarioSides(s, s.stored, s.head.first(self.planned[s])) for s in short]

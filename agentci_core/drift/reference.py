@@ -4,13 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 
-from agentci_core.drift.suite_test import KINDS, ScenarioSides, compare_suite, is_proved, pair_of
+from agentci_core.drift.suite_test import KINDS, ScenarioSides, compare_suite, has_risen, is_proved, pair_of
 from agentci_core.gate.samples import NO_SAMPLES, Samples, ScenarioState
 from agentci_core.gate.scenario_comparison import find_drops
 from agentci_core.gate.thresholds import Thresholds
 from agentci_core.model.acceptance import Acceptance
 from agentci_core.model.config import Policy
-from agentci_core.model.drift import Alarm, AlarmEnd, Moment, SuiteDrift, WatchHistory
+from agentci_core.model.drift import Alarm, AlarmEnd, Moment, ScheduledRun, SuiteDrift, WatchHistory
 
 _SCENARIO_SHARE = 0.35
 """The share of a run's significance level that goes to single scenarios. The suite test gets the rest."""
@@ -46,6 +46,12 @@ class WatchState:
     history: WatchHistory
     tracks: Mapping[str, ScenarioHistory]
 
+    def comparable_runs(self) -> list[ScheduledRun]:
+        """Lists the runs that the suite test compares: those since three quarters of the references were in place."""
+        starts = sorted(track.since for track in self.tracks.values())
+        first = starts[(3 * len(starts) - 1) // 4] if starts else 0
+        return [run for run in self.history.readings if run.tested and run.number >= first]
+
 
 def watch_thresholds(policy: Policy, size: int, days: float = 1) -> Thresholds:
     """Works out the thresholds of a run of `size` scenarios that comes `days` after the last.
@@ -79,12 +85,24 @@ def align_with_suite(state: WatchState, scenarios: Sequence[ScenarioState], alik
         else ScenarioHistory(s.stored, since=number)
         for s in scenarios
     }
+    if any(run.tested is None for run in history.readings):
+        history = _upgraded(history)
     gone = {name: track for name, track in state.tracks.items() if name not in alike}
     if gone and (alarm := history.alarm):
         drifts = {n: d.model_copy(update={"lost": d.lost or n in gone}) for n, d in alarm.scenarios.items()}
         suite = alarm.suite and _without(alarm.suite, state, gone)
         history = history.model_copy(update={"alarm": Alarm(opened=alarm.opened, suite=suite, scenarios=drifts)})
     return WatchState(history, tracks)
+
+
+def _upgraded(history: WatchHistory) -> WatchHistory:
+    """Fills in `tested` for an older watch. It does not say which runs drifted, so only those since an alarm count."""
+
+    def upgraded(run: ScheduledRun) -> ScheduledRun:
+        calm = not history.alarm and not (history.ending and run.moment.at < history.ending.moment.at)
+        return run.model_copy(update={"tested": {kind: change.size for kind, change in run.changes.items() if calm}})
+
+    return history.model_copy(update={"readings": [upgraded(r) if r.tested is None else r for r in history.readings]})
 
 
 def _without(drift: SuiteDrift, state: WatchState, gone: Collection[str]) -> SuiteDrift:
@@ -115,7 +133,11 @@ def raise_reference(
             for s, new in offered.items()
             if new.size >= _FEWEST and (old := tracks[s.scenario_id].reference).size and old is not new
         ]
-        whole = any(is_proved(compare_suite(kind, sides, thresholds), thresholds) for kind in KINDS)
+        whole = any(
+            is_proved(compare_suite(kind, sides, thresholds), thresholds)
+            and (offered is of_baseline or has_risen(kind, sides, state.comparable_runs(), thresholds))
+            for kind in KINDS
+        )
         for scenario, new, old in sides:
             if (whole or _is_worse(scenario, old, new, thresholds)) and not _is_worse(scenario, new, old, thresholds):
                 tracks[scenario.scenario_id] = ScenarioHistory(

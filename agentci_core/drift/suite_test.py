@@ -1,30 +1,35 @@
-"""Tests the suite as a whole against its reference, on today's trials alone and together with those of earlier runs."""
+"""Tests the suite as a whole for a drop that has lasted for several runs, and for its end.
 
-from collections.abc import Iterable, Sequence
+A drop needs two proofs. The runs' means must show that it is more than the noise between whole runs, and the trials
+must show that it is more than the noise between trials.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from math import sqrt
 from typing import NamedTuple
 
+from agentci_core.gate.run_noise import RunDrop, RunMean, drops_over_runs
 from agentci_core.gate.samples import Samples, ScenarioState, TrialRequest, mean
 from agentci_core.gate.suite_comparison import OldAndNew, SuiteComparison
 from agentci_core.gate.suite_rules import SMALLEST_DROP
 from agentci_core.gate.thresholds import Thresholds
 from agentci_core.model.acceptance import MeanChange
-from agentci_core.model.drift import DriftKind, SuiteDrift
+from agentci_core.model.drift import DriftKind, ScheduledRun, SuiteDrift
 from agentci_core.model.scenario import ANSWERED, PASS
 
 KINDS: tuple[DriftKind, ...] = ("pass rate", "graded scores")
-WINDOWS = (0, 5, 20)
-"""How many trials of earlier runs each comparison adds to today's. They cost nothing, and show a slow decline early."""
-_EXTRA_TRIALS = (0, 2, 7)
-"""How many trials beyond `num_runs` each scenario has at each stage."""
-_TO_RECOVER = (*_EXTRA_TRIALS, 14)
-_GO_ON_ABOVE = (1.6, 2.1)
-"""The z that today's trials need for the next stage. Giving up costs little, since tomorrow's run reuses them."""
+RECENT = 20
+"""How many trials of earlier runs each scenario keeps."""
+_EXTRA_TRIALS = (0, 4)
+"""How many trials beyond `num_runs` each scenario has in an ordinary run, and in one that looks low."""
+_TO_RECOVER = (0, 2, 7, 14)
+_LOOKS_LOW = 0.02
+"""The p-value up to which a run gets the extra trials."""
+_FEWEST_RUNS = 2
+"""One run alone may be a provider's bad day, however low it is."""
 _COMPARISON_SHARE = 0.16
-"""Each comparison's share of the level. They share most of their trials, so it is set by simulation, not Bonferroni."""
-_AGREES = 1.0
-"""The z that today's trials must show before earlier ones may prove a drop."""
+"""Each comparison's share of the level. They share most of their runs, so it is set by simulation, not Bonferroni."""
 _DOUBT = 2.0
 """The z from which trials look too low to join the reference."""
 _AS_GOOD = 0.75
@@ -42,9 +47,10 @@ class ScenarioSides(NamedTuple):
 
 
 class Proof(NamedTuple):
-    """The comparison that proved a drop, with how many earlier trials (`window`) and of today's (`rounds`) it used."""
+    """A proved drop in the last `runs` runs. The comparison used `window` earlier trials and `rounds` of today's."""
 
     kind: DriftKind
+    runs: int
     window: int
     rounds: int
     comparison: SuiteComparison
@@ -56,8 +62,8 @@ class DropSearch(NamedTuple):
     wants: list[TrialRequest]
     rounds: int
     proof: Proof | None = None
-    doubtful: bool = False
-    """Whether the trials look too low to join the reference."""
+    low: bool = False
+    """Whether the latest runs look lower than the earlier ones."""
 
 
 def pair_of(kind: DriftKind, before: Samples, now: Samples, graded: Sequence[str] | None = None) -> OldAndNew | None:
@@ -95,28 +101,28 @@ def _can_drop(side: ScenarioSides) -> bool:
     return bool(side.before.passes or side.scenario.graded)
 
 
+def _level(thresholds: Thresholds) -> float:
+    return thresholds.suite_level * _COMPARISON_SHARE
+
+
 def is_proved(comparison: SuiteComparison, thresholds: Thresholds) -> bool:
-    return (
-        comparison.z > 2
-        and thresholds.matters(comparison.total_drop)
-        and comparison.p_value <= thresholds.suite_level * _COMPARISON_SHARE
-    )
+    return comparison.z > 2 and thresholds.matters(comparison.total_drop) and comparison.p_value <= _level(thresholds)
 
 
 @lru_cache(maxsize=65536)
-def _figures(pair: OldAndNew) -> tuple[float, float, float]:
-    """Returns one scenario's old mean, its drop, and the variance of that drop."""
+def _figures(pair: OldAndNew) -> tuple[float, float, float, float]:
+    """Returns one scenario's old mean, its drop, the variance of that drop, and the variance of one trial."""
     old, new = ([mean(trial) for trial in zip(*side, strict=True)] for side in (pair.before, pair.now))
     middle = mean(old + new)
     spread = sum((value - middle) ** 2 for value in old + new) / (len(old) + len(new) - 1)
-    return mean(old), pair.drop, spread * (1 / len(old) + 1 / len(new))
+    return mean(old), pair.drop, spread * (1 / len(old) + 1 / len(new)), spread
 
 
 def change_of(kind: DriftKind, sides: Iterable[ScenarioSides]) -> tuple[float, MeanChange] | None:
     """Returns the reference's mean and the change from it, or None if no scenario has values of this kind."""
     if not (figures := list(map(_figures, _pairs(kind, sides)))):
         return None
-    before, drop, variance = map(sum, zip(*figures, strict=True))
+    before, drop, variance, _ = map(sum, zip(*figures, strict=True))
     return before / len(figures), MeanChange(size=-drop / len(figures), noise=sqrt(variance) / len(figures))
 
 
@@ -128,47 +134,71 @@ def with_window(scenario: ScenarioState, recent: Samples, window: int, rounds: i
     )
 
 
-def _stage_sizes(thresholds: Thresholds, extras: Sequence[int] = _EXTRA_TRIALS) -> list[int]:
+def _stage_sizes(thresholds: Thresholds, extras: Sequence[int]) -> list[int]:
     """Lists how many trials each scenario has at each stage."""
     policy = thresholds.policy
     return sorted({min(policy.num_runs + extra, policy.max_runs) for extra in extras})
 
 
-def find_drop(members: dict[ScenarioState, Samples], thresholds: Thresholds) -> DropSearch:
-    """Goes through the stages until one proves a drop, gives up, or needs trials that have not run.
+def find_drop(
+    members: Mapping[ScenarioState, Samples], earlier: Sequence[ScheduledRun], thresholds: Thresholds
+) -> DropSearch:
+    """Compares the latest runs with those before them. If they look low, it first asks for more of today's trials.
 
-    `members` maps each scenario, whose planned trials have run, to its trials from earlier runs.
+    `members` maps each scenario, whose planned trials have run, to its trials from the `earlier` runs.
     """
-    stages = _stage_sizes(thresholds)
-    longest = max((recent.size for recent in members.values()), default=0)
-    windows = [window for window, shorter in zip(WINDOWS, (-1, *WINDOWS), strict=False) if shorter < longest]
+    stages = _stage_sizes(thresholds, _EXTRA_TRIALS)
     repeated = [scenario for scenario in members if scenario.stored.passes or scenario.graded]
-    kinds = KINDS if any(scenario.graded for scenario in members) else KINDS[:1]
-    for step, rounds in enumerate(stages):
+
+    def sides(window: int, rounds: int) -> list[ScenarioSides]:
+        return [with_window(scenario, recent, window, rounds) for scenario, recent in members.items()]
+
+    for rounds in stages:
         if wants := [TrialRequest(scenario, "head", rounds) for scenario in repeated if scenario.head.size < rounds]:
-            return DropSearch(wants, stages[max(0, step - 1)])
-        promising = doubtful = False
-        for window in windows:
-            sides = [with_window(scenario, recent, window, rounds) for scenario, recent in members.items()]
-            if not window:
-                today = {kind: compare_suite(kind, sides, thresholds) for kind in kinds}
-            for kind in kinds:
-                comparison = compare_suite(kind, sides, thresholds) if window else today[kind]
-                if comparison.z < _GO_ON_ABOVE[0] or not _is_large(kind, sides):
-                    continue
-                doubtful = doubtful or comparison.z >= _DOUBT
-                if is_proved(comparison, thresholds):
-                    if today[kind].z >= _AGREES:  # else the fall may be over
-                        return DropSearch([], rounds, Proof(kind, window, rounds, comparison), doubtful)
-                    promising = promising or not step
-                elif not window and step < len(_GO_ON_ABOVE):
-                    broad = len(comparison.drops) == 1 or thresholds.matters(
-                        comparison.total_drop - max(comparison.drops)
-                    )
-                    promising = promising or (broad and comparison.z >= _GO_ON_ABOVE[step])
-        if not promising:
-            break
-    return DropSearch([], rounds, doubtful=doubtful)
+            return DropSearch(wants, stages[0])
+        today, every, low = sides(0, rounds), sides(RECENT, rounds), {}
+        for kind in KINDS:
+            if found := change_of(kind, today):
+                runs = [*_means(kind, earlier), RunMean(found[1].size, rounds)]
+                low[kind] = [drop for drop in _drops(kind, every, runs) if drop.p_value <= _LOOKS_LOW]
+        if not any(low.values()):
+            return DropSearch([], rounds)
+    for kind, drops in low.items():
+        if drop := _lasting(drops, thresholds):
+            window = (drop.runs - 1) * stages[0]
+            lately = sides(window, rounds)
+            if _is_large(kind, lately) and is_proved(comparison := compare_suite(kind, lately, thresholds), thresholds):
+                return DropSearch([], rounds, Proof(kind, drop.runs, window, rounds, comparison), low=True)
+    return DropSearch([], rounds, low=True)
+
+
+def has_risen(
+    kind: DriftKind, sides: Sequence[ScenarioSides], earlier: Sequence[ScheduledRun], thresholds: Thresholds
+) -> bool:
+    """Says whether the latest runs are proved higher than those before them, beyond the noise between runs."""
+    mirrored = [RunMean(-run.change, run.trials) for run in _means(kind, earlier)]
+    return _lasting(_drops(kind, sides, mirrored), thresholds) is not None
+
+
+def _means(kind: DriftKind, runs: Iterable[ScheduledRun]) -> list[RunMean]:
+    return [RunMean(run.tested[kind], run.trials) for run in runs if run.tested and kind in run.tested]
+
+
+def _drops(kind: DriftKind, sides: Sequence[ScenarioSides], runs: Sequence[RunMean]) -> list[RunDrop]:
+    """Lists the drops in the runs that are large enough. The reference counts as one more run, before them all."""
+    if not (pairs := _pairs(kind, sides)):
+        return []
+    level, _, _, variance = map(sum, zip(*map(_figures, pairs), strict=True))
+    reference = RunMean(0, mean([len(pair.before[0]) for pair in pairs]))
+    found = drops_over_runs([reference, *runs], level / len(pairs), variance / len(pairs) ** 2)
+    return [drop for drop in found if drop.size >= SMALLEST_DROP]
+
+
+def _lasting(drops: Iterable[RunDrop], thresholds: Thresholds) -> RunDrop | None:
+    """Picks the clearest of the drops that are proved and span several runs."""
+    return min(
+        (each for each in drops if each.runs >= _FEWEST_RUNS and each.p_value <= _level(thresholds)), default=None
+    )
 
 
 def _is_large(kind: DriftKind, sides: Sequence[ScenarioSides]) -> bool:

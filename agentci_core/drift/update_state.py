@@ -1,22 +1,25 @@
 """Works out what a scheduled run leaves for the next: the drift that stands, when it began, and the trials to reuse."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations
+from statistics import median_high
 
 from agentci_core.drift.planner import DriftPlanner
 from agentci_core.drift.reference import ScenarioHistory, WatchState
-from agentci_core.drift.suite_test import KINDS, WINDOWS, Proof, ScenarioSides, change_of, with_window
+from agentci_core.drift.suite_test import KINDS, RECENT, Proof, ScenarioSides, change_of, with_window
 from agentci_core.gate.samples import NO_SAMPLES, ScenarioState, mean
 from agentci_core.gate.scenario_finding import describe_change
 from agentci_core.model.acceptance import MeanChange
-from agentci_core.model.drift import Alarm, AlarmEnd, ScenarioDrift, ScheduledRun, SuiteDrift, WatchHistory
+from agentci_core.model.drift import Alarm, AlarmEnd, DriftKind, ScenarioDrift, ScheduledRun, SuiteDrift, WatchHistory
 from agentci_core.model.verdict import Tally
 
 _PLAUSIBLE = 9.0
 """A start is plausible if its fit is within this much of the best, in chi-squared."""
 _READINGS = 60
-"""How many runs the history keeps."""
+"""How many of the newest runs the history keeps."""
+_FIRST_READINGS = 20
+"""It also keeps this many of the first runs against the reference, so that a very slow decline still adds up."""
 
 
 def last_unchanged(changes: Sequence[MeanChange]) -> tuple[int, int]:
@@ -41,8 +44,8 @@ def next_state(planner: DriftPlanner) -> WatchState:
     """Builds the state after a finished run. A run that was not scored in full adds only the drift that it proved."""
     history = planner.state.history
     old, now = history.alarm, planner.now
-    if planner.complete:
-        history = history.model_copy(update={"readings": [*history.readings, _reading(planner)][-_READINGS:]})
+    tracks = _tracks(planner)
+    history = history.model_copy(update={"readings": _readings(planner, tracks)})
     recovered = {scenario.scenario_id for scenario in planner.recovered}
     drifts = {name: drift for name, drift in (old.scenarios if old else {}).items() if name not in recovered}
     drifts |= {scenario.scenario_id: _scenario_drift(planner, scenario) for scenario in planner.named}
@@ -51,7 +54,28 @@ def next_state(planner: DriftPlanner) -> WatchState:
         suite = _suite_drift(planner, proof, history)
     alarm = Alarm(opened=old.opened if old else now, suite=suite, scenarios=drifts) if suite or drifts else None
     ending = AlarmEnd(moment=now, alarm=old) if old and not alarm else history.ending
-    return WatchState(history.model_copy(update={"alarm": alarm, "ending": ending}), _tracks(planner))
+    return WatchState(history.model_copy(update={"alarm": alarm, "ending": ending}), tracks)
+
+
+def _readings(planner: DriftPlanner, tracks: dict[str, ScenarioHistory]) -> list[ScheduledRun]:
+    """Adds this run to the history. Earlier ones are measured from the grown reference, or left out if they drifted."""
+    comparable, proof = [run.number for run in planner.state.comparable_runs()], planner.search.proof
+    first, drifted = comparable[:_FIRST_READINGS], comparable[1 - proof.runs :] if proof else []
+    grown = _sizes(
+        ScenarioSides(s, s.stored, tracks[s.scenario_id].reference) for s in planner.members if planner.growing
+    )
+
+    def restated(run: ScheduledRun) -> ScheduledRun:
+        tested = {kind: size - grown.get(kind, 0) for kind, size in (run.tested or {}).items()}
+        return run.model_copy(update={"tested": {} if run.number in drifted else tested}) if grown or proof else run
+
+    readings = [*map(restated, planner.state.history.readings), *([_reading(planner)] if planner.complete else [])]
+    return [run for run in readings[:-_READINGS] if run.number in first] + readings[-_READINGS:]
+
+
+def _sizes(sides: Iterable[ScenarioSides]) -> dict[DriftKind, float]:
+    listed = list(sides)
+    return {kind: found[1].size for kind in KINDS if (found := change_of(kind, listed))}
 
 
 def _reading(planner: DriftPlanner) -> ScheduledRun:
@@ -62,11 +86,17 @@ def _reading(planner: DriftPlanner) -> ScheduledRun:
         ScenarioSides(s, s.stored, s.head.first(max(rounds, planned))) for s, planned in planner.planned.items()
     ]
     compared = [side for side in unbiased if side.before.size]
+    alarm, members = planner.state.history.alarm, set(planner.members)
+    drifted = planner.search.proof or (alarm and alarm.suite and not planner.suite_recovered)
+    ordinary = not drifted and 2 * len(planner.growing) <= len(members)
+    tested = [side for side in compared if ordinary and side.scenario in members]
     return ScheduledRun(
         number=planner.state.history.next_number,
         moment=planner.now,
         pass_rate=mean([side.now.passes / side.now.size for side in unbiased]),
         changes={kind: found[1] for kind in KINDS if (found := change_of(kind, compared))},
+        tested=_sizes(tested),
+        trials=median_high(side.now.size for side in tested) if tested else 1,
     )
 
 
@@ -130,7 +160,7 @@ def _tracks(planner: DriftPlanner) -> dict[str, ScenarioHistory]:
             recent = recent.joined(today)
         if scenario not in named and _did_as_well(scenario, planner):
             good = number
-        recent = recent.newest(WINDOWS[-1]) if recent.size > WINDOWS[-1] else recent
+        recent = recent.newest(RECENT) if recent.size > RECENT else recent
         tracks[scenario.scenario_id] = replace(track, reference=reference, recent=recent, good=good)
     return tracks
 

@@ -28,6 +28,11 @@ class ScheduledRun(Record):
     pass_rate: float
     changes: dict[DriftKind, MeanChange]
     """How far the run lay from the reference that applied that day."""
+    tested: dict[DriftKind, float] | None = None
+    """How far the scenarios of the suite test lay from today's reference. It is empty if later runs are not to be
+    compared with this one, which drifted or joined the reference. Older watches have None."""
+    trials: int = 1
+    """How many trials of each scenario that rests on."""
 
 
 class Drift(Record):

@@ -28,7 +28,15 @@ def test_a_creep_that_every_baseline_follows_is_reported_with_commits_that_inclu
     drift = days.alarm.suite
     assert (days.decision.verdict, days.alarm.scenarios) == ("fail", {})
     assert 0.03 < drift.size < 0.13
-    assert int(drift.after.commit[:2]) <= 6 < int(drift.found.commit[:2]) <= 17
+    assert int(drift.after.commit[:2]) <= 6 < int(drift.found.commit[:2]) <= 19
+
+
+def test_one_bad_day_is_no_drift_and_the_same_drop_on_further_days_is():
+    days, worse = Days(WELL), WELL.lower_by(25)
+    days.run(WELL, times=6)
+
+    assert [days.run(agent) for agent in (worse, WELL, WELL)] == ["pass"] * 3
+    assert (days.run(worse), days.run(worse, times=3), days.alarm.scenarios) == ("pass", "fail", {})
 
 
 def test_an_improvement_raises_the_reference_so_that_losing_it_is_drift():
@@ -55,7 +63,7 @@ def test_an_accepted_level_is_not_undone_by_an_older_baseline_and_a_further_fall
     days.accept(*days.alarm.scenarios, suite=True)
 
     assert [days.run(FLAKY) for _ in range(3)] == ["pass"] * 3
-    assert days.run(FLAKY.lower_by(30)) == "fail"
+    assert days.run(FLAKY.lower_by(30), times=3) == "fail"
 
 
 def test_accepting_one_scenario_leaves_the_other():
@@ -77,7 +85,7 @@ def test_a_scenario_that_is_only_partly_mended_has_not_recovered(agent):
 
 def test_other_judges_for_all_that_fell_are_no_recovery():
     days = Days(WELL)
-    days.run(FLAKY)
+    days.run(FLAKY, times=3)
     days.push(FLAKY)
     days.run(FLAKY, edited=[str(at) for at in range(40)])
 
@@ -87,7 +95,8 @@ def test_other_judges_for_all_that_fell_are_no_recovery():
 
 def test_editing_a_few_scenarios_does_not_stand_in_the_way_of_a_recovery():
     days = Days(WELL)
-    days.run(WELL.lower_by(25))
+    days.run(WELL, times=6)
+    days.run(WELL.lower_by(25), times=2)
 
     assert days.alarm.scenarios == {}
     assert (days.run(WELL, edited=["0", "1"]), days.alarm) == ("pass", None)
@@ -110,9 +119,9 @@ def test_stricter_rules_fail_the_run_but_only_a_fall_is_drift(rules):
 
 
 def test_graded_scores_that_sink_are_drift_while_every_trial_passes():
-    high, low = (Agent([1] * 8, [scores] * 8) for scores in ([1, 1, 1, 0.86], [1, 0.86, 0.86, 0.86]))
+    high, low = (Agent([1] * 40, [scores] * 40) for scores in ([1, 1, 1, 0.86], [1, 0.86, 0.86, 0.86]))
     days = Days(high)
-    days.run(high, times=3)
+    days.run(high, times=12)
 
     assert (days.run(low, times=4), days.alarm.suite.kind) == ("fail", "graded scores")
 

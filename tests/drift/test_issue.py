@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -78,18 +79,18 @@ def test_a_run_that_began_before_an_acceptance_does_not_reopen_the_issue(github,
 
 def test_the_body_gives_the_fall_its_commits_and_how_far_it_has_gone_since():
     days = Days(broken(0))
-    days.run(broken(0), times=3)
-    days.run(broken(0).lower_by(25))
+    days.run(broken(0), times=6)
+    days.run(broken(0).lower_by(25), times=2)
     days.run(broken(20), times=2)
 
     body = report_of(days.state.history).body(LONGEST_BODY)
 
-    assert "The suite's pass rate fell from 100% to 85%." in body
-    assert f"[`0303030...0404040`](https://github.test/{REPOSITORY}/compare/{'03' * 20}...{'04' * 20})" in body
+    assert "The suite's pass rate fell from 100% to 70.4%." in body
+    assert f"[`0606060...0808080`](https://github.test/{REPOSITORY}/compare/{'06' * 20}...{'08' * 20})" in body
     assert "In the last 2 runs, the suite was **-50 points**" in body
     assert "| 50% | **-50** ± " in body
-    assert '  x-axis ["2 Mar", "3 Mar", "4 Mar", "5 Mar", "6 Mar", "7 Mar"]' in body
-    assert "  line [0, 0, 0, -15.0, -50.0, -50.0]" in body
+    assert '  x-axis ["2 Mar", "3 Mar", "4 Mar", "5 Mar", "6 Mar", "7 Mar", "8 Mar", ' in body
+    assert re.search(r"  line \[0, 0, 0, 0, 0, 0, -[\d.]+, -[\d.]+, -50.0, -50.0\]", body)
 
 
 def test_a_start_that_noise_blurs_is_given_with_its_earlier_bound():
