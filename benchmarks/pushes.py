@@ -8,13 +8,16 @@ several pushes, so that a level that was lucky, or a fall that was found in erro
 
 import argparse
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from random import Random
 
 from agentci_core.gate.samples import mean
-from tests.simulation.pushes import POOL, PUSHES, History, simulate
+from tests.simulation.pushes import PUSHES, History, simulate
 from tests.simulation.recorded import TAU_BENCH, TERMINAL_BENCH, pass_fail_agents
-from tests.simulation.simulator import Agent
+from tests.simulation.simulator import FIRST_RECORDING, Agent
 
 
 def _figures(agent: Agent, histories: int, *, run_base: bool) -> Iterator[tuple[str, str]]:
@@ -28,7 +31,7 @@ def _figures(agent: Agent, histories: int, *, run_base: bool) -> Iterator[tuple[
     lucky = simulate(flaky, lambda _: flaky, histories, run_base=run_base, lucky=True)
     yield (
         "one of ten is at 60% and passed 5 of 5: its runs, from the sixth push on",
-        (f"{mean([mean(each.runs[POOL:]) for each in lucky]) * len(flaky) - 9:.2f}"),
+        (f"{mean([mean(each.runs[FIRST_RECORDING:]) for each in lucky]) * len(flaky) - 9:.2f}"),
     )
     changes: dict[str, Agent] = {
         "one broken": agent.with_rate(agent.a_reliable_scenario(Random(0)), 0),
@@ -44,6 +47,24 @@ def _figures(agent: Agent, histories: int, *, run_base: bool) -> Iterator[tuple[
     eroding = changing(lambda number: agent.lower_by(2 * number))
     lost = [2.0 * (each.red.index(True) + 1 if any(each.red) else PUSHES) for each in eroding]
     yield "2 points lower with each push: points lost before it is red", f"{mean(lost):.0f}"
+    reliable = Agent([1.0] * 20)
+    slipping = simulate(reliable, lambda number: reliable.lower_by(3 * number), histories, run_base=run_base, pushes=6)
+    yield "3 points a push on 20 reliable scenarios: red before 20 are lost", _ever_red(slipping)
+    moody = replace(agent, mood=0.2)
+    noisy = simulate(moody, lambda _: moody, histories if run_base else histories // 5, run_base=run_base, pushes=100)
+    runs = mean([mean(each.runs) for each in noisy])
+    yield (
+        "100 unchanged pushes, each run up to a fifth worse: ever red (runs a scenario)",
+        f"{_ever_red(noisy)} ({runs:.2f})",
+    )
+
+
+def _ever_red(histories: list[History]) -> str:
+    return f"{mean([float(any(each.red)) for each in histories]):.0%}"
+
+
+def _listed(agent: Agent, histories: int, run_base: bool) -> list[tuple[str, str]]:
+    return list(_figures(agent, histories, run_base=run_base))
 
 
 def main() -> None:
@@ -55,7 +76,9 @@ def main() -> None:
     for run_base in (True, False):
         print(f"\n| {'With' if run_base else 'Without'} the level's commit | Terminal-Bench | {TAU_BENCH} |")
         print("| --- | --- | --- |")
-        for cells in zip(*(_figures(agent, options.histories, run_base=run_base) for agent in agents), strict=True):
+        with ProcessPoolExecutor() as pool:
+            columns = list(pool.map(partial(_listed, histories=options.histories, run_base=run_base), agents))
+        for cells in zip(*columns, strict=True):
             print(f"| {cells[0][0]} | {' | '.join(figure for _, figure in cells)} |", flush=True)
 
 

@@ -14,6 +14,9 @@ from agentci_core.model.verdict import Status, Verdict
 
 _MOST_EXCUSED = 200  # ids, which a comment must have room for
 
+_CATEGORY_NOISE = 0.4
+"""The share by which a category's drop may differ between two runs. It is proved on a few trials."""
+
 PASS_RATE, MEAN_SCORE = "the pass rate", "the mean score"
 """The keys of `Blockers.fall`."""
 
@@ -38,7 +41,8 @@ def blocked_by(run: Run) -> Blocked | None:
         commit=run.commit,
         scenarios=scenarios,
         fingerprints=fingerprints,
-        fall=run.overall.status is Status.REGRESSED,
+        fall=run.overall.status is Status.REGRESSED and not run.overall.only_categories,
+        categories=list(run.overall.categories)[:MOST_RETESTED],
     )
 
 
@@ -93,6 +97,9 @@ def changes(run: Run) -> dict[str, MeanChange]:
     if overall.change is not None and overall.interval:
         low, high = overall.interval
         found[PASS_RATE] = MeanChange(size=overall.change, noise=(high - low) / 2)
+    for name, category in overall.categories.items():
+        size = category.now - category.before
+        found[f"the category {name}"] = MeanChange(size=size, noise=_CATEGORY_NOISE * abs(size))
     if deltas := [r.delta for r in run.scenarios if r.delta is not None and any(r.measures.values())]:
         found[MEAN_SCORE] = MeanChange(size=mean(deltas), noise=2 * pstdev(deltas) / sqrt(len(deltas)))
     return found
@@ -101,14 +108,11 @@ def changes(run: Run) -> dict[str, MeanChange]:
 def limited_figures(run: Run) -> dict[str, float | None]:
     """Returns the run's figure for each limit that is set. It is None if it could not be measured."""
     limits = Limits.model_validate(run.policy.get("limits", {}))
-    return {key: getattr(run.overall, key) for key, limit in limits if limit is not None}
+    return {key: getattr(run.overall, key) for key in limits.ceilings}
 
 
 def over_limits(run: Run) -> dict[str, float]:
     """Returns the figures that exceed their limits."""
     limits = Limits.model_validate(run.policy.get("limits", {}))
-    return {
-        key: figure
-        for key, figure in limited_figures(run).items()
-        if figure is not None and figure > getattr(limits, key)
-    }
+    over = [key for key, figure in limited_figures(run).items() if figure is not None and figure > getattr(limits, key)]
+    return {key: getattr(run.overall, key) for key in (*over, *run.overall.over_ratios)}

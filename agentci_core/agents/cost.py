@@ -8,7 +8,7 @@ from agentci_core.agents.provider_errors import Unavailable
 from agentci_core.agents.traffic import ObservedRequest, Traffic
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.model_table import listing
-from agentci_core.llm.prices import Rates, choose_rates, cost_of, price_example
+from agentci_core.llm.prices import Rates, cache_saving, choose_rates, cost_of, price_example
 from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
 from agentci_core.runtime.replies.usage import Tokens
@@ -31,6 +31,16 @@ def cost_of_calls(calls: Sequence[ModelStep], ledger: Ledger, *, was_stopped: bo
     return None
 
 
+def with_cache_saving(answer: Answer, calls: Sequence[ModelStep], ledger: Ledger) -> Answer:
+    usd = 0.0
+    for call in calls:
+        names, tier = _names(call), call.get("service_tier")
+        usd += cache_saving(
+            Tokens.from_step(call), choose_rates(names, ledger.prices, _listed(names)), tier and str(tier)
+        )
+    return answer.model_copy(update={"cache_saving_usd": usd}) if usd else answer
+
+
 def with_traffic_cost(result: Answer | Unavailable, traffic: Traffic, ledger: Ledger) -> Answer | Unavailable:
     """Prices the model calls of a command or a service, unless it has stated its own cost."""
     calls = [_step(request) for request in traffic.own if request.prompt and request.status and request.status < 300]
@@ -42,7 +52,11 @@ def with_traffic_cost(result: Answer | Unavailable, traffic: Traffic, ledger: Le
         elif cost:  # it was paid, though the trial was refused or may have made other calls
             ledger.add_agent_cost(sum(known_cost(call, ledger) or 0 for call in calls if not call["replayed"]))
     count_live_calls(traffic, ledger)
-    return with_replayed(result, traffic, ledger) if isinstance(result, Answer) else result
+    return (
+        with_replayed(with_cache_saving(result, calls, ledger), traffic, ledger)
+        if isinstance(result, Answer)
+        else result
+    )
 
 
 def count_live_calls(traffic: Traffic, ledger: Ledger) -> None:

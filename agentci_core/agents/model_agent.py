@@ -88,6 +88,7 @@ def _as_answer(reply: "Completion") -> Answer:
         tool_calls=reply.tool_calls,
         latency_ms=reply.latency_ms,
         cost_usd=reply.cost_usd,
+        cache_saving_usd=reply.cache_saving_usd,
         input_tokens=reply.input_tokens,
         output_tokens=reply.output_tokens,
         model_calls=1,

@@ -24,6 +24,7 @@ MOST_COMMITS = 4
 _MOST_LOWERINGS = 20
 _LONGEST_ANSWER = 2000
 _MOST_CRASHES = 10
+_FIGURES, _MOST_FIGURES = ("costs", "latencies"), 5
 _ALL_ANSWERS = 20_000_000  # characters in one baseline: GitHub takes no file over 100 MB, and the App none over 50
 
 
@@ -103,6 +104,7 @@ def grow_pool(
     """Builds a pool from the newest `kept` trials of `old` and then `trials`, which are some of the result's."""
     samples = Samples.of_trials(trials, result.measures)
     runs, crashes = [serial] * len(samples), samples.crashes
+    figures = {name: _newest(getattr(old, name) if old and kept else [], getattr(samples, name)) for name in _FIGURES}
     if old and kept:
         staying = Samples.of_pool(old).newest(kept)
         crashes = (staying.crashes if staying.crashed else ()) + crashes
@@ -129,9 +131,14 @@ def grow_pool(
         measures={name: list(samples.measures[name]) for name in result.measures},
         next_index=result.trials[-1].index + 1,
         **sample,
+        **figures,
         latency_ms=round(mean([trial.latency_ms for trial in trials]), 1),
         cost_usd=(mean(costs) if costs else 0) + judging_cost if costs or judging_cost else None,
     )
+
+
+def _newest(old: Sequence[float], new: Sequence[float | None]) -> list[float]:
+    return [*old, *(float(f"{value:.4g}") for value in new if value is not None)][-_MOST_FIGURES:]
 
 
 def _sample(result: ScenarioResult, trial: Trial) -> dict[str, Any]:

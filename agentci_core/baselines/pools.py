@@ -42,6 +42,7 @@ def scenario_states(
             info.scenario_id,
             info.measures,
             Samples.of_pool(pool) if (pool := pools.get(info.scenario_id)) else NO_SAMPLES,
+            category=info.category,
             critical=info.critical,
             run_first=any(tag in run_first for tag in info.tags),
             num_runs=info.num_runs,

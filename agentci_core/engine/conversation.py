@@ -53,6 +53,7 @@ def _whole(transcript: list[Exchange], **ending: Any) -> Answer:
             "retrieved": _total(passages, []) if passages else None,
             "latency_ms": max(answer.latency_ms for answer in answers),
             "cost_usd": _total([answer.cost_usd for answer in answers], 0),
+            "cache_saving_usd": sum(answer.cache_saving_usd for answer in answers),
             "input_tokens": _total([answer.input_tokens for answer in answers], 0),
             "output_tokens": _total([answer.output_tokens for answer in answers], 0),
             "model_calls": _total([answer.model_calls for answer in answers], 0),

@@ -15,11 +15,11 @@ from agentci_core.gate.decision import Decision, cannot_pass, decide
 from agentci_core.gate.planner import Gate
 from agentci_core.gate.samples import NO_SAMPLES, Samples, ScenarioState
 from agentci_core.gate.scenario_rules import BaseUse
-from agentci_core.model.baseline import Pool
+from agentci_core.model.baseline import Baseline, Pool
 from agentci_core.model.config import Config
 from agentci_core.model.run import Run
 from agentci_core.model.scenario import ANSWERED, PASS
-from agentci_core.support.units import at_commit, listed
+from agentci_core.support.units import at_commit, count, listed
 
 if TYPE_CHECKING:
     from agentci_core.acceptance.waivers import Waivers
@@ -156,6 +156,7 @@ class _EvaluationSteps(Steps):
     def notes(self) -> list[str]:
         return [
             *_was_red(self._mode.blocked),
+            *_below_level(self._lookup.baseline),
             *self._mode.notes,
             *self._change.notes,
             *self._lookup.notes,
@@ -178,11 +179,25 @@ def _was_red(blocked: "Blocked | None") -> list[str]:
     """Gives the note that an earlier run of this change was red."""
     if blocked is None:
         return []
-    what = listed([*(["the suite as a whole"] if blocked.fall else []), *blocked.scenarios]) or "a limit"
+    whole = ["the suite as a whole"] if blocked.fall else []
+    what = listed([*whole, *(f"the category {name}" for name in blocked.categories), *blocked.scenarios]) or "a limit"
     return [
         f"An earlier run of this change was red{at_commit(blocked.commit, False)}, for {what}. What blocked is "
         "retested in full, unless it was accepted."
     ]
+
+
+def _below_level(baseline: Baseline | None) -> list[str]:
+    """Gives the note that the default branch has fallen, so that nobody takes that for the new normal."""
+    if not (baseline and (level := baseline.level) and level.below):
+        return []
+    together = set(level.fell_together)
+    alone, whole = (
+        [name for name in level.below if name not in together],
+        [count(len(together), "scenario") + " together"],
+    )
+    where = listed([*(whole if together else []), *alone], 5)
+    return [f"The default branch is below its accepted level{at_commit(level.commit, False)}, in {where}."]
 
 
 def _without_a_model(scenarios: Sequence[ScenarioState]) -> list[str]:

@@ -7,7 +7,8 @@ Read `planner` first. An evaluation goes through the modules in this order:
    - `scenario_rules`, on whether one scenario got worse. That uses `scenario_comparison`, and the anytime-valid tests
      of `evidence` (or `welch`, if it is configured).
    - `suite_rules`, on whether the suite as a whole got worse. That is a group-sequential test, whose stages use
-     `suite_comparison` and the exact test of `permutation`.
+     `suite_comparison` and the exact test of `permutation`. `categories` runs the same test on parts of the suite.
+   - `cost_and_latency`, on whether the agent got much dearer or slower.
    - `side_by_side`, on whether the change is to blame for a proved drop, or the base commit is as bad today.
    - `acceptances`, on what people have already accepted.
 3. `decision` gives the verdict. It uses `scenario_finding` and `suite_finding` for the figures and reasons in reports,

@@ -9,6 +9,7 @@ from enum import Enum, auto
 from statistics import median
 
 from agentci_core.gate.acceptances import AcceptedOnMerge
+from agentci_core.gate.categories import SuiteAndCategories
 from agentci_core.gate.samples import NO_SAMPLES, Samples, ScenarioState, TrialRequest
 from agentci_core.gate.scenario_comparison import find_drops, trials_wanted
 from agentci_core.gate.scenario_rules import Assessment, BaseUse, assess_scenario
@@ -294,7 +295,7 @@ class LevelCheck:
 
     def _check_suite(self, members: Sequence[ScenarioState]) -> Generator[list[TrialRequest], None, SuiteAssessment]:
         """Tests the suite for a drop, and on proof marks all its members as fallen."""
-        assessment = yield from self._test_suite(SuiteTest(self._thresholds), members, mirror=False)
+        assessment = yield from self._test_suite(SuiteAndCategories(members, self._thresholds), members, mirror=False)
         doubted = assessment.status is Status.DRIFTED and BaseUse.UNPROVEN in map(self.bases.get, assessment.members)
         if assessment.status is Status.REGRESSED or doubted:
             assessment, self.fell_together = replace(assessment, status=Status.REGRESSED), set(assessment.members)
@@ -314,10 +315,10 @@ class LevelCheck:
             self.outcomes |= dict.fromkeys(assessment.members, LevelOutcome.GAINED)
 
     def _test_suite(
-        self, test: SuiteTest, members: Sequence[ScenarioState], *, mirror: bool
+        self, test: SuiteTest | SuiteAndCategories, members: Sequence[ScenarioState], *, mirror: bool
     ) -> Generator[list[TrialRequest], None, SuiteAssessment]:
         """Runs a suite test to its end, on copies of the scenarios. With `mirror`, it tests for a gain."""
-        views = {scenario: replace(scenario) for scenario in members}
+        views = {s: replace(s, since_level=NO_SAMPLES if mirror else self._priors[s].later) for s in members}
         if mirror:
             for view in views.values():
                 view.stored = view.stored.mirrored()

@@ -42,7 +42,7 @@ def decide(gate: Gate, planned: Iterable[Trial] = ()) -> Decision:
     findings = [scenario_finding(scenario, assessment) for scenario, assessment in assessments.items()]
     limited = gate.whole and gate.thresholds.policy.fail_on != "never"
     overall = suite_finding(
-        assessments, suite, gate.thresholds, planned, too_many_excuses(assessments) if limited else None
+        assessments, suite, gate.thresholds, planned, too_many_excuses(assessments) if limited else None, gate.rises()
     )
     if suite.wants or suite.status is Status.REGRESSED:
         # Test the suite without its failing scenarios now. If they are accepted later, no baseline will be at hand.

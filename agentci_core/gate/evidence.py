@@ -1,4 +1,4 @@
-"""Measures the evidence that one scenario got worse, as an e-process.
+"""Measures the evidence that one scenario got worse: as an e-process, and by one exact test at the last trial.
 
 If nothing got worse, the chance that the evidence ever reaches 1/a is at most a (Ville's inequality). So 1 divided by
 the evidence is a p-value that stays valid however the gate chooses when to stop.
@@ -9,7 +9,8 @@ to import.
 
 from bisect import bisect_left
 from functools import lru_cache
-from math import comb, exp, lgamma, log
+from itertools import accumulate
+from math import ceil, comb, exp, lgamma, log, pi, sin, sqrt
 
 from agentci_core.gate.samples import Values
 
@@ -52,16 +53,45 @@ def pass_evidence(before: Values, now: Values) -> float:
     return _counts_evidence(int(sum(before)), len(before), int(sum(now)), len(now))
 
 
-def wipe_out_chance(passes_before: int, before: int, now: int) -> float:
-    """Bounds the chance, at any unchanged rate, of this many passes or more before and none at all now.
+@lru_cache(maxsize=4096)
+def boschloo_p_value(passes_before: int, before: int, passes_now: int, now: int, *, selected: bool = False) -> float:
+    """Returns the largest chance, at any unchanged rate, of a result that Fisher's test finds as extreme as this one.
 
-    This is an unconditional exact test in the manner of Barnard's: each term takes the rate that makes it likeliest.
+    This is Boschloo's exact test. It holds only at sizes that were fixed beforehand. With `selected`, the chance is the
+    one given that the old trials hold a pass.
     """
     trials = before + now
-    return sum(
-        comb(before, passes) * (passes / trials) ** passes * (1 - passes / trials) ** (trials - passes)
-        for passes in range(passes_before, before + 1)
-    )
+
+    def tails(passes: int) -> dict[int, int]:
+        """Counts the sequences with this many passes in all, and at most so many among the new trials."""
+        counts = range(max(0, passes - before), min(now, passes - selected) + 1)
+        return dict(zip(counts, accumulate(comb(now, k) * comb(before, passes - k) for k in counts), strict=True))
+
+    seen, among = tails(passes_before + passes_now)[passes_now], comb(trials, passes_before + passes_now)
+    extreme = {}
+    for passes in range(1, trials):
+        most = seen * comb(trials, passes) // among
+        if ways := max((ways for ways in tails(passes).values() if ways <= most), default=0):
+            extreme[passes] = log(ways)
+
+    def chance(rate: float) -> float:
+        total = sum(exp(ways + k * log(rate) + (trials - k) * log(1 - rate)) for k, ways in extreme.items())
+        return total / (1 - (1 - rate) ** before) if selected else total
+
+    # On this scale a peak is equally wide everywhere, and the steps miss its top by less than 0.5%.
+    steps = ceil(20 * sqrt(trials))
+    return min(1.0, max(chance(sin(pi / 2 * step / steps) ** 2) for step in range(1, steps)))
+
+
+@lru_cache(maxsize=4096)
+def collapse_chance(before: int, passes_now: int, now: int) -> float:
+    """Returns the largest chance, at any unchanged rate, of no failure before, then one, and then so few passes."""
+
+    def chance(rate: float) -> float:
+        few = sum(comb(now, k) * rate**k * (1 - rate) ** (now - k) for k in range(passes_now + 1))
+        return rate**before * (1 - rate) * few
+
+    return max(chance(step / 200) for step in range(1, 200))
 
 
 @lru_cache(maxsize=4096)

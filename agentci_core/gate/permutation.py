@@ -6,26 +6,17 @@ their convolution.
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import lru_cache
-from math import sqrt
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+if TYPE_CHECKING:
+    from agentci_core.gate.suite_comparison import StratumShape
+
 _NEGLIGIBLE = 1e-18
-
-
-class StratumShape(NamedTuple):
-    """All that one scenario's null distribution depends on. Scenarios of the same shape share the computation."""
-
-    marks: tuple[int, ...]
-    """The mark of each trial, old or new, ascending from 0."""
-    new: int
-    """How many of the trials are new."""
-    old_has_a_pass: bool
-    """Whether the scenario was selected for having a pass in its baseline. Relabellings with none are then left out."""
 
 
 class _Distribution(NamedTuple):
@@ -35,14 +26,8 @@ class _Distribution(NamedTuple):
     chances: NDArray[np.float64]
 
 
-class _Null(NamedTuple):
-    distribution: _Distribution
-    mean: float
-    variance: float
-
-
 @lru_cache(maxsize=65536)
-def _null(shape: StratumShape) -> _Null:
+def _null(shape: "StratumShape") -> _Distribution:
     """Computes the null distribution of one scenario's sum, by counting the subsets of its marks."""
     marks, new, old_has_a_pass = shape
     width = sum(marks[-new:]) + 1
@@ -53,10 +38,7 @@ def _null(shape: StratumShape) -> _Null:
     counts = ways[new]
     if old_has_a_pass:
         counts[sum(marks) :] = 0
-    chances = counts / counts.sum()
-    sums = np.arange(width)
-    mean = float(chances @ sums)
-    return _Null(_Distribution(0, chances), mean, float(chances @ (sums - mean) ** 2))
+    return _Distribution(0, counts / counts.sum())
 
 
 def _add(first: _Distribution, second: _Distribution) -> _Distribution:
@@ -76,26 +58,14 @@ def _copies(distribution: _Distribution, count: int) -> _Distribution:
     return _add(_add(half, half), distribution) if count % 2 else _add(half, half)
 
 
-class PermutationTest:
-    """Tests whether the new trials' marks are lower than chance allows. `z` is cheap, and `p_value` is exact."""
+def permutation_p_value(strata: Sequence[tuple["StratumShape", int]]) -> float:
+    """Returns the chance of a sum this low or lower, if nothing changed.
 
-    def __init__(self, strata: Iterable[tuple[StratumShape, int]]) -> None:
-        """`strata` gives each scenario's shape with the sum of its new trials' marks."""
-        self._shapes: Counter[StratumShape] = Counter()
-        self._seen = 0
-        for shape, seen in strata:
-            self._shapes[shape] += 1
-            self._seen += seen
-        nulls = [(_null(shape), count) for shape, count in self._shapes.items()]
-        expected = sum(null.mean * count for null, count in nulls)
-        variance = sum(null.variance * count for null, count in nulls)
-        self.z = (expected - self._seen) / sqrt(variance) if variance > 1e-9 else 0.0
-        """By how many standard deviations the new trials fall short."""
-
-    def p_value(self) -> float:
-        """Returns the chance of a sum this low or lower, if nothing changed."""
-        parts = [_copies(_null(shape).distribution, count) for shape, count in self._shapes.items()]
-        while len(parts) > 1:  # in pairs, so that few convolutions are of long arrays
-            parts = [_add(*parts[at : at + 2]) if at + 1 < len(parts) else parts[at] for at in range(0, len(parts), 2)]
-        start, chances = parts[0]
-        return min(1.0, max(_NEGLIGIBLE * 1e6, float(chances[: max(0, self._seen - start + 1)].sum())))
+    `strata` gives each scenario's shape with the sum of its new trials' marks.
+    """
+    seen = sum(total for _, total in strata)
+    parts = [_copies(_null(shape), count) for shape, count in Counter(shape for shape, _ in strata).items()]
+    while len(parts) > 1:  # in pairs, so that few convolutions are of long arrays
+        parts = [_add(*parts[at : at + 2]) if at + 1 < len(parts) else parts[at] for at in range(0, len(parts), 2)]
+    start, chances = parts[0]
+    return min(1.0, max(_NEGLIGIBLE * 1e6, float(chances[: max(0, seen - start + 1)].sum())))

@@ -9,9 +9,11 @@ from heapq import nlargest
 from typing import TYPE_CHECKING
 
 from agentci_core.gate.acceptances import PullRequestAcceptances
+from agentci_core.gate.categories import SuiteAndCategories
+from agentci_core.gate.cost_and_latency import KEYS, Rise, assess_rise
 from agentci_core.gate.samples import Samples, ScenarioState, TrialRequest
 from agentci_core.gate.scenario_rules import Assessment, BaseUse, assess_scenario, replay_settles
-from agentci_core.gate.suite_rules import SuiteAssessment, SuiteTest
+from agentci_core.gate.suite_rules import SuiteAssessment
 from agentci_core.gate.thresholds import Thresholds
 from agentci_core.model.config import Policy
 from agentci_core.model.verdict import FAILING, Status
@@ -67,13 +69,23 @@ class Gate:
                 if not (waivers and scenario.scenario_id in waivers.scenarios):
                     scenario.blocked_before = blocked.scenarios.get(scenario.scenario_id)
         fell_before = bool(blocked and blocked.fall) and not self._suite_drop_accepted
-        self._suite_test = SuiteTest(self.thresholds, fell_before=fell_before)
+        categories = blocked.categories if blocked and not self._suite_drop_accepted else ()
+        self._suite_test = SuiteAndCategories(scenarios, self.thresholds, fell_before=fell_before, blocked=categories)
+        self._focused = False
         self._cache: dict[tuple[BaseUse, bool], dict[ScenarioState, tuple[tuple[Samples, ...], Assessment]]] = {}
 
     def next_trials(self) -> list[TrialRequest]:
         """Returns the trials of the next round. An empty list means that the verdict is settled."""
         _, _, requests = self.assess()
-        return requests
+        return requests or next((list(rise.wants) for rise in self.rises() if rise.wants), [])
+
+    def rises(self) -> list[Rise]:
+        """Compares cost and latency with the baseline. Their trials come last, once `assess` wants no more."""
+        # A base that may have used the head's code must not excuse a cost. It can still confirm a latency.
+        usable = {"cost_ratio": self.base is not BaseUse.UNPROVEN, "latency_ratio": True}
+        base = self.base is not BaseUse.NEVER
+        found = (assess_rise(key, self.scenarios, self.thresholds, base=base and usable[key]) for key in KEYS)
+        return [rise for rise in found if rise]
 
     def assess(self) -> tuple[dict[ScenarioState, Assessment], SuiteAssessment, list[TrialRequest]]:
         """Assesses each scenario and the suite, and lists the trials that could alter the verdict or name its cause."""
@@ -85,13 +97,14 @@ class Gate:
             return assessments, untested, requests
 
         # 2. Give every scenario its planned trials, before any is repeated.
+        self._focus_on_suspects()
         assessments = self._assess_each(self.scenarios)
         if planned := [
             assessment.wants for assessment in assessments.values() if assessment.wants and not assessment.wants.repeat
         ]:
             return assessments, untested, planned
 
-        # 3. Test the suite. If it has clearly dropped, its trials go first: they serve every scenario at once.
+        # 3. Test the suite and its categories. After a clear drop, their trials go first: they serve every scenario.
         suite = self.test_suite(self.scenarios)
         if suite.wants and (suite.status is Status.REGRESSED or suite.urgent):
             return assessments, suite, suite.wants
@@ -113,9 +126,25 @@ class Gate:
         # 6. The suite blocks. If no base commit ran beside it, check that the drop was not a passing outage.
         if self.base is not BaseUse.NEVER:
             return assessments, suite, []
-        suite = self._suite_test.rule_out_transient(suite)
+        suite = self._suite_test.whole.rule_out_transient(suite)
         red = suite.status is Status.REGRESSED
         return assessments, suite, suite.wants or self._scenario_requests(assessments, red=red, rounds=suite.rounds)
+
+    def _focus_on_suspects(self) -> None:
+        """Once the first round is over, divides the exact test's level among the scenarios that could use it.
+
+        Proof rests on later trials, so this choice adds no bias. `run_first` scenarios have used their own shares.
+        """
+        if self._focused or not self.thresholds.set_aside:
+            return
+        live = [scenario for scenario in self.scenarios if not (scenario.replayed or scenario.run_first)]
+        if any(scenario.head.size < self._planned(scenario) and not scenario.head.ended for scenario in live):
+            return
+        suspects = {s for s in live if _can_drop_in_passes(s) and s.head.first(self._planned(s)).failures}
+        for scenario in live:
+            scenario.focus = len(live) / len(suspects) if scenario in suspects else 0
+        self._focused = True
+        self._cache.clear()
 
     def test_suite(self, scenarios: Sequence[ScenarioState]) -> SuiteAssessment:
         """Tests the given scenarios together, leaving out those that are unscored, marked as failing or accepted.
@@ -222,6 +251,12 @@ def _spend_the_saving(scenarios: Sequence[ScenarioState], policy: Policy) -> Non
         asked = scenario.num_runs or policy.num_runs
         wanted = most if scenario.failed_in_replay else min(most, asked + bought)
         scenario.first_trials = wanted if wanted > asked else None
+
+
+def _can_drop_in_passes(scenario: ScenarioState) -> bool:
+    """Says whether its reference holds a pass, or is still to come from the base commit."""
+    reference = scenario.stored or scenario.earlier
+    return bool(reference.passes or not reference.size)
 
 
 def _any_blocks(assessments: dict[ScenarioState, Assessment]) -> bool:

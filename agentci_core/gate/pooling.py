@@ -1,6 +1,7 @@
 """Plans a run on the default branch: which trials to run, and which of them join each scenario's pool."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from agentci_core.gate.acceptances import AcceptedOnMerge
 from agentci_core.gate.accepted_level import (
@@ -57,7 +58,7 @@ class PoolPlanner:
         only_drops = policy.model_copy(update={"limits": Limits(), "fail_on": "regression"})
         afresh = {s for s in priors if accept_all or priors[s].below or (carried and carried.concerns(s.scenario_id))}
         self._unchanged = {s for s in priors if priors[s].replay is not Replay.UNKNOWN} - afresh
-        self.thresholds = Thresholds.for_suite(only_drops, len(priors))
+        self.thresholds = replace(Thresholds.for_suite(only_drops, len(priors)), for_push=True)
         self.check = LevelCheck(priors, self.thresholds, carried)
         self.joining: dict[ScenarioState, range] = {}
         """The positions of the trials that join the pool. Repeats that a result prompted never do: they would bias it.

@@ -62,6 +62,11 @@ def _shared(column: Values) -> Values:
     return column
 
 
+@lru_cache(maxsize=256)
+def _shared_runs(*runs: int) -> tuple[int, ...]:
+    return runs
+
+
 @lru_cache(maxsize=4096)
 def _shared_mapping(names: tuple[str, ...], *columns: Values) -> Mapping[str, Values]:
     return dict(zip(names, map(_shared, columns), strict=True))
@@ -97,6 +102,11 @@ class Samples:
     """Whether they stop at a repeat that came from a cache, and so was not an independent sample."""
     called_model: bool = False
     """Whether any of them was seen to call a model."""
+    runs: tuple[int, ...] = ()
+    """For a stored pool, the number of the run that made each trial."""
+    costs: tuple[float | None, ...] = ()
+    latencies: tuple[float | None, ...] = ()
+    """With `costs`, each trial's figure if it answered. A stored pool has only those of its newest trials."""
     size: int = field(init=False)
     passes: int = field(init=False)
     failures: int = field(init=False)
@@ -121,7 +131,7 @@ class Samples:
         taken to be cached. Pass None to skip that check.
         """
         columns: dict[str, list[float]] = {name: [] for name in (PASS, ANSWERED, *names)}
-        scores, by_fallback, crashes = [], [], []
+        scores, by_fallback, crashes, costs, latencies = [], [], [], [], []
         stand_in = ended = failed_on_fallback = cached = called = False
         unscored = None
         for trial in trials:
@@ -137,7 +147,10 @@ class Samples:
                 called, calls_model = True, None if calls_model is None else True
             if trial.score is not None:
                 scores.append(trial.score)
-            values = {PASS: float(trial.passed), ANSWERED: float(trial.outcome == "answered")}
+            answered = trial.outcome == "answered"
+            costs.append(trial.uncached_usd if answered else None)
+            latencies.append(trial.latency_ms if answered else None)
+            values = {PASS: float(trial.passed), ANSWERED: float(answered)}
             for score in trial.scores:
                 # A score that cannot be compared counts as full marks, so it is never evidence of a fall.
                 values[score.name] = 1.0 if score.value is None or score.stand_in else score.value
@@ -161,13 +174,22 @@ class Samples:
             by_fallback=tuple(by_fallback),
             cached=cached,
             called_model=called,
+            costs=tuple(costs),
+            latencies=tuple(latencies),
         )
 
     @classmethod
     def of_pool(cls, pool: Pool) -> Self:
         answered = [float(at not in pool.crashed) for at in range(len(pool.passed))]
         columns = {PASS: map(float, pool.passed), ANSWERED: answered, **pool.measures}
-        return cls(_shared_measures(columns), _shared(tuple(pool.score)), tuple(map(frozenset, pool.crashes)))
+        return cls(
+            _shared_measures(columns),
+            _shared(tuple(pool.score)),
+            tuple(map(frozenset, pool.crashes)),
+            runs=_shared_runs(*pool.runs),
+            costs=tuple(pool.costs),
+            latencies=tuple(pool.latencies),
+        )
 
     def newest(self, count: int) -> "Samples":
         return self._part(slice(-count, None))
@@ -180,7 +202,8 @@ class Samples:
         return self._part(slice(count, None)) if count else self
 
     def _part(self, part: slice) -> "Samples":
-        return Samples({name: column[part] for name, column in self.measures.items()}, self.scores[part], self.crashes)
+        measures = {name: column[part] for name, column in self.measures.items()}
+        return Samples(measures, self.scores[part], self.crashes, runs=self.runs[part])
 
     def joined(self, later: "Samples", count: int | None = None) -> "Samples":
         """Returns these trials followed by the first `count` of `later`, or by all of them."""
@@ -207,6 +230,7 @@ class ScenarioState:
     """The name of each score, and whether it is graded."""
     stored: Samples = NO_SAMPLES
     """The baseline's trials."""
+    category: str = ""
     critical: bool = False
     run_first: bool = False
     outdated: bool = False
@@ -223,11 +247,18 @@ class ScenarioState:
     """Whether a recording that had passed failed when it was replayed. That raises suspicion, and proves nothing."""
     first_trials: int | None = None
     """Set by the gate where replay's saving buys it more planned trials than `num_runs`."""
+    focus: float | None = None
+    """Set by the gate after the first round: how many scenarios' shares of the exact test's level this one gets.
+
+    Those that failed in that round and have a pass in their pool divide the level. The others get 0.
+    """
 
     passes_at_level: bool = False
     """Whether it usually passes at the accepted level, in this version or an earlier one."""
     below_level: bool = False
     """Whether the default branch fell below the accepted level here. `stored` then holds the level's trials."""
+    since_level: Samples = NO_SAMPLES
+    """On a push, the pool's trials that are newer than the level's. They show how much whole runs vary."""
     since_fall: Samples = NO_SAMPLES
     """The default branch's own trials, while it is below the level."""
     blocks_only: str = ""

@@ -7,13 +7,22 @@ that it has won back half of what it lost.
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import cycle, islice
+from math import log
 from typing import NamedTuple
 
+from agentci_core.gate.evidence import EPSILON
 from agentci_core.gate.samples import Samples, ScenarioState, Values, mean
 from agentci_core.gate.thresholds import TestedMeasure, Thresholds
 
 RETEST_TRIALS = 10
 """A scenario that blocked an earlier run of the change gets at least this many trials."""
+_DOUBT = 0.55
+"""The log likelihood ratio that keeps a drop in doubt. One failure reaches it in a scenario that passed 9 of 20."""
+_DOUBT_AFTER_A_PASS = 0.9
+_DEEP_DOUBT = 2.5
+"""From this on, the base commit's trials are worth their cost too."""
+_SLIGHT_DOUBT = 1.8
+"""Below this, one pass would mostly end the doubt, so trials are added one at a time."""
 _SMALLEST_LOSS = 0.3
 """A pass rate that had lost less than this when the scenario blocked was noise, and not the cause."""
 
@@ -70,12 +79,50 @@ def _next_total(drop: MeasureDrop, thresholds: Thresholds) -> int:
     def proved_by(count: int) -> bool:
         return thresholds.sequential_p_value(drop.measure, drop.before, future[:count]) <= thresholds.scenario_level
 
-    if proved_by(most) or consistently_worse(drop, thresholds):
+    at_last = thresholds.proves_at_last, thresholds.has_collapsed
+    within_reach = in_doubt(drop) and (
+        proved_by(most) or any(test(drop.measure, drop.before, future) for test in at_last)
+    )
+    if within_reach or consistently_worse(drop, thresholds):
+        if not (drop.measure.graded or any(drop.now)) and _doubt(drop) < _SLIGHT_DOUBT:
+            return done + 1
         doubled = min(2 * done, most)  # doubling takes few rounds for a real break, and wastes little on a fluke
         return next((count for count in range(done + 1, doubled) if proved_by(count)), doubled)
     if not drop.measure.graded and min(drop.before) == 1:
         return min(max(done, thresholds.policy.must_pass.of), most)  # enough to tell one failure from a suspect
     return done
+
+
+def _doubt(drop: MeasureDrop) -> float:
+    """Returns the log of how much likelier the new trials are 50 points under the old pass rate than at that rate."""
+    rate, passes = (sum(drop.before) + 0.5) / (len(drop.before) + 1), sum(drop.now)
+    lower = max(rate - 0.5, EPSILON)
+    return passes * log(lower / rate) + (len(drop.now) - passes) * log((1 - lower) / (1 - rate))
+
+
+def in_doubt(drop: MeasureDrop) -> bool:
+    """Says whether a drop is worth more trials.
+
+    The more reliable a scenario was, the more passes it takes to make up for a failure. A graded drop always counts.
+    """
+    return drop.measure.graded or _doubt(drop) >= (_DOUBT_AFTER_A_PASS if any(drop.now) else _DOUBT)
+
+
+def in_deep_doubt(drop: MeasureDrop) -> bool:
+    return _doubt(drop) >= _DEEP_DOUBT
+
+
+def proved_with_pairs(scenario: ScenarioState, drop: MeasureDrop, thresholds: Thresholds) -> MeasureDrop | None:
+    """Returns the drop with the paired trials added to both sides, if they prove it.
+
+    For example, 15 passes in 30 cannot be proved worse than 5 in 5, but can be proved worse than 25 in 25.
+    """
+    if drop.measure.graded or not (scenario.paired_head and scenario.paired_base):  # a graded reference must not grow
+        return None
+    name = drop.measure.name
+    before, now = drop.before + scenario.paired_base.measures[name], drop.now + scenario.paired_head.measures[name]
+    grown = MeasureDrop(drop.measure, before, now, thresholds.sequential_p_value(drop.measure, before, now))
+    return grown if grown.p_value <= thresholds.scenario_level and thresholds.matters(grown.size) else None
 
 
 def not_recovered(

@@ -5,7 +5,6 @@ Start at `_assess_scores`, which applies the rules in order of precedence.
 
 from dataclasses import replace
 from enum import Enum, auto
-from itertools import cycle, islice
 from math import ceil
 from typing import NamedTuple
 
@@ -15,7 +14,10 @@ from agentci_core.gate.scenario_comparison import (
     MeasureDrop,
     consistently_worse,
     find_drops,
+    in_deep_doubt,
+    in_doubt,
     not_recovered,
+    proved_with_pairs,
     trials_wanted,
 )
 from agentci_core.gate.side_by_side import DropCause, crash_alike, scenario_cause
@@ -24,8 +26,8 @@ from agentci_core.model.config import Policy
 from agentci_core.model.scenario import PASS
 from agentci_core.model.verdict import Status
 
-_ENLARGED_REFERENCE = 16
-"""Base trials may enlarge the reference of a reliable scenario that looks broken to this size."""
+_BEFORE_PAIRS = 8
+"""An unproved drop must last through this many trials of the head before the base commit is run for it."""
 _RELIABLE = 0.8
 """The pass rate from which a scenario counts as reliable."""
 _OTHER_JUDGE = "a fallback judge scored it lower than the baseline's judges did, so the scores cannot be compared"
@@ -35,6 +37,11 @@ _NEW_TRIALS = 10
 """A new scenario must pass once in this many trials."""
 _CRASH_TRIALS = 4
 """This many repeats show that a new crash is no accident."""
+_COLLAPSED = (
+    "the baseline has too few trials to prove that. Add `--against REF`, or raise `baselines.min_samples` and record "
+    "it again"
+)
+_AS_THE_BASE = "later it was not clearly worse than the base commit beside it"
 _MARK = "If it is meant to fail for now, give it `known_failing: REASON`"
 _BELOW_LEVEL = (
     "the default branch is below its accepted level here too. To accept that, run `agentci baseline record --accept "
@@ -119,7 +126,7 @@ def assess_scenario(
 def _assess_scores(scenario: ScenarioState, thresholds: Thresholds, base: BaseUse, suite_drifted: bool) -> Assessment:
     """Compares the scores with the reference. The first rule that applies gives the result."""
     head, policy = scenario.head, thresholds.policy
-    reference, lacking, enlarged_size = _choose_reference(scenario, thresholds, base)
+    reference, lacking = _choose_reference(scenario, thresholds, base)
 
     # Rules that need no comparison.
     if scenario.critical and head.failures and not scenario.marked:
@@ -152,42 +159,49 @@ def _assess_scores(scenario: ScenarioState, thresholds: Thresholds, base: BaseUs
 
     # A proved drop blocks, unless the base commit shares it.
     proof = _proof(scenario, reference, found, thresholds)
-    if proof and proof.wants:
+    if proof and (proof.wants or base is BaseUse.NEVER):
         return proof
-    # Without a baseline, the base is the reference already. It still has to be tried beside the head.
-    ask_base = (proof or (suite_drifted and scenario.stored)) and base is not BaseUse.NEVER
-    if ask_base and (assessment := _beside_the_base(scenario, reference, found, thresholds, base, proved=bool(proof))):
-        return assessment
-    if proof:
-        return proof
+    if proof:  # even if the base is the reference already, it has to be tried beside the head
+        return _beside_the_base(scenario, reference, found, thresholds, base, proof)
+    if suite_drifted and scenario.stored and base is not BaseUse.NEVER:  # stored trials say little about today
+        if any(drop.measure.graded or (in_doubt(drop) and 2 * drop.size >= mean(drop.before)) for drop in found):
+            assessment = _beside_the_base(scenario, reference, found, thresholds, base, None)
+            if assessment.wants or assessment.by_base or assessment.status.fails:
+                return assessment
+        if not any(drop.measure.graded for drop in found):
+            return Assessment(Status.SUSPECT, None, reference, found[0])
 
-    # An unproved drop gets more trials for as long as they could prove it.
+    # An unproved drop gets more trials for as long as they could prove it: first of the head, and then of both sides.
     if total := trials_wanted(found, thresholds):
         return Assessment(Status.SUSPECT, TrialRequest(scenario, "head", total), reference, found[0])
-    if reference.size < enlarged_size and (wants := _enlargement_wanted(scenario, found, enlarged_size, thresholds)):
-        return Assessment(Status.SUSPECT, wants, reference, found[0])
+    if base is not BaseUse.NEVER and any(_worth_pairs(drop, thresholds) for drop in found):
+        if head.size < (total := min(2 * head.size, _BEFORE_PAIRS, policy.max_runs)):
+            return Assessment(Status.SUSPECT, TrialRequest(scenario, "head", total), reference, found[0])
+        return _beside_the_base(scenario, reference, found, thresholds, base, None)
     return _unproved(scenario, reference, found, thresholds)
 
 
-def _choose_reference(scenario: ScenarioState, thresholds: Thresholds, base: BaseUse) -> tuple[Samples, int, int]:
+def _choose_reference(scenario: ScenarioState, thresholds: Thresholds, base: BaseUse) -> tuple[Samples, int]:
     """Builds the reference from the stored trials, and from the base's where those are too few or outdated.
 
-    Also returns how many base trials it needs to prove a complete break, and the size to which it may be enlarged to
-    prove a partial one.
+    Also returns how many base trials it needs to prove a complete break.
     """
     stored = scenario.stored
     if base is BaseUse.NEVER:
-        return stored, 0, 0
+        return stored, 0
     tests = thresholds.tests(scenario.measures)
     wanted = max(tests.baseline_size, tests.provable_from)
-    lacking, enlarged_size = max(0, wanted - stored.size), max(_ENLARGED_REFERENCE, 2 * wanted)
+    lacking = max(0, wanted - stored.size)
     if scenario.outdated and scenario.head.failures and not (stored.passes or scenario.base.failures or lacking):
         # It never passed in the baseline. If the base now always does, the base is the reference.
-        return NO_SAMPLES.joined(scenario.base, wanted), wanted, 0
-    reference = stored.joined(scenario.base, lacking)
-    if stored.size < enlarged_size <= stored.size + scenario.base.size:
-        reference = _with_base_trials(scenario, reference)
-    return reference, lacking, enlarged_size
+        return NO_SAMPLES.joined(scenario.base, wanted), wanted
+    return stored.joined(scenario.base, lacking), lacking
+
+
+def _worth_pairs(drop: MeasureDrop, thresholds: Thresholds) -> bool:
+    """Says whether an unproved drop is in enough doubt to grow both sides."""
+    lasted = len(drop.now) >= thresholds.policy.max_runs
+    return not drop.measure.graded and in_deep_doubt(drop) and (lasted or mean(drop.before) >= _RELIABLE)
 
 
 def _proof(
@@ -197,13 +211,17 @@ def _proof(
 
     The second case may first ask for more trials. Returns None if neither holds.
     """
-    if found[0].p_value <= thresholds.scenario_level:
-        return Assessment(Status.REGRESSED, None, reference, found[0], _BELOW_LEVEL if scenario.below_level else "")
+    if drop := next((drop for drop in found if thresholds.proves(drop.measure, drop.before, drop.now)), None):
+        return _regressed(scenario, reference, drop)
     if scenario.head.size < (most := thresholds.policy.max_runs):
         drop = not_recovered(scenario, found, thresholds, share=0.25)
         return drop and Assessment(Status.SUSPECT, TrialRequest(scenario, "head", most), reference, drop)
     drop = not_recovered(scenario, found, thresholds, share=0.5)
     return drop and Assessment(Status.REGRESSED, None, reference, drop, "it blocked before, and has not recovered")
+
+
+def _regressed(scenario: ScenarioState, reference: Samples, drop: MeasureDrop) -> Assessment:
+    return Assessment(Status.REGRESSED, None, reference, drop, _BELOW_LEVEL if scenario.below_level else "")
 
 
 def _beside_the_base(
@@ -212,21 +230,23 @@ def _beside_the_base(
     found: list[MeasureDrop],
     thresholds: Thresholds,
     base: BaseUse,
-    *,
-    proved: bool,
-) -> Assessment | None:
-    """Runs the head beside the base before the change is blamed. Returns None if that does not clear the change."""
-    cause = scenario_cause(scenario, found, thresholds)
+    proof: Assessment | None,
+) -> Assessment:
+    """Runs the head beside the base before the change is blamed. Without `proof`, the pairs must also give that."""
+    cause = scenario_cause(scenario, found, thresholds, proved=bool(proof))
     if isinstance(cause, TrialRequest):
-        return Assessment(Status.REGRESSED if proved else Status.SUSPECT, cause, reference)
+        return Assessment(Status.REGRESSED if proof else Status.SUSPECT, cause, reference)
     if cause is DropCause.DRIFT and base is not BaseUse.UNPROVEN:
         drifted = scenario.stored and not scenario.below_level
         return Assessment(Status.DRIFTED if drifted else Status.KNOWN_FAILING, None, reference, found[0], by_base=True)
     if cause is DropCause.TRANSIENT:
-        return Assessment(
-            Status.SUSPECT, None, reference, found[0], "later it did as well as the base commit beside it"
-        )
-    return None
+        return Assessment(Status.SUSPECT, None, reference, found[0], _AS_THE_BASE)
+    if proof:
+        return proof
+    for drop in found if cause is DropCause.CHANGE else ():
+        if grown := proved_with_pairs(scenario, drop, thresholds):
+            return _regressed(scenario, reference.joined(scenario.paired_base), grown)
+    return _unproved(scenario, reference, found, thresholds)
 
 
 def _added_or_edited(scenario: ScenarioState, thresholds: Thresholds, base: BaseUse) -> Assessment | None:
@@ -326,32 +346,6 @@ def _reference_wanted(
     return done + 1 if head.failures and reference.failures == 1 else 0
 
 
-def _with_base_trials(scenario: ScenarioState, reference: Samples) -> Samples:
-    """Adds every base trial to the pass/fail measures. Graded ones stay, since their test needs a fixed reference."""
-    grown = scenario.stored.joined(scenario.base)
-    return replace(grown, measures={**grown.measures, **{name: reference.measures[name] for name in scenario.graded}})
-
-
-def _enlargement_wanted(
-    scenario: ScenarioState, found: list[MeasureDrop], size: int, thresholds: Thresholds
-) -> TrialRequest | None:
-    """Asks for more trials when the baseline is too small to prove a partial drop, and a larger one could.
-
-    For example, 6 passes in 30 cannot be proved worse than 5 in 5, but can be proved worse than 15 in 15.
-    """
-    hoped = []
-    for drop in found:
-        if not drop.measure.graded and mean(drop.before) >= _RELIABLE:
-            before = tuple(islice(cycle(drop.before), size))
-            hoped.append(
-                MeasureDrop(drop.measure, before, drop.now, thresholds.p_value(drop.measure, before, drop.now))
-            )
-    if any(drop.p_value <= thresholds.scenario_level for drop in hoped):
-        return TrialRequest(scenario, "base", size - len(scenario.stored))
-    total = trials_wanted(hoped, thresholds)
-    return TrialRequest(scenario, "head", total) if total else None
-
-
 def _unproved(
     scenario: ScenarioState, reference: Samples, found: list[MeasureDrop], thresholds: Thresholds
 ) -> Assessment:
@@ -364,6 +358,9 @@ def _unproved(
     for drop in found:
         if thresholds.matters(drop.gap()):
             return Assessment(Status.UNSCORED, None, reference, drop, _too_few_trials(scenario, reference, thresholds))
+    for drop in found:
+        if not scenario.paired_base and thresholds.has_collapsed(drop.measure, drop.before, drop.now):
+            return Assessment(Status.UNSCORED, None, reference, drop, _COLLAPSED)
     for drop in found:
         newly_failing = min(drop.before) == 1 and mean(drop.now) < must_pass.runs / must_pass.of
         if (

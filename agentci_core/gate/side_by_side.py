@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 
 from agentci_core.gate.samples import Samples, ScenarioState, TrialRequest, mean, unmatched
-from agentci_core.gate.scenario_comparison import MeasureDrop
-from agentci_core.gate.suite_comparison import SuiteComparison, compare_suite
+from agentci_core.gate.scenario_comparison import MeasureDrop, proved_with_pairs
+from agentci_core.gate.suite_comparison import OldAndNew, SuiteComparison, compare_suite
 from agentci_core.gate.thresholds import Thresholds
 
-_PAIRS = (2, 5, 10, 20)
+_PAIRS = (2, 5, 10, 20, 30)
 """How many pairs a scenario has at each stage. Two can show that the base is healthy."""
 _TO_EXCUSE = 5
 """The fewest pairs that can clear the change."""
@@ -20,7 +20,10 @@ _LUCKY_SHARE = 0.25
 """The base may lead by this share of a drop in a pass rate and still count as level: one pass in five may be luck."""
 _SUITE_ROUNDS = 10
 _BLAME_LEVEL = 0.005
-"""The p-value at which the head is worse than the base beside it."""
+"""The p-value at which one scenario is worse in the head than in the base beside it."""
+_SUITE_BLAME_LEVEL = 0.002
+_PUSH_ROUNDS, _PUSH_BLAME_LEVEL = 16, 0.0001
+"""The same for a push. A false alarm there blocks the default branch, and a miss is made up for by the next push."""
 _CLEAR_LEVEL = 0.001
 """The p-value that clears the change before the last round."""
 _DRIFT_LEVEL = 0.1
@@ -31,7 +34,7 @@ class DropCause(Enum):
     """Why the head did worse than its reference."""
 
     CHANGE = auto()
-    """The change is to blame. This is also the answer when paired trials cannot tell."""
+    """The change is to blame. On a pull request, this is also the answer when paired trials cannot tell."""
     DRIFT = auto()
     """The base is as bad today."""
     TRANSIENT = auto()
@@ -39,25 +42,32 @@ class DropCause(Enum):
 
 
 def scenario_cause(
-    scenario: ScenarioState, found: Sequence[MeasureDrop], thresholds: Thresholds
+    scenario: ScenarioState, found: Sequence[MeasureDrop], thresholds: Thresholds, *, proved: bool = True
 ) -> DropCause | TrialRequest:
     """Finds the cause of one scenario's drops, or asks for more pairs.
 
-    The change is cleared only if it is cleared of every drop, so that a drifted check cannot hide a broken one.
+    The change is cleared only if it is cleared of every drop, so that a drifted check cannot hide a broken one. If no
+    drop is `proved` yet, a pass rate's pairs go on until they prove it.
     """
     head, base = scenario.paired_head, scenario.paired_base
     if not _comparable(scenario):
         return DropCause.CHANGE
     pairs = min(head.size, base.size)
     if pairs >= (_TO_EXCUSE if scenario.below_level else _PAIRS[0]):
-        if any(_base_is_ahead(drop, head, base, thresholds, pairs) for drop in found):
+        last = pairs >= _PAIRS[-1]
+        ahead = [drop for drop in found if _base_is_ahead(drop, head, base, thresholds)]
+        if any(
+            proved or last or drop.measure.graded or proved_with_pairs(scenario, drop, thresholds) for drop in ahead
+        ):
             return DropCause.CHANGE
-        if pairs >= _TO_EXCUSE and all(_are_level(drop, head, base, thresholds, pairs) for drop in found):
+        level = pairs >= _TO_EXCUSE and all(_are_level(drop, head, base, thresholds, pairs) for drop in found)
+        if last and not level and scenario.blocked_before is not None:
+            return DropCause.CHANGE
+        if last or (level and not ahead):
             if not any(_base_dropped(drop, base) for drop in found):
                 return DropCause.TRANSIENT
             return DropCause.DRIFT if crash_alike(head, base) else DropCause.CHANGE
-    total = next((total for total in _PAIRS if total > pairs), None)
-    return TrialRequest(scenario, "both", total) if total else DropCause.CHANGE
+    return TrialRequest(scenario, "both", next(total for total in _PAIRS if total > pairs))
 
 
 def suite_cause(
@@ -69,7 +79,7 @@ def suite_cause(
         return DropCause.CHANGE
     rounds = min(min(scenario.paired_head.size, scenario.paired_base.size) for scenario in paired)
     # Single scenarios get further pairs later on, which must not reopen the question.
-    for count in range(1, min(rounds, _SUITE_ROUNDS) + 1):
+    for count in range(1, min(rounds, _PUSH_ROUNDS if thresholds.for_push else _SUITE_ROUNDS) + 1):
         if cause := _suite_cause_after(count, set(paired), references, drop, thresholds):
             return cause
     return [
@@ -99,15 +109,19 @@ def _base_dropped(drop: MeasureDrop, base: Samples) -> bool:
     return mean(drop.before) - mean(base.measures[drop.measure.name]) >= drop.size / 2
 
 
-def _base_is_ahead(drop: MeasureDrop, head: Samples, base: Samples, thresholds: Thresholds, pairs: int) -> bool:
-    """Says whether the base does clearly better than the head.
+def _base_is_ahead(drop: MeasureDrop, head: Samples, base: Samples, thresholds: Thresholds) -> bool:
+    """Says whether the pairs show by themselves that the base does better than the head.
 
-    A base that has slipped too needs more pairs and a wider lead than one that is as good as ever.
+    They need no test if the base is as good as ever, and beats every one of the head's repeats.
     """
-    lead = _lead(drop, head, base)
-    healthy = not thresholds.matters(mean(drop.before) - mean(base.measures[drop.measure.name]))
-    clearly = pairs >= _TO_EXCUSE and lead >= 0.75 * drop.size and thresholds.matters(lead / 2)
-    return clearly or (healthy and thresholds.matters(lead) and lead >= drop.size / 2)
+    old, new = base.measures[drop.measure.name], head.measures[drop.measure.name]
+    healthy = not thresholds.matters(mean(drop.before) - mean(old))
+    if healthy and thresholds.matters(min(old) - max(drop.now[thresholds.set_aside :] + new)):
+        return True
+    if not thresholds.matters(_lead(drop, head, base)):
+        return False
+    pair, min_effect = OldAndNew((old,), (new,)), thresholds.policy.baselines.min_effect
+    return SuiteComparison([pair], graded=drop.measure.graded, min_effect=min_effect).p_value <= _BLAME_LEVEL
 
 
 def _are_level(drop: MeasureDrop, head: Samples, base: Samples, thresholds: Thresholds, pairs: int) -> bool:
@@ -142,17 +156,22 @@ def _suite_cause_after(
 
     # Is the head worse than the base beside it?
     change = compare(base, head)
-    if change.p_value <= _BLAME_LEVEL:
+    push = thresholds.for_push
+    if change.z > 0 and change.p_value <= (_PUSH_BLAME_LEVEL if push else _SUITE_BLAME_LEVEL):
         return DropCause.CHANGE
-    last = count == _SUITE_ROUNDS
-    if change.total_drop >= drop.total_drop * (0.4 if last else 0.2):
-        return DropCause.CHANGE if last else None
-    # It is not. Has the base dropped too?
+    # A push's pairs end early once they are unlikely to prove anything.
+    last = count == _PUSH_ROUNDS or change.z < (count - 5) / 3 if push else count == _SUITE_ROUNDS
+    in_doubt = None if not last else DropCause.TRANSIENT if push else DropCause.CHANGE
+    # The drop was measured on the trials that proved it, which may be few. The pairs measure it again.
     drift = compare(before, base)
-    if drift.p_value <= (_DRIFT_LEVEL if last else _CLEAR_LEVEL) and drift.total_drop >= drop.total_drop / 2:
+    smaller, larger = sorted([drop.total_drop, drift.total_drop + change.total_drop])
+    if change.total_drop >= larger * (0.5 if last else 0.2):
+        return in_doubt
+    # It is not. Has the base dropped too?
+    if drift.p_value <= (_DRIFT_LEVEL if last else _CLEAR_LEVEL) and drift.total_drop >= smaller / 2:
         return DropCause.DRIFT
     # It has not. Is the head better now than it was earlier in this run?
     earlier_head = {scenario: scenario.head.after(thresholds.of(scenario).set_aside) for scenario in references}
     if compare(head, earlier_head).p_value <= (_DRIFT_LEVEL if last else _CLEAR_LEVEL):
         return DropCause.TRANSIENT
-    return DropCause.CHANGE if last else None
+    return in_doubt

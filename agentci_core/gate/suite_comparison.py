@@ -3,19 +3,30 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from math import comb, sqrt
+from typing import NamedTuple
 
 from agentci_core.gate.evidence import EPSILON
-from agentci_core.gate.samples import Samples, ScenarioState, Values
+from agentci_core.gate.samples import Samples, ScenarioState, Values, mean
 from agentci_core.gate.thresholds import Thresholds
 from agentci_core.model.scenario import PASS
 
-if TYPE_CHECKING:
-    from agentci_core.gate.permutation import PermutationTest
-
-Stratum = tuple[tuple[tuple[int, ...], int, bool], int]
-"""One scenario's input to the permutation test: its shape, and the sum of its new trials' marks."""
 _MOST_MARKS = 24  # coarser marks keep the exact distribution small
+
+
+class StratumShape(NamedTuple):
+    """All that one scenario's null distribution depends on. Scenarios of the same shape share the computation."""
+
+    marks: tuple[int, ...]
+    """The mark of each trial, old or new, ascending from 0."""
+    new: int
+    """How many of the trials are new."""
+    old_has_a_pass: bool
+    """Whether the scenario was selected for having a pass in its baseline. Relabellings with none are then left out."""
+
+
+Stratum = tuple[StratumShape, int]
+"""One scenario's input to the permutation test: its shape, and the sum of its new trials' marks."""
 
 
 class OldAndNew(NamedTuple):
@@ -42,7 +53,7 @@ def _pass_stratum(pair: OldAndNew) -> Stratum | None:
     # The score test for "every pass may turn into a failure": a failure says most where passing is the rule.
     weight = round(2 / (1 - passes / (trials + 1)) ** 0.8)
     marks = (0,) * (trials - passes) + (weight,) * passes
-    return (marks, len(now), pair.old_has_a_pass), weight * int(sum(now))
+    return StratumShape(marks, len(now), pair.old_has_a_pass), weight * int(sum(now))
 
 
 def _graded_stratum(pair: OldAndNew, min_effect: float) -> Stratum | None:
@@ -60,7 +71,20 @@ def _graded_stratum(pair: OldAndNew, min_effect: float) -> Stratum | None:
         return None
     scale = min(1.0, _MOST_MARKS / span)
     marks = [round((mark - lowest) * scale) for mark in marks]
-    return (tuple(sorted(marks)), new, False), sum(marks[-new:])
+    return StratumShape(tuple(sorted(marks)), new, False), sum(marks[-new:])
+
+
+@lru_cache(maxsize=65536)
+def _moments(shape: StratumShape) -> tuple[float, float]:
+    """Returns the mean and variance of one scenario's sum if nothing changed: that of a draw without replacement."""
+    marks, new, old_has_a_pass = shape
+    size, total = len(marks), sum(marks)
+    centre = new * total / size
+    square = centre**2 + new * (size - new) / (size - 1) * (sum(m * m for m in marks) / size - (total / size) ** 2)
+    if old_has_a_pass:  # leave out the draws that take every pass
+        every = comb(marks.count(0), size - new) / comb(size, new)
+        centre, square = (centre - every * total) / (1 - every), (square - every * total**2) / (1 - every)
+    return centre, square - centre**2
 
 
 class SuiteComparison:
@@ -72,23 +96,30 @@ class SuiteComparison:
         self.total_drop = sum(self.drops)
         self.graded = graded
         strata = (_graded_stratum(pair, min_effect) if graded else _pass_stratum(pair) for pair in pairs)
-        self._strata = [stratum for stratum in strata if stratum]
-
-    @cached_property
-    def _test(self) -> "PermutationTest":
-        """The permutation test. It is built on first use, since importing NumPy is slow and many runs never need it."""
-        from agentci_core.gate.permutation import PermutationTest, StratumShape
-
-        return PermutationTest((StratumShape(*shape), seen) for shape, seen in self._strata)
+        self._strata, self._pairs = [stratum for stratum in strata if stratum], pairs
 
     @property
+    def before(self) -> float:
+        """The mean of the old values, with the same weight for each scenario."""
+        return mean([mean([*map(mean, pair.before)]) for pair in self._pairs])
+
+    @cached_property
     def z(self) -> float:
         """By how many standard deviations the new trials fall short."""
-        return self._test.z if self._strata else 0.0
+        short = variance = 0.0
+        for shape, seen in self._strata:
+            centre, spread = _moments(shape)
+            short, variance = short + centre - seen, variance + spread
+        return short / sqrt(variance) if variance > 1e-6 else 0.0
 
     @cached_property
     def p_value(self) -> float:
-        return self._test.p_value() if self._strata else 1.0
+        """The exact chance of falling this far short, if nothing changed."""
+        if all(seen == sum(shape.marks[-shape.new :]) for shape, seen in self._strata):  # they could not be better
+            return 1.0
+        from agentci_core.gate.permutation import permutation_p_value  # NumPy is slow to import
+
+        return permutation_p_value(self._strata)
 
 
 def compare_suite(

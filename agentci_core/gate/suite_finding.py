@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from heapq import nlargest
 from math import ceil, comb, sqrt
 
+from agentci_core.gate.cost_and_latency import Rise
 from agentci_core.gate.excuses import ExcessExcuses
 from agentci_core.gate.samples import Samples, ScenarioState, Values, mean
 from agentci_core.gate.scenario_rules import Assessment
@@ -14,7 +15,7 @@ from agentci_core.gate.thresholds import Thresholds
 from agentci_core.model.config import Limits
 from agentci_core.model.scenario import PASS
 from agentci_core.model.trial import Trial
-from agentci_core.model.verdict import UNCHANGED, Status, SuiteFinding, Tally
+from agentci_core.model.verdict import UNCHANGED, CategoryFinding, Status, SuiteFinding, Tally
 
 _TO_DETECT_LESS = "To detect smaller drops, raise `num_runs` or `baselines.min_samples`, or add scenarios."
 _POWER = 0.8
@@ -45,9 +46,7 @@ def measure_load(trials: Iterable[Trial]) -> dict[str, float | None]:
 def check_limits(load: dict[str, float | None], limits: Limits) -> list[tuple[Status, str]]:
     """Lists a status and a reason for each limit that is exceeded or could not be checked."""
     faults = []
-    for key, limit in limits:
-        if limit is None:
-            continue
+    for key, limit in limits.ceilings.items():
         if (figure := load[key]) is None:
             faults.append((Status.UNSCORED, f"`limits.{key}` could not be checked: the agent did not report it"))
         elif figure > limit:
@@ -165,12 +164,32 @@ def _describe_drop(
     return f"{words}; the base commit is as bad today" if suite.status is Status.DRIFTED else words
 
 
+def _category(assessment: SuiteAssessment) -> CategoryFinding:
+    """Gives the figures of the scenarios that the category's test covered, from the trials that proved its drop."""
+    comparison = assessment.comparison
+    assert comparison
+    now = comparison.before - comparison.total_drop / len(comparison.drops)
+    return CategoryFinding(before=comparison.before, now=now, graded=comparison.graded, p_value=comparison.p_value)
+
+
+def _describe_category(name: str, found: CategoryFinding) -> str:
+    if found.graded:
+        return f"in the category {name}, graded scores fell from {found.before:.2f} to {found.now:.2f}"
+    return f"in the category {name}, the pass rate fell from {found.before:.0%} to {abs(found.now):.0%}"
+
+
+def _describe_rise(rise: Rise, limits: Limits) -> str:
+    what, limit = rise.key.removesuffix("_ratio"), getattr(limits, rise.key)
+    return f"the {what} is {rise.ratio:,.1f} times what it was, and `limits.{rise.key}` is {limit:g}"
+
+
 def suite_finding(
     assessments: Mapping[ScenarioState, Assessment],
     suite: SuiteAssessment,
     thresholds: Thresholds,
     planned: Iterable[Trial],
     excess: ExcessExcuses | None = None,
+    rises: Sequence[Rise] = (),
 ) -> SuiteFinding:
     """Summarises the suite for reports. Its status is the worst of the suite test, the limits and the excuses."""
     num_runs, members = thresholds.policy.num_runs, set(suite.members)
@@ -190,7 +209,10 @@ def suite_finding(
 
     load = measure_load(planned)
     faults = check_limits(load, thresholds.policy.limits)
-    if suite.comparison and suite.status in (Status.REGRESSED, Status.DRIFTED):
+    faults += [(Status.FAILED, _describe_rise(rise, thresholds.policy.limits)) for rise in rises if rise.blocks]
+    categories = {name: _category(each) for name, each in suite.categories.items() if suite.status is Status.REGRESSED}
+    faults[:0] = [(Status.REGRESSED, _describe_category(name, each)) for name, each in categories.items()]
+    if suite.comparison and suite.status in _CHANGED and not suite.only_categories:
         faults.insert(0, (suite.status, _describe_drop(suite, suite.comparison, before, change)))
     if excess:
         faults.append((Status.UNSCORED, excess.why))
@@ -216,6 +238,11 @@ def suite_finding(
         flakiest=_flakiest(trials),
         detectable_drop=detectable and detectable * share,
         advice=_TO_DETECT_LESS if live else "",
+        **{rise.key: rise.ratio for rise in rises},
+        rises=[rise.key for rise in rises if rise.notable],
+        over_ratios=[rise.key for rise in rises if rise.blocks],
+        categories=categories,
+        only_categories=bool(categories) and suite.only_categories,
         excused=excess.scenario_ids if excess else [],
         latency_p50_ms=load["latency_p50_ms"],
         latency_p95_ms=load["latency_p95_ms"],

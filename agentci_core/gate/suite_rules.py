@@ -3,10 +3,12 @@
 Each stage (a "look", in the literature) adds one trial of every scenario, and repeats the permutation test.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from math import sqrt
 
 from agentci_core.gate.evidence import EPSILON
+from agentci_core.gate.run_noise import run_deviation
 from agentci_core.gate.samples import Samples, ScenarioState, TrialRequest
 from agentci_core.gate.side_by_side import DropCause, suite_cause
 from agentci_core.gate.suite_comparison import SuiteComparison, compare_suite
@@ -17,6 +19,8 @@ from agentci_core.model.verdict import Status
 # The z that each look must show for the next round to be worth paying for. Giving up early can only miss a fall.
 GO_ON_ABOVE = (0.9, 1.25, 1.5, 1.7, 1.85, 1.95, 2.0, 2.05, 2.1, 2.15, 2.2)
 """The futility boundary: the z that each stage must show for the next to be run. It can only cause misses."""
+_FULL_POOL, _FULL_POOL_MARGIN = 15, 0.25
+"""Against pools this large a real drop shows more clearly, so the later stages' boundary is this much higher."""
 SMALLEST_DROP = 0.02
 """Smaller drops of the mean are not pursued: a few flaky scenarios in a thousand are no reason to repeat them all."""
 _EARLY_SHARE = 0.015
@@ -25,6 +29,10 @@ _GRADED_SHARE = 0.35
 """The share of the significance level that goes to graded scores, in a suite that has any."""
 _RETEST_LEVEL = 0.02
 """The significance level of the last stage, if the suite blocked an earlier run of this change."""
+_WORTH_ALL = 2.3
+"""Until z reaches this, a stage repeats only the scenarios in which a failure says most."""
+_BEYOND_RUN_NOISE = 2.3
+"""Without a base, a drop must be this many times the deviation of the baseline's whole runs."""
 _CLOSING_ROUNDS = (1, 2, 3)
 _RECOVERY_LEVEL = 0.001
 
@@ -43,6 +51,10 @@ class SuiteAssessment:
     wants: list[TrialRequest] = field(default_factory=list)
     urgent: bool = False
     """Whether its trials come before those of single scenarios, since the first round shows a clear drop."""
+    categories: Mapping[str, "SuiteAssessment"] = field(default_factory=dict)
+    """The categories whose own drop is proved."""
+    only_categories: bool = False
+    """Whether the status rests on those alone. The other fields then describe them, and not the whole suite."""
 
 
 def stage_sizes(thresholds: Thresholds, stages: int = len(GO_ON_ABOVE) + 1) -> range:
@@ -70,6 +82,7 @@ class SuiteTest:
         """With `fell_before`, the suite has blocked this change already, so the test is slower to give up."""
         self._thresholds, self._go_on_above, self._fell_before = thresholds, go_on_above, fell_before
         self._sizes = stage_sizes(thresholds, len(go_on_above) + 1)
+        self._previews: dict[tuple[int, int, tuple[ScenarioState, ...]], SuiteComparison] = {}
         self._comparisons: dict[tuple[int, bool, bool, tuple[ScenarioState, ...]], list[SuiteComparison]] = {}
 
     def assess(self, scenarios: Sequence[ScenarioState], *, base: bool, base_excuses: bool = True) -> SuiteAssessment:
@@ -87,15 +100,28 @@ class SuiteTest:
         # Scenarios that never passed are left out of the test, but their gains offset the others' drops.
         gained = sum(self._first_rate(s) for s in compared if s.head.passes and not _can_drop(s, stored[s]))
         any_graded = any(scenario.graded for scenario in members)
+        leading = _most_telling(members, stored)
+        are_full = sum(stored[s].size for s in members) >= _FULL_POOL * len(members)
         assessment = SuiteAssessment(Status.PASSED)
         # A size of 0 is the first round, when that is set aside: it can prompt more stages, but proves nothing.
         sizes = [0, *self._sizes] if aside else list(self._sizes)
         for step, size in enumerate(sizes if members else ()):
+            needed = self._go_on_above[min(step, len(self._go_on_above) - 1)] + _FULL_POOL_MARGIN * (
+                are_full and step > 0
+            )
+            if step and size < sizes[-1] and len(leading) < len(members) and not self._fell_before:
+                if wants := self._lacking(leading, size):
+                    return replace(assessment, wants=wants)
+                preview = self._preview(members, leading, stored, size, assessment.rounds - aside)
+                if preview.z < max(_WORTH_ALL, needed):
+                    if preview.z >= needed:
+                        continue
+                    break
             rounds = aside + size
             base_wants = [
                 TrialRequest(s, "base", rounds) for s in members if not stored[s].size and s.base.size < rounds
             ]
-            wants = [TrialRequest(s, "head", total) for s in members if s.head.size < (total := self._total(s, size))]
+            wants = self._lacking(members, size)
             if wants or (base_wants and step):
                 return replace(assessment, wants=wants + base_wants)
 
@@ -113,7 +139,7 @@ class SuiteTest:
             clear = [
                 comparison for comparison in worse if self._is_proof(comparison, size or self._sizes[0], any_graded)
             ]
-            promising = bool(clear) or any(self._is_promising(comparison, step) for comparison in worse)
+            promising = bool(clear) or any(self._is_promising(comparison, needed) for comparison in worse)
             if base_wants:  # so far the base has run only where the head looked bad, which is a biased sample
                 return replace(assessment, wants=base_wants if promising else [])
 
@@ -124,6 +150,9 @@ class SuiteTest:
                 if proof := next(
                     (comparison for comparison in later if self._is_proof(comparison, size, any_graded)), None
                 ):
+                    noise = 0 if base or proof.graded else _run_noise(references)
+                    if proof.total_drop < _BEYOND_RUN_NOISE * noise:
+                        break
                     assessment = replace(assessment, status=Status.REGRESSED, comparison=proof)
                     return self._blame(assessment, proof, references, trusted) if base else assessment
                 if (
@@ -157,6 +186,26 @@ class SuiteTest:
             if recovery.total_drop < 0.75 * assessment.comparison.total_drop:
                 break
         return assessment
+
+    def _lacking(self, scenarios: Iterable[ScenarioState], size: int) -> list[TrialRequest]:
+        """Asks for the trials that a stage which counts `size` of each scenario still needs."""
+        return [TrialRequest(s, "head", total) for s in scenarios if s.head.size < (total := self._total(s, size))]
+
+    def _preview(
+        self,
+        members: Sequence[ScenarioState],
+        leading: Sequence[ScenarioState],
+        stored: Mapping[ScenarioState, Samples],
+        size: int,
+        others: int,
+    ) -> SuiteComparison:
+        """Compares passes in `size` trials of the `leading` scenarios and `others` of the rest. It proves nothing."""
+        key = (size, others, tuple(members))
+        if key not in self._previews:
+            ahead = set(leading)
+            sides = [(s, stored[s], s.head.first(self._total(s, size if s in ahead else others))) for s in members]
+            self._previews[key] = compare_suite(sides, self._thresholds, graded=False, selected=True)
+        return self._previews[key]
 
     def _first_rate(self, scenario: ScenarioState) -> float:
         """Returns the scenario's pass rate in its planned trials."""
@@ -192,13 +241,12 @@ class SuiteTest:
             level = max(level, _RETEST_LEVEL)
         return self._thresholds.matters(comparison.total_drop) and comparison.z > 0.5 and comparison.p_value <= level
 
-    def _is_promising(self, comparison: SuiteComparison, step: int) -> bool:
+    def _is_promising(self, comparison: SuiteComparison, needed_z: float) -> bool:
         """Says whether the drop is broad, large and clear enough to pay for another stage."""
         # If only one scenario dropped, repeating that one is enough.
         broad = len(comparison.drops) == 1 or comparison.total_drop - max(comparison.drops) > EPSILON
         large = comparison.total_drop >= SMALLEST_DROP * len(comparison.drops)
-        needed = 0.5 if self._fell_before else self._go_on_above[min(step, len(self._go_on_above) - 1)]
-        return broad and large and comparison.z >= needed
+        return broad and large and comparison.z >= (0.5 if self._fell_before else needed_z)
 
     def _blame(
         self,
@@ -226,6 +274,21 @@ def _stored(scenario: ScenarioState, trusted_base: bool) -> Samples:
     the change is not blamed for that drop.
     """
     return (trusted_base and scenario.since_fall) or scenario.stored or scenario.earlier
+
+
+def _run_noise(references: Mapping[ScenarioState, Samples]) -> float:
+    """Estimates how far the total drop varies with the noise of whole runs. A level is itself only one run."""
+    later = [scenario.since_level for scenario in references]
+    return sqrt(2) * run_deviation(later) if any(later) else run_deviation(list(references.values()))
+
+
+def _most_telling(members: Sequence[ScenarioState], stored: Mapping[ScenarioState, Samples]) -> Sequence[ScenarioState]:
+    """Selects the scenarios that pass at least as often as the average pass's scenario does."""
+    if not members or any(s.graded or not stored[s] for s in members):
+        return members
+    rates = {s: stored[s].passes / stored[s].size for s in members}
+    usual = sum(rate**2 for rate in rates.values()) / sum(rates.values())
+    return [s for s in members if rates[s] >= usual - EPSILON]
 
 
 def _can_drop(scenario: ScenarioState, stored: Samples) -> bool:

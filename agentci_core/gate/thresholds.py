@@ -4,17 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from agentci_core.gate.evidence import EPSILON, pass_evidence, score_evidence, wipe_out_chance
-from agentci_core.gate.samples import ScenarioState, Values
+from agentci_core.gate.evidence import EPSILON, boschloo_p_value, collapse_chance, pass_evidence, score_evidence
+from agentci_core.gate.samples import ScenarioState, Values, mean
 from agentci_core.model.config import Policy
 from agentci_core.model.scenario import ANSWERED, PASS
 
 # Single scenarios get the smaller share of the level, since the evidence against one grows fast with every trial.
 SCENARIO_SHARE = 0.47
-# Part of that goes to one exact test, for a scenario that never passed in max_runs trials. It can prove 0 of 30 worse
-# than 4 of 5, which the sequential test cannot. A larger baseline does not need it.
-_WIPE_OUT_SHARE = 3 / 7
-_SMALL_BASELINE = 10
+# Part of that goes to one exact test at `max_runs`. It proves what the sequential test cannot, as 0 of 30 after 4 of 5.
+_EXACT_SHARE = 3 / 7
+RISE_SHARE = 0.02
+"""The share of the tests of cost and latency. The suite test gets what is left."""
+_WELCH_SHARE = 0.8
+"""Where Welch's test is configured, its share. The sequential test then serves only once the base has run."""
 _USUAL_BASELINE = 5
 _LARGEST_BASELINE = 50
 _SHORTEST_HORIZON = 10
@@ -62,10 +64,12 @@ class Thresholds:
     """The chance of a false alarm that the suite test is allowed."""
     set_aside: int = 0
     """How many of a scenario's first trials only raise suspicion. Proof rests on the trials that follow them."""
-    wipe_out_share: float = _WIPE_OUT_SHARE
-    """The share of a scenario's level that goes to the exact test for no pass at all."""
+    for_push: bool = False
+    """Whether the default branch is compared with its level. Paired trials must then prove a drop of the suite."""
+    focus: float | None = None
+    """As in `ScenarioState`, once these thresholds are adjusted to one."""
     _tests: dict[tuple[tuple[str, bool], ...], ScenarioTests] = field(default_factory=dict, init=False)
-    _adjusted: dict[tuple[int, bool], "Thresholds"] = field(default_factory=dict, init=False)
+    _adjusted: dict[tuple[int, float | None], "Thresholds"] = field(default_factory=dict, init=False)
 
     @classmethod
     def for_suite(cls, policy: Policy, size: int, *, live: bool = True) -> "Thresholds":
@@ -76,26 +80,23 @@ class Thresholds:
         """
         level = policy.baselines.significance_level
         set_aside = policy.num_runs if live and policy.max_runs >= 2 * policy.num_runs else 0
-        return cls(policy, level * SCENARIO_SHARE / size, level * (1 - SCENARIO_SHARE), set_aside)
+        return cls(policy, level * SCENARIO_SHARE / size, level * (1 - SCENARIO_SHARE - RISE_SHARE), set_aside)
 
     def planned(self, scenario: ScenarioState) -> int:
         """Returns how many trials the scenario gets whatever their results."""
         return scenario.first_trials or scenario.num_runs or self.policy.num_runs
 
     def of(self, scenario: ScenarioState) -> "Thresholds":
-        """Adjusts these thresholds to a scenario that has its own number of planned trials, or a large baseline."""
-        runs, large = self.planned(scenario), scenario.stored.size > _SMALL_BASELINE
-        if runs == self.policy.num_runs and not (large and self.set_aside):
+        """Adjusts these thresholds to a scenario that has its own number of planned trials, or a focus."""
+        runs, focus = key = self.planned(scenario), scenario.focus
+        if key == (self.policy.num_runs, self.focus):
             return self
-        if (runs, large) not in self._adjusted:
-            most = self.policy.max_runs if runs == self.policy.num_runs else max(self.policy.max_runs, 2 * runs)
-            self._adjusted[runs, large] = replace(
-                self,
-                policy=self.policy.model_copy(update={"num_runs": runs, "max_runs": most}),
-                set_aside=runs if self.set_aside else 0,
-                wipe_out_share=0 if large else self.wipe_out_share,
-            )
-        return self._adjusted[runs, large]
+        if key not in self._adjusted:
+            policy = self.policy
+            if runs != policy.num_runs:
+                policy = policy.model_copy(update={"num_runs": runs, "max_runs": max(policy.max_runs, 2 * runs)})
+            self._adjusted[key] = replace(self, policy=policy, set_aside=runs if self.set_aside else 0, focus=focus)
+        return self._adjusted[key]
 
     def matters(self, drop: float) -> bool:
         """Says whether a drop is at least `min_effect`."""
@@ -109,21 +110,43 @@ class Thresholds:
         """
         last, later = (horizon or self.policy.max_runs) - self.set_aside, now[self.set_aside :]
         if self.policy.baselines.statistical_test == "auto":
-            p_value = self.sequential_p_value(measure, before, now)
-            wiped_out = len(later) == last and measure.name == PASS and not any(later)
-            if wiped_out and self.wipe_out_share and len(before) <= _SMALL_BASELINE:
-                return min(p_value, wipe_out_chance(int(sum(before)), len(before), last) / self.wipe_out_share)
-            return p_value
+            return min(self.sequential_p_value(measure, before, now), self._exact_p_value(measure, before, later, last))
         from agentci_core.gate.welch import welch_p_value
 
         stages = {last, max(self.policy.num_runs, (last + 1) // 2)}
         best = min((welch_p_value(before, later[:size]) for size in stages if size <= len(later)), default=1.0)
-        return min(1.0, best * len(stages) / measure.share)
+        return min(1.0, best * len(stages) / measure.share / _WELCH_SHARE)
+
+    def proves(self, measure: TestedMeasure, before: Values, now: Values) -> bool:
+        """Says whether the configured test proves the drop."""
+        return self.p_value(measure, before, now) <= self.scenario_level or (
+            self.policy.baselines.statistical_test == "auto" and self.proves_at_last(measure, before, now)
+        )
+
+    def proves_at_last(self, measure: TestedMeasure, before: Values, now: Values) -> bool:
+        """Says whether the exact test proves the drop, with the level that it has from other scenarios."""
+        exact = self._exact_p_value(measure, before, now[self.set_aside :], self.policy.max_runs - self.set_aside)
+        return exact <= self.scenario_level * (self.focus or 1)
+
+    def has_collapsed(self, measure: TestedMeasure, before: Values, now: Values) -> bool:
+        """Says whether a scenario that never failed now fails so often that it must not pass for lack of proof."""
+        if measure.name != PASS or len(now) < self.policy.max_runs or not all(before) or 2 * sum(now) >= len(now):
+            return False
+        later = now[self.set_aside :]
+        return collapse_chance(len(before), int(sum(later)), len(later)) <= self.scenario_level
 
     def sequential_p_value(self, measure: TestedMeasure, before: Values, now: Values) -> float:
-        """Returns the p-value from the e-process alone, corrected for the measure's share."""
+        """Returns the p-value from the e-process alone, corrected for its share."""
         evidence = (score_evidence if measure.graded else pass_evidence)(before, now[self.set_aside :])
-        return 1 / max(1.0, evidence * measure.share * (1 - self.wipe_out_share))
+        other_test = _EXACT_SHARE if self.policy.baselines.statistical_test == "auto" else _WELCH_SHARE
+        return 1 / max(1.0, evidence * measure.share * (1 - other_test))
+
+    def _exact_p_value(self, measure: TestedMeasure, before: Values, later: Values, last: int) -> float:
+        """Returns the p-value of the exact test, corrected for its share. It is 1 where that test does not apply."""
+        if measure.name != PASS or len(later) != last or self.focus == 0 or mean(later) >= mean(before):
+            return 1.0
+        counts = int(sum(before)), len(before), int(sum(later)), last
+        return min(1.0, boschloo_p_value(*counts, selected=self.focus is not None) / _EXACT_SHARE)
 
     def tests(self, scores: Mapping[str, bool]) -> ScenarioTests:
         """Returns what is tested in a scenario with these scores, and how large a baseline that needs."""

@@ -16,7 +16,7 @@ from agentci_core.llm.endpoint import Endpoint
 from agentci_core.llm.errors import ModelError, TooLargeForAccount, WrongRequest
 from agentci_core.llm.failures import Failure, Kind, Response, diagnose, garbled
 from agentci_core.llm.ledger import Ledger, Role
-from agentci_core.llm.prices import cost_of, price_example
+from agentci_core.llm.prices import cache_saving, cost_of, price_example
 from agentci_core.llm.replies import ChatReply, EmbeddingReply, ErrorReply, ProviderReply
 from agentci_core.llm.retry_policy import ATTEMPTS, COUNTED_AS_ATTEMPT
 from agentci_core.runtime.replies.usage import Tokens, read_usage
@@ -47,6 +47,7 @@ class MeasuredReply(Generic[R]):
     output_tokens: int
     cost_usd: float | None
     latency_ms: float
+    cache_saving_usd: float = 0
 
 
 class Client:
@@ -196,7 +197,8 @@ class Client:
             self._ledger.note(f"{endpoint.name} reports no token counts, so they are estimated from the text.")
         cost = cost_of(tokens, endpoint.rates, reply.service_tier if isinstance(reply.service_tier, str) else None)
         self._ledger.add_call(endpoint.name, role, tokens, cost)
-        return MeasuredReply(reply, tokens.input_tokens or 0, tokens.output_tokens or 0, cost, latency_ms)
+        saving = cache_saving(tokens, endpoint.rates)
+        return MeasuredReply(reply, tokens.input_tokens or 0, tokens.output_tokens or 0, cost, latency_ms, saving)
 
     def _most_usd(self, body: dict[str, Any]) -> float:
         """Returns the most that the request can cost, given that no token is shorter than a byte."""

@@ -34,6 +34,7 @@ class Completion(NamedTuple):
     cost_usd: float | None
     latency_ms: float
     """The time of the request that was answered, without any wait for its turn."""
+    cache_saving_usd: float = 0
 
 
 class Models:
@@ -110,7 +111,8 @@ class Models:
         done = await client.chat([dict(message) for message in messages], role, temperature)
         message = done.reply.choices[0].message
         calls = [_tool_call(call.function) for call in message.tool_calls or ()]
-        return Completion(message.text, calls, done.input_tokens, done.output_tokens, done.cost_usd, done.latency_ms)
+        figures = done.input_tokens, done.output_tokens, done.cost_usd, done.latency_ms, done.cache_saving_usd
+        return Completion(message.text, calls, *figures)
 
     async def embed(self, model: ModelRef, texts: Sequence[str]) -> list[list[float]]:
         """Returns a vector for each text, from the cache where possible."""

@@ -114,6 +114,16 @@ def cost_of(tokens: Tokens, rates: Rates | None, service_tier: str | None = None
     return rates.cost(tokens, service_tier) if rates else None
 
 
+def cache_saving(tokens: Tokens, rates: Rates | None, service_tier: str | None = None) -> float:
+    """Returns how much more the call would have cost with no prompt cache, or 0 if that is unknown."""
+    if not (rates and (tokens.cache_read_tokens or tokens.cache_write_tokens)):
+        return 0
+    plain = tokens._replace(
+        cache_read_tokens=0, cache_write_tokens=0, cache_write_1h_tokens=0, cache_write_12h_tokens=0
+    )
+    return (rates.cost(plain, service_tier) or 0) - (rates.cost(tokens, service_tier) or 0)
+
+
 def price_example(model: str) -> str:
     """Returns the advice for a model whose price is unknown."""
     return f'Add it to the config, in dollars for a million tokens: `prices: {{"{model}": {{input: 1, output: 4}}}}`.'

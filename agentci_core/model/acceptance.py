@@ -86,6 +86,8 @@ class Blocked(CommentRecord):
     """Each scenario's fingerprint, by which it is found again if its id changes."""
     fall: bool = False
     """Whether the suite as a whole regressed."""
+    categories: list[str] = Field(default_factory=empty_list)
+    """The categories that did."""
 
     def after(self, earlier: "Blocked | None") -> "Blocked":
         """Adds what an earlier record holds. The newest scenarios come first, and only `MOST_RETESTED` are kept."""
@@ -94,7 +96,9 @@ class Blocked(CommentRecord):
         known = (earlier.fingerprints if earlier else {}) | self.fingerprints
         fingerprints = {name: known[name] for name in scenarios if name in known}
         fall = self.fall or bool(earlier and earlier.fall)
-        return self.model_copy(update={"scenarios": scenarios, "fingerprints": fingerprints, "fall": fall})
+        categories = list(dict.fromkeys([*self.categories, *(earlier.categories if earlier else ())]))[:MOST_RETESTED]
+        update = {"scenarios": scenarios, "fingerprints": fingerprints, "fall": fall, "categories": categories}
+        return self.model_copy(update=update)
 
     def under_ids(self, ids: Mapping[str, str]) -> "Blocked":
         """Adds each renamed scenario under its new id. `ids` maps fingerprints to today's ids."""

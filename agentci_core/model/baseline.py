@@ -46,6 +46,9 @@ class Pool(Record):
     latency_ms: FiniteFloat = 0
     cost_usd: FiniteFloat | None = None
     """The mean cost of a trial, agent and judges together, where it is known."""
+    costs: list[FiniteFloat] = Field(default_factory=empty_list)
+    latencies: list[FiniteFloat] = Field(default_factory=empty_list)
+    """With `costs`, the agent's own figures in the newest five trials that answered. Costs are at uncached prices."""
 
     def without_sample(self) -> "Pool":
         """Gives a copy with only its figures."""

@@ -205,6 +205,15 @@ class Limits(Settings):
     """The highest 95th percentile of latency, in milliseconds."""
     cost_per_trial_usd: PositiveFloat | None = None
     """The highest mean cost of a trial, in US dollars."""
+    cost_ratio: float | None = Field(3, gt=1)
+    """The multiple of the baseline's cost, at uncached prices, from which a change blocks. `null` never blocks."""
+    latency_ratio: float | None = Field(3, gt=1)
+    """The same for latency. A trial must also take a second more on average, and the base commit must confirm it."""
+
+    @property
+    def ceilings(self) -> dict[str, float]:
+        """The limits that are set and need no baseline."""
+        return {key: limit for key, limit in self if limit is not None and not key.endswith("_ratio")}
 
 
 class Triggers(Settings):

@@ -47,6 +47,8 @@ class Answer(Record):
     status_code: int | None = None
     latency_ms: FiniteFloat = 0
     cost_usd: float | None = None
+    cache_saving_usd: float = Field(0, exclude_if=operator.not_)
+    """What the provider's prompt cache took off that. It is negative if writing to the cache cost more."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     model_calls: int | None = None
@@ -71,6 +73,11 @@ class Answer(Record):
     def paid_usd(self) -> float:
         """The known cost of the calls that went to a provider."""
         return max(0, (self.cost_usd or 0) - self.replayed_cost_usd)
+
+    @property
+    def uncached_usd(self) -> float | None:
+        """The cost without a prompt cache, which does not depend on whether that was warm."""
+        return None if self.cost_usd is None else self.cost_usd + self.cache_saving_usd
 
     @property
     def tool_names(self) -> list[str] | None:

@@ -79,6 +79,15 @@ class Finding(Record):
     accepted: list[Accepted] = Field(default_factory=empty_list)
 
 
+class CategoryFinding(Record):
+    """A category whose own drop is proved. Its figures are pass rates, or graded scores if those dropped."""
+
+    before: float
+    now: float
+    graded: bool = False
+    p_value: float
+
+
 class SuiteFinding(Record):
     """The gate's conclusion on the suite as a whole. Changes are head minus baseline, from -1 to 1."""
 
@@ -102,6 +111,16 @@ class SuiteFinding(Record):
     latency_p50_ms: FiniteFloat | None = None
     latency_p95_ms: FiniteFloat | None = None
     cost_per_trial_usd: float | None = None
+    cost_ratio: FiniteFloat | None = None
+    latency_ratio: FiniteFloat | None = None
+    """With `cost_ratio`, the suite's total over the baseline's."""
+    rises: list[str] = Field(default_factory=empty_list)
+    """Which of those two are proved to be at least 1.25."""
+    over_ratios: list[str] = Field(default_factory=empty_list)
+    """Which of them are confirmed to be over their limits."""
+    categories: dict[str, CategoryFinding] = Field(default_factory=dict)
+    only_categories: bool = False
+    """Whether `regressed` rests on `categories` alone."""
     excused: list[str] = Field(default_factory=empty_list)
     """Set if so much was excused that the run checked too little: the scenarios in question."""
     unconfirmed: bool = False

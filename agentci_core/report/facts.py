@@ -11,6 +11,8 @@ from agentci_core.support.text import one_line
 from agentci_core.support.units import at_commit, count, dollars, duration, p_value, percent, points
 
 Fact = tuple[str, str]
+_TIMED_FROM_MS = 250
+"""Below this, a ratio of latencies says more about the machine than about the agent."""
 SUBSTITUTE_JUDGES = {"screen": "the screening model", "fallback": "a fallback judge"}
 
 
@@ -47,6 +49,10 @@ def _statistics(overall: SuiteFinding) -> Iterator[Fact]:
     latencies = {"p50": overall.latency_p50_ms, "p95": overall.latency_p95_ms}
     if known := [f"{name} {duration(ms / 1000)}" for name, ms in latencies.items() if ms is not None]:
         yield "Latency", ", ".join(known)
+    is_slow = (overall.latency_p50_ms or 0) >= _TIMED_FROM_MS
+    ratios = {"cost": overall.cost_ratio, "latency": overall.latency_ratio if is_slow else None}
+    if known := [f"{name} × {ratio:,.2f}" for name, ratio in ratios.items() if ratio is not None]:
+        yield "Ratios", f"{', '.join(known)} of the baseline's"
 
 
 def _judging(run: Run) -> Iterator[Fact]:

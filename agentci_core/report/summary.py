@@ -34,15 +34,21 @@ def headline(run: Run) -> str:
         problems.append("the suite is over a limit")
     elif whole is Status.UNSCORED and run.overall.excused:
         problems.append(f"too many failures were excused ({count(len(run.overall.excused), 'scenario')})")
+    elif whole is Status.REGRESSED and run.overall.categories:
+        names = listed([one_line(name, 60) for name in run.overall.categories], _NAMES)
+        problems.append(f"{'the category' if len(run.overall.categories) == 1 else 'the categories'} {names} regressed")
+        problems += [] if run.overall.only_categories else ["and so did the suite"]
     elif whole in _WHOLE_SUITE and not with_status(run, whole):
         problems.append(f"the suite as a whole {_WHOLE_SUITE[whole]}")
     verdict = {Verdict.PASS: "passed", Verdict.FAIL: "failed", Verdict.ERROR: "incomplete"}[run.verdict]
     lead = f"Comparison {verdict}" if run.kind == "compare" else verdict.capitalize()
+    rises = [f"{getattr(run.overall, key):,.1f} times the {key.removesuffix('_ratio')}" for key in run.overall.rises]
+    ending = f", at {' and '.join(rises)}" if rises else ""
     if not problems:
-        return f"{lead}: {tally(run)}"
+        return f"{lead}: {tally(run)}{ending}"
     if run.verdict is Verdict.PASS and run.policy.get("fail_on") == "never":
         lead += " only because fail_on is never"
-    return f"{lead}: {', '.join(problems)}"
+    return f"{lead}: {', '.join(problems)}{ending}"
 
 
 def _recording_headline(run: Run) -> str:
@@ -112,7 +118,8 @@ def suite_finding(run: Run) -> str | None:
     if overall.status is Status.PASSED:
         return None
     label = "over a limit" if overall.status is Status.FAILED else LABELS[overall.status]
-    return one_line(f"Whole suite {label}: {overall.reason}".removesuffix(": "), 600)
+    part = "Part of the suite" if overall.only_categories else "Whole suite"
+    return one_line(f"{part} {label}: {overall.reason}".removesuffix(": "), 600)
 
 
 def not_evaluated(run: Run) -> list[str]:

@@ -14,6 +14,7 @@ from tests.authoring.generate.test_command import POLICY, inventive
 from tests.authoring.traces.exports import OPENAI, model, span, two_calls
 from tests.docs.examples import covers
 from tests.docs.shell import run, typed
+from tests.engine.replay.conftest import Shop
 from tests.helpers.fake_model import Reply
 from tests.helpers.loading import SCENARIO
 from tests.helpers.parts import ROOT
@@ -111,6 +112,16 @@ def test_getting_started(project, fake_model, commands, found, editor):
 
     found.assert_in(run(project, commands.text))
     editor.assert_in((project.root / "evals/starter.yml").read_text())
+
+
+@covers("replay.md", shown="A request differs")
+def test_what_the_model_saw_differently(project, fake_model, shown):
+    shop = Shop(project, fake_model).set_up()
+    project.commit()
+    shop.record()
+    shop.edit("You help", "You serve")
+
+    shown.assert_in(run(project, "agentci eval --against main"))
 
 
 @covers("action.md", comment="/agentci accept")

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from agentci_core.gate.evidence import pass_evidence, score_evidence, wipe_out_chance
-from agentci_core.gate.permutation import PermutationTest, StratumShape
+from agentci_core.gate.evidence import boschloo_p_value, collapse_chance, pass_evidence, score_evidence
+from agentci_core.gate.permutation import permutation_p_value
 from agentci_core.gate.scenario_finding import cohens_d
-from agentci_core.gate.suite_comparison import OldAndNew, SuiteComparison
+from agentci_core.gate.suite_comparison import OldAndNew, StratumShape, SuiteComparison
 from agentci_core.gate.suite_finding import pass_k
 from agentci_core.gate.welch import welch_p_value
 
@@ -54,12 +54,31 @@ def test_looking_after_every_trial_keeps_the_level_at_any_pass_rate(baseline, le
     assert crossed.max() > 0 or (baseline, level) == (1, 0.004)
 
 
-@pytest.mark.parametrize(("passes", "before"), [(5, 5), (4, 5), (3, 5), (7, 10)])
-def test_the_chance_of_a_wipe_out_is_a_close_upper_bound(passes, before):
-    rates = np.linspace(0, 1, 2001)
-    worst = (stats.binom.sf(passes - 1, before, rates) * stats.binom.pmf(0, 30, rates)).max()
+@pytest.mark.parametrize(
+    ("old", "before", "new", "now"), [(5, 5, 6, 29), (4, 5, 0, 29), (20, 20, 15, 29), (7, 10, 2, 9)]
+)
+def test_the_exact_test_is_boschloos(old, before, new, now):
+    table = [[new, old], [now - new, before - old]]
 
-    assert worst <= wipe_out_chance(passes, before, 30) <= 1.05 * worst
+    assert boschloo_p_value(old, before, new, now) == pytest.approx(
+        stats.boschloo_exact(table, "less").pvalue, rel=0.01
+    )
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.3, 0.6, 0.9])
+def test_the_exact_test_keeps_its_level_among_pools_that_hold_a_pass(rate):
+    results = [(old, new) for old in range(1, 6) for new in range(30) if new * 5 < old * 29]
+    rejected = [(old, new) for old, new in results if boschloo_p_value(old, 5, new, 29, selected=True) <= 0.004]
+
+    size = sum(stats.binom.pmf(old, 5, rate) * stats.binom.pmf(new, 29, rate) for old, new in rejected)
+    assert 0 < size / stats.binom.sf(0, 5, rate) <= 0.004
+
+
+def test_the_chance_of_a_collapse_is_the_worst_over_all_rates():
+    rates = np.linspace(0, 1, 2001)
+
+    worst = (rates**5 * (1 - rates) * stats.binom.cdf(6, 29, rates)).max()
+    assert collapse_chance(5, 6, 29) == pytest.approx(worst, rel=0.01)
 
 
 @pytest.mark.parametrize(("before", "now"), [(1, 4), (3, 3), (5, 4), (6, 2)])
@@ -111,7 +130,7 @@ def test_the_suite_test_of_one_scenario_is_fishers():
 def test_the_suite_test_of_many_alike_scenarios_is_binomial():
     strata = [(StratumShape((0, 1, 1, 1, 1, 1), 1, False), int(at >= 900)) for at in range(5000)]
 
-    assert PermutationTest(strata).p_value() == pytest.approx(stats.binom.sf(899, 5000, 1 / 6))
+    assert permutation_p_value(strata) == pytest.approx(stats.binom.sf(899, 5000, 1 / 6))
 
 
 @quick
@@ -120,8 +139,8 @@ def test_the_stratified_p_value_counts_every_relabelling(strata):
     seen = sum(sum(marks[-2:]) for marks in strata)
     sums = [sum(map(sum, pick)) for pick in product(*(combinations(marks, 2) for marks in strata))]
 
-    test = PermutationTest((StratumShape(tuple(sorted(marks)), 2, False), sum(marks[-2:])) for marks in strata)
-    assert test.p_value() == pytest.approx(np.mean(np.array(sums) <= seen))
+    shapes = [(StratumShape(tuple(sorted(marks)), 2, False), sum(marks[-2:])) for marks in strata]
+    assert permutation_p_value(shapes) == pytest.approx(np.mean(np.array(sums) <= seen))
 
 
 @pytest.mark.parametrize("rates", [(0.1, 0.3), (0.5, 0.5), (0.9, 0.2)])

@@ -17,16 +17,19 @@ WELCH = {"statistical_test": "welch_t_test"}
     ("stored", "head", "status", "verdict", "trials"),
     [
         ([1] * 5, [1], "passed", "pass", 1),
-        ([1] * 5, [0, 1], "passed", "pass", 3),
+        ([1] * 5, [0, 1], "passed", "pass", 4),
         ([1] * 5, [0], "regressed", "fail", 11),
         ([1] * 5, [CRASH], "regressed", "fail", 11),
-        ([1] * 5, [0, 1, 0], "suspect", "pass", 3),
+        ([1] * 5, [0, 1] * 15, "suspect", "pass", 4),
+        ([1] * 5, [0, 0, 0, 0, 1] * 6, "regressed", "fail", 30),
+        ([1] * 20, [0, 1] * 15, "regressed", "fail", 30),
         ([1] * 5, [DOWN], "unscored", "error", 1),
         ([1] * 5, [0, DOWN, 1], "unscored", "error", 2),
         ([0] * 5, [0], "known_failing", "pass", 1),
         ([1, 0, 1, 0, 0], [0], "known_failing", "pass", 1),
         ([1, 1, 1, 1, 0], [0], "regressed", "fail", 30),
-        ([1, 1, 1, 1, 0], [0] * 29 + [1], "suspect", "pass", 30),
+        ([1, 1, 1, 1, 0], [0] * 29 + [1], "regressed", "fail", 30),
+        ([1, 1, 1, 1, 0], [0] * 26 + [1], "suspect", "pass", 30),
         ([1, 0, 1, 0, 0], [CRASH], "regressed", "fail", 21),
         ([CRASH] * 5, [CRASH], "known_failing", "pass", 1),
         ([0] * 5, [1], "improved", "pass", 1),
@@ -72,11 +75,21 @@ def test_baselines_grow_only_in_very_large_suites():
 
 
 def test_a_break_that_the_baseline_is_too_thin_to_prove_is_unscored_with_the_fix():
-    played = Played(Script([1] * 5, [0]), *steady(6000))
+    played = Played(Script([1], [0]), *steady(19))
 
     assert (played.verdict, played.first.status) == ("error", "unscored")
-    assert "passed 5 of 5 before, 0 of 30 now; the baseline has too few trials" in played.first.reason
-    assert "`baselines.min_samples` at least 6" in played.first.reason
+    assert "passed 1 of 1 before, 0 of 30 now; the baseline has too few trials" in played.first.reason
+    assert "`baselines.min_samples` at least 3" in played.first.reason
+
+
+@pytest.mark.parametrize(("base", "status"), [(None, "unscored"), ([1], "regressed")])
+def test_a_scenario_that_never_failed_and_now_mostly_does_is_not_green(base, status):
+    flaky = [Script([1, 0, 0, 0, 1], [0, 1] * 20, base and [0, 1] * 20) for _ in range(9)]
+
+    played = Played(Script([1] * 5, [0, 0, 0, 0, 1] * 14, base), *flaky, *steady(10))
+
+    assert played.first.status == status
+    assert ("Add `--against REF`" in played.first.reason) == (status == "unscored")
 
 
 def test_max_runs_caps_the_trials_and_is_named_when_that_is_too_few():
@@ -212,7 +225,7 @@ def test_a_broken_check_is_red_even_while_the_judge_is_down():
         ([], [(0, 0)], [(0, 1)], "regressed"),
         ([1], [0], [1], "regressed"),
         ([1, 1, 1, 1, 0], [0], [1], "regressed"),
-        ([1] * 5, [0, 0, 0, 0, 1] * 6, [1], "regressed"),
+        ([1] * 5, [0, 0, 0, 0, 1] * 14, [1], "regressed"),
     ],
 )
 def test_what_the_base_commit_shows_today(stored, head, base, status):

@@ -146,7 +146,7 @@ def test_the_commands_conclude_the_same_from_the_spool(tmp_path, monkeypatch):
             project.run("eval", "--shard", f"{number}/2", "-o", f"{number}.json")
         commands = ["eval --against HEAD", "merge 1.json 2.json", "compare recorded.json last", "baseline show"]
         found = [json.loads(project.run(*command.split(), "-f", "json").stdout)["scenarios"] for command in commands]
-        return re.sub(r'"(latency_ms|commit)": [^,]+', "", json.dumps(found))
+        return re.sub(r'"(latency_ms|commit|sampled_at)": [^,]+|"latencies": [^]]+', "", json.dumps(found))
 
     in_memory = conclusions("in memory")
     program = tmp_path / "agentci"

@@ -29,7 +29,11 @@ class Cell:
     """The new rate of one scenario that always passed."""
     reliable_from: float = 1
     """That scenario's old rate."""
+    category_falls_to: float | None = None
+    """The new rate of the first category's scenarios, which always passed."""
     scores_lower: float = 0
+    touched: float = 1
+    """The share of the scenarios whose requests change. Replay settles the others."""
     size: int | None = None
     """Each pull request draws a suite of this many of the agent's scenarios."""
     baseline_trials: int = 5
@@ -91,6 +95,8 @@ def _blocked(decision: Decision) -> Blocked:
 async def _one(cell: Cell, random: Random) -> Rates:
     agent = cell.agent.drawn(cell.size, random) if cell.size else cell.agent
     head, broken = agent.lower_by(cell.points_lower) if cell.points_lower else agent, None
+    if cell.category_falls_to is not None:
+        agent, head = agent.with_first_category_at(1), head.with_first_category_at(cell.category_falls_to)
     if cell.scores_lower and agent.scores:
         head = replace(head, scores=[[max(0, score - cell.scores_lower) for score in each] for each in agent.scores])
     if cell.reliable_falls_to is not None:
@@ -106,7 +112,11 @@ async def _one(cell: Cell, random: Random) -> Rates:
     if cell.merged:
         stored, push_runs = await simulator.push(head, stored, random, cell.policy)
     base = {"none": None, "unchanged": agent, "as the head": head}[cell.base]
-    run = partial(simulator.pull_request, stored=stored, random=random, policy=cell.policy, base=base)
+    others = [at for at in range(len(agent)) if at != broken]
+    replayed = random.sample(others, round((1 - cell.touched) * len(agent)))
+    run = partial(
+        simulator.pull_request, stored=stored, random=random, policy=cell.policy, base=base, replayed=replayed
+    )
     outcome = await run(head, cached=stored if cell.cache_on else (), bad_rounds=cell.bad_rounds)
     if cell.run_again != "no":
         if outcome.decision.verdict is not Verdict.FAIL:
@@ -122,7 +132,9 @@ async def _one(cell: Cell, random: Random) -> Rates:
         not_green=decision.verdict is not Verdict.PASS and not nothing_could_fall,
         nothing_could_fall=nothing_could_fall,
         red=decision.verdict is Verdict.FAIL,
-        named=broken is not None and decision.findings[broken].status is Status.REGRESSED,
+        named=decision.findings[broken].status is Status.REGRESSED
+        if broken is not None
+        else agent.category(0) in decision.overall.categories,
         runs=outcome.runs,
         push_runs=push_runs,
         detectable_drop=decision.overall.detectable_drop or 0,

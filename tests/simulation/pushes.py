@@ -2,17 +2,16 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from random import Random
 
 from agentci_core.gate.accepted_level import BELOW, LevelOutcome, PriorState
 from agentci_core.gate.pooling import PoolPlanner
-from agentci_core.gate.samples import Samples, ScenarioState, Values
+from agentci_core.gate.samples import ScenarioState, Values
 from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.config import Policy
-from tests.simulation.simulator import CHECK, Agent, baseline, play, trial
+from tests.simulation.simulator import CHECK, FIRST_RECORDING, FULL_POOL, Agent, baseline, play, pool
 
-POOL = 5
 PUSHES = 10
 
 
@@ -34,21 +33,18 @@ class History:
     runs: list[float] = field(default_factory=list)
 
 
-def _samples(values: Values) -> Samples:
-    return Samples.of_trials([trial("", "head", value) for value in values], [CHECK])
-
-
 async def _push(tracks: Sequence[Track], head: Agent, random: Random, history: History, *, run_base: bool) -> None:
-    standings = {
-        ScenarioState(str(at), {CHECK: False}, _samples(t.level)): PriorState(
-            POOL - 1, _samples(t.later), t.below, t.with_suite
-        )
-        for at, t in enumerate(tracks)
-    }
+    number, standings = len(history.red), {}
+    for at, track in enumerate(tracks):
+        scenario = ScenarioState(str(at), {CHECK: head.scores is not None}, pool(track.level, ()), head.category(at))
+        later = pool(track.later, tuple(range(number - len(track.later), number)))
+        staying = min(FULL_POOL - 1, len(track.level) + len(track.later))
+        standings[scenario] = PriorState(staying, later, track.below, track.with_suite)
     pooling = PoolPlanner(standings, Policy())
     if run_base:
         pooling.check.bases |= dict.fromkeys(standings, BaseUse.ON_DOUBT)
-    trials = await play(pooling, {"head": head, "base": Agent([track.rate for track in tracks])}, random)
+    level, day = replace(head, rates=[track.rate for track in tracks]), random.getrandbits(32)
+    trials = await play(pooling, {"head": head.today(Random(day)), "base": level.today(Random(day))}, random)
     for track, rate, (scenario, span) in zip(tracks, head.rates, pooling.joining.items(), strict=True):
         outcome, new = pooling.outcome(scenario), scenario.head.measures[CHECK][span.start : span.stop]
         track.below, track.with_suite = outcome in BELOW, pooling.is_below_with_suite(scenario)
@@ -61,16 +57,23 @@ async def _push(tracks: Sequence[Track], head: Agent, random: Random, history: H
 
 
 def simulate(
-    agent: Agent, at_push: Callable[[int], Agent], histories: int, *, run_base: bool, lucky: bool = False
+    agent: Agent,
+    at_push: Callable[[int], Agent],
+    histories: int,
+    *,
+    run_base: bool,
+    lucky: bool = False,
+    pushes: int = PUSHES,
+    seed: int = 0,
 ) -> list[History]:
     """`at_push` gives the agent of each push, counted from 1. With `lucky`, the first recording passed every trial."""
 
     async def one(random: Random) -> History:
-        first = [(1.0,) * POOL if lucky else samples.measures[CHECK] for samples in baseline(agent, random, POOL)]
+        first = [(1.0,) * FIRST_RECORDING if lucky else samples.measures[CHECK] for samples in baseline(agent, random)]
         tracks, history = list(map(Track, first, agent.rates)), History()
-        for number in range(1, PUSHES + 1):
+        for number in range(1, pushes + 1):
             await _push(tracks, at_push(number), random, history, run_base=run_base)
         return history
 
-    random = Random(0)
+    random = Random(seed)
     return [asyncio.run(one(random)) for _ in range(histories)]

@@ -1,8 +1,8 @@
 """Simulated agents, put through the product's own gate and loop."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from random import Random
 
 from agentci_core.engine.rounds import Attempt, Planner, Trials, run_rounds
@@ -10,15 +10,18 @@ from agentci_core.gate.accepted_level import BELOW, PriorState
 from agentci_core.gate.decision import Decision, decide
 from agentci_core.gate.planner import Gate
 from agentci_core.gate.pooling import PoolPlanner
-from agentci_core.gate.samples import NO_SAMPLES, Samples, ScenarioState
+from agentci_core.gate.samples import NO_SAMPLES, Samples, ScenarioState, Values
 from agentci_core.gate.scenario_rules import BaseUse
 from agentci_core.model.acceptance import Blocked
 from agentci_core.model.config import Policy
+from agentci_core.model.scenario import ANSWERED, PASS
 from agentci_core.model.trial import Answer, Score, Side, Trial
 from agentci_core.scoring.scorer import make_trial
 
 CHECK = "check"
 THRESHOLD = 0.85
+FIRST_RECORDING = 5
+FULL_POOL = 20
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,17 @@ class Agent:
     """None for a pass/fail check."""
     mood: float = 0
     """Each run scales all rates by a factor drawn from 1 - mood to 1: noise that hits a whole run at once."""
+    category_size: int = 0
+    """If set, the scenarios fall into categories of this size, in their order."""
 
     def __len__(self) -> int:
         return len(self.rates)
+
+    def category(self, scenario: int) -> str:
+        return f"category {scenario // self.category_size}" if self.category_size else ""
+
+    def with_first_category_at(self, rate: float) -> "Agent":
+        return replace(self, rates=[*[rate] * self.category_size, *self.rates[self.category_size :]])
 
     def scaled(self, factor: float) -> "Agent":
         return replace(self, rates=[rate * factor for rate in self.rates])
@@ -54,7 +65,9 @@ class Agent:
         return replace(self, rates=[0.1 + 0.8 * rate for rate in self.rates])
 
     def a_reliable_scenario(self, random: Random) -> int:
-        return random.choice([at for at, rate in enumerate(self.rates) if rate == 1])
+        """One of those with the highest rate. That is 1 in all but the smallest suites."""
+        best = max(self.rates)
+        return random.choice([at for at, rate in enumerate(self.rates) if rate == best])
 
     def today(self, random: Random) -> "Agent":
         return self.scaled(1 - random.uniform(0, self.mood)) if self.mood else self
@@ -76,16 +89,25 @@ def _samples(values: tuple[float, ...]) -> Samples:
     return Samples.of_trials([trial("", "head", value) for value in values], [CHECK])
 
 
-def baseline(agent: Agent, random: Random, trials: int = 5) -> list[Samples]:
-    agent = agent.today(random)
-    return [_samples(tuple([agent.score(at, random) for _ in range(trials)])) for at in range(len(agent))]
+def baseline(agent: Agent, random: Random, trials: int = FIRST_RECORDING) -> list[Samples]:
+    """A first recording's trials are all of one run. In a larger pool, each trial is of a run of its own."""
+    first = trials <= FIRST_RECORDING
+    days = [agent.today(random)] * trials if first else [agent.today(random) for _ in range(trials)]
+    runs = (0,) * trials if first else tuple(range(trials))
+    return [pool(tuple([day.score(at, random) for day in days]), runs) for at in range(len(agent))]
+
+
+@lru_cache(maxsize=4096)
+def pool(values: Values, runs: tuple[int, ...]) -> Samples:
+    passes = tuple([float(value >= THRESHOLD) for value in values])
+    return Samples({PASS: passes, ANSWERED: (1.0,) * len(values), CHECK: values}, values, runs=runs)
 
 
 def subjects(agent: Agent, stored: Sequence[Samples] | None) -> list[ScenarioState]:
     measures = {CHECK: agent.scores is not None}
     pools = stored or [NO_SAMPLES] * len(agent)
     return [
-        ScenarioState(str(at), measures, pool, passes_at_level=2 * pool.passes > pool.size)
+        ScenarioState(str(at), measures, pool, agent.category(at), passes_at_level=2 * pool.passes > pool.size)
         for at, pool in enumerate(pools)
     ]
 
@@ -140,9 +162,13 @@ async def pull_request(
     cached: Sequence[Samples] = (),
     bad_rounds: int = 0,
     blocked: Blocked | None = None,
+    replayed: Collection[int] = (),
 ) -> Outcome:
     """`cached` are judgements that the cache holds, which trials of the same index get again."""
-    gate = Gate(subjects(head, stored), policy, BaseUse.ON_DOUBT if base else BaseUse.NEVER, blocked=blocked)
+    scenarios = subjects(head, stored)
+    for at in replayed:
+        scenarios[at].replayed = True
+    gate = Gate(scenarios, policy, BaseUse.ON_DOUBT if base else BaseUse.NEVER, blocked=blocked)
     same_day = random.getrandbits(32)
     sides: dict[Side, Agent] = {"head": head.today(Random(same_day)), "base": (base or head).today(Random(same_day))}
     trials = await play(gate, sides, random, cached, bad_rounds)

@@ -10,6 +10,7 @@ import psutil
 
 from tests.helpers.dashboard import Dashboard
 from tests.helpers.parts import ROOT
+from tests.helpers.project import Project
 
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 DEMO = ("--config", "demo/.agentci.yml")
@@ -27,6 +28,7 @@ def check_installation(agentci, project, fake_model, minio):
     assert run("--version") == f"agentci, version {VERSION}\n"
     assert "import" in run("--help")
     assert "blocked the harmful one" in run("demo", "--keep", "demo")
+    Project(project.root / "demo").commit()
 
     store = ("--set", f"baselines={{store: 's3://{minio.new_bucket()}/runs', use_latest: true}}")
     safety = ("--scenarios", "builtin:safety")

@@ -27,7 +27,9 @@ def test_a_scenario_that_is_healthy_again_beside_the_base_is_not_blamed():
     played = Played(Script(GOOD, [0] * 11 + [1], [1]), *steady(19))
 
     assert (played.verdict, played.first.status) == ("pass", "suspect")
-    assert "passed 5 of 5 before, 5 of 16 now; later it did as well as the base commit" in played.first.reason
+    assert (
+        "passed 5 of 5 before, 5 of 16 now; later it was not clearly worse than the base commit" in played.first.reason
+    )
 
 
 def test_head_and_base_are_confirmed_in_one_round():
@@ -134,7 +136,7 @@ def test_an_unproven_base_sharpens_the_comparison_and_excuses_nothing():
     def status(*script):
         return Played(Script(*script), *steady(19), use=BaseUse.UNPROVEN).first.status
 
-    assert status(GOOD, [0, 0, 0, 0, 1] * 6, [1]) == "regressed"
+    assert status(GOOD, [0, 0, 0, 0, 1] * 14, [1]) == "regressed"
     assert status(GOOD, [0], [0]) == "regressed"
     assert status([], [0], [0]) == "failed"
 

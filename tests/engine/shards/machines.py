@@ -96,7 +96,7 @@ def conclusions(run):
 
     def timeless(value):
         if isinstance(value, dict):
-            return {key: timeless(each) for key, each in value.items() if not key.startswith("latency")}
+            return {key: timeless(each) for key, each in value.items() if not key.startswith(("latenc", "sampled_at"))}
         return list(map(timeless, value)) if isinstance(value, list) else value
 
     return timeless({key: value for key, value in run.items() if key not in ("run_id", "started_at", "duration_s")})
