@@ -30,7 +30,7 @@ class Conversation:
     scenario_id: str | None = None
     """The scenario that this is a trial of, so that a repeat can be given a process that has not run it."""
     interceptor: Interceptor | None = None
-    """Gets its model calls, if the agent was opened with `intercept`."""
+    """Gets its model calls, if the agent was opened with an `interceptor`."""
     calls: "TurnCalls | None" = None
     """What became of the running turn's requests, if the agent's processes ask before each."""
     mocks: list[dict[str, Any]] | None = None

@@ -139,6 +139,7 @@ class LiveCall:
             self._payer.spend(usd)
         else:  # no trial will be charged for it
             self._spending.ledger.add_lost_call(usd)
+            self._spending.ledger.agent_calls += not self._payer
         if self._turn:
             self._turn.live.remove(self)
             complete = self.complete and was_served and not self._is_cut
@@ -156,8 +157,11 @@ def _tell(turn: TurnCalls, call: ModelCall, reply: RawReply | None) -> None:
 class ProgramCalls:
     """Decides on the requests of one program that AgentCI has started, and of the processes below it."""
 
-    def __init__(self, spending: Spending, forget: Callable[[], object] = lambda: None) -> None:
-        self._spending, self.forget = spending, forget
+    def __init__(
+        self, spending: Spending, startup: Interceptor | None = None, forget: Callable[[], object] = lambda: None
+    ) -> None:
+        """`startup` gets the calls that are made while no turn runs."""
+        self._spending, self._startup, self.forget = spending, startup, forget
         self._turns: dict[str, TurnCalls] = {}
 
     def begin_turn(self, conversation: Conversation) -> None:
@@ -182,6 +186,8 @@ class ProgramCalls:
         """
         candidates = [each for name, each in self._turns.items() if trial in (None, name)]
         turn = candidates[0] if len(candidates) == 1 and not stray else None
+        if self._startup and not (self._turns or trial or stray) and model:
+            turn = TurnCalls(self._startup, self._spending.ledger)
         if turn and turn.refusal:  # its result is settled, so a further call would be wasted
             return turn.refusal
         if model and not (turn and whole):

@@ -23,19 +23,19 @@ from typing import Any
 
 from agentci_core.agents.call_routing import LiveCall, ProgramCalls, Spending, reply_for
 from agentci_core.agents.frame_socket import FrameConnection, serve_frames
-from agentci_core.agents.interception import ModelCall, RawReply, Refusal
+from agentci_core.agents.interception import Interceptor, ModelCall, RawReply, Refusal
 from agentci_core.llm.ledger import Ledger
 from agentci_core.runtime.traffic.asking import frame
 
 
 class CallServer:
-    def __init__(self, path: Path, ledger: Ledger) -> None:
-        self.path, self._spending = path, Spending(ledger)
+    def __init__(self, path: Path, ledger: Ledger, startup: Interceptor | None) -> None:
+        self.path, self._spending, self._startup = path, Spending(ledger), startup
         self.programs: dict[str, ProgramCalls] = {}
 
     def add_program(self, log: Path) -> ProgramCalls:
         name = str(log)
-        self.programs[name] = ProgramCalls(self._spending, forget=lambda: self.programs.pop(name, None))
+        self.programs[name] = ProgramCalls(self._spending, self._startup, forget=lambda: self.programs.pop(name, None))
         return self.programs[name]
 
     def program(self, name: str) -> ProgramCalls:
@@ -44,9 +44,9 @@ class CallServer:
 
 
 @contextmanager
-def serve_calls(folder: Path, ledger: Ledger) -> Iterator[CallServer]:
+def serve_calls(folder: Path, ledger: Ledger, startup: Interceptor | None) -> Iterator[CallServer]:
     """Serves in `folder`, which only this user may enter."""
-    server = CallServer(folder / "calls", ledger)
+    server = CallServer(folder / "calls", ledger, startup)
     with serve_frames(server.path, partial(_Connection, server)) as server.path:
         yield server
 

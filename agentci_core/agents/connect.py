@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from agentci_core.agents.agent import Agent
+from agentci_core.agents.interception import Interceptor
 from agentci_core.agents.mocking import BaseTools
 from agentci_core.agents.setup import AgentSetup
 from agentci_core.model.suite import Suite
@@ -33,12 +34,13 @@ async def open_agent(
     environ: Mapping[str, str] = os.environ,
     *,
     base: BaseTools | None = None,
-    intercept: bool = False,
+    interceptor: Interceptor | None = None,
     fixed_ports: "FixedPorts" = _FIXED_PORTS,
 ) -> AsyncIterator[Agent]:
     """Opens the suite's agent. No process starts until the first call, and none is left on exit.
 
-    With `intercept`, its processes ask before each model call, so that a trial may be given an `Interceptor`.
+    With an `interceptor` for the calls outside any trial, its processes ask before each model call, so that a trial
+    may be given one too.
     Services that share `fixed_ports` take turns on a port. By default all do, since a port belongs to the machine.
     """
     key = next((key for key in _KINDS if getattr(suite.config, key)), None)
@@ -47,4 +49,4 @@ async def open_agent(
     module, name = _KINDS[key]
     kind = getattr(import_module(f"{__package__}.{module}"), name)
     async with AsyncExitStack() as cleanup:
-        yield await kind.open(AgentSetup(suite, models, environ, cleanup, base, fixed_ports, intercept))
+        yield await kind.open(AgentSetup(suite, models, environ, cleanup, base, fixed_ports, interceptor))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentci_core.agents.carried.programs import Carrier
+from agentci_core.agents.interception import Interceptor
 from agentci_core.agents.interpreter import activated
 from agentci_core.agents.mocking import BaseTools
 from agentci_core.agents.processes import Launcher, open_launcher
@@ -34,8 +35,8 @@ class AgentSetup:
     base: BaseTools | None
     """Set if this is the base commit's agent."""
     fixed_ports: "FixedPorts"
-    intercept: bool
-    """Whether trials may come with an `Interceptor`."""
+    interceptor: Interceptor | None
+    """Gets the model calls outside any trial. Only if there is one may trials come with their own."""
 
     async def open_launcher(self, python: Path, *, capture: bool) -> tuple[Launcher, Iterator[TrafficLog]]:
         """Returns a launcher for the agent's programs, and a source of one traffic log for each program."""
@@ -44,10 +45,10 @@ class AgentSetup:
             environ, log_folder = with_shim(environ), self.cleanup.enter_context(scratch_folder())
             environ = with_preload(environ, "traffic/index.cjs")
             carrier = Carrier(self.suite, environ, log_folder, self.models.ledger, self.cleanup)
-            if self.intercept or self.models.ledger.budget_usd is not None:
+            if self.interceptor or self.models.ledger.budget_usd is not None:
                 from agentci_core.agents.call_server import serve_calls
 
-                server = self.cleanup.enter_context(serve_calls(log_folder, self.models.ledger))
+                server = self.cleanup.enter_context(serve_calls(log_folder, self.models.ledger, self.interceptor))
         launcher = await self.cleanup.enter_async_context(open_launcher(self.suite.root.resolve(), environ))
         return launcher, logs_in(log_folder, server, carrier)
 

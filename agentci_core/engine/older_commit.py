@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
+from agentci_core.agents.interception import Interceptor
 from agentci_core.llm.models import Models
 from agentci_core.model.suite import Suite
 from agentci_core.support.git import Repo
@@ -42,7 +43,7 @@ class RunStart:
 class Replaying(Protocol):
     """Says how agents are to be opened for replay. `Session` explains the fields."""
 
-    intercept: bool
+    interceptor: Interceptor | None
     placeholders: Mapping[str, str]
 
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from agentci_core.agents.agent import Agent
 from agentci_core.agents.connect import open_agent
 from agentci_core.agents.functions import Functions, open_functions
+from agentci_core.agents.interception import Interceptor
 from agentci_core.agents.mocking import real_tools_notice
 from agentci_core.agents.templates import names_in
 from agentci_core.engine.interrupt import Cancelled
@@ -86,8 +87,8 @@ class Session:
     open_code: Callable[[], Awaitable[Code]]
     code: Code | None = None
     """None until a trial needs it."""
-    intercept: bool = False
-    """Whether the agent is to be opened so that its model calls can be recorded and replayed."""
+    interceptor: Interceptor | None = None
+    """Set if model calls are to be recorded and replayed. It gets those that are made outside any trial."""
     placeholders: Mapping[str, str] = field(default_factory=dict)
     """Stand-ins for missing keys, without which the agent might not start."""
     started: float
@@ -263,7 +264,9 @@ async def open_session(
 
             async def agent_with(variables: Mapping[str, str]) -> Agent:
                 environ = {**os.environ, **variables}
-                return await stack.enter_async_context(open_agent(ready, models, environ, intercept=session.intercept))
+                return await stack.enter_async_context(
+                    open_agent(ready, models, environ, interceptor=session.interceptor)
+                )
 
             agent = await agent_with(session.placeholders)
             return Code(functions, agent, LazyBase(base, ready, models, stack, session) if base else None, agent_with)

@@ -238,13 +238,13 @@ class Gate:
 
 
 def _spend_the_saving(scenarios: Sequence[ScenarioState], policy: Policy) -> None:
-    """Divides the planned trials that replay saved among the live scenarios, since one trial misses a partial drop.
+    """Divides the planned trials that replay saved among the touched scenarios, since one trial misses a partial drop.
 
     A scenario that failed in replay gets the most, whatever was saved.
     """
     most = min(_MOST_FIRST_TRIALS, policy.max_runs // 2)
     saved = sum(scenario.num_runs or policy.num_runs for scenario in scenarios if scenario.replayed)
-    live = [scenario for scenario in scenarios if not (scenario.replayed or scenario.marked)]
+    live = [scenario for scenario in scenarios if not (scenario.replayed or scenario.marked or scenario.unrecorded)]
     for scenario in live:
         # One failure of a critical scenario blocks, so more trials would make it stricter than its author asked.
         bought = 0 if scenario.critical else saved // len(live)

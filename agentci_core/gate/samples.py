@@ -243,6 +243,8 @@ class ScenarioState:
     """Whether the baseline's trials were seen to call a model."""
     replayed: bool = False
     """Whether replay showed that the change does not touch it. It then gets no trial, and its pool stands."""
+    unrecorded: bool = False
+    """Whether it runs live only because it cannot be replayed, so that nothing says the change touches it."""
     failed_in_replay: bool = False
     """Whether a recording that had passed failed when it was replayed. That raises suspicion, and proves nothing."""
     first_trials: int | None = None

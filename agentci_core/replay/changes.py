@@ -8,7 +8,7 @@ from typing import Any
 
 from agentci_core.agents.interception import ModelCall
 from agentci_core.replay.masks import Masks
-from agentci_core.replay.request import HISTORY, SYSTEM, TOOLS, Part, body_parts
+from agentci_core.replay.request import HISTORY, SYSTEM, TOOLS, Part, body_parts, embeds
 from agentci_core.runtime.traces.messages import TraceMessage, messages_in
 
 _ROLES = {"system": "the system prompt", "user": "the user's message", "assistant": "the model's earlier reply"}
@@ -42,10 +42,10 @@ def changed_lines(
 
     The name is empty if the bodies are equal. Pass the context's `masks`, so that its folders count as no change.
     """
-    masks = masks or Masks({})
+    masks, is_embedding = masks or Masks({}), isinstance(new, ModelCall) and embeds(new)
     try:
         bodies = [json.loads(each if isinstance(each, bytes) else each.body) for each in (old, new)]
-        before, after = (_by_name(list(body_parts(body, masks))) for body in bodies)
+        before, after = (_by_name(list(body_parts(body, masks, embeds=is_embedding))) for body in bodies)
     except (ValueError, TypeError, RecursionError):
         return "the body", [], []
     names = [name for name in {**after, **before} if not name.startswith("the list of")]

@@ -31,8 +31,21 @@ _SEARCH_TIMEOUT_S = 60
 class ReplayContext:
     """One run's surroundings. `hosts` is the config's `replay_hosts`, and `environ` is the agent's environment."""
 
-    def __init__(self, root: Path, hosts: Sequence[str], environ: Mapping[str, str]) -> None:
-        self.environ = environ
+    def __init__(
+        self,
+        root: Path,
+        hosts: Sequence[str],
+        environ: Mapping[str, str],
+        env_files: Sequence[Mapping[str, str | None]] = (),
+    ) -> None:
+        # CI sets a secret that it withholds to the empty string.
+        self.variables = [
+            (name, text.strip())
+            for each in (environ, *env_files)
+            for name, text in each.items()
+            if text and text.strip()
+        ]
+        """The names and values that the agent may read, from its environment or its `.env` files."""
         self._root, self._repo = root, Repo.find(root)
         self._hosts = {(each.hostname, each.port) for each in (urlsplit(f"//{host}") for host in hosts)}
         self._search = cache(self._search_files)
@@ -64,11 +77,14 @@ class ReplayContext:
                 if call.is_embedding:
                     self.embeddings[call.shape].append(call)
 
+    def has(self, variable: str) -> bool:
+        return any(name == variable for name, _ in self.variables)
+
     def variables_holding(self, credential: str) -> list[str]:
         """Names the environment variables that a credential may have come from."""
         if credential.startswith(PLACEHOLDER):
             return [credential.removeprefix(PLACEHOLDER)]
-        names = sorted(name for name, value in self.environ.items() if credential and value.strip() == credential)
+        names = sorted({name for name, value in self.variables if value == credential})
         return [name for name in names if secrecy_of(name) != "no"] or names
 
     def is_in_files(self, text: str) -> bool:

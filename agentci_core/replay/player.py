@@ -65,7 +65,7 @@ class TrialPlayer:
         self._context, self._scenario, self._recording = context, scenario, recording
         self._may_go_live, self._clock = may_go_live, VirtualClock(real_time=real_time)
         self._digests = PartDigests(scenario, recording.salt)
-        self._difference: Difference | None = None
+        self.difference: Difference | None = None
         self.begin_attempt("")
 
     @property
@@ -88,11 +88,11 @@ class TrialPlayer:
 
     async def before(self, call: ModelCall) -> RawReply | Refusal | None:
         self.requests.append(call)
-        if not self._difference:
+        if not self.difference:
             try:
                 recorded, reply = self._answer(call)
             except _Differs as differs:
-                self._difference = Difference(kind=differs.kind, call=len(self.requests), field=differs.field)
+                self.difference = Difference(kind=differs.kind, call=len(self.requests), field=differs.field)
             else:
                 self.replayed_calls += 1
                 await self._clock.wait(recorded.wait_s, lambda: self._expects_calls_during(recorded))
@@ -107,8 +107,8 @@ class TrialPlayer:
 
     def outcome(self, answer: Answer) -> Same | Difference:
         """Ends the trial. `answer` must not be redacted."""
-        if self._difference:
-            return self._difference
+        if self.difference:
+            return self.difference
         seen = sum(not call.url.startswith(USER_CALL) for call in self.requests)
         if answer.model_calls != seen:
             return Difference(kind=DifferenceKind.UNSEEN)
@@ -205,7 +205,7 @@ class TrialPlayer:
     def _expects_calls_during(self, recorded: RecordedCall) -> bool:
         end_s = recorded.start_s + recorded.wait_s
         unused = (call for call in self._unused.values() if not self._was_embedded_before(call))
-        return not self._difference and any(call.start_s < end_s for call in unused)
+        return not self.difference and any(call.start_s < end_s for call in unused)
 
     def _was_embedded_before(self, recorded: RecordedCall) -> bool:
         """Tells whether an earlier trial in the same process made this embedding call, so that it has the result."""

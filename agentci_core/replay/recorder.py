@@ -29,7 +29,10 @@ _ROOM_FOR_SCORES = 20_000
 _UNSEEN = (
     "AgentCI did not see all of its model calls. Keep `capture` on, and make them in the trial's own thread or task."
 )
-_NO_CALL = "It called no model that AgentCI could see. If it does call one, check `capture` and `model_endpoints`."
+_NO_CALL = (
+    "A trial called no model that AgentCI could see. If the agent has a cache, switch that off. If it did call one, "
+    "check `capture` and `model_endpoints`."
+)
 _FAILED = "A model call failed or was not read to its end, and was not made again. The next baseline run tries again."
 _TOO_LARGE = f"Its replies take over {MAX_TRIAL_BYTES // 10**6} MB. Build large indexes before the run, or shorten it."
 _SECRET = "A reply holds a secret, which is never stored. Keep secrets out of what the model sees."

@@ -36,6 +36,7 @@ _CREDENTIAL = re.compile(
 )
 _CLOUDFLARE_COOKIE = re.compile(r"_{1,2}cf\w+=[^;]*;? ?")
 _EMBEDS = re.compile(r"(?:/embeddings|/embed|[eE]mbedContents?|/model/[^/]*embed[^/]*/invoke)/?$")
+_TEXTS_TO_EMBED = ("input", "inputText", "texts", "content", "requests")
 _CALL_ID_FIELDS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId")
 _LONGEST_CALL_ID = 40
 
@@ -91,7 +92,7 @@ def read_call(call: ModelCall, context: ReplayContext) -> Request:
     model = named.model if named else "" if host else url.path
     try:
         body = json.loads(call.body)
-        parts = [_part("the model", model, context.masks), *body_parts(body, context.masks)]
+        parts = [_part("the model", model, context.masks), *body_parts(body, context.masks, embeds=embeds(call))]
         state = list(server_state(call.url, call.headers, body))
     except (ValueError, TypeError, RecursionError):
         reason = "A request is not a plain JSON object. If the client compresses its requests, turn that off."
@@ -100,7 +101,11 @@ def read_call(call: ModelCall, context: ReplayContext) -> Request:
     parts.append(_part("the list of headers", [name for name, _ in settings], context.masks))
     variables = [context.variables_holding(each) for each in credentials]
     unnamed = [each for each, names in zip(credentials, variables, strict=True) if not names]
-    return Request(parts, variables, unnamed, state, bool(_EMBEDS.search(url.path)))
+    return Request(parts, variables, unnamed, state, embeds(call))
+
+
+def embeds(call: ModelCall) -> bool:
+    return bool(_EMBEDS.search(urlsplit(call.url).path))
 
 
 def credentials_of(call: ModelCall) -> list[str]:
@@ -122,14 +127,16 @@ def read_answer(answer: Answer, masks: Masks, *, in_order: bool) -> Request:
     return Request([*parts, _part("the transcript", [exchange.input for exchange in answer.transcript], masks)])
 
 
-def body_parts(body: object, masks: Masks) -> Iterator[Part]:
+def body_parts(body: object, masks: Masks, *, embeds: bool = False) -> Iterator[Part]:
     """Splits a body. The order of keys counts only below a message or a tool, where the model may see it."""
     if not isinstance(body, dict):
         raise TypeError
     first = ("model", *SYSTEM, *TOOLS, *HISTORY)
     for name in sorted(body, key=lambda name: (first.index(name) if name in first else len(first), name)):
         value = body[name]
-        if name in _LABELS:
+        if embeds and name in _TEXTS_TO_EMBED:
+            yield _part("the text to embed", value, masks)
+        elif name in _LABELS:
             yield _part(name, _without_labels(value, _LABELS[name]), masks)
         elif name in (*HISTORY, *TOOLS) and value and isinstance(value, list):
             for item in value:

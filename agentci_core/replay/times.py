@@ -16,9 +16,9 @@ _UNIX_DATE = rf"{_MONTH}  ?\d\d? {_CLOCK} (?:[A-Z]{{2,5}} )?\d{{4}}"
 _EPOCH = r"[12]\d{9}(?:\d{3}|\.\d{1,9})?"
 TIME = (
     rf"(?:{_WEEKDAY},? )?(?:{_UNIX_DATE}|(?:{_DATE})(?:(?:T|,? | at ){_CLOCK})?(?:,? \(?{_WEEKDAY}\b)?)(?!\d)"
-    rf"|{_EPOCH}(?![\dA-Za-z])"
+    rf"|{_EPOCH}(?![\dA-Za-z])|{_CLOCK}(?![\d:])"
 )
-"""A date, with its weekday and time of day if it has them, or Unix time. A zone that follows is left in the text."""
+"""A date, with its weekday and time of day if it has them, Unix time, or a time of day alone. A zone stays text."""
 _ZONE_STEP_S, _FARTHEST_ZONE_S = 15 * 60, 14 * 3600
 
 
@@ -47,18 +47,27 @@ def clock_readings(text: str, start: float, end: float) -> list[str]:
     if re.fullmatch(_EPOCH, text):
         seconds = int(text[:10])
         return ["Unix time"] if start - 1 < seconds <= end else []
+    zones = {"UTC": UTC, "local": None}
+    if re.fullmatch(_CLOCK, text):  # without a date, one time in fifteen is right in some zone
+        moments = {name: [datetime.fromtimestamp(at, zone) for at in (start, end)] for name, zone in zones.items()}
+        return [name for name, both in moments.items() if any(_shows(each, text, start, end) for each in both)]
     clock = re.search(_CLOCK, text)
     days = _days(text.replace(clock[0], " ") if clock else text)
     if clock:
         offsets = ((order, _offset(day, clock[0], start, end)) for order, day in days)
         return [f"{order} {offset:+}" for order, offset in offsets if offset is not None]
-    zones = {"UTC": UTC, "local": None}
     return [
         f"{order} {name}"
         for order, day in days
         for name, zone in zones.items()
         if day in (datetime.fromtimestamp(moment, zone).date() for moment in (start, end))
     ]
+
+
+def _shows(moment: datetime, clock: str, start: float, end: float) -> bool:
+    """Tells whether the clock showed this time on the moment's day, in its zone. A naive moment is local."""
+    offset = (moment if moment.tzinfo else moment.astimezone()).utcoffset()
+    return offset is not None and _offset(moment.date(), clock, start, end) == offset.total_seconds()
 
 
 def _days(text: str) -> Iterator[tuple[str, date]]:

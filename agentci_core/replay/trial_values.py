@@ -88,7 +88,7 @@ class TrialValues:
         if (kind == "time" and not self._read(value)) or any(text in reply for reply in self._replies):
             return False
         if self._given is None:
-            self._given = "\n".join([repr(self._scenario), *self._context.environ.values()]).lower()
+            self._given = "\n".join([repr(self._scenario), *(value for _, value in self._context.variables)]).lower()
         if text.lower() in self._given or find_known(text):
             return False
         if kind == "uuid":

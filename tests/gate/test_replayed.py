@@ -28,6 +28,11 @@ def test_the_saving_buys_first_trials(live, settled, each):
     assert (played.verdict, played.count(0), played.runs) == (Verdict.PASS, each, live * each)
 
 
+def test_the_saving_is_not_spent_on_a_scenario_that_merely_has_no_recording():
+    played = Played(Script([1] * 5, [1], [1], more={"unrecorded": True}), *steady(1), *replayed(8))
+    assert (played.verdict, played.count(0), played.count(1)) == (Verdict.PASS, 1, 5)
+
+
 def test_a_failure_in_replay_gets_five_trials_and_proves_nothing():
     played = Played(Script([1] * 5, [1], [1], more={"failed_in_replay": True}), *steady(3))
     assert (played.verdict, played.count(0), played.runs) == (Verdict.PASS, 5, 8)

@@ -159,7 +159,11 @@ async def _prepare(
     )
     agent = await cleanup.enter_async_context(
         open_agent(
-            own_suite, models, environ, base=base_tools(suite, head, tree), intercept=bool(replay and replay.intercept)
+            own_suite,
+            models,
+            environ,
+            base=base_tools(suite, head, tree),
+            interceptor=replay.interceptor if replay else None,
         )
     )
     return BaseAgent(agent, doubts, check)

@@ -12,6 +12,7 @@ from agentci_core.gate.suite_finding import check_limits, measure_load
 from agentci_core.model.config import Config
 from agentci_core.model.replay import Difference, DifferenceKind
 from agentci_core.support.git import Repo
+from agentci_core.support.units import listed
 
 
 class ChangeReplay:
@@ -19,6 +20,7 @@ class ChangeReplay:
 
     def __init__(self, session: Session, lookup: Lookup) -> None:
         self._replayer, self._session = Replayer(session, lookup), session
+        self._index = lookup.baseline and lookup.baseline.replay
         self._subjects: list[Subject] = []
         self.notes = self._replayer.notes
 
@@ -38,7 +40,15 @@ class ChangeReplay:
             replays = session.log.trials.get((scenario.scenario_id, "replay"), ())
             scenario.replayed = replayer.unchanged(scenario.scenario_id)
             scenario.failed_in_replay = not scenario.stored.failures and any(each.passed is False for each in replays)
-        await replayer.prepare_live_trials([s for s in scenarios if not s.replayed], merging=merging)
+        live = {s.scenario_id: s for s in scenarios if not s.replayed}
+        for why, names in self._index.misses.items() if self._index else ():
+            if unrecorded := [name for name in names if name in live]:
+                replayer.note(
+                    f"These scenarios cannot be replayed, and so always run live: {listed(unrecorded)}. {why}"
+                )
+            for name in unrecorded:
+                live[name].unrecorded = True
+        await replayer.prepare_live_trials(list(live.values()), merging=merging)
 
     async def explain(self, repo: Repo) -> None:
         """Adds the lines that the model saw differently to the logged replays. The session must have a base."""

@@ -13,6 +13,7 @@ from agentci_core.redaction import excerpt
 from agentci_core.replay.changes import TOOL_RESULT, changed_lines
 from agentci_core.replay.player import TrialPlayer
 from agentci_core.replay.quoting import TrackedText
+from agentci_core.replay.request import embeds
 from agentci_core.support.errors import AgentCIError
 from agentci_core.support.git import Repo
 
@@ -37,10 +38,10 @@ async def explain_differences(replayer: Replayer, subjects: Sequence[Subject], r
     for subject, replay in examples:
         assert replay.difference
         with suppress(AgentCIError):  # the verdict stands without the lines
-            old, new = [await _request(replayer, agent, subject, replay) for agent in (base, code.agent)]
-            if not (old and new):
+            old, new = [await _play(replayer, agent, subject, replay) for agent in (base, code.agent)]
+            if not (pair := _differing_requests(old, new)):
                 continue
-            field, *sides = changed_lines(old, new, replayer.context.masks)
+            field, *sides = changed_lines(*pair, replayer.context.masks)
             lines = [[excerpt(line, _LONGEST_LINE) for line in side[:_MOST_LINES]] for side in sides]
             quotable = [[tracked().quotable(line) for line in side] for side in lines]
             # A run holds its tools' results anyway. Any other text that is not tracked stays out of it.
@@ -65,12 +66,23 @@ def _examples(replayer: Replayer, subjects: Sequence[Subject]) -> list[tuple[Sub
     return list(by_field.values())[:_MOST_EXPLAINED]
 
 
-async def _request(replayer: Replayer, agent: Agent, subject: Subject, replay: Trial) -> ModelCall | None:
-    """Replays the recording once more, and gives the request that this agent makes where the head's differed."""
-    assert replay.difference
-    runner, at = replayer.session.runner, (replay.difference.call or 1) - 1
+async def _play(replayer: Replayer, agent: Agent, subject: Subject, replay: Trial) -> TrialPlayer:
+    runner = replayer.session.runner
     scenario = runner.scenarios[subject.name]
     player = TrialPlayer(replayer.context, scenario, subject.recordings[replay.index], may_go_live=False)
     await agent.begin_round([subject.name])
     await runner.meter.replay_uncounted(agent, scenario, player)
-    return player.requests[at] if at < len(player.requests) else None
+    return player
+
+
+def _differing_requests(base: TrialPlayer, head: TrialPlayer) -> tuple[ModelCall, ModelCall] | None:
+    """Gives the base's request that stands where the head's first differed, and the head's.
+
+    Embedding calls are counted apart from the others, since a process may have some of them cached.
+    """
+    if not (head.difference and head.difference.call and head.difference.call <= len(head.requests)):
+        return None
+    *earlier, new = head.requests[: head.difference.call]
+    at = sum(embeds(call) == embeds(new) for call in earlier)
+    alike = [call for call in base.requests if embeds(call) == embeds(new)]
+    return (alike[at], new) if at < len(alike) else None

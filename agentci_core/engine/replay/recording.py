@@ -17,6 +17,7 @@ from agentci_core.model.replay import Difference, DifferenceKind, ReplayIndex
 from agentci_core.model.run import ScenarioInfo
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer
+from agentci_core.replay.changes import TOOL_RESULT
 from agentci_core.replay.recorder import PendingRecording, TrialRecorder, Unrecordable
 from agentci_core.replay.recordings import (
     MAX_FILE_BYTES,
@@ -26,6 +27,7 @@ from agentci_core.replay.recordings import (
     encode_recordings,
     fit_recordings,
 )
+from agentci_core.replay.startup import STARTUP
 
 if TYPE_CHECKING:
     from agentci_core.engine.shards.merge import FinishedShard
@@ -60,7 +62,7 @@ class Recordings:
     def encode(self) -> bytes | None:
         """Gives the file, after dropping what does not fit in it."""
         self.scenarios, lost = fit_recordings(self.scenarios)
-        self.misses |= dict.fromkeys(lost, _NO_ROOM)
+        self.misses |= {name: _NO_ROOM for name in lost if name != STARTUP}
         return encode_recordings(self.scenarios) if self.scenarios else None
 
     def index(self, file: bytes | None) -> ReplayIndex:
@@ -71,7 +73,7 @@ class Recordings:
         return ReplayIndex(
             digest=hashlib.sha256(file).hexdigest() if file else None,
             size=len(file or b""),
-            replayable=len(self.scenarios.keys() - self.misses.keys()),
+            replayable=len(self.scenarios.keys() - self.misses.keys() - {STARTUP}),
             misses=misses,
             key_variables=sorted({name for recording in every for name in recording.key_variables}),
         )
@@ -195,6 +197,8 @@ class BaselineRecorder:
             else:
                 kept = result.scenarios[name]
                 result.scenarios[name] = replace(kept, recordings=[checked.get(r.salt, r) for r in kept.recordings])
+        if result.scenarios and (used := self.replayer.startup.used):
+            result.scenarios[STARTUP] = ScenarioRecordings("", 0, [used[shape] for shape in sorted(used)])
         return result
 
     def _not_run(self) -> Recordings:
@@ -235,4 +239,5 @@ def _why_it_varies(difference: Difference) -> str:
     if difference.kind in (DifferenceKind.MISSING_CALL, DifferenceKind.UNSEEN):
         return "A second run made fewer model calls. If the agent caches its replies, switch that off for AgentCI."
     what = difference.field or "the number of model calls"
-    return f"Two runs of the same code differ in {what}. Give that a fixed value, for example with `tool_mocks`."
+    how = ", for example with `tool_mocks`" if what.startswith(TOOL_RESULT) else ""
+    return f"Two runs of the same code differ in {what}. Give that a fixed value{how}."

@@ -17,6 +17,7 @@ from agentci_core.model.scenario import Scenario, Turn
 from agentci_core.model.trial import Side
 from agentci_core.replay.context import ReplayContext
 from agentci_core.replay.recordings import DamagedRecordings, ScenarioRecordings, TrialRecording, decode_recordings
+from agentci_core.replay.startup import STARTUP, StartupCalls
 from agentci_core.runtime import PLACEHOLDER
 from agentci_core.suite.env_files import read_env_files
 from agentci_core.suite.fingerprint import check_fingerprint, digest, fingerprint
@@ -60,12 +61,18 @@ class Replayer:
         """Has the session open its agent for replay, with a placeholder for each key that this machine lacks."""
         self.session, self._lookup = session, lookup
         index = lookup.baseline and lookup.baseline.replay
-        self.missing_keys = _missing(index.key_variables if index else (), session)
+        suite, repo = session.suite, Repo.find(session.suite.root)
+        env_files = list(read_env_files(suite.config, suite.root, repo.root if repo else suite.root))
+        self.context = ReplayContext(suite.root, suite.config.replay_hosts, os.environ, env_files)
+        self.missing_keys = [name for name in (index.key_variables if index else ()) if not self.context.has(name)]
         """The variables that held the recorded calls' keys, and that neither the environment nor a `.env` sets."""
-        session.intercept = True
-        session.placeholders = {name: PLACEHOLDER + name for name in self.missing_keys}
-        self.context = ReplayContext(session.suite.root, session.suite.config.replay_hosts, os.environ)
         self.notes: list[str] = []
+        session.interceptor = self.startup = StartupCalls(self.context, self.note)
+        session.placeholders = {name: PLACEHOLDER + name for name in self.missing_keys}
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
     def read_recordings(self) -> dict[str, ScenarioRecordings]:
         """Fetches the baseline's recordings. If that fails there are none, and every trial is live."""
@@ -73,10 +80,14 @@ class Replayer:
         if not (baseline and baseline.replay and baseline.replay.digest):
             return {}
         try:
-            return decode_recordings(self._lookup.read_recordings() or b"")
+            stored = decode_recordings(self._lookup.read_recordings() or b"")
         except DamagedRecordings:
             self.notes.append(_UNREADABLE)
             return {}
+        self.context.share(recording for each in stored.values() for recording in each.recordings)
+        if startup := stored.pop(STARTUP, None):
+            self.startup.load(startup.recordings)
+        return stored
 
     def unchanged(self, name: str) -> bool:
         """Says whether the scenario was replayed, and nothing differed."""
@@ -109,6 +120,7 @@ class Replayer:
 
     async def check(self, subjects: Sequence[Subject]) -> Replayed:
         """Replays new recordings on the code that made them, to see whether anything varies."""
+        self.context.share(recording for subject in subjects for recording in subject.recordings)
         return await self._in_passes(subjects, "checking that the recordings replay", {}, repeat=True)
 
     def send_live(self, subjects: Sequence[Subject], difference: Difference) -> None:
@@ -158,7 +170,6 @@ class Replayer:
     ) -> Replayed:
         """Replays one recording of each subject at a time, so that only its first difference is paid for."""
         session, result = self.session, Replayed({}, {})
-        self.context.share(recording for subject in subjects for recording in subject.recordings)
         subjects = sorted(subjects, key=lambda subject: subject.name not in in_real_time)
         for at in count():
             subjects = [s for s in subjects if at < len(s.recordings) and s.name not in result.differences]
@@ -211,12 +222,3 @@ def _slowest(subjects: Sequence[Subject]) -> dict[str, int]:
         return {}
     slowest = max(every, key=lambda each: each[2].longest_wait_s), max(every, key=lambda each: each[2].latency_ms)
     return {name: at for name, at, _ in slowest}
-
-
-def _missing(variables: Sequence[str], session: Session) -> list[str]:
-    # CI sets a secret that it withholds to the empty string.
-    if not (unset := [name for name in variables if not os.environ.get(name, "").strip()]):
-        return []
-    suite, repo = session.suite, Repo.find(session.suite.root)
-    files = list(read_env_files(suite.config, suite.root, repo.root if repo else suite.root))
-    return [name for name in unset if not any(file.get(name) for file in files)]

@@ -36,7 +36,7 @@ class PlannedReplay:
     counts_as: Attempt | None = None
     """The head's trial that this one becomes if no call of it was replayed, so that it is not paid for twice."""
     counts_midway: bool = False
-    """Whether it does so even if its first calls were replayed."""
+    """Whether it does so even if its first calls were replayed, as long as a later one was live."""
 
 
 @dataclass(kw_only=True)
@@ -73,7 +73,7 @@ class ReplayRound(Round):
             self.same[attempt] = outcome
             reused = outcome.judged_as == replay.judged_as
             await self.score(attempt, answer, tasks, judged=outcome.scores if reused else None)
-        elif replay.counts_as and (replay.counts_midway or not player.replayed_calls):
+        elif replay.counts_as and (not player.replayed_calls or (replay.counts_midway and player.live_calls)):
             self.runner.log.append(Trial(difference=outcome, commit=self.commits["replay"], **attempt.fields))
             if recorder and recording:
                 recorder.finish(replay.counts_as, recording, answer)

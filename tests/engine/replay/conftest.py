@@ -51,7 +51,7 @@ SCENARIOS = [
 def shop_model(request):
     if not request.key or request.key == "Bearer":
         return Reply(status=401)
-    if request.schema:
+    if request.schema or request.embedding:
         return None
     last = request.messages[-1]
     if last["role"] == "tool":

@@ -35,6 +35,6 @@ class Tape:
 async def intercepted(suite, ledger=None, intercept=True):
     async with (
         open_models(ledger or Ledger(None), concurrency=None, cache_folder=None) as models,
-        open_agent(suite, models, intercept=intercept) as agent,
+        open_agent(suite, models, interceptor=Tape() if intercept else None) as agent,
     ):
         yield agent
