@@ -13,6 +13,7 @@ from agentci_core.model.trial import Answer, ToolCall
 
 if TYPE_CHECKING:
     from agentci_core.agents.call_routing import TurnCalls
+    from agentci_core.agents.state.trial_state import TrialState
 
 Say = Callable[[Scenario], Awaitable[Answer]]
 """Sends one turn, as a scenario whose `conversation` is all that has been said so far."""
@@ -31,6 +32,8 @@ class Conversation:
     """The scenario that this is a trial of, so that a repeat can be given a process that has not run it."""
     interceptor: Interceptor | None = None
     """Gets its model calls, if the agent was opened with an `interceptor`."""
+    state: "TrialState | None" = None
+    """Set if the suite has a workspace or a set-up."""
     calls: "TurnCalls | None" = None
     """What became of the running turn's requests, if the agent's processes ask before each."""
     mocks: list[dict[str, Any]] | None = None
@@ -65,13 +68,15 @@ class Agent(Protocol):
         """Runs a trial of several turns. On a retry, `talk` starts again with an agent that remembers nothing."""
 
 
-def request_for(scenario: Scenario, conversation_id: str) -> dict[str, JsonValue]:
+def request_for(scenario: Scenario, conversation_id: str, state: "TrialState | None" = None) -> dict[str, JsonValue]:
     """Builds the request, which is all that an agent is told about a scenario."""
     request: dict[str, JsonValue] = {
         "messages": [message.model_dump(exclude_unset=True) for message in scenario.conversation],
         "context": scenario.context,
         "conversation_id": conversation_id,
     }
+    if state and state.workspace:
+        request["workspace"] = str(state.workspace.path)
     if scenario.tool_mocks is not None:
         request["tool_mocks"] = [mock.as_sent() for mock in scenario.tool_mocks]
     return request

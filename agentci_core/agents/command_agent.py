@@ -1,4 +1,4 @@
-"""Runs an agent that is any program, with the request on standard input and the answer on standard output."""
+"""Runs an agent that is any program, with the request in its arguments or on standard input."""
 
 import json
 import os
@@ -19,6 +19,7 @@ from agentci_core.agents.processes import Launcher, Process
 from agentci_core.agents.provider_errors import FULL_DISK, Unavailable
 from agentci_core.agents.setup import AgentSetup, drop_stale_bytecode
 from agentci_core.agents.streams import read_output
+from agentci_core.agents.templates import fill_command, names_in
 from agentci_core.agents.traffic import Traffic
 from agentci_core.agents.traffic_log import TrafficLog
 from agentci_core.llm.ledger import Ledger
@@ -34,6 +35,12 @@ _NOT_STARTED = re.compile(
     re.MULTILINE,
 )
 _SHELL_COULD_NOT_RUN = (126, 127)
+_LONGEST_ARGUMENT = 131_071
+"""Linux's limit, in bytes."""
+_NO_ARGUMENT = (
+    "The input cannot be a command's argument, since it is over 128 kB or holds a NUL. Take the slot out of "
+    "`agent_command`, and read the request from standard input."
+)
 
 
 class CommandAgent:
@@ -44,6 +51,8 @@ class CommandAgent:
     ) -> None:
         self._command, self._launcher, self._logs, self._timeout = command, launcher, logs, timeout
         self._ledger, self._has_answered = ledger, False
+        # Coding CLIs add their standard input to the prompt.
+        self._reads_request = names_in(list(command)).isdisjoint(("input", "messages"))
 
     @classmethod
     async def open(cls, setup: AgentSetup) -> Agent:
@@ -53,17 +62,29 @@ class CommandAgent:
         launcher, logs = await setup.open_launcher(find_python(setup.suite), capture=config.capture)
         drop_stale_bytecode(launcher.folder)
         agent = cls(config.agent_command, launcher, logs, config.timeout, setup.models.ledger)
-        return RetryingAgent(with_mocks(agent.attempt, intercepted=False))
+        return RetryingAgent(with_mocks(agent.attempt, intercepted=False), states=setup.states())
 
     async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Unavailable:
         """Runs one turn, and uses the program's model traffic to decide whose fault a failure is."""
         timeout, log = scenario.timeout or self._timeout, next(self._logs)
+        state, command = conversation.state, self._command
+        request = request_for(scenario, conversation.id, state)
+        filled = fill_command(
+            state.resolved(command) if state else command,
+            request | {"input": scenario.prompt, "root": str(self._launcher.folder)},
+        )
+        if any("\0" in word or len(word.encode(errors="replace")) > _LONGEST_ARGUMENT for word in filled):
+            return Unavailable(_NO_ARGUMENT, transient=False)
         collector = log.start_collecting(conversation)
-        with tempfile.TemporaryFile() as request:  # a file, so that a program that never reads it blocks nothing
-            request.write(json.dumps(request_for(scenario, conversation.id)).encode() + b"\n")
-            request.seek(0)
+        with tempfile.TemporaryFile() as stdin:  # a file, so that a program that never reads it blocks nothing
+            if self._reads_request:
+                stdin.write(json.dumps(request).encode() + b"\n")
+                stdin.seek(0)
             started = time.perf_counter()
-            process = self._launcher.start(self._command, stdin=request, stdout="keep", environ=log.environ)
+            environ = {**log.environ, **(state.environ if state else {})}
+            process = self._launcher.start(
+                filled, stdin=stdin, stdout="keep", environ=environ, folder=state.folder if state else None
+            )
         try:
             ended = await process.ends_within(timeout)
             latency_ms = (time.perf_counter() - started) * 1000
@@ -73,6 +94,8 @@ class CommandAgent:
             traffic = log.collect(collector)
             log.delete()
         result = self._result(process, traffic, latency_ms, timeout, ended=ended)
+        if isinstance(result, Answer) and result.outcome == "answered" and process.log:  # a crash's error has it
+            result = result.model_copy(update={"log": process.last_words()})
         return with_traffic_cost(with_carried(result, traffic, self._ledger), traffic, self._ledger)
 
     def _result(

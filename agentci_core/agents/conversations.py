@@ -11,6 +11,7 @@ from agentci_core.agents.agent import Conversation, ProcessLost, Talk
 from agentci_core.agents.answers import crashed
 from agentci_core.agents.interception import Interceptor
 from agentci_core.agents.provider_errors import RetryBudget, Unavailable
+from agentci_core.agents.state.trial_state import States
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer
 from agentci_core.support.retry import retry_async
@@ -28,11 +29,17 @@ class _TurnUnavailable(Exception):
 class RetryingAgent:
     """Builds an `Agent` from a function that tries one turn. It gives `unavailable` once retries have not helped.
 
-    `hold` reserves a process for the length of a conversation.
+    `hold` reserves a process for the length of a conversation. `states` prepares each attempt.
     """
 
-    def __init__(self, attempt: Attempt, hold: Hold = nullcontext, begin_round: BeginRound | None = None) -> None:
-        self._attempt, self._hold, self._begin_round = attempt, hold, begin_round
+    def __init__(
+        self,
+        attempt: Attempt,
+        hold: Hold = nullcontext,
+        begin_round: BeginRound | None = None,
+        states: States | None = None,
+    ) -> None:
+        self._attempt, self._hold, self._begin_round, self._states = attempt, hold, begin_round, states
         self._budget = RetryBudget()
 
     async def begin_round(self, scenario_ids: Sequence[str]) -> None:
@@ -60,9 +67,13 @@ class RetryingAgent:
             )
             if interceptor:
                 interceptor.begin_attempt(conversation.id)
-            try:
+
+            async def play() -> Answer:
                 async with self._hold(conversation):
                     return await talk(partial(self._say, conversation, failures))
+
+            try:
+                return await (self._states.around(conversation, play) if self._states else play())
             except _TurnUnavailable:
                 served_before += conversation.turns  # its own earlier turns do not show that others get through
                 raise

@@ -1,7 +1,7 @@
 """Calls the user's other functions, such as checks, in the agent's interpreter."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import cast
@@ -29,17 +29,22 @@ class FunctionError(Exception):
 class Functions:
     """Keeps one worker pool for each function, opened on its first call."""
 
-    def __init__(self, suite: Suite, cleanup: AsyncExitStack) -> None:
-        self._suite = suite
+    def __init__(
+        self, suite: Suite, cleanup: AsyncExitStack, environ: Mapping[str, str] = os.environ, *, as_hooks: bool = False
+    ) -> None:
+        """A hook may leave out its parameter, and its result is dropped."""
+        self._suite, self._environ, self._as_hooks = suite, environ, as_hooks
         self._cleanup = cleanup
         self._pools: dict[tuple[Path, str], WorkerPool] = {}
 
-    async def call(self, file: Path, function: str, *arguments: JsonValue) -> JsonValue:
-        """Calls a function and returns its result. Raises FunctionError, or InputError if it cannot be imported."""
+    async def call(
+        self, file: Path, function: str, *arguments: JsonValue, environ: Mapping[str, str] | None = None
+    ) -> JsonValue:
+        """Calls a function with `environ` set. Raises FunctionError, or InputError if it cannot be imported."""
         if (file, function) not in self._pools:
             self._pools[file, function] = self._open_pool(file, function)
         pool = self._pools[file, function]
-        reply = await pool.call(arguments)
+        reply = await pool.call(arguments, environ=environ)
         if reply.raised:
             raise FunctionError(pool.target.explain(reply.raised), reply.raised[0])
         if reply.problem:
@@ -49,9 +54,9 @@ class Functions:
     def _open_pool(self, file: Path, function: str) -> WorkerPool:
         root, config = self._suite.root.resolve(), self._suite.config
         python = find_python(self._suite)
-        launcher = Launcher(root, activated(python, os.environ))
+        launcher = Launcher(root, activated(python, self._environ))
         self._cleanup.push_async_callback(launcher.close)
-        target = Target(str((root / file).resolve()), function, python, root)
+        target = Target(str((root / file).resolve()), function, python, root, {"is_hook": self._as_hooks})
         pool = WorkerPool(target, launcher, size=config.concurrency, timeout=config.timeout)
         self._cleanup.push_async_callback(pool.close)
         return pool

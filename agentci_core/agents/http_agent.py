@@ -88,7 +88,9 @@ class WebAgent:
             drop_stale_bytecode(launcher.folder)
         agent = cls(setup, settings, launcher, next(logs))
         setup.cleanup.push_async_callback(agent.close)
-        return RetryingAgent(with_mocks(agent.attempt, intercepted=False), agent.hold, agent.begin_round)
+        return RetryingAgent(
+            with_mocks(agent.attempt, intercepted=False), agent.hold, agent.begin_round, setup.states()
+        )
 
     async def begin_round(self, scenario_ids: Sequence[str]) -> None:
         """Stops a service that has served one of these scenarios, so that the round's first trial starts a new one."""
@@ -144,7 +146,7 @@ class WebAgent:
         process, cookies = self._conversations[conversation]
         if process and process.exit.done():  # one that was started again would have forgotten the earlier turns
             raise ProcessLost(f"The service {process.ending()}")
-        request = self._request(scenario, conversation.id)
+        request = self._request(scenario, conversation)
         started = time.perf_counter()
         try:
             async with asyncio.timeout(timeout), self._session.request(**request, cookies=cookies) as response:
@@ -170,9 +172,13 @@ class WebAgent:
         no_cookies = aiohttp.DummyCookieJar()  # trials are independent
         return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=no_cookies)
 
-    def _request(self, scenario: Scenario, conversation_id: str) -> dict[str, Any]:
+    def _request(self, scenario: Scenario, conversation: Conversation) -> dict[str, Any]:
         """Builds the arguments of aiohttp's `request` for one turn."""
-        settings, own, request = self._settings, scenario.http or HttpRequest(), request_for(scenario, conversation_id)
+        settings, own, request = (
+            self._settings,
+            scenario.http or HttpRequest(),
+            request_for(scenario, conversation.id, conversation.state),
+        )
         values = request | {"input": scenario.prompt, "port": self._service.port if self._service else self._port}
         method = (own.method or settings.method).upper()
         if own.body is not None:
@@ -183,7 +189,7 @@ class WebAgent:
             body = request if settings.body is None else fill(settings.body, values, self._environ)
         headers = {name: fill_text(text, values, self._environ) for name, text in settings.headers.items()}
         if self._log.environ:
-            headers[TRIAL_HEADER] = conversation_id
+            headers[TRIAL_HEADER] = conversation.id
         return {
             "method": method,
             "url": self._url(values, own.path),

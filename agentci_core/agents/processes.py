@@ -22,7 +22,7 @@ from agentci_core.support.errors import InputError
 _WITHHELD = re.compile(
     r"(GITHUB|GH)_(ENTERPRISE_)?TOKEN|(ACTIONS|INPUT)_.*|GITHUB_(OUTPUT|ENV|PATH|STEP_SUMMARY|STATE)"
 )
-_LOG_BYTES = 65_536
+LOG_BYTES = 65_536
 _SHOWN_CHARACTERS = 1500
 _CHUNK_BYTES = 1 << 20
 _UTF8_STREAMS = {"PYTHONIOENCODING": "utf-8:surrogateescape"}  # or a Python program would follow the locale
@@ -40,6 +40,12 @@ def passable(environ: Mapping[str, str]) -> dict[str, str]:
 def start_limit(timeout: float) -> float:
     """Returns the seconds allowed for an import or a service's start, which a short trial timeout must not cut."""
     return max(timeout, 30)
+
+
+def end_of(log: str) -> str:
+    """Returns as much of a log as is kept. It is masked before it is cut, so that no part of a secret is left."""
+    text = redact(log).strip()
+    return text if len(text) <= _SHOWN_CHARACTERS else "…" + text[-_SHOWN_CHARACTERS:]
 
 
 class Process:
@@ -81,8 +87,7 @@ class Process:
 
     def last_words(self) -> str:
         """Returns the end of the program's standard error, with secrets masked."""
-        text = redact(self.log.decode(errors="replace")).strip()  # masked before it is cut
-        return text if len(text) <= _SHOWN_CHARACTERS else "…" + text[-_SHOWN_CHARACTERS:]
+        return end_of(self.log.decode(errors="replace"))
 
     def ending(self) -> str:
         """Words how the program ended, such as "exited with code 1", and adds the end of its standard error."""
@@ -94,7 +99,7 @@ class Process:
         with contextlib.suppress(BlockingIOError):
             if chunk := os.read(pipe.fileno(), _CHUNK_BYTES):
                 self._pipes[pipe] += chunk
-                del self.log[:-_LOG_BYTES]
+                del self.log[:-LOG_BYTES]
             if not chunk or self.overflowed:
                 self._loop.remove_reader(pipe)
             if self.overflowed:
@@ -141,6 +146,7 @@ class Launcher:
         stdin: IO[bytes] | None = None,
         pass_fds: Sequence[int] = (),
         environ: Mapping[str, str] | None = None,
+        folder: Path | None = None,
     ) -> Process:
         """Starts a program in a session of its own. Its output is kept, added to its log, or dropped."""
         self._guard = self._guard or subprocess.Popen(
@@ -155,8 +161,14 @@ class Launcher:
         try:
             popen = subprocess.Popen(
                 command,
-                cwd=self.folder,
-                env={**_UTF8_STREAMS, **self.environ, **(environ or {}), mark[0]: mark[1]},
+                cwd=folder or self.folder,
+                env={
+                    **_UTF8_STREAMS,
+                    **self.environ,
+                    **(environ or {}),
+                    "PWD": str(folder or self.folder),
+                    mark[0]: mark[1],
+                },
                 stdin=stdin or subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL if stdout == "drop" else subprocess.PIPE,
                 stderr=subprocess.PIPE,

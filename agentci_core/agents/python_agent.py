@@ -10,6 +10,7 @@ from agentci_core.agents.cost import count_live_calls, with_replayed
 from agentci_core.agents.failures import Target
 from agentci_core.agents.interpreter import find_python
 from agentci_core.agents.mocking import named_tools, with_mocks
+from agentci_core.agents.processes import end_of
 from agentci_core.agents.provider_errors import Unavailable
 from agentci_core.agents.setup import AgentSetup
 from agentci_core.agents.worker_connection import WorkerReply
@@ -70,16 +71,21 @@ class PythonAgent:
         )
         setup.cleanup.push_async_callback(pool.close)
         agent = cls(pool, setup.models.ledger)
-        return RetryingAgent(with_mocks(agent.attempt, intercepted=True), pool.hold, pool.begin_round)
+        return RetryingAgent(with_mocks(agent.attempt, intercepted=True), pool.hold, pool.begin_round, setup.states())
 
     async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Unavailable:
         """Runs one turn in a worker, and completes the answer with what the worker captured."""
-        arguments: list[object] = [request_for(scenario, conversation.id), not conversation.one_turn]
-        reply = await self._pool.call(arguments, conversation, timeout=scenario.timeout)
+        state = conversation.state
+        arguments: list[object] = [request_for(scenario, conversation.id, state), not conversation.one_turn]
+        reply = await self._pool.call(
+            arguments, conversation, timeout=scenario.timeout, environ=state.environ if state else None
+        )
         if reply.uncallable:
             why, fix = reply.uncallable
             raise self._pool.target.uncallable(f"{why.removesuffix('.')} ({scenario.scenario_id}).", fix)
         answer = _answer(self._pool, reply)
+        if reply.printed:
+            answer = answer.model_copy(update={"log": end_of(reply.printed)})
         count_live_calls(reply.traffic, self._ledger)
         if reply.steps:
             answer = with_captured(answer, reply.steps, self._ledger)

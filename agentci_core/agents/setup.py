@@ -14,6 +14,7 @@ from agentci_core.agents.interpreter import activated
 from agentci_core.agents.mocking import BaseTools
 from agentci_core.agents.processes import Launcher, open_launcher
 from agentci_core.agents.shim import with_preload, with_shim
+from agentci_core.agents.state.trial_state import States
 from agentci_core.agents.traffic_log import TrafficLog, logs_in
 from agentci_core.model.suite import Suite
 from agentci_core.support.temp_folders import scratch_folder
@@ -37,6 +38,10 @@ class AgentSetup:
     fixed_ports: "FixedPorts"
     interceptor: Interceptor | None
     """Gets the model calls outside any trial. Only if there is one may trials come with their own."""
+
+    def states(self) -> States | None:
+        """Returns what prepares each trial, if the suite needs that."""
+        return States(self) if self.suite.has_state else None
 
     async def open_launcher(self, python: Path, *, capture: bool) -> tuple[Launcher, Iterator[TrafficLog]]:
         """Returns a launcher for the agent's programs, and a source of one traffic log for each program."""

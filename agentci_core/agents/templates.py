@@ -1,14 +1,14 @@
-"""Fills `${NAME}` and `{{name}}` in the values of `agent_http`."""
+"""Fills `${NAME}` and `{{name}}` in the values of `agent_http`, and the latter in `agent_command`."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from agentci_core.agents.answers import as_text
 from agentci_core.redaction import declare_secret
 from agentci_core.support.errors import InputError
 
-NAMES = ("input", "messages", "context", "conversation_id", "tool_mocks", "port")
+NAMES = ("input", "messages", "context", "conversation_id", "tool_mocks", "workspace", "port")
 _SLOT = re.compile(r"\$\{(?P<variable>\w+)\}|\{\{\s*(?P<name>[\w.-]+)\s*\}\}")
 
 
@@ -65,6 +65,23 @@ def fill_text(
         return "" if value is None else escape(as_text(value))
 
     return _SLOT.sub(replace, template)
+
+
+def fill_command(command: Sequence[str], values: Mapping[str, Any]) -> list[str]:
+    """Fills the `{{name}}` slots that `values` has. Any other text stays, since a shell or a template may read it."""
+
+    def replace(slot: re.Match[str]) -> str:
+        if (slot["name"] or "").partition(".")[0] not in values:
+            return slot[0]
+        value = _look_up(slot["name"], values)
+        return "" if value is None else as_text(value)
+
+    filled = [_SLOT.sub(replace, word) for word in command]
+    # A scenario's text must not pass for an option.
+    return [
+        f" {new}" if new.startswith("-") and not old.startswith("-") else new
+        for old, new in zip(command, filled, strict=True)
+    ]
 
 
 def _look_up(name: str, values: Any) -> Any:

@@ -4,7 +4,7 @@ import asyncio
 import json
 import socket
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
@@ -13,7 +13,7 @@ from agentci_core import runtime
 from agentci_core.agents.agent import Conversation
 from agentci_core.agents.answers import MAX_ANSWER_BYTES, TOO_LARGE, storable, timed_out
 from agentci_core.agents.failures import Raised, Target
-from agentci_core.agents.processes import Launcher, start_limit
+from agentci_core.agents.processes import LOG_BYTES, Launcher, start_limit
 from agentci_core.agents.traffic import UNSEEN, Traffic
 from agentci_core.agents.traffic_log import RequestCollector, TrafficLog
 from agentci_core.redaction import excerpt
@@ -37,6 +37,7 @@ class WorkerReply:
     steps: Sequence[dict[str, Any]] = ()
     traffic: Traffic = UNSEEN
     timed_out: bool = False
+    printed: str = ""
 
 
 @dataclass(eq=False, slots=True)
@@ -53,12 +54,15 @@ class WorkerCall:
     """Resolves to None if its worker was lost, perhaps through another job's fault."""
     attempt: Conversation
     """The conversation that `conversation` names."""
+    environ: Mapping[str, str] | None = None
     pinned: bool = False
     """Whether only the worker in which its conversation has a reservation may take it."""
     worker: "WorkerConnection | None" = None
     started: float = 0
     shared: bool = False
     steps: list[dict[str, Any]] = field(default_factory=list)
+    printed: str = ""
+    """The end of what the call has printed."""
     deadline: asyncio.TimerHandle = field(init=False)
     collector: RequestCollector = field(init=False)
 
@@ -154,7 +158,7 @@ class WorkerConnection(asyncio.Protocol):
         job.deadline = self._loop.call_later(job.timeout, self._expire, job)
         job.collector = self._log.start_collecting(job.attempt)
         call = {"type": "call", "conversation": job.conversation, "arguments": job.arguments, "timeout": job.timeout}
-        self._transport.write(json.dumps(call).encode() + b"\n")
+        self._transport.write(json.dumps(call | {"environ": job.environ}).encode() + b"\n")
 
     def retire(self) -> None:
         """Lets an idle worker run its exit handlers, briefly."""
@@ -196,6 +200,9 @@ class WorkerConnection(asyncio.Protocol):
             self.failure = self._target.import_error(message)
             self.kill()
         elif job := self.jobs.get(message["conversation"]):
+            if message["type"] == "step" and message["step"]["kind"] == "print":
+                job.printed = (job.printed + message["step"]["text"])[-LOG_BYTES:]
+                return
             if message["type"] == "step":
                 job.steps.append(message["step"])
                 return
@@ -214,7 +221,7 @@ class WorkerConnection(asyncio.Protocol):
         job.deadline.cancel()
         traffic = self._log.collect(job.collector, job.steps)
         if reply:
-            reply.steps, reply.traffic = job.steps, traffic
+            reply.steps, reply.traffic, reply.printed = job.steps, traffic, job.printed
         if not job.reply.done():
             job.reply.set_result(reply)
 

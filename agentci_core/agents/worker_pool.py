@@ -9,7 +9,7 @@ import contextlib
 import os
 import time
 from collections import Counter, deque
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from typing import Any
 
 from agentci_core.agents.agent import Conversation, ProcessLost
@@ -64,24 +64,31 @@ class WorkerPool:
         self._starts_due = self._shortfall(trials)
 
     async def call(
-        self, arguments: Sequence[Any], conversation: Conversation | None = None, *, timeout: float | None = None
+        self,
+        arguments: Sequence[Any],
+        conversation: Conversation | None = None,
+        *,
+        timeout: float | None = None,
+        environ: Mapping[str, str] | None = None,
     ) -> WorkerReply:
         """Calls the function in a worker. Raises InputError if it cannot be imported.
 
+        With `environ`, the call has the worker to itself, which sets those variables.
         If the worker is lost, a conversation's call raises ProcessLost, and any other call is retried.
         """
         if conversation is None:
             try:
-                return await self.call(arguments, Conversation(one_turn=True, alone=False))
+                return await self.call(arguments, Conversation(one_turn=True, alone=False), environ=environ)
             except ProcessLost:
-                return await self.call(arguments, Conversation(one_turn=True, alone=True))
+                return await self.call(arguments, Conversation(one_turn=True, alone=True), environ=environ)
         worker = self._pinned.get(conversation)
         job = WorkerCall(
             conversation=conversation.id,
             scenario=self._scenario_of(conversation),
             arguments=arguments,
             timeout=timeout or self._timeout,
-            alone=conversation.alone,
+            alone=conversation.alone or bool(environ),
+            environ=environ,
             reply=self._loop.create_future(),
             attempt=conversation,
             pinned=bool(worker),
@@ -100,7 +107,10 @@ class WorkerPool:
             yield
             return
         reservation = Reservation(
-            conversation.id, self._scenario_of(conversation), conversation.alone, self._loop.create_future()
+            conversation.id,
+            self._scenario_of(conversation),
+            conversation.alone or bool(conversation.state),
+            self._loop.create_future(),
         )
         try:
             await self._submit(reservation)

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ class Reports:
     """The reports to write, each as a format and a path. The path `-` is standard output."""
 
     targets: list[tuple[str, Path]]
+    verbose: bool = False
 
     @property
     def files(self) -> list[tuple[str, Path]]:
@@ -50,9 +51,9 @@ class Reports:
         for format, path in sorted(self.targets, key=lambda target: target[1] != _SCREEN):
             try:
                 if path == _SCREEN:
-                    _show(pieces(run, format, terminal=sys.stdout.isatty()))
+                    _show(pieces(run, format, terminal=sys.stdout.isatty(), verbose=self.verbose))
                 else:
-                    write_atomically(path, pieces(run, format))
+                    write_atomically(path, pieces(run, format, verbose=self.verbose))
             except OSError as error:
                 why, where = f"The report cannot be written: {error.strerror}.", None if path == _SCREEN else path
                 fix = f"Write it elsewhere with `agentci report {run.run_id}`."
@@ -119,9 +120,12 @@ def report_options(command: Command) -> Command:
         help="The report's format. The default is `rich`, for a terminal.",
     )
     @click.option("--output", "-o", "outputs", multiple=True, type=Path, metavar="FILE", help=_OUTPUT_HELP)
+    @click.option("--verbose", "-v", is_flag=True, help="Show a trial of every scenario, with what the agent printed.")
     @wraps(command)
-    def with_reports(*arguments: Any, formats: Sequence[str], outputs: Sequence[Path], **others: Any) -> Any:
-        reports = _pair_up(formats, outputs)
+    def with_reports(
+        *arguments: Any, formats: Sequence[str], outputs: Sequence[Path], verbose: bool, **others: Any
+    ) -> Any:
+        reports = replace(_pair_up(formats, outputs), verbose=verbose)
         try:
             return command(*arguments, reports=reports, **others)
         except Interrupted as interrupted:

@@ -49,6 +49,7 @@ def _whole(transcript: list[Exchange], **ending: Any) -> Answer:
     return answers[-1].model_copy(
         update={
             "transcript": transcript,
+            "log": "",  # each turn has its own
             "tool_calls": _total([answer.tool_calls for answer in answers], []),
             "retrieved": _total(passages, []) if passages else None,
             "latency_ms": max(answer.latency_ms for answer in answers),

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from agentci_core.agents.agent import Agent
 from agentci_core.agents.functions import Functions
+from agentci_core.agents.state.trial_state import keeping_state, kept_state
 from agentci_core.engine.latency import timed_alone, too_slow, warm_up_for
 from agentci_core.engine.metering import Meter
 from agentci_core.engine.rounds import Attempt
@@ -145,7 +146,8 @@ class Round:
 
         async def work(tasks: asyncio.TaskGroup) -> None:
             for attempt in waiting:
-                await self.run_trial(attempt, tasks)
+                async with keeping_state():
+                    await self.run_trial(attempt, tasks)
 
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -196,7 +198,7 @@ class Round:
         if answer.outcome != "answered":
             return []
         min_score = self.runner.config.baselines.min_score
-        return await score_checks(scenario, answer, functions=self.functions, min_score=min_score)
+        return await score_checks(scenario, answer, functions=self.functions, min_score=min_score, state=kept_state())
 
     async def _judge(self, attempt: Attempt, answer: Answer, checked: list[Score], leaks: list[str]) -> None:
         """Adds the judges' scores and finishes the trial. What a leak check found is masked once they have read it."""
@@ -228,6 +230,7 @@ class Round:
         self.runner.progress.finished(trial)
         self.runner.log.append(trial)
 
+    @keeping_state()
     async def _time_again(self, attempt: Attempt) -> tuple[Answer, list[Score]]:
         """Runs a trial that was too slow once more, and after a warm-up call if a cold process may be the cause."""
         agent, scenario = self.agents[attempt.side], self.runner.scenarios[attempt.scenario_id]

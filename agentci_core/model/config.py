@@ -60,6 +60,25 @@ def _host(host: str) -> str:
 Command = Annotated[list[str], Field(min_length=1), BeforeValidator(_split_command)]
 
 
+class FunctionName(Settings):
+    """A Python function. It is written `file.py:function`."""
+
+    file: str
+    """The file, relative to the config."""
+    function: str
+    """The function's name."""
+
+
+def _function_or_command(value: Any) -> Any:
+    if isinstance(value, str) and (found := re.fullmatch(r"(?P<file>\S+\.py):(?P<function>[\w.]+)", value)):
+        return found.groupdict()
+    return _split_command(value)
+
+
+Hook = FunctionName | list[str]
+_Hook = Annotated[FunctionName | Annotated[list[str], Field(min_length=1)], BeforeValidator(_function_or_command)]
+
+
 class HttpAgent(Settings):
     """An agent that is an HTTP service. A URL alone stands for `{url: ...}`."""
 
@@ -282,7 +301,8 @@ class Config(Policy):
     agent_python: str | None = Field(None, min_length=1)
     """The interpreter or virtual environment for a Python agent and for Python checks. By default the project's own."""
     agent_command: Command | None = None
-    """A program and its arguments, for an agent that is a command. No shell runs it."""
+    """A program and its arguments, for an agent that is a command. No shell runs it. An argument may hold slots such
+    as `{{input}}`."""
     agent_http: HttpAgent | None = None
     """An agent that is an HTTP service: its URL, or a mapping."""
     agent_model: ModelAgent | None = None
@@ -299,13 +319,23 @@ class Config(Policy):
     follows_mocks: bool = False
     """Declares that a command or service answers its tool calls from the request's `tool_mocks`."""
 
+    workspace: str | None = Field(None, min_length=1)
+    """A folder that is copied afresh for each trial. A command runs in the copy, and a function gets its path."""
+    setup: _Hook | None = None
+    """A command, or `file.py:function`, that runs before each trial. If it fails, the trial is unscored."""
+    teardown: _Hook | None = None
+    """The same after each trial's checks. It also runs after a crash, a timeout or Ctrl-C."""
+
     scenarios_path: list[str] = Field(default_factory=empty_list)
     """The files, folders or globs that hold the scenarios. An entry that starts with `!` leaves files out."""
     checks: list[dict[str, Any]] = Field(default_factory=empty_list)
     """Checks that are added to every scenario."""
 
-    concurrency: PositiveInt = 16
-    """How many calls of the agent may run at once."""
+    concurrency: PositiveInt = Field(
+        default_factory=lambda keys: 1 if keys.get("setup") or keys.get("teardown") else 16
+    )
+    """How many calls of the agent may run at once. By default 16, or 1 with `setup` or `teardown`, since those may
+    reset what the trials share."""
     timeout: PositiveFloat = 120
     """The seconds that the agent has for one answer."""
     isolate: bool = False

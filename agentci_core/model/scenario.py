@@ -62,6 +62,8 @@ class Check(Settings):
     """Whether its score can lie between 0 and 1."""
     judged: ClassVar[bool] = False
     """Whether a model gives its score, so that it is comparable only under the same judges."""
+    sees_state: ClassVar[bool] = False
+    """Whether it looks at what the trial left behind, which can be done only after the last turn."""
 
     type: str
     """The type of check."""
@@ -76,6 +78,10 @@ class Check(Settings):
     def lacks(self, scenario: "Scenario") -> MissingInput | str | None:
         """Says what this check needs and `scenario` lacks, so that the loader refuses it. A plugin may return text."""
         return None
+
+    def kept_from_agent(self) -> list[str]:
+        """Lists the globs of the fixture's files that only this check may see."""
+        return []
 
     def label(self) -> str:
         """The name of its score when the user gives none. Baselines are keyed by it, so keep it as it is."""
@@ -222,6 +228,8 @@ class Scenario(Settings):
     """Fixed answers for the agent's tools. With a list, even an empty one, a call that has no mock fails the trial."""
     http: HttpRequest | None = None
     """This scenario's own request to an HTTP agent. It then needs no input."""
+    workspace: str | None = Field(None, min_length=1)
+    """The folder that is copied for each trial, in place of the config's. It is relative to the config."""
     critical: bool = False
     """Whether one failed trial blocks, whatever the baseline."""
     known_failing: Reason = None

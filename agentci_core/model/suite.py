@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentci_core.model.config import Config
+from agentci_core.model.config import Config, FunctionName
 from agentci_core.model.scenario import Case
 
 
@@ -30,9 +30,18 @@ class Suite:
         return any(case.scenario.tool_mocks is not None for case in self.cases)
 
     @property
+    def has_state(self) -> bool:
+        """Whether a trial needs anything before or after the agent runs."""
+        scenarios = (case.scenario for case in self.cases)
+        is_needed = (each.workspace or any(check.sees_state for check in each.checks) for each in scenarios)
+        return bool(self.config.setup or self.config.teardown or any(is_needed))
+
+    @property
     def named_files(self) -> list[Path]:
         """Lists `files`, and whatever in the agent's keys may be a file's name."""
         config = self.config
         prompt = config.agent_model and config.agent_model.system_prompt
-        named = (config.agent_entry, prompt, *(config.agent_command or ()))
+        named = [config.agent_entry, prompt, *(config.agent_command or ())]
+        for hook in (config.setup, config.teardown):
+            named += [hook.file] if isinstance(hook, FunctionName) else hook or ()
         return [*self.files, *(self.root / name for name in named if name)]

@@ -44,6 +44,10 @@ class Answer(Record):
     tool_calls: list[ToolCall] | None = None
     """None when calls could not be observed, which is not the same as no call."""
     retrieved: list[str] | None = None
+    diff: str | None = Field(None, exclude_if=lambda diff: diff is None)
+    """What the agent changed in its workspace. None if it had none."""
+    log: str = Field("", exclude_if=operator.not_)
+    """The end of what the agent printed or logged."""
     status_code: int | None = None
     latency_ms: FiniteFloat = 0
     cost_usd: float | None = None

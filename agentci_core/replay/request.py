@@ -122,6 +122,7 @@ def read_answer(answer: Answer, masks: Masks, *, in_order: bool) -> Request:
             *(calls if in_order else sorted(calls, key=lambda part: (part.template, part.values))),
             _part("the tool calls", turn.tool_names and (turn.tool_names if in_order else len(calls)), masks),
             _part("the retrieved passages", turn.retrieved, masks),
+            *([] if turn.diff is None else [_part("the changes to the workspace", turn.diff, masks)]),
             _part("the answer" if turn is answer else "the transcript", [turn.output, turn.thinking], masks),
         ]
     return Request([*parts, _part("the transcript", [exchange.input for exchange in answer.transcript], masks)])

@@ -17,13 +17,13 @@ def render(run: Run, format: str, *, terminal: bool = False) -> str:
     return "".join(pieces(run, format, terminal=terminal))
 
 
-def pieces(run: Run, format: str, *, terminal: bool = False) -> Iterable[str]:
+def pieces(run: Run, format: str, *, terminal: bool = False, verbose: bool = False) -> Iterable[str]:
     """Returns the report in pieces, since one that has every trial can be larger than memory."""
     match format:
         case "rich":
             from agentci_core.report.terminal import render_terminal
 
-            return [render_terminal(run, terminal=terminal)]
+            return [render_terminal(run, terminal=terminal, verbose=verbose)]
         case "json":
             # A shard's file is uploaded as an artifact, so personal data is masked in it.
             return shared_json_pieces(run) if run.shard else _json_pieces(run)

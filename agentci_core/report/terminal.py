@@ -10,8 +10,9 @@ from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.verdict import Status, Verdict
 from agentci_core.report import summary
 from agentci_core.report.facts import Fact, facts
-from agentci_core.report.failure import evidence, finding
+from agentci_core.report.failure import evidence, example_trial, finding
 from agentci_core.report.replay import replay_summary, shared_differences
+from agentci_core.report.trial_details import left_behind, trial_rows
 from agentci_core.support.text import inert, one_line
 
 _IN_FULL = 5
@@ -58,7 +59,7 @@ class _Screen:
         return [inert(line) for line in lines]  # Wrapping may have put a CI log command at the start of a line.
 
 
-def render_terminal(run: Run, *, terminal: bool) -> str:
+def render_terminal(run: Run, *, terminal: bool, verbose: bool = False) -> str:
     """Renders the report with the verdict last, where it is still on the screen when the command ends."""
     screen = _Screen(terminal)
     detailed = summary.shown_in_detail(run)
@@ -66,8 +67,15 @@ def render_terminal(run: Run, *, terminal: bool) -> str:
         _title(screen, result, bold=True)
         found = evidence(run, result)
         screen.rows(found.rows())
+        screen.rows(left_behind(example_trial(result), in_full=verbose))
         screen.row("Reproduce", found.command, wrap=False)
         screen.gap()
+    if verbose or (run.filtered and len(run.scenarios) <= _IN_FULL):
+        shown = {result.scenario_id for result in detailed[:_IN_FULL]}
+        for result in (each for each in run.scenarios if each.scenario_id not in shown):
+            _title(screen, result, bold=True)
+            screen.rows(trial_rows(result, in_full=verbose))
+            screen.gap()
     for results in (detailed[_IN_FULL:], summary.listed_briefly(run)):
         for result in results[:_LISTED]:
             _title(screen, result, bold=False)

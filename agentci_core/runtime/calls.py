@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 
 from .replies import StreamError
@@ -28,6 +29,7 @@ class PlainCall:
         self._channel, self._function = channel, function
         self._conversation, self._arguments = message["conversation"], message["arguments"]
         self._value: Any = None
+        os.environ.update(message["environ"] or ())
 
     def __enter__(self) -> PlainCall:
         self._started = time.perf_counter()

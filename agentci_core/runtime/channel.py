@@ -61,7 +61,7 @@ class WorkerChannel:
 
         def send(step: Step) -> None:
             nonlocal left
-            is_limited = step["kind"] != "request"  # a provider's failure must never go unseen
+            is_limited = step["kind"] not in ("request", "print")  # a failure must be seen, and prints are cut anyway
             if (is_limited and left < 0) or os.getpid() != self.owner:
                 return
             line = encode({"type": "step", "conversation": conversation, "step": step})

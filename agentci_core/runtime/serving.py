@@ -13,6 +13,7 @@ from .calls import AgentCall, PlainCall
 from .channel import WorkerChannel
 from .entries import AgentEntry
 from .loading import load_module
+from .prints import follow_prints
 from .serialization import describe
 from .signature_binding import Uncallable, is_runnable
 
@@ -39,6 +40,7 @@ def main(users_path: list[str]) -> None:
         log_opens(os.environ[AUDIT_VARIABLE])
     if "agent_input" in settings:
         hooks.install(libraries=settings["capture"])
+        follow_prints()
     loaded = _load(channel, settings)
     while loaded is None:  # AgentCI ends this process once it has read why
         channel.receive()
@@ -76,11 +78,28 @@ def _load(channel: WorkerChannel, settings: dict[str, Any]) -> tuple[Any, NewCal
         channel.send(type="unloadable", raised=describe(error))
         return None
     if callable(function):
+        function = _as_hook(function) if settings.get("is_hook") else function
         return function, lambda message: PlainCall(channel, message, function)
     own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
     graphs = [key for key, value in vars(module).items() if is_runnable(value)]
     channel.send(type="unloadable", functions=[key for key in own if callable(getattr(module, key))] + graphs)
     return None
+
+
+def _as_hook(function: Any) -> Callable[[Any], None]:
+    """Lets a set-up or a teardown leave out its parameter, and drops its result, which need not be JSON."""
+    import inspect
+
+    takes_trial = bool(inspect.signature(function).parameters)
+
+    def hook(trial: Any) -> None:
+        result = function(trial) if takes_trial else function()
+        if inspect.isgenerator(result) or inspect.isasyncgen(result):
+            raise TypeError("It is a generator, so its code would never run. Split it into `setup` and `teardown`.")
+        if inspect.isawaitable(result):
+            _event_loop().run_until_complete(result)
+
+    return hook
 
 
 def _refuse_early_call(channel: WorkerChannel, tool: str) -> None:

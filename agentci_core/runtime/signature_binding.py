@@ -55,7 +55,7 @@ class Signature:
         """Maps each parameter to the part of the request that it gets, or to None."""
         roles = {each.name: each.role for each in self.parameters}
         if not WHOLE_INPUT.intersection(roles.values()):
-            free = [each for each in self.parameters if each.role is None and each.name not in context]
+            free = [each for each in self.parameters if each.role is None and each.name not in (*context, "workspace")]
             alone = not any(each.required and not each.role for each in self.parameters[1:])
             first = self.parameters[0] if self.parameters else None
             if first and self._style == "auto" and alone and first.kind in ("", "dict") and self._is_request(first):
@@ -76,6 +76,8 @@ class Signature:
             role = roles[each.name]
             if role not in WHOLE_INPUT and each.name in context:
                 value = context[each.name]
+            elif each.name == "workspace" and role is None and "workspace" in request:
+                value = request["workspace"]
             elif role:
                 value = _part(role, request)
             elif each.required:

@@ -6,19 +6,18 @@ from typing import Any
 from agentci_core.model.trial import Answer, Score, Trial
 from agentci_core.redaction import redact, redact_data
 
+_TEXTS = ("output", "tool_calls", "retrieved", "error", "transcript", "diff", "log")
+
 
 def redacted(answer: Answer) -> Answer:
     """Returns the answer with its secrets masked."""
     if (
-        not (answer.tool_calls or answer.retrieved or answer.error or answer.transcript)
+        not (answer.tool_calls or answer.retrieved or answer.error or answer.transcript or answer.diff or answer.log)
         and redact(answer.output) == answer.output
     ):
         return answer
     fields = answer.model_dump()
-    return Answer(
-        **fields
-        | {name: redact_data(fields[name]) for name in ("output", "tool_calls", "retrieved", "error", "transcript")}
-    )
+    return Answer(**fields | {name: redact_data(fields[name]) for name in _TEXTS if name in fields})
 
 
 def make_trial(answer: Answer, scores: Sequence[Score], **identity: Any) -> Trial:

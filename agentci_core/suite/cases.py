@@ -13,9 +13,11 @@ from agentci_core.suite.mistakes import (
     refuse_dataset_row,
     refuse_lacking,
     refuse_misplaced,
+    refuse_missing_fixture,
     refuse_unplayable,
     refuse_unread_reference,
     refuse_unrunnable,
+    refuse_unusable_state,
 )
 from agentci_core.suite.readers.columns import INPUT_FIELDS, split_tags
 from agentci_core.suite.readers.source import LocatedValue
@@ -25,7 +27,7 @@ _EXAMPLE = "Write what the user says, or {input: what the user says, checks: [..
 _SHORTHANDS = ("input", "difficulty")
 _IMPLIED = "expected_tool_calls"
 _UNNAMED = "\0"
-_IDENTITY: dict[str, Any] = dict.fromkeys(("conversation", "context", "http"), True) | {
+_IDENTITY: dict[str, Any] = dict.fromkeys(("conversation", "context", "http", "workspace"), True) | {
     "turns": {"__all__": {"input"}},
     "simulated_user": {"goal", "persona"},
 }
@@ -59,7 +61,8 @@ class CaseBuilder:
     """Builds the cases of one suite. It adds the config's own checks to each."""
 
     def __init__(self, suite: Suite, settings: LocatedValue) -> None:
-        self.config = suite.config
+        self.config, self._root = suite.config, suite.root
+        refuse_unusable_state(suite, settings)
         self.checks = CheckParser(suite)
         self.suite_checks = self.checks.parse_all(settings)
 
@@ -83,6 +86,12 @@ class CaseBuilder:
             fields["turns"] = [turn.value | {"checks": [parsed.check for parsed in own]} for turn, own in pairs]
         scenario = validate(Scenario, LocatedValue(fields, written.line, written.locate), also_known=_SHORTHANDS)
         refuse_misplaced(scenario, written)
+        if scenario.scenario_id == _UNNAMED:
+            scenario = scenario.model_copy(update={"scenario_id": derive_id(scenario)})
+        if scenario.workspace:
+            refuse_missing_fixture(self._root, scenario.workspace, written)
+        elif self.config.workspace:
+            scenario = scenario.model_copy(update={"workspace": self.config.workspace})
         refuse_unrunnable(scenario, self.config, written)
         refuse_lacking(checks, scenario, written)
         if scenario.has_turns:
@@ -90,8 +99,6 @@ class CaseBuilder:
             for turn, own, place in zip(scenario.turns, turn_checks, turns, strict=True):
                 refuse_lacking(own, turn.within(scenario), place)
         refuse_unread_reference(scenario, [written, *turns])
-        if scenario.scenario_id == _UNNAMED:
-            scenario = scenario.model_copy(update={"scenario_id": derive_id(scenario)})
         check_fingerprints = [[parsed.fingerprint for parsed in own] for own in (unique, *turn_unique)]
         meaning = fingerprint(scenario, check_fingerprints, self.config.baselines.min_score)
         return Case(scenario, file, written.line, meaning)

@@ -9,7 +9,7 @@ from typing import Any
 
 from agentci_core.model.scenario import Check, Scenario, Turn
 
-_ASKED = {"input", "conversation", "context", "expected", "expected_tool_calls", "tool_mocks", "http"}
+_ASKED = {"input", "conversation", "context", "expected", "expected_tool_calls", "tool_mocks", "http", "workspace"}
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 

@@ -1,9 +1,12 @@
 """Refuses scenarios that are well formed but would not test what their author meant."""
 
+import os
+from pathlib import Path
 from typing import Any
 
-from agentci_core.model.config import Config
+from agentci_core.model.config import Config, FunctionName
 from agentci_core.model.scenario import Scenario, Turn
+from agentci_core.model.suite import Suite
 from agentci_core.redaction import excerpt
 from agentci_core.suite.checks import Checks, tests_content
 from agentci_core.suite.mocks import refuse_undelivered_mocks
@@ -16,6 +19,7 @@ from agentci_core.support.errors import InputError, MissingInput
 _CHECK_LISTS = {"checks", "assert", "assertions"}
 _RESERVED = _CHECK_LISTS | {"rubric", "expected", "expected_tool_calls", "tool_mocks", "simulated_user"}
 _MARKER_KEYS = dict.fromkeys(_CHECK_LISTS, "type") | {"rubric": "criteria"}
+_CHECK_THE_PATH = "Check the path. It is relative to the config's folder."
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 
@@ -64,11 +68,32 @@ def _misplaced(written: LocatedValue, keys: Keys) -> InputError:
     return written.error(keys, why, f"Move it out to the scenario's `{meant}`. If it is the agent's data, rename it.")
 
 
+def refuse_unusable_state(suite: Suite, settings: LocatedValue) -> None:
+    """Refuses a config's `workspace`, `setup` or `teardown` that names nothing, or that the agent could not use."""
+    config = suite.config
+    for key in ("workspace", "setup", "teardown"):
+        if (value := getattr(config, key)) and config.agent_model:
+            raise settings.error((key,), f"`{key}` has no effect on an agent that is only a model.", "Remove it.")
+        if isinstance(value, FunctionName) and not os.path.isfile(suite.root / value.file):  # noqa: PTH113
+            raise settings.error((key,), f"`{key}` names {excerpt(value.file)}, which is not a file.", _CHECK_THE_PATH)
+    if config.workspace:
+        refuse_missing_fixture(suite.root, config.workspace, settings)
+
+
+def refuse_missing_fixture(root: Path, folder: str, written: LocatedValue) -> None:
+    if not os.path.isdir(root / folder):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+        why = f"`workspace` names {excerpt(folder)}, which is not a folder."
+        raise written.error(("workspace",), why, f"{_CHECK_THE_PATH} Git keeps a folder only if it holds a file.")
+
+
 def refuse_unrunnable(scenario: Scenario, config: Config, written: LocatedValue) -> None:
     """Refuses a scenario that has no input, has nothing to check, or does not suit the kind of agent."""
     if scenario.http and not config.agent_http:
         why = "`http` changes a request, but the agent is not an HTTP service."
         raise written.error(("http",), why, "Remove it, or set `agent_http`.")
+    if config.agent_model and (scenario.workspace or any(check.sees_state for check in scenario.checks)):
+        why = "This scenario looks at what the agent did to files, but the agent is only a model."
+        raise written.error((), why, "Remove its `workspace` and its `file` and `command` checks.")
     if scenario.tool_mocks is not None:
         refuse_undelivered_mocks(scenario, config, written)
     if not (scenario.conversation or scenario.http or scenario.has_turns):
@@ -98,6 +123,9 @@ def refuse_unplayable(scenario: Scenario, written: LocatedValue, turn_checks: li
         raise written.error(("http", "body"), why, "Put a template in `agent_http.body`.")
     for checks in turn_checks:
         for parsed, source in checks:
+            if parsed.check.sees_state:
+                why = f"A `{parsed.check.type}` check runs after the last turn, and this one belongs to a turn."
+                raise source.error((), why, "Move it to the scenario's `checks`.")
             if getattr(parsed.check, "turn", None):
                 why = "`turn` chooses among turns, and this check belongs to one."
                 raise source.error(("turn",), why, "Remove it, or move the check to the scenario's `checks`.")

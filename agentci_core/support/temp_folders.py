@@ -7,9 +7,12 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 
 PREFIX = "agentci-scratch-"
+WORKSPACE = "workspace"
+"""The name of a trial's workspace in its scratch folder."""
 # Its input ends only if we die. The pause lets the programs that write there be stopped first.
 _GUARD = 'read -r _; sleep 1; rm -rf -- "$1"'
 
@@ -42,6 +45,10 @@ def scratch_folder() -> Iterator[Path]:
             finally:
                 stack.close()
                 guard.kill()
+
+
+def is_in_a_workspace(path: Path) -> bool:
+    return any(scratch.startswith(PREFIX) and name == WORKSPACE for scratch, name in pairwise(path.parts))
 
 
 def _sweep() -> None:

@@ -28,6 +28,7 @@ from agentci_core.support.patterns import PatternTimer
 
 if TYPE_CHECKING:
     from agentci_core.agents.functions import Functions
+    from agentci_core.agents.state.trial_state import TrialState
 
 __all__ = [
     "Evidence",
@@ -55,6 +56,8 @@ class Evidence:
     """What the agent gave, unmasked: `output`, `tool_calls`, `retrieved`, `latency_ms`, `cost_usd` and more."""
     functions: "Functions"
     """Calls a Python function in the agent's interpreter."""
+    state: "TrialState | None" = None
+    """Set if the suite has a workspace or a set-up. It has the trial's `id` and its working `folder`."""
 
 
 class Observation(NamedTuple):

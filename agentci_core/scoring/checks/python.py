@@ -57,8 +57,12 @@ class Python(LocalCheck):
             "expected": scenario.expected,
             "options": self.options,
         }
+        if state := evidence.state:
+            trial |= {"trial_id": state.id, "workspace": state.workspace and str(state.workspace.path)}
         try:
-            result = await evidence.functions.call(self._path, self.function, trial)
+            result = await evidence.functions.call(
+                self._path, self.function, trial, environ=state.environ if state else None
+            )
         except FunctionError as error:
             if error.kind == "AssertionError":
                 return Observation(False, excerpt(error.message, 500) or f"An assertion in {self.function}() failed")

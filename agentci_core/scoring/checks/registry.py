@@ -76,13 +76,20 @@ def _safety() -> dict[str, type[Check]]:
 
 
 @cache
+def workspace_checks() -> dict[str, type[Check]]:
+    from agentci_core.scoring.checks.workspace import File, RunCommand
+
+    return _by_type((File, RunCommand))
+
+
+@cache
 def _judged() -> dict[str, type[Check]]:
     from agentci_core.scoring.judges.checks import JUDGED_CHECKS
 
     return _by_type(JUDGED_CHECKS)
 
 
-_FAMILIES = (text_checks, data_checks, tool_checks, _safety, _judged)
+_FAMILIES = (text_checks, data_checks, tool_checks, _safety, workspace_checks, _judged)
 """The built-in checks, the most common first."""
 
 

@@ -12,20 +12,23 @@ from agentci_core.support.patterns import TooSlowError
 
 if TYPE_CHECKING:
     from agentci_core.agents.functions import Functions
+    from agentci_core.agents.state.trial_state import TrialState
 
 _LONGEST_REASON = 600
 
 
-async def score_checks(scenario: Scenario, answer: Answer, *, functions: "Functions", min_score: float) -> list[Score]:
+async def score_checks(
+    scenario: Scenario, answer: Answer, *, functions: "Functions", min_score: float, state: "TrialState | None" = None
+) -> list[Score]:
     """Returns a score for each such check of the scenario and of its turns.
 
     A check that breaks is unscored. Only InputError is raised, when a Python check's file cannot be imported.
     """
     if not answer.transcript:
-        evidence = Evidence(scenario, answer, functions)
+        evidence = Evidence(scenario, answer, functions, state)
         return [await _score(check, evidence, min_score) for check in _local(scenario.checks)]
     turns = [
-        Evidence(at_turn(scenario, answer.transcript, number), exchange.answer, functions)
+        Evidence(at_turn(scenario, answer.transcript, number), exchange.answer, functions, state)
         for number, exchange in enumerate(answer.transcript, 1)
     ]
     scores = []
@@ -33,9 +36,9 @@ async def score_checks(scenario: Scenario, answer: Answer, *, functions: "Functi
         if scope := check.turn or check.scope():
             scores.append(await _score_turns(check, scope, turns, min_score))
         else:
-            scores.append(await _score(check, Evidence(turns[-1].scenario, answer, functions), min_score))
+            scores.append(await _score(check, Evidence(turns[-1].scenario, answer, functions, state), min_score))
     for number, (turn, evidence) in enumerate(zip(scenario.turns, turns, strict=False), 1):
-        own = [*turns[: number - 1], Evidence(turn.within(evidence.scenario), evidence.answer, functions)]
+        own = [*turns[: number - 1], Evidence(turn.within(evidence.scenario), evidence.answer, functions, state)]
         scores += [of_turn(await _score_last(check, own, min_score), number) for check in _local(turn.checks)]
     return scores
 

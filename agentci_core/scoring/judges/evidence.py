@@ -54,6 +54,8 @@ def action_sections(answer: Answer) -> dict[str, str]:
         sections["tool_calls"] = _json([call.model_dump(exclude_none=True) for call in answer.tool_calls])
     if answer.retrieved is not None:
         sections["retrieved_passages"] = _json(answer.retrieved)
+    if answer.diff is not None:
+        sections["changes_to_files"] = answer.diff or "The agent changed no file."
     return sections
 
 

@@ -24,7 +24,9 @@ export function Conversation({ scenario, trial, reference }) {
       ${answer.retrieved?.length > 0 && html`<${Retrieved} passages=${answer.retrieved} />`}
       ${answer.error && !answer.output
         ? before(at) != null && html`<${Said} by=${reference.label} text=${before(at)} earlier />`
-        : html`<${Reply} labels=${[reference.label, label]} before=${before(at)} now=${answer.output} />`}`)}
+        : html`<${Reply} labels=${[reference.label, label]} before=${before(at)} now=${answer.output} />`}
+      ${answer.log && html`<${Folded} title="What the agent printed" text=${answer.log} />`}`)}
+    ${trial.diff != null && html`<${Folded} title="Changes to the workspace" text=${trial.diff || "No file changed."} />`}
     ${reference.tools && trial.tool_calls && html`<${Trajectories} labels=${[reference.label, label]}
       before=${reference.tools} now=${trial.tool_calls.map((call) => call.name)} />`}
   </div>`;
@@ -51,6 +53,11 @@ const Call = ({ call, open }) => html`<details class="call" open=${open}>
     <dt>Arguments</dt><dd><pre><${Text}>${written(call.arguments ?? "", 2)}<//></pre></dd>
     ${call.result != null && html`<dt>Result</dt><dd><pre><${Text}>${written(call.result, 2)}<//></pre></dd>`}
   </dl>
+</details>`;
+
+const Folded = ({ title, text }) => html`<details class="call">
+  <summary>${title}</summary>
+  <pre><${Text}>${text}<//></pre>
 </details>`;
 
 const Retrieved = ({ passages }) => html`<details class="call">
