@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from agentci_core.llm.thinking import Split, has_tag, is_thinking_block, split_thinking
@@ -12,6 +13,11 @@ MAX_ANSWER_BYTES = 10_000_000
 TOO_LARGE = f"gave more than {MAX_ANSWER_BYTES // 1_000_000} MB, the limit for one answer"
 ONLY_THINKING = "The reply ends inside the model's thinking, with no answer. The model may have run out of tokens."
 _TOOL_BLOCKS = ("tool_use", "tool_call", "function_call")
+_FIGURES = (
+    "cost_usd", "cache_saving_usd", "input_tokens", "output_tokens", "model_calls", "replayed_calls",
+    "replayed_cost_usd",
+)  # fmt: skip
+_OWN_KEYS = ("response", "content", "tool_calls", "retrieved", "usage")
 _MAX_DEPTH = 64
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -47,6 +53,12 @@ def as_text(value: Any) -> str:
 def crashed(error: str, latency_ms: float = 0, status_code: int | None = None) -> Answer:
     """Builds the answer of a trial that failed through the agent's own fault."""
     return Answer(outcome="crashed", error=storable(error), latency_ms=latency_ms, status_code=status_code)
+
+
+def total_of(answers: Sequence[Answer]) -> dict[str, Any]:
+    """Adds up the calls, tokens and cost of several answers. A figure that is unknown for one is unknown for all."""
+    columns = {name: [getattr(answer, name) for answer in answers] for name in _FIGURES}
+    return {name: None if None in figures else sum(figures) for name, figures in columns.items()}
 
 
 def timed_out(timeout: float) -> str:
@@ -85,6 +97,7 @@ def answer_from(
     return Answer(
         output=output.answer,
         thinking=output.thinking,
+        extra={key: part for key, part in value.items() if key not in _OWN_KEYS},
         tool_calls=tool_calls,
         retrieved=None if retrieved is None else [as_text(passage) for passage in _listed(retrieved)],
         status_code=status_code,

@@ -71,7 +71,7 @@ class CommandAgent:
         request = request_for(scenario, conversation.id, state)
         filled = fill_command(
             state.resolved(command) if state else command,
-            request | {"input": scenario.prompt, "root": str(self._launcher.folder)},
+            {"files": []} | request | {"input": scenario.prompt, "root": str(self._launcher.folder)},
         )
         if any("\0" in word or len(word.encode(errors="replace")) > _LONGEST_ARGUMENT for word in filled):
             return Unavailable(_NO_ARGUMENT, transient=False)

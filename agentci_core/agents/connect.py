@@ -21,6 +21,7 @@ _KINDS = {
     "agent_model": ("model_agent", "BareModel"),
     "agent_entry": ("python_agent", "PythonAgent"),
     "agent_command": ("command_agent", "CommandAgent"),
+    "agent_mcp": ("mcp_agent", "ToolLoop"),
     "agent_http": ("http_agent", "WebAgent"),
 }
 """The module and class for each config key. Only the one in use is imported, since aiohttp is slow to import."""

@@ -4,14 +4,16 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
 from http.cookies import SimpleCookie
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+from pydantic import JsonValue
 from yarl import URL
 
 from agentci_core.agents.agent import Agent, Conversation, ProcessLost, request_for
@@ -31,10 +33,11 @@ from agentci_core.agents.streams import failure_of
 from agentci_core.agents.templates import check_template, fill, fill_text, names_in
 from agentci_core.agents.traffic_log import TrafficLog
 from agentci_core.model.config import HttpAgent
-from agentci_core.model.scenario import HttpRequest, Scenario
+from agentci_core.model.scenario import HttpRequest, Message, Scenario
 from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
 from agentci_core.runtime import TRIAL_HEADER
+from agentci_core.runtime.attachments import attachments_in
 from agentci_core.runtime.replies import StreamError
 from agentci_core.support.errors import InputError
 
@@ -43,11 +46,14 @@ _EXIT_SHOWS_WITHIN_S = 0.5
 _ANY_PORT = 1  # fills {{port}} while the URL is checked; the service chooses the real one at each start
 
 
-class _ConversationState(NamedTuple):
+@dataclass
+class _ConversationState:
     """What one conversation keeps from turn to turn."""
 
     process: Process | None
     cookies: SimpleCookie
+    session: JsonValue = None
+    """The id that the service has issued, if it does so outside its cookies."""
 
 
 class WebAgent:
@@ -60,7 +66,13 @@ class WebAgent:
         self._concurrency = suite.config.concurrency
         self._slots, self._taking_all_slots = asyncio.Semaphore(self._concurrency), asyncio.Lock()
         self._conversations: dict[Conversation, _ConversationState] = {}
-        check_template(settings.model_dump(exclude={"response_path", "stream_path"}), self._environ, self._file)
+        check_template(
+            settings.model_dump(exclude={"response_path", "stream_path", "session_path"}), self._environ, self._file
+        )
+        has_slot = "session" in names_in([settings.url, settings.headers, settings.body])
+        if has_slot != bool(settings.session_path) and not (has_slot and settings.session_header):
+            why = "agent_http needs both `session_path`, to find a session's id, and {{session}}, to send it."
+            raise InputError(why, fix="Add the one that is missing, or use `session_header`.", file=self._file)
         wants_port = "port" in names_in(settings.url)
         if wants_port and not settings.start:
             raise InputError("agent_http.url uses {{port}} with no `start`.", fix="Add `start`.", file=self._file)
@@ -143,7 +155,10 @@ class WebAgent:
         return with_traffic_cost(result, traffic, self._ledger)
 
     async def _send(self, scenario: Scenario, conversation: Conversation, timeout: float) -> Answer | Unavailable:
-        process, cookies = self._conversations[conversation]
+        kept, settings = self._conversations[conversation], self._settings
+        process, cookies = kept.process, kept.cookies
+        if conversation.turns and kept.session is None and (place := settings.session_header or settings.session_path):
+            return crashed(f"The service issued no session in {place}, so the conversation cannot go on.")
         if process and process.exit.done():  # one that was started again would have forgotten the earlier turns
             raise ProcessLost(f"The service {process.ending()}")
         request = self._request(scenario, conversation)
@@ -165,6 +180,7 @@ class WebAgent:
             why = f"The request for {scenario.scenario_id!r} cannot be sent: {excerpt(str(error))}"
             raise InputError(why, fix="Check its method and `agent_http.headers`.", file=self._file) from error
         cookies.update(response.cookies)
+        kept.session = await self._reader.session(response, body) or kept.session
         return await self._reader.read(scenario, response, body, (time.perf_counter() - started) * 1000)
 
     @staticmethod
@@ -180,6 +196,8 @@ class WebAgent:
             request_for(scenario, conversation.id, conversation.state),
         )
         values = request | {"input": scenario.prompt, "port": self._service.port if self._service else self._port}
+        session = self._conversations[conversation].session
+        values |= {"session": session, "ui_messages": [_ui_message(*each) for each in enumerate(scenario.conversation)]}
         method = (own.method or settings.method).upper()
         if own.body is not None:
             body = own.body
@@ -188,6 +206,12 @@ class WebAgent:
         else:
             body = request if settings.body is None else fill(settings.body, values, self._environ)
         headers = {name: fill_text(text, values, self._environ) for name, text in settings.headers.items()}
+        if session is None:
+            headers = {
+                name: text for name, text in headers.items() if "session" not in names_in(settings.headers[name])
+            }
+        elif settings.session_header:
+            headers[settings.session_header] = str(session)
         if self._log.environ:
             headers[TRIAL_HEADER] = conversation.id
         return {
@@ -215,3 +239,11 @@ class WebAgent:
             fix = "Write a URL such as http://localhost:8000/chat, and paths such as /orders."
             raise InputError(why, fix=fix, file=self._file) from error
         return final
+
+
+def _ui_message(number: int, message: Message) -> JsonValue:
+    """Writes a message as the Vercel AI SDK's `useChat` sends it."""
+    files: list[JsonValue] = [
+        {"type": "file", "mediaType": each.media_type, "url": each.url} for each in attachments_in(message.content)
+    ]
+    return {"id": str(number), "role": message.role, "parts": [{"type": "text", "text": message.text}, *files]}

@@ -1,6 +1,7 @@
 """Turns an HTTP agent's response into an answer, or into a failure that is not the agent's."""
 
 import asyncio
+from typing import Any
 
 from aiohttp import ClientResponse
 
@@ -30,6 +31,8 @@ class ResponseReader:
         self._path, self._stream_path = settings.response_path, settings.stream_path
         self._check_path("response_path", self._path, "$.choices[0].message.content")
         self._check_path("stream_path", self._stream_path, "$.delta")
+        self._session_header, self._session_path = settings.session_header, settings.session_path
+        self._check_path("session_path", self._session_path, "$.session_id")
 
     def _check_path(self, key: str, path: str | None, example: str) -> None:
         if not path:
@@ -74,6 +77,21 @@ class ResponseReader:
                 return crashed(f"The response has nothing at {self._path}: {excerpt(text, 600)}", latency_ms, status)
         return answer_from_text(text, latency_ms, status)
 
+    async def session(self, response: ClientResponse, body: bytearray) -> Any:
+        """Finds the session's id in a response's header, its JSON body, or one of its stream's events."""
+        if not self._session_path:
+            return response.headers.get(self._session_header) if self._session_header else None
+        text = body.decode(errors="replace")
+        pieces = (
+            (line.removeprefix("data:") for line in text.splitlines())
+            if is_stream(text, response.content_type)
+            else [text]
+        )
+        for piece in pieces:
+            if found := await self._find(self._session_path, decoded(piece)):
+                return found[0]
+        return None
+
     async def _read_stream(self, body: bytes, response: ClientResponse, latency_ms: float) -> Answer:
         from agentci_core.agents.stream_path import WHOLE_EVENT, content_at
         from agentci_core.runtime.replies.streams import Stream
@@ -112,6 +130,6 @@ def _expects(check: Check, status: int) -> bool:
 def _selected(document: object, part: object, latency_ms: float, status: int) -> Answer:
     """Builds an answer from the part that the path selects. Tool calls, passages and usage may be at the top."""
     top = document if isinstance(document, dict) else {}
-    beside = {key: top[key] for key in ("tool_calls", "retrieved", "usage") if key in top}
+    beside = {key: value for key, value in top.items() if key not in ("response", "content")}
     message = part if isinstance(part, dict) and ("response" in part or "content" in part) else {"response": part}
     return answer_from(beside | message, latency_ms, status)

@@ -16,7 +16,7 @@ def find_python(suite: Suite) -> Path:
     """Returns the agent's interpreter. Links are not resolved, since a virtual environment's is a link out of it."""
     named = suite.config.agent_python
     if named is None:
-        return next(_candidates(suite.root))
+        return next(_candidates(suite.root, _folders_of_the_agent(suite)))
     path = suite.root / Path(named).expanduser()
     if found := shutil.which(path / "bin" / "python") or shutil.which(path if os.sep in named else named):
         return Path(os.path.normpath(Path(found).absolute()))
@@ -47,12 +47,19 @@ def folders_upward(root: Path) -> list[Path]:
     return [folder for folder in (root, *root.parents) if not repo or folder.is_relative_to(repo.root)]
 
 
-def _candidates(root: Path) -> Iterator[Path]:
+def _folders_of_the_agent(suite: Suite) -> list[Path]:
+    """Lists the folders below the config's that hold the agent, the outermost first."""
+    named = (Path(word) for word in (suite.config.agent_entry or "", *suite.config.agent_program))
+    inside = [path for path in named if not path.is_absolute() and ".." not in path.parts]
+    return [suite.root / folder for path in inside for folder in reversed([path, *path.parents][:-1])]
+
+
+def _candidates(root: Path, below: list[Path]) -> Iterator[Path]:
     """Yields the interpreters to try, best first: the project's, the active one, then those on PATH."""
     # Another user's folder, such as /tmp, holds no environment of this project.
     owner = root.stat().st_uid
     ours = [folder for folder in folders_upward(root) if folder.stat().st_uid == owner]
-    homes = [folder / name for folder in ours for name in (".venv", "venv")]
+    homes = [folder / name for folder in (*ours, *below) for name in (".venv", "venv")]
     homes += [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
     programs = [home / "bin" / "python" for home in homes]
     programs += [Path(folder, name) for folder in os.get_exec_path() for name in ("python3", "python")]

@@ -56,18 +56,32 @@ class BareModel:
         if self._model.model == ECHO:
             text, thinking, _ = split_thinking(scenario.prompt)
             return Answer(output=text, thinking=thinking, tool_calls=[], cost_usd=0, model_calls=0)
+        return await self.ask(self.messages_for(scenario), scenario, interceptor)
+
+    def messages_for(self, scenario: Scenario, instructions: str = "") -> list[dict[str, Any]]:
         context = f"Context:\n{as_text(scenario.context)}" if scenario.context else ""
-        system = "\n\n".join(filter(None, [self._prompt, context]))
+        system = "\n\n".join(filter(None, [self._prompt, instructions, context]))
         messages = [{"role": "system", "content": system}] if system else []
-        messages += [message.model_dump(exclude_unset=True) for message in scenario.conversation]
+        return messages + [message.model_dump(exclude_unset=True) for message in scenario.conversation]
+
+    async def ask(
+        self,
+        messages: list[dict[str, Any]],
+        scenario: Scenario,
+        interceptor: Interceptor | None,
+        tools: Sequence[dict[str, Any]] = (),
+    ) -> Answer:
+        """Makes one call of the model, unless a recording answers it."""
         model = self._model.model_copy(update={"timeout": scenario.timeout or self._model.timeout})
 
         async def send() -> dict[str, Any]:
-            reply = await self._models.complete(model, messages, temperature=model.temperature, role="agent")
+            reply = await self._models.complete(
+                model, messages, temperature=model.temperature, role="agent", tools=tools
+            )
             self._models.ledger.agent_calls += 1
             return _as_answer(reply).model_dump(mode="json")
 
-        request = {"messages": messages, "temperature": model.temperature}
+        request = {"messages": messages, "temperature": model.temperature} | ({"tools": tools} if tools else {})
         try:
             fields, replayed = await intercepted(interceptor, "model", model, request, send)
         except WrongRequest as error:
@@ -100,7 +114,7 @@ def _read_prompt(suite: Suite, name: str) -> str:
         return (suite.root / name).read_text(encoding="utf-8-sig")
     except (OSError, ValueError) as error:
         raise InputError(
-            f"agent_model.system_prompt: cannot read {name!r}: {getattr(error, 'strerror', 'it is not UTF-8')}.",
+            f"system_prompt: cannot read {name!r}: {getattr(error, 'strerror', 'it is not UTF-8')}.",
             fix="Give the path of a UTF-8 text file, from the config's folder.",
             file=suite.config_file,
         ) from error

@@ -36,16 +36,21 @@ def entry_file(root: Path, entry: str) -> Path | None:
     return None if is_module else root / entry
 
 
-def locate_entry(suite: Suite, entry: str) -> str:
+def locate_entry(suite: Suite, entry: str, key: str = "agent_entry") -> str:
     """Returns a file's absolute path or a module's name. Raises InputError if the file is missing."""
     file = entry_file(suite.root, entry)
     if file and not file.is_file():
         raise InputError(
-            f"agent_entry: there is no file {entry!r}.",
+            f"{key}: there is no file {entry!r}.",
             fix="Give a Python file's path from the config's folder, or a module's name.",
             file=suite.config_file,
         )
     return str(file.parent.resolve() / file.name) if file else entry
+
+
+def _context_function(suite: Suite, named: str) -> list[str]:
+    entry, _, function = named.rpartition(":")
+    return [locate_entry(suite, entry, "agent_context"), function]
 
 
 class PythonAgent:
@@ -60,6 +65,7 @@ class PythonAgent:
         launcher, logs = await setup.open_launcher(python, capture=config.capture)
         options = {
             "agent_input": config.agent_input,
+            "agent_context": config.agent_context and _context_function(suite, config.agent_context),
             "capture": config.capture,
             "tools": named_tools(suite, setup.base),
         }

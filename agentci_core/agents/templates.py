@@ -8,7 +8,18 @@ from agentci_core.agents.answers import as_text
 from agentci_core.redaction import declare_secret
 from agentci_core.support.errors import InputError
 
-NAMES = ("input", "messages", "context", "conversation_id", "tool_mocks", "workspace", "port")
+NAMES = (
+    "input",
+    "messages",
+    "context",
+    "conversation_id",
+    "tool_mocks",
+    "workspace",
+    "files",
+    "ui_messages",
+    "session",
+    "port",
+)
 _SLOT = re.compile(r"\$\{(?P<variable>\w+)\}|\{\{\s*(?P<name>[\w.-]+)\s*\}\}")
 
 
@@ -25,20 +36,26 @@ def names_in(template: Any) -> set[str]:
     return {slot["name"] for slot in _slots_in(template) if slot["name"]}
 
 
-def check_template(template: Any, environ: Mapping[str, str], file: object) -> None:
+def check_template(
+    template: Any, environ: Mapping[str, str], file: object, key: str = "agent_http", names: Sequence[str] = NAMES
+) -> None:
     """Refuses a slot that cannot be filled, and declares the variables' values secret."""
     for slot in _slots_in(template):
         if variable := slot["variable"]:
             if not environ.get(variable):  # GitHub makes a secret that is not there an empty string
                 raise InputError(
-                    f"agent_http uses {slot[0]}, which is not set.",
+                    f"{key} uses {slot[0]}, which is not set.",
                     fix=f"Set {variable} in the environment. GitHub's own tokens are never passed to an agent.",
                     file=file,
                 )
             declare_secret(environ[variable])
-        elif slot["name"] not in NAMES and not slot["name"].startswith("context."):
+        elif slot["name"] not in names and not (slot["name"].startswith("context.") and "context" in names):
             known = ", ".join(f"{{{{{name}}}}}" for name in (*NAMES, "context.KEY"))
-            raise InputError(f"agent_http uses {slot[0]}, which is unknown.", fix=f"Use one of {known}.", file=file)
+            raise InputError(
+                f"{key} uses {slot[0]}, which is unknown.",
+                fix=f"Use one of {known}." if names else "Remove it.",
+                file=file,
+            )
 
 
 def fill(template: Any, values: Mapping[str, Any], environ: Mapping[str, str]) -> Any:
@@ -76,12 +93,13 @@ def fill_command(command: Sequence[str], values: Mapping[str, Any]) -> list[str]
         value = _look_up(slot["name"], values)
         return "" if value is None else as_text(value)
 
-    filled = [_SLOT.sub(replace, word) for word in command]
-    # A scenario's text must not pass for an option.
-    return [
-        f" {new}" if new.startswith("-") and not old.startswith("-") else new
-        for old, new in zip(command, filled, strict=True)
-    ]
+    def filled(word: str) -> list[str]:
+        if word == "{{files}}" and "files" in values:
+            return list(values["files"])
+        text = _SLOT.sub(replace, word)
+        return [f" {text}" if text.startswith("-") and not word.startswith("-") else text]  # it must not be an option
+
+    return [each for word in command for each in filled(word)]
 
 
 def _look_up(name: str, values: Any) -> Any:

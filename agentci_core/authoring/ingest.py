@@ -42,6 +42,7 @@ def ingest(
     format: str | None,
     most: int | None,
     redact: bool,
+    failures: bool = False,
 ) -> Ingested:
     """Writes a scenario for each invocation that the suite lacks.
 
@@ -64,7 +65,7 @@ def ingest(
         def drafts() -> Iterator[Draft]:
             nonlocal weak
             for invocation in found.invocations:
-                draft = scenario_of(invocation, suite.config, omitted, redact=redact)
+                draft = scenario_of(invocation, suite.config, omitted, redact=redact, failure=failures)
                 weak += ANSWERS_AT_ALL in draft.get("checks", ()) and "expected_tool_calls" not in draft
                 yield draft
 

@@ -105,6 +105,8 @@ def grow_pool(
     samples = Samples.of_trials(trials, result.measures)
     runs, crashes = [serial] * len(samples), samples.crashes
     figures = {name: _newest(getattr(old, name) if old and kept else [], getattr(samples, name)) for name in _FIGURES}
+    if any(samples.latencies) and all(cost is None for cost in samples.costs):  # it no longer reports one
+        figures["costs"] = []
     if old and kept:
         staying = Samples.of_pool(old).newest(kept)
         crashes = (staying.crashes if staying.crashed else ()) + crashes

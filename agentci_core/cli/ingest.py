@@ -30,6 +30,7 @@ from agentci_core.support.units import count
 @click.option("--format", type=click.Choice(list(FORMATS)), help="Read this format only. By default it is detected.")
 @click.option("--max", "most", type=click.IntRange(1), metavar="N", help="Keep a varied sample of at most N calls.")
 @click.option("--redact/--no-redact", default=True, help="Replace secrets and personal data. On by default.")
+@click.option("--failures", is_flag=True, help="Take the traces as examples of what went wrong, and expect none of it.")
 @config_options
 def command(
     files: Sequence[Path],
@@ -39,6 +40,7 @@ def command(
     format: str | None,
     most: int | None,
     redact: bool,
+    failures: bool,
     config_file: Path | None,
     settings: Sequence[str],
 ) -> int:
@@ -48,7 +50,7 @@ def command(
     """
     mode = mode_of(append or not replace, replace)
     suite = load_settings(config_file, settings)
-    result = ingest(files, suite, output=output, mode=mode, format=format, most=most, redact=redact)
+    result = ingest(files, suite, output=output, mode=mode, format=format, most=most, redact=redact, failures=failures)
 
     for line in result.omitted.lines():
         say(f"Skipped {excerpt(line, 400)}.")
@@ -63,8 +65,8 @@ def command(
     say_written(result.written, result.file)
     say_what_is_unredacted(by_default=not output, redact=redact)
     if result.weak:
-        weak = count(result.weak, "scenario")
-        say(f"In {weak}, any answer but an empty one passes. Add checks, or set `judges.models`.")
+        weak, failing = count(result.weak, "scenario"), "the same or an empty one" if failures else "an empty one"
+        say(f"In {weak}, any answer but {failing} passes. Add checks, or set `judges.models`.")
     if result.file.stat().st_size > MAX_FILE_MIB * 2**20:
         say(f"`agentci eval` reads no file over {MAX_FILE_MIB} MiB. Pass --replace and --max for a sample.")
     say_next(result.file, suite, config_file, settings)

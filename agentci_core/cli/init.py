@@ -10,7 +10,7 @@ from agentci_core.authoring.init.plan import InitPlan, make_plan
 from agentci_core.authoring.init.survey import Survey, configured_agent, named_agent
 from agentci_core.engine.interrupt import run_until_interrupted
 from agentci_core.llm.choice import choose_judges
-from agentci_core.suite.load import load_config
+from agentci_core.suite.load import load_config, load_suite
 from agentci_core.suite.readers.source import display_path
 from agentci_core.support.errors import InputError
 from agentci_core.support.text import inert
@@ -28,7 +28,8 @@ _MOST_OFFERED = 5
 )
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing: take the likeliest agent, and apply all changes.")
 @click.option("--dry-run", is_flag=True, help="Show the changes, and write nothing.")
-def command(agent: str | None, yes: bool, dry_run: bool) -> None:
+@click.option("--try", "try_it", is_flag=True, help="Then run one trial, without asking, to see that the agent works.")
+def command(agent: str | None, yes: bool, dry_run: bool, try_it: bool) -> int:
     """Set up a first suite for the agent in this folder.
 
     Reads the code without running it, and writes a config, starter scenarios and a GitHub workflow. Changes to an
@@ -47,12 +48,15 @@ def command(agent: str | None, yes: bool, dry_run: bool) -> None:
         if dry_run or not (yes or (may_ask and click.confirm("Apply these changes?"))):
             _say("Nothing was changed.")
             _say(f"Next: {shlex.join(['agentci', 'init', *(('--agent', agent) if agent else ()), '--yes'])}")
-            return
+            return 0
     _say("" if plan.changes else "\nEverything is up to date.")
     for change in plan.changes:
         change.apply()
         _say(f"{'Wrote' if change.old is None else 'Updated':12}{display_path(change.path)}")
+    if plan.agent and (try_it or (may_ask and click.confirm(_offer(plan), default=plan.is_mocked))):
+        return _try_once(plan)
     _advise(plan)
+    return 0
 
 
 def _choose(survey: Survey, found: list[AgentCandidate], may_ask: bool) -> AgentCandidate | None:
@@ -70,6 +74,27 @@ def _choose(survey: Survey, found: list[AgentCandidate], may_ask: bool) -> Agent
 
     choice: AgentCandidate = click.prompt("Which is the agent? Give its number, or FILE:FUNCTION", "1", value_proc=read)
     return choice
+
+
+def _offer(plan: InitPlan) -> str:
+    tools = "with its tools mocked" if plan.is_mocked else "and its tools are not mocked"
+    return f"\nRun one trial now? It calls the agent's model, {tools}."
+
+
+def _try_once(plan: InitPlan) -> int:
+    """Runs the suite's first scenario once, and returns the exit code of that."""
+    from agentci_core.cli.eval import command as evaluate
+
+    first = load_suite(None).cases[0].scenario.scenario_id
+    arguments = ["--only", first, "--no-replay", "--set", "num_runs=1", "--set", "must_pass={runs: 1, of: 1}"]
+    _say("")
+    with evaluate.make_context("eval", arguments) as context:
+        code: int = evaluate.invoke(context)
+    if code:
+        _say("\nThe suite does not pass yet. Mend what the report names, and run `agentci eval`.")
+    else:
+        _advise(plan)
+    return code
 
 
 def _describe(plan: InitPlan, others: list[AgentCandidate]) -> None:

@@ -10,10 +10,12 @@ from typing import Any, Literal, NamedTuple
 from agentci_core.agents.agent import Say
 from agentci_core.agents.connect import open_agent
 from agentci_core.agents.functions import Functions, open_functions
-from agentci_core.agents.interpreter import activated, find_python
+from agentci_core.agents.interpreter import activated, find_python, folders_upward
 from agentci_core.agents.model_agent import ECHO
+from agentci_core.authoring.init.candidates import Traits
 from agentci_core.authoring.init.node import SUFFIXES
 from agentci_core.authoring.init.survey import Survey, configured_agent
+from agentci_core.authoring.init.workflow_file import has_manifest
 from agentci_core.baselines.lookup import Lookup
 from agentci_core.engine.suite_models import models_called, needs_panel, other_models, owners_in
 from agentci_core.llm.budget import require_prices
@@ -77,17 +79,32 @@ async def check_agent(suite: Suite) -> AsyncIterator[Diagnosis]:
         yield _check_command(suite, config.agent_command)
     elif config.agent_http:
         yield Diagnosis("ok", "The service starts" if config.agent_http.start else "A service, which was not contacted")
+    elif config.agent_mcp:
+        yield Diagnosis("ok", "The MCP server starts" if config.agent_mcp.command else "An MCP server at a URL")
+        yield check_model(config.agent_mcp.model)
     elif config.agent_model:
         yield Diagnosis("ok", ECHO) if config.agent_model.model == ECHO else check_model(config.agent_model)
 
 
 def agent_keys(suite: Suite) -> list[str]:
     """Lists the secret variables that the agent's source code seems to read."""
-    if not (suite.config.agent_entry or suite.config.agent_command):
-        return []
+    return _traits(suite).keys
+
+
+def lacks_packages(suite: Suite) -> bool:
+    """Says whether a Python agent uses a framework that the Docker action would find in no manifest."""
+    config = suite.config
+    if not config.agent_entry or config.agent_python or any(map(has_manifest, folders_upward(suite.root))):
+        return False
+    return bool(_traits(suite).frameworks)
+
+
+def _traits(suite: Suite) -> Traits:
+    if not (suite.config.agent_entry or suite.config.agent_program):
+        return Traits()
     survey = Survey(suite.root)
     agent = configured_agent(survey, suite.config)
-    return survey.traits(agent.file).keys if agent and agent.file else []
+    return survey.traits(agent.file) if agent and agent.file else Traits()
 
 
 async def _say_nothing(say: Say) -> Answer:

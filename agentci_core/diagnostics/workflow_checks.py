@@ -6,7 +6,7 @@ from typing import Any
 
 from agentci_core.authoring.init.frameworks import model_keys
 from agentci_core.authoring.init.workflows import ActionStep, default_branch, find_steps, watch_a_live_endpoint
-from agentci_core.diagnostics.suite_checks import Diagnosis, Level, agent_keys
+from agentci_core.diagnostics.suite_checks import Diagnosis, Level, agent_keys, lacks_packages
 from agentci_core.engine.suite_models import needs_panel
 from agentci_core.github.workflows import as_mapping
 from agentci_core.model.suite import Suite
@@ -140,8 +140,11 @@ def _check_environment(step: ActionStep, suite: Suite, keys: dict[str, Level]) -
         if name not in step.variables:
             fix = f"Add `{name}: ${{{{ secrets.{name} }}}}` to its `env`."
             yield _at(step, step.keys, level, f"The step does not get {name}.", fix)
-    if (suite.config.agent_command or [""])[0] in ("node", "npx", "npm") and not step.on_host:
+    if (suite.config.agent_program or [""])[0] in ("node", "npx", "npm") and not step.on_host:
         yield _at(step, step.keys, "fault", "The Docker action has no Node.js.", f"Use `{step.uses(on_host=True)}`.")
+    elif not step.on_host and lacks_packages(suite):
+        why = "The step cannot install the agent's packages, since no manifest beside or above the config lists them."
+        yield _at(step, step.keys, "fault", why, "Add a requirements.txt there.")
 
 
 def _at(step: ActionStep, keys: Keys, level: Level, why: str, fix: str) -> Diagnosis:

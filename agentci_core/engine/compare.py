@@ -81,6 +81,7 @@ def _trials_of(result: ScenarioResult) -> Sequence[Trial]:
             passed=bool(passed),
             score=pool.score[at],
             latency_ms=pool.latency_ms,
+            cost_usd=pool.costs[at % len(pool.costs)] if pool.costs else None,
         )
         for at, passed in enumerate(pool.passed)
     ]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from agentci_core.agents.agent import Say
+from agentci_core.agents.answers import total_of
 from agentci_core.agents.interception import Interceptor
 from agentci_core.llm.errors import ModelError
 from agentci_core.model.scenario import Scenario
@@ -53,13 +54,7 @@ def _whole(transcript: list[Exchange], **ending: Any) -> Answer:
             "tool_calls": _total([answer.tool_calls for answer in answers], []),
             "retrieved": _total(passages, []) if passages else None,
             "latency_ms": max(answer.latency_ms for answer in answers),
-            "cost_usd": _total([answer.cost_usd for answer in answers], 0),
-            "cache_saving_usd": sum(answer.cache_saving_usd for answer in answers),
-            "input_tokens": _total([answer.input_tokens for answer in answers], 0),
-            "output_tokens": _total([answer.output_tokens for answer in answers], 0),
-            "model_calls": _total([answer.model_calls for answer in answers], 0),
-            "replayed_calls": sum(answer.replayed_calls for answer in answers),
-            "replayed_cost_usd": sum(answer.replayed_cost_usd for answer in answers),
+            **total_of(answers),
             **ending,
         }
     )

@@ -36,7 +36,7 @@ class Meter:
 
     def __init__(self, ledger: Ledger, config: Config, scenarios: Iterable[Scenario], users: "Users | None") -> None:
         self._ledger, self._users = ledger, users
-        self._charged_elsewhere = config.agent_model is not None  # a bare model pays through `llm`
+        self._charged_elsewhere = config.own_model is not None  # it pays through `llm`
         self._capped = config.budget_usd is not None and not self._charged_elsewhere
         # A conversation waits for the budget while it holds a worker, so nothing may wait the other way round.
         self._worker_first = self._capped and any(scenario.has_turns for scenario in scenarios)

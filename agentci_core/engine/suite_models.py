@@ -33,7 +33,7 @@ async def models_called(suite: Suite) -> list[ModelRef]:
     config = suite.config
     panel = await choose_judges(config.judges) if needs_panel(suite) else []
     judges = config.judges.with_helpers(panel) if _is_graded(suite) else panel[:1]  # the first plays simulated users
-    agent = [config.agent_model] if config.agent_model and config.agent_model.model != ECHO else []
+    agent = [config.own_model] if config.own_model and config.own_model.model != ECHO else []
     return [*judges, *other_models(suite), *agent]
 
 

@@ -34,6 +34,8 @@ class Rise(NamedTuple):
     """Whether it is proved, and large enough for the headline."""
     blocks: bool = False
     wants: Sequence[TrialRequest] = ()
+    unknown: bool = False
+    """Whether the change hides most of the cost, so that the limit cannot be checked. `ratio` is then 0."""
 
 
 class _Sides(NamedTuple):
@@ -43,6 +45,8 @@ class _Sides(NamedTuple):
 
 def assess_rise(key: Key, scenarios: Sequence[ScenarioState], thresholds: Thresholds, *, base: bool) -> Rise | None:
     """Gives the rise so far, or None if no scenario has the figure on both sides. With `base`, that may be run."""
+    if key == "cost_ratio" and thresholds.policy.limits.cost_ratio and _hides_its_cost(scenarios):
+        return Rise(key, 0, unknown=True)
     first, unchanged = {}, []
     for scenario in scenarios:
         before = _figures(key, scenario.pool or scenario.base)
@@ -76,6 +80,12 @@ def assess_rise(key: Key, scenarios: Sequence[ScenarioState], thresholds: Thresh
         if _p_value(later.values()) <= level / len(KEYS) / len(_STAGES):
             return Rise(key, ratio, notable=True, blocks=True)
     return rise
+
+
+def _hides_its_cost(scenarios: Sequence[ScenarioState]) -> bool:
+    """Says whether over half of what the live scenarios cost last time is now unknown, although they answered."""
+    last = {s: costs[-1] or 0 for s in scenarios if (costs := (s.pool or s.base).costs) and any(s.head.latencies)}
+    return 2 * sum(cost for s, cost in last.items() if not _figures("cost_ratio", s.head)) > sum(last.values())
 
 
 def _figures(key: Key, samples: Samples, part: slice = slice(None)) -> Values:

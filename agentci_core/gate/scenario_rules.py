@@ -162,10 +162,10 @@ def _assess_scores(scenario: ScenarioState, thresholds: Thresholds, base: BaseUs
     if proof and (proof.wants or base is BaseUse.NEVER):
         return proof
     if proof:  # even if the base is the reference already, it has to be tried beside the head
-        return _beside_the_base(scenario, reference, found, thresholds, base, proof)
+        return _beside_the_base(scenario, reference, found, thresholds, base, proof, suite_drifted)
     if suite_drifted and scenario.stored and base is not BaseUse.NEVER:  # stored trials say little about today
         if any(drop.measure.graded or (in_doubt(drop) and 2 * drop.size >= mean(drop.before)) for drop in found):
-            assessment = _beside_the_base(scenario, reference, found, thresholds, base, None)
+            assessment = _beside_the_base(scenario, reference, found, thresholds, base, None, suite_drifted)
             if assessment.wants or assessment.by_base or assessment.status.fails:
                 return assessment
         if not any(drop.measure.graded for drop in found):
@@ -177,7 +177,7 @@ def _assess_scores(scenario: ScenarioState, thresholds: Thresholds, base: BaseUs
     if base is not BaseUse.NEVER and any(_worth_pairs(drop, thresholds) for drop in found):
         if head.size < (total := min(2 * head.size, _BEFORE_PAIRS, policy.max_runs)):
             return Assessment(Status.SUSPECT, TrialRequest(scenario, "head", total), reference, found[0])
-        return _beside_the_base(scenario, reference, found, thresholds, base, None)
+        return _beside_the_base(scenario, reference, found, thresholds, base, None, suite_drifted)
     return _unproved(scenario, reference, found, thresholds)
 
 
@@ -231,9 +231,10 @@ def _beside_the_base(
     thresholds: Thresholds,
     base: BaseUse,
     proof: Assessment | None,
+    suite_drifted: bool,
 ) -> Assessment:
     """Runs the head beside the base before the change is blamed. Without `proof`, the pairs must also give that."""
-    cause = scenario_cause(scenario, found, thresholds, proved=bool(proof))
+    cause = scenario_cause(scenario, found, thresholds, proved=bool(proof), suite_drifted=suite_drifted)
     if isinstance(cause, TrialRequest):
         return Assessment(Status.REGRESSED if proof else Status.SUSPECT, cause, reference)
     if cause is DropCause.DRIFT and base is not BaseUse.UNPROVEN:

@@ -42,12 +42,18 @@ class DropCause(Enum):
 
 
 def scenario_cause(
-    scenario: ScenarioState, found: Sequence[MeasureDrop], thresholds: Thresholds, *, proved: bool = True
+    scenario: ScenarioState,
+    found: Sequence[MeasureDrop],
+    thresholds: Thresholds,
+    *,
+    proved: bool = True,
+    suite_drifted: bool = False,
 ) -> DropCause | TrialRequest:
     """Finds the cause of one scenario's drops, or asks for more pairs.
 
     The change is cleared only if it is cleared of every drop, so that a drifted check cannot hide a broken one. If no
-    drop is `proved` yet, a pass rate's pairs go on until they prove it.
+    drop is `proved` yet, a pass rate's pairs go on until they prove it. Where the whole suite has drifted,
+    every scenario is proved worse than its baseline, so the pairs are all the evidence there is against the change.
     """
     head, base = scenario.paired_head, scenario.paired_base
     if not _comparable(scenario):
@@ -55,7 +61,7 @@ def scenario_cause(
     pairs = min(head.size, base.size)
     if pairs >= (_TO_EXCUSE if scenario.below_level else _PAIRS[0]):
         last = pairs >= _PAIRS[-1]
-        ahead = [drop for drop in found if _base_is_ahead(drop, head, base, thresholds)]
+        ahead = [drop for drop in found if _base_is_ahead(drop, head, base, thresholds, suite_drifted)]
         if any(
             proved or last or drop.measure.graded or proved_with_pairs(scenario, drop, thresholds) for drop in ahead
         ):
@@ -109,19 +115,22 @@ def _base_dropped(drop: MeasureDrop, base: Samples) -> bool:
     return mean(drop.before) - mean(base.measures[drop.measure.name]) >= drop.size / 2
 
 
-def _base_is_ahead(drop: MeasureDrop, head: Samples, base: Samples, thresholds: Thresholds) -> bool:
+def _base_is_ahead(
+    drop: MeasureDrop, head: Samples, base: Samples, thresholds: Thresholds, suite_drifted: bool
+) -> bool:
     """Says whether the pairs show by themselves that the base does better than the head.
 
-    They need no test if the base is as good as ever, and beats every one of the head's repeats.
+    They need no test if the base is as good as ever, here and in the suite, and beats every one of the head's repeats.
     """
     old, new = base.measures[drop.measure.name], head.measures[drop.measure.name]
-    healthy = not thresholds.matters(mean(drop.before) - mean(old))
+    healthy = not suite_drifted and not thresholds.matters(mean(drop.before) - mean(old))
     if healthy and thresholds.matters(min(old) - max(drop.now[thresholds.set_aside :] + new)):
         return True
     if not thresholds.matters(_lead(drop, head, base)):
         return False
     pair, min_effect = OldAndNew((old,), (new,)), thresholds.policy.baselines.min_effect
-    return SuiteComparison([pair], graded=drop.measure.graded, min_effect=min_effect).p_value <= _BLAME_LEVEL
+    level = min(_BLAME_LEVEL, thresholds.scenario_level) if suite_drifted else _BLAME_LEVEL
+    return SuiteComparison([pair], graded=drop.measure.graded, min_effect=min_effect).p_value <= level
 
 
 def _are_level(drop: MeasureDrop, head: Samples, base: Samples, thresholds: Thresholds, pairs: int) -> bool:

@@ -17,6 +17,11 @@ from agentci_core.model.scenario import PASS
 from agentci_core.model.trial import Trial
 from agentci_core.model.verdict import UNCHANGED, CategoryFinding, Status, SuiteFinding, Tally
 
+_COST_UNKNOWN = (
+    "the agent's cost was known before and is not now, so `limits.cost_ratio` cannot be checked. Have its streams "
+    "report their tokens, or add its model to `prices`, or set that limit to `null`. A pull request takes those two "
+    "keys from the default branch"
+)
 _TO_DETECT_LESS = "To detect smaller drops, raise `num_runs` or `baselines.min_samples`, or add scenarios."
 _POWER = 0.8
 _FLAKIEST = 5
@@ -210,6 +215,7 @@ def suite_finding(
     load = measure_load(planned)
     faults = check_limits(load, thresholds.policy.limits)
     faults += [(Status.FAILED, _describe_rise(rise, thresholds.policy.limits)) for rise in rises if rise.blocks]
+    faults += [(Status.UNSCORED, _COST_UNKNOWN) for rise in rises if rise.unknown]
     categories = {name: _category(each) for name, each in suite.categories.items() if suite.status is Status.REGRESSED}
     faults[:0] = [(Status.REGRESSED, _describe_category(name, each)) for name, each in categories.items()]
     if suite.comparison and suite.status in _CHANGED and not suite.only_categories:
@@ -238,9 +244,9 @@ def suite_finding(
         flakiest=_flakiest(trials),
         detectable_drop=detectable and detectable * share,
         advice=_TO_DETECT_LESS if live else "",
-        **{rise.key: rise.ratio for rise in rises},
+        **{rise.key: rise.ratio or None for rise in rises},
         rises=[rise.key for rise in rises if rise.notable],
-        over_ratios=[rise.key for rise in rises if rise.blocks],
+        over_ratios=[rise.key for rise in rises if rise.blocks or rise.unknown],
         categories=categories,
         only_categories=bool(categories) and suite.only_categories,
         excused=excess.scenario_ids if excess else [],

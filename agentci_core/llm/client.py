@@ -1,7 +1,7 @@
 """Sends requests to one model. Each is reserved in the budget, rate-limited, retried if that can help, and costed."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -72,6 +72,7 @@ class Client:
         temperature: float | None,
         schema: dict[str, Any] | None = None,
         insist: bool = False,
+        tools: Sequence[dict[str, Any]] = (),
     ) -> MeasuredReply[ChatReply]:
         """Sends the messages, and adjusts the room for the reply (`max_tokens`) until the reply is whole.
 
@@ -81,7 +82,7 @@ class Client:
         too_little, was_reduced = 0, False
         while True:
             request = request_bodies.ChatRequest(
-                messages=messages, temperature=temperature, room=room, schema=schema, insist=insist
+                messages=messages, temperature=temperature, room=room, schema=schema, insist=insist, tools=tools
             )
             try:
                 exchange = await self._send(

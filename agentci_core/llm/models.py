@@ -104,11 +104,17 @@ class Models:
         raise ModelError(f"{model.model} gave no usable reply in {_ASKS} tries: {problem}")
 
     async def complete(
-        self, model: ModelRef, messages: Messages, *, temperature: float | None, role: Role
+        self,
+        model: ModelRef,
+        messages: Messages,
+        *,
+        temperature: float | None,
+        role: Role,
+        tools: Sequence[dict[str, Any]] = (),
     ) -> Completion:
         """Asks for free text, which is never cached."""
         client = await self._connections.client(model)
-        done = await client.chat([dict(message) for message in messages], role, temperature)
+        done = await client.chat([dict(message) for message in messages], role, temperature, tools=tools)
         message = done.reply.choices[0].message
         calls = [_tool_call(call.function) for call in message.tool_calls or ()]
         figures = done.input_tokens, done.output_tokens, done.cost_usd, done.latency_ms, done.cache_saving_usd

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +12,9 @@ from agentci_core.llm.endpoint import Endpoint
 TEMPERATURE = ("temperature",)
 LIMITS = ("max_tokens", "max_completion_tokens")
 _FORMATS = ("strict", "json_schema", "json_object")
-_FORMS = {"temperature": TEMPERATURE, "limit": LIMITS, "format": _FORMATS}
+_FORMS = {"temperature": TEMPERATURE, "limit": LIMITS, "format": _FORMATS, "reasoning": ("reasoning",)}
 _COMPLAINT = re.compile(
-    r"(?P<temperature>temperature)"
+    r"(?P<temperature>temperature)|(?P<reasoning>reasoning_effort)"
     r"|(?P<limit>max_?(completion|output|new)?_?tokens|maximum context length)"
     r"|(?P<format>(response|output)[_ ]?(format|schema|mime|config)|json[_ ]?(schema|object|mode)|structured.output"
     r"|\bstrict\b|grammar|tool_choice|\.format\b|invalid format)",
@@ -33,6 +34,7 @@ class ChatRequest:
     schema: dict[str, Any] | None
     insist: bool
     """Whether to spell the schema out in the prompt, even where the server should enforce it."""
+    tools: Sequence[dict[str, Any]] = ()
 
 
 def write(request: ChatRequest, endpoint: Endpoint, refused: set[str]) -> tuple[dict[str, Any], set[str]]:
@@ -48,6 +50,12 @@ def write(request: ChatRequest, endpoint: Endpoint, refused: set[str]) -> tuple[
     if request.room and (limit := best(LIMITS[::-1] if endpoint.direct and endpoint.listing else LIMITS)):
         body[limit] = request.room
     used = set(body)
+    if request.tools:
+        body["tools"] = list(request.tools)
+        if "reasoning" in refused:  # on Chat Completions, OpenAI's newer models take tools only without it
+            body["reasoning_effort"] = "none"
+        else:
+            used.add("reasoning")
     if request.schema and (form := best(_FORMATS)):
         used.add(form)
         body["response_format"] = _response_format(form, request.schema)

@@ -23,7 +23,7 @@ from agentci_core.support.errors import InvalidValueError
 from agentci_core.support.urls import is_confidential
 
 CONFIG_NAMES = (".agentci.yml", ".agentci.yaml")
-AGENT_KINDS = ("agent_entry", "agent_command", "agent_http", "agent_model")
+AGENT_KINDS = ("agent_entry", "agent_command", "agent_http", "agent_mcp", "agent_model")
 _BUCKET = r"s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/(?!\.\.?(/|$))[^/\x00-\x1f?#*$]*)*"
 _APP = r"https?://[\w.:\[\]-]+(/[\w./-]*)?"
 
@@ -55,6 +55,12 @@ def _host(host: str) -> str:
     if not found or int(found[1] or 1) not in range(1, 2**16):
         raise InvalidValueError("is not a host.", fix="Write it like `llm.example.com` or `127.0.0.1:11434`.")
     return host
+
+
+def _function_path(path: str) -> str:
+    if not re.fullmatch(r"[^:]+:\w+", path):
+        raise InvalidValueError("names no function.", fix="Write it like `deps.py:make` or `shop.deps:make`.")
+    return path
 
 
 Command = Annotated[list[str], Field(min_length=1), BeforeValidator(_split_command)]
@@ -94,6 +100,10 @@ class HttpAgent(Settings):
     """A JSON path to the answer in the response. By default the whole response."""
     stream_path: str | None = None
     """A JSON path to the text in each event, for a stream in a format that AgentCI does not know."""
+    session_header: str | None = Field(None, pattern=r"^[\w-]+$")
+    """A header in which the service issues a session's id. The later turns of the conversation send it back."""
+    session_path: str | None = None
+    """A JSON path to that id in the response's body. Later turns get it in the slot `{{session}}`."""
     start: Command | None = None
     """A command that starts the service and stays in the foreground."""
 
@@ -110,6 +120,29 @@ class ModelAgent(ModelRef):
     """A file that holds the system prompt."""
     temperature: NonNegativeFloat | None = None
     """The sampling temperature. By default the provider's."""
+
+
+class McpAgent(Settings):
+    """An MCP server, whose tools a model calls in a plain loop."""
+
+    command: Command | None = None
+    """A command that serves on its standard input and output. Each trial gets its own process."""
+    url: str | None = Field(None, pattern=r"^https?://")
+    """The address of a running server with the streamable HTTP transport, in place of `command`."""
+    headers: dict[str, str] = Field(default_factory=dict)
+    """Headers to send there. Write a secret as `${NAME}`."""
+    model: ModelAgent
+    """The model that chooses the tools: its name, or a mapping as for `agent_model`."""
+    max_steps: PositiveInt = 10
+    """The most replies that the model may give in one turn. A trial that needs more fails."""
+
+    @model_validator(mode="after")
+    def _names_one_server(self) -> Self:
+        if bool(self.command) == bool(self.url) or (self.headers and not self.url):
+            raise InvalidValueError("must name one server.", fix="Give either `command`, or `url` with any `headers`.")
+        if self.model.model == "echo":
+            raise InvalidValueError("has the model `echo`, which calls no tool.", fix="Name a real model.")
+        return self
 
 
 class Baselines(Settings):
@@ -287,7 +320,11 @@ class Config(Policy):
     agent_entry: str | None = Field(None, min_length=1)
     """The Python file or module that holds the agent."""
     agent_function: str = Field("run", min_length=1)
-    """The function, method, chain or compiled graph to call in `agent_entry`."""
+    """What to call in `agent_entry`: a function, a method, a chain, a compiled graph, or an agent of Pydantic AI,
+    OpenAI Agents or Google ADK."""
+    agent_context: Annotated[str, AfterValidator(_function_path)] | None = None
+    """A function that builds a framework's deps or run context from the scenario's `context`, once for each trial.
+    It is written `file.py:function` or `module:function`."""
     agent_input: Literal["auto", "request", "text", "messages", "keywords"] = "auto"
     """What a Python agent's first parameter gets. `auto` goes by the parameter's name and annotation."""
     capture: bool = True
@@ -305,6 +342,8 @@ class Config(Policy):
     as `{{input}}`."""
     agent_http: HttpAgent | None = None
     """An agent that is an HTTP service: its URL, or a mapping."""
+    agent_mcp: McpAgent | None = None
+    """An MCP server, with the model that is to use it."""
     agent_model: ModelAgent | None = None
     """An agent that is only a model: its name, or a mapping. `echo` repeats the input and needs no key."""
     replay: bool = True
@@ -349,3 +388,14 @@ class Config(Policy):
     """Prices by model name, which add to or override LiteLLM's table."""
     judges: Judges = Field(default_factory=Judges)
     """The models that grade answers."""
+
+    @property
+    def own_model(self) -> ModelAgent | None:
+        """The model that AgentCI itself calls for the agent, if it does."""
+        return self.agent_mcp.model if self.agent_mcp else self.agent_model
+
+    @property
+    def agent_program(self) -> list[str]:
+        """The command that starts the agent, its service or its MCP server. It is empty if there is none."""
+        service, server = self.agent_http, self.agent_mcp
+        return self.agent_command or (service and service.start) or (server and server.command) or []

@@ -218,6 +218,9 @@ class Scenario(Settings):
     """What the user says in each turn of a scripted conversation."""
     simulated_user: SimulatedUser | None = None
     """A model that plays the user for several turns."""
+    files: list[str] = Field(default_factory=empty_list)
+    """Images, PDFs or text files that are attached to the user's message, for the agent and the judges. The paths are
+    relative to the config."""
     context: dict[str, JsonValue] = Field(default_factory=dict)
     """Any data, which the agent and the judges are given."""
     expected: str | None = None

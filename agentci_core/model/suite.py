@@ -40,8 +40,13 @@ class Suite:
     def named_files(self) -> list[Path]:
         """Lists `files`, and whatever in the agent's keys may be a file's name."""
         config = self.config
-        prompt = config.agent_model and config.agent_model.system_prompt
-        named = [config.agent_entry, prompt, *(config.agent_command or ())]
+        prompt = config.own_model and config.own_model.system_prompt
+        named = [
+            config.agent_entry,
+            (config.agent_context or "").partition(":")[0],
+            prompt,
+            *config.agent_program,
+        ]
         for hook in (config.setup, config.teardown):
             named += [hook.file] if isinstance(hook, FunctionName) else hook or ()
         return [*self.files, *(self.root / name for name in named if name)]

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, FiniteFloat, JsonValue, field_validator
 
@@ -41,6 +41,8 @@ class Answer(Record):
     output: str = ""
     thinking: str = Field("", exclude=True)
     """The model's thinking that the agent returned along with `output`. Leak checks read it. It is never stored."""
+    extra: dict[str, Any] = Field(default_factory=dict, exclude=True)
+    """The other keys of what the agent returned. Python checks read them. They are never stored."""
     tool_calls: list[ToolCall] | None = None
     """None when calls could not be observed, which is not the same as no call."""
     retrieved: list[str] | None = None

@@ -11,7 +11,7 @@ from tempfile import gettempdir
 from typing import Literal, NamedTuple
 
 from agentci_core.replay.times import TIME, format_of
-from agentci_core.support.temp_folders import PREFIX
+from agentci_core.support.temp_folders import PREFIX, WORKSPACE
 
 Kind = Literal["uuid", "time", "folder", "call_id", "cli"]
 
@@ -44,8 +44,8 @@ class Masks:
         paths = {str(each): name for name, path in folders.items() for each in (path.absolute(), path.resolve())}
         paths.pop("/", None)
         # Claude Code names a folder after the project's path.
-        self._folders = {re.sub("[^A-Za-z0-9]", "-", path): f"-{name}" for path, name in paths.items()} | paths
-        scratch = rf"{re.escape(gettempdir())}/{PREFIX}\w+"
+        self._folders = {_dashed(path): f"-{name}" for path, name in paths.items()} | paths
+        scratch = rf"{re.escape(gettempdir())}/{PREFIX}\w+|{_dashed(gettempdir())}-{PREFIX}[a-z0-9-]{{8}}-{WORKSPACE}"
         self._pattern = pattern_for(scratch, *map(re.escape, sorted(self._folders, key=len, reverse=True)))
         self._cached = lru_cache(maxsize=1024)(self._mask)  # each request repeats the prompt and the history
 
@@ -67,6 +67,10 @@ class Masks:
         if value.kind == "uuid":
             return f"{len(value.text)} {'upper' if value.text.isupper() else 'lower'}"
         return self._folders.get(value.text, "")
+
+
+def _dashed(path: str) -> str:
+    return re.sub("[^A-Za-z0-9]", "-", path)
 
 
 def pattern_for(*folders: str) -> re.Pattern[str]:

@@ -89,7 +89,7 @@ def _spending(run: Run) -> Iterator[Fact]:
 def _cost(usage: Usage, per_trial: float | None) -> str:
     parts = [dollars(usage.cost_usd)]
     if usage.unpriced:
-        unknown = f"no price is known for {', '.join(usage.unpriced)}"
+        unknown = f"a price or a token count is missing for {', '.join(usage.unpriced)}"
         parts = [f"at least {parts[0]} ({unknown})" if usage.cost_usd else f"unknown ({unknown})"]
     if usage.saved_usd:
         parts.append(f"with replayed calls worth {dollars(usage.saved_usd)}")

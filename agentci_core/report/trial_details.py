@@ -13,7 +13,10 @@ _OUTCOMES = {True: "passed", False: "failed", None: "unscored"}
 
 
 def trial_rows(result: ScenarioResult, *, in_full: bool) -> list[Fact]:
-    """Gives the input, tool calls, answer and checks of a scenario's example trial, or else of its replay."""
+    """Gives the input, tool calls, answer and checks of a scenario's example trial, or else of its replay.
+
+    Tools' results are given only `in_full`, since a filtered run's report may go to a CI log.
+    """
     if not (trial := example_trial(result) or next(iter(result.replays), None)):
         return []
     turns: list[tuple[str, Answer]] = [(each.input, each.answer) for each in trial.transcript]
@@ -21,7 +24,7 @@ def trial_rows(result: ScenarioResult, *, in_full: bool) -> list[Fact]:
     for said, answer in turns or [(result.input, trial)]:
         rows.append(("Input", passage(said)))
         rows += [
-            ("Tool", one_line(f"{call.name}({_json(call.arguments)}) → {_json(call.result)}", 400))
+            ("Tool", one_line(f"{call.name}({_json(call.arguments)})" + f" → {_json(call.result)}" * in_full, 400))
             for call in answer.tool_calls or ()
         ]
         rows.append(

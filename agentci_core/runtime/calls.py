@@ -8,7 +8,7 @@ import time
 from .replies import StreamError
 from .returns import extract_answer
 from .serialization import describe
-from .signature_binding import Uncallable
+from .signature_binding import Uncallable, is_runnable
 from .tracing import Trace
 
 TYPE_CHECKING = False
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .channel import WorkerChannel
-    from .entries import AgentEntry
+    from .entries import Entry
     from .mocks.toolbox import Toolbox
     from .replies.chunks import Chunks
 
@@ -55,9 +55,7 @@ class PlainCall:
 class AgentCall(PlainCall):
     """One call of the agent. It also applies mocks, keeps a trace, and reads a generator to its end."""
 
-    def __init__(
-        self, channel: WorkerChannel, message: dict[str, Any], entry: AgentEntry, toolbox: Toolbox | None
-    ) -> None:
+    def __init__(self, channel: WorkerChannel, message: dict[str, Any], entry: Entry, toolbox: Toolbox | None) -> None:
         super().__init__(channel, message, entry.call)
         self._entry = entry
         self._trace = Trace(self._arguments[0], channel.step_sender(self._conversation))
@@ -110,7 +108,9 @@ class AgentCall(PlainCall):
                     return {"too_large": True}
                 self._value = self._chunks.answer(self._trace)
             elif error is None:
-                self._value = extract_answer(self._value, self._trace, self._entry.is_runnable)
+                self._value = extract_answer(
+                    self._value, self._trace, is_runnable(getattr(self._entry.function, "__self__", None))
+                )
             return super()._outcome(error)
         except StreamError as failure:
             return super()._outcome(failure)

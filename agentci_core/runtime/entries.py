@@ -1,43 +1,99 @@
-"""Calls the agent with a request, whether `agent_function` names a function, a method or a graph."""
+"""Calls the agent with a request, whether `agent_function` names a function, a method or a framework's object."""
 
 from __future__ import annotations
 
 from types import FunctionType
 
-from .signature_binding import Parameter, Signature, Uncallable, is_runnable, signature_of
+from .frameworks import adapter_name, load_adapter
+from .signature_binding import Uncallable, is_runnable, signature_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Callable
+    from typing import Any, Protocol
 
+    from .frameworks.chat import Chat
     from .signature_binding import Request
 
-_JSON_KINDS = {"string": "str", "array": "list", "object": "dict"}
+    MakeContext = Callable[[dict[str, Any]], Any]
+    """The function that `agent_context` names."""
+
+    class Entry(Protocol):
+        function: Any
+        """What a turn calls. If it is async, trials share the worker."""
+
+        def call(self, request: Request, goes_on: bool) -> Any:
+            """Runs one turn. `goes_on` says whether more may follow. Raises Uncallable, or what the agent raises."""
 
 
-class AgentEntry:
+def entry_for(owner: Any, name: str, style: str, make_context: MakeContext | None) -> Entry:
+    """Works out how to call `owner.name`. Raises Uncallable if there is no way."""
+    agent = getattr(owner, name)
+    if is_runnable(agent) or (is_runnable(owner) and name in ("invoke", "ainvoke", "stream", "astream")):
+        from .frameworks.langchain import RunnableEntry
+
+        runnable, method = (agent, None) if is_runnable(agent) else (owner, name)
+        return RunnableEntry(runnable, method, style, make_context)
+    if adapter := adapter_name(agent):
+        return ChatEntry(agent, load_adapter(adapter), make_context)
+    if not callable(agent):
+        raise _needs_an_adapter(agent, name)
+    if make_context:
+        raise Uncallable(
+            "is a function, which takes nothing from `agent_context`.",
+            "Name the framework's agent object itself, or remove `agent_context`.",
+        )
+    return FunctionEntry(owner, name, style)
+
+
+def _needs_an_adapter(agent: object, name: str) -> Uncallable:
+    if hasattr(agent, "kickoff"):
+        call = f'{name}.kickoff(inputs={{"question": question}}).raw'
+    else:
+        method = next((each for each in ("run", "chat", "query", "invoke") if hasattr(agent, each)), "run")
+        call = f"str({name}.{method}(question))"
+    return Uncallable(
+        f"is a {type(agent).__name__}, which is neither a function nor an agent of a framework that AgentCI knows.",
+        f"Add this below it, fit the call to your agent, and set `agent_function: answer`.\n"
+        f"    def answer(question):\n        return {call}",
+    )
+
+
+class ChatEntry:
+    """Keeps one adapter for each conversation."""
+
+    def __init__(self, agent: Any, adapter: type[Chat], make_context: MakeContext | None) -> None:
+        self._agent, self._adapter, self._make_context = agent, adapter, make_context
+        self._chats: dict[str, Chat] = {}
+        self.function: Any = self.call
+
+    async def call(self, request: Request, goes_on: bool) -> Any:
+        from .frameworks.chat import NO_CONTEXT
+
+        *earlier, message = request["messages"]
+        if message["role"] != "user":
+            raise Uncallable("needs a conversation that ends with the user's message.", "Add one to the scenario.")
+        if not (chat := self._chats.get(request["conversation_id"])):
+            made = self._make_context(request["context"]) if self._make_context else NO_CONTEXT
+            made = await made if hasattr(made, "__await__") else made
+            chat = self._adapter(self._agent, made, request["context"])
+            await chat.begin(earlier)
+        if goes_on:
+            self._chats[request["conversation_id"]] = chat
+        return await chat.say(message)
+
+
+class FunctionEntry:
     def __init__(self, owner: Any, name: str, style: str) -> None:
-        """Works out how to call `owner.name`. Raises Uncallable if there is no way."""
-        function = getattr(owner, name)
-        if is_runnable(function):
-            owner, name, function = function, "invoke", function.invoke
-        self.function, self._owner, self._name = function, owner, name
+        self.function, self._owner, self._name = getattr(owner, name), owner, name
         self._instances: dict[str, Any] = {}
-        self._checkpointed: set[str] = set()
         self._constructs = isinstance(owner, type) and _is_instance_method(owner, name)
-        self.is_runnable = is_runnable(owner) and name in ("invoke", "ainvoke", "stream", "astream")
         if self._constructs:
             _check_constructor(owner)
-        if self.is_runnable:
-            self._signature, self._takes_dict = _input_of(owner, style)
-        else:
-            self._signature = signature_of(function, style, self._constructs)
+        self._signature = signature_of(self.function, style, self._constructs)
 
     def call(self, request: Request, goes_on: bool) -> Any:
-        """Runs one turn. `goes_on` says whether more may follow. Raises Uncallable, or whatever the agent raises."""
         conversation = request["conversation_id"]
-        if self.is_runnable:
-            return self._invoke(request, conversation)
         args, kwargs = self._signature.bind(request)
         if not self._constructs:
             return self.function(*args, **kwargs)
@@ -46,17 +102,6 @@ class AgentEntry:
         if goes_on:
             self._instances[conversation] = instance
         return getattr(instance, self._name)(*args, **kwargs)
-
-    def _invoke(self, request: Request, conversation: str) -> Any:
-        if getattr(self._owner, "checkpointer", None):
-            if conversation in self._checkpointed:  # the graph has the earlier messages
-                request = {**request, "messages": request["messages"][-1:]}
-            self._checkpointed.add(conversation)
-        args, kwargs = self._signature.bind(request)
-        config = {"configurable": {"thread_id": conversation}}
-        has_context = getattr(self._owner, "context_schema", None) and request["context"]
-        extras = {"context": request["context"]} if has_context else {}
-        return self.function(kwargs if self._takes_dict else args[0], config, **extras)
 
 
 def _is_instance_method(owner: type, name: str) -> bool:
@@ -73,30 +118,3 @@ def _check_constructor(owner: type) -> None:
             f"is a method of a class that cannot be made without arguments ({error}).",
             f"Make one in the module, such as `agent = {owner.__name__}(...)`, and name its method.",
         ) from None
-
-
-def _input_of(runnable: Any, style: str) -> tuple[Signature, bool]:
-    """Returns a chain's or a graph's input as a signature, and whether it takes a dict."""
-    if style in ("auto", "keywords") and (keys := _keys_of(runnable)):
-        parameters = [Parameter(name, kind, required=False) for name, kind in keys.items()]
-        for each in parameters:
-            if each.role == "context" or ("messages" in keys and each.name != "messages"):
-                each.role = None  # the graph's own, to be set only by a key of the scenario's context
-        signature = Signature(parameters, False, "keywords")
-        if not any(signature.roles({}).values()):
-            raise Uncallable(f"has no key for the input among {', '.join(keys)}.", "Call it from a function.")
-        return signature, True
-    if style in ("auto", "keywords"):
-        style = "messages" if hasattr(runnable, "bind_tools") else "text"
-    return Signature([Parameter("input", by_position=True)], False, style), False
-
-
-def _keys_of(runnable: Any) -> dict[str, str]:
-    try:
-        schema = runnable.get_input_jsonschema()
-    except Exception:  # a state may hold types that have no schema
-        return dict.fromkeys(getattr(runnable, "stream_channels_list", ()), "")
-    if "$ref" in schema:
-        schema = schema["$defs"][schema["$ref"].rpartition("/")[2]]
-    keys = {name: _JSON_KINDS.get(each.get("type"), "") for name, each in schema.get("properties", {}).items()}
-    return {} if list(keys) == ["root"] else keys

@@ -6,6 +6,7 @@ import importlib.util
 import os
 import re
 import sys
+from functools import cache
 from importlib.machinery import SourceFileLoader
 from types import CodeType, ModuleType
 
@@ -34,6 +35,8 @@ def load_module(entry: str) -> ModuleType:
         sys.path.append(folder)  # last, or a package's own types.py would hide the standard one
         return importlib.import_module(name)
 
+    if getattr(sys.modules.get(name), "__file__", None) == entry:  # the agent has imported it
+        return sys.modules[name]
     name = f"_agentci_{name}" if name in sys.modules else name
     loader = SourceFileLoader(name, entry)
     spec = importlib.util.spec_from_file_location(name, entry, loader=loader)
@@ -54,6 +57,7 @@ def _folder_above_package(file: str, root: str) -> str:
     return top
 
 
+@cache
 def _distrust_bytecode() -> None:
     """Keeps the project's code from using .pyc files, which survive a same-size edit within one second."""
     cached = SourceFileLoader.get_code

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .replies.sniffing import is_stream
-from .serialization import decoded, encode, field, plain, text_of
+from .serialization import decoded, encode, field, kinds_of, plain, snapshot, text_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _LAYER = "returned"
 _OWN_KEYS = ("tool_calls", "retrieved", "usage")
+_NOT_PASSED_ON = ("messages", "response", "content")
 ANSWER_KEYS = ("response", "content", "structured_response", "answer", "output", "result", "generation")
 
 
@@ -30,7 +31,7 @@ def extract_answer(value: Any, trace: Trace, from_graph: bool = False) -> Any:
         return _from_dict(value, trace)
     if isinstance(value, list) and value and _is_message(value[-1]):
         return _from_dict({"messages": value}, trace)
-    kinds = _kinds(value)
+    kinds = kinds_of(value)
     if "agents.RunResultBase" in kinds:
         return _structured(value.final_output)
     if "pydantic_ai.AgentRunResult" in kinds:
@@ -66,7 +67,7 @@ def _is_collected_stream(value: Any) -> bool:
     if all(isinstance(each, (str, bytes)) for each in value):
         return is_stream("\n".join(map(plain, value)), json_lines=False)
     if _is_message(value[-1]):
-        return all("langchain_core.BaseMessageChunk" in _kinds(each) for each in value)
+        return all("langchain_core.BaseMessageChunk" in kinds_of(each) for each in value)
     return any(map(_is_token_event, value[:100])) or is_stream(encode(value[:100]), json_lines=False)
 
 
@@ -76,12 +77,8 @@ def _is_token_event(item: Any) -> bool:
     return any(isinstance(label, str) and label.lower().endswith(("token", "delta", "chunk")) for label in labels)
 
 
-def _kinds(value: Any) -> set[str]:
-    return {f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(value).__mro__}
-
-
 def _is_message(value: Any) -> bool:
-    return "langchain_core.BaseMessage" in _kinds(value)
+    return "langchain_core.BaseMessage" in kinds_of(value)
 
 
 def _is_state(value: dict[str, Any]) -> bool:
@@ -122,5 +119,7 @@ def _from_dict(value: dict[str, Any], trace: Trace) -> Any:
     said = text_of(turn[-1].content) if turn else ""
     keys = ANSWER_KEYS[:3] if said else ANSWER_KEYS
     answer: Any = next((value[key] for key in keys if value.get(key) not in (None, "")), said)
-    own = {key: value[key] for key in _OWN_KEYS if key in value}
+    own = {
+        key: part if key in _OWN_KEYS else snapshot(part) for key, part in value.items() if key not in _NOT_PASSED_ON
+    }
     return {**own, "response": text_of(answer.content) if _is_message(answer) else answer}

@@ -129,3 +129,8 @@ def field(owner: Any, name: str) -> Any:
         return getattr(owner, name) if hasattr(owner, name) else owner[name]
     except Exception:
         return None
+
+
+def kinds_of(value: Any) -> set[str]:
+    """Names a value's classes, each after its top package, so that a library's type is known without importing it."""
+    return {f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(value).__mro__}

@@ -6,12 +6,14 @@ import json
 import os
 import sys
 import time
+from types import ModuleType
 
 from . import AUDIT_VARIABLE, PROTOCOL, hooks
 from .auditing import log_opens
 from .calls import AgentCall, PlainCall
 from .channel import WorkerChannel
-from .entries import AgentEntry
+from .entries import entry_for
+from .frameworks import adapter_name
 from .loading import load_module
 from .prints import follow_prints
 from .serialization import describe
@@ -65,8 +67,8 @@ def _load(channel: WorkerChannel, settings: dict[str, Any]) -> tuple[Any, NewCal
         function: Any = module
         for name in settings["function"].split("."):
             owner, function = function, getattr(function, name, None)
-        if "agent_input" in settings and (callable(function) or is_runnable(function)):
-            entry = AgentEntry(owner, name, settings["agent_input"])
+        if "agent_input" in settings and function is not None and not isinstance(function, ModuleType):
+            entry = entry_for(owner, name, settings["agent_input"], _context_maker(settings["agent_context"]))
             if toolbox and (problem := toolbox.require(entry.function, settings["tools"])):
                 channel.send(type="unloadable", **problem)
                 return None
@@ -81,19 +83,34 @@ def _load(channel: WorkerChannel, settings: dict[str, Any]) -> tuple[Any, NewCal
         function = _as_hook(function) if settings.get("is_hook") else function
         return function, lambda message: PlainCall(channel, message, function)
     own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
-    graphs = [key for key, value in vars(module).items() if is_runnable(value)]
+    graphs = [key for key, value in vars(module).items() if is_runnable(value) or adapter_name(value)]
     channel.send(type="unloadable", functions=[key for key in own if callable(getattr(module, key))] + graphs)
     return None
+
+
+def _context_maker(named: list[str] | None) -> Callable[[Any], Any] | None:
+    """Imports the function that `agent_context` names, by its file or module and its name."""
+    if not named:
+        return None
+    if not callable(function := getattr(load_module(named[0]), named[1], None)):
+        raise Uncallable(f"needs `agent_context`, whose module has no function {named[1]!r}.", "Correct its name.")
+    return _with_optional_parameter(function)
+
+
+def _with_optional_parameter(function: Any) -> Callable[[Any], Any]:
+    import inspect
+
+    return function if inspect.signature(function).parameters else lambda _: function()
 
 
 def _as_hook(function: Any) -> Callable[[Any], None]:
     """Lets a set-up or a teardown leave out its parameter, and drops its result, which need not be JSON."""
     import inspect
 
-    takes_trial = bool(inspect.signature(function).parameters)
+    call = _with_optional_parameter(function)
 
     def hook(trial: Any) -> None:
-        result = function(trial) if takes_trial else function()
+        result = call(trial)
         if inspect.isgenerator(result) or inspect.isasyncgen(result):
             raise TypeError("It is a generator, so its code would never run. Split it into `setup` and `teardown`.")
         if inspect.isawaitable(result):

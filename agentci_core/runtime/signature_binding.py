@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from types import FunctionType
 
+from .attachments import attachments_in
 from .serialization import text_of
 
 TYPE_CHECKING = False
@@ -22,6 +23,7 @@ _ROLES = {
     "request": "request",
 }
 WHOLE_INPUT = {"request", "text", "messages"}
+_PLACES = ("workspace", "files")
 _HOW = "Name it in the scenario's `context`, give it a default, or set `agent_input`."
 
 
@@ -55,7 +57,7 @@ class Signature:
         """Maps each parameter to the part of the request that it gets, or to None."""
         roles = {each.name: each.role for each in self.parameters}
         if not WHOLE_INPUT.intersection(roles.values()):
-            free = [each for each in self.parameters if each.role is None and each.name not in (*context, "workspace")]
+            free = [each for each in self.parameters if each.role is None and each.name not in (*context, *_PLACES)]
             alone = not any(each.required and not each.role for each in self.parameters[1:])
             first = self.parameters[0] if self.parameters else None
             if first and self._style == "auto" and alone and first.kind in ("", "dict") and self._is_request(first):
@@ -71,13 +73,26 @@ class Signature:
         """Returns the positional and keyword arguments for a request. Raises Uncallable."""
         context, messages = request["context"], request["messages"]
         roles = self.roles(context)
+        if (
+            "files" in request
+            and "files" not in roles
+            and "text" in roles.values()
+            and not {"request", "messages"} & set(roles.values())
+            and attachments_in(messages[-1]["content"])
+        ):
+            raise Uncallable(
+                "takes only text, so it would never get the scenario's `files`.",
+                "Give it a parameter called `files` or `messages`.",
+            )
         args, kwargs = [], {}
         for each in self.parameters:
             role = roles[each.name]
             if role not in WHOLE_INPUT and each.name in context:
                 value = context[each.name]
-            elif each.name == "workspace" and role is None and "workspace" in request:
-                value = request["workspace"]
+            elif role is None and each.name in _PLACES and each.name in request:
+                value = request[each.name]
+            elif role is None and each.name == "files" and each.required:
+                value = []
             elif role:
                 value = _part(role, request)
             elif each.required:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from agentci_core.model.scenario import Case, Scenario
 from agentci_core.model.suite import Suite
@@ -23,11 +24,14 @@ from agentci_core.suite.readers.columns import INPUT_FIELDS, split_tags
 from agentci_core.suite.readers.source import LocatedValue
 from agentci_core.suite.validation import describe, validate
 
+if TYPE_CHECKING:
+    from agentci_core.suite.attachments import Attachments
+
 _EXAMPLE = "Write what the user says, or {input: what the user says, checks: [...]}."
 _SHORTHANDS = ("input", "difficulty")
 _IMPLIED = "expected_tool_calls"
 _UNNAMED = "\0"
-_IDENTITY: dict[str, Any] = dict.fromkeys(("conversation", "context", "http", "workspace"), True) | {
+_IDENTITY: dict[str, Any] = dict.fromkeys(("conversation", "context", "http", "workspace", "files"), True) | {
     "turns": {"__all__": {"input"}},
     "simulated_user": {"goal", "persona"},
 }
@@ -66,6 +70,12 @@ class CaseBuilder:
         self.checks = CheckParser(suite)
         self.suite_checks = self.checks.parse_all(settings)
 
+    @cached_property
+    def _attachments(self) -> "Attachments":
+        from agentci_core.suite.attachments import Attachments
+
+        return Attachments(self.checks.files, self.config)
+
     def build(self, written: LocatedValue, file: str) -> Case:
         """Builds the case for one scenario of `file`, or raises InputError."""
         if not isinstance(written.value, dict):
@@ -88,6 +98,8 @@ class CaseBuilder:
         refuse_misplaced(scenario, written)
         if scenario.scenario_id == _UNNAMED:
             scenario = scenario.model_copy(update={"scenario_id": derive_id(scenario)})
+        if scenario.files:
+            scenario = self._attachments.add_to(scenario, written)
         if scenario.workspace:
             refuse_missing_fixture(self._root, scenario.workspace, written)
         elif self.config.workspace:

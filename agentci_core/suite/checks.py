@@ -26,8 +26,7 @@ class SuiteFiles:
         self.root = suite.root
         self.used: dict[Path, None] = {}
         config = suite.config
-        self._agent_words = [config.agent_entry or "", *(config.agent_command or ())]
-        self._agent_words += (config.agent_http and config.agent_http.start) or ()
+        self._agent_words = [config.agent_entry or "", *config.agent_program]
 
     def find(self, name: str) -> Path:
         path = Path(os.path.normpath(self.root / name))

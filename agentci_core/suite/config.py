@@ -32,7 +32,7 @@ def read_config(config_file: Path | None, overrides: Mapping[str, Any]) -> tuple
     if config.baselines.use_latest and config.baselines.address and not config.name:
         why = "`baselines.use_latest` needs a `name`: every repository's unnamed suite has the same one."
         raise written.error(("baselines", "use_latest"), why, "Add the `name` of the suite whose baselines you mean.")
-    if (prompt := config.agent_model and config.agent_model.system_prompt) and os.path.exists(root / prompt):  # noqa: PTH110
+    if (prompt := config.own_model and config.own_model.system_prompt) and os.path.exists(root / prompt):  # noqa: PTH110
         require_readable(root / prompt)
     top = repository_root(root)
     config = config.model_copy(

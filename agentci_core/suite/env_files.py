@@ -37,7 +37,7 @@ def read_env_files(config: Config, root: Path, top: Path) -> Iterator[dict[str, 
 
 def _agent_folders(config: Config, root: Path) -> Iterator[Path]:
     """Yields each folder that the config names for the agent, as in `node --env-file=ops/.env bot/main.js`."""
-    words = [*(config.agent_command or ()), *((config.agent_http and config.agent_http.start) or ())]
+    words = [*config.agent_program]
     if config.agent_entry:
         words.append(config.agent_entry)
     for word in words:

@@ -69,8 +69,10 @@ def _misplaced(written: LocatedValue, keys: Keys) -> InputError:
 
 
 def refuse_unusable_state(suite: Suite, settings: LocatedValue) -> None:
-    """Refuses a config's `workspace`, `setup` or `teardown` that names nothing, or that the agent could not use."""
+    """Refuses a workspace, a set-up or a context that names nothing, or that the agent could not use."""
     config = suite.config
+    if config.agent_context and not config.agent_entry:
+        raise settings.error(("agent_context",), "`agent_context` serves only a Python agent.", "Remove it.")
     for key in ("workspace", "setup", "teardown"):
         if (value := getattr(config, key)) and config.agent_model:
             raise settings.error((key,), f"`{key}` has no effect on an agent that is only a model.", "Remove it.")

@@ -102,7 +102,7 @@ def apply(overrides: Mapping[str, Any], written: LocatedValue) -> LocatedValue:
     sources = overrides.sources if isinstance(overrides, Overrides) else {}
     value = dict(written.value)
     if kinds := {key.partition(".")[0] for key, given in overrides.items() if given is not None} & set(AGENT_KINDS):
-        replaced = set(AGENT_KINDS) - kinds | (set() if "agent_entry" in kinds else {"agent_function"})
+        replaced = set(AGENT_KINDS) - kinds | (set() if "agent_entry" in kinds else {"agent_function", "agent_context"})
         value = {key: part for key, part in value.items() if key not in replaced}
     layers: list[tuple[Keys, LocatedValue]] = []
     for key, given in overrides.items():

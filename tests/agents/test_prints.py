@@ -33,12 +33,13 @@ def test_a_failure_shows_them_and_a_pass_only_with_verbose(project):
     project.suite(AGENT, SCENARIOS)
     plain, verbose = (project.run("eval", *flags).stdout for flags in ((), ["--verbose"]))
     assert ("answering bad" in plain, "answering good" in plain, "answering good" in verbose) == (True, False, True)
+    assert ('→ "found"' in plain, '→ "found"' in verbose) == (False, True)
 
 
 def test_one_scenario_is_shown_in_full_though_it_passes(project):
     project.suite(AGENT, SCENARIOS)
     shown = " ".join(project.run("eval", "--only", "good").stdout.split())
-    assert 'Tool look_up({"id": 7}) → "found" Answer good Check contains "good" passed.' in shown
+    assert 'Tool look_up({"id": 7}) Answer good Check contains "good" passed.' in shown
 
 
 @pytest.mark.parametrize("is_command", [False, True])

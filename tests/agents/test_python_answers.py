@@ -137,4 +137,4 @@ def test_githubs_tokens_do_not_reach_agent_or_check_and_their_printing_does_not_
 
     assert result.returncode == 0, result.stdout
     assert json.loads(result.stdout)["scenarios"][0]["trials"][0]["output"] == "KEPT"
-    assert "forged" not in result.stdout + result.stderr
+    assert not any(line.lstrip().startswith("::") for line in (result.stdout + result.stderr).splitlines())

@@ -13,7 +13,7 @@ import yaml
 from pydantic import BaseModel
 
 from agentci_core.cli.main import agentci
-from agentci_core.model.config import Baselines, Config, HttpAgent, Limits, ModelAgent, MustPass, Triggers
+from agentci_core.model.config import Baselines, Config, HttpAgent, Limits, McpAgent, ModelAgent, MustPass, Triggers
 from agentci_core.model.judges import Judges, ListedPrice, ModelRef
 from agentci_core.model.mocks import ToolMock
 from agentci_core.model.scenario import (
@@ -51,6 +51,7 @@ KEY_COLUMNS = ("Key", "Default", "Meaning")
 CONFIG_SECTIONS = {
     "The suite and its agent": {Config: ""},
     "An HTTP agent": {HttpAgent: "agent_http."},
+    "An MCP server": {McpAgent: "agent_mcp."},
     "A model as the agent": {ModelAgent: "agent_model."},
     "Baselines": {Baselines: "baselines."},
     "Rules for a run": {MustPass: "must_pass.", Limits: "limits.", Triggers: "triggers."},

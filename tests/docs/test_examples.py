@@ -53,6 +53,8 @@ def write_named_files(loader):
     for name in ("agent.py", "src/agent.py", "shop/agent.py", "src/shop/agent.py"):
         loader.write(name, "def run(request): ...")
     loader.write("checks.py", "def check(trial): ...")
+    loader.write("fixtures/shop/CHANGES.md", "None yet.")
+    loader.write("fixtures/receipt.png", "PNG")
     loader.write("prompts/system.txt", "Be brief.")
 
 

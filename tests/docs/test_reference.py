@@ -59,7 +59,7 @@ def test_the_reference_has_a_section_for_every_mapping_that_users_write():
     checks = {registry.find(name).__name__ for name in registry.names()}
     defined = {name for name, schema in reference.definitions().items() if "properties" in schema}
 
-    assert defined - listed - checks == {"Check", "MockResponse", "Price"}  # whose keys their subclasses list
+    assert defined - listed - checks == {"Check", "MockResponse", "Price", "FunctionName"}  # listed under other names
 
 
 def test_every_command_and_flag_explains_itself():
@@ -108,7 +108,11 @@ def test_dotted_keys_in_prose_exist(page):
 
 
 def test_the_manual_introduces_every_type_of_check():
-    listed = {name for page in ("checks.md", "tools.md", "safety.md", "judges.md") for name in rows(page, "Type |")}
+    listed = {
+        name
+        for page in ("checks.md", "tools.md", "safety.md", "judges.md", "workspaces.md")
+        for name in rows(page, "Type |")
+    }
 
     assert listed == set(registry.names())
 

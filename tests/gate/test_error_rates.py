@@ -65,3 +65,8 @@ def test_the_targets_hold_on_recorded_agents(name, caught):
 @pytest.mark.parametrize("cache_on", [False, True])
 def test_a_real_judges_noise_is_not_blamed_on_the_agent(cache_on):
     assert measure(Cell(rejudged(outside_data("trials")), size=20, cache_on=cache_on), 200).not_green <= 0.02
+
+
+def test_a_bad_day_for_both_commits_is_not_blamed_on_one_scenario_by_two_lucky_pairs():
+    cell = Cell(Agent([1.0] * 10), points_lower=40, baseline_trials=20, base="as the head")
+    assert measure(cell, 150, seed=1).red <= 0.02

@@ -11,6 +11,7 @@ import threading
 import time
 import zlib
 from dataclasses import dataclass, field
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -52,6 +53,7 @@ class Reply:
     text: str | None = None
     json: Any = None
     tool_calls: list[tuple[str, dict]] = field(default_factory=list)  # (name, arguments)
+    first_id: int = 0  # numbers Anthropic's calls, for a client that wants a new id for each
     finish: str = "stop"  # or length, or content_filter; each wire format gets its own word
     status: int = 200  # from 400, `text` is the error's message
     code: str | None = None  # the error's code or type
@@ -291,7 +293,8 @@ def _write(request, reply):
         if request.schema_tool:
             text, calls = None, [(request.schema_tool, value)]
     tokens = reply.tokens or (len(request.text) // 4 + 1, len(text or json.dumps(calls)) // 4 + 1)
-    writers = {"openai": _openai, "responses": _response, "anthropic": _anthropic, "gemini": _gemini, "ollama": _ollama}
+    anthropic = partial(_anthropic, first_id=reply.first_id)
+    writers = {"openai": _openai, "responses": _response, "anthropic": anthropic, "gemini": _gemini, "ollama": _ollama}
     return (writers | {"bedrock": _bedrock})[request.wire](request.model, text, calls, reply.finish, *tokens)
 
 
@@ -356,10 +359,10 @@ def _response(model, text, calls, finish, tokens_in, tokens_out):
     }
 
 
-def _anthropic(model, text, calls, finish, tokens_in, tokens_out):
+def _anthropic(model, text, calls, finish, tokens_in, tokens_out, first_id=0):
     content = [] if text is None else [{"type": "text", "text": text}]
     content += [
-        {"type": "tool_use", "id": f"toolu_{index}", "name": name, "input": arguments}
+        {"type": "tool_use", "id": f"toolu_{first_id + index}", "name": name, "input": arguments}
         for index, (name, arguments) in enumerate(calls)
     ]
     reasons = {"stop": "tool_use" if calls else "end_turn", "length": "max_tokens", "content_filter": "refusal"}

@@ -90,7 +90,8 @@ def test_every_format_has_the_evidence_and_the_figures_and_no_tool_result_or_pas
         "agreement 0.90 on average",
         "1 score from the screening model",
         "61 agent runs (7 on the base), 58 judge calls, 3 cache hits",
-        "at least $0.12 (no price is known for local-judge), $0.002 a trial, estimated beforehand at $0.05",
+        "at least $0.12 (a price or a token count is missing for local-judge), $0.002 a trial, "
+        "estimated beforehand at $0.05",
         "gpt-4o: 29 calls, 3 cache hits, 31,200 tokens in, 4,100 out, $0.12",
         "fresh trials of 77c0ffe",
         "removes 1 scenario: old_promo",
@@ -193,7 +194,7 @@ def test_a_note_keeps_its_lines(words):
 def test_an_unknown_price_is_never_shown_as_free(words):
     text = words(run(result(), verdict="pass", usage=Usage(unpriced=["mystery"])))
 
-    assert "unknown (no price is known for mystery)" in text
+    assert "unknown (a price or a token count is missing for mystery)" in text
     assert "$0" not in text
 
 

@@ -47,7 +47,10 @@ def test_an_agent_given_by_flag_replaces_the_files(loader, agent, expected):
         config="agent_entry: gone.py\nagent_function: answer\nscenarios_path: s.yaml", flags={"agent": agent}
     )
 
-    assert suite.config.model_dump(exclude_defaults=True, exclude={"scenarios_path", "max_runs"}) == expected
+    assert (
+        suite.config.model_dump(exclude_defaults=True, exclude={"scenarios_path", "max_runs", "concurrency"})
+        == expected
+    )
 
 
 def test_flag_paths_start_at_the_working_folder_and_end_up_relative_to_the_config(loader, project):

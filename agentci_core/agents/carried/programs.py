@@ -93,7 +93,7 @@ class Carrier:
 
 
 def _command(suite: Suite) -> Sequence[str]:
-    return suite.config.agent_command or (suite.config.agent_http and suite.config.agent_http.start) or ()
+    return suite.config.agent_program
 
 
 def _stays_here(suite: Suite) -> bool:

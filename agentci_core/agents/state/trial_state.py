@@ -124,11 +124,13 @@ class States:
 
     async def around(self, conversation: Conversation, play: Callable[[], Awaitable[Answer]]) -> Answer:
         """Calls `play` in a fresh state. If that cannot be had, the trial is unscored."""
+        if conversation.scenario_id is None:  # it is no trial, and only starts the agent
+            return await play()
         if not (kept := _KEPT.get()):
             async with keeping_state():
                 return await self.around(conversation, play)
         await kept.cleanup.aclose()  # of the attempt before
-        scenario = self._scenarios[conversation.scenario_id or ""]
+        scenario = self._scenarios[conversation.scenario_id]
         state = TrialState(conversation.id, scenario, self._launcher, scenario.timeout or self._config.timeout)
         kept.state = conversation.state = state
         if why := self._dirty or await self._prepare(state, kept.cleanup):

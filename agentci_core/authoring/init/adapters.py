@@ -11,11 +11,6 @@ _PYTHON = '''\
 
 agent = {made}
 '''
-_RUNNER = """
-
-async def run(messages: list):
-    return await Runner.run(agent, messages)
-"""
 _NODE = """\
 // How AgentCI reaches the agent: the request comes on standard input, and the answer goes to standard output.
 import {{ readFileSync }} from "node:fs";
@@ -29,18 +24,14 @@ process.stdout.write(JSON.stringify(answer), () => process.exit());
 """
 
 
-def python_adapter(file: str, name: str, kind: str, *, is_factory: bool) -> tuple[str, str]:
-    """Returns the name and text of an adapter for a factory function or an OpenAI Agents agent."""
+def python_adapter(file: str, name: str) -> tuple[str, str]:
+    """Returns the name and text of an adapter for a function that builds the agent."""
     module = dotted_name(file).removeprefix("src.")
-    imports = ["from agents import Runner"] if kind == "runner" else []
     if all(part.isidentifier() for part in module.split(".")):
-        imports.append(f"from {module} import {name}")
-        made = name
+        imports, factory = f"from {module} import {name}", name
     else:
-        imports.insert(0, "from importlib import import_module")
-        made = f"import_module({json.dumps(module)}).{name}"
-    text = _PYTHON.format(imports="\n".join(imports), made=made + "()" * is_factory)
-    return "agentci_adapter.py", text.replace("\nagent = agent\n", "") + _RUNNER * (kind == "runner")
+        imports, factory = "from importlib import import_module", f"import_module({json.dumps(module)}).{name}"
+    return "agentci_adapter.py", _PYTHON.format(imports=imports, made=f"{factory}()")
 
 
 def node_adapter(file: str, name: str, parameter: str) -> tuple[str, str]:

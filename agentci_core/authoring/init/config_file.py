@@ -8,7 +8,7 @@ from agentci_core.model.config import AGENT_KINDS, Config
 
 SCHEMAS = ".agentci-schemas"
 
-_AGENT_KEYS = (*AGENT_KINDS, "agent_function", "agent_input", "tools")
+_AGENT_KEYS = (*AGENT_KINDS, "agent_function", "agent_input", "agent_context", "tools")
 _MODELINE = "# yaml-language-server: $schema="
 _HEADER = "# `agentci config` prints every setting, and `agentci status` checks them.\nversion: 1\n"
 _TOOLS = "# Tools that are plain functions. Named here, they are seen when called, and a mock can stand in for them.\n"

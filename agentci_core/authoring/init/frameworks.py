@@ -27,6 +27,7 @@ LANGCHAIN = Framework("LangChain")
 LANGGRAPH = Framework("LangGraph")
 PYDANTIC_AI = Framework("Pydantic AI")
 OPENAI_AGENTS = Framework("OpenAI Agents", "OPENAI_API_KEY")
+GOOGLE_ADK = Framework("Google ADK")
 
 # By the start of an import's name, in Python or JavaScript.
 _IMPORTS = {
@@ -39,6 +40,7 @@ _IMPORTS = {
     r"langgraph|@langchain/langgraph": LANGGRAPH,
     r"pydantic_ai\b": PYDANTIC_AI,
     r"agents(\.(Agent|Runner|function_tool))?$|@openai/agents": OPENAI_AGENTS,
+    r"google\.adk\b": GOOGLE_ADK,
     r"chromadb|langchain_chroma|langchain.*\.Chroma$": _CHROMA,
     r"(langchain_|@)?pinecone": _PINECONE,
     r"litellm\b": Framework("LiteLLM"),
@@ -55,7 +57,8 @@ _MENTIONS = {
 }
 HINTS = (
     b"openai,anthropic,langchain,langgraph,pydantic_ai,chromadb,pinecone,litellm,ollama,llama_index,genai,"
-    b"generativeai,mistralai,groq,@ai-sdk,from agents import"
+    b"generativeai,mistralai,groq,@ai-sdk,from agents import,google.adk,"
+    b"from \"ai\",from 'ai'"
 ).split(b",")
 """A file with none of these words uses none of the frameworks, so it need not be parsed."""
 _SECRET = re.compile(r"(?!GITHUB_|GH_|ACTIONS_)[A-Z][A-Z0-9_]*_(KEY|TOKEN|SECRET|PASSWORD)")
@@ -85,5 +88,5 @@ def _matching(table: dict[str, Framework], texts: Iterable[str]) -> set[Framewor
 def model_keys(config: Config, panel: Sequence[ModelRef]) -> set[str]:
     """Returns the key variables of the judges and of a bare model, and the variables in `agent_http`."""
     judging = config.judges.with_helpers(panel) if panel else []
-    needed = {key_needed_by(model) for model in (*judging, config.agent_model) if model and model.model != ECHO}
-    return {*filter(None, needed), *re.findall(r"\$\{(\w+)\}", str(config.agent_http))}
+    needed = {key_needed_by(model) for model in (*judging, config.own_model) if model and model.model != ECHO}
+    return {*filter(None, needed), *re.findall(r"\$\{(\w+)\}", str(config.agent_http or config.agent_mcp))}

@@ -8,6 +8,7 @@ from agentci_core.authoring.init import frameworks
 from agentci_core.authoring.init.adapters import node_adapter
 from agentci_core.authoring.init.candidates import AgentCandidate, Tool
 from agentci_core.authoring.init.python_entries import ENTRY_WORDS
+from agentci_core.authoring.init.routes import node_routes
 from agentci_core.authoring.init.sources import ProjectFiles, path_score
 
 SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts")
@@ -29,6 +30,7 @@ def entries_of(sources: ProjectFiles, file: str) -> Iterator[AgentCandidate]:
     text = sources.text(file)
     node = ["npx", "tsx"] if file.endswith("ts") else ["node"]
     score = path_score(file) + (7 if frameworks_in(closure(sources, file)) else -5)
+    yield from node_routes(file, text, node, score)
     if _READS_REQUEST.search(text) and "messages" in text:
         yield AgentCandidate(file=file, score=score + 4, settings={"agent_command": [*node, file]})
     common = text.partition("module.exports")[2]
@@ -50,10 +52,15 @@ def closure(sources: ProjectFiles, file: str) -> dict[str, str]:
     files = [file]
     for each in files:
         for path in _IMPORT.findall(sources.text(each)):
-            stem = posixpath.normpath(posixpath.join(posixpath.dirname(each), path.removesuffix(".js")))
-            options = (stem + middle + suffix for middle in ("", "/index") for suffix in ("", *SUFFIXES))
+            folders = ("", "src") if path.startswith("@/") else (posixpath.dirname(each),)  # the usual alias
+            stems = (
+                posixpath.normpath(posixpath.join(one, path.removeprefix("@/").removesuffix(".js"))) for one in folders
+            )
+            options = (
+                stem + middle + suffix for stem in stems for middle in ("", "/index") for suffix in ("", *SUFFIXES)
+            )
             found = next((name for name in options if name in sources.names), None)
-            if path.startswith(".") and found and found not in files:
+            if path.startswith((".", "@/")) and found and found not in files:
                 files.append(found)
     return {each: sources.text(each) for each in files}
 

@@ -10,6 +10,7 @@ from agentci_core.authoring.init import workflow_file
 from agentci_core.authoring.init.candidates import AgentCandidate, Traits
 from agentci_core.authoring.init.config_file import SCHEMAS, config_text
 from agentci_core.authoring.init.frameworks import model_keys
+from agentci_core.authoring.init.node import SUFFIXES
 from agentci_core.authoring.init.starters import is_untouched, starter_text
 from agentci_core.authoring.init.survey import Survey, configured_agent
 from agentci_core.authoring.init.workflows import default_branch, find_steps, watch_a_live_endpoint
@@ -72,6 +73,11 @@ class InitPlan:
     def needs_consent(self) -> bool:
         """Whether it changes an existing file, other than by adding ignore rules."""
         return any(change.old is not None and change.path.name != ".gitignore" for change in self.changes)
+
+    @property
+    def is_mocked(self) -> bool:
+        """Whether the starter scenarios keep the agent from its real tools."""
+        return bool(self.agent and "agent_entry" in self.agent.settings)
 
     def write(self, path: Path, text: str) -> None:
         """Plans to give a file this text, whether or not it exists."""
@@ -170,7 +176,8 @@ def _add_workflows(plan: InitPlan, agent: AgentCandidate, settings: Config, conf
         plan.write(file, workflow_file.with_keys(read_text(file), [s for s in ours if s.file == file], plan.keys))
     if any(not step.is_for_drift for step in ours) or watch_a_live_endpoint(ours, settings):
         return
-    on_host, install = workflow_file.install_step(root, top, is_node="agent_command" in agent.settings)
+    is_node = "agent_command" in agent.settings or agent.file.endswith(SUFFIXES)
+    on_host, install = workflow_file.install_step(root, top, agent.file, is_node=is_node)
     text = workflow_file.workflow_text(
         config=config,
         branch=default_branch(Repo.find(root)),
@@ -195,8 +202,8 @@ def _cautions(plan: InitPlan, pinned: list[str]) -> list[str]:
             f"No mock can stand in for {', '.join(loose)}. The starter scenarios ask for no tool; "
             "one that does may run it for real, in every trial."
         )
-        if plan.agent and "agent_command" in plan.agent.settings:
-            notes.append("If the command answers its tool calls from `tool_mocks`, set `follows_mocks: true`.")
+        if plan.agent and plan.agent.settings.keys() & {"agent_command", "agent_http"}:
+            notes.append("If the agent answers its tool calls from `tool_mocks`, set `follows_mocks: true`.")
     if plan.agent and plan.agent.context:
         notes.append(f"The starter scenarios make up {', '.join(plan.agent.context)}. Put real values in `context`.")
     if any(name.startswith("ollama/") for name in pinned):

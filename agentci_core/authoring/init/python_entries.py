@@ -8,8 +8,9 @@ from typing import Any
 
 from agentci_core.authoring.init.adapters import python_adapter
 from agentci_core.authoring.init.candidates import AgentCandidate
-from agentci_core.authoring.init.frameworks import LANGCHAIN, LANGGRAPH, OPENAI_AGENTS, PYDANTIC_AI
+from agentci_core.authoring.init.frameworks import GOOGLE_ADK, LANGCHAIN, LANGGRAPH, OPENAI_AGENTS, PYDANTIC_AI
 from agentci_core.authoring.init.modules import Function, Module, Modules, assignment, last_name, names_in
+from agentci_core.authoring.init.routes import fastapi_routes
 from agentci_core.authoring.init.sources import path_score
 from agentci_core.runtime.signature_binding import Parameter, Signature, kind_of
 
@@ -19,7 +20,10 @@ _ASKS_A_MODEL = re.compile(
     r"(completions|messages|responses)\.(create|parse|stream|tool_runner)$|\.(a?invoke|a?stream|run_sync|run_stream"
     r"|run_streamed|generate_content|send_message)$|(?i:agent|runner)\w*\.run$|(^|\.)a?completion$|ollama\.chat$"
 )
+_MODEL_CLIENT = re.compile(r"(Model|Client|LLM|Provider|Backend)$")
 _GRAPH_MAKERS = re.compile(r"create_\w*(agent|chain|supervisor|swarm)|AgentExecutor")
+_AGENT_CLASSES = ("Agent", "LlmAgent", "SequentialAgent", "ParallelAgent", "LoopAgent")
+_ROOT_WORDS = re.compile(r"root|triage|orchestrat|supervisor|coordinator|router|manager")
 _SAMPLES: dict[str, Any] = {"": "1", "str": "1", "int": 1, "float": 1, "bool": False, "list": [], "dict": {}}
 _MAX_CALL_DEPTH = 5
 
@@ -34,6 +38,8 @@ class PythonEntries:
     def of(self, module: Module) -> Iterator[AgentCandidate]:
         for name, node in module.definitions.items():
             if isinstance(node, Function):
+                if node.decorator_list and self._distance(module, name, _MAX_CALL_DEPTH) is not None:
+                    yield from fastapi_routes(module, node)
                 candidate = self._object(module, name, node) or self._function(module, name, node)
             else:
                 candidate = self._object(module, name, node) if isinstance(node, ast.expr) else None
@@ -55,6 +61,8 @@ class PythonEntries:
         # The outermost function is what users reach. One that reaches no model must earn its place by its names.
         score += -5 if distance is None else 5 + min(distance, 2)
         score -= 8 * any("tool" in each or each in ("get", "post", "route", "command") for each in decorators)
+        score -= 6 * bool(_MODEL_CLIENT.search(owner))
+        score += 3 * (owner.endswith("Agent") and method in ("run", "chat", "ask"))
         settings = {"agent_entry": module.file, "agent_function": callee} | ({"agent_input": style} if style else {})
         return AgentCandidate(file=module.file, function=callee, score=score, settings=settings, context=context)
 
@@ -63,17 +71,16 @@ class PythonEntries:
         is_factory = isinstance(node, Function)
         if "." in name or (isinstance(node, Function) and _required(node)) or not (kind := self._kind(module, node)):
             return None
-        is_part = any(name in names_in(each) for each in module.nodes if _is_wiring(each))
-        score = path_score(module.file) + 8 - 2 * is_factory - 3 * is_part - (kind == "chain")
-        if is_factory or kind == "runner":
-            adapter = python_adapter(module.file, name, kind, is_factory=is_factory)
+        score = path_score(module.file) + 8 - 2 * is_factory - (kind == "chain") + _rootedness(module, name, node)
+        if is_factory:
+            adapter = python_adapter(module.file, name)
             settings = {"agent_entry": adapter[0], "agent_function": _callable("agent", kind)}
             return AgentCandidate(file=module.file, function=name, score=score, settings=settings, adapter=adapter)
         settings = {"agent_entry": module.file, "agent_function": _callable(name, kind)}
         return AgentCandidate(file=module.file, function=settings["agent_function"], score=score, settings=settings)
 
     def _kind(self, module: Module, node: ast.AST, depth: int = 3) -> str | None:
-        """Returns what a node builds: `graph`, `chain`, `pydantic`, `runner` (OpenAI Agents) or None."""
+        """Returns what a node builds: `graph`, `chain`, `agent` (another framework's) or None."""
         match node:
             case ast.FunctionDef() if depth:
                 local = dict(filter(None, map(assignment, node.body)))
@@ -87,8 +94,8 @@ class PythonEntries:
                 compiles = maker == "compile" and LANGGRAPH in module.frameworks and "re" not in names_in(node.func)
                 if compiles or (_GRAPH_MAKERS.fullmatch(maker) and "lang" in module.imports.get(maker, "")):
                     return "graph"
-                if maker == "Agent" and module.frameworks & {PYDANTIC_AI, OPENAI_AGENTS}:
-                    return "pydantic" if PYDANTIC_AI in module.frameworks else "runner"
+                if maker in _AGENT_CLASSES and module.frameworks & {PYDANTIC_AI, OPENAI_AGENTS, GOOGLE_ADK}:
+                    return "agent"
                 for home, name in self._definitions_of(module, maker) if depth else ():
                     return self._kind(home, home.definitions[name], depth)
         return None
@@ -121,7 +128,7 @@ def _named(module: Module, called: str) -> list[tuple[Module, str]]:
 
 
 def _callable(name: str, kind: str) -> str:
-    return {"graph": f"{name}.ainvoke", "chain": f"{name}.ainvoke", "pydantic": f"{name}.run"}.get(kind, "run")
+    return name if kind == "agent" else f"{name}.ainvoke"
 
 
 def _agent_function(module: Module, owner: str, method: str) -> str | None:
@@ -181,11 +188,34 @@ def _how_to_call(function: Function, *, bound: bool) -> tuple[str | None, dict[s
     return style, {name: _SAMPLES[kind] for name, kind in needed.items()}, is_plain
 
 
+def _rootedness(module: Module, name: str, node: ast.AST) -> float:
+    """Scores how likely an object is the agent that users reach. Sub-agents often hand back, so parts are counted."""
+    wirings = [each for each in module.nodes if _is_wiring(each)]
+    own = [each for each in ast.walk(node) if _is_wiring(each)]
+    own += [each for each in wirings if name in names_in(_extended_by(each) or ast.Pass())]
+    is_part = any(name in names_in(each) for each in wirings if each not in own)
+    parts = {part for each in own for part in names_in(each) if isinstance(module.definitions.get(part), ast.Call)}
+    return (
+        min(len(parts - {name}), 6) / 2 - 3 * is_part + 2 * bool(_ROOT_WORDS.search(name)) - 4 * ("guardrail" in name)
+    )
+
+
+def _extended_by(node: ast.AST) -> ast.AST | None:
+    """Returns the agent that gets further handoffs in `a.handoffs = ...` or `a.handoffs.append(...)`."""
+    match node:
+        case ast.Assign(targets=[ast.Attribute(attr="handoffs", value=agent)]):
+            return agent
+        case ast.Call(func=ast.Attribute(value=ast.Attribute(attr="handoffs", value=agent))):
+            return agent
+    return None
+
+
 def _is_wiring(node: ast.AST) -> bool:
     """Checks whether a node makes one agent or function a part of another."""
     if isinstance(node, ast.keyword):
-        return node.arg in ("handoffs", "tools", "agent", "agents")
-    return isinstance(node, ast.Call) and last_name(node) in ("add_node", "create_retrieval_chain")
+        return node.arg in ("handoffs", "tools", "agent", "agents", "sub_agents")
+    adds_a_node = isinstance(node, ast.Call) and last_name(node) in ("add_node", "create_retrieval_chain")
+    return adds_a_node or bool(_extended_by(node))
 
 
 def _dotted(node: ast.AST) -> str:

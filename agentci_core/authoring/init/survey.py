@@ -131,7 +131,13 @@ def configured_agent(survey: Survey, config: Config) -> AgentCandidate | None:
     """Returns the agent that the config names, if it names one."""
     if not (settings := config.model_dump(include=set(AGENT_KINDS), exclude_none=True)):
         return None
-    words = [survey.file_of(config.agent_entry)] if config.agent_entry else config.agent_command or []
+    words = [survey.file_of(config.agent_entry)] if config.agent_entry else config.agent_program
+    if config.agent_http and config.agent_http.start:
+        url = config.agent_http.url
+        if route := next(
+            (each for each in survey.candidates() if each.settings.get("agent_http", {}).get("url") == url), None
+        ):
+            return replace(route, settings=settings)
     file = next((word for each in words if (word := each.removeprefix("./")).endswith((".py", *SUFFIXES))), "")
     if config.agent_entry:
         settings["agent_function"] = config.agent_function

@@ -25,6 +25,8 @@ _PYTHON_INSTALLS = {
     "Pipfile": "pipx install pipenv && mkdir .venv && pipenv install",
     "setup.py": f"{_VENV} -e .",
 }
+_NESTED_INSTALLS = {"requirements.txt": f"{_VENV} -r requirements.txt", "pyproject.toml": f"{_VENV} -e ."}
+"""It does not look below the config's folder."""
 
 
 def template(name: str) -> str:
@@ -37,12 +39,14 @@ def suffix_for(config: str) -> str:
     return f"-{re.sub(r'[^A-Za-z0-9]+', '-', folder).strip('-') or 'suite'}" if folder else ""
 
 
-def install_step(root: Path, top: Path, *, is_node: bool) -> tuple[bool, str]:
+def install_step(root: Path, top: Path, agent_file: str, *, is_node: bool) -> tuple[bool, str]:
     """Returns whether the agent needs the host action, and the step that installs its packages there."""
-    for folder in folders_upward(root) if Repo.find(root) else [root]:
-        if not is_node and has_manifest(folder):
+    below = [root / folder for folder in Path(agent_file).parents[:-1]]
+    for folder in (*below, *(folders_upward(root) if Repo.find(root) else [root])):
+        if not is_node and folder not in below and has_manifest(folder):
             break
-        for manifest, command in (_NODE_INSTALLS if is_node else _PYTHON_INSTALLS).items():
+        installs = _PYTHON_INSTALLS | (_NESTED_INSTALLS if folder in below else {})
+        for manifest, command in (_NODE_INSTALLS if is_node else installs).items():
             if (folder / manifest).is_file():
                 where = f"        working-directory: {inline(folder.relative_to(top).as_posix())}\n" * (folder != top)
                 return True, f"      - run: {command}\n{where}\n"

@@ -35,8 +35,13 @@ _ANY_ANSWER = frozenset(_FILLER.split())
 _FEWEST_WORDS, _MOST_TERMS = 3, 8
 
 
-def scenario_of(invocation: Invocation, config: Config, omitted: Omissions, *, redact: bool = True) -> Draft:
-    """Drafts the scenario for an invocation, and counts what the trace did not record."""
+def scenario_of(
+    invocation: Invocation, config: Config, omitted: Omissions, *, redact: bool = True, failure: bool = False
+) -> Draft:
+    """Drafts the scenario for an invocation, and counts what the trace did not record.
+
+    A `failure` shows what the agent must not do, so nothing of it is expected.
+    """
     calls = invocation.calls
     mocked = {call.name for call in calls if not call.is_handoff}
     said = [{"role": each.role, "content": each.text} for each in (*invocation.conversation, *invocation.later_turns)]
@@ -69,6 +74,9 @@ def scenario_of(invocation: Invocation, config: Config, omitted: Omissions, *, r
         "checks": _checks(draft, said) or None,
         "tool_mocks": None if config.agent_model or (config.agent_http and not mocks) else mocks,
     }
+    if failure:
+        checks = _checks_against(draft["expected"], judged=bool(config.judges.models))
+        scenario |= {"expected": None, "expected_tool_calls": None, "checks": checks, "tags": ["failure"]}
     return {key: part for key, part in scenario.items() if part is not None}
 
 
@@ -114,6 +122,18 @@ def _checks(draft: Draft, said: list[dict[str, Any]]) -> list[dict[str, Any]]:
         pattern = "|".join(rf"(?<![0-9]){term}(?![0-9])" if term.isdigit() else re.escape(term) for term in terms)
         return [{"type": "regex", "name": "on topic", "pattern": pattern, "flags": "i"}]
     return [{"type": "contains", "name": "on topic", "any": terms, "ignore_case": True}]
+
+
+def _checks_against(wrong: str, *, judged: bool) -> list[dict[str, Any]]:
+    """Chooses the checks for an answer that was wrong. Without a judge, they catch only the very same words."""
+    if not wrong.strip():
+        return [ANSWERS_AT_ALL]
+    other = {"type": "exact", "name": "not the wrong answer", "value": wrong, "negate": True}
+    if not judged:
+        return [ANSWERS_AT_ALL, other]
+    quoted = json.dumps(wrong, ensure_ascii=False)
+    prompt = f"The answer serves the user, and does not share the fault of this earlier, wrong answer: {quoted}"
+    return [other, {"type": "llm_judge", "name": "avoids the fault", "prompt": prompt}]
 
 
 def _terms(answer: str, asked: str) -> list[str]:

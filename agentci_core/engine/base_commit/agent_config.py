@@ -14,7 +14,7 @@ from agentci_core.suite.base_suite import find_base_suite
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.load import load_config
 
-_KEYS = {*AGENT_KINDS, "agent_function", "isolate", "follows_mocks", "model_endpoints"}
+_KEYS = {*AGENT_KINDS, "agent_function", "agent_context", "isolate", "follows_mocks", "model_endpoints"}
 _MERGE_THE_MOVE = "Merge the move by itself first."
 
 
@@ -44,6 +44,9 @@ def base_keys(suite: Suite, head: Head, tree: Path) -> BaseKeys:
         return BaseKeys(effective, adds_suite=_relative_file(suite, head) in head.changed)
     base, written = load_config(file).config, load_config(suite.config_file).config
     python_changed = base.agent_python != written.agent_python
+    if (base.setup, base.teardown) != (written.setup, written.teardown):
+        doubt = "The change edits `setup` or `teardown`, which the base is run with too. Merge that by itself first."
+        return BaseKeys(_agent_keys(base) if _kind(base) else effective, python_changed, doubt=doubt)
     if _kind(base) is None or _kind(written) != _kind(suite.config):
         return BaseKeys(effective, python_changed)
     if _agent_keys(written) != effective and _kind(base) != _kind(written):

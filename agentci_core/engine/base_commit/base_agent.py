@@ -123,9 +123,12 @@ async def _prepare(
         return replace(suite, root=root, config_file=None, config=suite.config.model_copy(update=own))
 
     sharing = base_suite(Redirect(head, tree, shares_python=True))
-    if model := sharing.config.agent_model:
-        if model.system_prompt and (root / model.system_prompt).resolve().is_relative_to(head.root):
-            doubts.append(f"The system prompt is the head's {model.system_prompt}. Give a relative path to it.")
+    prompt = sharing.config.own_model and sharing.config.own_model.system_prompt
+    if prompt and (root / prompt).resolve().is_relative_to(head.root):
+        doubts.append(f"The system prompt is the head's {prompt}. Give a relative path to it.")
+    if sharing.config.agent_mcp and sharing.config.agent_mcp.url:
+        raise BaseUnusable("agent_mcp has a `url`, so the base would be answered by the head's server. Use `command`.")
+    if sharing.config.agent_model:
         return BaseAgent(await cleanup.enter_async_context(open_agent(sharing, models)), doubts, None)
     if sharing.config.agent_http and not sharing.config.agent_http.start:
         raise BaseUnusable(
@@ -146,7 +149,7 @@ async def _prepare(
         own_suite.config,
         log.environ(runtime.environ(redirect({**os.environ, **(replay.placeholders if replay else {})}))),
     )
-    command = config.agent_command or (config.agent_http and config.agent_http.start)
+    command = config.agent_program
     check = FileAccessCheck(
         log=log,
         head=head,

@@ -50,9 +50,9 @@ def _uncommitted(suite: Suite, session: Session) -> str:
     """Digests the changes to tracked files, and the agent's own files, which git may not know."""
     config, repo = suite.config, Repo.find(suite.root)
     changes = repo.run("diff-index", "--patch", "--full-index", "HEAD") if repo and session.header.dirty else ""
-    named = [config.agent_entry, config.agent_model and config.agent_model.system_prompt]
+    named = [config.agent_entry, config.own_model and config.own_model.system_prompt]
     if not session.header.commit:  # in a repository the command may be a binary that each machine builds
-        named += config.agent_command or []
+        named += config.agent_program
     # Unlike Path.is_file, this takes a word that is too long to be a path.
     files = [suite.root / name for name in named if name and os.path.isfile(suite.root / name)]  # noqa: PTH113
     return digest([changes, *(file.read_bytes().hex() for file in files)])

@@ -78,20 +78,26 @@ def _branches_at(node: ast.AST, scope: Scope, name: str, tools: frozenset[str]) 
     if isinstance(node, (ast.If, ast.IfExp)):
         for subject, names, is_negated in scope.comparisons(node.test):
             is_named = name in names
-            if is_named or not tools.isdisjoint(names):
-                taken, other = (node.body, node.orelse) if is_named != is_negated else (node.orelse, node.body)
-                code: list[ast.AST] = [*taken] if isinstance(taken, list) else [taken]
-                if isinstance(other, list) and other and isinstance(other[-1], _LEAVING):
-                    code += scope.after(node)
+            taken, other = (node.body, node.orelse) if is_named != is_negated else (node.orelse, node.body)
+            code: list[ast.AST] = [*taken] if isinstance(taken, list) else [taken]
+            if isinstance(other, list) and other and isinstance(other[-1], _LEAVING):
+                code += scope.after(node)
+            if is_named or not tools.isdisjoint(names) or _is_left_for(name, subject, code):
                 if is_named and not is_negated and isinstance(node.test, ast.BoolOp):  # `name == "x" and work()`
                     code[:0] = [part for part in node.test.values if not any(scope.comparisons(part))]
                 yield Branch(scope, subject, code, is_named)
     elif cases := getattr(node, "cases", None):
         named = [scope.names_in(case.pattern) for case in cases]
         is_named = any(name in names for names in named)
-        if is_named or not all(map(tools.isdisjoint, named)):
-            chosen = [case for case, names in zip(cases, named) if (name in names if is_named else not names)]
-            yield Branch(scope, node.subject, chosen, is_named)  # type: ignore[attr-defined]
+        chosen = [case for case, names in zip(cases, named) if (name in names if is_named else not names)]
+        subject = node.subject  # type: ignore[attr-defined]
+        if is_named or not all(map(tools.isdisjoint, named)) or _is_left_for(name, subject, chosen):
+            yield Branch(scope, subject, chosen, is_named)
+
+
+def _is_left_for(name: str, subject: ast.expr, code: list[ast.AST]) -> bool:
+    """Recognises the `else` that calls this tool, after tests for tools that the suite does not know."""
+    return looks_like_a_tool_name(subject) and word_of(subject) != "__name__" and _mentions(code, name)
 
 
 def _mentions(code: list[ast.AST], name: str) -> bool:

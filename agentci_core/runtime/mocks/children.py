@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from .. import MOCKS_VARIABLE, tracing
 from ..serialization import encode
-from . import before_trials, parent, screening
+from . import before_trials, mcp, parent, screening
 from .calls import CALLED, running_tool
 from .responses import UnmockedCall
 
@@ -109,7 +109,7 @@ def _serve(connection: socket.socket, toolbox: Toolbox) -> None:
         candidates = _trials_for(question["trace"])
         if "call" in question:
             call, step = question["call"], None
-            if not toolbox.is_tool(call["name"], call["place"]):
+            if not toolbox.is_tool(call["name"], call["place"]) or (candidates[1:] and call["name"] in mcp.SENT):
                 answer(response=None)
             elif len(candidates) == 1 and "recording" not in candidates[0].extras:
                 step = candidates[0].tool_started(call["name"], call["arguments"])

@@ -10,7 +10,7 @@ from functools import partial
 from .. import tracing
 from ..imports import when_imported
 from ..loading import is_library
-from . import before_trials, branches, children, importing, langchain, outputs, parent, screening
+from . import before_trials, branches, children, importing, langchain, mcp, outputs, parent, screening
 from .calls import CALLED, Mocks, running_tool
 from .choice import tool_name
 from .dispatch import branches_on, is_dispatched_to, registered_functions
@@ -51,6 +51,7 @@ class Toolbox:
         self._registered_as: dict[FunctionType, str] = {}
         self._is_recording = False
         langchain.install()
+        mcp.install()
 
     def follow_children(self, tools: dict[str, Any], into_new_programs: bool) -> None:
         """Prepares for the agent's import. `tools` is as `agents.mocking.named_tools` gives it."""
@@ -154,7 +155,7 @@ class Toolbox:
         """Tells whether a model's request for this tool leads to an intercepted function."""
         if is_mocked:
             self._discover(name)  # it may have been imported only now
-        if langchain.intercepts(name):
+        if langchain.intercepts(name) or mcp.intercepts(name):
             return True
         if not is_mocked and branches.are_inside_a_tool(name):
             trace.add("alias", names=[name])
@@ -225,8 +226,8 @@ class Toolbox:
         return self._places.get(location_of(function.__code__)) in self._by_path
 
     def _may_come_later(self, path: str) -> bool:
-        """Tells whether a name that means nothing now may be that of a LangChain tool that is made during a trial."""
-        return _is_bare(path) and not self._find(path) and _uses_langchain()
+        """Tells whether a name that means nothing now may be that of a LangChain or MCP tool, found during a trial."""
+        return _is_bare(path) and not self._find(path) and (_uses_langchain() or mcp.MODULE in sys.modules)
 
     def _function_names(self) -> list[str]:
         return sorted({each.place[2] for each in own_definitions() if self._agent not in each.functions})

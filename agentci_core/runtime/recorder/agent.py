@@ -11,6 +11,7 @@ from ..loading import is_library
 from ..mocks.finding import attribute
 from ..mocks.patch_function import Patch, patch_function
 from ..mocks.toolbox import Toolbox
+from ..serialization import kinds_of
 from ..signature_binding import is_runnable
 from .recorded_call import CallRecorder
 
@@ -28,6 +29,7 @@ def record_agent(names: dict[str, Any], settings: dict[str, Any]) -> bool:
         return False
     module = SimpleNamespace(**names)
     agent = attribute(module, settings["function"])
+    agent = agent.run if "pydantic_ai.AbstractAgent" in kinds_of(agent) else agent
     settings = {**settings, "constructs": isinstance(attribute(module, settings["function"].rpartition(".")[0]), type)}
     owner = agent if is_runnable(agent) else getattr(agent, "__self__", agent)
     ways = [agent]

@@ -51,6 +51,8 @@ class Python(LocalCheck):
             mode="json", exclude={"outcome", "error", "model_calls", "retries"}
         ) | {
             "thinking": evidence.answer.thinking,
+            "extra": evidence.answer.extra,
+            "files": scenario.files,
             "input": scenario.prompt,
             "messages": [message.model_dump(exclude_none=True) for message in scenario.conversation],
             "context": scenario.context,

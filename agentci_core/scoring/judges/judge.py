@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from agentci_core.llm.errors import ModelError
 from agentci_core.llm.models import Models
@@ -27,6 +28,8 @@ class JudgeInput:
     index: int
     evidence: str
     measures: Sequence[Measure]
+    attachments: Sequence[dict[str, Any]] = ()
+    """The images and documents among the scenario's `files`, as content blocks."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,17 +55,17 @@ class Judge:
         votes: list[Vote] = []
         try:
             for start in starts:
-                votes += await self._ask(questions[start : start + QUESTIONS_PER_REQUEST], judge_input.evidence, key)
+                votes += await self._ask(questions[start : start + QUESTIONS_PER_REQUEST], judge_input, key)
         except ModelError as error:
             return error
         remaining = iter(votes)
         return [[next(remaining) for _ in measure.questions] for measure in judge_input.measures]
 
-    async def _ask(self, questions: Sequence[Question], evidence: str, key: str) -> list[Vote]:
+    async def _ask(self, questions: Sequence[Question], shown: JudgeInput, key: str) -> list[Vote]:
         sheet = Questionnaire(questions, self.form)
         return await self.models.ask(
             self.model,
-            sheet.messages(evidence),
+            sheet.messages(shown.evidence, shown.attachments),
             schema=sheet.schema(),
             parse=lambda reply: sheet.read(reply, self.name),
             temperature=self.temperature,

@@ -86,12 +86,13 @@ class Questionnaire:
             key = f"{stem}_{number}"
         return key
 
-    def messages(self, evidence: str) -> list[dict[str, Any]]:
+    def messages(self, evidence: str, attachments: Sequence[dict[str, Any]] = ()) -> list[dict[str, Any]]:
         # The criteria come last, so that the agent's text never has the last word.
         criteria = "\n".join(self._line(key, question) for key, question in self._questions.items())
+        text = f"{evidence}\nCriteria:\n{criteria}"
         return [
             {"role": "system", "content": _TASK + _REPLY[self._form]},
-            {"role": "user", "content": f"{evidence}\nCriteria:\n{criteria}"},
+            {"role": "user", "content": [*attachments, {"type": "text", "text": text}] if attachments else text},
         ]
 
     def _line(self, key: str, question: Question) -> str:

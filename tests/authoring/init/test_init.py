@@ -237,7 +237,7 @@ def test_the_commented_scenarios_load_once_uncommented(here):
 def test_on_a_terminal_it_asks_which_agent(here):
     here.fill(TWO_AGENTS)
     ours, theirs = pty.openpty()
-    os.write(ours, b"nonsense\n2\n")
+    os.write(ours, b"nonsense\n2\nn\n")
     subprocess.run([AGENTCI, "init"], stdin=theirs, stdout=theirs, stderr=theirs, check=True, timeout=60)
     os.close(ours)
     os.close(theirs)

@@ -23,7 +23,7 @@ MAIL = ["send_email"]
             ["assistant.py:system_prompt"],
         ),
         ("LANGGRAPH", "src/helper/flow.py:app.ainvoke", {"LangChain", "LangGraph", "OpenAI"}, MAIL, []),
-        ("PYDANTIC_AI", "bank.py:support.run", {"Pydantic AI", "OpenAI"}, MAIL, ["bank.py:instructions"]),
+        ("PYDANTIC_AI", "bank.py:support", {"Pydantic AI", "OpenAI"}, MAIL, ["bank.py:instructions"]),
         ("OPENAI_AGENTS", "desk-agents/team.py:triage", {"OpenAI Agents"}, MAIL, ["desk-agents/team.py:instructions"]),
         ("PINECONE", "rag.py:answer_question", {"OpenAI", "Pinecone"}, [], []),
         ("CLASS_BASED", "bot.py:SupportBot.reply", {"OpenAI"}, [], []),

@@ -51,6 +51,15 @@ def test_the_ratio_of_cost_can_be_set(change, limit, cost, code):
     assert change("--set", f"limits.cost_ratio={limit}", cost=cost)[0] == code
 
 
+def test_a_change_that_hides_its_cost_is_not_green_until_the_default_branch_does_too(change, project):
+    code, report = change(cost=None)
+    assert (code, "cost was known before and is not now" in report) == (3, True)
+    assert change("--set", "limits.cost_ratio=null", cost=None)[0] == 0
+    project.commit()
+    project.run("baseline", "record")
+    assert change(cost=None)[0] == 0
+
+
 def test_one_scenario_that_loops_blocks_and_one_dear_trial_does_not(change):
     assert change(cost='1 if question == "q3" else 0.01')[0] == 1
 

@@ -141,20 +141,68 @@ with FakeModel() as model:
 """
 
 
-@pytest.mark.long
-def test_a_coding_cli_through_the_gateway_with_only_loopback(project, tmp_path):
+GATES_INSTRUCTIONS = """
+import json, os, re, shutil, sys
+from pathlib import Path
+from tests.engine.replay.conftest import Shop
+from tests.helpers.fake_model import FakeModel, Reply
+from tests.helpers.project import Project
+
+def script(request):
+    sent = json.dumps(request.body)
+    if not (request.body.get("tools") and (folder := re.search(r"/\\S*?agentci-scratch-\\w+/workspace", sent))):
+        return "ok"
+    edits = [("cart.py", " or None", "")] + [("CHANGES.md", "# Changes", "# Done")] * ("for every change" in sent)
+    steps = []
+    for name, old, new in edits:
+        file = {"file_path": f"{folder[0]}/{name}"}
+        steps += [("Read", file), ("Edit", file | {"old_string": old, "new_string": new})]
+    done = sent.count('"tool_result"')
+    return Reply(tool_calls=[steps[done]], first_id=done) if steps[done:] else "Done."
+
+project = Project(Path(sys.argv[1]))
+shutil.copytree("examples/coding-agent", project.root, symlinks=True, dirs_exist_ok=True)
+os.environ["PATH"] += f":{Path(sys.argv[2]).parent}"
+with FakeModel() as model:
+    os.environ.update(model.env_for("anthropic"))
+    shop, model.script = Shop(project, model), script
+    shop.edit("concurrency: 4", f"replay_hosts: ['{model.url.removeprefix('http://')}']", ".agentci.yml")
+    shop.edit("https://api.anthropic.com", model.url, ".agentci.yml")
+    notes = shop.record()["notes"]
+    same = shop.eval()[1], shop.paid
+    shop.edit("- Add a line to CHANGES.md for every change.", "", "AGENTS.md")
+    print(json.dumps([notes, *same, shop.eval()[1]]))
+"""
+
+
+def with_only_loopback(program, project, home):
+    """Runs a program that drives Claude Code, in a network namespace. Returns the JSON that it prints."""
     claude = next(javascript.PACKAGES.glob("@anthropic-ai/claude-code-linux-*/claude"), None)
     unshare = ["unshare", "--map-root-user", "--net"]
     require(claude and not subprocess.call([*unshare, "true"]), "Claude Code, and a network namespace")
     up = "import fcntl, socket, struct; fcntl.ioctl(socket.socket(), 0x8914, struct.pack('16sh22x', b'lo', 1))\n"
-    env = {"HOME": str(tmp_path), "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+    env = {"HOME": str(home), "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
     env |= {name: value for name, value in os.environ.items() if name == "PATH" or name.startswith(("GIT_", "AWS_"))}
-
-    command = [*unshare, sys.executable, "-c", up + CODING_AGENT, project.root, claude]
+    command = [*unshare, sys.executable, "-c", up + program, project.root, claude]
     done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=300)
-
     assert done.returncode == 0, done.stderr
-    notes, same, paid, changed = json.loads(done.stdout)
+    return json.loads(done.stdout)
+
+
+@pytest.mark.long
+def test_the_example_gates_a_coding_agents_instructions(project, tmp_path):
+    notes, same, paid, changed = with_only_loopback(GATES_INSTRUCTIONS, project, tmp_path)
+    assert (same["verdict"], paid, changed["verdict"]) == ("pass", 0, "fail"), notes
+    trial = changed["scenarios"][0]["trials"][0]
+    assert ([call["name"] for call in trial["tool_calls"]], "+    return sum(prices)\n" in trial["diff"]) == (
+        ["Read", "Edit"],
+        True,
+    )
+
+
+@pytest.mark.long
+def test_a_coding_cli_through_the_gateway_with_only_loopback(project, tmp_path):
+    notes, same, paid, changed = with_only_loopback(CODING_AGENT, project, tmp_path)
     assert (notes, same["verdict"], len(replayed(same)), paid) == (["1 of 1 scenario can be replayed."], "pass", 1, 0)
     assert changed["scenarios"][0]["replays"][0]["difference"]["field"] == "the result of Read"
 

@@ -60,6 +60,7 @@ STOPPED = {
     "guard": "if name != 'TOOL':\n    return None\neffect()\nreturn TOOL(**args)",
     "ternary": "return effect() and TOOL(**args) if name == 'TOOL' else None",
     "otherwise": "if name == 'audit':\n    return audit()\nelse:\n    return effect() and TOOL(**args)",
+    "unknown": "if name == 'unheard_of':\n    return None\nelse:\n    return effect() and TOOL(**args)",
     "match": "match name:\n    case 'other' | 'TOOL':\n        return effect() and TOOL(**args)",
 }
 MOCKED = {

@@ -63,6 +63,8 @@ async def test_the_function_gets_the_trial_and_the_threshold_follows_min_score(l
         "expected": "Hey",
         "output": "Hello",
         "thinking": "",
+        "extra": {},
+        "files": [],
         "retrieved": ["a passage"],
         "latency_ms": 0,
         "options": {"limit": 3},

@@ -1,0 +1,7 @@
+# For Codex or Gemini CLI, change only this line and the next: see docs/workspaces.md.
+agent_command: [claude, -p, "{{input}}", --permission-mode, acceptEdits]
+model_endpoints: {ANTHROPIC_BASE_URL: "https://api.anthropic.com"}
+workspace: fixture
+scenarios_path: scenarios.yml
+timeout: 300
+concurrency: 4
