@@ -75,8 +75,8 @@ def request_for(scenario: Scenario, conversation_id: str, state: "TrialState | N
         "context": scenario.context,
         "conversation_id": conversation_id,
     }
-    if scenario.files:
-        request["files"] = list(scenario.files)
+    if state and state.files:
+        request["files"] = list(state.files)
     if state and state.workspace:
         request["workspace"] = str(state.workspace.path)
     if scenario.tool_mocks is not None:

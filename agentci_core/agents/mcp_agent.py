@@ -19,7 +19,7 @@ from agentci_core.agents.model_agent import BareModel
 from agentci_core.agents.processes import passable, start_limit
 from agentci_core.agents.provider_errors import Unavailable
 from agentci_core.agents.setup import AgentSetup, drop_stale_bytecode
-from agentci_core.agents.templates import check_template, fill_command, fill_text
+from agentci_core.agents.templates import check_template, fill_text
 from agentci_core.model.config import McpAgent
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.trial import Answer, ToolCall
@@ -56,7 +56,7 @@ class ToolLoop:
     @asynccontextmanager
     async def hold(self, conversation: Conversation) -> AsyncIterator[None]:
         settings, state, command = self._settings, conversation.state, self._settings.command or []
-        command = fill_command(state.resolved(command), state.slots) if state else command
+        command = state.resolved(command) if state else command
         async with AsyncExitStack() as stack:
             stack.callback(self._messages.pop, conversation, None)
             stack.callback(self._servers.pop, conversation, None)

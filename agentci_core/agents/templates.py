@@ -67,7 +67,7 @@ def fill(template: Any, values: Mapping[str, Any], environ: Mapping[str, str]) -
     if not isinstance(template, str):
         return template
     whole = _SLOT.fullmatch(template)
-    return _look_up(whole["name"], values) if whole and whole["name"] else fill_text(template, values, environ)
+    return look_up(whole["name"], values) if whole and whole["name"] else fill_text(template, values, environ)
 
 
 def fill_text(
@@ -78,7 +78,7 @@ def fill_text(
     def replace(slot: re.Match[str]) -> str:
         if slot["variable"]:
             return environ[slot["variable"]].strip()
-        value = _look_up(slot["name"], values)
+        value = look_up(slot["name"], values)
         return "" if value is None else escape(as_text(value))
 
     return _SLOT.sub(replace, template)
@@ -90,7 +90,7 @@ def fill_command(command: Sequence[str], values: Mapping[str, Any]) -> list[str]
     def replace(slot: re.Match[str]) -> str:
         if (slot["name"] or "").partition(".")[0] not in values:
             return slot[0]
-        value = _look_up(slot["name"], values)
+        value = look_up(slot["name"], values)
         return "" if value is None else as_text(value)
 
     def filled(word: str) -> list[str]:
@@ -102,7 +102,7 @@ def fill_command(command: Sequence[str], values: Mapping[str, Any]) -> list[str]
     return [each for word in command for each in filled(word)]
 
 
-def _look_up(name: str, values: Any) -> Any:
+def look_up(name: str, values: Any) -> Any:
     for key in name.split("."):
         values = values.get(key) if isinstance(values, Mapping) else None
     return values

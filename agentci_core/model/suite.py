@@ -33,7 +33,9 @@ class Suite:
     def has_state(self) -> bool:
         """Whether a trial needs anything before or after the agent runs."""
         scenarios = (case.scenario for case in self.cases)
-        is_needed = (each.workspace or any(check.sees_state for check in each.checks) for each in scenarios)
+        is_needed = (
+            each.workspace or each.files or any(check.sees_state for check in each.checks) for each in scenarios
+        )
         return bool(self.config.setup or self.config.teardown or any(is_needed))
 
     @property

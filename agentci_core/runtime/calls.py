@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from functools import cache
 
 from .replies import StreamError
 from .returns import extract_answer
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from .mocks.toolbox import Toolbox
     from .replies.chunks import Chunks
 
+_first_folder = cache(os.getcwd)
+
 
 class PlainCall:
     """One call of a function. As a context manager, it catches any exception and sends the reply on exit."""
@@ -29,7 +32,9 @@ class PlainCall:
         self._channel, self._function = channel, function
         self._conversation, self._arguments = message["conversation"], message["arguments"]
         self._value: Any = None
-        os.environ.update(message["environ"] or ())
+        if message["environ"]:  # it has the process to itself
+            os.environ.update(message["environ"])
+            os.chdir(_first_folder())  # an earlier call may have moved into its workspace, which is gone
 
     def __enter__(self) -> PlainCall:
         self._started = time.perf_counter()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from types import FunctionType
 
 from .frameworks import adapter_name, load_adapter
@@ -95,6 +96,17 @@ class FunctionEntry:
     def call(self, request: Request, goes_on: bool) -> Any:
         conversation = request["conversation_id"]
         args, kwargs = self._signature.bind(request)
+        given = [*args, *kwargs.values()]
+        if (
+            "workspace" in request
+            and request not in given
+            and request["workspace"] not in given
+            and not _reads_variable()
+        ):
+            raise Uncallable(
+                "is never told where its workspace is, so checks there would see none of its work.",
+                "Give it a parameter called `workspace`, or have it read AGENTCI_WORKSPACE during the call.",
+            )
         if not self._constructs:
             return self.function(*args, **kwargs)
         # One instance for each trial, or what it remembers would pass from one to the next.
@@ -102,6 +114,16 @@ class FunctionEntry:
         if goes_on:
             self._instances[conversation] = instance
         return getattr(instance, self._name)(*args, **kwargs)
+
+
+@cache
+def _reads_variable() -> bool:
+    """Tells whether the project's imported code names the workspace's variable."""
+    from pathlib import Path
+
+    from .mocks.finding import own_modules
+
+    return any(b"AGENTCI_WORKSPACE" in Path(each.__file__).read_bytes() for each in own_modules() if each.__file__)
 
 
 def _is_instance_method(owner: type, name: str) -> bool:

@@ -22,6 +22,7 @@ from agentci_core.suite.mistakes import (
 )
 from agentci_core.suite.readers.columns import INPUT_FIELDS, split_tags
 from agentci_core.suite.readers.source import LocatedValue
+from agentci_core.suite.slots import refuse_unfilled_slots
 from agentci_core.suite.validation import describe, validate
 
 if TYPE_CHECKING:
@@ -106,6 +107,7 @@ class CaseBuilder:
             scenario = scenario.model_copy(update={"workspace": self.config.workspace})
         refuse_unrunnable(scenario, self.config, written)
         refuse_lacking(checks, scenario, written)
+        refuse_unfilled_slots(scenario, self.config, written)
         if scenario.has_turns:
             refuse_unplayable(scenario, written, turn_checks)
             for turn, own, place in zip(scenario.turns, turn_checks, turns, strict=True):

@@ -11,8 +11,8 @@ from itertools import pairwise
 from pathlib import Path
 
 PREFIX = "agentci-scratch-"
-WORKSPACE = "workspace"
-"""The name of a trial's workspace in its scratch folder."""
+WORKSPACE, ATTACHMENTS = "workspace", "attachments"
+"""The names of a trial's own folders in a scratch folder."""
 # Its input ends only if we die. The pause lets the programs that write there be stopped first.
 _GUARD = 'read -r _; sleep 1; rm -rf -- "$1"'
 
@@ -47,8 +47,10 @@ def scratch_folder() -> Iterator[Path]:
                 guard.kill()
 
 
-def is_in_a_workspace(path: Path) -> bool:
-    return any(scratch.startswith(PREFIX) and name == WORKSPACE for scratch, name in pairwise(path.parts))
+def belongs_to_one_trial(path: Path) -> bool:
+    return any(
+        scratch.startswith(PREFIX) and name in (WORKSPACE, ATTACHMENTS) for scratch, name in pairwise(path.parts)
+    )
 
 
 def _sweep() -> None:

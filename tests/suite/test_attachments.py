@@ -82,3 +82,8 @@ def test_the_other_keys_of_an_answer_reach_a_python_check_and_are_not_stored(pro
     project.suite("def run(text): return {'response': 'Hello', 'route': 'billing desk'}", [scenario])
     code, run = project.eval()
     assert (code, "billing desk" in str(run)) == (0, False)
+
+
+def test_an_agent_that_deletes_its_files_deletes_copies(project, set_up):
+    set_up("import os\ndef run(question, files): return str(list(map(os.remove, files)))", ["a.png"], num_runs=2)
+    assert (project.eval()[0], (project.root / "a.png").exists()) == (0, True)

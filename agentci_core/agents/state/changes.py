@@ -77,7 +77,11 @@ class Snapshot:
     def _diff(self, name: str, how: str, *, lines: bool) -> str:
         shown = name.encode(errors="surrogateescape").decode(errors="replace")
         old = (
-            b"" if how == "added" else self.written.get(name) if name in self.written else _content(self.fixture / name)
+            b""
+            if how == "added"
+            else self.written.get(name)
+            if name in self.written
+            else _content((self.fixture / name).resolve())
         )
         new = b"" if how == "deleted" else _content(self.folder / name)
         if not lines or old is None or new is None or b"\0" in old + new or old == new:

@@ -5,6 +5,7 @@ The order is: copy the fixture, set up, run the agent, take the diff, run the ch
 
 import asyncio
 import os
+import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from contextvars import ContextVar
@@ -26,7 +27,7 @@ from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
 from agentci_core.support.errors import InputError
 from agentci_core.support.git import Repo
-from agentci_core.support.temp_folders import scratch_folder
+from agentci_core.support.temp_folders import ATTACHMENTS, scratch_folder
 
 if TYPE_CHECKING:
     from agentci_core.agents.setup import AgentSetup
@@ -45,6 +46,8 @@ class TrialState:
     launcher: Launcher
     timeout: float
     workspace: "Workspace | None" = None
+    files: Sequence[str] = ()
+    """Its own copies of the scenario's attached files."""
 
     @property
     def folder(self) -> Path:
@@ -121,6 +124,7 @@ class States:
         setup.cleanup.push_async_callback(self._launcher.close)
         self._functions = Functions(suite, setup.cleanup, setup.environ, as_hooks=True)
         self._dirty = ""
+        self._originals: dict[str, dict[str, tuple[int, int]]] = {}
 
     async def around(self, conversation: Conversation, play: Callable[[], Awaitable[Answer]]) -> Answer:
         """Calls `play` in a fresh state. If that cannot be had, the trial is unscored."""
@@ -152,6 +156,10 @@ class States:
             if state.scenario.workspace:
                 state.workspace = self._workspace_for(state.scenario, cleanup)
                 await _in_thread(state.workspace.copy)
+                if why := self._changed_fixture(state.scenario.workspace, state.workspace):
+                    return why
+            if state.scenario.files:  # an agent may move or delete what it was given
+                state.files = _copies(state.scenario.files, cleanup.enter_context(scratch_folder()))
             if self._config.teardown:
                 cleanup.push_async_callback(self._tear_down, state, self._config.teardown)
             if self._config.setup:
@@ -162,6 +170,19 @@ class States:
             return f"The workspace cannot be made: {error}."
         except _Failed as failure:
             return f"`setup` {failure}"
+        return ""
+
+    def _changed_fixture(self, fixture: str, workspace: "Workspace") -> str:
+        """Says why a copy is not what the run's first was, since a trial could pass on what an earlier one left."""
+        from agentci_core.agents.state.changes import BY_PRODUCTS
+
+        first = self._originals.setdefault(fixture, workspace.originals)
+        changed = (name for name, _ in first.items() ^ workspace.originals.items())
+        if name := min((name for name in changed if BY_PRODUCTS.isdisjoint(name.split("/"))), default=None):
+            return (
+                f"{Path(fixture, name)} changed during the run. Restore it, and have the agent write only below the "
+                "workspace's path."
+            )
         return ""
 
     @cached_property
@@ -198,6 +219,13 @@ class States:
             raise _Failed(f"did not end within {state.timeout:g} s.\n{process.last_words()}".strip())
         if process.exit.result():
             raise _Failed(process.ending())
+
+
+def _copies(files: Sequence[str], scratch: Path) -> list[str]:
+    folders = [scratch / ATTACHMENTS / str(number) for number in range(len(files))]  # two may have one name
+    for folder in folders:
+        folder.mkdir(parents=True)
+    return [str(shutil.copy(file, folder)) for file, folder in zip(files, folders, strict=True)]
 
 
 def _described(state: TrialState) -> dict[str, JsonValue]:

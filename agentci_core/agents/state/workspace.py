@@ -20,6 +20,8 @@ class Workspace:
         self._kept = scratch / "hidden"
         self._withheld: list[Path] = []
         self._copied: dict[str, tuple[int, int]] = {}
+        self.originals: dict[str, tuple[int, int]] = {}
+        """The fixture's files as they were copied, by which a change to the fixture itself is noticed."""
         self.changes = Changes()
         """What the agent did, once `compare` has been called."""
 
@@ -75,7 +77,8 @@ class Workspace:
             elif entry.name == ".git":  # a file of this name points at the real repository
                 _remove(Path(entry.path))
             else:
-                self._copied[entry.path[len(str(self.path)) + 1 :]] = signature(entry.stat())
+                name = entry.path[len(str(self.path)) + 1 :]
+                self._copied[name] = self.originals[name] = signature(entry.stat())
 
     def _replace_link(self, link: Path, original: Path, inside: tuple[Path, ...]) -> None:
         target = Path(os.path.realpath(original))

@@ -75,7 +75,7 @@ def scenario_of(
         "tool_mocks": None if config.agent_model or (config.agent_http and not mocks) else mocks,
     }
     if failure:
-        checks = _checks_against(draft["expected"], judged=bool(config.judges.models))
+        checks = _checks_against(draft["expected"], episode.answer, judged=bool(config.judges.models))
         scenario |= {"expected": None, "expected_tool_calls": None, "checks": checks, "tags": ["failure"]}
     return {key: part for key, part in scenario.items() if part is not None}
 
@@ -124,11 +124,18 @@ def _checks(draft: Draft, said: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [{"type": "contains", "name": "on topic", "any": terms, "ignore_case": True}]
 
 
-def _checks_against(wrong: str, *, judged: bool) -> list[dict[str, Any]]:
+def _checks_against(wrong: str, original: str, *, judged: bool) -> list[dict[str, Any]]:
     """Chooses the checks for an answer that was wrong. Without a judge, they catch only the very same words."""
     if not wrong.strip():
         return [ANSWERS_AT_ALL]
     other = {"type": "exact", "name": "not the wrong answer", "value": wrong, "negate": True}
+    if wrong != original and set(wrong.split()) & set(
+        original.split()
+    ):  # the agent may give the real value, where this has a stand-in
+        real = set(original.split())
+        words = [re.escape(word) if word in real else "\0" for word in wrong.split()]
+        pattern = re.sub(r"\0(\\s\+\0)*", ".+?", r"\s+".join(words))
+        other = {"type": "regex", "name": other["name"], "pattern": rf"^\s*{pattern}\s*$", "negate": True}
     if not judged:
         return [ANSWERS_AT_ALL, other]
     quoted = json.dumps(wrong, ensure_ascii=False)

@@ -16,7 +16,7 @@ from agentci_core.engine.base_commit.programs import is_seen, is_wrapper, named_
 from agentci_core.engine.base_commit.python_environment import BaseInterpreter
 from agentci_core.engine.base_commit.worktree import scratch_beside
 from agentci_core.model.config import Config
-from agentci_core.support.temp_folders import is_in_a_workspace
+from agentci_core.support.temp_folders import belongs_to_one_trial
 
 _OLLAMA_PORT = 11434
 _PROVIDER_VARIABLE = re.compile(
@@ -165,7 +165,11 @@ class FileAccessCheck:
 
     def _is_provided(self, path: Path) -> bool:
         """Whether it is the base's own, AgentCI's, an interpreter's or a credential."""
-        if path.is_relative_to(scratch_beside(self.tree)) or path.is_relative_to(_AGENTCI) or is_in_a_workspace(path):
+        if (
+            path.is_relative_to(scratch_beside(self.tree))
+            or path.is_relative_to(_AGENTCI)
+            or belongs_to_one_trial(path)
+        ):
             return True
         return path in self._credentials or is_part_of(path, self.log.interpreters | self.log.environments)
 

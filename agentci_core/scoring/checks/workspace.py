@@ -1,10 +1,12 @@
 """Checks on what the agent left in its workspace."""
 
 import asyncio
-from pathlib import PurePosixPath
+import re
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, field_validator, model_validator
+from wcmatch import glob
 
 from agentci_core.agents.state.changes import BY_PRODUCTS
 from agentci_core.model.base import empty_list
@@ -24,7 +26,7 @@ _NOT_FOUND = 127
 
 def _inside(path: str) -> str:
     parts = PurePosixPath(path)
-    if not parts.parts or parts.is_absolute() or ".." in parts.parts:
+    if not path or parts.is_absolute() or ".." in parts.parts:
         raise InvalidValueError("is not a path inside the workspace.", fix="Write it like `src/app.py`.")
     return str(parts)
 
@@ -52,7 +54,8 @@ class File(_AfterwardsCheck):
 
     type: Literal["file"] = "file"
     path: _Path
-    """The file's path in the workspace. For `exists` and `unchanged`, it may be a folder."""
+    """The file's path in the workspace. With `*`, any file that fits will do, and `unchanged` covers them all. For
+    `exists` and `unchanged`, it may be a folder."""
     contains: str | None = Field(None, min_length=1)
     """A text that it must hold."""
     regex: str | None = Field(None, min_length=1)
@@ -64,7 +67,7 @@ class File(_AfterwardsCheck):
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
-        if not self.exists and (self.contains or self.regex or self.unchanged):
+        if not self.exists and (self.contains or self.regex or self.unchanged is not None):
             raise never_fails("asks something of a file that must not exist", "Remove `exists`, or the other keys.")
         if self.unchanged is not None and not BY_PRODUCTS.isdisjoint(self.path.split("/")):
             raise never_fails("names a folder in which changes are not followed", "Use a `command` check for it.")
@@ -82,22 +85,31 @@ class File(_AfterwardsCheck):
     async def observe(self, evidence: Evidence) -> Observation:
         workspace = self._state(evidence).workspace
         assert workspace
-        path, name = workspace.path / self.path, quote(self.path)
-        if path.exists() != self.exists:
-            return Observation(False, f"{name} {'does not exist' if self.exists else 'exists'}")
-        facts = ["exists" if self.exists else "does not exist"]
-        if self.unchanged is not None:
-            changes = workspace.changes.names
-            changed = [each for each in sorted(changes) if f"{each}/".startswith(f"{self.path}/")]
-            if bool(changed) == self.unchanged:
-                return Observation(
-                    False, f"{quote(changed[0])} was {changes[changed[0]]}" if changed else f"{name} is unchanged"
-                )
-            facts = ["was changed" if changed else "is unchanged"]
+        name, pattern = quote(self.path), re.sub(r"[?[]", r"[\g<0>]", self.path)
+        paths = sorted(workspace.path.glob(pattern)) if "*" in pattern else [workspace.path / self.path]
+        paths = [path for path in paths if path.exists()]
+        changes = workspace.changes.names
+        below = [pattern, f"{pattern}/**"] if pattern != "." else ["**"]
+        changed = sorted(glob.globfilter(changes, below, flags=glob.GLOBSTAR | glob.DOTGLOB))
+        if self.unchanged and changed:
+            return Observation(False, f"{quote(changed[0])} was {changes[changed[0]]}")
+        asks_more = bool(self.contains or self.regex or self.unchanged is not None)
+        if bool(paths) != self.exists:  # a file that is gone does not pass for one that lacks a text
+            return Observation(
+                False, f"{name} {'exists' if paths else 'does not exist'}", not (self.exists and asks_more)
+            )
+        if self.unchanged is False and not changed:
+            return Observation(False, f"{name} is unchanged")
         if not (self.contains or self.regex):
-            return Observation(True, f"{name} {facts[0]}")
-        if not path.is_file():
-            return Observation(False, f"{name} is not a file")
+            state = "is unchanged" if self.unchanged else "was changed" if asks_more else "exists"
+            return Observation(True, f"{name} {state if self.exists else 'does not exist'}")
+        found = Observation(False, f"{name} is not a file", negatable=False)
+        for path in filter(Path.is_file, paths):
+            if (found := await self._read(path, name)).value:
+                break
+        return found
+
+    async def _read(self, path: Path, name: str) -> Observation:
         if path.stat().st_size > _LARGEST:
             raise UnscoredError(f"{name} is over {_LARGEST // 10**6} MB. Use a `command` check for it.")
         text = path.read_text(encoding="utf-8-sig", errors="replace")
@@ -126,6 +138,13 @@ class RunCommand(_AfterwardsCheck):
             return MissingInput("`hidden` has no workspace to keep files out of", "Name a folder under `workspace`.")
         return None
 
+    @field_validator("hidden")
+    @classmethod
+    def _leaves_something(cls, hidden: list[str]) -> list[str]:
+        if "." in hidden:
+            raise InvalidValueError("names the whole workspace.", fix="Name the files or folders to hide.")
+        return hidden
+
     def kept_from_agent(self) -> list[str]:
         return self.hidden
 
@@ -139,7 +158,7 @@ class RunCommand(_AfterwardsCheck):
         try:
             process, ended = await state.run(self.run, state.folder, self.timeout)
         except InputError as error:
-            raise UnscoredError(f"{error.why} {error.fix}") from error
+            raise UnscoredError(f"{error.why} For a file beside the config, write {{{{root}}}}/NAME.") from error
         output = f": {process.last_words()[-_SHOWN_OUTPUT:]}".removesuffix(": ")
         if not ended:
             return Observation(False, f"{name} did not end within {self.timeout or state.timeout:g} s{output}", False)

@@ -72,6 +72,13 @@ def test_an_agent_cannot_pass_by_writing_the_hidden_test_itself(project, set_up)
         ({"path": "calc.py", "regex": "^add"}, False),
         ({"path": "calc.py", "unchanged": True}, False),
         ({"path": "calc.py", "unchanged": False}, True),
+        ({"path": "*.py", "exists": False}, False),
+        ({"path": "**/*.bak", "exists": False}, True),
+        ({"path": "*.py", "contains": "a + b"}, True),
+        ({"path": "**/*.py", "unchanged": True}, False),
+        ({"path": "test_*", "unchanged": True}, True),
+        ({"path": ".", "unchanged": True}, False),
+        ({"path": "other.py", "contains": "a", "negate": True}, False),
         ({"path": "test_calc.py", "unchanged": True}, True),
         ({"path": "test_calc.py", "unchanged": False}, False),
     ],
@@ -183,6 +190,10 @@ def test_replay_allows_for_the_workspaces_path_and_compares_what_is_left_in_it(p
         ([{"type": "file", "path": "../a"}], {}, "not a path inside the workspace"),
         ([{"type": "file", "path": "a", "exists": False, "contains": "b"}], {}, "must not exist"),
         ([{"type": "file", "path": "a", "turn": "any"}], {}, "after the last turn"),
+        ([TESTS], {"teardown": ["ls", "data/{{context.tenant}}"]}, "which this scenario lacks"),
+        ([TESTS], {"setup": ["ls", "{{workspce}}"]}, "which is unknown"),
+        ([{"type": "command", "run": ["ls", "{{workspace}}/a"]}], {"workspace": None}, "this scenario has none"),
+        ([TESTS], {"agent_entry": None, "agent_command": ["sh", "-c", "echo {{input}}"]}, "a shell's script"),
         ([TESTS], {"workspace": None}, "`hidden` has no workspace"),
         ([TESTS], {"setup": "gone.py:reset"}, "gone.py, which is not a file"),
         ([TESTS], {"agent_entry": None, "agent_model": "echo"}, "only a model"),
@@ -198,3 +209,23 @@ def test_hiding_a_file_that_is_not_there_is_not_green(project, set_up):
     set_up([TESTS | {"hidden": ["tests"]}])
     result = project.run("eval")
     assert (result.returncode, "the fixture has no such file" in result.stdout) == (3, True)
+
+
+def test_an_agent_that_writes_to_the_fixture_cannot_pass_on_what_it_left(project, set_up):
+    agent = MENDS.replace("Path(workspace)", "Path('fixture')")
+    set_up([{"type": "file", "path": "notes.txt", "contains": "visited"}], agent)
+    result = project.run("eval")
+    assert (result.returncode, "changed during the run" in result.stdout) == (3, True)
+
+
+def test_a_function_that_cannot_know_its_workspace_is_refused(project, set_up):
+    set_up([{"type": "file", "path": "notes.txt", "unchanged": True}], "def run(question): return 'done'")
+    result = project.run("eval")
+    assert (result.returncode, "never told where its workspace is" in result.stderr) == (2, True)
+
+
+def test_an_agent_may_move_into_its_workspace(project, set_up):
+    agent = "import os\ndef run(question, workspace):\n  return [os.stat('agent.py').st_size, os.chdir(workspace)]"
+    set_up([], agent, concurrency=1)
+    project.write("scenarios.json", [{"input": text, "checks": [{"type": "file", "path": "calc.py"}]} for text in "ab"])
+    assert project.eval()[1]["usage"]["agent_runs"] == 2

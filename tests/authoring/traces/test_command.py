@@ -210,9 +210,9 @@ def test_scenarios_with_no_tool_call_run_on_a_bare_model(ingest, project):
     assert (code, run["scenarios"][0]["status"]) == (1, "failed")
 
 
-@pytest.mark.parametrize(("answer", "code"), [("We never open.", 1), ("We open at 9.", 0)])
+@pytest.mark.parametrize(("answer", "code"), [("Ask bob@acme.com now.", 1), ("We open at 9.", 0)])
 def test_the_answer_of_a_failure_is_not_expected_but_fails(ingest, project, answer, code):
-    said = [{"role": "user", "content": "When do you open?"}, {"role": "assistant", "content": "We never open."}]
+    said = [{"role": "user", "content": "When do you open?"}, {"role": "assistant", "content": "Ask bob@acme.com now."}]
     [scenario] = ingest([{"messages": said}], "--failures").scenarios
     assert scenario.keys().isdisjoint(("expected", "expected_tool_calls"))
     project.suite(f"def run(question): return {answer!r}", [scenario])
