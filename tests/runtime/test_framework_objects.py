@@ -116,7 +116,7 @@ def test_agent_context_builds_what_the_tools_get(evaluate, project, framework):
 def test_missing_deps_are_named_before_any_model_call(evaluate, fake_model, framework):
     result = evaluate(AGENTS[framework], [asks("tool", input="How much?", context={})])
     assert (result.returncode, fake_model.requests) == (2, [])
-    assert "needs a Deps, which the scenario's `context` does not give (customer)" in result.stderr
+    assert "needs its Deps, which the scenario's `context` does not give (customer)" in result.stderr
     assert "agent_context" in result.stderr
 
 
@@ -136,6 +136,22 @@ async def reply(state, runtime: Runtime[Context]):
 agent = StateGraph(MessagesState, context_schema=Context).add_node(reply).set_entry_point("reply").compile()
 """
     assert evaluate(graph, [asks("plain", input="Hi", context={})]).returncode == 0
+
+
+@pytest.mark.heavy
+def test_a_graph_that_expects_the_servers_store_gets_one_for_each_trial(evaluate, project):
+    graph = """
+from langgraph.graph import MessagesState, StateGraph
+
+def reply(state, runtime):
+    runtime.store.put(("said",), state["messages"][-1].content, {})
+    return {"messages": [("assistant", f"You help a bank. {len(runtime.store.search(('said',)))} kept")]}
+
+agent = StateGraph(MessagesState).add_node(reply).set_entry_point("reply").compile()
+"""
+    project.write("langgraph.json", {})
+    scenarios = [asks(name, "2 kept", turns=[name, name * 2], context={}) for name in "ab"]
+    assert evaluate(graph, scenarios).returncode == 0
 
 
 @pytest.mark.heavy

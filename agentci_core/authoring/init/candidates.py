@@ -43,6 +43,8 @@ class Traits:
     frameworks: set[Framework] = field(default_factory=set)
     keys: list[str] = field(default_factory=list)
     tools: list[Tool] = field(default_factory=list)
+    searches: list[str] = field(default_factory=list)
+    """The web searches that its provider runs. No mock reaches them, and they change nothing."""
     prompts: list[str] = field(default_factory=list)
     """The prompts' files, and `file:NAME` for a prompt in code."""
     passage: str = ""

@@ -55,6 +55,8 @@ _MENTIONS = {
     r"(gemini/|google[-_]\w+:)?gemini-\d": _GEMINI,
     r"groq[:/]\w": _GROQ,
 }
+HOSTED_SEARCHES = {"google.adk.tools.google_search": "google_search", "agents.WebSearchTool": "web_search"}
+"""The name under which mocks know each of the frameworks' web searches."""
 HINTS = (
     b"openai,anthropic,langchain,langgraph,pydantic_ai,chromadb,pinecone,litellm,ollama,llama_index,genai,"
     b"generativeai,mistralai,groq,@ai-sdk,from agents import,google.adk,"

@@ -21,6 +21,7 @@ _ASKS_A_MODEL = re.compile(
     r"|run_streamed|generate_content|send_message)$|(?i:agent|runner)\w*\.run$|(^|\.)a?completion$|ollama\.chat$"
 )
 _MODEL_CLIENT = re.compile(r"(Model|Client|LLM|Provider|Backend)$")
+_CLIENTS_FOLDER = re.compile(r"(^|/)(models|providers|llms)/")
 _GRAPH_MAKERS = re.compile(r"create_\w*(agent|chain|supervisor|swarm)|AgentExecutor")
 _AGENT_CLASSES = ("Agent", "LlmAgent", "SequentialAgent", "ParallelAgent", "LoopAgent")
 _ROOT_WORDS = re.compile(r"root|triage|orchestrat|supervisor|coordinator|router|manager")
@@ -61,7 +62,7 @@ class PythonEntries:
         # The outermost function is what users reach. One that reaches no model must earn its place by its names.
         score += -5 if distance is None else 5 + min(distance, 2)
         score -= 8 * any("tool" in each or each in ("get", "post", "route", "command") for each in decorators)
-        score -= 6 * bool(_MODEL_CLIENT.search(owner))
+        score -= 6 * bool(_MODEL_CLIENT.search(owner)) + 8 * bool(_CLIENTS_FOLDER.search(module.file))
         score += 3 * (owner.endswith("Agent") and method in ("run", "chat", "ask"))
         settings = {"agent_entry": module.file, "agent_function": callee} | ({"agent_input": style} if style else {})
         return AgentCandidate(file=module.file, function=callee, score=score, settings=settings, context=context)

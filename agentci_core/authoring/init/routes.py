@@ -16,7 +16,7 @@ _NEXT_ROUTE = re.compile(r"(?P<folder>.*?)/?(?:src/)?\bapp(?P<path>(?:/[^/\[]+)*
 _EXPORTS_POST = re.compile(r"export (?:async function|function|const) POST\b")
 _EXPRESS_ROUTE = re.compile(r"""\bapp\.post\(\s*["'`](/[\w/-]*)["'`]""")
 _DESTRUCTURED = re.compile(
-    r"\{([\w\s,:=\[\]\"']{1,300})\}(?::[^=]{1,300})?=\s*(?:await \w+\.json\(\)|req(?:uest)?\.body)"
+    r"\{([\w\s,:=\[\]\"']{1,300})\}\s*(?::[^=]{1,300})?=\s*(?:await \w+\.json\(\)|req(?:uest)?\.body)"
 )
 _READ_FIELD = re.compile(r"\bbody\??\.(\w+)")
 _SENT_FIELDS = re.compile(r"\.json\(\s*\{([^}]{1,300})")
@@ -51,7 +51,9 @@ def fastapi_routes(module: Module, node: Function) -> Iterator[AgentCandidate]:
                     continue
                 kinds = {last_name(each.annotation) for each in node.args.args if each.annotation}
                 if body := _body(_fields_of(module, kinds)):
-                    folder, file = posixpath.split(module.file)
+                    is_in_package = any(isinstance(each, ast.ImportFrom) and each.level for each in module.nodes)
+                    folder = posixpath.dirname(posixpath.dirname(module.file) if is_in_package else module.file)
+                    file = posixpath.relpath(module.file, folder or ".")
                     target = [f"{dotted_name(file)}:{app}", *(["--app-dir", folder] if folder else [])]
                     start = ["uvicorn", *target, "--port", "{{port}}"]
                     # A function that can be called directly is better, since its tools can be mocked.

@@ -17,8 +17,9 @@ _INPUTS = {
 _NO_ERROR = {
     "type": "regex",
     "pattern": (
-        r"Traceback \(most recent|^\W*\w*(error|exception)\b\W*?[:(0-9]"
-        r"|^[^.?]{0,30}error (has )?occurred|^\W*(.{0,8}sorry|oops)?\W*(but )?something went wrong|try again later\W*$"
+        r'Traceback \(most recent|try again later\W*$|(^|": ?")'  # the answer's start, or that of a text in JSON
+        r"(\W*\w*(error|exception)\b\W*?[:(0-9]|[^.?]{0,30}error (has )?occurred"
+        r"|\W*(.{0,8}sorry|oops)?\W*(but )?something went wrong)"
     ),
     "flags": "i",
     "negate": True,
@@ -38,13 +39,14 @@ _HEADER = """\
 def starter_text(agent: AgentCandidate | None, traits: Traits) -> str:
     """Returns the text of the starter file, which ends with its checksum."""
     checks: list[dict[str, Any]] = [ANSWERS_AT_ALL, _NO_ERROR, {"type": "no_secrets"}]
-    if traits.shows_calls:
+    kinds = agent.settings.keys() if agent else ()
+    can_mock = {"agent_model", "agent_http", "agent_command", "agent_mcp"}.isdisjoint(kinds)
+    if traits.shows_calls and can_mock:
         acting = [tool.name for tool in traits.tools if _ACTS.match(tool.name)]
         checks += [{"type": "no_loop"}, *({"type": "tool_not_called", "name": name} for name in acting)]
     mocks = [{"name": tool.name, "result": tool.placeholder} for tool in traits.tools if tool.mockable]
     context = f"  context: {inline(agent.context)} # made up: put real values here\n" if agent and agent.context else ""
-    kinds = agent.settings.keys() if agent else ()
-    can_mock = {"agent_model", "agent_http", "agent_command"}.isdisjoint(kinds)
+    mocks += [{"name": name, "real": True} for name in traits.searches]
 
     def scenario(name: str, said: str, own: list[dict[str, Any]] | None, is_first: bool = False) -> str:
         text = f"- scenario_id: {name}\n  input: {inline(said)}\n{context}"

@@ -74,12 +74,13 @@ class Survey:
         if file.endswith(node.SUFFIXES):
             texts = node.closure(self.sources, file)
             strings, used, tools = node.strings_in(texts), node.frameworks_in(texts), node.find_tools(texts)
-            in_code = []
+            in_code, imported = [], set()
         else:
             modules = self._modules.closure(file)
             strings = [text for module in modules for text in module.strings]
             used = frameworks.mentioned(strings).union(*(module.frameworks for module in modules))
             tools = find_tools(modules)
+            imported = {dotted for module in modules for dotted in module.imports.values()}
             in_code = [place for module in modules for place in _prompts_in(module)]
         named = {posixpath.basename(text) for text in strings if text.endswith(_TEXT_FILES)}
         files = [name for name in self.sources.ending_in(*_TEXT_FILES) if posixpath.basename(name) in named]
@@ -89,6 +90,7 @@ class Survey:
             frameworks=used,
             keys=frameworks.keys_for(used, strings),
             tools=tools,
+            searches=[name for dotted, name in frameworks.HOSTED_SEARCHES.items() if dotted in imported],
             prompts=[*filter(_PROMPT.search, files), *dict.fromkeys(in_code)],
             passage=_first_plain_words(self.sources.text(corpus[0])) if searches else "",
         )

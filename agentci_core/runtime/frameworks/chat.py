@@ -43,8 +43,8 @@ def instance_of(kind: Any, given: dict[str, Any]) -> Any:
         name = getattr(kind, "__name__", kind)
         lacking = ", ".join(".".join(map(str, each["loc"])) for each in getattr(error, "errors", list)()[:5])
         raise Uncallable(
-            f"needs a {name}, which the scenario's `context` does not give{lacking and f' ({lacking})'}.",
-            f"Write a function that takes that context and returns a {name}, and name it in the config, as in "
+            f"needs its {name}, which the scenario's `context` does not give{lacking and f' ({lacking})'}.",
+            "Write a function that takes that context and returns one, and name it in the config, as in "
             "`agent_context: deps.py:make`. Plain data can stand in `context` itself.",
         ) from None
 

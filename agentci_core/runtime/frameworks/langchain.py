@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
+from importlib import import_module
 
 from ..signature_binding import Parameter, Signature, Uncallable
 
@@ -18,26 +20,36 @@ _JSON_KINDS = {"string": "str", "array": "list", "object": "dict"}
 
 class RunnableEntry:
     def __init__(self, runnable: Any, method: str | None, style: str, make_context: MakeContext | None) -> None:
-        self.function = getattr(runnable, method or ("ainvoke" if _has_async_nodes(runnable) else "invoke"))
+        self._method = method or ("ainvoke" if _has_async_nodes(runnable) else "invoke")
+        self.function = getattr(runnable, self._method)
         self._runnable, self._make_context = runnable, make_context
         self._signature, self._takes_dict = _input_of(runnable, style)
-        self._extras: dict[str, dict[str, Any]] = {}
-        """The further arguments of each conversation that has begun."""
+        self._conversations: dict[str, tuple[Any, dict[str, Any]]] = {}
+        """What to call, and its further arguments, for each conversation that has begun."""
+        # LangGraph's own server gives a store to each graph that it loads.
+        self._needs_store = getattr(runnable, "store", True) is None and os.path.exists("langgraph.json")
         if make_context and not hasattr(runnable, "context_schema"):
             raise Uncallable("is a chain, which takes nothing from `agent_context`.", "Remove that key.")
 
     def call(self, request: Request, goes_on: bool) -> Any:
         conversation = request["conversation_id"]
-        if (extras := self._extras.get(conversation)) is None:
-            extras = self._context_for(request["context"])
+        if (begun := self._conversations.get(conversation)) is None:
+            begun = (
+                self._with_new_store() if self._needs_store else self.function,
+                self._context_for(request["context"]),
+            )
         elif getattr(self._runnable, "checkpointer", None):  # the graph has the earlier messages
             request = {**request, "messages": request["messages"][-1:]}
         if goes_on:
-            self._extras[conversation] = extras
-        args, kwargs = self._signature.bind(request)
-        return self.function(
+            self._conversations[conversation] = begun
+        (function, extras), (args, kwargs) = begun, self._signature.bind(request)
+        return function(
             kwargs if self._takes_dict else args[0], {"configurable": {"thread_id": conversation}}, **extras
         )
+
+    def _with_new_store(self) -> Any:
+        store = import_module("langgraph.store.memory").InMemoryStore()
+        return getattr(self._runnable.copy({"store": store}), self._method)
 
     def _context_for(self, given: dict[str, Any]) -> dict[str, Any]:
         if self._make_context:

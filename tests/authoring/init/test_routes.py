@@ -9,7 +9,7 @@ from tests.helpers.parts import agents_python
 NEXT = """
 import { streamText, convertToModelMessages } from "ai";
 export async function POST(req: Request) {
-  const { messages, sessionId }: Body = await req.json();
+  const { messages, sessionId } = await req.json();
   return streamText({ messages: convertToModelMessages(messages) }).toUIMessageStreamResponse();
 }
 """
@@ -110,3 +110,26 @@ def test_status_does_not_approve_a_workflow_that_init_said_cannot_install_the_ag
     assert "cannot install the agent's packages" in project.run("init", "--yes").stdout
     result = project.run("status")
     assert (result.returncode, "cannot install the agent's packages" in result.stdout) == (2, True)
+
+
+def test_a_service_in_a_package_is_started_as_one(here):
+    here.fill({"api/index.py": "from .prompt import PROMPT" + FASTAPI})
+    assert Survey(here.root).candidates()[0].settings["agent_http"]["start"][:3] == [
+        "uvicorn",
+        "api.index:app",
+        "--port",
+    ]
+
+
+def test_the_starters_let_a_providers_web_search_run(project):
+    project.write("agent.py", ADK.replace("helper =", "from google.adk.tools import google_search\nhelper ="))
+    project.run("init", "--yes")
+    first = yaml.safe_load((project.root / "evals/starter.yml").read_text())[0]
+    assert first["tool_mocks"] == [{"name": "google_search", "real": True}]
+
+
+@pytest.mark.parametrize(("advice", "code"), [("Error: no connection", 1), ("Your card has no error.", 0)])
+def test_the_starters_find_an_error_inside_a_structured_answer(project, advice, code):
+    project.write("agent.py", f"def run(question): return {{'risk': 1, 'advice': {advice!r}}}")
+    project.run("init", "--yes")
+    assert project.eval()[0] == code
