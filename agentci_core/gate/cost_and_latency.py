@@ -83,8 +83,12 @@ def assess_rise(key: Key, scenarios: Sequence[ScenarioState], thresholds: Thresh
 
 
 def _hides_its_cost(scenarios: Sequence[ScenarioState]) -> bool:
-    """Says whether over half of what the live scenarios cost last time is now unknown, although they answered."""
-    last = {s: costs[-1] or 0 for s in scenarios if (costs := (s.pool or s.base).costs) and any(s.head.latencies)}
+    """Says whether over half of what the live scenarios cost last time is now unknown.
+
+    One that is no longer seen to call a model is left out: it may be free now, and the report has a note on that.
+    """
+    live = (s for s in scenarios if any(s.head.latencies) and (s.head.called_model or not s.calls_model))
+    last = {s: costs[-1] or 0 for s in live if (costs := (s.pool or s.base).costs)}
     return 2 * sum(cost for s, cost in last.items() if not _figures("cost_ratio", s.head)) > sum(last.values())
 
 

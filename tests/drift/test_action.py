@@ -256,7 +256,8 @@ def test_a_broad_fall_says_which_scenarios_fell_most(hub, shop, watched):
     shop.scenarios(*(scenario(name, "hello") for name in names))
     hub.push()
 
-    watched.day(" ".join(names[:20]))
+    for _ in range(2):  # one low run may be a bad day
+        watched.day(" ".join(names[:20]))
 
     leads = re.findall(r"\| `(case\d+)` \| 5 of 5 \| 0 of \d+ \|", watched.issue["body"])
     assert len(leads) == 5 and set(leads) < set(names[:20])

@@ -173,7 +173,7 @@ def comments(data):
 @target(seeds.ANSWERS)
 def answers(data):
     answer = answer_from_text(data.decode(errors="replace"), 1)
-    assert Answer.model_validate_json(answer.model_dump_json()) == answer
+    assert Answer.model_validate_json(answer.model_dump_json()).model_dump() == answer.model_dump()
 
 
 @target(seeds.STREAMS)

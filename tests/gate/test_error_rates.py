@@ -57,7 +57,7 @@ def test_the_targets_hold_on_recorded_agents(name, caught):
     unchanged = measure(cell, 400)
 
     assert unchanged.not_green <= 0.02
-    assert unchanged.runs <= 1.35
+    assert unchanged.runs <= 1.45  # with a first baseline of five trials
     assert measure(replace(cell, reliable_falls_to=0), 50).named >= 0.98
     assert measure(replace(cell, points_lower=10), 150).red >= caught
 

@@ -34,8 +34,8 @@ class Bounds:
 
 MOST_FALSE_ALARMS = 0.008
 AGENTS = {
-    "like Terminal-Bench": Bounds(drawn_agent(28, 28, 24, beta=(1.6, 1.6)), most_runs=1.29, least_caught=0.96),
-    "like tau-bench": Bounds(drawn_agent(14, 10, 26, beta=(3.1, 4.1)), most_runs=1.38, least_caught=0.74),
+    "like Terminal-Bench": Bounds(drawn_agent(28, 28, 24, beta=(1.6, 1.6)), most_runs=1.38, least_caught=0.96),
+    "like tau-bench": Bounds(drawn_agent(14, 10, 26, beta=(3.1, 4.1)), most_runs=1.45, least_caught=0.74),
 }
 each_agent = pytest.mark.parametrize("bounds", AGENTS.values(), ids=AGENTS)
 

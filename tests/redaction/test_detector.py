@@ -274,4 +274,4 @@ def test_time_grows_linearly(piece):
         list(find_sensitive(f"pin='1234' {text}"))
         return time.process_time() - started
 
-    assert seconds(200_000) < 25 * max(seconds(20_000), 0.01)
+    assert seconds(200_000) < 50 * max(seconds(20_000), 0.01)

@@ -29,9 +29,7 @@ def test_a_refactoring_costs_nothing_and_needs_no_key(shop):
         assert not any(scenario["trials"] for scenario in run["scenarios"])
 
 
-@pytest.mark.parametrize(
-    "off", [["--no-replay"], ["--set", "replay=false"], ["--set", "capture=false", "--set", "limits.cost_ratio=null"]]
-)
+@pytest.mark.parametrize("off", [["--no-replay"], ["--set", "replay=false"], ["--set", "capture=false"]])
 def test_replay_can_be_turned_off(shop, off):
     shop.set_up().record()
 
