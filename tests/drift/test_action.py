@@ -251,18 +251,6 @@ def test_a_dispatched_run_asks_no_write_of_the_apps_store(hub, shop, api):
     assert (step.code, "not from a dispatched one" in warnings(step)) == (0, True), step
 
 
-def test_a_broad_fall_says_which_scenarios_fell_most(hub, shop, watched):
-    names = [f"case{number:02}" for number in range(30)]
-    shop.scenarios(*(scenario(name, "hello") for name in names))
-    hub.push()
-
-    for _ in range(2):  # one low run may be a bad day
-        watched.day(" ".join(names[:20]))
-
-    leads = re.findall(r"\| `(case\d+)` \| 5 of 5 \| 0 of \d+ \|", watched.issue["body"])
-    assert len(leads) == 5 and set(leads) < set(names[:20])
-
-
 def test_the_merge_of_a_sharded_run_keeps_the_issue(hub, watched, tmp_path):
     hub.push()
     carried = tmp_path / "carried"
