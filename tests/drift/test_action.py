@@ -1,6 +1,5 @@
 """Scheduled runs of the real Action, against the fake GitHub."""
 
-import re
 import shutil
 
 import pytest
@@ -249,6 +248,30 @@ def test_a_dispatched_run_asks_no_write_of_the_apps_store(hub, shop, api):
     step = hub.run("workflow_dispatch", {"ref": "refs/heads/main"}, hub.land(), inputs={"drift": "true"})
 
     assert (step.code, "not from a dispatched one" in warnings(step)) == (0, True), step
+
+
+FAILS_EVERY_THIRD = """
+import os
+
+def run(question):
+    if question not in os.environ.get("DOWN", "").split():
+        return "hello"
+    with open(os.path.join(os.environ["COUNTS"], question), "a") as calls:
+        return "hello" if (calls.write(".") and calls.tell() + int(question[-2:])) % 3 else "Ask again later."
+"""
+
+
+def test_a_broad_fall_says_which_scenarios_fell_most(hub, shop, watched, tmp_path):
+    names = [f"case{number:02}" for number in range(30)]
+    shop.scenarios(*(scenario(name, "hello") for name in names))
+    hub.dev.write("agent.py", FAILS_EVERY_THIRD)
+    hub.push()
+
+    for down in [""] * 3 + [" ".join(names[:20])] * 4:  # one low run may be a bad day
+        watched.day(down, env={"COUNTS": tmp_path})
+
+    leads = re.findall(r"\| `(case\d+)` \| \d+ of \d+ \| \d+ of \d+ \|", watched.issue["body"])
+    assert len(leads) == 5 and set(leads) < set(names[:20])
 
 
 def test_the_merge_of_a_sharded_run_keeps_the_issue(hub, watched, tmp_path):

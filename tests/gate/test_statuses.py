@@ -294,3 +294,7 @@ def test_an_outage_is_no_regression_however_many_suspects_it_leaves_open(first_t
     played = Played(*(Script([1] * 8 + [0] * 2, [first, DOWN]) for first in first_trials * 60))
 
     assert played.verdict != "fail" and not played.overall.status.fails
+
+
+def test_the_base_proves_a_fall_to_a_half_that_five_stored_trials_cannot():
+    assert Played(Script([1] * 5, [0, 1] * 40, [1]), *steady(19)).first.status == "regressed"
