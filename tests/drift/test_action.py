@@ -1,5 +1,6 @@
 """Scheduled runs of the real Action, against the fake GitHub."""
 
+import re
 import shutil
 
 import pytest
