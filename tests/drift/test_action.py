@@ -268,7 +268,7 @@ def test_a_broad_fall_says_which_scenarios_fell_most(hub, shop, watched, tmp_pat
     hub.dev.write("agent.py", FAILS_EVERY_THIRD)
     hub.push()
 
-    for down in [""] * 3 + [" ".join(names[:20])] * 4:  # one low run may be a bad day
+    for down in [""] * 7 + [" ".join(names[:20])] * 5:  # one low run may be a bad day
         watched.day(down, env={"COUNTS": tmp_path})
 
     leads = re.findall(r"\| `(case\d+)` \| \d+ of \d+ \| \d+ of \d+ \|", watched.issue["body"])
