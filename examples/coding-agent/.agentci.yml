@@ -1,4 +1,4 @@
-# For Codex or Gemini CLI, change only this line and the next: see docs/workspaces.md.
+# For Codex or Gemini CLI, change the next two lines as in docs/workspaces.md.
 agent_command: [claude, -p, "{{input}}", --permission-mode, acceptEdits]
 model_endpoints: {ANTHROPIC_BASE_URL: "https://api.anthropic.com"}
 workspace: fixture
