@@ -5,7 +5,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -59,6 +59,14 @@ class SessionSetup:
     compared_with: BaselineOrigin | None = None
     pull_request: int | None = None
     shard: Shard | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Added to the environment of the agent, but not to that of the checks and judges."""
+    ledger: Ledger | None = None
+    """Given if the session shares its budget with others."""
+    progress: Progress | None = None
+    """Given if the session shares the screen with others."""
+    log_folder: Path | None = None
+    """A folder for the log of a run that must stay out of the history and the shared store."""
 
 
 @dataclass(frozen=True)
@@ -240,8 +248,9 @@ async def open_session(
         from agentci_core.engine.suite_models import check_prices
 
         await check_prices(suite)
-    ledger = Ledger(config.budget_usd, config.prices)
-    async with open_progress() as progress, AsyncExitStack() as stack:
+    ledger = setup.ledger or Ledger(config.budget_usd, config.prices)
+    showing = nullcontext(setup.progress) if setup.progress else open_progress()
+    async with showing as progress, AsyncExitStack() as stack:
         models = await stack.enter_async_context(
             open_models(ledger, concurrency=config.judges.concurrency, cache_folder=cache_folder)
         )
@@ -263,7 +272,7 @@ async def open_session(
             functions = await stack.enter_async_context(open_functions(ready))
 
             async def agent_with(variables: Mapping[str, str]) -> Agent:
-                environ = {**os.environ, **variables}
+                environ = {**os.environ, **variables, **setup.variables}
                 return await stack.enter_async_context(
                     open_agent(ready, models, environ, interceptor=session.interceptor)
                 )
@@ -289,8 +298,8 @@ async def open_session(
             shard=setup.shard,
         )
         infos = [_describe(case, judging.fingerprint if judging else None, users) for case in suite.cases]
-        log, upload = stack.enter_context(RunLog(suite.root, run_header, infos)), None
-        if config.baselines.address and config.baselines.upload_runs and not run_header.shard:
+        log, upload = stack.enter_context(RunLog(suite.root, run_header, infos, setup.log_folder)), None
+        if config.baselines.address and config.baselines.upload_runs and not (run_header.shard or setup.log_folder):
             from agentci_core.runs.remote import open_remote_runs
             from agentci_core.runs.upload import Upload
 

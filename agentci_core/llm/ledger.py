@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from agentci_core.llm.errors import BudgetSpent
@@ -32,10 +32,27 @@ class _Account:
     cost_usd: float | None = 0
 
 
+@dataclass
+class Purse:
+    """The ledgers that spend from one budget, and what their running calls hold of it."""
+
+    ledgers: list["Ledger"] = field(default_factory=list)
+    holders: int = 0
+    held_usd: float = 0
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    released: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def billable_usd(self) -> float:
+        return sum(ledger.billable_usd for ledger in self.ledgers)
+
+
 class Ledger:
     """One run's spending by model, with the notes for its report."""
 
-    def __init__(self, budget_usd: float | None, prices: Mapping[str, ListedPrice] | None = None) -> None:
+    def __init__(
+        self, budget_usd: float | None, prices: Mapping[str, ListedPrice] | None = None, purse: Purse | None = None
+    ) -> None:
         self.budget_usd = budget_usd
         self.prices = prices or {}
         self.stopped: str | None = None
@@ -52,10 +69,8 @@ class Ledger:
         self._judge_calls = 0
         self._spent = 0.0
         self._maybe_billed = 0.0
-        self._holders = 0
-        self._held_usd = 0.0
-        self._reservation_lock = asyncio.Lock()
-        self._released = asyncio.Event()
+        self._purse = purse or Purse()
+        self._purse.ledgers.append(self)
 
     @asynccontextmanager
     async def reserve(self, estimate_usd: float) -> AsyncIterator[None]:
@@ -63,24 +78,24 @@ class Ledger:
         if self.budget_usd is None:
             yield
             return
-        async with self._reservation_lock:
+        async with self._purse.lock:
             while True:
                 if self.stopped:
                     raise BudgetSpent(self.stopped)
                 if not self.covers(estimate_usd):
                     raise BudgetSpent(self._refuse())
-                if not self._holders or self.covers(estimate_usd + self._held_usd):
+                if not self._purse.holders or self.covers(estimate_usd + self._purse.held_usd):
                     break
-                self._released.clear()
-                await self._released.wait()
-        self._holders += 1
-        self._held_usd += estimate_usd
+                self._purse.released.clear()
+                await self._purse.released.wait()
+        self._purse.holders += 1
+        self._purse.held_usd += estimate_usd
         try:
             yield
         finally:
-            self._holders -= 1
-            self._held_usd -= estimate_usd
-            self._released.set()
+            self._purse.holders -= 1
+            self._purse.held_usd -= estimate_usd
+            self._purse.released.set()
 
     def why_spent(self, in_flight_usd: float) -> str | None:
         """Says why a running agent may make no further call, or returns None if some of the budget is left."""
@@ -97,13 +112,14 @@ class Ledger:
         self.note(why)
 
     def covers(self, usd: float) -> bool:
-        return self.budget_usd is None or usd <= self.budget_usd + _ROUNDING_USD - self.billable_usd
+        return self.budget_usd is None or usd <= self.budget_usd + _ROUNDING_USD - self._purse.billable_usd
 
     def add_agent_cost(self, usd: float) -> None:
         """Records what an agent spent by itself. A bare model's calls are recorded as they are made."""
         self._spent += usd
         self.agent_usd += usd
-        if self.budget_usd is not None and self._spent > self.budget_usd + _ROUNDING_USD:
+        spent = sum(ledger._spent for ledger in self._purse.ledgers)
+        if self.budget_usd is not None and spent > self.budget_usd + _ROUNDING_USD:
             self.note(f"The budget of ${self.budget_usd:g} was overrun: the agent tells a call's cost only afterwards.")
 
     def add_agent_model(self, model: str) -> None:

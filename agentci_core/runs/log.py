@@ -34,14 +34,16 @@ def new_run_id() -> str:
 class RunLog:
     """Writes one run. Each line reaches the file at once, so it can be watched and survives a kill."""
 
-    def __init__(self, root: Path, header: RunHeader, scenarios: list[ScenarioInfo]) -> None:
+    def __init__(
+        self, root: Path, header: RunHeader, scenarios: list[ScenarioInfo], folder: Path | None = None
+    ) -> None:
         self.trials = TrialSpool()
         """All that have been appended."""
-        self.path = _folder(root) / f"{header.run_id}.jsonl"
+        self.path = (folder or _folder(root)) / f"{header.run_id}.jsonl"
         opening = Opening(**dict(header) | {"scenarios": scenarios})
         try:
             state_folder(root)
-            self.path.parent.mkdir(exist_ok=True)
+            self.path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self.path.open("xb")
         except OSError as error:
             raise self._unwritable(error) from error
