@@ -23,6 +23,9 @@ inputs:
   drift:
     description: Whether a scheduled or dispatched run of the default branch keeps the drift watch. By default only a scheduled one.
     default: ""
+  label:
+    description: A name for this run in the history and in comparisons.
+    default: ""
   reports:
     description: The folder that the HTML, JSON, JUnit and Markdown reports are written to.
     default: agentci-reports

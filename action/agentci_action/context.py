@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from agentci_core.engine.label import checked_label
 from agentci_core.engine.shards.split import parse_shard
 from agentci_core.github.dispatch import check_in
 from agentci_core.github.events import Event, OnDemand, parse_event
@@ -38,6 +39,7 @@ class ActionContext:
     replay: bool = True
     drift: bool = False
     """Whether a scheduled or dispatched run of the default branch keeps the drift watch."""
+    label: str | None = None
     reports: Path
     shard: Shard | Literal["plan", "merge"] | None
     shards: Path
@@ -91,6 +93,7 @@ def read_context() -> ActionContext:
         run_base=_switch("run-base"),
         replay=_switch("replay") and name != "schedule",
         drift=_switch("drift", default=name == "schedule"),
+        label=checked_label(_input("label")),
         reports=Path(_input("reports") or "agentci-reports"),
         shard=_shard(),
         shards=Path(_input("shards-folder") or "agentci-shards"),

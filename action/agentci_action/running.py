@@ -36,6 +36,7 @@ async def run(
             lookup=lookup,
             shards=sharding.finished_shards(context, suite),
             command=_local_command(context, repo, suite),
+            label=context.label,
             cache_folder=cache_folder,
             install=partial(installed, context),
         )

@@ -20,6 +20,9 @@ inputs:
   drift:
     description: Whether a scheduled or dispatched run of the default branch keeps the drift watch. By default only a scheduled one.
     default: ""
+  label:
+    description: A name for this run in the history and in comparisons.
+    default: ""
   reports:
     description: The folder that the HTML, JSON, JUnit and Markdown reports are written to.
     default: agentci-reports
@@ -78,6 +81,7 @@ runs:
         INPUT_RUN-BASE: ${{ inputs.run-base }}
         INPUT_REPLAY: ${{ inputs.replay }}
         INPUT_DRIFT: ${{ inputs.drift }}
+        INPUT_LABEL: ${{ inputs.label }}
         INPUT_REPORTS: ${{ inputs.reports }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_SHARDS-FOLDER: ${{ inputs.shards-folder }}

@@ -56,9 +56,13 @@ def crashed(error: str, latency_ms: float = 0, status_code: int | None = None) -
 
 
 def total_of(answers: Sequence[Answer]) -> dict[str, Any]:
-    """Adds up the calls, tokens and cost of several answers. A figure that is unknown for one is unknown for all."""
+    """Adds up the calls, tokens, cost and models of several answers.
+
+    A figure that is unknown for one is unknown for all.
+    """
     columns = {name: [getattr(answer, name) for answer in answers] for name in _FIGURES}
-    return {name: None if None in figures else sum(figures) for name, figures in columns.items()}
+    totals = {name: None if None in figures else sum(figures) for name, figures in columns.items()}
+    return totals | {"models": sorted({model for answer in answers for model in answer.models})}
 
 
 def timed_out(timeout: float) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentci_core.agents.answers import count
-from agentci_core.agents.cost import cost_of_calls, record_models, with_cache_saving
+from agentci_core.agents.cost import cost_of_calls, with_cache_saving, with_models
 from agentci_core.llm.ledger import Ledger
 from agentci_core.model.trial import Answer, ToolCall
 from agentci_core.redaction import excerpt
@@ -17,8 +17,7 @@ def with_captured(answer: Answer, steps: Sequence[dict[str, Any]], ledger: Ledge
     summary = summarize(steps)
     answer = with_seen(answer, steps, ledger, summary)
     if calls := summary.model_calls:
-        record_models(calls, ledger)
-        answer = with_cache_saving(answer, calls, ledger)
+        answer = with_cache_saving(with_models(answer, calls, ledger), calls, ledger)
         if answer.cost_usd is None:
             was_stopped = any(step["kind"] == "stopped" for step in steps)
             return answer.model_copy(update={"cost_usd": cost_of_calls(calls, ledger, was_stopped=was_stopped)})

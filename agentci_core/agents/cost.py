@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from agentci_core.agents.provider_errors import Unavailable
 from agentci_core.agents.traffic import ObservedRequest, Traffic
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.model_table import listing
 from agentci_core.llm.prices import Rates, cache_saving, choose_rates, cost_of, price_example
+from agentci_core.model.called_models import MOST_MODELS
 from agentci_core.model.trial import Answer
 from agentci_core.redaction import excerpt
 from agentci_core.runtime.replies.usage import Tokens
 
 ModelStep = Mapping[str, Any]
 """A trace's `model` step."""
+Result = TypeVar("Result", bound=Answer | Unavailable)
 
 
 def cost_of_calls(calls: Sequence[ModelStep], ledger: Ledger, *, was_stopped: bool = False) -> float | None:
@@ -43,8 +45,8 @@ def with_cache_saving(answer: Answer, calls: Sequence[ModelStep], ledger: Ledger
 
 def with_traffic_cost(result: Answer | Unavailable, traffic: Traffic, ledger: Ledger) -> Answer | Unavailable:
     """Prices the model calls of a command or a service, unless it has stated its own cost."""
-    calls = [_step(request) for request in traffic.own if request.prompt and request.status and request.status < 300]
-    record_models(calls, ledger)
+    calls = served_calls(traffic)
+    result = with_models(result, calls, ledger)
     if calls and not (isinstance(result, Answer) and result.cost_usd is not None):
         cost = cost_of_calls(calls, ledger)
         if isinstance(result, Answer) and traffic.model_calls is not None:
@@ -57,6 +59,11 @@ def with_traffic_cost(result: Answer | Unavailable, traffic: Traffic, ledger: Le
         if isinstance(result, Answer)
         else result
     )
+
+
+def served_calls(traffic: Traffic) -> list[ModelStep]:
+    """Returns the requests that a model or a recording answered."""
+    return [_step(request) for request in traffic.own if request.prompt and request.status and request.status < 300]
 
 
 def count_live_calls(traffic: Traffic, ledger: Ledger) -> None:
@@ -89,11 +96,17 @@ def _lacks_counts(tokens: Tokens) -> bool:
     return tokens.reported_usd is None and None in (tokens.input_tokens, tokens.output_tokens)
 
 
-def record_models(calls: Sequence[ModelStep], ledger: Ledger) -> None:
-    """Keeps the models' names with the run, so that `agentci status` can warn when one is to be retired."""
-    for call in calls:
-        if names := _names(call):
-            ledger.add_agent_model(names[-1])
+def with_models(result: Result, calls: Sequence[ModelStep], ledger: Ledger) -> Result:
+    """Names the models of these calls in the answer, in place of any that it has.
+
+    The ledger gets them too, so that `agentci status` can warn when one is to be retired.
+    """
+    models = sorted({names[-1] for call in calls if (names := _names(call))})[:MOST_MODELS]
+    for model in models:
+        ledger.add_agent_model(model)
+    if models and isinstance(result, Answer):
+        return result.model_copy(update={"models": [excerpt(model) for model in models]})
+    return result
 
 
 def _cost(call: ModelStep, ledger: Ledger, was_stopped: bool) -> float | None:

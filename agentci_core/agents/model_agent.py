@@ -15,6 +15,7 @@ from agentci_core.model.config import ModelAgent
 from agentci_core.model.scenario import Scenario
 from agentci_core.model.suite import Suite
 from agentci_core.model.trial import Answer
+from agentci_core.redaction import excerpt
 from agentci_core.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -88,6 +89,7 @@ class BareModel:
             return crashed(str(error))
         except ModelError as error:  # none of the user's code ran, so even a timeout is the provider's
             return Answer(outcome="unavailable", error=str(error))
+        fields["models"] = [excerpt(model.model)]
         return Answer(**fields, replayed_calls=int(replayed), replayed_cost_usd=replayed * (fields["cost_usd"] or 0))
 
 

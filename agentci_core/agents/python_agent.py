@@ -6,7 +6,7 @@ from agentci_core.agents.agent import Agent, Conversation, request_for
 from agentci_core.agents.answers import answer_from, crashed
 from agentci_core.agents.captured import with_captured
 from agentci_core.agents.conversations import RetryingAgent
-from agentci_core.agents.cost import count_live_calls, with_replayed
+from agentci_core.agents.cost import count_live_calls, served_calls, with_models, with_replayed
 from agentci_core.agents.failures import Target
 from agentci_core.agents.interpreter import find_python
 from agentci_core.agents.mocking import named_tools, with_mocks
@@ -95,6 +95,8 @@ class PythonAgent:
         count_live_calls(reply.traffic, self._ledger)
         if reply.steps:
             answer = with_captured(answer, reply.steps, self._ledger)
+        if len(served := served_calls(reply.traffic)) >= len(answer.models):  # these include its child processes'
+            answer = with_models(answer, served, self._ledger)
         answer = with_replayed(answer, reply.traffic, self._ledger)
         if reply.steps:
             conversation.tools_without_code.update(

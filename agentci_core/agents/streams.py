@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from agentci_core.agents.answers import answer_from, answer_from_text, crashed, storable
-from agentci_core.agents.cost import cost_of_calls, record_models
+from agentci_core.agents.cost import cost_of_calls, with_models
 from agentci_core.agents.failures import Raised
 from agentci_core.llm.ledger import Ledger
 from agentci_core.model.trial import Answer
@@ -44,10 +44,9 @@ def answer_of(
     known = [side for side in ("input", "output") if steps and all(step[side] is not None for step in steps)]
     usage = {f"{side}_tokens": sum(step[side] for step in steps) for side in known}
     if known and all(step.get("model") for step in steps):
-        record_models(steps, ledger)
         usage["cost_usd"] = cost_of_calls(steps, ledger)
     value = {"response": content or reply.content, "tool_calls": calls, "usage": usage}
-    return answer_from(storable(value), latency_ms, status_code)
+    return with_models(answer_from(storable(value), latency_ms, status_code), steps, ledger)
 
 
 def _tool_call(call: "ToolUse") -> dict[str, Any]:

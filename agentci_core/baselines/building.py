@@ -198,6 +198,8 @@ def new_baseline(run: Run, pools: dict[str, Pool], serial: int, level: AcceptedL
         serial=serial,
         judges=run.judges,
         agent_models=run.usage.agent_models,
+        label=run.label,
+        models=run.models,
         scenarios=pools,
         level=level,
     )

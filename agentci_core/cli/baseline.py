@@ -10,7 +10,14 @@ import click
 
 from agentci_core.baselines.lookup import Lookup
 from agentci_core.baselines.suite_store import SuiteStore
-from agentci_core.cli.options import SuiteRequest, config_options, load_settings, running_options, suite_options
+from agentci_core.cli.options import (
+    SuiteRequest,
+    config_options,
+    label_option,
+    load_settings,
+    running_options,
+    suite_options,
+)
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import shard_command, shard_options
 from agentci_core.engine.record import OlderCommits, RecordBaseline
@@ -45,6 +52,7 @@ accept_option = click.option(
 )
 @accept_option
 @shard_options
+@label_option
 @report_options
 @running_options
 @suite_options

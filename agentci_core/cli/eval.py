@@ -9,7 +9,7 @@ import click
 
 from agentci_core.baselines.lookup import Lookup
 from agentci_core.baselines.suite_store import SuiteStore
-from agentci_core.cli.options import SuiteRequest, running_options, suite_options
+from agentci_core.cli.options import SuiteRequest, label_option, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import shard_command, shard_options
 from agentci_core.engine.evaluate import Evaluate
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Run only scenarios with this tag. May be repeated.")
 @click.option("--against", metavar="REF", help="Run the agent of this commit or branch too, and compare with it.")
 @shard_options
+@label_option
 @report_options
 @running_options
 @suite_options

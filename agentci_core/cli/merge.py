@@ -11,7 +11,7 @@ from agentci_core.baselines import replay_file
 from agentci_core.baselines.suite_store import SuiteStore
 from agentci_core.cli.baseline import accept_option, record_and_save
 from agentci_core.cli.eval import evaluate_and_report
-from agentci_core.cli.options import SuiteRequest, running_options, suite_options
+from agentci_core.cli.options import SuiteRequest, label_option, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import plan_option
 from agentci_core.engine.shards.merge import gather, joined_plan, require_terms
@@ -24,6 +24,7 @@ from agentci_core.support.errors import EvaluationError, InputError
 @click.argument("files", metavar="FILE...", nargs=-1)
 @plan_option
 @accept_option
+@label_option
 @report_options
 @running_options
 @suite_options

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from agentci_core.engine.label import checked_label
 from agentci_core.model.suite import Suite
 from agentci_core.suite.explain import without_secrets
 from agentci_core.suite.load import load_config, load_requested_suite
@@ -42,6 +43,7 @@ config_options = stacked(
         "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a config key. May be repeated."
     ),
 )
+label_option = click.option("--label", metavar="TEXT", help="Name this run in the history and in comparisons.")
 running_options = stacked(
     click.option("--concurrency", type=int, metavar="N", help="Run up to N agent calls at once."),
     click.option("--no-cache", is_flag=True, help="Neither read nor write the judges' cache."),
@@ -69,6 +71,7 @@ class SuiteRequest:
     """The command line that evaluates the same suite again."""
     cached: bool
     overrides: Mapping[str, Any]
+    label: str | None = None
 
     def cache_folder(self) -> Path | None:
         return cache_folder(self.suite.root) if self.cached else None
@@ -79,7 +82,13 @@ class SuiteRequest:
         from agentci_core.engine.job import Job, run_job
 
         job = Job(
-            suite=suite, mode=mode, lookup=lookup, shards=shards, command=self.command, cache_folder=self.cache_folder()
+            suite=suite,
+            mode=mode,
+            lookup=lookup,
+            shards=shards,
+            command=self.command,
+            label=self.label,
+            cache_folder=self.cache_folder(),
         )
         return run_until_interrupted(run_job(job))
 
@@ -87,7 +96,7 @@ class SuiteRequest:
 def suite_options(command: Command) -> Command:
     """Adds the options that choose a suite, and passes the command a `SuiteRequest`.
 
-    A command that runs trials puts `running_options` above this decorator.
+    A command that runs trials puts `running_options`, and perhaps `label_option`, above this decorator.
     """
 
     @click.option(
@@ -114,6 +123,7 @@ def suite_options(command: Command) -> Command:
         concurrency: int | None = None,
         no_cache: bool = False,
         no_replay: bool = False,
+        label: str | None = None,
         **others: Any,
     ) -> Any:
         if "" in scenarios:  # an unset shell variable would otherwise select the whole folder
@@ -131,6 +141,8 @@ def suite_options(command: Command) -> Command:
         }
         suite = load_requested_suite(config_file, overrides)
         given = [(flag, value) for flag, values in flags.items() for value in values]
-        return command(SuiteRequest(suite, eval_command(given), not no_cache, overrides), **others)
+        return command(
+            SuiteRequest(suite, eval_command(given), not no_cache, overrides, checked_label(label)), **others
+        )
 
     return with_suite

@@ -55,7 +55,7 @@ async def compare_with(baseline: Baseline, earlier_ids: list[str], after: Run) -
         notes.append(f"Only in the earlier run: {listed(gone)}.")
     origin = BaselineOrigin(commit=baseline.commit, recorded_at=baseline.recorded_at, run_id=baseline.run_id)
     fields = {name: getattr(after, name) for name in RunHeader.model_fields}
-    fields |= {"kind": "compare", "against": None, "compared_with": origin, "notes": notes}
+    fields |= {"kind": "compare", "against": None, "compared_with": origin, "notes": notes, "models": after.models}
     trials: Trials = {(name, "head"): some for name, some in stored.items()}
     return decided_run(decide(gate, planned_trials(trials)), infos, trials, pools, fields)
 

@@ -46,6 +46,8 @@ class Job:
     """Finished shards. Their trials are used first, and only what they lack is run."""
     command: Sequence[str] = ("agentci", "eval")
     """The command line that evaluates the same suite again, for the reports."""
+    label: str | None = None
+    """From `checked_label`. Without one, a merge takes its shards'."""
     cache_folder: Path | None = None
     """Where the judges' replies are cached, if anywhere."""
     install: Install = nullcontext
@@ -59,8 +61,10 @@ async def run_job(job: Job) -> JobResult:
         from agentci_core.engine.suite_models import with_stored_judges  # other runs do not pay for the import
 
         suite = await with_stored_judges(suite, baseline.judges)
+    label = job.label or next((shard.run.label for shard in job.shards if shard.run.label), None)
+    setup = replace(job.mode.setup(job.lookup), label=label)
     async with open_session(
-        suite, job.mode.setup(job.lookup), command=job.command, cache_folder=job.cache_folder, install=job.install
+        suite, setup, command=job.command, cache_folder=job.cache_folder, install=job.install
     ) as session:
         merge = _start_merge(job.shards, session)
         steps = job.mode.start(session, job.lookup, merge.run_round if merge else session.run_round)

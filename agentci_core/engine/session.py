@@ -67,6 +67,7 @@ class SessionSetup:
     """Given if the session shares the screen with others."""
     log_folder: Path | None = None
     """A folder for the log of a run that must stay out of the history and the shared store."""
+    label: str | None = None
 
 
 @dataclass(frozen=True)
@@ -183,6 +184,7 @@ class Session:
             notes.append(f"The base commit could excuse nothing. {why}")
         return dict(self.header) | {
             "usage": Usage(**dict(spent) | counts | {"unpriced": unpriced, "estimated_cost_usd": estimate}),
+            "models": self.log.trials.models.names,
             "notes": [redact(note) for note in notes],
             "duration_s": time.monotonic() - self.started,
         }
@@ -284,6 +286,7 @@ async def open_session(
             run_id=new_run_id(),
             kind=setup.kind,
             suite=suite.name,
+            label=setup.label,
             filtered=suite.filtered,
             skipped={case.scenario.scenario_id: redact(case.scenario.skip or "") for case in suite.skipped},
             started_at=datetime.now(UTC),

@@ -21,6 +21,7 @@ INPUTS = {
     "run-base",
     "replay",
     "drift",
+    "label",
     "reports",
     "shard",
     "shards-folder",

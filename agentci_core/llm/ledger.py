@@ -9,6 +9,7 @@ from typing import Literal
 
 from agentci_core.llm.errors import BudgetSpent
 from agentci_core.llm.prices import price_example
+from agentci_core.model.called_models import MOST_MODELS
 from agentci_core.model.judges import ListedPrice
 from agentci_core.model.run import NoteKind
 from agentci_core.model.usage import ModelUsage, Usage
@@ -18,7 +19,6 @@ from agentci_core.runtime.replies.usage import Tokens
 Role = Literal["agent", "judge", "user"]
 
 _ROUNDING_USD = 1e-12
-_MOST_AGENT_MODELS = 20
 
 
 @dataclass(slots=True)
@@ -123,7 +123,7 @@ class Ledger:
             self.note(f"The budget of ${self.budget_usd:g} was overrun: the agent tells a call's cost only afterwards.")
 
     def add_agent_model(self, model: str) -> None:
-        if len(self._agent_models) < _MOST_AGENT_MODELS:
+        if len(self._agent_models) < MOST_MODELS:
             self._agent_models.add(model)
 
     def add_call(self, model: str, role: Role, tokens: Tokens, usd: float | None) -> None:

@@ -113,6 +113,10 @@ class Baseline(Record):
     judges: list[str] = Field(default_factory=empty_list)
     agent_models: list[str] = Field(default_factory=empty_list)
     """The models that the agent's own code was seen to ask for."""
+    label: str | None = Field(None, exclude_if=lambda label: label is None)
+    """That of the run which recorded it."""
+    models: list[str] | None = Field(None, exclude_if=lambda models: models is None)
+    """Those of that run, as in `Run.models`."""
     scenarios: dict[str, Pool]
     left_out: dict[str, Pool] = Field(default_factory=dict)
     """This recording's trials of the scenarios whose pools stayed as they were. Only the history shows them."""

@@ -58,6 +58,8 @@ class RunHeader(Record):
     run_id: str
     kind: Literal["eval", "baseline", "compare"] = "eval"
     suite: str
+    label: str | None = None
+    """The user's own name for this run."""
     started_at: AwareDatetime
     commit: str | None = None
     dirty: bool = False
@@ -129,6 +131,11 @@ class Run(RunHeader):
     note_kinds: list[NoteKind] = Field(default_factory=empty_list)
     """The kind of each note, in order. Notes past the end of this list are remarks."""
     usage: Usage = Field(default_factory=Usage)
+    models: list[str] | None = None
+    """The models that the head's agent called, live or replayed. None if that is unknown, as for a remote service.
+
+    It is empty only if the agent's traffic was seen and held no model call.
+    """
     scenarios: list[ScenarioResult] = Field(repr=False)  # asyncio.run takes the repr of what it returns, twice
     handover: Handover | None = None
     baseline_saved: bool = False

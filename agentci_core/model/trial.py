@@ -59,8 +59,10 @@ class Answer(Record):
     output_tokens: int | None = None
     model_calls: int | None = None
     """How many requests the agent sent to a model. None when its traffic was not seen, which is not the same as 0."""
+    models: list[str] = Field(default_factory=empty_list, exclude_if=operator.not_)
+    """The models that were seen to answer, under the names that the agent asked for."""
     replayed_calls: int = Field(0, exclude_if=operator.not_)
-    """How many of those a recording answered."""
+    """How many of the requests a recording answered."""
     replayed_cost_usd: float = Field(0, exclude_if=operator.not_)
     """Their part of `cost_usd`, which nobody paid."""
     retries: int = 0

@@ -183,4 +183,5 @@ def _unfinished(opening: Opening, trials: TrialSpool) -> Run:
         base_runs=sum(len(found) for (_, side), found in trials.items() if side == "base"),
     )
     notes = ["This run's log has no closing line, so what it spent is not known."]
-    return Run(**dict(opening) | {"scenarios": results}, verdict=Verdict.ERROR, usage=usage, notes=notes)
+    fields = dict(opening) | {"scenarios": results, "models": trials.models.names}
+    return Run(**fields, verdict=Verdict.ERROR, usage=usage, notes=notes)

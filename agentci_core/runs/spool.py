@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import NamedTuple, cast, overload
 
+from agentci_core.model.called_models import CalledModels
 from agentci_core.model.trial import Side, Trial
 
 IN_MEMORY_BYTES = 16 * 2**20
@@ -30,9 +31,12 @@ class TrialSpool(Mapping[tuple[str, Side], Sequence[Trial]]):
         self._room = IN_MEMORY_BYTES * share
         self._file_size = 0
         self._entries: dict[tuple[str, Side], dict[int, Trial | _Place]] = {}
+        self.models = CalledModels()
+        """Collected as the trials come, so that none has to be read back for it."""
 
     def add(self, trial: Trial, text: bytes) -> None:
         """Adds a trial, in place of any with the same scenario, side and index. `text` is its JSON."""
+        self.models.add(trial)
         self._room -= len(text)
         entry = trial if self._room >= 0 else self._write(text) or trial
         self._entries.setdefault((trial.scenario_id, trial.side), {})[trial.index] = entry

@@ -143,3 +143,7 @@ def test_in_the_container_the_agent_gets_an_interpreter_that_works_there(hub, sh
 
     assert step.code == 0, step
     assert sys.prefix not in step.run["scenarios"][0]["trials"][0]["output"]
+
+
+def test_the_label_is_stored_with_the_run(hub, change):
+    assert hub.pull_request(inputs={"label": "nightly"}).run["label"] == "nightly"

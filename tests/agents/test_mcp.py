@@ -82,7 +82,7 @@ def test_a_description_that_misleads_the_model_is_red_and_any_other_change_is_fr
     assert "Be brief." in shop.model.requests[0].text
     shop.edit('"looking up"', '"finding"')
     code, run = shop.eval()
-    assert (code, replayed(run), shop.paid) == (0, {"order"}, 0)
+    assert (code, replayed(run), shop.paid, run["models"]) == (0, {"order"}, 0, [MODEL])
     shop.edit("Looks up an order.", "Looks things up.")
     code, run = shop.eval("--against", "HEAD")
     assert (code, statuses(run)) == (1, {"order": "regressed"})

@@ -159,7 +159,8 @@ class Merge:
             run = run.with_notes(last=[f"The shards ran {count(unused, 'trial')} {why}."])
         usage = _total([run.usage, *(shard.usage for shard in shards)])
         duration_s = run.duration_s + max(shard.duration_s for shard in shards)
-        return run.model_copy(update={"usage": usage, "duration_s": duration_s})
+        named = sorted({name for each in (run, *shards) for name in each.models or ()})
+        return run.model_copy(update={"usage": usage, "duration_s": duration_s, "models": named or run.models})
 
 
 def _total(usages: Sequence[Usage]) -> Usage:

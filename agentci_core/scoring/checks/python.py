@@ -48,7 +48,7 @@ class Python(LocalCheck):
 
         scenario = evidence.scenario
         trial: dict[str, Any] = evidence.answer.model_dump(
-            mode="json", exclude={"outcome", "error", "model_calls", "retries"}
+            mode="json", exclude={"outcome", "error", "model_calls", "models", "retries"}
         ) | {
             "thinking": evidence.answer.thinking,
             "extra": evidence.answer.extra,
