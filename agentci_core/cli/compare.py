@@ -5,10 +5,9 @@ from pathlib import Path
 
 import click
 
-from agentci_core.baselines.building import baseline_of_run
 from agentci_core.cli.options import config_options, load_settings
 from agentci_core.cli.output import Reports, report_options
-from agentci_core.engine.compare import compare_with
+from agentci_core.engine.compare import EarlierRun, compare_with
 from agentci_core.engine.interrupt import run_until_interrupted
 from agentci_core.model.run import Run
 from agentci_core.runs.find import find_run
@@ -26,18 +25,19 @@ def command(
 ) -> int:
     """Compare two stored runs without running the agent.
 
-    Gives the verdict on run B, with run A as its baseline. Each is a run's id, `last` or a file.
+    Gives the verdict on run B, with run A as its baseline, and the cost of a trial in each. Each is a run's id, `last`
+    or a file.
     """
     suite = load_settings(config_file, settings)
     reports.refuse_overwriting(suite, earlier, later)
     before: Run | None = whole(find_run(suite, earlier))
     assert before
-    baseline, earlier_ids = baseline_of_run(before), [result.scenario_id for result in before.scenarios]
+    kept = EarlierRun.of(before)
     before = before if explain else None  # frees its memory before the later run is read
     after = whole(find_run(suite, later))
 
     async def work() -> Run:
-        run = await compare_with(baseline, earlier_ids, after)
+        run = await compare_with(kept, after)
         if not before:
             return run
         from agentci_core.engine.explain_changes import with_explanations  # the judges are slow to import

@@ -140,6 +140,7 @@ class DashboardApi:
             "verdict": run.verdict,
             "headline": summary.headline(run),
             "overall": run.overall,
+            "runs": run.runs,
             "notes": run.notes,
             "scenarios": {each.scenario_id: {"status": each.status, "reason": each.reason} for each in changed},
         }

@@ -1,11 +1,13 @@
 """Gives the gate's verdict on two stored runs, by replaying the later one's trials."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from agentci_core.baselines.building import baseline_of_run
 from agentci_core.baselines.pools import comparable_pools, scenario_states, unlike_notes
+from agentci_core.engine.compared_costs import RunCosts, compared_runs
 from agentci_core.engine.results import decided_run
 from agentci_core.engine.rounds import Attempt, Trials, planned_trials, run_rounds
 from agentci_core.gate.decision import decide
@@ -21,16 +23,26 @@ from agentci_core.support.units import listed
 _TOO_SMALL = "these runs are too small to tell. Run again with a higher `num_runs`"
 
 
+class EarlierRun(NamedTuple):
+    """Only what a comparison needs of the earlier run, so that two large runs need not be in memory together."""
+
+    baseline: Baseline
+    scenario_ids: list[str]
+    costs: RunCosts
+
+    @classmethod
+    def of(cls, run: Run) -> "EarlierRun":
+        return cls(baseline_of_run(run), [result.scenario_id for result in run.scenarios], RunCosts.of(run))
+
+
 async def compare(before: Run, after: Run) -> Run:
     """Decides `after` as if `before` had been its baseline."""
-    return await compare_with(baseline_of_run(before), [result.scenario_id for result in before.scenarios], after)
+    return await compare_with(EarlierRun.of(before), after)
 
 
-async def compare_with(baseline: Baseline, earlier_ids: list[str], after: Run) -> Run:
-    """Decides `after` against a baseline made from the earlier run.
-
-    It takes only what it needs of that run, so that two large runs need not be in memory together.
-    """
+async def compare_with(earlier: EarlierRun, after: Run) -> Run:
+    """Decides `after` against a baseline made from the earlier run."""
+    baseline, earlier_ids, earlier_costs = earlier
     infos = [ScenarioInfo.model_validate(vars(result)) for result in after.scenarios]
     if not (pools := comparable_pools(infos, baseline)):
         fix = "Compare two runs of the same scenarios, checks and judges."
@@ -56,6 +68,7 @@ async def compare_with(baseline: Baseline, earlier_ids: list[str], after: Run) -
     origin = BaselineOrigin(commit=baseline.commit, recorded_at=baseline.recorded_at, run_id=baseline.run_id)
     fields = {name: getattr(after, name) for name in RunHeader.model_fields}
     fields |= {"kind": "compare", "against": None, "compared_with": origin, "notes": notes, "models": after.models}
+    fields["runs"] = compared_runs(earlier_costs, RunCosts.of(after), pools)
     trials: Trials = {(name, "head"): some for name, some in stored.items()}
     return decided_run(decide(gate, planned_trials(trials)), infos, trials, pools, fields)
 

@@ -119,6 +119,25 @@ class Note(NamedTuple):
     kind: NoteKind = NoteKind.REMARK
 
 
+class ComparedRun(Record):
+    """One of the two runs of a comparison."""
+
+    run_id: str
+    label: str | None = None
+    models: list[str] | None = None
+    cost_usd: float | None = None
+    """All that it spent, on any number of trials and on judges. None if a part of that is unknown."""
+    cost_per_trial_usd: float | None = None
+    """The agent's own cost at uncached prices. Each shared scenario counts once, however often it was repeated."""
+
+
+class ComparedRuns(Record):
+    before: ComparedRun
+    after: ComparedRun
+    scenarios: int
+    """How many scenarios are the same in both runs, and answered in both."""
+
+
 class Run(RunHeader):
     """What `--format json` prints."""
 
@@ -137,6 +156,8 @@ class Run(RunHeader):
     It is empty only if the agent's traffic was seen and held no model call.
     """
     scenarios: list[ScenarioResult] = Field(repr=False)  # asyncio.run takes the repr of what it returns, twice
+    runs: ComparedRuns | None = Field(None, exclude_if=operator.not_)
+    """Set by `agentci compare`."""
     handover: Handover | None = None
     baseline_saved: bool = False
     """Whether a recording stored a baseline. Older runs did so exactly if they passed."""

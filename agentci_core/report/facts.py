@@ -7,6 +7,7 @@ from statistics import fmean
 from agentci_core.model.run import Run
 from agentci_core.model.usage import ModelUsage, Usage
 from agentci_core.model.verdict import SuiteFinding
+from agentci_core.report.compared_runs import cost_change, describe_models, describe_side
 from agentci_core.support.text import one_line
 from agentci_core.support.units import at_commit, count, dollars, duration, p_value, percent, points
 
@@ -18,15 +19,29 @@ SUBSTITUTE_JUDGES = {"screen": "the screening model", "fallback": "a fallback ju
 
 def facts(run: Run) -> list[Fact]:
     found = [
-        *_statistics(run.overall),
+        *_statistics(run.overall, with_cost=not run.runs),
         *_judging(run),
         *_spending(run),
+        *_identity(run),
         ("Run", run.run_id + at_commit(run.commit, run.dirty)),
     ]
     return [(label, one_line(text, 600)) for label, text in found]
 
 
-def _statistics(overall: SuiteFinding) -> Iterator[Fact]:
+def _identity(run: Run) -> Iterator[Fact]:
+    if run.runs:
+        if change := cost_change(run.runs):
+            yield "Cost a trial", change
+        yield "Before", describe_side(run.runs.before)
+        yield "Now", describe_side(run.runs.after)
+        return
+    if run.models:
+        yield "Agent calls", describe_models(run.models)
+    if run.label:
+        yield "Label", run.label
+
+
+def _statistics(overall: SuiteFinding, *, with_cost: bool) -> Iterator[Fact]:
     if overall.pass_rate is not None:
         before = overall.baseline_pass_rate
         now = percent(overall.pass_rate)
@@ -50,7 +65,7 @@ def _statistics(overall: SuiteFinding) -> Iterator[Fact]:
     if known := [f"{name} {duration(ms / 1000)}" for name, ms in latencies.items() if ms is not None]:
         yield "Latency", ", ".join(known)
     is_slow = (overall.latency_p50_ms or 0) >= _TIMED_FROM_MS
-    ratios = {"cost": overall.cost_ratio, "latency": overall.latency_ratio if is_slow else None}
+    ratios = {"cost": overall.cost_ratio if with_cost else None, "latency": overall.latency_ratio if is_slow else None}
     if known := [f"{name} × {ratio:,.2f}" for name, ratio in ratios.items() if ratio is not None]:
         yield "Ratios", f"{', '.join(known)} of the baseline's"
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.verdict import Verdict
 from agentci_core.report import replay, summary
+from agentci_core.report.compared_runs import cost_change
 from agentci_core.report.escaping import cell, diff_block, fold, html_code, in_html, prose, row, shell_block, table
 from agentci_core.report.facts import facts
 from agentci_core.report.failure import evidence, finding
@@ -71,6 +72,7 @@ def render_markdown(run: Run, *, max_bytes: int) -> str:
     detailed, brief = summary.shown_in_detail(run), summary.listed_briefly(run)
     whole = budget.take(prose(summary.suite_finding(run) or ""))
     unscored = budget.take(*map(prose, summary.not_evaluated(run)))
+    cost = budget.take((change := cost_change(run.runs)) and f"**Cost a trial:** {prose(change)}.")
     context = budget.take(_context(run))
     warnings = budget.take(*_warnings(run))
     shown = []
@@ -87,6 +89,7 @@ def render_markdown(run: Run, *, max_bytes: int) -> str:
     blocks = [
         title,
         *whole,
+        *cost,
         *shown,
         *more,
         *unscored,

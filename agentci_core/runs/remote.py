@@ -39,6 +39,7 @@ class RunSummary(Indexed):
     run_id: str
     kind: str
     suite: str
+    label: str | None = None
     started_at: AwareDatetime
     commit: str | None = None
     pull_request: int | None = None

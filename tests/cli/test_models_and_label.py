@@ -1,5 +1,6 @@
-"""A run stores the models that its agent called, and its label."""
+"""A run stores the models that its agent called and its label, which `history` and `compare` show with its cost."""
 
+import csv
 import json
 import sys
 
@@ -8,7 +9,10 @@ import pytest
 from agentci_core.model.called_models import CalledModels
 from agentci_core.model.trial import Trial
 from agentci_core.redaction.stored import redact_stored
-from tests.helpers.fake_model import KEY
+from tests.docs.examples import covers
+from tests.helpers.fake_model import KEY, Reply
+from tests.helpers.project import Project
+from tests.runs.history.stored import outcomes, run_id, store
 
 AGENT = """
 import json, os, sys, urllib.request
@@ -40,7 +44,7 @@ BOTH = ["large", "small"]
 
 @pytest.fixture
 def caller(project, fake_model):
-    fake_model.script = lambda request: None if request.schema else "ok"
+    fake_model.script = lambda request: None if request.schema else Reply(text="ok", tokens=(1000, 1000))
 
     def make(agent=AGENT, scenarios=SCENARIOS, **config):
         project.suite(agent, scenarios, replay_hosts=[fake_model.url.removeprefix("http://")], **config)
@@ -145,3 +149,107 @@ def test_dated_names_survive_the_masking_for_a_shared_store():
     document = json.dumps({"models": [*names, "claude-sonnet-4@20250514"]}).encode()
 
     assert redact_stored(document) == document
+
+
+PRICES = {name: {"input": usd, "output": usd} for name, usd in (("large", 6), ("small", 1.5), ("openai/judge", 50))}
+
+
+def only(model):
+    return AGENT.replace("MODELS[text]", repr(model))
+
+
+def exported(project, *flags):
+    return json.loads(project.run("history", "export", *flags).stdout)
+
+
+def compared(project, before, after, *flags):
+    return json.loads(project.run("compare", before, after, "-f", "json", *flags).stdout)["runs"]
+
+
+@pytest.mark.heavy
+@covers("reports.md", shown="Cost a trial")
+def test_compare_gives_the_cost_of_a_trial_in_every_format(caller, shown):
+    caller(only("large"), prices=PRICES).run("eval", "--label", "today", "-o", "a.json")
+    project = caller(only("small"), prices=PRICES, num_runs=3)
+    project.run("eval", "--label", "cheaper")
+
+    shown.assert_in(project.run("compare", "a.json", "last", "-o", "c.md", "-o", "c.xml", "-o", "c.html").stdout)
+
+    for file in ("c.md", "c.xml", "c.html"):
+        text = (project.root / file).read_text()
+        assert all(part in text for part in ("(75% less)", "today", "cheaper", "models: large", "models: small")), file
+    assert "75% less" in (project.root / "c.md").read_text().partition("<details")[0]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("kind", ["git", "s3"])
+def test_another_machine_sees_them_through_the_store_and_judges_are_no_part_of_a_trial(caller, kind, request, tmp_path):
+    address = kind if kind == "git" else f"s3://{request.getfixturevalue('minio').new_bucket()}"
+    judged = [each | {"rubric": "It is polite."} for each in SCENARIOS]
+    config = {"prices": PRICES, "judges": {"models": ["openai/judge"]}, "baselines": {"store": address}}
+    for model in ("large", "small"):
+        project = caller(only(model), judged, **config)
+        project.commit()
+        if model == "large":
+            project.git("clone", "-q", "--bare", ".", tmp_path / "origin")
+            project.git("remote", "add", "origin", tmp_path / "origin")
+        assert project.run("baseline", "record", "--label", f"on {model}").returncode == 0
+    laptop = Project(tmp_path / "laptop")
+    laptop.git("clone", "-q", tmp_path / "origin", ".")
+
+    rows = exported(laptop)
+
+    assert [(row["label"], row["models"]) for row in rows] == [("on small", ["small"]), ("on large", ["large"])]
+    assert all(row["cost_usd"] for row in rows)
+    for row in rows:
+        laptop.run("history", "show", row["run_id"], "-o", f"{row['models'][0]}.json")
+    runs = compared(laptop, "large.json", "small.json")
+    assert [runs[side]["cost_per_trial_usd"] for side in ("before", "after")] == pytest.approx([0.012, 0.003])
+
+
+@pytest.mark.heavy
+def test_a_replayed_run_spends_nothing_and_its_trials_cost_what_they_did(caller):
+    project = caller(only("large"), prices=PRICES)
+    project.run("baseline", "record", "-o", "a.json")
+    assert project.eval()[1]["usage"]["replays"]
+
+    after = compared(project, "a.json", "last")["after"]
+
+    assert (after["cost_usd"], after["cost_per_trial_usd"]) == (0, pytest.approx(0.012))
+
+
+@pytest.mark.heavy
+def test_repeats_and_unshared_scenarios_do_not_tilt_the_cost_and_an_unknown_one_is_not_free(project):
+    def costing(name, usd, marks="1"):
+        return outcomes(name, marks, {"cost_usd": usd})
+
+    store(project, 1, costing("a", 1), costing("b", 3), costing("gone", 100))
+    store(project, 2, costing("a", 1, "1111111"), costing("b", 5), costing("new", 100))
+    store(project, 3, costing("a", 0.1), costing("b", None))
+
+    runs = compared(project, run_id(1), run_id(2))
+
+    assert (runs["before"]["cost_per_trial_usd"], runs["after"]["cost_per_trial_usd"], runs["scenarios"]) == (2, 3, 2)
+    report = project.run("compare", run_id(1), run_id(3)).stdout
+    assert "$2.00 before, unknown now, over" in report and "models: unknown" in report
+
+
+@pytest.mark.heavy
+def test_the_history_tells_unknown_models_from_none_and_finds_runs_by_either(project):
+    store(project, 1)
+    store(project, 2, models=[])
+    store(project, 3, models=BOTH, label="=try it")
+
+    _, newest, none, unknown = project.run("history").stdout.splitlines()
+
+    assert "=try it  large, small" in newest and "none seen" in none and "none" not in unknown
+    assert [row["models"] for row in exported(project)] == [BOTH, [], None]
+    for flags in ([], ["--scenarios"]):
+        table = csv.DictReader(project.run("history", "export", "-f", "csv", *flags).stdout.splitlines())
+        assert [(row["label"], row["models"]) for row in table] == [
+            ("'=try it", "large, small"),
+            ("", "none seen"),
+            ("", ""),
+        ]
+    for words in ("TRY", "small"):
+        assert [row["run_id"] for row in exported(project, "--search", words)] == [run_id(3)]

@@ -96,3 +96,17 @@ def test_the_list_counts_every_suite_and_calls_no_unknown_cost_nothing(page, pro
 
         expect(page.locator(".meta span")).to_have_text(["2 runs", "$2.00 spent on default", "Store: local"])
         expect(page.locator("td[data-label=Cost]")).to_have_text(["–", "$2.00"])
+
+
+def test_labels_and_models_show_as_text_and_a_comparison_has_the_cost_of_a_trial(page, project):
+    store(project, 1, outcomes("a", "1", {"cost_usd": 0.4}))
+    store(project, 2, outcomes("a", "111", {"cost_usd": 0.1}), label="<b>cheaper</b>", models=["small"])
+
+    with serving(project) as dashboard:
+        page.goto(dashboard.url)
+        expect(page.locator("tbody .models")).to_have_text(["small", "–"])
+        page.get_by_role("row").filter(has_text="<b>cheaper</b>").get_by_role("link").click()
+        expect(page.get_by_title("The models that the agent called")).to_have_text("small")
+        page.goto(f"{dashboard.url}#/compare?before={run_id(1)}&after={run_id(2)}")
+        expect(page.locator(".tile", has_text="cost a trial")).to_contain_text("$0.10before: $0.40")
+        expect(page.locator("dd.compared")).to_contain_text(["Models: unknown", "<b>cheaper</b>Models: small"])

@@ -1,12 +1,12 @@
 // Shows any two runs side by side. The table needs only their rows; the gate's conclusion follows when it is ready.
 import { useMemo } from "hooks";
 import { Awaited, Problem, address, runPath, useAnswer } from "api";
-import { commit, moment, percent, score, seconds, spent, tally } from "format";
+import { commit, dollars, models, moment, percent, score, seconds, tally } from "format";
 import { summaryOf } from "history";
 import { html } from "html";
 import { Card, Change, Empty, Heading, Notice, PagedTable, Search, Select, Tile, matching } from "parts";
 import { href, refine } from "route";
-import { Name } from "run";
+import { Label, Name } from "run";
 import { Badge, STATUSES, VERDICTS } from "states";
 
 const SHOWN = [["", "Those that differ"], ["all", "All scenarios"]];
@@ -14,12 +14,12 @@ const RANKS = Object.keys(STATUSES);
 const FIGURES = [
   ["Pass rate", (run) => percent(run.overall.pass_rate)],
   ["Score", (run) => score(run.score)],
-  ["Cost", (run) => spent(run.usage.cost_usd)],
+  ["Agent's cost a trial", (run, side) => dollars(side?.cost_per_trial_usd)],
   ["Time", (run) => seconds(run.duration_s || null)],
 ];
 
 const useRun = (id) => useAnswer(id && address(runPath(id), { trials: "0" }), { about: [id] });
-const describe = (run) => [moment(run.started_at), run.pull_request && `#${run.pull_request}`, run.commit && commit(run.commit), summaryOf(run)].filter(Boolean).join(" · ");
+const describe = (run) => [moment(run.started_at), run.label, run.pull_request && `#${run.pull_request}`, run.commit && commit(run.commit), summaryOf(run)].filter(Boolean).join(" · ");
 
 export function ComparePage({ params }) {
   const { before, after } = params;
@@ -44,7 +44,7 @@ export function ComparePage({ params }) {
       ? html`<${Card}><${Empty} title="Choose two runs">Older ones can be ticked in <a href=${href("runs")}>the list of runs</a>.<//><//>`
       : waiting
         ? html`<${Awaited} answer=${waiting} />`
-        : html`<${Comparison} before=${sides[0].data} after=${sides[1].data} findings=${conclusion?.scenarios} params=${params} />`}`;
+        : html`<${Comparison} before=${sides[0].data} after=${sides[1].data} findings=${conclusion?.scenarios} costs=${conclusion?.runs} params=${params} />`}`;
 }
 
 const rate = ({ now }) => now && now.passed / now.trials;
@@ -63,7 +63,14 @@ function pair(before, after, findings = {}) {
   return rows.sort((a, b) => a.rank - b.rank || (a.change ?? 0) - (b.change ?? 0));
 }
 
-function Comparison({ before, after, findings, params }) {
+const Side = ({ name, run, cost }) => html`<dt>${name}</dt>
+  <dd class="compared">
+    <a href=${href("run", { id: run.run_id })}>${run.run_id}</a><${Label} run=${run} />
+    <span>Models: ${run.models ? models(run.models) : "unknown"}</span>
+    ${cost != null && html`<span class="muted">${dollars(cost)} spent in all</span>`}
+  </dd>`;
+
+function Comparison({ before, after, findings, costs, params }) {
   const all = useMemo(() => pair(before, after, findings), [before, after, findings]);
   const rows = matching(all.filter((row) => params.show || row.differs), params.q, ({ row }) => `${row.scenario_id} ${row.category} ${row.input}`);
   const target = ({ row: { scenario_id: id }, old, now }) => href("scenario", { run: (now ? after : before).run_id, id, beside: old && now && before.run_id });
@@ -75,7 +82,11 @@ function Comparison({ before, after, findings, params }) {
     ["After", (row) => side(row.now), "fit labelled"],
     ["Change", (row) => html`<${Change} value=${row.change} />`, "figure"],
   ];
-  return html`<dl class="tiles">${FIGURES.map(([label, of]) => html`<${Tile} label=${label} value=${of(after)}>before: ${of(before)}<//>`)}</dl>
+  return html`<dl class="tiles">${FIGURES.map(([label, of]) => html`<${Tile} label=${label} value=${of(after, costs?.after)}>before: ${of(before, costs?.before)}<//>`)}</dl>
+    <${Card}><dl class="facts">
+      <${Side} name="Before" run=${before} cost=${costs?.before.cost_usd} />
+      <${Side} name="After" run=${after} cost=${costs?.after.cost_usd} />
+    </dl><//>
     <${Card}>
       <div class="filters">
         <${Search} label="Search scenarios" params=${params} />

@@ -2,16 +2,17 @@
 import { useState } from "hooks";
 import { Awaited, Gaps, address, useAnswer } from "api";
 import { ScoreChart } from "chart";
-import { ago, count, moment, number, seconds, spent } from "format";
+import { ago, count, models, moment, number, seconds, spent } from "format";
 import { html } from "html";
 import { Card, Empty, Heading, Score, Search, Select, Table, named } from "parts";
 import { amended, href } from "route";
-import { Origin } from "run";
+import { Label, Origin } from "run";
 import { Badge, STATUSES, VERDICTS, verdictOf } from "states";
 
 const KINDS = [["", "All kinds"], ["eval", "Evaluations"], ["baseline", "Baselines"]];
 const OUTCOMES = [["", "All verdicts"], ...Object.entries(VERDICTS).filter(([key]) => key !== "unreadable").map(([key, { label }]) => [key, label])];
 const QUIET = ["passed", "known_failing", "improved"];
+const MODELS = ["Models", (run) => html`<div class="under models" title=${run.models?.join(", ")}>${models(run.models)}</div>`, "fit"];
 
 export const SuiteSelect = ({ stats, params, everything, ...rest }) =>
   stats?.suites.length > 1 &&
@@ -52,7 +53,7 @@ export function HistoryPage({ params }) {
       aside=${html`<a href=${href("trends", { suite })}>All trends</a>`} />`}
     <${Card}>
       <div class="filters">
-        <${Search} label="Search by commit, #pull request, scenario or id" params=${params} />
+        <${Search} label="Search by commit, #pull request, label, model, scenario or id" params=${params} />
         <${SuiteSelect} stats=${stats} params=${params} everything="All suites" />
         <${Select} label="Verdict" name="verdict" params=${params} options=${OUTCOMES} />
         <${Select} label="Kind" name="kind" params=${params} options=${KINDS} />
@@ -80,9 +81,10 @@ function Runs({ runs, picked, setPicked }) {
     [html`<span class="unseen">Compare</span>`, ({ run_id: id }) =>
       html`<input type="checkbox" aria-label="Compare run ${id}" checked=${picked.includes(id)} onChange=${() => toggle(id)} />`, "pick"],
     ["Verdict", (run) => html`<${Badge} of=${verdictOf(run)} />`, "fit"],
-    ["Run", (run) => html`<div class="name"><a href=${href("run", { id: run.run_id })}>${summaryOf(run)}</a></div>
+    ["Run", (run) => html`<div class="name"><a href=${href("run", { id: run.run_id })}>${summaryOf(run)}</a><${Label} run=${run} /></div>
       <div class="under">${[run.suite, run.failing?.join(", ") || run.run_id].filter(Boolean).join(" · ")}</div>`, "lead"],
     ["Commit", (run) => html`<span class="origin"><${Origin} run=${run} /></span>`, "fit"],
+    ...(runs.some((run) => run.models?.length) ? [MODELS] : []),
     ["Score", (run) => html`<${Score} value=${run.score} />`, "fit"],
     ["Cost", (run) => spent(run.cost_usd), "figure"],
     ["Time", (run) => seconds(run.duration_s), "figure"],

@@ -7,17 +7,31 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from agentci_core.gate.suite_finding import measure_load
 from agentci_core.model.run import ScenarioResult
 from agentci_core.model.verdict import Status
 from agentci_core.redaction import redact_data
+from agentci_core.report.compared_runs import NO_MODEL
 from agentci_core.runs.history.rows import Row
 from agentci_core.support.text import inert
 
 _RUN_FIELDS = ("run_id", "suite", "kind", "started_at", "commit", "dirty", "pull_request")
 _RESULT_FIELDS = ("state", "verdict", "score", "pass_rate", "cost_usd", "duration_s", "scenarios")
 _SCENARIO_FIELDS = ("scenario_id", "category", "status", "reason", "score", "baseline", "delta", "p_value")
-RUN_COLUMNS = (*_RUN_FIELDS, *_RESULT_FIELDS, *map(str, Status), "filtered", "shard", "source", "problem")
-SCENARIO_COLUMNS = (*_RUN_FIELDS, *_SCENARIO_FIELDS, "passed", "trials", "latency_ms", "input", "output")
+_LAST = ("label", "models")
+"""New columns go at the end, since a spreadsheet's formulas refer to the others by their place."""
+RUN_COLUMNS = (*_RUN_FIELDS, *_RESULT_FIELDS, *map(str, Status), "filtered", "shard", "source", "problem", *_LAST)
+SCENARIO_COLUMNS = (
+    *_RUN_FIELDS,
+    *_SCENARIO_FIELDS,
+    "passed",
+    "trials",
+    "latency_ms",
+    "input",
+    "output",
+    *_LAST,
+    "cost_per_trial_usd",
+)
 
 _UNESCAPED_COLUMNS = ("run_id", "started_at")
 # A spreadsheet whose separator is `;` or a tab starts a new cell there and at a line end, even inside quotes.
@@ -33,11 +47,12 @@ def run_record(row: Row) -> dict[str, Any]:
 
 def scenario_record(row: Row, result: ScenarioResult) -> dict[str, Any]:
     trials = list(result.trials)
-    return row.model_dump(mode="json", include=set(_RUN_FIELDS)) | {
+    return row.model_dump(mode="json", include={*_RUN_FIELDS, *_LAST}) | {
         **{name: getattr(result, name) for name in (*_SCENARIO_FIELDS, "input")},
         "passed": sum(trial.passed is True for trial in trials),
         "trials": len(trials),
         "latency_ms": sum(trial.latency_ms for trial in trials) / len(trials) if trials else None,
+        "cost_per_trial_usd": measure_load(trials)["cost_per_trial_usd"],
         "output": trials[0].output if trials and row.source != "baseline" else None,
     }
 
@@ -65,6 +80,8 @@ def as_csv(records: Iterable[dict[str, Any]], columns: Sequence[str]) -> Iterato
 
 def _cell(value: object) -> object:
     """Puts an apostrophe before text that a spreadsheet would run as a formula, or convert to a number or date."""
+    if isinstance(value, list):  # the models
+        value = ", ".join(value) or NO_MODEL
     if not isinstance(value, str):
         return value
     text = _FORMULA.sub("'", inert(value))

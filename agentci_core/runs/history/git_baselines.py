@@ -76,9 +76,10 @@ def _as_run(baseline: Baseline) -> Run:
 
     The baseline's earlier trials come from other commits, and would hide a change in a trend.
     """
+    pools = baseline.scenarios | baseline.left_out
     results = [
         _result(name, pool, baseline.serial)
-        for name, pool in (baseline.scenarios | baseline.left_out).items()
+        for name, pool in pools.items()
         if baseline.serial in pool.runs or baseline.replay
     ]
     below = baseline.level.below if baseline.level else []
@@ -88,6 +89,8 @@ def _as_run(baseline: Baseline) -> Run:
         run_id=baseline.run_id,
         kind="baseline",
         suite=baseline.suite,
+        label=baseline.label,
+        models=baseline.models,
         started_at=baseline.recorded_at,
         commit=baseline.commit,
         dirty=baseline.dirty,
@@ -101,7 +104,7 @@ def _as_run(baseline: Baseline) -> Run:
             pass_rate=fmean(rates) if rates else None,
         ),
         notes=[_NOTE],
-        usage=Usage(agent_runs=len(trials), cost_usd=sum(trial.cost_usd or 0 for trial in trials)),
+        usage=Usage(agent_runs=len(trials), cost_usd=sum(pools[trial.scenario_id].cost_usd or 0 for trial in trials)),
         scenarios=results,
     )
 
@@ -109,6 +112,9 @@ def _as_run(baseline: Baseline) -> Run:
 def _result(name: str, pool: Pool, serial: int) -> ScenarioResult:
     """Rebuilds one scenario's result. If no trial was added, it was replayed, and its pool stands."""
     added = [at for at, run in enumerate(pool.runs) if run == serial]
+    agent_usd = pool.cost_usd
+    if added and (pool.judges or pool.user_model):  # then that figure includes them
+        agent_usd = fmean(pool.costs[-len(added) :]) if pool.costs else None
     trials = [
         Trial(
             scenario_id=name,
@@ -117,7 +123,7 @@ def _result(name: str, pool: Pool, serial: int) -> ScenarioResult:
             passed=bool(pool.passed[at]),
             score=pool.score[at],
             latency_ms=pool.latency_ms,
-            cost_usd=pool.cost_usd,
+            cost_usd=agent_usd,
         )
         for index, at in enumerate(added)
     ]
@@ -130,6 +136,8 @@ def _result(name: str, pool: Pool, serial: int) -> ScenarioResult:
         input="",
         measures={},
         fingerprint=pool.fingerprint,
+        judges=pool.judges,
+        user_model=pool.user_model,
         status=Status.PASSED if 2 * passed >= len(shown) else Status.KNOWN_FAILING,
         reason=f"passed {passed} of {len(shown)}{'' if added else ' before, and was not run again'}",
         score=fmean(pool.score[at] for at in shown),

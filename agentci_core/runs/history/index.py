@@ -154,6 +154,7 @@ class RunIndex:
 
 
 def _record(stamp: str, row: Row, *, indexed: bool) -> dict[str, object]:
+    searched = [row.run_id, row.suite, row.label, row.commit, *(row.models or ()), *row.failing]
     return {
         "run_id": row.run_id,
         "stamp": stamp,
@@ -166,7 +167,7 @@ def _record(stamp: str, row: Row, *, indexed: bool) -> dict[str, object]:
         "pull_request": None if row.pull_request is None else f"#{row.pull_request}",
         "cost_usd": None if row.shard else row.cost_usd,  # A merged run includes the cost of its shards.
         "workflow": row.workflow and row.workflow.model_dump_json(),
-        "search_text": " ".join([row.run_id, row.suite or "", row.commit or "", *row.failing]).casefold(),
+        "search_text": " ".join(filter(None, searched)).casefold(),
         "row": row.model_dump_json(exclude={"workflow"}),
     }
 

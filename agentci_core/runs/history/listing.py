@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 
+from agentci_core.report.compared_runs import NO_MODEL, describe_models
 from agentci_core.runs.history.rows import Row
 from agentci_core.support.text import one_line
 from agentci_core.support.units import dollars, duration, listed
 
-_TITLES = ("Run", "Started", "Suite", "Result", "Score", "Commit", "PR", "Cost", "Time", "Notes")
+_TITLES = ("Run", "Started", "Suite", "Result", "Score", "Commit", "PR", "Label", "Models", "Cost", "Time", "Notes")
 
 
 def describe_runs(rows: Sequence[Row]) -> str:
     """Formats a table with one line for each run, so that `grep` and `cut` work on it."""
     columns = []
     for title, cells in zip(_TITLES, zip(*map(_cells, rows), strict=True), strict=True):
-        values = set(cells) - {""}
+        values = set(cells) - {"", NO_MODEL if title == "Models" else ""}
         if len(values) > (1 if title == "Suite" else 0):  # An empty column is left out, and so is a single suite.
             width = max(map(len, (title, *cells)))
             columns.append([cell.ljust(width) for cell in (title, *cells)])
@@ -29,6 +30,8 @@ def _cells(row: Row) -> list[str]:
         "" if row.score is None else f"{row.score:.2f}",
         (row.commit or "")[:7] + ("*" if row.dirty else ""),
         f"#{row.pull_request}" if row.pull_request else "",
+        row.label or "",
+        describe_models(row.models),
         dollars(row.cost_usd) if row.cost_usd else "",
         duration(row.duration_s) if row.duration_s else "",
         row.problem or _failures(row),

@@ -15,7 +15,7 @@ Origin = Literal["local", "store", "baseline"]
 Outcome = Literal["pass", "fail", "error", "running", "stopped", "unreadable"]
 Kind = Literal["eval", "baseline"]
 _SEARCHED_FAILURES = 500
-_HEADER_FIELDS = ("kind", "suite", "started_at", "commit", "dirty", "pull_request")
+_HEADER_FIELDS = ("kind", "suite", "label", "started_at", "commit", "dirty", "pull_request", "models")
 
 
 class Row(Record):
@@ -28,6 +28,9 @@ class Row(Record):
     """Why the run is unreadable, if it is."""
     kind: str | None = None
     suite: str | None = None
+    label: str | None = None
+    models: list[str] | None = None
+    """As in `Run.models`."""
     started_at: AwareDatetime | None = None
     commit: str | None = None
     dirty: bool | None = None
@@ -90,7 +93,7 @@ class RunFilter:
     """Selects runs. By default it selects all."""
 
     words: str = ""
-    """Each word must occur in the id, suite, commit or failing scenarios, or be the pull request, such as `#12`."""
+    """Each word must occur in the id, suite, label, models, commit or failing scenarios, or be `#PULL_REQUEST`."""
     suite: str = ""
     outcome: str = ""
     kind: str = ""

@@ -32,10 +32,10 @@ def record(project, agent=AGENT, *arguments):
     return commit, json.loads(done.stdout)["run_id"]
 
 
-def fresh_lines():
+def fresh_lines(**fields):
     now = datetime.now(UTC)
     name = f"{now:%Y%m%d-%H%M%S}-000aaaaaa"
-    return name, lines(name, started_at=now)
+    return name, lines(name, started_at=now, **fields)
 
 
 def test_a_clone_sees_the_history_that_the_action_keeps_in_git(project, laptop, tmp_path):
@@ -131,14 +131,15 @@ def test_prune_asks_s3_what_its_baselines_need_and_deletes_nothing_there(project
 
 
 def test_the_apps_runs_are_read_by_a_trusted_job_and_in_its_bucket_by_a_laptop(laptop, api, monkeypatch):
-    name, content = fresh_lines()
+    name, content = fresh_lines(label="cheaper", models=["small"])
     api.become(event_name="pull_request", ref="refs/pull/1/merge")[1].append(name, 0, b"".join(content))
     laptop.write(".agentci.yml", {"baselines": {"store": api.url}})
     refused = laptop.run("history")
     assert refused.returncode == 3 and "Only a push or a scheduled run" in refused.stderr
 
     api.become(event_name="schedule", ref="refs/heads/main")
-    assert ids(json.loads(laptop.run("history", "export").stdout)) == [name]
+    [row] = json.loads(laptop.run("history", "export").stdout)
+    assert (row["run_id"], row["label"], row["models"]) == (name, "cheaper", ["small"])
 
     monkeypatch.delenv("ACTIONS_ID_TOKEN_REQUEST_URL")
     laptop.write(".agentci.yml", {"baselines": {"store": api.url, "app_bucket": api.prefix()}})

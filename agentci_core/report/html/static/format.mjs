@@ -24,6 +24,9 @@ export const dollars = known((value) => `$${value >= 0.1 || !value ? value.toFix
 /** Formats a run's cost. A cost of 0 is not shown as an amount, since the models may have no known price. */
 export const spent = (value) => dollars(value || null);
 
+/** Lists the models that an agent called. An empty list is known to be empty, unlike a missing one. */
+export const models = known((names) => names.join(", ") || "none seen");
+
 export const milliseconds = known((value) => {
   if (value < 1000) return `${value < 10 ? +value.toPrecision(2) : Math.round(value)} ms`;
   const whole = Math.round(value / 1000);

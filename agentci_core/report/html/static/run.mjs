@@ -1,6 +1,6 @@
 // Shows one run: its verdict, its figures and a row for each scenario.
 import { useMemo } from "hooks";
-import { commit, count, milliseconds, moment, number, percent, score, seconds, spent, tally } from "format";
+import { commit, count, milliseconds, models, moment, number, percent, score, seconds, spent, tally } from "format";
 import { html } from "html";
 import { Card, Change, Heading, ModelSaw, Notice, PagedTable, Score, Search, Select, Sentence, Tile, filter, matching, named } from "parts";
 import { href } from "route";
@@ -37,7 +37,8 @@ export function RunView({ run, params, above, actions }) {
   const title = open ? `${stage}: ${number(tried)} of ${count(rows.length, "scenario")} tried` : run.headline;
   const notes = run.state === "stopped" ? [STOPPED] : [...(run.shard ? [MERGE_DECIDES] : []), ...run.notes];
   return html`<${Heading} title=${title} sign=${verdictOf(run)} above=${above} actions=${actions}>
-      <span>${run.suite}</span><${Origin} run=${run} /><span>${moment(run.started_at)}</span>
+      <span>${run.suite}</span><${Label} run=${run} /><${Origin} run=${run} />
+      ${run.models?.length > 0 && html`<span title="The models that the agent called">${models(run.models)}</span>`}<span>${moment(run.started_at)}</span>
       ${run.compared && html`<span>${run.compared}</span>`}
     <//>
     ${open ? html`<${SoFar} rows=${rows} running=${running} />` : html`<${Outcome} run=${run} />`}
@@ -48,6 +49,8 @@ export function RunView({ run, params, above, actions }) {
       <dl class="facts">${run.facts.map(([label, text]) => html`<dt>${label}</dt><dd><${Sentence} text=${text} /></dd>`)}</dl>
     <//>`}`;
 }
+
+export const Label = ({ run }) => run.label && html`<span class="tag" title="Label">${run.label}</span>`;
 
 export const Origin = ({ run }) => html`
   ${run.pull_request && html`<span class="tag" title="Pull request">#${run.pull_request}</span>`}
