@@ -12,7 +12,7 @@ import { Badge, STATUSES, VERDICTS, verdictOf } from "states";
 const KINDS = [["", "All kinds"], ["eval", "Evaluations"], ["baseline", "Baselines"]];
 const OUTCOMES = [["", "All verdicts"], ...Object.entries(VERDICTS).filter(([key]) => key !== "unreadable").map(([key, { label }]) => [key, label])];
 const QUIET = ["passed", "known_failing", "improved"];
-const MODELS = ["Models", (run) => html`<div class="under models" title=${run.models?.join(", ")}>${models(run.models)}</div>`, "fit"];
+const MODELS = ["Models", (run) => html`<span class="under models" title=${run.models?.join(", ")}>${models(run.models)}</span>`, "fit labelled"];
 
 export const SuiteSelect = ({ stats, params, everything, ...rest }) =>
   stats?.suites.length > 1 &&
