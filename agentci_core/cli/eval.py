@@ -1,25 +1,15 @@
 """`agentci eval`: runs the suite and gives the verdict."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from agentci_core.baselines.lookup import Lookup
 from agentci_core.baselines.suite_store import SuiteStore
 from agentci_core.cli.options import SuiteRequest, label_option, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import shard_command, shard_options
-from agentci_core.engine.evaluate import Evaluate
-from agentci_core.engine.older_commit import Base
-from agentci_core.engine.working_tree import BranchBlockers, base_commit, changed_since
 from agentci_core.suite.select import select
-from agentci_core.support.git import Repo
-
-if TYPE_CHECKING:
-    from agentci_core.engine.shards.merge import FinishedShard
 
 
 @click.command("eval")
@@ -57,34 +47,6 @@ def command(
             request, store, "eval", reports, shard=shard, plan_file=plan_file, against=against, only=only, tags=tags
         )
     lookup, commit = store.reference(against)
-    return evaluate_and_report(request, store.repo, lookup, commit, reports, only=only, tags=tags, ref=against)
-
-
-def evaluate_and_report(
-    request: SuiteRequest,
-    repo: Repo | None,
-    lookup: Lookup,
-    against: str | None,
-    reports: Reports,
-    *,
-    only: Sequence[str],
-    tags: Sequence[str],
-    shards: "Sequence[FinishedShard]" = (),
-    ref: str | None = None,
-) -> int:
-    """Evaluates the suite, writes the reports and returns the exit code. `agentci merge` calls it too.
-
-    `against` is the commit to compare with, and `ref` is the name that the user gave it.
-    """
-    commit = base_commit(request.suite, lookup.origin, against)
-    base = Base(repo, repo.resolve(commit), always=bool(against)) if repo and commit else None
-    if against:
-        request = replace(request, command=[*request.command, "--against", ref or against])
-    blockers = BranchBlockers(request.suite, repo, lookup.origin)
-
-    with changed_since(request.suite, request.overrides, commit) as (suite, change):
-        mode = Evaluate(base=base, change=change, blocked=blockers.earlier)
-        run = request.run(select(suite, only, tags), lookup, mode, shards).run
-    blockers.remember(run)
+    run = request.evaluate(store.repo, lookup, commit, only=only, tags=tags, ref=against)
     reports.write(run)
     return run.verdict.exit_code

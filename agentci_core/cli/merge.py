@@ -10,7 +10,6 @@ import click
 from agentci_core.baselines import replay_file
 from agentci_core.baselines.suite_store import SuiteStore
 from agentci_core.cli.baseline import accept_option, record_and_save
-from agentci_core.cli.eval import evaluate_and_report
 from agentci_core.cli.options import SuiteRequest, label_option, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import plan_option
@@ -54,13 +53,6 @@ def command(
         return record_and_save(request, store, lookup, reports, parts, accept)
     if accept is not None:
         raise InputError("These are the shards of an evaluation.", fix="Leave --accept out: it is for a recording.")
-    return evaluate_and_report(
-        request,
-        store.repo,
-        lookup,
-        plan.against,
-        reports,
-        only=handover.only,
-        tags=handover.tags,
-        shards=parts,
-    )
+    run = request.evaluate(store.repo, lookup, plan.against, only=handover.only, tags=handover.tags, shards=parts)
+    reports.write(run)
+    return run.verdict.exit_code

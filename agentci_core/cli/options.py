@@ -1,25 +1,16 @@
 """Declares the options that several commands share, and loads the suite that they describe."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from agentci_core.engine.label import checked_label
+from agentci_core.engine.request import SuiteRequest as SuiteRequest
 from agentci_core.model.suite import Suite
-from agentci_core.suite.explain import without_secrets
-from agentci_core.suite.load import load_config, load_requested_suite
+from agentci_core.suite.load import load_config
 from agentci_core.suite.overrides import from_flags
-from agentci_core.support.errors import InputError
-from agentci_core.support.files import cache_folder
-
-if TYPE_CHECKING:
-    from agentci_core.baselines.lookup import Lookup
-    from agentci_core.engine.mode import JobResult, Mode
-    from agentci_core.engine.shards.merge import FinishedShard
 
 Command = Callable[..., Any]
 
@@ -56,43 +47,6 @@ def load_settings(config_file: Path | None, settings: Sequence[str]) -> Suite:
     return load_config(config_file, from_flags(settings=settings))
 
 
-def eval_command(flags: Iterable[tuple[str, object]]) -> list[str]:
-    """Builds an `agentci eval` command line from the flags that have a value, with their secrets masked."""
-    words = (word for flag, value in flags if value for word in (flag, without_secrets(flag, str(value))))
-    return ["agentci", "eval", *words]
-
-
-@dataclass(frozen=True)
-class SuiteRequest:
-    """A loaded suite, with the flags that asked for it."""
-
-    suite: Suite
-    command: list[str]
-    """The command line that evaluates the same suite again."""
-    cached: bool
-    overrides: Mapping[str, Any]
-    label: str | None = None
-
-    def cache_folder(self) -> Path | None:
-        return cache_folder(self.suite.root) if self.cached else None
-
-    def run(self, suite: Suite, lookup: "Lookup", mode: "Mode", shards: "Sequence[FinishedShard]" = ()) -> "JobResult":
-        """Runs a job until it ends or a signal stops it. `suite` is the loaded one, after any filter."""
-        from agentci_core.engine.interrupt import run_until_interrupted  # commands that run nothing do not pay for it
-        from agentci_core.engine.job import Job, run_job
-
-        job = Job(
-            suite=suite,
-            mode=mode,
-            lookup=lookup,
-            shards=shards,
-            command=self.command,
-            label=self.label,
-            cache_folder=self.cache_folder(),
-        )
-        return run_until_interrupted(run_job(job))
-
-
 def suite_options(command: Command) -> Command:
     """Adds the options that choose a suite, and passes the command a `SuiteRequest`.
 
@@ -126,23 +80,16 @@ def suite_options(command: Command) -> Command:
         label: str | None = None,
         **others: Any,
     ) -> Any:
-        if "" in scenarios:  # an unset shell variable would otherwise select the whole folder
-            raise InputError("--scenarios is empty.", fix="Give a file, a folder or a glob.")
-        settings = [*settings, *(["replay=false"] if no_replay else [])]
-        overrides = from_flags(
-            agent=agent, scenarios=scenarios, judges=judges, concurrency=concurrency, settings=settings
+        request = SuiteRequest.load(
+            config_file,
+            agent=agent,
+            scenarios=scenarios,
+            judges=judges,
+            settings=[*settings, *(["replay=false"] if no_replay else [])],
+            concurrency=concurrency,
+            cached=not no_cache,
+            label=label,
         )
-        flags: dict[str, Sequence[object]] = {
-            "--config": [config_file],
-            "--agent": [agent],
-            "--scenarios": scenarios,
-            "--judge": judges,
-            "--set": settings,
-        }
-        suite = load_requested_suite(config_file, overrides)
-        given = [(flag, value) for flag, values in flags.items() for value in values]
-        return command(
-            SuiteRequest(suite, eval_command(given), not no_cache, overrides, checked_label(label)), **others
-        )
+        return command(request, **others)
 
     return with_suite

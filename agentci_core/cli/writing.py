@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from agentci_core.authoring.scenario_file import Mode, files_of
-from agentci_core.cli.options import eval_command
+from agentci_core.engine.request import eval_command
 from agentci_core.model.suite import Suite
 from agentci_core.redaction.names import missing_part
 from agentci_core.suite.readers.source import display_path

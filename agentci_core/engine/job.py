@@ -48,6 +48,8 @@ class Job:
     """The command line that evaluates the same suite again, for the reports."""
     label: str | None = None
     """From `checked_label`. Without one, a merge takes its shards'."""
+    progress: Progress | None = None
+    """By default, progress is shown on standard error."""
     cache_folder: Path | None = None
     """Where the judges' replies are cached, if anywhere."""
     install: Install = nullcontext
@@ -62,7 +64,7 @@ async def run_job(job: Job) -> JobResult:
 
         suite = await with_stored_judges(suite, baseline.judges)
     label = job.label or next((shard.run.label for shard in job.shards if shard.run.label), None)
-    setup = replace(job.mode.setup(job.lookup), label=label)
+    setup = replace(job.mode.setup(job.lookup), label=label, progress=job.progress)
     async with open_session(
         suite, setup, command=job.command, cache_folder=job.cache_folder, install=job.install
     ) as session:

@@ -29,6 +29,16 @@ class Progress(Protocol):
     def say(self, text: str) -> None: ...
 
 
+class NoProgress:
+    """Shows nothing."""
+
+    def expect(self, trials: int, purpose: str) -> None: ...
+
+    def finished(self, trial: Trial) -> None: ...
+
+    def say(self, text: str) -> None: ...
+
+
 class _LogProgress:
     """Prints a line when a phase starts, and a heartbeat at intervals."""
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address
 from pathlib import Path
 
-import agentci_core
 from agentci_core.engine.base_commit.access_log import AccessLog, Launch, changed_at
 from agentci_core.engine.base_commit.head import Head
 from agentci_core.engine.base_commit.ordinary_files import credential_files, is_ordinary, is_part_of
@@ -28,7 +27,7 @@ _PROVIDER_VARIABLE = re.compile(
 """Model servers, and also trace collectors and proxies, from which no answer comes."""
 
 
-_AGENTCI = Path(agentci_core.__file__).resolve().parent
+_AGENTCI = Path(__file__).resolve().parents[2]
 _TRUST_BASE = "If it uses nothing that was built from the head, set `baselines.trust_base`."
 _KEEP_APART = "Have the agent keep that file under its own folder, where each commit has its own."
 _TRUST_STEPS = "set `baselines.trust_earlier_steps`."
