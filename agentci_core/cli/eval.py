@@ -6,20 +6,14 @@ from pathlib import Path
 import click
 
 from agentci_core.baselines.suite_store import SuiteStore
-from agentci_core.cli.options import SuiteRequest, label_option, running_options, suite_options
+from agentci_core.cli.options import SuiteRequest, filter_options, label_option, running_options, suite_options
 from agentci_core.cli.output import Reports, report_options
 from agentci_core.cli.sharding import shard_command, shard_options
 from agentci_core.suite.select import select
 
 
 @click.command("eval")
-@click.option(
-    "--only",
-    multiple=True,
-    metavar="ID",
-    help="Run only scenarios with this id, where `*` matches any text. May be repeated.",
-)
-@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Run only scenarios with this tag. May be repeated.")
+@filter_options
 @click.option("--against", metavar="REF", help="Run the agent of this commit or branch too, and compare with it.")
 @shard_options
 @label_option

@@ -21,6 +21,7 @@ COMMANDS = (
     "plan",
     "merge",
     "compare",
+    "experiment",
     "report",
     "history",
     "dashboard",

@@ -35,9 +35,23 @@ config_options = stacked(
     ),
 )
 label_option = click.option("--label", metavar="TEXT", help="Name this run in the history and in comparisons.")
-running_options = stacked(
+filter_options = stacked(
+    click.option(
+        "--only",
+        multiple=True,
+        metavar="ID",
+        help="Run only scenarios with this id, where `*` matches any text. May be repeated.",
+    ),
+    click.option(
+        "--tag", "tags", multiple=True, metavar="TAG", help="Run only scenarios with this tag. May be repeated."
+    ),
+)
+live_options = stacked(
     click.option("--concurrency", type=int, metavar="N", help="Run up to N agent calls at once."),
     click.option("--no-cache", is_flag=True, help="Neither read nor write the judges' cache."),
+)
+running_options = stacked(
+    live_options,
     click.option("--no-replay", is_flag=True, help="Run every scenario live. A baseline then keeps no recordings."),
 )
 

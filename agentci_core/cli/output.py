@@ -2,9 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
@@ -46,17 +46,19 @@ class Reports:
                 raise InputError("This command reads that file.", file=path, fix="Write to another file.")
 
     def write(self, run: Run) -> None:
+        self.write_each(partial(pieces, run), fix=f"Write it elsewhere with `agentci report {run.run_id}`.")
+
+    def write_each(self, render: Callable[..., Iterable[str]], *, fix: str) -> None:
         """Writes every report. If one cannot be written, the others still are, and then its error is raised."""
         failures = []
         for format, path in sorted(self.targets, key=lambda target: target[1] != _SCREEN):
             try:
                 if path == _SCREEN:
-                    _show(pieces(run, format, terminal=sys.stdout.isatty(), verbose=self.verbose))
+                    _show(render(format, terminal=sys.stdout.isatty(), verbose=self.verbose))
                 else:
-                    write_atomically(path, pieces(run, format, verbose=self.verbose))
+                    write_atomically(path, render(format, terminal=False, verbose=self.verbose))
             except OSError as error:
                 why, where = f"The report cannot be written: {error.strerror}.", None if path == _SCREEN else path
-                fix = f"Write it elsewhere with `agentci report {run.run_id}`."
                 failures.append(EvaluationError(why, file=where, fix=fix))
         if failures:
             raise failures[0]
@@ -86,14 +88,15 @@ def _show(text: Iterable[str]) -> None:
             raise
 
 
-def _pair_up(formats: Sequence[str], outputs: Sequence[Path]) -> Reports:
+def _pair_up(formats: Sequence[str], outputs: Sequence[Path], offered: Sequence[str]) -> Reports:
     """Pairs formats with files in order. A spare file's extension gives its format, and a spare format is printed."""
     targets = list(zip(formats, outputs, strict=False))
     targets += [(format, _SCREEN) for format in formats[len(outputs) :]]
+    suffixes = [suffix for suffix, format in _BY_SUFFIX.items() if format in offered]
     for path in outputs[len(formats) :]:
-        if path.suffix.lower() not in _BY_SUFFIX:
+        if path.suffix.lower() not in suffixes:
             raise InputError(
-                f"--output {path} has no format.", fix=f"Add --format, or end it in {', '.join(_BY_SUFFIX)}."
+                f"--output {path} has no format.", fix=f"Add --format, or end it in {', '.join(suffixes)}."
             )
         targets.append((_BY_SUFFIX[path.suffix.lower()], path))
     paths = [path if path == _SCREEN else path.resolve() for _, path in targets]
@@ -108,7 +111,7 @@ def _pair_up(formats: Sequence[str], outputs: Sequence[Path]) -> Reports:
     return Reports(targets if _SCREEN in paths else [*targets, ("rich", _SCREEN)])
 
 
-def report_options(command: Command) -> Command:
+def report_options(command: Command, offered: Sequence[str] = FORMATS) -> Command:
     """Adds the report options, and passes the command `reports`. They are checked first, so a typo costs no run."""
 
     @click.option(
@@ -116,7 +119,7 @@ def report_options(command: Command) -> Command:
         "-f",
         "formats",
         multiple=True,
-        type=click.Choice(FORMATS),
+        type=click.Choice(offered),
         help="The report's format. The default is `rich`, for a terminal.",
     )
     @click.option("--output", "-o", "outputs", multiple=True, type=Path, metavar="FILE", help=_OUTPUT_HELP)
@@ -125,7 +128,7 @@ def report_options(command: Command) -> Command:
     def with_reports(
         *arguments: Any, formats: Sequence[str], outputs: Sequence[Path], verbose: bool, **others: Any
     ) -> Any:
-        reports = replace(_pair_up(formats, outputs), verbose=verbose)
+        reports = replace(_pair_up(formats, outputs, offered), verbose=verbose)
         try:
             return command(*arguments, reports=reports, **others)
         except Interrupted as interrupted:

@@ -154,6 +154,11 @@ class Ledger:
     def billable_usd(self) -> float:
         return self._spent + self._maybe_billed + self.uncharged_usd
 
+    @property
+    def has_run_out(self) -> bool:
+        """Whether a call was refused for the budget's sake, or all further calls will be."""
+        return bool(self.stopped) or NoteKind.BUDGET_SPENT in self._notes.values()
+
     def note(self, text: str, kind: NoteKind = NoteKind.REMARK) -> None:
         self._notes.setdefault(text, kind)
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    ConfigDict,
     Field,
     JsonValue,
     NonNegativeFloat,
@@ -24,6 +25,8 @@ from agentci_core.support.urls import is_confidential
 
 CONFIG_NAMES = (".agentci.yml", ".agentci.yaml")
 AGENT_KINDS = ("agent_entry", "agent_command", "agent_http", "agent_mcp", "agent_model")
+VARIABLE_NAME = r"^[A-Za-z_][A-Za-z0-9_]*$"
+VARIANT_NAME = r"^\w[\w.+/-]{0,39}$"
 _BUCKET = r"s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/(?!\.\.?(/|$))[^/\x00-\x1f?#*$]*)*"
 _APP = r"https?://[\w.:\[\]-]+(/[\w./-]*)?"
 
@@ -278,6 +281,26 @@ class Triggers(Settings):
     """`full`, or the one `category` of scenarios to run. A scenario without a category is in `general`."""
 
 
+def _variant_name(name: str) -> str:
+    if not re.fullmatch(VARIANT_NAME, name):
+        raise InvalidValueError("is not a variant's name.", fix="Use up to 40 letters, digits and any of `_.+/-`.")
+    return name
+
+
+class Variant(Settings):
+    """One version of the agent in an experiment. Besides `env`, it may hold any of the agent's keys."""
+
+    model_config = ConfigDict(extra="allow")
+
+    env: dict[str, str] = Field(default_factory=dict)
+    """Variables for the agent, which win over the environment's and a `.env` file's. Write a secret as `${NAME}`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_empty(cls, value: Any) -> Any:
+        return {} if value is None else value
+
+
 class Policy(Settings):
     """The keys that decide what blocks. On a pull request they come from the base commit."""
 
@@ -388,6 +411,8 @@ class Config(Policy):
     """Prices by model name, which add to or override LiteLLM's table."""
     judges: Judges = Field(default_factory=Judges)
     """The models that grade answers."""
+    variants: dict[Annotated[str, AfterValidator(_variant_name)], Variant] = Field(default_factory=dict)
+    """The versions of the agent that `agentci experiment` compares with the first of them, by name."""
 
     @property
     def own_model(self) -> ModelAgent | None:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -21,7 +21,12 @@ def is_env_file(name: str) -> bool:
 
 
 def env_files_below(*folders: Path) -> Iterator[Path]:
-    """Yields the `.env` files in these folders and below them, but not those of installed packages.
+    """Yields the `.env` files in these folders and below them, but not those of installed packages."""
+    return project_files(*folders, named=is_env_file)
+
+
+def project_files(*folders: Path, named: Callable[[str], bool]) -> Iterator[Path]:
+    """Yields the project's own files in these folders and below them, if `named` accepts their names.
 
     It goes by level and reads a bounded number of entries, so that a folder of data cannot delay every command.
     """
@@ -38,5 +43,5 @@ def env_files_below(*folders: Path) -> Iterator[Path]:
                     if entry.is_dir(follow_symlinks=False):
                         if entry.name not in _NOT_THE_PROJECTS:
                             waiting.append(entry.path)
-                    elif is_env_file(entry.name):
+                    elif named(entry.name):
                         yield Path(entry.path)

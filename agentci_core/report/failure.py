@@ -93,7 +93,7 @@ def evidence(run: Run, result: ScenarioResult) -> ScenarioEvidence:
         tools_before=calls.before,
         tools_now=calls.now,
         step=calls.step,
-        causes=_causes(trial, result.measure) if trial else [],
+        causes=causes_of(trial, result.measure) if trial else [],
         statistics=", ".join(_statistics(result)),
         command=shell_command([*run.command, "--only", result.scenario_id]),
     )
@@ -147,7 +147,7 @@ def reply_before(result: ScenarioResult, number: int) -> str | None:
     return next(iter(replies[number - 1 :]), None)
 
 
-def _causes(trial: Trial, measure: str | None) -> list[str]:
+def causes_of(trial: Trial, measure: str | None) -> list[str]:
     """Explains the trial's error, or else each check that did not pass and the measure that fell."""
     if trial.error:
         return [passage(trial.error, 1200, 20)]

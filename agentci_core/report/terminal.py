@@ -23,7 +23,7 @@ _VERDICT_COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.ERROR: "
 _STATUS_COLOURS = {Status.REGRESSED: "red", Status.FAILED: "red", Status.IMPROVED: "green"}
 
 
-class _Screen:
+class Screen:
     """Collects the report's lines, and wraps and colours them for a terminal."""
 
     def __init__(self, terminal: bool) -> None:
@@ -47,9 +47,20 @@ class _Screen:
 
     def row(self, label: str, text: str, *, wrap: bool = True) -> None:
         for line in self._wrapped(text, _LABEL_WIDTH + 2) if wrap else [text]:
-            margin = f"  {label:<{_LABEL_WIDTH}}"
+            margin = f"  {label:<{_LABEL_WIDTH - 1}} "
             self.lines.append(((style(margin, dim=True) if self._coloured else margin) + line).rstrip())
             label = ""
+
+    def table(self, rows: list[list[str]]) -> None:
+        """Aligns the rows under the first. If the terminal is too narrow for that, each row becomes a block."""
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        if not self._width or max(map(len, lines)) <= shutil.get_terminal_size().columns:
+            self.lines += map(inert, lines)
+            return
+        for name, *cells in rows[1:]:
+            self.say(name)
+            self.rows(list(zip(rows[0][1:], cells, strict=True)))
 
     def _wrapped(self, text: str, indent: int) -> list[str]:
         lines = text.split("\n")
@@ -61,7 +72,7 @@ class _Screen:
 
 def render_terminal(run: Run, *, terminal: bool, verbose: bool = False) -> str:
     """Renders the report with the verdict last, where it is still on the screen when the command ends."""
-    screen = _Screen(terminal)
+    screen = Screen(terminal)
     detailed = summary.shown_in_detail(run)
     for result in detailed[:_IN_FULL]:
         _title(screen, result, bold=True)
@@ -107,6 +118,6 @@ def render_terminal(run: Run, *, terminal: bool, verbose: bool = False) -> str:
     return "\n".join(screen.lines) + "\n"
 
 
-def _title(screen: _Screen, result: ScenarioResult, *, bold: bool) -> None:
+def _title(screen: Screen, result: ScenarioResult, *, bold: bool) -> None:
     colour = _STATUS_COLOURS.get(result.status, "yellow")
     screen.say(f"{one_line(result.scenario_id, 100)} {finding(result)}", colour, bold=bold)

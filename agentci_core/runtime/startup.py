@@ -5,7 +5,7 @@ Each hook is switched on by an environment variable, and is imported only then, 
 
 import os
 
-from . import AUDIT_VARIABLE, GATEWAY_VARIABLE, MOCKS_VARIABLE, TRAFFIC_VARIABLE
+from . import AUDIT_VARIABLE, GATEWAY_VARIABLE, MOCKS_VARIABLE, PINNED_VARIABLE, TRAFFIC_VARIABLE
 from .recorder import SETTINGS_VARIABLE
 
 
@@ -26,6 +26,10 @@ def install_hooks() -> None:
         from .mocks.child_start import intercept_tools
 
         intercept_tools()
+    if PINNED_VARIABLE in os.environ:
+        from .pinning import pin_variables
+
+        pin_variables()
     if SETTINGS_VARIABLE in os.environ:
         from .recorder.definition_hook import install
 

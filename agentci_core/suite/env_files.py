@@ -15,12 +15,14 @@ _LARGEST = 2**20
 
 
 def declare_project_secrets(config: Config, root: Path, top: Path) -> None:
-    """Registers the values in the `.env` files that the agent may load, so that they are masked.
+    """Registers the values in the `.env` files that the agent may load, and the variants', so that they are masked.
 
     `root` is the config's folder, and `top` is the repository's.
     """
     for variables in read_env_files(config, root, top):
         declare_variables(variables)
+    for variant in config.variants.values():
+        declare_variables(variant.env)
 
 
 def read_env_files(config: Config, root: Path, top: Path) -> Iterator[dict[str, str | None]]:

@@ -22,6 +22,16 @@ class Overrides(dict[str, Any]):
         super().__init__()
         self.sources: dict[str, LocatedValue] = {}
 
+    @classmethod
+    def over(cls, earlier: Mapping[str, Any], later: Mapping[str, LocatedValue]) -> "Overrides":
+        """Returns the earlier overrides with more after them."""
+        overrides = cls()
+        overrides.update(earlier)
+        overrides.sources.update(earlier.sources if isinstance(earlier, Overrides) else {})
+        for key, written in later.items():
+            overrides.give(key, written)
+        return overrides
+
     def give(self, key: str, written: LocatedValue) -> None:
         self.pop(key, None)  # the last flag wins, so it must come last
         self[key] = written.value
@@ -39,7 +49,7 @@ def from_flags(
     """Turns the values of the command line's flags into overrides. A dedicated flag wins over `--set`."""
     overrides = Overrides()
     for setting in settings:
-        overrides.give(*_read_setting(setting))
+        overrides.give(*read_setting(setting, "--set"))
     if agent is not None:
         for key, value in _read_agent(agent).items():
             overrides.give(key, SourceLocation("--agent").holding(value))
@@ -64,15 +74,17 @@ def _absolute(pattern: str) -> str:
     return sign + (pattern if pattern.startswith(BUILTIN) else str(Path(pattern).absolute()))
 
 
-def _read_setting(setting: str) -> tuple[str, LocatedValue]:
+def read_setting(setting: str, option: str) -> tuple[str, LocatedValue]:
+    """Parses the KEY=VALUE that was given to `option`."""
     key, equals, text = setting.partition("=")
     if not (equals and _DOTTED_KEY.fullmatch(key := key.strip())):
-        raise SourceLocation("--set").error(
-            f"{excerpt(setting, 60)!r} is not KEY=VALUE.", "Write it like --set num_runs=3."
+        raise SourceLocation(option).error(
+            f"{excerpt(setting, 60)!r} is not KEY=VALUE.",
+            "Write it like --set num_runs=3." if option == "--set" else "Name a key.",
         )
     if key.count(".") >= MAX_DEPTH:
-        raise too_deep(SourceLocation("--set"))
-    flag = f"--set {key}"
+        raise too_deep(SourceLocation(option))
+    flag = f"{option} {key}"
     try:
         documents = read_yaml(text, flag)
     except InputError as error:

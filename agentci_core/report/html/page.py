@@ -21,17 +21,17 @@ def html_pieces(run: Run, room: int = ROOM_FOR_TRIALS) -> Iterator[str]:
     view = run_view(run)
     results = {result.scenario_id: result for result in run.scenarios}
     yield render_page(f"{view['headline']} · {one_line(run.suite, 60)} · AgentCI", entry="report").html
-    yield f'<script id="data" type="application/jsonl">{_line(view)}'
+    yield f'<script id="data" type="application/jsonl">{data_line(view)}'
     for row in view["scenarios"]:
         if room <= 0:
             break
-        line = _line(scenario_view(run, results[row["scenario_id"]]))
+        line = data_line(scenario_view(run, results[row["scenario_id"]]))
         room -= len(line)
         yield line
     yield "</script>\n"
 
 
-def _line(value: object) -> str:
+def data_line(value: object) -> str:
     """Encodes a value as one JSON line. `<` is escaped, so that no text can close the script element."""
     return inert_json(encode(value).decode()).replace("<", "\\u003c") + "\n"
 

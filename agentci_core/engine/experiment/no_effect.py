@@ -1,0 +1,76 @@
+"""Notices a variant that may change nothing which the agent sees. It would be found no worse, and mislead."""
+
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from agentci_core.redaction.env_search import is_env_file, project_files
+from agentci_core.suite.config import repository_root
+from agentci_core.suite.variants import AGENT_KEYS, VariantSuite
+from agentci_core.support.units import listed
+
+_LARGEST_FILE, _MOST_BYTES = 2**20, 2**26
+_CHOOSES_A_MODEL = r"(?i)model|llm|deployment"
+_READ_BY_LIBRARIES = r"(?i)_(API_KEY|API_BASE|BASE_URL|PROXY)$|^(PYTHON|NODE_|AWS_)|^PATH$"
+
+
+def unmentioned_variables(variants: Sequence[VariantSuite]) -> set[str]:
+    """Returns the variants' variables whose names are in none of the project's files, and so may be misspelt."""
+    settings = "".join(variant.suite.config.model_dump_json(include=set(AGENT_KEYS)) for variant in variants)
+    names = {name for variant in variants for name in variant.env if not re.search(_READ_BY_LIBRARIES, name)}
+    names -= _mentioned(names, settings.encode())
+    suite, bytes_left = variants[0].suite, _MOST_BYTES
+    for path in project_files(suite.root, repository_root(suite.root), named=_may_be_read):
+        if not names or bytes_left < 0:
+            return set()
+        with suppress(OSError):
+            if path != suite.config_file and path.is_file() and path.stat().st_size <= _LARGEST_FILE:
+                content = path.read_bytes()
+                bytes_left -= len(content)
+                names -= _mentioned(names, content)
+    return names
+
+
+def _may_be_read(name: str) -> bool:
+    """Leaves out the files that only set a variable, and reports, which name those of an earlier experiment."""
+    return not (is_env_file(name) or name.endswith((".md", ".html", ".txt", ".json", ".log")))
+
+
+def _mentioned(names: Collection[str], content: bytes) -> set[str]:
+    """Ignores case, as pydantic-settings does."""
+    lower = content.lower()
+    return {name for name in names if re.search(rf"\b{name.lower()}\b".encode(), lower)}
+
+
+def warn_of(variant: VariantSuite, unmentioned: Collection[str]) -> str | None:
+    if names := [f"`{name}`" for name in variant.env if name in unmentioned]:
+        return f"`{variant.name}` sets {listed(names)}, which no file of the project mentions. Check the spelling."
+    return None
+
+
+def no_effect_warning(
+    variant: VariantSuite,
+    reference: VariantSuite,
+    unmentioned: Collection[str],
+    *,
+    same_models: Sequence[str] | None,
+    same_answers: bool,
+) -> str | None:
+    """Says why the variant may be the reference under another name. `same_models` is None if they called others."""
+    name, first = f"`{variant.name}`", f"`{reference.name}`"
+    changed = [key for key in {**reference.env, **variant.env} if variant.env.get(key) != reference.env.get(key)]
+    if not changed and variant.suite.config.model_dump() == reference.suite.config.model_dump():
+        return f"{name} has the same settings as {first}, so any difference between them is noise."
+    if same_models is None:
+        return None
+    choosers = [f"`{key}`" for key in changed if re.search(_CHOOSES_A_MODEL, key)]
+    if same_models and choosers:
+        return (
+            f"{name} called the same model as {first} ({listed(same_models)}), although {listed(choosers)} differs. "
+            "Check that the agent reads that variable, and that nothing replaces it."
+        )
+    if warning := warn_of(variant, unmentioned):
+        return f"{warning} It may be the same agent as {first}."
+    if same_answers:
+        return f"{name} gave the same answers as {first}, word for word. Check that its change reaches the agent."
+    return None

@@ -1,0 +1,130 @@
+"""Opens a session for each variant, and runs the planner's rounds on them side by side."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from contextlib import AsyncExitStack, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+from agentci_core.agents.templates import names_in
+from agentci_core.engine.experiment.no_effect import unmentioned_variables, warn_of
+from agentci_core.engine.experiment.results import experiment_result
+from agentci_core.engine.latency import latency_checks
+from agentci_core.engine.rounds import Attempt
+from agentci_core.engine.session import Session, SessionSetup, open_session
+from agentci_core.gate.experiment import ExperimentPlanner, ExperimentRound
+from agentci_core.llm.ledger import Ledger, Purse
+from agentci_core.model.experiment import Ending, Experiment
+from agentci_core.model.suite import Suite
+from agentci_core.report.progress import open_progress
+from agentci_core.runs.log import new_run_id
+from agentci_core.runtime import PINNED_VARIABLE
+from agentci_core.suite.variants import VariantSuite
+
+_WAVES = 4
+"""How many trials in a row each of a variant's workers runs, before it waits for the other variants."""
+
+
+async def run_experiment(
+    variants: Sequence[VariantSuite], *, margin: float, cache_folder: Path | None = None
+) -> Experiment:
+    """Runs every trial live, and stores nothing but its logs. If it is cancelled, it returns what it has so far."""
+    suite, random, purse, experiment_id = variants[0].suite, Random(), Purse(), new_run_id()
+    config, suites = suite.config, [variant.suite for variant in variants]
+    concurrency = min(each.config.concurrency for each in suites)
+    take_turns = concurrency < len(variants) or any(map(_must_run_alone, suites))
+    workers = concurrency if take_turns else concurrency // len(variants)
+    planned = {case.scenario.scenario_id: case.scenario.num_runs or config.num_runs for case in suite.cases}
+    planner = ExperimentPlanner(len(variants), planned, margin=margin, max_runs=config.max_runs, random=random)
+    unmentioned = unmentioned_variables(variants)
+    async with open_progress() as progress, AsyncExitStack() as stack:
+        sessions = []
+        for variant in variants:
+            if warning := warn_of(variant, unmentioned):
+                progress.say(warning)
+            setup = SessionSetup(
+                panel_only=True,  # a cheaper judge must not score one variant and not the other
+                variables={**variant.env, PINNED_VARIABLE: " ".join(variant.env)} if variant.env else {},
+                ledger=Ledger(config.budget_usd, config.prices, purse),
+                progress=progress,
+                log_folder=suite.root / ".agentci" / "experiments" / experiment_id,
+                label=variant.name,
+            )
+            own = replace(variant.suite, config=variant.suite.config.model_copy(update={"concurrency": workers}))
+            command = ["agentci", "experiment"]
+            opening = open_session(own, setup, command=command, cache_folder=cache_folder, install=nullcontext)
+            sessions.append(await stack.enter_async_context(opening))
+        rounds = _Rounds(planner, sessions, random, take_turns, workers if take_turns else workers * _WAVES)
+        ending = await rounds.run()
+        return experiment_result(experiment_id, variants, sessions, planner, margin, ending, unmentioned)
+
+
+def _must_run_alone(suite: Suite) -> bool:
+    """Whether the agent needs a fixed port, or has checks on its latency, which are confirmed with nothing running."""
+    service = suite.config.agent_http
+    has_fixed_port = bool(service and service.start and "port" not in names_in(service.url))
+    return has_fixed_port or any(any(latency_checks(case.scenario)) for case in suite.cases)
+
+
+class _Rounds:
+    """Runs each round in small blocks that every variant finishes before the next, so a bad minute hits them all."""
+
+    def __init__(
+        self, planner: ExperimentPlanner, sessions: list[Session], random: Random, take_turns: bool, block_size: int
+    ) -> None:
+        self._planner, self._sessions, self._random = planner, sessions, random
+        self._take_turns, self._block_size = take_turns, block_size
+        self._must_learn_prices = sessions[0].ledger.budget_usd is not None
+
+    async def run(self) -> Ending:
+        ending: Ending = "finished"
+        while ending == "finished" and (wanted := self._planner.next_round()):
+            attempts = list(self._attempts(wanted))
+            try:
+                ending = await self._run_blocks([self._sessions[at] for at in wanted.variants], attempts)
+            except asyncio.CancelledError:
+                ending = "cancelled"
+            self._record(wanted, attempts)
+        return ending
+
+    def _attempts(self, wanted: ExperimentRound) -> Iterator[Attempt]:
+        """Numbers the trials after the reference's, so that the two of a pair have one index."""
+        done = self._sessions[0].log.trials
+        for at in range(max(wanted.trials.values())):
+            for name in (name for name, count in wanted.trials.items() if at < count):
+                yield Attempt(name, "head", len(done.get((name, "head"), ())) + at, wanted.repeat)
+
+    async def _run_blocks(self, sessions: list[Session], attempts: list[Attempt]) -> Ending:
+        start = 0
+        while start < len(attempts):
+            # A call of unknown price reserves nothing, so the first calls go one by one.
+            is_first, self._must_learn_prices = self._must_learn_prices, False
+            block = attempts[start : start + (1 if is_first else self._block_size)]
+            start += len(block)
+            await self._run_block(sessions, block, take_turns=self._take_turns or is_first)
+            if any(session.ledger.has_run_out for session in sessions):
+                return "budget"
+        return "finished"
+
+    async def _run_block(self, sessions: list[Session], block: list[Attempt], *, take_turns: bool) -> None:
+        sessions = self._random.sample(sessions, len(sessions))
+        if take_turns:
+            for session in sessions:
+                await session.run_round(block)
+            return
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for session in sessions:
+                    tasks.create_task(session.run_round(block))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+    def _record(self, done: ExperimentRound, attempts: list[Attempt]) -> None:
+        outcomes: dict[tuple[int, str], list[bool | None]] = {}
+        for variant in done.variants:
+            for attempt in attempts:
+                trial = self._sessions[variant].log.trials.find(*attempt.key)
+                passed = trial.passed if trial and trial.score is not None else None
+                outcomes.setdefault((variant, attempt.scenario_id), []).append(passed)
+        self._planner.record(done, outcomes)
