@@ -29,6 +29,8 @@ _COST_OF_LOOKS, _COST_OF_LOOKS_FOR_MARGIN = 0.8, 0.5
 """With K looks at the results, each look gets the allowed error divided by K to this power."""
 _STILL_PROMISING = 1.2
 """A variant that is no worse goes on while it is within this many standard errors of being better by the margin."""
+_LOOKS_FOR_FULL_ROUNDS = 5
+"""If fewer rounds than this are foreseen, each is made smaller, so that the last one buys no more than is needed."""
 _PRIOR_TRIALS, _MAY_BREAK = 0.05, 0.2
 
 Outcomes = Mapping[tuple[int, str], Sequence[bool | None]]
@@ -119,8 +121,8 @@ class ExperimentPlanner:
         """Gives the finding, whether it is settled, and the interval. `unseen` is the share of uncompared scenarios."""
         margin, estimate, error = self._margin, difference.estimate, sqrt(difference.variance)
         each_side = FALSE_FINDINGS / 2 / len(self._differences)
-        proof = _z(each_side / self._looks(difference.variance * difference.rounds) ** _COST_OF_LOOKS)
-        looks = self._looks(max(difference.variance, difference.step * margin) * difference.rounds)
+        proof = _z(each_side / self._looks(difference) ** _COST_OF_LOOKS)
+        looks = self._looks(difference, at_margin=True)
         low, high = difference.interval(min(proof, _z(FALSE_ASSURANCES / looks**_COST_OF_LOOKS_FOR_MARGIN)))
         interval = (1 - unseen) * low - unseen, (1 - unseen) * high + unseen
         if (1 - unseen) * (abs(estimate) - proof * error) > unseen:
@@ -129,8 +131,14 @@ class ExperimentPlanner:
             return "no_worse", estimate + _STILL_PROMISING * error < margin, interval
         return "unknown", False, interval
 
-    def _looks(self, variance_of_a_round: float) -> float:
-        """Foresees how often the results will be looked at. It does not depend on which side is ahead."""
+    def _looks(self, difference: PairedDifference, *, at_margin: bool = False) -> float:
+        """Foresees how often the results will be looked at. It does not depend on which side is ahead.
+
+        With `at_margin`, it supposes at least the disagreements that a loss of the margin would bring.
+        """
+        if not difference.scored:
+            return self._most_rounds
+        variance_of_a_round = max(difference.variance, at_margin * difference.step * self._margin) * difference.rounds
         return min(self._most_rounds, max(1, variance_of_a_round * (_SETTLED_AT / self._margin) ** 2))
 
     def _repeats(self, running: list[int], alike: list[int]) -> ExperimentRound:
@@ -139,8 +147,13 @@ class ExperimentPlanner:
         names = [name for name in self._planned if self._rounds < _TRIES or any(name in each for each in compared)]
         variances = {name: self._disagreement(name, alike) for name in names}
         highest = max(variances.values())
+        share = min(
+            1,
+            max(self._looks(self._differences[variant], at_margin=True) for variant in running)
+            / _LOOKS_FOR_FULL_ROUNDS,
+        )
         chances = {
-            name: sqrt(variance / highest) if all(name in each for each in compared) else 1
+            name: share * sqrt(variance / highest) if all(name in each for each in compared) else 1
             for name, variance in variances.items()
         }
         worth = sum(variances.values()) / sum(variances[name] / chances[name] for name in names)

@@ -61,13 +61,18 @@ class PairedDifference:
 
     def interval(self, z: float) -> tuple[float, float]:
         """Returns a score interval, which like Wilson's has a width even if no pair disagreed."""
-        estimate = self.estimate
-        low, high = estimate - self._reach(z, max(0, 2 * estimate)), estimate + self._reach(z, max(0, -2 * estimate))
-        return max(-1, low), min(1, high)
+        return -self._upper_end(-self.estimate, z), self._upper_end(self.estimate, z)
 
-    def _reach(self, z: float, free: float) -> float:
-        """Solves for one side. A difference more than `free` away needs more disagreements, and so more variance."""
-        if (plain := z * sqrt(self.variance)) < free:
-            return plain
+    def _upper_end(self, estimate: float, z: float) -> float:
+        """Finds the difference that is z of its own standard errors above the estimate.
+
+        One that is further from 0 than the estimate needs more disagreeing pairs, which add to the variance.
+        """
         pull = z * z * self.step
-        return (pull + sqrt(pull**2 + 4 * (plain**2 - pull * free))) / 2
+        for added in (0, pull):
+            half_slope = estimate + added / 2
+            constant = estimate**2 - z * z * self.variance + added * abs(estimate)
+            end = (half_slope + sqrt(max(0, half_slope**2 - (1 + pull) * constant))) / (1 + pull)
+            if end < -estimate:
+                break
+        return min(1, max(estimate, end))

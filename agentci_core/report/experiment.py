@@ -70,6 +70,7 @@ def conclusion(experiment: Experiment, variant: VariantResult) -> str:
     why = advice.get(experiment.ending, "")
     if variant.uncompared:
         why = f" They could not be compared on {count(variant.uncompared, 'scenario')}."
+        why += advice["budget"] if experiment.ending == "budget" else ""
     return f"It is not yet known whether {name} is as good as {other}.{cost}{why}"
 
 

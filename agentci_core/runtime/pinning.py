@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 
 from . import PINNED_VARIABLE
@@ -16,24 +15,17 @@ if TYPE_CHECKING:
 def pin_variables() -> None:
     pinned = {name: os.environ[name] for name in os.environ[PINNED_VARIABLE].split() if name in os.environ}
 
-    def patch(dotenv: Any) -> None:
-        load, read = getattr(dotenv, "load_dotenv", None), getattr(dotenv, "dotenv_values", None)
-        if not (load and read):  # another package of that name
+    def patch(module: Any) -> None:
+        # A wrapper around `load_dotenv` itself would break it: it looks for the file beside its caller.
+        kind: Any = getattr(module, "DotEnv", None)
+        if not (read := getattr(kind, "dict", None)):
             return
 
-        @functools.wraps(load)
-        def load_dotenv(*arguments: Any, **options: Any) -> Any:
-            try:
-                return load(*arguments, **options)
-            finally:
-                os.environ.update(pinned)
-
-        @functools.wraps(read)
-        def dotenv_values(*arguments: Any, **options: Any) -> Any:
-            values = read(*arguments, **options)
+        def with_pinned(self: Any) -> Any:
+            values = read(self)
             values.update({name: value for name, value in pinned.items() if name in values})
             return values
 
-        dotenv.load_dotenv, dotenv.dotenv_values = load_dotenv, dotenv_values
+        kind.dict = with_pinned
 
-    when_imported("dotenv", patch)
+    when_imported("dotenv.main", patch)

@@ -56,7 +56,7 @@ def _is_given(value: Any, keys: Keys) -> bool:
     for key in keys:
         if isinstance(value, str):  # the short form of a model or a service
             return key in ("model", "url")
-        if isinstance(value, dict) and key not in value:
+        if value is None or (isinstance(value, dict) and key not in value):
             return False
         value = value[key]
     return True

@@ -78,8 +78,8 @@ def _variant_result(variant: VariantSuite, session: Session, standing: Standing)
     trials = unscored = 0
     models: set[str] = set()
     for own in (_trials(session, info) for info in session.infos):
-        trials += len(own)
-        unscored += sum(trial.score is None for trial in own)
+        trials += sum(not trial.cut_by_budget for trial in own)
+        unscored += sum(trial.score is None and not trial.cut_by_budget for trial in own)
         models.update(model for trial in own for model in trial.models)
         if not (planned := [trial for trial in own if not trial.repeat and trial.score is not None]):
             continue

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
@@ -17,7 +17,8 @@ from agentci_core.gate.experiment import ExperimentPlanner, ExperimentRound
 from agentci_core.llm.ledger import Ledger, Purse
 from agentci_core.model.experiment import Ending, Experiment
 from agentci_core.model.suite import Suite
-from agentci_core.report.progress import open_progress
+from agentci_core.model.trial import Trial
+from agentci_core.report.progress import Progress, open_progress
 from agentci_core.runs.log import new_run_id
 from agentci_core.runtime import PINNED_VARIABLE
 from agentci_core.suite.variants import VariantSuite
@@ -47,7 +48,7 @@ async def run_experiment(
                 panel_only=True,  # a cheaper judge must not score one variant and not the other
                 variables={**variant.env, PINNED_VARIABLE: " ".join(variant.env)} if variant.env else {},
                 ledger=Ledger(config.budget_usd, config.prices, purse),
-                progress=progress,
+                progress=_WithoutBlocks(progress),
                 log_folder=suite.root / ".agentci" / "experiments" / experiment_id,
                 label=variant.name,
             )
@@ -55,7 +56,7 @@ async def run_experiment(
             command = ["agentci", "experiment"]
             opening = open_session(own, setup, command=command, cache_folder=cache_folder, install=nullcontext)
             sessions.append(await stack.enter_async_context(opening))
-        rounds = _Rounds(planner, sessions, random, take_turns, workers if take_turns else workers * _WAVES)
+        rounds = _Rounds(planner, sessions, progress, random, take_turns, workers if take_turns else workers * _WAVES)
         ending = await rounds.run()
         return experiment_result(experiment_id, variants, sessions, planner, margin, ending, unmentioned)
 
@@ -67,22 +68,41 @@ def _must_run_alone(suite: Suite) -> bool:
     return has_fixed_port or any(any(latency_checks(case.scenario)) for case in suite.cases)
 
 
+@dataclass(frozen=True)
+class _WithoutBlocks:
+    """Passes a session's progress on, but not the sizes of its blocks, since each round is announced as a whole."""
+
+    progress: Progress
+
+    def expect(self, trials: int, purpose: str) -> None:
+        """Does nothing."""
+
+    def finished(self, trial: Trial) -> None:
+        self.progress.finished(trial)
+
+    def say(self, text: str) -> None:
+        self.progress.say(text)
+
+
+@dataclass
 class _Rounds:
     """Runs each round in small blocks that every variant finishes before the next, so a bad minute hits them all."""
 
-    def __init__(
-        self, planner: ExperimentPlanner, sessions: list[Session], random: Random, take_turns: bool, block_size: int
-    ) -> None:
-        self._planner, self._sessions, self._random = planner, sessions, random
-        self._take_turns, self._block_size = take_turns, block_size
-        self._must_learn_prices = sessions[0].ledger.budget_usd is not None
+    planner: ExperimentPlanner
+    sessions: list[Session]
+    progress: Progress
+    random: Random
+    take_turns: bool
+    block_size: int
 
     async def run(self) -> Ending:
         ending: Ending = "finished"
-        while ending == "finished" and (wanted := self._planner.next_round()):
+        while ending == "finished" and (wanted := self.planner.next_round()):
             attempts = list(self._attempts(wanted))
+            purpose = "repeating what could tell" if wanted.repeat else "running every variant"
+            self.progress.expect(len(attempts) * len(wanted.variants), purpose)
             try:
-                ending = await self._run_blocks([self._sessions[at] for at in wanted.variants], attempts)
+                ending = await self._run_blocks([self.sessions[at] for at in wanted.variants], attempts)
             except asyncio.CancelledError:
                 ending = "cancelled"
             self._record(wanted, attempts)
@@ -90,7 +110,7 @@ class _Rounds:
 
     def _attempts(self, wanted: ExperimentRound) -> Iterator[Attempt]:
         """Numbers the trials after the reference's, so that the two of a pair have one index."""
-        done = self._sessions[0].log.trials
+        done = self.sessions[0].log.trials
         for at in range(max(wanted.trials.values())):
             for name in (name for name, count in wanted.trials.items() if at < count):
                 yield Attempt(name, "head", len(done.get((name, "head"), ())) + at, wanted.repeat)
@@ -99,16 +119,16 @@ class _Rounds:
         start = 0
         while start < len(attempts):
             # A call of unknown price reserves nothing, so the first calls go one by one.
-            is_first, self._must_learn_prices = self._must_learn_prices, False
-            block = attempts[start : start + (1 if is_first else self._block_size)]
+            is_first = sessions[0].ledger.budget_usd is not None and not sessions[0].log.trials
+            block = attempts[start : start + (1 if is_first else self.block_size)]
             start += len(block)
-            await self._run_block(sessions, block, take_turns=self._take_turns or is_first)
+            await self._run_block(sessions, block, take_turns=self.take_turns or is_first)
             if any(session.ledger.has_run_out for session in sessions):
                 return "budget"
         return "finished"
 
     async def _run_block(self, sessions: list[Session], block: list[Attempt], *, take_turns: bool) -> None:
-        sessions = self._random.sample(sessions, len(sessions))
+        sessions = self.random.sample(sessions, len(sessions))
         if take_turns:
             for session in sessions:
                 await session.run_round(block)
@@ -124,7 +144,7 @@ class _Rounds:
         outcomes: dict[tuple[int, str], list[bool | None]] = {}
         for variant in done.variants:
             for attempt in attempts:
-                trial = self._sessions[variant].log.trials.find(*attempt.key)
+                trial = self.sessions[variant].log.trials.find(*attempt.key)
                 passed = trial.passed if trial and trial.score is not None else None
                 outcomes.setdefault((variant, attempt.scenario_id), []).append(passed)
-        self._planner.record(done, outcomes)
+        self.planner.record(done, outcomes)

@@ -3,8 +3,9 @@ import { dollars, milliseconds, percent } from "format";
 import { html } from "html";
 import { Card } from "parts";
 
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [1100, 340, 64, 130, 20, 52];
-const LINE = 15;
+const WIDTH = Math.min(1100, Math.max(360, innerWidth - 50));
+const [HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [340, 64, WIDTH / 9, 20, 52];
+const [LINE, LABEL_WIDTH] = [15, 80];
 const COST = { key: "cost_usd", name: "cost", title: "Cost of a trial", show: dollars };
 const LATENCY = { key: "latency_p50_ms", name: "latency", title: "Median latency", show: milliseconds };
 
@@ -19,7 +20,7 @@ function ticks(most) {
 function labelled(points) {
   const placed = [];
   for (const point of points.toSorted((one, other) => one.y - other.y)) {
-    const near = placed.filter((other) => Math.abs(other.x - point.x) < RIGHT);
+    const near = placed.filter((other) => Math.abs(other.x - point.x) < LABEL_WIDTH);
     placed.push({ ...point, labelY: Math.max(point.y, ...near.map((other) => other.labelY + LINE)) });
   }
   return placed;
@@ -38,7 +39,7 @@ export function Plot({ variants, toneOf }) {
   const missing = variants.filter((each) => !shown.includes(each)).map((each) => each.name);
   const hint = `${axis === COST ? "" : "No cost is known. "}Up and left is better.${missing.length ? ` No figure for ${missing.join(", ")}.` : ""}`;
   return html`<${Card} title="Quality against ${axis.name}" aside=${html`<span class="muted">${hint}</span>`}>
-    <div class="scrolls"><svg class="plot" viewBox="0 0 ${WIDTH} ${HEIGHT}" role="img" aria-label="Pass rate against ${axis.name}. The table has the figures.">
+    <svg class="plot" viewBox="0 0 ${WIDTH} ${HEIGHT}" role="img" aria-label="Pass rate against ${axis.name}. The table has the figures.">
       ${up.map((share) => html`<line class="rule" x1=${LEFT} x2=${WIDTH - 24} y1=${y(share)} y2=${y(share)} />
         <text class="tick" x=${LEFT - 8} y=${y(share) + 4} text-anchor="end">${percent(share)}</text>`)}
       ${across.map((value) => html`<text class="tick" x=${x(value)} y=${HEIGHT - BOTTOM + 20} text-anchor="middle">${axis.show(value)}</text>`)}
@@ -50,6 +51,6 @@ export function Plot({ variants, toneOf }) {
         <circle cx=${at.x} cy=${at.y} r="6" />
         <text x=${at.x + 11} y=${at.labelY + 4}>${variant.name}</text>
       </g>`)}
-    </svg></div>
+    </svg>
   <//>`;
 }
