@@ -45,10 +45,10 @@ def command(
     tags: Sequence[str],
     reports: Reports,
 ) -> int:
-    """Compare variants of the agent, such as other models, on quality, cost and latency.
+    """Compare variants of the agent, such as other models.
 
-    Each is compared with the first. No baseline is read or written. Exits with 0 whatever it finds, and with 3 if some
-    scenario could not be compared.
+    Each is compared with the first on quality, cost and latency. No baseline is read or written. Exits with 0 whatever
+    it finds, and with 3 if some scenario could not be compared.
     """
     if not 1 <= margin <= 50:
         raise InputError(f"--margin cannot be {margin:g}.", fix="Give percentage points from 1 to 50, such as 5.")

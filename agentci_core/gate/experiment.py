@@ -29,9 +29,10 @@ _COST_OF_LOOKS, _COST_OF_LOOKS_FOR_MARGIN = 0.8, 0.5
 """With K looks at the results, each look gets the allowed error divided by K to this power."""
 _STILL_PROMISING = 1.2
 """A variant that is no worse goes on while it is within this many standard errors of being better by the margin."""
-_LOOKS_FOR_FULL_ROUNDS = 5
+_LOOKS_FOR_FULL_ROUNDS = 8
 """If fewer rounds than this are foreseen, each is made smaller, so that the last one buys no more than is needed."""
-_PRIOR_TRIALS, _MAY_BREAK = 0.05, 0.2
+_PRIOR_TRIALS, _MAY_BREAK = 0.05, 0.1
+"""How far a scenario's results so far are doubted, and the chance that a worse variant breaks one that passes."""
 
 Outcomes = Mapping[tuple[int, str], Sequence[bool | None]]
 """Whether each of a round's trials passed, by variant and scenario. An unscored one is None."""
@@ -147,15 +148,10 @@ class ExperimentPlanner:
         names = [name for name in self._planned if self._rounds < _TRIES or any(name in each for each in compared)]
         variances = {name: self._disagreement(name, alike) for name in names}
         highest = max(variances.values())
-        share = min(
-            1,
-            max(self._looks(self._differences[variant], at_margin=True) for variant in running)
-            / _LOOKS_FOR_FULL_ROUNDS,
-        )
-        chances = {
-            name: share * sqrt(variance / highest) if all(name in each for each in compared) else 1
-            for name, variance in variances.items()
-        }
+        spreads = {name: sqrt(variance / highest) for name, variance in variances.items()}
+        looks = max(self._looks(self._differences[variant], at_margin=True) for variant in running)
+        share = min(1, max(looks / min(self._most_rounds, _LOOKS_FOR_FULL_ROUNDS), 2 / sum(spreads.values())))
+        chances = {name: share * spreads[name] if all(name in each for each in compared) else 1 for name in names}
         worth = sum(variances.values()) / sum(variances[name] / chances[name] for name in names)
         weights = {name: worth / chances[name] for name in self._shuffled(self._draw(chances))}
         return ExperimentRound([0, *running], dict.fromkeys(weights, 1), True, weights, worth * len(names))

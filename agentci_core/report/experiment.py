@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from agentci_core.model.experiment import Disagreement, Experiment, ShownAnswer, VariantResult
 from agentci_core.report import escaping
 from agentci_core.report.formats import render_json
-from agentci_core.report.terminal import Screen
+from agentci_core.report.terminal import TerminalText
 from agentci_core.support.text import one_line, passage
 from agentci_core.support.units import count, dollars, duration, listed, percent, points
 
@@ -130,7 +130,7 @@ def _rest(experiment: Experiment, shown: int) -> str:
 
 def _for_terminal(experiment: Experiment, *, terminal: bool, verbose: bool) -> str:
     """Puts the table and the findings last, where they are still on the screen when the command ends."""
-    screen = Screen(terminal)
+    screen = TerminalText(terminal)
     shown = experiment.differences if verbose else experiment.differences[:_LISTED]
     for at, each in enumerate(shown):
         screen.say(f"{one_line(each.scenario_id, 100)}: {tally(experiment, each)}", "yellow", bold=True)

@@ -23,7 +23,7 @@ _VERDICT_COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.ERROR: "
 _STATUS_COLOURS = {Status.REGRESSED: "red", Status.FAILED: "red", Status.IMPROVED: "green"}
 
 
-class Screen:
+class TerminalText:
     """Collects the report's lines, and wraps and colours them for a terminal."""
 
     def __init__(self, terminal: bool) -> None:
@@ -72,7 +72,7 @@ class Screen:
 
 def render_terminal(run: Run, *, terminal: bool, verbose: bool = False) -> str:
     """Renders the report with the verdict last, where it is still on the screen when the command ends."""
-    screen = Screen(terminal)
+    screen = TerminalText(terminal)
     detailed = summary.shown_in_detail(run)
     for result in detailed[:_IN_FULL]:
         _title(screen, result, bold=True)
@@ -118,6 +118,6 @@ def render_terminal(run: Run, *, terminal: bool, verbose: bool = False) -> str:
     return "\n".join(screen.lines) + "\n"
 
 
-def _title(screen: Screen, result: ScenarioResult, *, bold: bool) -> None:
+def _title(screen: TerminalText, result: ScenarioResult, *, bold: bool) -> None:
     colour = _STATUS_COLOURS.get(result.status, "yellow")
     screen.say(f"{one_line(result.scenario_id, 100)} {finding(result)}", colour, bold=bold)

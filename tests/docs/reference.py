@@ -13,7 +13,17 @@ import yaml
 from pydantic import BaseModel
 
 from agentci_core.cli.main import agentci
-from agentci_core.model.config import Baselines, Config, HttpAgent, Limits, McpAgent, ModelAgent, MustPass, Triggers
+from agentci_core.model.config import (
+    Baselines,
+    Config,
+    HttpAgent,
+    Limits,
+    McpAgent,
+    ModelAgent,
+    MustPass,
+    Triggers,
+    Variant,
+)
 from agentci_core.model.judges import Judges, ListedPrice, ModelRef
 from agentci_core.model.mocks import ToolMock
 from agentci_core.model.scenario import (
@@ -58,6 +68,7 @@ CONFIG_SECTIONS = {
     "Judges": {Judges: "judges."},
     "A model": {ModelRef: ""},
     "A price": {ListedPrice: ""},
+    "A variant": {Variant: "variants.NAME."},
 }
 SCENARIO_SECTIONS = {
     "A scenario": {Scenario: "", HttpRequest: "http."},
