@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 @click.group("baseline")
 def command() -> None:
-    """Record, replace or show the baseline that runs are compared with."""
+    """Record, replace or show the baseline for later runs."""
 
 
 accept_option = click.option(

@@ -27,7 +27,7 @@ _SETTLED_AT = 3.5
 """A comparison rarely goes on once the margin is this many standard errors."""
 _COST_OF_LOOKS, _COST_OF_LOOKS_FOR_MARGIN = 0.8, 0.5
 """With K looks at the results, each look gets the allowed error divided by K to this power."""
-_STILL_PROMISING = 1.2
+_STILL_PROMISING = 1.3
 """A variant that is no worse goes on while it is within this many standard errors of being better by the margin."""
 _LOOKS_FOR_FULL_ROUNDS = 8
 """If fewer rounds than this are foreseen, each is made smaller, so that the last one buys no more than is needed."""

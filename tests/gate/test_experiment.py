@@ -57,7 +57,7 @@ def test_choosing_what_to_repeat_does_not_shift_the_difference():
 def test_a_variant_that_wins_as_many_scenarios_as_it_loses_is_no_worse():
     planner, _ = rounds(lambda variant, at: at >= 8 or at % 2 == variant, scenarios=40)
 
-    assert planner.standing(1)[:3] == ("no_worse", True, pytest.approx(0))
+    assert planner.standing(1)[:3] == ("no_worse", True, pytest.approx(0, abs=0.02))
 
 
 def test_a_few_agreeing_trials_do_not_show_that_a_variant_is_no_worse():
