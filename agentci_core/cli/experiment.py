@@ -36,7 +36,7 @@ from agentci_core.support.errors import EvaluationError, InputError
 @filter_options
 @partial(report_options, offered=EXPERIMENT_FORMATS)
 @live_options
-@suite_options
+@partial(suite_options, settings_only=True)  # the config may leave the agent to its variants
 def command(
     request: SuiteRequest,
     flags: Sequence[str],

@@ -61,7 +61,7 @@ def load_settings(config_file: Path | None, settings: Sequence[str]) -> Suite:
     return load_config(config_file, from_flags(settings=settings))
 
 
-def suite_options(command: Command) -> Command:
+def suite_options(command: Command, *, settings_only: bool = False) -> Command:
     """Adds the options that choose a suite, and passes the command a `SuiteRequest`.
 
     A command that runs trials puts `running_options`, and perhaps `label_option`, above this decorator.
@@ -103,6 +103,7 @@ def suite_options(command: Command) -> Command:
             concurrency=concurrency,
             cached=not no_cache,
             label=label,
+            settings_only=settings_only,
         )
         return command(request, **others)
 

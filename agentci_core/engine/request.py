@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from agentci_core.engine.label import checked_label
 from agentci_core.model.suite import Suite
 from agentci_core.suite.explain import without_secrets
-from agentci_core.suite.load import load_requested_suite
+from agentci_core.suite.load import load_config, load_requested_suite
 from agentci_core.suite.overrides import from_flags
 from agentci_core.support.errors import InputError
 from agentci_core.support.files import cache_folder
@@ -55,8 +55,9 @@ class SuiteRequest:
         concurrency: int | None = None,
         cached: bool = True,
         label: str | None = None,
+        settings_only: bool = False,
     ) -> "SuiteRequest":
-        """Loads the suite, or raises InputError. The arguments are the values of the flags."""
+        """Loads the suite, or raises InputError. All but `settings_only` are the values of the flags."""
         if "" in scenarios:  # an unset shell variable would otherwise select the whole folder
             raise InputError("--scenarios is empty.", fix="Give a file, a folder or a glob.")
         overrides = from_flags(
@@ -69,7 +70,7 @@ class SuiteRequest:
             "--judge": judges,
             "--set": settings,
         }
-        suite = load_requested_suite(config_file, overrides)
+        suite = (load_config if settings_only else load_requested_suite)(config_file, overrides)
         given = [(flag, value) for flag, values in flags.items() for value in values]
         return cls(suite, eval_command(given), cached, overrides, checked_label(label))
 

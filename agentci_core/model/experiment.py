@@ -75,6 +75,7 @@ class Disagreement(Record):
     scenario_id: str
     variant: str
     input: str
+    critical: bool = False
     pairs: int
     passed: int
     reference_passed: int
@@ -99,7 +100,7 @@ class Experiment(Record):
     notes: list[str] = Field(default_factory=empty_list)
     variants: list[VariantResult]
     differences: list[Disagreement] = Field(default_factory=empty_list)
-    """The clearest first."""
+    """Critical scenarios first, and then the clearest."""
     scenarios: list[GridRow] = Field(default_factory=empty_list, repr=False)
 
     @property

@@ -15,7 +15,7 @@ LEGEND = (
     "Pass rate, score, cost and median latency are from the first round, with 95% intervals. "
     "The difference in pass rate is in points and from all rounds, with a 90% interval."
 )
-_IN_FULL, _LISTED = 5, 20
+_IN_FULL, _IN_MARKDOWN, _LISTED = 5, 10, 20
 _NONE = "–"
 _COLOURS = {"better": "green", "no_worse": "green", "worse": "red", "unknown": "yellow"}
 _ENDINGS = {
@@ -92,7 +92,15 @@ def warnings(experiment: Experiment) -> list[str]:
         if variant.uncompared and variant.finding != "unknown"
     ]
     doubts = [variant.warning for variant in experiment.variants]
-    return list(filter(None, [_ENDINGS.get(experiment.ending), *partial, *doubts]))
+    return list(filter(None, [_ENDINGS.get(experiment.ending), *partial, *doubts, *_critical_losses(experiment)]))
+
+
+def _critical_losses(experiment: Experiment) -> Iterator[str]:
+    """Names the critical scenarios that a variant lost, since a margin on the whole suite would hide them."""
+    lost = [each for each in experiment.differences if each.critical and each.passed < each.reference_passed]
+    for variant in experiment.variants:
+        if names := [one_line(each.scenario_id, 100) for each in lost if each.variant == variant.name]:
+            yield f"`{variant.name}` did worse on {count(len(names), 'critical scenario')}: {listed(names)}."
 
 
 def totals(experiment: Experiment) -> str:
@@ -159,7 +167,7 @@ def _for_terminal(experiment: Experiment, *, terminal: bool, verbose: bool) -> s
 def _as_markdown(experiment: Experiment) -> str:
     prose, variants = escaping.prose, experiment.variants
     rows = [[escaping.cell(text) for text in table_row(variant, experiment.margin)] for variant in variants]
-    shown = experiment.differences[:_LISTED]
+    shown = experiment.differences[:_IN_MARKDOWN]
     blocks = [
         f"## Experiment on {prose(one_line(experiment.suite, 100))}",
         "\n".join(f"- {prose(conclusion(experiment, variant))}" for variant in variants[1:]),

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any
 
 from agentci_core.model.config import AGENT_KINDS, VARIABLE_NAME, VARIANT_NAME, Config
@@ -72,17 +73,22 @@ class _Changes:
             raise written.error((), "`env` needs a variable's name and a text.", "Write `env.NAME=VALUE`.")
 
 
-def load_variants(suite: Suite, overrides: Mapping[str, Any], flags: Sequence[str]) -> list[VariantSuite]:
+def load_variants(settings: Suite, overrides: Mapping[str, Any], flags: Sequence[str]) -> list[VariantSuite]:
     """Loads the variants that the flags name, or else the config's. A lone one gets the unchanged config before it."""
-    written = read_config(suite.config_file, overrides)[1]
-    configured = {name: _configured(written.part("variants", name)) for name in suite.config.variants}
+    written = read_config(settings.config_file, overrides)[1]
+    configured = {name: _configured(written.part("variants", name)) for name in settings.config.variants}
     chosen = _from_flags(flags, configured) if flags else configured
     if len(chosen) == 1:
         chosen = {UNCHANGED: _Changes()} | chosen
     if len(chosen) < 2:
         fix = f"Add `variants` to the config, or give {_EXAMPLE}."
         raise InputError("An experiment needs a variant to compare with.", fix=fix)
-    variants = [_load(name, changes, suite, overrides) for name, changes in chosen.items()]
+    load = partial(load_requested_suite, settings.config_file)
+    unchanged = cache(partial(load, overrides))
+    variants = [
+        _variant(name, changes, load(Overrides.over(overrides, changes.keys)) if changes.keys else unchanged())
+        for name, changes in chosen.items()
+    ]
     for variant in variants[1:]:
         if _asked(variant.suite) != _asked(variants[0].suite):
             why = f"The variant `{variant.name}` has other scenarios than `{variants[0].name}`."
@@ -128,16 +134,18 @@ def _leaves(key: str, written: LocatedValue) -> Iterator[tuple[str, LocatedValue
         yield f"{key}.{_SHORT_FORMS[key]}" if isinstance(value, str) and key in _SHORT_FORMS else key, written
 
 
-def _load(name: str, changes: _Changes, suite: Suite, overrides: Mapping[str, Any]) -> VariantSuite:
+def _variant(name: str, changes: _Changes, suite: Suite) -> VariantSuite:
     env = {variable: _expanded(written) for variable, written in changes.env.items()}
     declare_variables(env)
-    merged = Overrides.over(overrides, changes.keys)
-    own = load_requested_suite(suite.config_file, merged) if changes.keys else suite
-    if env and own.config.agent_model:
-        why = f"The variant `{name}` sets `env`, but `agent_model` runs no program that could read it."
-        raise next(iter(changes.env.values())).error((), why, "Change `agent_model` itself, such as its `model`.")
+    config = suite.config
+    if not (config.agent_entry or config.agent_program or config.setup):
+        slots = config.model_dump_json(include=set(AGENT_KINDS))
+        if unread := [variable for variable in env if f"${{{variable}}}" not in slots]:
+            why = f"The variant `{name}` sets {unread[0]}, but AgentCI starts no program that could read it."
+            fix = "Change one of the agent's keys, such as `agent_model.model` or `agent_http.url`."
+            raise changes.env[unread[0]].error((), why, fix)
     given = changes.keys | {f"env.{variable}": written for variable, written in changes.env.items()}
-    return VariantSuite(name, own, env, [_shown(key, written.value) for key, written in given.items()])
+    return VariantSuite(name, suite, env, [_shown(key, written.value) for key, written in given.items()])
 
 
 def _expanded(written: LocatedValue) -> str:

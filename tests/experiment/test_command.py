@@ -63,6 +63,7 @@ def test_it_finds_the_cheap_variant_no_worse_drops_the_bad_one_and_leaves_only_i
     assert (shop.root / variants["tiny"]["log"]).read_text().count('{"trial":') == 20
 
 
+@pytest.mark.heavy
 def test_flags_replace_the_configs_variants_and_a_lone_one_is_compared_with_the_config(shop):
     _, report, variants = experiment(shop, "--variant", "new:env.MODEL=best", "--only", "order-0", "--margin", "5")
 
@@ -71,6 +72,7 @@ def test_flags_replace_the_configs_variants_and_a_lone_one_is_compared_with_the_
 
 
 @pytest.mark.parametrize("concurrency", [1, 6])
+@pytest.mark.heavy
 def test_variants_are_interleaved_in_time(shop, concurrency):
     experiment(shop, "--concurrency", concurrency, *ONCE)
 
@@ -90,6 +92,7 @@ def test_one_budget_covers_all_variants_and_what_it_cuts_off_is_not_known(shop):
     assert variants["cheap"]["finding"] == "unknown"
 
 
+@pytest.mark.heavy
 def test_a_bare_model_keeps_its_prompt_and_a_refused_model_is_unscored_and_not_worse(project, fake_model):
     fake_model.script = lambda request: Reply(status=401, text="No") if request.model == "locked" else "Refunded."
     project.write("prompt.txt", "Be kind.")
@@ -122,6 +125,7 @@ def test_a_variable_wins_over_the_env_file_and_a_misspelt_one_is_pointed_out(pro
     assert "has the same settings" in variants["same"]["warning"]
 
 
+@pytest.mark.heavy
 def test_a_change_that_leaves_every_answer_the_same_is_pointed_out(shop):
     _, _, variants = experiment(shop, "--variant", "patient:timeout=300", *ONCE)
 
@@ -143,6 +147,17 @@ def test_secrets_of_a_variant_are_masked_everywhere(project):
     assert [secret for secret in secrets if secret in shown] == []
     report = json.loads((project.root / "out/report.json").read_text())
     assert report["scenarios"][0]["cells"][1]["answer"]["output"] == "[redacted] [redacted] [redacted]"
+
+
+@pytest.mark.heavy
+def test_a_lost_critical_scenario_is_shown_first_with_a_warning_and_verbose_shows_every_answer(shop):
+    shop.write("scenarios.json", [each | {"critical": each["scenario_id"] == "order-18"} for each in scenarios(20)])
+
+    shown = shop.run("experiment", "--variant", "tiny", "--verbose").stdout
+
+    assert shown.startswith("order-18: current passed 1 of 1, tiny 0 of 1")
+    assert "Warning: `tiny` did worse on 1 critical scenario: order-18." in shown
+    assert shown.count("No such order.") == 14
 
 
 def test_config_lists_an_empty_variant(shop):
@@ -224,6 +239,7 @@ def test_a_cancelled_experiment_reports_what_it_has(shop):
     ("arguments", "message"),
     [
         (["--format", "junit"], "'junit' is not one of"),
+        (["--variant", "b:agent_function=gone", "--variant", "c:agent_function=gone"], "In the variant `"),
         (["--margin", "0.05"], "percentage points from 1 to 50"),
         (["--output", "agent.py", "--format", "json"], "one of the suite's own files"),
     ],

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentci_core.suite.load import load_suite
+from agentci_core.suite.load import load_config
 from agentci_core.suite.variants import load_variants
 from agentci_core.support.errors import InputError
 from tests.experiment.conftest import AGENT, scenarios
@@ -12,7 +12,7 @@ from tests.experiment.conftest import AGENT, scenarios
 def load(project):
     def loaded(variants, *flags, **config):
         project.suite(AGENT, scenarios(1), variants=variants, **config)
-        return load_variants(load_suite(project.root / ".agentci.yml"), {}, flags)
+        return load_variants(load_config(project.root / ".agentci.yml"), {}, flags)
 
     return loaded
 
@@ -33,6 +33,19 @@ def test_a_variant_may_be_another_kind_of_agent(load):
     assert (config.agent_entry, config.agent_model.model) == (None, "echo")
 
 
+def test_the_config_may_leave_the_agent_to_its_variants(load):
+    service = {"url": "http://shop.test/", "body": {"model": "${MODEL}"}}
+    variants = {
+        "a": {"agent_model": "echo"},
+        "b": {"agent_http": service, "env": {"MODEL": "claude-haiku-4-5-20251001"}},
+    }
+
+    first, second = load(variants, agent_entry=None)
+
+    assert (first.suite.config.agent_model.model, second.suite.config.agent_http.body) == ("echo", service["body"])
+    assert second.settings[-1] == "env.MODEL=claude-haiku-4-5-20251001"
+
+
 @pytest.mark.parametrize(
     ("variants", "flags", "message"),
     [
@@ -50,7 +63,8 @@ def test_a_variant_may_be_another_kind_of_agent(load):
         ({"small": {}}, ["smal"], "Did you mean `small`"),
         ({}, ["env.MODEL=small"], "neither NAME nor NAME:KEY=VALUE"),
         ({}, ["a:env.KEY=${NOT_SET_ANYWHERE}"], "NOT_SET_ANYWHERE is not set"),
-        ({}, ["a:agent_model=echo", "a:env.MODEL=x"], "runs no program that could read it"),
+        ({}, ["a:agent_model=echo", "a:env.MODEL=x"], "starts no program that could read it"),
+        ({}, ["a:agent_http=http://shop.test/", "a:env.MODEL=x"], "starts no program that could read it"),
     ],
 )
 def test_a_wrong_variant_is_refused(load, variants, flags, message):

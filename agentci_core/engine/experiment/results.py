@@ -52,7 +52,7 @@ def experiment_result(
         )
         results.append(result.model_copy(update={"warning": warning}))
         differences += filter(None, (_disagreement(info, variant.name, first, session) for info in first.infos))
-    differences.sort(key=lambda each: -abs(each.passed - each.reference_passed) / sqrt(each.pairs))
+    differences.sort(key=lambda each: (not each.critical, -abs(each.passed - each.reference_passed) / sqrt(each.pairs)))
     notes = [note for variant, session in zip(variants, sessions, strict=True) for note in _notes(variant, session)]
     return Experiment(
         **first.header.model_dump(include={"suite", "started_at", "commit", "dirty"}),
@@ -143,6 +143,7 @@ def _disagreement(info: ScenarioInfo, name: str, first: Session, session: Sessio
         scenario_id=info.scenario_id,
         variant=name,
         input=excerpt(info.input, _LONGEST_TEXT),
+        critical=info.critical,
         pairs=len(pairs),
         passed=passes,
         reference_passed=their_passes,

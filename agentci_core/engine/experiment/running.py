@@ -22,6 +22,7 @@ from agentci_core.report.progress import Progress, open_progress
 from agentci_core.runs.log import new_run_id
 from agentci_core.runtime import PINNED_VARIABLE
 from agentci_core.suite.variants import VariantSuite
+from agentci_core.support.errors import InputError
 
 _WAVES = 4
 """How many trials in a row each of a variant's workers runs, before it waits for the other variants."""
@@ -66,6 +67,14 @@ def _must_run_alone(suite: Suite) -> bool:
     service = suite.config.agent_http
     has_fixed_port = bool(service and service.start and "port" not in names_in(service.url))
     return has_fixed_port or any(any(latency_checks(case.scenario)) for case in suite.cases)
+
+
+async def _run_variant(session: Session, block: list[Attempt]) -> None:
+    try:
+        await session.run_round(block)
+    except InputError as error:
+        why = f"In the variant `{session.header.label}`: {error.why}"
+        raise InputError(why, fix=error.fix, file=error.file, line=error.line) from None
 
 
 @dataclass(frozen=True)
@@ -131,12 +140,12 @@ class _Rounds:
         sessions = self.random.sample(sessions, len(sessions))
         if take_turns:
             for session in sessions:
-                await session.run_round(block)
+                await _run_variant(session, block)
             return
         try:
             async with asyncio.TaskGroup() as tasks:
                 for session in sessions:
-                    tasks.create_task(session.run_round(block))
+                    tasks.create_task(_run_variant(session, block))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 
