@@ -15,9 +15,9 @@ from agentci_core.gate.paired import PairedDifference, TrialPair
 from agentci_core.model.experiment import VariantFinding
 
 FALSE_FINDINGS = 0.05
-"""The highest chance that any of several equal variants is called better or worse."""
+"""The allowed chance that any of several equal variants is called better or worse."""
 FALSE_ASSURANCES = 0.05
-"""The highest chance that a variant which is worse by the margin is called no worse."""
+"""The chance that is aimed at for calling a variant no worse, although it is worse by the margin."""
 DEFAULT_MARGIN = 0.1
 
 _TRIES = 2
