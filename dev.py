@@ -23,6 +23,7 @@ JOBS = {
         f"{COMPILE.replace('pyproject.toml', '--group build')} -c requirements/dev.txt -o requirements/build.txt",
         f"{COMPILE.replace('pyproject.toml', '--group lambda')} -c requirements/dev.txt -o requirements/lambda.txt",
         f"{COMPILE.replace('pyproject.toml', 'requirements/agents.in')} -o requirements/agents.txt",
+        f"{COMPILE.replace('pyproject.toml', 'requirements/runners.in')} -o requirements/runners.txt",
         f"{COMPILE} --extra pii --no-annotate -o requirements/pii.txt",
     ],
 }

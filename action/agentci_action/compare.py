@@ -36,7 +36,7 @@ async def compare_with_base(context: ActionContext, repo: Repo, head: Suite, com
     with checkout(repo, commit) as tree:
         found = find_base_suite(head, repo.root, tree, changed, context.moved_from)
         base, warnings = found.suite, _what_is_missing(found)
-        suite = load_suite(head.config_file, policy.overrides(base, head)) if base else head
+        suite = load_suite(head.config_file, policy.overrides(base, head), tests=head.tests) if base else head
         change = change_from_base(suite, found)
         if base is not None:
             warnings += [*policy.config_changes(head, base), *(change.notes if change else ())]

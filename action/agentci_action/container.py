@@ -10,6 +10,7 @@ from pathlib import Path
 from agentci_action.context import ActionContext
 from agentci_core.agents.environment import install_environment
 from agentci_core.model.suite import Suite
+from agentci_core.suite.load import load_config, load_suite
 from agentci_core.support.temp_folders import scratch_folder
 
 
@@ -24,9 +25,19 @@ async def installed(context: ActionContext, suite: Suite) -> AsyncIterator[Suite
         yield replace(suite, config=suite.config.model_copy(update={"agent_python": str(python)}))
 
 
+async def load_installed_suite(context: ActionContext) -> Suite:
+    """Loads the suite. Its own tests can be listed only with the project's dependencies installed."""
+    settings = load_config(context.config)
+    if not (context.in_container and settings.config.test_command):
+        return load_suite(context.config)
+    async with installed(context, settings) as ready:
+        tests = load_suite(context.config, {"agent_python": ready.config.agent_python}).tests
+    return load_suite(context.config, tests=tests)
+
+
 def _runs_code(suite: Suite) -> bool:
     config = suite.config
-    if config.agent_entry or config.agent_command or (config.agent_http and config.agent_http.start):
+    if config.agent_entry or config.agent_program:
         return True
     return any(check.type == "python" for case in suite.cases for check in case.scenario.checks)
 

@@ -9,7 +9,7 @@ from tempfile import SpooledTemporaryFile
 from agentci_action import dispatched, fork, git_history
 from agentci_action.comment_commands import handle_comment
 from agentci_action.compare import cache_folder, compare_with_base
-from agentci_action.container import hand_back
+from agentci_action.container import hand_back, load_installed_suite
 from agentci_action.context import ActionContext, read_context
 from agentci_action.outcome import StepResult
 from agentci_action.plan import SaveBaseline, Skip, WatchForDrift, plan
@@ -21,7 +21,6 @@ from agentci_core.github.events import IssueComment, PullRequest
 from agentci_core.redaction import excerpt, redact
 from agentci_core.report.formats import shared_json_pieces
 from agentci_core.runs.reader import parse_run
-from agentci_core.suite.load import load_suite
 from agentci_core.support.errors import AgentCIError, EvaluationError, out_of_resources
 from agentci_core.support.text import use_utf8_output
 
@@ -98,7 +97,7 @@ async def _run(context: ActionContext) -> StepResult:
     step = plan(event, sha=context.sha, head=head, parents=git_history.parents(repo), drift=context.drift)
     if isinstance(step, Skip):
         return StepResult(skipped=step.reason)
-    suite = load_suite(context.config)
+    suite = await load_installed_suite(context)
     if isinstance(step, SaveBaseline):
         return await record_baseline(context, repo, suite)
     if isinstance(step, WatchForDrift):

@@ -23,6 +23,7 @@ _KINDS = {
     "agent_command": ("command_agent", "CommandAgent"),
     "agent_mcp": ("mcp_agent", "ToolLoop"),
     "agent_http": ("http_agent", "WebAgent"),
+    "test_command": ("runners.agent", "TestAgent"),
 }
 """The module and class for each config key. Only the one in use is imported, since aiohttp is slow to import."""
 _FIXED_PORTS: "FixedPorts" = {}

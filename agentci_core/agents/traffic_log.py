@@ -75,6 +75,11 @@ class TrafficLog:
             is_complete=self._hooked and not (self._misses_calls or may_have_others), carried=carried
         )
 
+    def peek(self, collector: "RequestCollector") -> Traffic:
+        """Returns the turn's requests so far, and goes on collecting."""
+        self._read()
+        return collector.traffic(is_complete=False)
+
     def delete(self) -> None:
         if self.calls:
             self.calls.forget()

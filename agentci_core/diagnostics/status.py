@@ -18,6 +18,7 @@ from agentci_core.diagnostics.suite_checks import (
 from agentci_core.diagnostics.workflow_checks import check_workflow
 from agentci_core.model.config import Baselines, Config
 from agentci_core.model.suite import Suite
+from agentci_core.model.tests import UNLISTED
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.load import load_config, load_suite
 from agentci_core.suite.readers.source import display_path
@@ -41,7 +42,8 @@ async def examine(config_file: Path | None, overrides: Mapping[str, Any], report
         return
     report("Config", Diagnosis("ok", f"{display_path(suite.config_file or suite.root)}, the suite `{suite.name}`"))
     try:
-        suite = load_suite(config_file, overrides, needs_agent=False)
+        tests = UNLISTED if suite.config.reports_in_junit else None  # to list those would be to run them
+        suite = load_suite(config_file, overrides, needs_agent=False, tests=tests)
     except InputError as error:
         report("Scenarios", Diagnosis.of(error))
     else:

@@ -75,8 +75,8 @@ async def check_agent(suite: Suite) -> AsyncIterator[Diagnosis]:
         await agent.converse(_say_nothing)
     if config.agent_entry:
         yield Diagnosis("ok", f"{config.agent_entry}:{config.agent_function} imports in {find_python(suite)}")
-    elif config.agent_command:
-        yield _check_command(suite, config.agent_command)
+    elif command := config.agent_command or config.test_command:
+        yield _check_command(suite, command, "agent_command" if config.agent_command else "test_command")
     elif config.agent_http:
         yield Diagnosis("ok", "The service starts" if config.agent_http.start else "A service, which was not contacted")
     elif config.agent_mcp:
@@ -112,14 +112,16 @@ async def _say_nothing(say: Say) -> Answer:
     return Answer()
 
 
-def _check_command(suite: Suite, words: list[str]) -> Diagnosis:
+def _check_command(suite: Suite, words: list[str], key: str) -> Diagnosis:
     path = activated(find_python(suite), os.environ).get("PATH")
     if not shutil.which(suite.root / words[0] if os.sep in words[0] else words[0], path=path):
-        return Diagnosis("fault", f"There is no program {words[0]!r}.", "Install it, or correct `agent_command`.")
+        return Diagnosis("fault", f"There is no program {words[0]!r}.", f"Install it, or correct `{key}`.")
     for word in words[1:]:
         if word.endswith((".py", ".sh", *SUFFIXES)) and not set(word) & set(" =") and not (suite.root / word).exists():
-            return Diagnosis("fault", f"There is no file {word!r}.", "Build it, or correct `agent_command`.")
-    return Diagnosis("ok", f"{words[0]} is installed; the command was not run")
+            return Diagnosis("fault", f"There is no file {word!r}.", f"Build it, or correct `{key}`.")
+    return Diagnosis(
+        "ok", f"{words[0]} is installed; {'the command was not' if key == 'agent_command' else 'no test was'} run"
+    )
 
 
 def check_store(suite: Suite) -> Iterator[Diagnosis]:
@@ -171,6 +173,9 @@ _EMPTY_ANSWER = Answer(tool_calls=[], retrieved=[], status_code=200, cost_usd=0)
 
 async def check_scenarios(suite: Suite) -> AsyncIterator[Diagnosis]:
     """Counts the scenarios, and warns of those that an empty answer would pass."""
+    if suite.config.reports_in_junit:
+        yield Diagnosis("skipped", "This runner lists its tests only by running them.")
+        return
     yield Diagnosis(
         "ok", f"{count(len(suite.cases), 'scenario')} in {count(len({c.file for c in suite.cases}), 'file')}"
     )

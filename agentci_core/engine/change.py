@@ -32,10 +32,10 @@ class Change:
 
 
 def change_from_base(head: Suite, base: "BaseSuite") -> Change | None:
-    """Compares the suite with the base commit's. None if that cannot be read."""
+    """Compares the suite with the base commit's. None if that cannot be read, as its tests cannot."""
     if base.absent:
         return Change(adds_suite=True)
-    if base.suite is None or base.problem:
+    if base.suite is None or base.problem or base.suite.config.test_command:
         return None
     before, now = _by_id(base.suite), _by_id(head)
     removed = [name for name in before if name not in now]

@@ -1,16 +1,17 @@
 """Runs a job. Every shell builds a `Job` and calls `run_job`, so start here to follow a run."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentci_core.baselines.lookup import Lookup
-from agentci_core.engine.mode import JobResult, Mode
+from agentci_core.engine.mode import JobResult, Mode, Steps
 from agentci_core.engine.results import decided_run
-from agentci_core.engine.rounds import run_rounds
+from agentci_core.engine.rounds import RunRound, run_rounds
 from agentci_core.engine.session import Install, Session, open_session
+from agentci_core.engine.skipped_tests import TestsLeftOut, leaving_out_skipped, with_tests_of_skipped_files
 from agentci_core.model.baseline import Pool
 from agentci_core.model.suite import Suite
 from agentci_core.report.progress import Progress
@@ -58,7 +59,8 @@ class Job:
 
 async def run_job(job: Job) -> JobResult:
     """Runs the trials that the mode's planner asks for, has the gate decide, and saves what the mode keeps."""
-    suite, baseline = job.suite, job.lookup.baseline
+    baseline = job.lookup.baseline
+    suite = with_tests_of_skipped_files(job.suite, baseline)
     if baseline and baseline.replay and baseline.judges and suite.config.replay:
         from agentci_core.engine.suite_models import with_stored_judges  # other runs do not pay for the import
 
@@ -69,17 +71,27 @@ async def run_job(job: Job) -> JobResult:
         suite, setup, command=job.command, cache_folder=job.cache_folder, install=job.install
     ) as session:
         merge = _start_merge(job.shards, session)
-        steps = job.mode.start(session, job.lookup, merge.run_round if merge else session.run_round)
-        await steps.before_rounds(job.shards)
-        estimate = announce_estimate(session.progress, steps.pools, steps.planned)
-        trials = session.log.trials
-        await run_rounds(steps.planner, steps.run_round, trials, steps.first_index)
+        steps, estimate = await _run_trials(job, session, merge.run_round if merge else session.run_round)
         await steps.after_rounds(job.shards)
+        trials = session.log.trials
         decision = steps.decide(trials)
         fields = session.run_fields([*steps.notes(), *(merge.notes() if merge else ())], estimate)
         run = decided_run(decision, session.infos, trials, steps.pools, fields)
         result = steps.finish(merge.with_totals(run) if merge else run)
         return replace(result, run=await session.close(result.run))
+
+
+async def _run_trials(job: Job, session: Session, run_round: RunRound) -> tuple[Steps, float | None]:
+    """Replays, plans and runs the rounds. Also gives the estimate of their cost."""
+    estimate = None
+    while True:
+        steps = job.mode.start(session, job.lookup, run_round)
+        await steps.before_rounds(job.shards)
+        estimate = estimate or announce_estimate(session.progress, steps.pools, steps.planned)
+        with suppress(TestsLeftOut):
+            watched = leaving_out_skipped(steps.run_round, session, job.lookup)
+            await run_rounds(steps.planner, watched, session.log.trials, steps.first_index)
+            return steps, estimate
 
 
 def _start_merge(shards: "Sequence[FinishedShard]", session: Session) -> "Merge | None":

@@ -40,6 +40,7 @@ class Meter:
         self._capped = config.budget_usd is not None and not self._charged_elsewhere
         # A conversation waits for the budget while it holds a worker, so nothing may wait the other way round.
         self._worker_first = self._capped and any(scenario.has_turns for scenario in scenarios)
+        self._in_batches = bool(config.test_command)
         self._dearest_usd = 0.0
         self._finished = self._priced = self._uncounted = 0
         self._one_at_a_time = asyncio.Lock()
@@ -87,7 +88,8 @@ class Meter:
 
     async def _call(self, agent: Agent, scenario: Scenario, side: Side, interceptor: Interceptor | None) -> Answer:
         counted = side == "replay"  # `call` counts it, once it is known whether it went live
-        waits = self._capped and side != "replay"  # the call server holds a replay's live calls to the budget
+        # The call server holds the live calls of a replay, and of a batch of tests, to the budget.
+        waits = self._capped and side != "replay" and not self._in_batches
 
         async def charged(say: Say, turn: Scenario) -> Answer:
             nonlocal counted

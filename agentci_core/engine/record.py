@@ -146,7 +146,7 @@ def start_recorder(session: Session, lookup: Lookup) -> "BaselineRecorder | None
         return None
     from agentci_core.engine.replay.recording import BaselineRecorder  # other runs do not pay for the import
 
-    return BaselineRecorder(session, lookup)
+    return session.runner.recorder or BaselineRecorder(session, lookup)
 
 
 class _RecordingSteps(Steps):
@@ -238,7 +238,7 @@ class _Retrying:
         for attempt, trial in self.session.trials_of(attempts):
             if trial.is_reference:
                 self.any_scored = True
-            else:
+            elif not trial.skipped:
                 unscored.append(attempt)
         if unscored and self.any_scored:
             await self.run_trials(unscored)

@@ -133,7 +133,10 @@ class Round:
 
     @property
     def _at_once(self) -> int:
-        return min(self.runner.config.concurrency, len(self.attempts))
+        config = self.runner.config
+        if config.test_command:  # a runner must get all of its tests before it starts
+            return len(self.attempts)
+        return min(config.concurrency, len(self.attempts))
 
     async def _announce(self, attempts: list[Attempt]) -> None:
         """Tells each agent which scenarios are coming, so that it can start processes that have not run them."""

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -123,6 +123,15 @@ class Session:
         """Says which scenarios may get live trials, and so sets `obstacle`."""
         why = self.runner.judging.obstacle(scenarios) if self.runner.judging else None
         self.obstacle = why and f"{why} The agent was not run, since its answers could not be scored."
+
+    def leave_out(self, reasons: Mapping[str, str]) -> None:
+        """Counts these scenarios as skipped from now on."""
+        cases = self.suite.cases
+        skipped = [case for case in cases if case.scenario.scenario_id in reasons]
+        run = [case for case in cases if case.scenario.scenario_id not in reasons]
+        self.suite = replace(self.suite, cases=run, skipped=[*self.suite.skipped, *skipped])
+        self.infos = [info for info in self.infos if info.scenario_id not in reasons]
+        self.header = self.header.model_copy(update={"skipped": {**self.header.skipped, **reasons}})
 
     async def run_round(self, attempts: list[Attempt]) -> None:
         """Runs the head's and the base's trials side by side. Those of a base that cannot be run are left out."""

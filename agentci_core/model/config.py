@@ -24,7 +24,7 @@ from agentci_core.support.errors import InvalidValueError
 from agentci_core.support.urls import is_confidential
 
 CONFIG_NAMES = (".agentci.yml", ".agentci.yaml")
-AGENT_KINDS = ("agent_entry", "agent_command", "agent_http", "agent_mcp", "agent_model")
+AGENT_KINDS = ("agent_entry", "agent_command", "agent_http", "agent_mcp", "agent_model", "test_command")
 VARIABLE_NAME = r"^[A-Za-z_][A-Za-z0-9_]*$"
 VARIANT_NAME = r"^\w[\w.+/-]{0,39}$"
 _BUCKET = r"s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/(?!\.\.?(/|$))[^/\x00-\x1f?#*$]*)*"
@@ -369,6 +369,12 @@ class Config(Policy):
     """An MCP server, with the model that is to use it."""
     agent_model: ModelAgent | None = None
     """An agent that is only a model: its name, or a mapping. `echo` repeats the input and needs no key."""
+    test_command: Command | None = None
+    """The command that runs the project's own tests, in place of both an agent and scenarios. Each test is a
+    scenario."""
+    test_report: str | None = Field(None, min_length=1)
+    """A glob for the JUnit XML files that `test_command` writes, if it cannot write them to the slot `{{report}}`.
+    pytest, vitest and jest need neither."""
     replay: bool = True
     """Whether a baseline keeps the agent's model calls, so that a change pays only for the scenarios that it
     touches."""
@@ -394,12 +400,12 @@ class Config(Policy):
     """Checks that are added to every scenario."""
 
     concurrency: PositiveInt = Field(
-        default_factory=lambda keys: 1 if keys.get("setup") or keys.get("teardown") else 16
+        default_factory=lambda keys: 1 if any(map(keys.get, ("setup", "teardown", "test_command"))) else 16
     )
     """How many calls of the agent may run at once. By default 16, or 1 with `setup` or `teardown`, since those may
-    reset what the trials share."""
+    reset what the trials share. With `test_command` it counts the runners, and is 1 by default."""
     timeout: PositiveFloat = 120
-    """The seconds that the agent has for one answer."""
+    """The seconds that the agent has for one answer, or for one test."""
     isolate: bool = False
     """Whether every trial gets a new process."""
     run_first: list[str] = Field(default_factory=empty_list)
@@ -421,6 +427,11 @@ class Config(Policy):
 
     @property
     def agent_program(self) -> list[str]:
-        """The command that starts the agent, its service or its MCP server. It is empty if there is none."""
-        service, server = self.agent_http, self.agent_mcp
-        return self.agent_command or (service and service.start) or (server and server.command) or []
+        """The command that starts the agent, its service, its MCP server or its tests. Empty if there is none."""
+        service, server, command = self.agent_http, self.agent_mcp, self.agent_command or self.test_command
+        return command or (service and service.start) or (server and server.command) or []
+
+    @property
+    def reports_in_junit(self) -> bool:
+        """Whether the results of `test_command` are read from a file."""
+        return bool(self.test_report or re.search(r"\{\{\s*report\s*\}\}", " ".join(self.test_command or ())))

@@ -22,6 +22,8 @@ from agentci_core.support.errors import InvalidValueError, MissingInput
 
 RUBRIC = "rubric"
 """The name of the rubric's score."""
+TEST = "test"
+"""The name of the only score of a scenario that is a project's own test."""
 BUILTIN = "builtin:"
 """Starts the name of scenarios that come with AgentCI, and so of a file that is in no repository."""
 PASS, ANSWERED = "pass", "answered"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agentci_core.model.config import Config, FunctionName
 from agentci_core.model.scenario import Case
+from agentci_core.model.tests import UNLISTED, Listing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,8 @@ class Suite:
     """Whether `--only`, `--tag` or `--scenarios` left cases out."""
     mocked_tools: Sequence[str] = ()
     """The names in all mocks, including those of cases that were left out. Each is known to be a tool."""
+    tests: Listing = UNLISTED
+    """What `test_command` found."""
 
     @property
     def has_mocks(self) -> bool:

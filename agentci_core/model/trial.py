@@ -74,6 +74,8 @@ class Answer(Record):
     """Whether the agent was not called, or not to the end, because `budget_usd` did not cover it."""
     missing_key: str = Field("", exclude_if=operator.not_)
     """The variable that held only a placeholder, if a request was refused for that."""
+    skipped: str = Field("", exclude_if=operator.not_)
+    """The test runner's reason, if it skipped this test."""
     transcript: list["Exchange"] = Field(default_factory=empty_list)
     """A conversation's turns. The other fields are then those of the whole."""
 

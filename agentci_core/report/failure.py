@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from agentci_core.model.run import Run, ScenarioResult
-from agentci_core.model.scenario import RUBRIC
+from agentci_core.model.scenario import RUBRIC, TEST
 from agentci_core.model.trial import Answer, Exchange, Score, Trial, best_answered
 from agentci_core.model.verdict import Status
 from agentci_core.report.facts import SUBSTITUTE_JUDGES, Fact
@@ -83,13 +83,14 @@ def evidence(run: Run, result: ScenarioResult) -> ScenarioEvidence:
         label, earlier = f"Turn {number} of {len(transcript)}", _earlier(transcript[: number - 1])
         said, answer = transcript[number - 1].input, transcript[number - 1].answer
         before = reply_before(result, number) or (before if result.user_model and number == len(transcript) else None)
+    empty = "" if list(result.measures) == [TEST] and not said else "(empty)"  # a test need not report an answer
     return ScenarioEvidence(
         place=f"{one_line(result.file)}:{result.line}",
         earlier=earlier,
         input_label=label,
         input=passage(said),
-        before="" if before is None else passage(before) or "(empty)",
-        now="" if answer is None else passage(answer.output) or ("(no answer)" if answer.error else "(empty)"),
+        before="" if before is None else passage(before) or empty,
+        now="" if answer is None else passage(answer.output) or (empty and "(no answer)" if answer.error else empty),
         tools_before=calls.before,
         tools_now=calls.now,
         step=calls.step,

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agentci_core.model.suite import Suite
+from agentci_core.model.tests import UNLISTED
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.load import load_config, load_suite
 from agentci_core.support.errors import InputError
@@ -16,7 +17,8 @@ class BaseSuite(NamedTuple):
     """The suite at the base commit, as far as it could be loaded."""
 
     suite: Suite | None
-    """None if its config is missing or broken. It has no cases if they are broken."""
+    """None if its config is missing or broken. It has no cases if they are broken, or are tests, which only
+    their runner could list."""
     problem: str = ""
     """Why all or part of it cannot be read."""
 
@@ -52,7 +54,7 @@ def find_base_suite(
     except InputError as error:
         return BaseSuite(None, error.why)
     try:
-        return BaseSuite(load_suite(file, overrides))
+        return BaseSuite(load_suite(file, overrides, tests=UNLISTED))
     except InputError as error:
         return BaseSuite(settings, error.why)
 
@@ -61,7 +63,7 @@ def _from_flags(folder: Path, overrides: Mapping[str, Any]) -> BaseSuite:
     """Loads a suite that has no config file, by giving the same flags in the base's tree."""
     try:
         with chdir(folder):
-            return BaseSuite(load_suite(None, overrides, needs_agent=False))
+            return BaseSuite(load_suite(None, overrides, needs_agent=False, tests=UNLISTED))
     except (InputError, OSError):
         return BaseSuite(None)
 
@@ -72,7 +74,7 @@ def _find_moved_config(head: Suite, root: Path, tree: Path, changed: Sequence[st
     known = _identities(head)
     for file in (*deleted, *sorted(tree.rglob("*agentci*.y*ml"))):
         try:
-            suite = load_suite(file)
+            suite = load_suite(file, tests=UNLISTED)
         except InputError:
             continue
         if suite.name == head.name or (file in deleted and known & _identities(suite)):

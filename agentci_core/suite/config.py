@@ -99,6 +99,8 @@ def _refuse_mixed_agents(config: Config, written: LocatedValue) -> None:
     if len(kinds) > 1:
         why = f"`{kinds[1]}` is a second agent, after `{kinds[0]}` ({written.locate((kinds[0],))})."
         raise written.error((kinds[1],), why, "Keep one. Each agent needs a suite of its own.")
+    if config.test_report and not config.test_command:
+        raise written.error(("test_report",), "`test_report` belongs to `test_command`.", "Set that, or remove this.")
     if kinds and not config.agent_entry and "agent_function" in config.model_fields_set:
         why = f"`agent_function` belongs to `agent_entry`, but the agent is `{kinds[0]}`."
         raise written.error(("agent_function",), why, "Remove it.")

@@ -10,6 +10,7 @@ from agentci_core.model.base import uncollected
 from agentci_core.model.config import AGENT_KINDS
 from agentci_core.model.scenario import Case
 from agentci_core.model.suite import Suite
+from agentci_core.model.tests import UNLISTED, Listing
 from agentci_core.redaction import making_names
 from agentci_core.suite.builtin import builtin_name
 from agentci_core.suite.cases import CaseBuilder
@@ -30,16 +31,41 @@ def load_config(config_file: Path | None, overrides: Mapping[str, Any] = {}) -> 
     return read_config(config_file, overrides)[0]
 
 
-def load_suite(config_file: Path | None, overrides: Mapping[str, Any] = {}, *, needs_agent: bool = True) -> Suite:
-    """Loads the config and all its scenarios, or raises InputError. `overrides` holds values by dotted key."""
+def load_suite(
+    config_file: Path | None,
+    overrides: Mapping[str, Any] = {},
+    *,
+    needs_agent: bool = True,
+    tests: Listing | None = None,
+) -> Suite:
+    """Loads the config and all its scenarios, or raises InputError. `overrides` holds values by dotted key.
+
+    A suite with `test_command` starts its runner to list the tests, unless they are given in `tests`.
+    """
     suite, settings = read_config(config_file, overrides)
+    if suite.config.test_command:
+        from agentci_core.suite.tests import load_tests  # other suites do not pay for the import
+
+        suite = load_tests(suite, settings, tests)
+        return suite if tests is UNLISTED else _with_chosen(suite, suite.cases, settings)
     if needs_agent:
         _require_agent_and_scenarios(suite, settings)
     builder = CaseBuilder(suite, settings)
     with uncollected(), making_names():
         cases, files = _read_cases(find_files(suite, settings), builder, repository_root(suite.root))
+    everything = cases
+    if any(map(is_builtin, cases)):
+        everything = [*cases, *_left_out_by_flags(config_file, overrides)]
+        cases = mock_builtins(cases, everything, suite.config)
+    files = [*suite.files, *files, *builder.checks.files.used]
+    return _with_chosen(replace(suite, mocked_tools=mocked_tools(everything), files=files), cases, settings)
+
+
+def _with_chosen(suite: Suite, cases: list[Case], settings: LocatedValue) -> Suite:
+    """Gives the suite with the cases that its config chooses. Refuses one that could never fail."""
+    source = ("test_command" if suite.config.test_command else "scenarios_path",)
     if not cases:
-        raise settings.error(("scenarios_path",), "The suite has no scenario, so it could never fail.", "Add one.")
+        raise settings.error(source, "The suite has no scenario, so it could never fail.", "Add one.")
     tags = {tag for case in cases for tag in case.scenario.tags}
     for index, tag in enumerate(suite.config.run_first):
         if tag not in tags:
@@ -47,18 +73,11 @@ def load_suite(config_file: Path | None, overrides: Mapping[str, Any] = {}, *, n
             raise settings.error(
                 ("run_first", index), f"`run_first` names the tag `{tag}`, which no scenario has.", fix
             )
-    everything = cases
-    if any(map(is_builtin, cases)):
-        everything = [*cases, *_left_out_by_flags(config_file, overrides)]
-        cases = mock_builtins(cases, everything, suite.config)
-    suite = replace(suite, mocked_tools=mocked_tools(everything))
     cases = _in_category(cases, suite.config.triggers.eval_suite, settings)
     run, skipped = [c for c in cases if not c.scenario.skip], [c for c in cases if c.scenario.skip]
     if not run:
-        raise settings.error(
-            ("scenarios_path",), "Every scenario has `skip`, so the suite could never fail.", "Remove one."
-        )
-    return replace(suite, cases=run, skipped=skipped, files=[*suite.files, *files, *builder.checks.files.used])
+        raise settings.error(source, "Every scenario has `skip`, so the suite could never fail.", "Remove one.")
+    return replace(suite, cases=run, skipped=skipped)
 
 
 def load_requested_suite(config_file: Path | None, overrides: Mapping[str, Any]) -> Suite:

@@ -115,6 +115,7 @@ def apply(overrides: Mapping[str, Any], written: LocatedValue) -> LocatedValue:
     value = dict(written.value)
     if kinds := {key.partition(".")[0] for key, given in overrides.items() if given is not None} & set(AGENT_KINDS):
         replaced = set(AGENT_KINDS) - kinds | (set() if "agent_entry" in kinds else {"agent_function", "agent_context"})
+        replaced |= set() if "test_command" in kinds else {"test_report"}
         value = {key: part for key, part in value.items() if key not in replaced}
     layers: list[tuple[Keys, LocatedValue]] = []
     for key, given in overrides.items():

@@ -11,8 +11,8 @@ from itertools import pairwise
 from pathlib import Path
 
 PREFIX = "agentci-scratch-"
-WORKSPACE, ATTACHMENTS = "workspace", "attachments"
-"""The names of a trial's own folders in a scratch folder."""
+WORKSPACE, ATTACHMENTS, BATCH = "workspace", "attachments", "batch"
+"""The names of a trial's own folders in a scratch folder, and that of one start of a test runner."""
 # Its input ends only if we die. The pause lets the programs that write there be stopped first.
 _GUARD = 'read -r _; sleep 1; rm -rf -- "$1"'
 
@@ -49,7 +49,7 @@ def scratch_folder() -> Iterator[Path]:
 
 def belongs_to_one_trial(path: Path) -> bool:
     return any(
-        scratch.startswith(PREFIX) and name in (WORKSPACE, ATTACHMENTS) for scratch, name in pairwise(path.parts)
+        scratch.startswith(PREFIX) and name in (WORKSPACE, ATTACHMENTS, BATCH) for scratch, name in pairwise(path.parts)
     )
 
 

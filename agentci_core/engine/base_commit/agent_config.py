@@ -14,7 +14,7 @@ from agentci_core.suite.base_suite import find_base_suite
 from agentci_core.suite.config import CONFIG_NAMES
 from agentci_core.suite.load import load_config
 
-_KEYS = {*AGENT_KINDS, "agent_function", "agent_context", "isolate", "follows_mocks", "model_endpoints"}
+_KEYS = {*AGENT_KINDS, "test_report", "agent_function", "agent_context", "isolate", "follows_mocks", "model_endpoints"}
 _MERGE_THE_MOVE = "Merge the move by itself first."
 
 

@@ -16,6 +16,8 @@ from agentci_core.replay.recordings import TrialRecording
 
 _SLOWER, _SLOWER_MS = 1.25, 250
 """A replay is slow if it takes this many times its recording's latency, and this much more."""
+_SLOWER_TEST_MS = 1000
+"""The same for a test, which is not timed again: that would start the runner for each."""
 _EXPLAINED_BY_LOAD = 3
 """If so many of the slowest replays in a row are quick alone, the others were slow from the load too."""
 _STILL_SLOW = 10
@@ -94,6 +96,8 @@ class ReplayRound(Round):
     async def _slow_alone(self) -> set[Attempt]:
         """Finds the replays that are slower than their recordings, and not just from the load or a cold process."""
         excess = {attempt: self._excess_ms(attempt) for attempt in self.same}
+        if self.runner.config.test_command:
+            return {attempt for attempt in excess if excess[attempt] > _SLOWER_TEST_MS - _SLOWER_MS}
         suspects = sorted((attempt for attempt in excess if excess[attempt] > 0), key=excess.__getitem__, reverse=True)
         slow: set[Attempt] = set()
         quick_in_a_row = slow_in_a_row = 0

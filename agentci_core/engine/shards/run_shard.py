@@ -145,7 +145,7 @@ def _shortfall(run: Run) -> EvaluationError | None:
     """Says why a shard should be run again, if a merge of it could not pass."""
     assert run.handover
     left = set(run.handover.unaffordable)
-    trials = (trial for result in run.scenarios for trial in result.trials)
+    trials = (trial for result in run.scenarios for trial in result.trials if not trial.skipped)
     if not (unscored := [t for t in trials if t.score is None and (t.scenario_id, t.index) not in left]):
         return None
     names = listed(list(dict.fromkeys(trial.scenario_id for trial in unscored)))

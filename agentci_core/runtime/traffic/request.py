@@ -34,6 +34,7 @@ class ModelRequest:
     def __init__(self, path: str, body: dict[str, Any], model: str) -> None:
         self.body, self.model = body, model
         self.offers_tools = any(body.get(name) for name in _TOOL_FIELDS)
+        self.embeds = "embed" in path.lower()
         is_known_route = bool(_COMMON_PATH.search(path)) or "/converse" in path
         self.is_answered_in_json = is_known_route or "anthropic_version" in body or "contents" in body
 
@@ -49,6 +50,7 @@ class ModelRequest:
             "closing": crc32(texts[-1]),
             "parts": len(texts),
             "tools": self.offers_tools,
+            "embeds": self.embeds,
         }
 
 

@@ -71,6 +71,8 @@ class Observation(NamedTuple):
     """False for a failure that negation must not turn into a pass."""
     misstep: Misstep | None = None
     """The tool call that had a wrong argument, for reports to point at."""
+    passed: bool | None = None
+    """Set by a graded check whose result is not decided by a threshold. `negate` then does not apply."""
 
 
 class UnscoredError(Exception):

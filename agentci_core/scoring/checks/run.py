@@ -89,7 +89,7 @@ async def _score_last(check: LocalCheck, turns: list[Evidence], min_score: float
 async def _score(check: LocalCheck, evidence: Evidence, min_score: float) -> Score:
     """Runs one check, and applies its negation and its threshold."""
     try:
-        value, fact, negatable, misstep = await check.observe(evidence)
+        value, fact, negatable, misstep, decided = await check.observe(evidence)
         if not (0 <= value <= 1 if check.graded else value in (0, 1)):
             raise UnscoredError(f"The check gave {value!r}, which is not a score that it may give.")
         reason = fact.removesuffix(".")
@@ -100,10 +100,10 @@ async def _score(check: LocalCheck, evidence: Evidence, min_score: float) -> Sco
         reason = str(error) if is_foreseen else f"The check raised {type(error).__name__}: {error}"
         reason = excerpt(reason, _LONGEST_REASON)
         return Score(name=check.name, value=None, passed=None, reason=reason, weight=check.weight)
-    threshold = (getattr(check, "threshold", None) or min_score) if check.graded else None
-    negated = check.negate and negatable
+    threshold = (getattr(check, "threshold", None) or min_score) if check.graded and decided is None else None
+    negated = check.negate and negatable and decided is None
     value = round(1 - value, 12) if negated else value
-    passed = value >= (threshold or 1)
+    passed = value >= (threshold or 1) if decided is None else decided
     if negated and not passed:
         reason += ", which this check forbids"
     reason = excerpt(f"{reason}.", _LONGEST_REASON)

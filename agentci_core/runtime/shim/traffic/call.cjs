@@ -5,7 +5,8 @@ const { AsyncLocalStorage } = require("node:async_hooks");
 const { closeSync, constants, openSync, writeSync } = require("node:fs");
 const net = require("node:net");
 
-const { AGENTCI_NODE_CALLS: SOCKET, AGENTCI_LOG_TRAFFIC_TO: LOG } = process.env;
+const SOCKET = process.env.AGENTCI_NODE_CALLS;
+let log = process.env.AGENTCI_LOG_TRAFFIC_TO;
 const PLACEHOLDER = "agentci-placeholder-";
 const EMPTY = Buffer.alloc(0);
 const trial = new AsyncLocalStorage();
@@ -23,10 +24,16 @@ net.Server.prototype.emit = function (event, request, ...more) {
 /** Logs that this process is `hooked`, or that it is `blind` to some call, as ../../traffic/log.py does. */
 function mark(kind) {
   try {
-    const file = openSync(LOG, constants.O_WRONLY | constants.O_APPEND);
+    const file = openSync(log, constants.O_WRONLY | constants.O_APPEND);
     writeSync(file, `{"kind": "${kind}"}\n`);
     closeSync(file);
   } catch {} // the run is over
+}
+
+/** Makes this process and its children a program of their own, as each worker of a test runner is. */
+function useLog(path) {
+  log = process.env.AGENTCI_LOG_TRAFFIC_TO = path;
+  mark("hooked");
 }
 
 function holdsPlaceholder({ url, headers }, body = EMPTY) {
@@ -132,7 +139,7 @@ class LiveCall {
  */
 async function ask(request, body, id = trial.getStore()) {
   const connection = Connection.take();
-  const question = { type: "ask", program: LOG, trial: id, ...request, whole: Boolean(body) };
+  const question = { type: "ask", program: log, trial: id, ...request, whole: Boolean(body) };
   const answer = await connection.ask(question, body ?? EMPTY);
   if (answer?.follow) return { live: new LiveCall(connection, answer.screened) };
   connection.release();
@@ -146,7 +153,7 @@ async function ask(request, body, id = trial.getStore()) {
 /** Reports that a request which is no model call failed, so that its error is not taken for a provider's. */
 async function reportFailure(url, status, id = trial.getStore()) {
   const connection = Connection.take();
-  await connection.tell({ type: "failed", url, status, program: LOG, trial: id });
+  await connection.tell({ type: "failed", url, status, program: log, trial: id });
   connection.release();
 }
 
@@ -155,4 +162,4 @@ function mayBeJson(type = "") {
   return /^$|json\b(?<!ndjson)|^text\/plain/i.test(type);
 }
 
-module.exports = { EMPTY, ask, holdsPlaceholder, mark, mayBeJson, reportFailure, trial };
+module.exports = { EMPTY, ask, holdsPlaceholder, mark, mayBeJson, reportFailure, trial, useLog };

@@ -1,0 +1,97 @@
+"""Lets a project's test runner stand in for the agent. A trial is one run of one test."""
+
+import asyncio
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from agentci_core.agents.agent import Agent, Conversation
+from agentci_core.agents.conversations import RetryingAgent
+from agentci_core.agents.provider_errors import Unavailable
+from agentci_core.agents.runners.batch import Batch, Runner, WantedTest
+from agentci_core.agents.runners.protocol import ReportingBatch
+from agentci_core.agents.setup import AgentSetup
+from agentci_core.model.scenario import Scenario
+from agentci_core.model.tests import ListedTest
+from agentci_core.model.trial import Answer
+
+if TYPE_CHECKING:
+    from agentci_core.agents.runners.junit import FirstBatch
+
+_GATHER_S = 0.005
+"""A batch is complete once no trial has come for this long."""
+_PLACES: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
+"""Limits the runners of the head, the base and all variants together, since they may share a port or a database."""
+
+
+def new_batch(runner: Runner) -> Batch:
+    if not runner.setup.suite.config.reports_in_junit:
+        return ReportingBatch(runner)
+    from agentci_core.agents.runners.junit import JUnitBatch  # the other runners do not pay for the XML parser
+
+    return JUnitBatch(runner)
+
+
+class TestAgent:
+    """Gathers the trials that are asked for together, and starts the runner once for each repeat among them."""
+
+    def __init__(self, runner: Runner) -> None:
+        suite = runner.setup.suite
+        self._runner, self._listed = runner, {test.id: test for test in suite.tests.tests}
+        first: FirstBatch | None = suite.tests.first_batch
+        self._first = first.take(runner.setup) if first else {}
+        self._places = _PLACES.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(suite.config.concurrency))
+        self._waiting: list[WantedTest] = []
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._is_gathering = False
+
+    @classmethod
+    async def open(cls, setup: AgentSetup) -> Agent:
+        agent = cls(await Runner.open(setup))
+        setup.cleanup.push_async_callback(agent.close)
+        return RetryingAgent(agent.attempt)
+
+    async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Unavailable:
+        name = str(scenario.context["test"])
+        if name in self._first:
+            return self._first.pop(name)
+        wanted = WantedTest(self._listed.get(name) or ListedTest(id=name), conversation)
+        self._queue([wanted])
+        return await wanted.answer
+
+    async def close(self) -> None:
+        self._waiting.clear()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _queue(self, trials: list[WantedTest]) -> None:
+        self._waiting += trials
+        if self._waiting and not self._is_gathering:
+            self._is_gathering = True
+            self._tasks.add(task := asyncio.create_task(self._run_batch()))
+            task.add_done_callback(self._tasks.discard)
+
+    async def _run_batch(self) -> None:
+        async with self._places:
+            gathered = -1
+            while gathered != len(self._waiting):
+                gathered = len(self._waiting)
+                await asyncio.sleep(_GATHER_S)
+            wanted: dict[str, WantedTest] = {}
+            repeats = [each for each in self._waiting if wanted.setdefault(each.test.id, each) is not each]
+            self._waiting, self._is_gathering = [], False
+            self._queue(repeats)
+            try:
+                await self._run(wanted)
+            except Exception as error:  # it is raised in the trials' own tasks
+                for each in wanted.values():
+                    if not each.answer.done():
+                        each.answer.set_exception(error)
+            self._queue([each for each in wanted.values() if not each.answer.done()])
+
+    async def _run(self, wanted: dict[str, WantedTest]) -> None:
+        batch = new_batch(self._runner)
+        try:
+            await batch.run(wanted)
+        finally:
+            batch.close()

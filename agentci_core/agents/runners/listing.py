@@ -1,0 +1,63 @@
+"""Asks the test runner which tests there are, which a suite must know before it can plan any trial."""
+
+import asyncio
+import os
+import re
+import threading
+from collections.abc import Mapping
+from concurrent.futures import Future
+from contextlib import AsyncExitStack, suppress
+
+from agentci_core.agents.runners.agent import new_batch
+from agentci_core.agents.runners.batch import Runner
+from agentci_core.agents.setup import AgentSetup
+from agentci_core.llm.ledger import Ledger
+from agentci_core.llm.models import open_models
+from agentci_core.model.suite import Suite
+from agentci_core.model.tests import Listing
+from agentci_core.runtime import PLACEHOLDER
+from agentci_core.support.errors import InputError
+
+_USUAL_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY")
+_KEY_NAME = re.compile(r"\b[A-Z][A-Z\d_]*_API_KEY\b")
+
+
+def list_tests(suite: Suite) -> Listing:
+    """Lists the tests, or raises InputError. It has a thread of its own, since the caller may run an event loop."""
+    listing: Future[Listing] = Future()
+
+    def run() -> None:
+        try:
+            listing.set_result(asyncio.run(_list_even_without_keys(suite)))
+        except BaseException as error:
+            listing.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return listing.result()
+
+
+async def _list_even_without_keys(suite: Suite) -> Listing:
+    """Tries again with placeholders if a file fails or skips itself. Its tests may still be replayed with no key."""
+    result: Listing | InputError
+    try:
+        result = await _list(suite, {}, suite.config.budget_usd)
+    except InputError as error:
+        result = error
+    if not suite.config.reports_in_junit and (isinstance(result, InputError) or result.skipped_files):
+        named = _KEY_NAME.findall(result.why) if isinstance(result, InputError) else []
+        if missing := {name: PLACEHOLDER + name for name in (*_USUAL_KEYS, *named) if not os.environ.get(name)}:
+            with suppress(InputError):
+                result = await _list(suite, missing, budget_usd=0)
+    if isinstance(result, InputError):
+        raise result
+    return result
+
+
+async def _list(suite: Suite, variables: Mapping[str, str], budget_usd: float | None) -> Listing:
+    ledger = Ledger(budget_usd, suite.config.prices)
+    async with open_models(ledger, concurrency=None, cache_folder=None) as models, AsyncExitStack() as cleanup:
+        batch = new_batch(
+            await Runner.open(AgentSetup(suite, models, {**os.environ, **variables}, cleanup, None, {}, None))
+        )
+        cleanup.callback(batch.close)
+        return await batch.list_tests()

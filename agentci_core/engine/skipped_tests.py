@@ -1,0 +1,51 @@
+"""Decides what becomes of a test that its runner skips: it is left out, unless it ran for the baseline."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from agentci_core.baselines.lookup import Lookup
+from agentci_core.engine.rounds import Attempt, RunRound
+from agentci_core.engine.session import Session
+from agentci_core.model.baseline import Baseline
+from agentci_core.model.suite import Suite
+from agentci_core.model.tests import ListedTest
+
+
+class TestsLeftOut(Exception):
+    """The session has fewer scenarios now, so the rounds must be planned again. The trials so far are kept."""
+
+
+def with_tests_of_skipped_files(suite: Suite, baseline: Baseline | None) -> Suite:
+    """Adds the baseline's tests from the files that now skip themselves, or they would seem to have been removed."""
+    if not (baseline and suite.tests.skipped_files) or suite.filtered:
+        return suite
+    from agentci_core.suite.tests import case_of  # other runs do not pay for the import
+
+    starts = tuple(f"{file}{sign}" for file in suite.tests.skipped_files for sign in ("::", "/"))
+    hidden = [
+        replace(case_of(ListedTest(id=name), name.partition("::")[0]), fingerprint=pool.fingerprint)
+        for name, pool in baseline.scenarios.items()
+        if name.startswith(starts)
+    ]
+    return replace(suite, cases=[*suite.cases, *hidden])
+
+
+def leaving_out_skipped(run_round: RunRound, session: Session, lookup: Lookup) -> RunRound:
+    """Wraps `run_round` so that it raises TestsLeftOut. A test that stays in is unscored."""
+    if not session.suite.config.test_command or session.header.shard or lookup.missing:
+        return run_round
+    known = lookup.baseline.scenarios if lookup.baseline else {}
+
+    async def run(attempts: list[Attempt]) -> None:
+        await run_round(attempts)
+        skipped = _always_skipped(session, {attempt.scenario_id for attempt in attempts}.difference(known))
+        if skipped and len(skipped) < len(session.infos):
+            session.leave_out(skipped)
+            raise TestsLeftOut
+
+    return run
+
+
+def _always_skipped(session: Session, names: Iterable[str]) -> dict[str, str]:
+    trials = {name: session.log.trials.get((name, "head"), ()) for name in sorted(names)}
+    return {name: some[0].skipped for name, some in trials.items() if some and all(each.skipped for each in some)}
