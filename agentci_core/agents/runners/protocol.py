@@ -142,7 +142,7 @@ class ReportingBatch(Batch):
             answer_of(TestResult(outcome="skipped"), seen, self.root, self.ledger)  # what it spent was still spent
         if is_stopped:
             return self._open[name].resolve(Unavailable(_STOPPED_FOR_ANOTHER, transient=True)) if seen else None
-        is_new = self.runner.setup.base and not (trouble or self._stopped)
+        is_new = self.runner.setup.base and not (trouble or seen)
         why = trouble or (f"The test's process ended. {ending}" if seen else f"{_NOT_RUN} {ending}")
         return self._open[name].resolve(Unavailable(_NOT_IN_BASE if is_new else why, transient=False))
 

@@ -186,7 +186,7 @@ def called_service(log: AccessLog, config: Config) -> str | None:
     called = (
         f"localhost:{place}" if host else str(place)
         for host, place in log.connections
-        if place not in harmless and (_is_local(host) if host is not None else not _is_the_systems(str(place)))
+        if place not in harmless and (_is_local(host) if host is not None else not _is_harmless(str(place)))
     )
     return min(called, default=None)
 
@@ -199,5 +199,6 @@ def _is_local(host: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
-def _is_the_systems(socket: str) -> bool:
-    return socket.startswith(("/dev/", "/run/systemd/", "/var/run/syslog"))
+def _is_harmless(socket: str) -> bool:
+    """Whether it is the system's log, or the socket on which a test runner reports to AgentCI."""
+    return socket.startswith(("/dev/", "/run/systemd/", "/var/run/syslog")) or belongs_to_one_trial(Path(socket))

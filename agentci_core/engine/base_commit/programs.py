@@ -63,6 +63,8 @@ def is_seen(launch: Launch) -> bool:
         is_isolated = any(_IGNORES_THE_SHIM.fullmatch(word) for word in launch.words[1:2])
         return has_log and str(SHIM) in launch.environ.get("PYTHONPATH", "") and not is_isolated
     if _NODE.fullmatch(runtime):
+        if len(launch.words) == 2 and is_in_package(Path(launch.words[1])) and not launch.environ.get("NODE_OPTIONS"):
+            return True  # a package's own helper, such as vitest's watchdog, which is given nothing of the project's
         return has_log and str(SHIM / "auditing.cjs") in launch.environ.get("NODE_OPTIONS", "")
     if program is None:  # Libraries try tools that may not be installed. A shell may have looked elsewhere for it.
         return not launch.by_shell

@@ -124,7 +124,7 @@ def test_the_calls_of_concurrent_tests_are_told_apart(tests, fake_model):
     assert [scenario(run, tests.named(name))["trials"][0]["model_calls"] for name in ("once", "twice")] == [1, 2]
 
 
-@on(CURRENT)
+@on(EVERY)
 def test_a_file_that_cannot_be_loaded_is_named(tests, fake_model):
     tests.write(tests.file.replace("agent", "other"), "import no_such_thing" if tests.is_python else "require('nope')")
 

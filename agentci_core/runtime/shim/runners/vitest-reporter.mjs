@@ -22,12 +22,14 @@ function namePattern() {
 
 export default class Reporter {
   #logs = new Map();
+  #ended = new Set();
   #usersPattern;
 
   onInit(vitest) {
     this.#usersPattern = vitest.config.testNamePattern;
     vitest.setGlobalTestNamePattern(namePattern());
-    for (const { config } of vitest.projects) {
+    for (const { config, vite } of vitest.projects) {
+      vite.config.server.fs.allow.push(SETUP);
       config.includeTaskLocation = true;
       if (wanted) config.setupFiles = [SETUP, ...config.setupFiles];
     }
@@ -44,6 +46,8 @@ export default class Reporter {
   }
 
   async onTestModuleEnd(module) {
+    if (this.#ended.has(module.id)) return;
+    this.#ended.add(module.id);
     const tests = [...module.children.allTests()];
     const ids = testIds(module.project.name, module.moduleId, tests.map(titlesOf));
     const explained = new Set();
@@ -71,6 +75,7 @@ export default class Reporter {
   }
 
   async onTestRunEnd(modules, [error]) {
+    for (const module of modules) await this.onTestModuleEnd(module); // version 3 leaves out one that did not load
     if (error) await ask("broken", { message: `An error was thrown outside any test.\n${error.message}` });
   }
 }
