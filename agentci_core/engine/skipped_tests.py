@@ -38,7 +38,7 @@ def leaving_out_skipped(run_round: RunRound, session: Session, lookup: Lookup) -
 
     async def run(attempts: list[Attempt]) -> None:
         await run_round(attempts)
-        skipped = _always_skipped(session, {attempt.scenario_id for attempt in attempts}.difference(known))
+        skipped = always_skipped(session, {attempt.scenario_id for attempt in attempts}.difference(known))
         if skipped and len(skipped) < len(session.infos):
             session.leave_out(skipped)
             raise TestsLeftOut
@@ -46,6 +46,6 @@ def leaving_out_skipped(run_round: RunRound, session: Session, lookup: Lookup) -
     return run
 
 
-def _always_skipped(session: Session, names: Iterable[str]) -> dict[str, str]:
+def always_skipped(session: Session, names: Iterable[str]) -> dict[str, str]:
     trials = {name: session.log.trials.get((name, "head"), ()) for name in sorted(names)}
     return {name: some[0].skipped for name, some in trials.items() if some and all(each.skipped for each in some)}

@@ -4,7 +4,7 @@ The first round runs every scenario on every variant. Later rounds run only the 
 first, and mostly on the scenarios whose results vary. docs/internals/experiments.md has the method and its error rates.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from math import floor, sqrt
 from random import Random
@@ -93,6 +93,10 @@ class ExperimentPlanner:
             return None
         alike = [0, *(variant for variant, standing in standings.items() if standing.finding != "worse")]
         return self._repeats(running, alike)
+
+    def leave_out(self, names: Collection[str]) -> None:
+        """Forgets scenarios that no variant has a result for, such as tests that their runner skips."""
+        self._planned = {name: count for name, count in self._planned.items() if name not in names}
 
     def record(self, done: ExperimentRound, outcomes: Outcomes) -> None:
         """Takes a round's results. Trials that never ran must be given as unscored."""

@@ -24,7 +24,7 @@ UNCHANGED = "current"
 """The name of the variant that changes nothing."""
 AGENT_KEYS = (
     *AGENT_KINDS,
-    *("agent_function", "agent_context", "agent_input", "agent_python", "model_endpoints", "capture"),
+    *("agent_function", "agent_context", "agent_input", "agent_python", "model_endpoints", "capture", "test_report"),
     *("tools", "follows_mocks", "setup", "teardown", "timeout", "isolate"),
 )
 """The keys that a variant may change. All others say what is asked, how it is scored or how the experiment runs."""

@@ -249,3 +249,30 @@ def test_wrong_usage_is_refused_before_any_trial(shop, arguments, message):
 
     assert (result.returncode, message in result.stderr) == (2, True), result.stderr
     assert not (shop.root / "calls.log").exists()
+
+
+@pytest.mark.heavy
+def test_existing_tests_are_compared_with_one_start_of_the_runner_for_each_block(project):
+    tests = """
+        import os, pytest
+
+        @pytest.fixture(scope="session", autouse=True)
+        def started():
+            with open("calls.log", "a") as log:
+                log.write(os.environ.get("MODEL", "large") + "\\n")
+
+        @pytest.mark.parametrize("order", range(29))
+        def test_refund(order):
+            assert os.environ.get("MODEL") != "tiny" or order < 9
+
+        def test_needs_a_database():
+            pytest.skip("no database")
+    """
+    project.write("evals/test_shop.py", tests)
+    project.write(".agentci.yml", {"test_command": [sys.executable, "-m", "pytest", "evals"]})
+
+    code, report, variants = experiment(project, "--variant", "tiny:env.MODEL=tiny")
+
+    assert (code, variants["tiny"]["finding"], variants["tiny"]["pass_rate"]) == (0, "worse", pytest.approx(9 / 29))
+    assert Counter(calls(project)) == {"large": 2, "tiny": 2}
+    assert report["notes"] == ["Skipped, and so not compared: evals/test_shop.py::test_needs_a_database."]

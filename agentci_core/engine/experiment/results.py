@@ -26,7 +26,7 @@ from agentci_core.model.trial import Trial
 from agentci_core.redaction import excerpt
 from agentci_core.report.failure import causes_of
 from agentci_core.suite.variants import VariantSuite
-from agentci_core.support.units import count
+from agentci_core.support.units import count, listed
 
 _LONGEST_TEXT = 2000
 
@@ -54,6 +54,8 @@ def experiment_result(
         differences += filter(None, (_disagreement(info, variant.name, first, session) for info in first.infos))
     differences.sort(key=lambda each: (not each.critical, -abs(each.passed - each.reference_passed) / sqrt(each.pairs)))
     notes = [note for variant, session in zip(variants, sessions, strict=True) for note in _notes(variant, session)]
+    if skipped := list(first.header.skipped):
+        notes.append(f"Skipped, and so not compared: {listed(skipped)}.")
     return Experiment(
         **first.header.model_dump(include={"suite", "started_at", "commit", "dirty"}),
         experiment_id=experiment_id,

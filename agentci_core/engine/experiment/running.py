@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 from agentci_core.agents.templates import names_in
 from agentci_core.engine.experiment.no_effect import unmentioned_variables, warn_of
@@ -13,6 +14,7 @@ from agentci_core.engine.experiment.results import experiment_result
 from agentci_core.engine.latency import latency_checks
 from agentci_core.engine.rounds import Attempt
 from agentci_core.engine.session import Session, SessionSetup, open_session
+from agentci_core.engine.skipped_tests import always_skipped
 from agentci_core.gate.experiment import ExperimentPlanner, ExperimentRound
 from agentci_core.llm.ledger import Ledger, Purse
 from agentci_core.model.experiment import Ending, Experiment
@@ -26,6 +28,19 @@ from agentci_core.support.errors import InputError
 
 _WAVES = 4
 """How many trials in a row each of a variant's workers runs, before it waits for the other variants."""
+_TESTS_A_BLOCK = 25
+"""Each block starts a test runner, so smaller ones would be slow. Larger ones would keep the variants far apart."""
+
+
+class _Pace(NamedTuple):
+    """How the variants share the machine."""
+
+    workers: int
+    """Each variant's `concurrency`."""
+    block_size: int
+    take_turns: bool
+    probes_prices: bool = False
+    """Whether the first trials go one by one, since a call of unknown price reserves nothing of the budget."""
 
 
 async def run_experiment(
@@ -34,9 +49,7 @@ async def run_experiment(
     """Runs every trial live, and stores nothing but its logs. If it is cancelled, it returns what it has so far."""
     suite, random, purse, experiment_id = variants[0].suite, Random(), Purse(), new_run_id()
     config, suites = suite.config, [variant.suite for variant in variants]
-    concurrency = min(each.config.concurrency for each in suites)
-    take_turns = concurrency < len(variants) or any(map(_must_run_alone, suites))
-    workers = concurrency if take_turns else concurrency // len(variants)
+    pace = _pace(suites)
     planned = {case.scenario.scenario_id: case.scenario.num_runs or config.num_runs for case in suite.cases}
     planner = ExperimentPlanner(len(variants), planned, margin=margin, max_runs=config.max_runs, random=random)
     unmentioned = unmentioned_variables(variants)
@@ -53,13 +66,24 @@ async def run_experiment(
                 log_folder=suite.root / ".agentci" / "experiments" / experiment_id,
                 label=variant.name,
             )
-            own = replace(variant.suite, config=variant.suite.config.model_copy(update={"concurrency": workers}))
+            own = replace(variant.suite, config=variant.suite.config.model_copy(update={"concurrency": pace.workers}))
             command = ["agentci", "experiment"]
             opening = open_session(own, setup, command=command, cache_folder=cache_folder, install=nullcontext)
             sessions.append(await stack.enter_async_context(opening))
-        rounds = _Rounds(planner, sessions, progress, random, take_turns, workers if take_turns else workers * _WAVES)
+        rounds = _Rounds(planner, sessions, progress, random, pace)
         ending = await rounds.run()
         return experiment_result(experiment_id, variants, sessions, planner, margin, ending, unmentioned)
+
+
+def _pace(suites: Sequence[Suite]) -> _Pace:
+    concurrency = min(suite.config.concurrency for suite in suites)
+    if suites[0].config.test_command:  # the runners of all sessions already share `concurrency`
+        return _Pace(concurrency, _TESTS_A_BLOCK, take_turns=concurrency == 1)
+    probes_prices = suites[0].config.budget_usd is not None
+    if concurrency < len(suites) or any(map(_must_run_alone, suites)):
+        return _Pace(concurrency, concurrency, take_turns=True, probes_prices=probes_prices)
+    workers = concurrency // len(suites)
+    return _Pace(workers, workers * _WAVES, take_turns=False, probes_prices=probes_prices)
 
 
 def _must_run_alone(suite: Suite) -> bool:
@@ -101,8 +125,7 @@ class _Rounds:
     sessions: list[Session]
     progress: Progress
     random: Random
-    take_turns: bool
-    block_size: int
+    pace: _Pace
 
     async def run(self) -> Ending:
         ending: Ending = "finished"
@@ -115,7 +138,19 @@ class _Rounds:
             except asyncio.CancelledError:
                 ending = "cancelled"
             self._record(wanted, attempts)
+            if not wanted.repeat:
+                self._leave_out_skipped()
         return ending
+
+    def _leave_out_skipped(self) -> None:
+        """Drops the tests that every variant skips. One that only some skip stays in, and cannot be compared."""
+        names = [info.scenario_id for info in self.sessions[0].infos]
+        first, *others = (always_skipped(session, names) for session in self.sessions)
+        skipped = {name: why for name, why in first.items() if all(name in other for other in others)}
+        if len(skipped) < len(names):
+            self.planner.leave_out(skipped)
+            for session in self.sessions:
+                session.leave_out(skipped)
 
     def _attempts(self, wanted: ExperimentRound) -> Iterator[Attempt]:
         """Numbers the trials after the reference's, so that the two of a pair have one index."""
@@ -127,11 +162,10 @@ class _Rounds:
     async def _run_blocks(self, sessions: list[Session], attempts: list[Attempt]) -> Ending:
         start = 0
         while start < len(attempts):
-            # A call of unknown price reserves nothing, so the first calls go one by one.
-            is_first = sessions[0].ledger.budget_usd is not None and not sessions[0].log.trials
-            block = attempts[start : start + (1 if is_first else self.block_size)]
+            is_first = self.pace.probes_prices and not sessions[0].log.trials
+            block = attempts[start : start + (1 if is_first else self.pace.block_size)]
             start += len(block)
-            await self._run_block(sessions, block, take_turns=self.take_turns or is_first)
+            await self._run_block(sessions, block, take_turns=self.pace.take_turns or is_first)
             if any(session.ledger.has_run_out for session in sessions):
                 return "budget"
         return "finished"
