@@ -121,13 +121,14 @@ def tally(experiment: Experiment, each: Disagreement) -> str:
 
 
 def _evidence(experiment: Experiment, each: Disagreement) -> Iterator[tuple[str, str]]:
-    yield "Input", passage(each.input)
+    if each.input:  # a test has none
+        yield "Input", passage(each.input)
     answers: list[tuple[str, ShownAnswer]] = [
         (experiment.variants[0].name, each.reference_answer),
         (each.variant, each.answer),
     ]
     for name, answer in answers:
-        yield name, passage(answer.output) or "(no answer)"
+        yield name, passage(answer.output) or f"({'passed' if answer.passed else 'failed'}, with no answer)"
         yield from (("Why it failed", cause) for cause in answer.causes)
 
 

@@ -50,7 +50,7 @@ const Said = ({ name, answer }) => html`<div class="said agent">
 </div>`;
 
 const Answers = ({ input, answers }) => html`<div class="conversation">
-  <div class="said"><h3>Input</h3><${Text}>${input}<//></div>
+  ${input && html`<div class="said"><h3>Input</h3><${Text}>${input}<//></div>`}
   <div class="answers">${answers.map(([name, answer]) => answer && html`<${Said} name=${name} answer=${answer} />`)}</div>
 </div>`;
 
