@@ -2,6 +2,8 @@
 
 import shlex
 import sys
+from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
@@ -26,28 +28,48 @@ _MOST_OFFERED = 5
     metavar="FILE[:FUNCTION]",
     help="Name the agent instead of detecting it. A service's URL works too.",
 )
-@click.option("--yes", "-y", is_flag=True, help="Ask nothing: take the likeliest agent, and apply all changes.")
+@click.option(
+    "--tests",
+    multiple=True,
+    type=Path,
+    metavar="PATH",
+    help="Gate the pytest, vitest or jest tests in this folder or file, in place of an agent. May be repeated.",
+)
+@click.option(
+    "--yes", "-y", is_flag=True, help="Ask nothing: take the likeliest agent or tests, and apply all changes."
+)
 @click.option("--dry-run", is_flag=True, help="Show the changes, and write nothing.")
 @click.option("--try", "try_it", is_flag=True, help="Then run one trial, without asking, to see that the agent works.")
-def command(agent: str | None, yes: bool, dry_run: bool, try_it: bool) -> int:
+def command(agent: str | None, tests: Sequence[Path], yes: bool, dry_run: bool, try_it: bool) -> int:
     """Set up a first suite for the agent in this folder.
 
-    Reads the code without running it, and writes a config, starter scenarios and a GitHub workflow. Changes to an
-    existing config or workflow are shown first, and need your consent.
+    Reads the code without running it, and writes a config, starter scenarios and a GitHub workflow. If the project has
+    tests that call a model, it offers to gate those instead. Changes to an existing config or workflow are shown
+    first, and need your consent.
     """
     may_ask = sys.stdin.isatty() and sys.stdout.isatty() and not (yes or dry_run)
+    if agent and tests:
+        raise InputError("--agent and --tests are both given.", fix="Keep one. Each needs a suite of its own.")
     suite = load_config(None)
     survey = Survey(suite.root)
-    found = [] if agent or configured_agent(survey, suite.config) else survey.candidates()[:_MOST_OFFERED]
-    chosen = named_agent(survey, agent) if agent else _choose(survey, found, may_ask)
+    is_open = not (agent or tests or configured_agent(survey, suite.config))
+    found = _offers(survey, has_scenarios=bool(suite.config.scenarios_path)) if is_open else []
+    chosen = (
+        named_agent(survey, agent) if agent else survey.tests.named(tests) if tests else _choose(survey, found, may_ask)
+    )
     plan = make_plan(survey, suite, chosen, run_until_interrupted(choose_judges(suite.config.judges)))
+    if folders := sorted(survey.tests.elsewhere):
+        plan.notes.append(
+            f"Tests that call a model are in {listed(folders, 5)}. To gate them, run `agentci init` there."
+        )
     _describe(plan, [each for each in found if each is not chosen])
 
     if plan.changes and (dry_run or suite.config_file or plan.needs_consent):
         _say("\n" + "\n".join(change.diff() for change in plan.changes))
         if dry_run or not (yes or (may_ask and click.confirm("Apply these changes?"))):
             _say("Nothing was changed.")
-            _say(f"Next: {shlex.join(['agentci', 'init', *(('--agent', agent) if agent else ()), '--yes'])}")
+            flags = ["--agent", agent] if agent else [word for path in tests for word in ("--tests", str(path))]
+            _say(f"Next: {shlex.join(['agentci', 'init', *flags, '--yes'])}")
             return 0
     _say("" if plan.changes else "\nEverything is up to date.")
     for change in plan.changes:
@@ -59,11 +81,18 @@ def command(agent: str | None, yes: bool, dry_run: bool, try_it: bool) -> int:
     return 0
 
 
+def _offers(survey: Survey, *, has_scenarios: bool) -> list[AgentCandidate]:
+    """Lists what could be gated: tests that are plainly evals, then agents, and then other tests that call a model."""
+    agents = survey.candidates()[:_MOST_OFFERED]
+    tests = [] if has_scenarios else survey.tests.candidates(agents)[:_MOST_OFFERED]
+    return [*(each for each in tests if each.score), *agents, *(each for each in tests if not each.score)]
+
+
 def _choose(survey: Survey, found: list[AgentCandidate], may_ask: bool) -> AgentCandidate | None:
     """Asks which candidate is the agent, or takes the likeliest if it may not ask."""
     if not (may_ask and found[1:]):
         return next(iter(found), None)
-    _say("".join(f"{number}. {each}\n" for number, each in enumerate(found, 1)))
+    _say("".join(f"{number}. {'Your tests: ' * each.is_tests}{each}\n" for number, each in enumerate(found, 1)))
     numbered = {str(number): each for number, each in enumerate(found, 1)}
 
     def read(reply: str) -> AgentCandidate:
@@ -72,11 +101,14 @@ def _choose(survey: Survey, found: list[AgentCandidate], may_ask: bool) -> Agent
         except InputError as error:
             raise click.UsageError(inert(error.why)) from None
 
-    choice: AgentCandidate = click.prompt("Which is the agent? Give its number, or FILE:FUNCTION", "1", value_proc=read)
+    question = "What should be gated?" if any(each.is_tests for each in found) else "Which is the agent?"
+    choice: AgentCandidate = click.prompt(f"{question} Give its number, or FILE:FUNCTION", "1", value_proc=read)
     return choice
 
 
 def _offer(plan: InitPlan) -> str:
+    if plan.agent and plan.agent.is_tests:
+        return "\nRun the first test now? It calls its model."
     tools = "with its tools mocked" if plan.is_mocked else "and its tools are not mocked"
     return f"\nRun one trial now? It calls the agent's model, {tools}."
 
@@ -99,11 +131,12 @@ def _try_once(plan: InitPlan) -> int:
 
 def _describe(plan: InitPlan, others: list[AgentCandidate]) -> None:
     rows = {
-        "Agent": [str(plan.agent or "none found")],
+        "Tests" if plan.agent and plan.agent.is_tests else "Agent": [str(plan.agent or "none found")],
         "Frameworks": sorted(each.title for each in plan.traits.frameworks),
         "Tools": [tool.name for tool in plan.traits.tools],
         "Prompts": plan.traits.prompts,
-        "Or --agent": list(map(str, others)),
+        "Or --agent": [str(each) for each in others if not each.is_tests],
+        "Or --tests": [path for each in others for path in each.paths],
     }
     for title, values in rows.items():
         if values:
@@ -121,14 +154,20 @@ def _advise(plan: InitPlan) -> None:
         return
     if plan.keys:
         _say(f"Set these here, and as secrets of the repository: {', '.join(plan.keys)}.")
+    if not plan.agent.is_tests:
+        _say(f"For scenarios about what your agent is for: {', '.join(f'`{way}`' for way in _ways(plan))}.")
+    _say("After a run, `agentci report --open` shows its answers, and `agentci dashboard` all runs so far.")
+    _say("Next: agentci eval")
+
+
+def _ways(plan: InitPlan) -> list[str]:
+    """Lists the commands that could write more scenarios for this agent."""
     ways = ["agentci ingest TRACES"]
-    if "agent_entry" in plan.agent.settings:
+    if plan.agent and "agent_entry" in plan.agent.settings:
         ways.append("agentci record -- pytest")
     if prompt := next((each for each in plan.traits.prompts if ":" not in each), None):
         ways.append(f"agentci generate --prompt {shlex.quote(prompt)}")
-    _say(f"For scenarios about what your agent is for: {', '.join(f'`{way}`' for way in ways)}.")
-    _say("After a run, `agentci report --open` shows its answers, and `agentci dashboard` all runs so far.")
-    _say("Next: agentci eval")
+    return ways
 
 
 def _say(text: str) -> None:

@@ -104,7 +104,7 @@ def _traits(suite: Suite) -> Traits:
         return Traits()
     survey = Survey(suite.root)
     agent = configured_agent(survey, suite.config)
-    return survey.traits(agent.file) if agent and agent.file else Traits()
+    return survey.traits_of_agent(agent) if agent and agent.file else Traits()
 
 
 async def _say_nothing(say: Say) -> Answer:

@@ -1,5 +1,6 @@
 """Defines what a survey of a repository finds: possible agents, their tools and their traits."""
 
+import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,8 +20,19 @@ class AgentCandidate:
     """Made-up values for the further arguments that it needs."""
     adapter: tuple[str, str] | None = None
     """The name and text of a file to write, if it cannot be called directly."""
+    tests: list[str] = field(default_factory=list)
+    """The files that its `test_command` runs, as far as they are known."""
+    paths: list[str] = field(default_factory=list)
+    """The folders and files that choose those tests, as values of `--tests`."""
+
+    @property
+    def is_tests(self) -> bool:
+        """Whether it is the project's own tests, which stand in for both an agent and scenarios."""
+        return "test_command" in self.settings
 
     def __str__(self) -> str:
+        if self.is_tests:
+            return shlex.join(self.settings["test_command"])
         return f"{self.file}:{self.function}" if self.function else self.file or str(next(iter(self.settings.values())))
 
 

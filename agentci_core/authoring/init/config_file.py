@@ -4,14 +4,15 @@ from typing import Any
 
 from agentci_core.authoring.init.candidates import AgentCandidate, Traits
 from agentci_core.authoring.init.yaml_edits import appended, extended, inline, node_at, without
-from agentci_core.model.config import AGENT_KINDS, Config
+from agentci_core.model.config import AGENT_KINDS, KEYS_FOR_SCENARIOS, Config
 
 SCHEMAS = ".agentci-schemas"
 
-_AGENT_KEYS = (*AGENT_KINDS, "agent_function", "agent_input", "agent_context", "tools")
+_AGENT_KEYS = (*AGENT_KINDS, "agent_function", "agent_input", "agent_context", "tools", "test_report")
 _MODELINE = "# yaml-language-server: $schema="
 _HEADER = "# `agentci config` prints every setting, and `agentci status` checks them.\nversion: 1\n"
 _TOOLS = "# Tools that are plain functions. Named here, they are seen when called, and a mock can stand in for them.\n"
+_TESTS = "# The project's own tests. Each is a scenario.\n"
 _JUDGES = "# Pinned, since the scores of different judges are never compared.\n"
 _NO_JUDGES = "# Rubrics need a judge. Set a provider's key and run `agentci init` again to pin one.\n"
 _OPTIONS = "# budget_usd: 5    # a hard stop for a run's spending\n# timeout: 120     # seconds a trial\n"
@@ -35,7 +36,9 @@ def config_text(
     text = _HEADER if old is None else old
     if _MODELINE not in text:
         text = modeline("config") + text
-    if agent:
+    if agent and agent.is_tests:
+        text = appended(without(text, (*_AGENT_KEYS, *KEYS_FOR_SCENARIOS)), f"{_TESTS}{_keys(agent.settings)}")
+    elif agent:
         text = appended(without(text, _AGENT_KEYS), f"# The agent{_built_on(traits)}.\n{_keys(agent.settings)}")
     known = {path.replace(":", ".").rpartition(".")[2] for path in (() if agent else config.tools)}
     tools = [tool.path for tool in traits.tools if tool.path and tool.name not in known]
@@ -50,7 +53,8 @@ def config_text(
         text = appended(text.replace(_NO_JUDGES, ""), f"{_JUDGES}judges:\n  models: {inline(judges)}\n")
     else:
         text = extended(text, ("judges", "models"), judges)
-    return text if old is not None else f"{text}\n{_NO_JUDGES * (not judges)}{_OPTIONS}"
+    wants_judges = not (judges or (agent and agent.is_tests))
+    return text if old is not None else f"{text}\n{_NO_JUDGES * wants_judges}{_OPTIONS}"
 
 
 def _keys(settings: dict[str, Any]) -> str:

@@ -46,6 +46,7 @@ _IMPORTS = {
     r"litellm\b": Framework("LiteLLM"),
     r"ollama\b": Framework("Ollama"),
     r"llama_index\b": Framework("LlamaIndex"),
+    r"deepeval\b": Framework("DeepEval", "OPENAI_API_KEY"),
     r"ai$": Framework("AI SDK"),
 }
 # By a model's name or an address in the source.

@@ -99,21 +99,20 @@ def make_plan(survey: Survey, suite: Suite, chosen: AgentCandidate | None, judge
     agent = chosen or current
     if chosen and current and current.settings.items() <= chosen.settings.items():
         chosen = None
-    plan = InitPlan(agent, _traits(survey, agent))
+    plan = InitPlan(agent, survey.traits_of_agent(agent))
     config_file = suite.config_file or root / CONFIG_NAMES[0]
-    folder = None if config.scenarios_path else _free_folder(root)
+    is_tests = bool(agent and agent.is_tests)
+    folder = None if config.scenarios_path or is_tests else _free_folder(root)
+    judges = [] if is_tests else judges  # tests bring their own
     pinned = [] if config.judges.models else [judge.model for judge in judges]
     old = _text_of(config_file)
     plan.write(config_file, config_text(old, config, agent=chosen, traits=plan.traits, folder=folder, judges=pinned))
     if agent and agent.adapter:
         _add_adapter(plan, root / agent.adapter[0], agent.adapter[1])
 
-    starters, text = root / (folder or config.scenarios_path[0]) / _STARTERS, starter_text(agent, plan.traits)
-    if folder or (starters.parent.parent == root and _wants_scenarios(config.scenarios_path[0], root)):
-        plan.create(starters, text)
-    elif starters.is_file() and is_untouched(read_text(starters)):
-        plan.write(starters, text)
-    for kind in ("config", "scenarios"):
+    if not is_tests:
+        _add_starters(plan, root, folder or config.scenarios_path[0], is_new=bool(folder))
+    for kind in ("config",) if is_tests else ("config", "scenarios"):
         plan.write(root / SCHEMAS / f"{kind}.json", schema_text(kind))
     _ignore(plan, root)
     if agent:  # without one, the workflow would block every pull request
@@ -121,6 +120,14 @@ def make_plan(survey: Survey, suite: Suite, chosen: AgentCandidate | None, judge
         _add_workflows(plan, agent, config, config_file)
     plan.notes += _cautions(plan, pinned)
     return plan
+
+
+def _add_starters(plan: InitPlan, root: Path, folder: str, *, is_new: bool) -> None:
+    starters, text = root / folder / _STARTERS, starter_text(plan.agent, plan.traits)
+    if is_new or (starters.parent.parent == root and _wants_scenarios(folder, root)):
+        plan.create(starters, text)
+    elif starters.is_file() and is_untouched(read_text(starters)):
+        plan.write(starters, text)
 
 
 def _add_adapter(plan: InitPlan, file: Path, text: str) -> None:
@@ -131,10 +138,6 @@ def _add_adapter(plan: InitPlan, file: Path, text: str) -> None:
         plan.create(file, text)
     else:
         plan.write(file, text)
-
-
-def _traits(survey: Survey, agent: AgentCandidate | None) -> Traits:
-    return survey.traits(agent.file) if agent and agent.file else Traits(prompts=survey.prompt_files())
 
 
 def _text_of(path: Path) -> str | None:
@@ -176,8 +179,15 @@ def _add_workflows(plan: InitPlan, agent: AgentCandidate, settings: Config, conf
         plan.write(file, workflow_file.with_keys(read_text(file), [s for s in ours if s.file == file], plan.keys))
     if any(not step.is_for_drift for step in ours) or watch_a_live_endpoint(ours, settings):
         return
-    is_node = "agent_command" in agent.settings or agent.file.endswith(SUFFIXES)
-    on_host, install = workflow_file.install_step(root, top, agent.file, is_node=is_node)
+    program = agent.settings.get("test_command", [""])[0]
+    if agent.is_tests and agent.file.endswith(".py"):
+        on_host, install = workflow_file.pytest_install_step(root, top, agent.file)
+    elif agent.is_tests and not (agent.file or program in ("node", "npx", "npm", "pnpm", "yarn")):
+        on_host, install = True, ""
+        plan.notes.append(f"Add a step to the workflow that installs what `{program}` needs.")
+    else:
+        is_node = agent.is_tests or "agent_command" in agent.settings or agent.file.endswith(SUFFIXES)
+        on_host, install = workflow_file.install_step(root, top, agent.file, is_node=is_node)
     text = workflow_file.workflow_text(
         config=config,
         branch=default_branch(Repo.find(root)),
@@ -191,6 +201,8 @@ def _add_workflows(plan: InitPlan, agent: AgentCandidate, settings: Config, conf
         commands = workflow_file.with_action_of(workflow_file.template("agentci-commands.yml"), steps)
         plan.create(top / WORKFLOWS / "agentci-commands.yml", commands)
     has_packages = on_host or any(map(workflow_file.has_manifest, folders_upward(root)))
+    if agent.is_tests and agent.file.endswith(".py"):
+        has_packages = workflow_file.python_project(root, agent.file) is not None
     if plan.traits.frameworks and not has_packages:
         plan.notes.append("The workflow cannot install the agent's packages until a requirements.txt lists them.")
 

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from agentci_core.authoring.init import frameworks, node
 from agentci_core.authoring.init.candidates import AgentCandidate, Traits
+from agentci_core.authoring.init.eval_tests import EvalTests
 from agentci_core.authoring.init.modules import Module, Modules, assignment, dotted_name
 from agentci_core.authoring.init.node import SUFFIXES
 from agentci_core.authoring.init.python_entries import PythonEntries
@@ -37,6 +38,8 @@ class Survey:
         self.sources = ProjectFiles(root)
         self._modules = Modules(self.sources)
         self._python = PythonEntries(self._modules)
+        self._test_traits: dict[str, Traits] = {}
+        self.tests = EvalTests(self)
 
     def candidates(self) -> list[AgentCandidate]:
         """Lists the possible agents, the likeliest first."""
@@ -71,7 +74,7 @@ class Survey:
 
     def traits(self, file: str) -> Traits:
         """Finds the frameworks, keys, tools and prompts of a file and of those that it imports."""
-        if file.endswith(node.SUFFIXES):
+        if file.endswith((*node.SUFFIXES, ".cts", ".jsx", ".tsx")):
             texts = node.closure(self.sources, file)
             strings, used, tools = node.strings_in(texts), node.frameworks_in(texts), node.find_tools(texts)
             in_code, imported = [], set()
@@ -94,6 +97,31 @@ class Survey:
             prompts=[*filter(_PROMPT.search, files), *dict.fromkeys(in_code)],
             passage=_first_plain_words(self.sources.text(corpus[0])) if searches else "",
         )
+
+    def traits_of_agent(self, agent: AgentCandidate | None) -> Traits:
+        if agent and agent.is_tests:
+            return self.traits_of_tests(agent.tests)
+        return self.traits(agent.file) if agent and agent.file else Traits(prompts=self.prompt_files())
+
+    def traits_of_tests(self, tests: list[str]) -> Traits:
+        """Finds the frameworks and keys of test files and their fixtures. Their tools are the tests' own business."""
+        files = dict.fromkeys(file for test in tests[:_MOST_PARSED] for file in (test, *self.conftests(test)))
+        for file in files.keys() - self._test_traits.keys():
+            self._test_traits[file] = self.traits(file)
+        found = [self._test_traits[file] for file in files]
+        used, keys = {one for each in found for one in each.frameworks}, {key for each in found for key in each.keys}
+        return Traits(frameworks=used, keys=sorted(keys))
+
+    def conftests(self, test: str) -> list[str]:
+        """Lists the files whose fixtures a pytest file may use."""
+        files = (f"{folder}/conftest.py".removeprefix("./") for folder in PurePosixPath(test).parents)
+        return [file for file in files if file in self.sources.names and test.endswith(".py")]
+
+    def files_behind(self, test: str) -> set[str]:
+        """Lists a test file, its fixtures' files and the project's files that they import."""
+        if not test.endswith(".py"):
+            return set(node.closure(self.sources, test))
+        return {module.file for file in (test, *self.conftests(test)) for module in self._modules.closure(file)}
 
     def prompt_files(self) -> list[str]:
         return list(filter(_PROMPT.search, self.sources.ending_in(*_TEXT_FILES)))
@@ -131,6 +159,8 @@ def _first_plain_words(document: str) -> str:
 
 def configured_agent(survey: Survey, config: Config) -> AgentCandidate | None:
     """Returns the agent that the config names, if it names one."""
+    if config.test_command:
+        return survey.tests.configured(config.test_command)
     if not (settings := config.model_dump(include=set(AGENT_KINDS), exclude_none=True)):
         return None
     words = [survey.file_of(config.agent_entry)] if config.agent_entry else config.agent_program

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agentci_core.agents.environment import read_pyproject
 from agentci_core.agents.interpreter import folders_upward
+from agentci_core.authoring.init.pytest_install import install_command
 from agentci_core.authoring.init.workflows import ActionStep
 from agentci_core.authoring.init.yaml_edits import extended, inline
 from agentci_core.suite.config import CONFIG_NAMES
@@ -41,16 +42,50 @@ def suffix_for(config: str) -> str:
 
 def install_step(root: Path, top: Path, agent_file: str, *, is_node: bool) -> tuple[bool, str]:
     """Returns whether the agent needs the host action, and the step that installs its packages there."""
-    below = [root / folder for folder in Path(agent_file).parents[:-1]]
-    for folder in (*below, *(folders_upward(root) if Repo.find(root) else [root])):
+    below, upward = _folders_around(root, agent_file)
+    for folder in (*below, *upward):
         if not is_node and folder not in below and has_manifest(folder):
             break
         installs = _PYTHON_INSTALLS | (_NESTED_INSTALLS if folder in below else {})
         for manifest, command in (_NODE_INSTALLS if is_node else installs).items():
             if (folder / manifest).is_file():
-                where = f"        working-directory: {inline(folder.relative_to(top).as_posix())}\n" * (folder != top)
-                return True, f"      - run: {command}\n{where}\n"
+                return True, _run_step(command, folder, top)
     return is_node, ""
+
+
+def pytest_install_step(root: Path, top: Path, test_file: str) -> tuple[bool, str]:
+    """Does the same for a project's pytest tests."""
+    folder = python_project(root, test_file) or root
+    docker_sees_it = has_manifest(folder) and root.resolve().is_relative_to(folder.resolve())
+    command = install_command(folder, docker_sees_it=docker_sees_it)
+    return bool(command), command and _run_step(command, folder, top)
+
+
+def python_project(root: Path, file: str) -> Path | None:
+    """Finds the folder whose manifest lists what a file needs. That at or above the config's comes first."""
+    below, upward = _folders_around(root, file)
+    return next((folder for folder in (*upward, *below) if _lists_packages(folder)), None)
+
+
+def _lists_packages(folder: Path) -> bool:
+    others = ("Pipfile", "setup.py", "*requirements*.txt")
+    return (
+        has_manifest(folder)
+        or "poetry" in read_pyproject(folder).get("tool", {})
+        or any(any(folder.glob(name)) for name in others)
+    )
+
+
+def _folders_around(root: Path, file: str) -> tuple[list[Path], list[Path]]:
+    """Lists the folders below `root` that hold the file, and then `root` with its parents in the repository."""
+    below = [root / folder for folder in Path(file).parents[:-1]]
+    return below, folders_upward(root) if Repo.find(root) else [root]
+
+
+def _run_step(command: str, folder: Path, top: Path) -> str:
+    where = f"        working-directory: {inline(folder.relative_to(top).as_posix())}\n" * (folder != top)
+    is_plain = not re.search(r": | #", command)
+    return f"      - run: {command if is_plain else inline(command)}\n{where}\n"
 
 
 def has_manifest(folder: Path) -> bool:
