@@ -200,7 +200,7 @@ class EvalTests:
         )
 
     def _arguments(self, runner: Runner, paths: Iterable[str]) -> Iterator[str]:
-        """Writes paths as the runner takes them. vitest looks for the text in each file's path, and jest for a regex."""
+        """Writes paths as the runner takes them: vitest as a part of a file's path, and jest as a regex."""
         for path in paths:
             word = f"./{path}" if path.startswith("-") else path
             if runner != "pytest" and path not in self._sources.names:

@@ -187,7 +187,8 @@ def _add_workflows(plan: InitPlan, agent: AgentCandidate, settings: Config, conf
         plan.notes.append(f"Add a step to the workflow that installs what `{program}` needs.")
     else:
         is_node = agent.is_tests or "agent_command" in agent.settings or agent.file.endswith(SUFFIXES)
-        on_host, install = workflow_file.install_step(root, top, agent.file, is_node=is_node)
+        file = "" if agent.is_tests else agent.file  # their runner is this folder's
+        on_host, install = workflow_file.install_step(root, top, file, is_node=is_node)
     text = workflow_file.workflow_text(
         config=config,
         branch=default_branch(Repo.find(root)),
@@ -216,6 +217,8 @@ def _cautions(plan: InitPlan, pinned: list[str]) -> list[str]:
         )
         if plan.agent and plan.agent.settings.keys() & {"agent_command", "agent_http"}:
             notes.append("If the agent answers its tool calls from `tool_mocks`, set `follows_mocks: true`.")
+    if plan.agent and plan.agent.is_tests and not plan.keys:
+        notes.append("No model's key was found in the tests' code. Add any that they need to the workflow's `env`.")
     if plan.agent and plan.agent.context:
         notes.append(f"The starter scenarios make up {', '.join(plan.agent.context)}. Put real values in `context`.")
     if any(name.startswith("ollama/") for name in pinned):

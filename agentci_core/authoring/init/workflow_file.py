@@ -43,7 +43,8 @@ def suffix_for(config: str) -> str:
 def install_step(root: Path, top: Path, agent_file: str, *, is_node: bool) -> tuple[bool, str]:
     """Returns whether the agent needs the host action, and the step that installs its packages there."""
     below, upward = _folders_around(root, agent_file)
-    for folder in (*below, *upward):
+    workspaces = [folder for folder in upward if is_node and _is_node_workspace(folder)]
+    for folder in (*workspaces, *below, *upward):  # a workspace's members cannot be installed on their own
         if not is_node and folder not in below and has_manifest(folder):
             break
         installs = _PYTHON_INSTALLS | (_NESTED_INSTALLS if folder in below else {})
@@ -51,6 +52,11 @@ def install_step(root: Path, top: Path, agent_file: str, *, is_node: bool) -> tu
             if (folder / manifest).is_file():
                 return True, _run_step(command, folder, top)
     return is_node, ""
+
+
+def _is_node_workspace(folder: Path) -> bool:
+    package = folder / "package.json"
+    return (folder / "pnpm-workspace.yaml").is_file() or (package.is_file() and b'"workspaces"' in package.read_bytes())
 
 
 def pytest_install_step(root: Path, top: Path, test_file: str) -> tuple[bool, str]:

@@ -216,3 +216,18 @@ def test_the_written_suite_runs_the_evals_and_no_unit_test(here, fake_model):
     assert statuses(json.loads(here.run("eval", "-f", "json", env=env).stdout)) == {
         "evals/test_refund.py::test_refund": "passed"
     }
+
+
+def test_a_member_of_a_workspace_is_installed_from_the_top_and_a_missing_key_is_pointed_out(here, monkeypatch):
+    member = {"package.json": {"devDependencies": {"vitest": "*"}}, "a.test.ts": "import 'vitest-evals'; it('a', f)"}
+    here.fill(
+        {"pnpm-workspace.yaml": "", "pnpm-lock.yaml": ""} | {f"web/{name}": text for name, text in member.items()}
+    )
+    here.commit()
+    monkeypatch.chdir(here.root / "web")
+
+    assert "No model's key was found" in here.init()
+
+    assert steps_of(here, ".github/workflows/agentci-web.yml")[0] == {
+        "run": "corepack enable && pnpm install --frozen-lockfile"
+    }
