@@ -19,7 +19,7 @@ from agentci_core.suite.readers.source import LocatedValue
 
 _LONGEST_ID = 200
 _SLOTS = ("report", "test", "classname", "file", "pattern")
-_FOR_AGENTS = ("scenarios_path", "checks", "workspace", "setup", "teardown", "tools", "follows_mocks", "isolate")
+FOR_AGENTS = ("scenarios_path", "checks", "workspace", "setup", "teardown", "tools", "follows_mocks", "isolate")
 _LAYOUT = re.compile(r"^\s*(#|//).*|\s+", re.MULTILINE)
 _NEXT_SUITE = re.compile(r"^\s*(describe|suite)\b.*", re.MULTILINE | re.DOTALL)
 _PLAIN_SKIP = re.compile(r"^\s*@(\w+\.)*skip\b|\A\s*((it|test)\.(skip|todo)\b|x(it|test)\b)", re.MULTILINE)
@@ -40,7 +40,7 @@ def load_tests(suite: Suite, settings: LocatedValue, listing: Listing | None) ->
 def _check_keys(suite: Suite, settings: LocatedValue) -> None:
     """Refuses the keys and slots that would do nothing."""
     config = suite.config
-    if key := next((key for key in _FOR_AGENTS if getattr(config, key)), None):
+    if key := next((key for key in FOR_AGENTS if getattr(config, key)), None):
         why = f"`{key}` does not apply to `test_command`, whose tests are the scenarios and bring their own checks."
         raise settings.error((key,), why, "Remove it, or give the scenarios a suite of their own.")
     slots = names_in(config.test_command)

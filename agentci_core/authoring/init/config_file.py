@@ -4,7 +4,8 @@ from typing import Any
 
 from agentci_core.authoring.init.candidates import AgentCandidate, Traits
 from agentci_core.authoring.init.yaml_edits import appended, extended, inline, node_at, without
-from agentci_core.model.config import AGENT_KINDS, KEYS_FOR_SCENARIOS, Config
+from agentci_core.model.config import AGENT_KINDS, Config
+from agentci_core.suite.tests import FOR_AGENTS
 
 SCHEMAS = ".agentci-schemas"
 
@@ -37,7 +38,7 @@ def config_text(
     if _MODELINE not in text:
         text = modeline("config") + text
     if agent and agent.is_tests:
-        text = appended(without(text, (*_AGENT_KEYS, *KEYS_FOR_SCENARIOS)), f"{_TESTS}{_keys(agent.settings)}")
+        text = appended(without(text, (*_AGENT_KEYS, *FOR_AGENTS)), f"{_TESTS}{_keys(agent.settings)}")
     elif agent:
         text = appended(without(text, _AGENT_KEYS), f"# The agent{_built_on(traits)}.\n{_keys(agent.settings)}")
     known = {path.replace(":", ".").rpartition(".")[2] for path in (() if agent else config.tools)}

@@ -187,8 +187,8 @@ def _add_workflows(plan: InitPlan, agent: AgentCandidate, settings: Config, conf
         plan.notes.append(f"Add a step to the workflow that installs what `{program}` needs.")
     else:
         is_node = agent.is_tests or "agent_command" in agent.settings or agent.file.endswith(SUFFIXES)
-        file = "" if agent.is_tests else agent.file  # their runner is this folder's
-        on_host, install = workflow_file.install_step(root, top, file, is_node=is_node)
+        entry = "" if agent.is_tests else agent.file  # their runner is this folder's
+        on_host, install = workflow_file.install_step(root, top, entry, is_node=is_node)
     text = workflow_file.workflow_text(
         config=config,
         branch=default_branch(Repo.find(root)),
