@@ -205,3 +205,13 @@ def test_importing_the_package_imports_nothing_else_and_every_public_name_exists
     assert python(script).stdout == "agentci_core\n"
     assert [getattr(agentci_core, name).__name__ for name in agentci_core.__all__] == agentci_core.__all__
     assert set(agentci_core.__all__) <= set(dir(agentci_core))
+
+
+@heavy
+def test_it_runs_a_projects_own_tests(shop):
+    shop.write(".agentci.yml", {"test_command": ["pytest", "evals"], "agent_python": sys.executable})
+    shop.write("evals/test_a.py", "def test_a(): pass")
+
+    run = asyncio.run(evaluate_async())
+
+    assert (run.verdict, [each.scenario_id for each in run.scenarios]) == (Verdict.PASS, ["evals/test_a.py::test_a"])
