@@ -1,0 +1,128 @@
+"""Any other runner, through JUnit XML: Node's own runner, and reports as other tools write them."""
+
+import shutil
+
+import pytest
+
+from tests.agents.runners.projects import PYTHON_AGENT, scenario
+from tests.helpers.fake_model import Reply
+from tests.helpers.parts import require
+from tests.helpers.project import statuses
+
+COPY = ["sh", "-c", 'cp given.xml "$0"', "{{report}}"]
+
+
+def report(*cases):
+    return f'<testsuites><testsuite name="shop">{"".join(cases)}</testsuite></testsuites>'
+
+
+def case(name, inner=""):
+    return f'<testcase classname="shop.Orders" name="{name}" time="0.25">{inner}</testcase>'
+
+
+def given(project, xml, **config):
+    project.write("given.xml", xml)
+    project.write(".agentci.yml", {"test_command": COPY} | config)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("slot", ["--test-name-pattern={{pattern}}", "--test-name-pattern={{test}}"])
+def test_the_start_that_lists_is_the_first_trial_and_the_slot_selects_the_repeats(project, slot):
+    require(shutil.which("node"), "Node.js")
+    project.write(
+        "shop.test.js",
+        """
+        const { test } = require("node:test");
+        const ran = (name) => require("node:fs").appendFileSync("ran.log", `${name}\\n`);
+        test("good", () => ran("good"));
+        test("bad", () => { ran("bad"); throw new Error("no refund"); });
+        """,
+    )
+    junit = ["--test-reporter=junit", "--test-reporter-destination={{report}}"]
+    project.write(".agentci.yml", {"test_command": ["node", "--test", *junit, slot]})
+
+    code, run = project.eval()
+
+    assert (code, statuses(run)) == (1, {"test::good": "passed", "test::bad": "failed"})
+    assert (project.root / "ran.log").read_text().split() == ["good", "bad", "bad"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_report_gives_results_scores_answers_and_times(project, encoding):
+    properties = '<properties><property name="score" value="0.5"/><property name="answer">Grüße</property></properties>'
+    xml = report(case("graded", properties), case("skipped", '<skipped message="no key"/>'))
+    given(project, xml.encode(encoding))
+
+    code, run = project.eval()
+
+    (trial,) = scenario(run, "shop.Orders::graded")["trials"]
+    assert (code, trial["score"], trial["output"], trial["latency_ms"]) == (0, 0.5, "Grüße", 250)
+    assert run["skipped"] == {"shop.Orders::skipped": "no key"}
+
+
+@pytest.mark.parametrize(
+    "tries",
+    [
+        case("a", '<flakyFailure message="first try"/>'),
+        case("a", '<failure message="first try"/>') + case("a"),
+        case("a", '<error type="java.lang.NullPointerException">first try</error>'),
+    ],
+    ids=["surefire", "listed twice", "error"],
+)
+def test_a_failed_try_fails_the_trial(project, tries):
+    given(project, report(tries))
+
+    result = project.run("eval")
+
+    assert (result.returncode, "first try" in result.stdout) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("xml", "config", "message"),
+    [
+        (report(case("a")), {"test_command": ["true", "{{report}}"]}, "wrote no report"),
+        (report(case("a")), {"test_command": ["true"], "test_report": "*.xml"}, "did not write its report again"),
+        (report(case("a"))[:-20], {}, "is not JUnit XML"),
+        (report(), {}, "The report has no test"),
+        (report(case("a"), '<error message="no module"/>'), {}, "failed outside its tests. no module"),
+        (report(case("a")), {"test_command": [*COPY[:2], f"{COPY[2]}; exit 2", COPY[3]]}, "not explain the exit code"),
+    ],
+    ids=["missing", "stale", "cut off", "empty", "collection error", "crash"],
+)
+def test_a_report_that_proves_nothing_is_an_error(project, xml, config, message):
+    given(project, xml, **config)
+
+    result = project.run("eval")
+
+    assert (result.returncode, message in result.stderr) == (2, True), result.stderr
+
+
+def test_a_repeat_cannot_be_answered_by_the_first_report(project):
+    project.write("given.xml", report(case("a")))
+    command = ["sh", "-c", "mkdir out && cp given.xml out/TEST-shop.xml; true"]
+    project.write(".agentci.yml", {"test_command": command, "test_report": "out/*.xml", "num_runs": 2})
+
+    code, run = project.eval()
+
+    assert (code, [trial["passed"] for trial in run["scenarios"][0]["trials"]]) == (3, [True, None])
+
+
+@pytest.mark.parametrize(("reply", "expected"), [("Fine.", 0), (Reply(status=401, text="Bad key"), 3)])
+def test_model_calls_are_charged_and_a_providers_failure_is_no_result(project, fake_model, reply, expected):
+    project.write("agent.py", PYTHON_AGENT)
+    project.write("refund.txt", "Refund?")
+    command = [*COPY[:2], f"python3 -c 'import agent; agent.ask(\"refund\")'; {COPY[2]}", COPY[3]]
+    given(project, report(case("a")), test_command=command)
+    fake_model.script = lambda request: reply
+
+    code, run = project.eval()
+
+    assert (code, run["usage"]["model_calls"], len(fake_model.requests)) == (expected, 1, 1)
+    assert (run["usage"]["cost_usd"] > 0) == (expected == 0)
+
+
+def test_status_does_not_run_the_tests(project):
+    project.write(".agentci.yml", {"test_command": ["touch", "ran", "{{report}}"]})
+
+    assert "lists its tests only by running them" in project.run("status").stdout
+    assert not (project.root / "ran").exists()
