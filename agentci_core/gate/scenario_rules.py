@@ -201,8 +201,10 @@ def _choose_reference(scenario: ScenarioState, thresholds: Thresholds, base: Bas
 def _worth_pairs(drop: MeasureDrop, thresholds: Thresholds) -> bool:
     """Says whether an unproved drop is in enough doubt to grow both sides."""
     lasted = len(drop.now) >= thresholds.policy.max_runs
-    # A small pool with no failure cannot prove a partial drop, however often the head is run.
-    needs_base = all(drop.before) and len(drop.before) < _BEFORE_PAIRS and 2 * sum(drop.now) <= len(drop.now)
+    # A small pool with no failure cannot prove a partial drop, however often the head is run. Not so for a push,
+    # which would pay again each time for a scenario that was lucky at the accepted level.
+    is_small = all(drop.before) and len(drop.before) < _BEFORE_PAIRS and not thresholds.for_push
+    needs_base = is_small and 2 * sum(drop.now) <= len(drop.now)
     is_in_doubt = in_deep_doubt(drop) or (needs_base and in_doubt(drop))
     return not drop.measure.graded and is_in_doubt and (lasted or mean(drop.before) >= _RELIABLE)
 

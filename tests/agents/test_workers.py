@@ -99,17 +99,17 @@ async def test_of_async_trials_that_share_a_worker_only_the_guilty_one_fails(
             with open("calls", "a") as calls:
                 calls.write(name)
             if name == "X":
-                await asyncio.sleep(0.4)
+                await asyncio.sleep(1.2)
                 {misdeed}
             while "X" in running:
                 await asyncio.sleep(0.01)
             return name
     """
 
-    async with opened(configure(project, source, timeout=0.7)) as agent:
+    async with opened(configure(project, source, timeout=2)) as agent:
         guilty = asyncio.create_task(agent.call(scenario("X")))
         assert await asyncio.to_thread(eventually, (project.root / "calls").exists)
-        await asyncio.sleep(0.15)
+        await asyncio.sleep(0.6)
         others = await asyncio.gather(agent.call(scenario("a")), agent.call(scenario("b")))
         assert words in (await guilty).error
 

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from agentci_core.agents.agent import Agent, Conversation
 from agentci_core.agents.conversations import RetryingAgent
 from agentci_core.agents.provider_errors import Unavailable
-from agentci_core.agents.runners.batch import Batch, Runner, WantedTest
+from agentci_core.agents.runners.batch import Batch, TestCommand, WantedTest
 from agentci_core.agents.runners.protocol import ReportingBatch
 from agentci_core.agents.setup import AgentSetup
 from agentci_core.model.scenario import Scenario
@@ -23,7 +23,7 @@ _PLACES: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakK
 """Limits the runners of the head, the base and all variants together, since they may share a port or a database."""
 
 
-def new_batch(runner: Runner) -> Batch:
+def new_batch(runner: TestCommand) -> Batch:
     if not runner.setup.suite.config.reports_in_junit:
         return ReportingBatch(runner)
     from agentci_core.agents.runners.junit import JUnitBatch  # the other runners do not pay for the XML parser
@@ -34,7 +34,7 @@ def new_batch(runner: Runner) -> Batch:
 class TestAgent:
     """Gathers the trials that are asked for together, and starts the runner once for each repeat among them."""
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: TestCommand) -> None:
         suite = runner.setup.suite
         self._runner, self._listed = runner, {test.id: test for test in suite.tests.tests}
         first: FirstBatch | None = suite.tests.first_batch
@@ -46,7 +46,7 @@ class TestAgent:
 
     @classmethod
     async def open(cls, setup: AgentSetup) -> Agent:
-        agent = cls(await Runner.open(setup))
+        agent = cls(await TestCommand.open(setup))
         setup.cleanup.push_async_callback(agent.close)
         return RetryingAgent(agent.attempt)
 

@@ -25,7 +25,7 @@ from agentci_core.support.temp_folders import BATCH, scratch_folder
 
 
 @dataclass(frozen=True)
-class Runner:
+class TestCommand:
     """What every start of one suite's runner needs."""
 
     setup: AgentSetup
@@ -33,7 +33,7 @@ class Runner:
     logs: Iterator[TrafficLog]
 
     @classmethod
-    async def open(cls, setup: AgentSetup) -> "Runner":
+    async def open(cls, setup: AgentSetup) -> "TestCommand":
         launcher, logs = await setup.open_launcher(find_python(setup.suite), capture=setup.suite.config.capture)
         drop_stale_bytecode(launcher.folder)
         return cls(setup, launcher, logs)
@@ -82,7 +82,7 @@ class OutsideCalls:
 class Batch(ABC):
     """One start of the runner. A subclass knows how a kind of runner reports."""
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: TestCommand) -> None:
         self.runner, self.config = runner, runner.setup.suite.config
         self.ledger, self.root = runner.setup.models.ledger, runner.launcher.folder
         self.log = next(runner.logs)

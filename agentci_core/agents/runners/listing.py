@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
 
 from agentci_core.agents.runners.agent import new_batch
-from agentci_core.agents.runners.batch import Runner
+from agentci_core.agents.runners.batch import TestCommand
 from agentci_core.agents.setup import AgentSetup
 from agentci_core.llm.ledger import Ledger
 from agentci_core.llm.models import open_models
@@ -57,7 +57,7 @@ async def _list(suite: Suite, variables: Mapping[str, str], budget_usd: float | 
     ledger = Ledger(budget_usd, suite.config.prices)
     async with open_models(ledger, concurrency=None, cache_folder=None) as models, AsyncExitStack() as cleanup:
         batch = new_batch(
-            await Runner.open(AgentSetup(suite, models, {**os.environ, **variables}, cleanup, None, {}, None))
+            await TestCommand.open(AgentSetup(suite, models, {**os.environ, **variables}, cleanup, None, {}, None))
         )
         cleanup.callback(batch.close)
         return await batch.list_tests()

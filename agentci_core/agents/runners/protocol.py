@@ -27,7 +27,7 @@ from agentci_core.agents.provider_errors import Unavailable
 from agentci_core.agents.runners.batch import (
     Batch,
     OutsideCalls,
-    Runner,
+    TestCommand,
     WantedTest,
     batch_folder,
     ending_of,
@@ -70,7 +70,7 @@ async def _line(reply: Mapping[str, Any]) -> bytes:
 class _Worker:
     """One process of the runner. Its own log ties a call that names no test to the test that it is running."""
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: TestCommand) -> None:
         self.log = next(runner.logs)
         self.outside = OutsideCalls(self.log, runner.setup)
         self.running = 0
@@ -86,7 +86,7 @@ class _Running:
 class ReportingBatch(Batch):
     """Runs a runner that reports each test as it goes."""
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: TestCommand) -> None:
         super().__init__(runner)
         self._workers: list[_Worker] = []
         self._listed: list[dict[str, Any]] = []

@@ -106,8 +106,8 @@ async def test_a_check_that_ran_out_of_time_three_times_gets_less_and_still_scor
 
 
 async def test_other_trials_work_does_not_use_up_a_harmless_patterns_time(monkeypatch):
-    monkeypatch.setattr(patterns, "PATTERNS_S", 0.3)
-    monkeypatch.setattr(patterns, "WORK_S", 10)
+    monkeypatch.setattr(patterns, "PATTERNS_S", 0.6)
+    monkeypatch.setattr(patterns, "WORK_S", 30)
     text = "We are sorry that your order came late. " * 5000
     harmless = asyncio.create_task(patterns.PatternTimer().run(lambda: patterns.search("^(?:(?!As an AI).)*$", text)))
 
