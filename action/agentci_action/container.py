@@ -21,7 +21,8 @@ async def installed(context: ActionContext, suite: Suite) -> AsyncIterator[Suite
         yield suite
         return
     with scratch_folder() as folder:
-        python = await install_environment(suite.root, folder / "env") or Path(sys.executable).resolve()
+        built = await install_environment(suite.root, folder / "env", with_tests=bool(suite.config.test_command))
+        python = built or Path(sys.executable).resolve()
         yield replace(suite, config=suite.config.model_copy(update={"agent_python": str(python)}))
 
 

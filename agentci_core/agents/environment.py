@@ -8,6 +8,7 @@ from typing import Any
 
 from agentci_core.agents.answers import timed_out
 from agentci_core.agents.interpreter import folders_upward
+from agentci_core.agents.packages_for_tests import ListsForTests, flags
 from agentci_core.agents.processes import open_launcher
 from agentci_core.support.errors import InputError
 from agentci_core.support.git import Repo
@@ -27,13 +28,13 @@ def find_uv() -> str | None:
         return shutil.which("uv")
 
 
-async def install_environment(root: Path, destination: Path) -> Path | None:
+async def install_environment(root: Path, destination: Path, *, with_tests: bool = False) -> Path | None:
     """Installs from the nearest manifest at or above `root`. Returns the interpreter, or None if there is none."""
     destination = destination.absolute()
     python = destination / "bin" / "python"
     folders = folders_upward(root) if Repo.find(root) else [root.resolve()]
     for depth, folder in enumerate(folders):
-        if steps := _steps(folder, folders[depth + 1 :], destination):
+        if steps := _steps(folder, folders[depth + 1 :], destination, with_tests):
             before = _build_leftovers(folders[-1])
             try:
                 for step in steps:
@@ -54,22 +55,27 @@ def read_pyproject(folder: Path) -> dict[str, Any]:
         raise InputError(f"Cannot read it: {error}.", fix="Make it valid TOML, in UTF-8.", file=file) from error
 
 
-def _steps(folder: Path, above: list[Path], destination: Path) -> list[list[str]]:
+def _steps(folder: Path, above: list[Path], destination: Path, with_tests: bool) -> list[list[str]]:
     """Returns the uv commands that install this folder's project, or none if it has no manifest."""
     pyproject = read_pyproject(folder)
+    extras, groups, files = ListsForTests.of(folder, pyproject) if with_tests else ([], [], [])
+    locked = ["sync", "--locked", *flags("--extra", extras), *flags("--group", groups)]
     if (folder / "uv.lock").is_file():
-        return [["sync", "--locked", "--all-packages"]]
+        return [[*locked, "--all-packages"]]
     if "project" in pyproject and any(_locks_member(parent, folder) for parent in above):
-        return [["sync", "--locked"]]
+        return [locked]
     is_package = "build-system" in pyproject and ("project" in pyproject or "poetry" in pyproject.get("tool", {}))
     if (folder / "requirements.txt").is_file():
         wanted = ["-r", "requirements.txt"]
     elif is_package:
-        wanted = ["-e", "."]
+        wanted = ["-e", f".[{','.join(extras)}]" if extras else "."]
     elif "project" in pyproject:
-        wanted = ["-r", "pyproject.toml"]
+        wanted = ["-r", "pyproject.toml", *flags("--extra", extras)]
+    elif files:
+        wanted = []
     else:
         return []
+    wanted += [*flags("-r", files), *flags("--group", groups)]
     return [["venv", "--allow-existing", str(destination)], ["pip", "install", "--python", str(destination), *wanted]]
 
 

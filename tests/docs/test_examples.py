@@ -12,6 +12,8 @@ import yaml
 
 import dev
 from agentci_core.model.config import AGENT_KINDS
+from agentci_core.model.tests import UNLISTED
+from agentci_core.suite.load import load_suite
 from tests.docs import shell
 from tests.docs.examples import CLAIMED, EXAMPLES, Example, of_kind
 from tests.helpers.loading import SCENARIO
@@ -62,6 +64,9 @@ def write_named_files(loader):
 def test_a_config_loads(loader, example):
     write_named_files(loader)
     text = example.text.replace("BUCKET", "bucket")
+    if "test_command" in example.data:  # tests/agents/runners has these commands run
+        assert load_suite(loader.write(".agentci.yml", text), tests=UNLISTED).config.test_command
+        return
     if not example.data.keys() & AGENT_KINDS:
         text += "agent_entry: agent.py\n"
     if "scenarios_path" not in example.data:

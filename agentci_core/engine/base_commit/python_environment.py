@@ -116,7 +116,9 @@ async def choose_interpreter(
     python, doubt = None, None
     if own or need:
         try:
-            python = await install_environment(root, scratch / "environment")
+            python = await install_environment(
+                root, scratch / "environment", with_tests=bool(suite.config.test_command)
+            )
         except InputError as error:
             doubt = f"{need or 'AgentCI builds the environments here'}, so the base needs its own environment. {error}"
     if python:
