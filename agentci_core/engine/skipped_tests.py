@@ -5,28 +5,39 @@ from dataclasses import replace
 
 from agentci_core.baselines.lookup import Lookup
 from agentci_core.engine.rounds import Attempt, RunRound
-from agentci_core.engine.session import Session
+from agentci_core.engine.session import Install, Session
 from agentci_core.model.baseline import Baseline
 from agentci_core.model.suite import Suite
-from agentci_core.model.tests import ListedTest
+from agentci_core.model.tests import UNLISTED, ListedTest
 
 
 class TestsLeftOut(Exception):
     """The session has fewer scenarios now, so the rounds must be planned again. The trials so far are kept."""
 
 
-def with_tests_of_skipped_files(suite: Suite, baseline: Baseline | None) -> Suite:
-    """Adds the baseline's tests from the files that now skip themselves, or they would seem to have been removed."""
-    if not (baseline and suite.tests.skipped_files) or suite.filtered:
-        return suite
-    from agentci_core.suite.tests import case_of  # other runs do not pay for the import
+async def with_hidden_tests(suite: Suite, baseline: Baseline | None, install: Install) -> Suite:
+    """Adds the baseline's tests that only seem to have been removed.
 
+    Those are the tests of a file that now skips itself, and the ones that are defined only if a key is set.
+    """
+    config = suite.config
+    if not (baseline and config.test_command) or suite.filtered or config.triggers.eval_suite != "full":
+        return suite
+    from agentci_core.agents.runners.listing import list_with_placeholders  # other runs do not pay for the imports
+    from agentci_core.suite.tests import case_of, cases_of
+
+    listed = {case.scenario.scenario_id for case in (*suite.cases, *suite.skipped)}
+    gone = {name: pool for name, pool in baseline.scenarios.items() if name not in listed}
     starts = tuple(f"{file}{sign}" for file in suite.tests.skipped_files for sign in ("::", "/"))
     hidden = [
-        replace(case_of(ListedTest(id=name), name.partition("::")[0]), fingerprint=pool.fingerprint)
-        for name, pool in baseline.scenarios.items()
+        replace(case_of(ListedTest(id=name), name.partition("::")[0]), fingerprint=gone.pop(name).fingerprint)
+        for name in list(gone)
         if name.startswith(starts)
     ]
+    if gone and not config.reports_in_junit:
+        async with install(suite) as ready:
+            listing = await list_with_placeholders(ready, baseline.replay.key_variables if baseline.replay else ())
+        hidden += [case for case in cases_of(suite, listing or UNLISTED) if case.scenario.scenario_id in gone]
     return replace(suite, cases=[*suite.cases, *hidden])
 
 

@@ -30,11 +30,14 @@ def load_tests(suite: Suite, settings: LocatedValue, listing: Listing | None) ->
     """Gives the suite with a case for each test, the skipped ones included. Without `listing`, it asks the runner."""
     _check_keys(suite, settings)
     listing = listing or list_tests(suite)
+    files = map(Path, dict.fromkeys(test.file for test in listing.tests if test.file))
+    return replace(suite, cases=cases_of(suite, listing), files=[*suite.files, *files], tests=listing)
+
+
+def cases_of(suite: Suite, listing: Listing) -> list[Case]:
     top, config_file = repository_root(suite.root), str(suite.config_file or suite.root)
     relative = cache(partial(os.path.relpath, start=top))
-    cases = {test.id: case_of(test, relative(test.file or config_file)) for test in listing.tests}
-    files = map(Path, dict.fromkeys(test.file for test in listing.tests if test.file))
-    return replace(suite, cases=list(cases.values()), files=[*suite.files, *files], tests=listing)
+    return list({test.id: case_of(test, relative(test.file or config_file)) for test in listing.tests}.values())
 
 
 def _check_keys(suite: Suite, settings: LocatedValue) -> None:

@@ -13,6 +13,7 @@ from agentci_action.outcome import StepResult
 from tests.acceptance.runs import BROKEN, play
 from tests.action.runner import REPOSITORY
 from tests.action.shop import GREETING, REFUND
+from tests.agents.runners.projects import RunnerProject, answer_prompts
 from tests.helpers.parts import outside_data
 
 pytestmark = pytest.mark.heavy
@@ -128,3 +129,19 @@ def test_the_record_of_a_huge_failure_leaves_room_for_the_report():
     line = record_line(job, pull, StepResult(run=run.model_copy(update={"scenarios": results})))
 
     assert 20_000 < len(line) <= 30_000
+
+
+@pytest.mark.heavy
+def test_a_projects_own_test_is_accepted_under_its_runners_id(hub, pulls, fake_model):
+    answer_prompts(fake_model)
+    tests = RunnerProject(hub.dev.root, "pytest", max_runs=4)
+    hub.land()
+    hub.branch()
+    tests.write("refund.txt", "Be rude.")
+    pulls.push()
+    assert pulls.job().code == 1
+
+    pulls.command(f"/agentci accept {tests.refund} intended")
+    step = pulls.job()
+
+    assert (step.code, statuses(step)[tests.refund]) == (0, "accepted")

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
 
@@ -45,12 +45,18 @@ async def _list_even_without_keys(suite: Suite) -> Listing:
         result = error
     if not suite.config.reports_in_junit and (isinstance(result, InputError) or result.skipped_files):
         named = _KEY_NAME.findall(result.why) if isinstance(result, InputError) else []
-        if missing := {name: PLACEHOLDER + name for name in (*_USUAL_KEYS, *named) if not os.environ.get(name)}:
-            with suppress(InputError):
-                result = await _list(suite, missing, budget_usd=0)
+        result = await list_with_placeholders(suite, named) or result
     if isinstance(result, InputError):
         raise result
     return result
+
+
+async def list_with_placeholders(suite: Suite, keys: Iterable[str]) -> Listing | None:
+    """Lists the tests as if these keys and the usual ones were set. None if they all are, or if it fails."""
+    missing = {name: PLACEHOLDER + name for name in (*_USUAL_KEYS, *keys) if not os.environ.get(name)}
+    with suppress(InputError):
+        return await _list(suite, missing, budget_usd=0) if missing else None
+    return None
 
 
 async def _list(suite: Suite, variables: Mapping[str, str], budget_usd: float | None) -> Listing:

@@ -47,7 +47,7 @@ _USE_JUNIT = (
     "pytest, vitest 3.2 and jest 29.7 or later need nothing more, as long as the command passes on PYTHONPATH, "
     "PYTEST_PLUGINS, NODE_OPTIONS and AGENTCI_*. Have any other runner write JUnit XML to the slot {{report}}."
 )
-_NOT_RUN = "The test runner ended without running this test. Its id may differ from run to run."
+_NOT_RUN = "The test runner ended without running this test. It may need a key, or have another id in each run."
 _NOT_IN_BASE = "The base commit has no such test."
 _STOPPED_FOR_ANOTHER = "The test runner was stopped, since another test took too long."
 

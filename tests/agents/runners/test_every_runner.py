@@ -206,6 +206,23 @@ def test_a_skip_is_left_out_only_if_the_test_never_ran(tests):
     assert any("marks or skips" in note and "ONE" in note for note in run["notes"])
 
 
+@on(["pytest", "jest"])
+def test_a_test_that_is_defined_only_with_a_key_stays_in_the_gate(tests):
+    tests.configure(baselines={"min_samples": 2}, replay=False)
+    tests.add(
+        'import os\nif os.getenv("ANTHROPIC_API_KEY"):\n    def test_keyed(): ...',
+        'if (process.env.ANTHROPIC_API_KEY) test("keyed", () => {});',
+    )
+    tests.record(env={"ANTHROPIC_API_KEY": "sk-ant-made-up"})
+
+    code, run = tests.eval()
+    assert (code, statuses(run)[tests.named("keyed")]) == (3, "unscored")
+
+    tests.add("")
+    code, run = tests.eval()
+    assert (code, any("removes" in note and "keyed" in note for note in run["notes"])) == (0, True)
+
+
 @on(["vitest", "jest", "vitest-old", "jest-old"])
 def test_a_retry_does_not_make_a_trial_the_best_of_three(tests, fake_model):
     body = 'async () => { await ask("billing"); expect(++tries).toBe(3); }'
