@@ -183,6 +183,10 @@ def test_an_interrupt_stops_the_agent_first_and_the_next_run_works(shop, waiting
         ({"only": "greting"}, InputError, "greeting"),
         ({"settings": {"agent_entry": print}}, InputError, "a config cannot hold"),
         ({"tag": "quick"}, TypeError, "tags"),
+        ({"agent": print}, InputError, "Put it in a file"),
+        ({"label": 5}, InputError, "`label` cannot take a value of the type int"),
+        ({"only": ["greeting", 1]}, InputError, "`only` cannot take a value of the type int"),
+        ({"settings": ["num_runs=1"]}, InputError, "Give a dict"),
     ],
 )
 def test_a_wrong_argument_says_what_is_wrong(shop, options, kind, words):
@@ -190,6 +194,12 @@ def test_a_wrong_argument_says_what_is_wrong(shop, options, kind, words):
         evaluate(**options)
     with pytest.raises(kind, match=words):
         asyncio.run(evaluate_async(**options))
+
+
+def test_none_stands_for_an_argument_that_is_left_out(shop):
+    run = evaluate(scenarios=None, only=None, tags=None, settings=None)
+
+    assert [scenario.scenario_id for scenario in run.scenarios] == ["greeting", "refund"]
 
 
 def test_a_run_that_cannot_be_stored_is_an_evaluation_error(shop):
