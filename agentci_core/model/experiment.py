@@ -30,6 +30,12 @@ class VariantResult(Record):
     trials: int = 0
     """Those of all rounds."""
     unscored: int = 0
+    cached: int = 0
+    """The unscored trials whose answers came from the agent's own cache."""
+    without_a_model: int = 0
+    """The scenarios that it answered without ever calling a model."""
+    void: str | None = None
+    """Why its trials say nothing about its answers. The finding is then `unknown`."""
     uncompared: int = 0
     """The scenarios in which this variant and the first were never both scored."""
     spent_usd: float = 0
@@ -106,4 +112,4 @@ class Experiment(Record):
     @property
     def is_complete(self) -> bool:
         """Whether every variant was compared with the first on every scenario."""
-        return not any(variant.uncompared for variant in self.variants)
+        return not any(variant.uncompared or variant.void for variant in self.variants)

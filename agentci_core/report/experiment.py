@@ -68,7 +68,11 @@ def conclusion(experiment: Experiment, variant: VariantResult) -> str:
         return f"{name} is {variant.finding} than {other}.{cost}"
     advice = {"finished": " To tell, add scenarios, or raise `max_runs` or --margin.", "budget": " Raise `budget_usd`."}
     why = advice.get(experiment.ending, "")
-    if variant.uncompared:
+    if variant.void:
+        why = f" {variant.void}"
+    elif variant.cached or first.cached:
+        why = " To tell, switch off the agent's cache."
+    elif variant.uncompared:
         why = f" They could not be compared on {count(variant.uncompared, 'scenario')}."
         why += advice["budget"] if experiment.ending == "budget" else ""
     return f"It is not yet known whether {name} is as good as {other}.{cost}{why}"
@@ -92,7 +96,18 @@ def warnings(experiment: Experiment) -> list[str]:
         if variant.uncompared and variant.finding != "unknown"
     ]
     doubts = [variant.warning for variant in experiment.variants]
-    return list(filter(None, [_ENDINGS.get(experiment.ending), *partial, *doubts, *_critical_losses(experiment)]))
+    doubts += [*_caches(experiment), *_critical_losses(experiment)]
+    return list(filter(None, [_ENDINGS.get(experiment.ending), *partial, *doubts]))
+
+
+def _caches(experiment: Experiment) -> Iterator[str]:
+    fix = "Switch it off while AgentCI runs the agent."
+    if copies := [f"{count(each.cached, 'trial')} of `{each.name}`" for each in experiment.variants if each.cached]:
+        yield f"The agent's cache answered {listed(copies)}. Such copies are not counted. {fix}"
+    variants = [each for each in experiment.variants if each.without_a_model]
+    if unasked := [f"{count(each.without_a_model, 'scenario')} of `{each.name}`" for each in variants]:
+        doubt = "If a cache gave those answers, the findings do not hold."
+        yield f"No model call was seen in {listed(unasked)}. {doubt} {fix}"
 
 
 def _critical_losses(experiment: Experiment) -> Iterator[str]:

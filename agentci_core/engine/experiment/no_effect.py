@@ -48,6 +48,31 @@ def warn_of(variant: VariantSuite, unmentioned: Collection[str]) -> str | None:
     return None
 
 
+def choosers(variant: VariantSuite, reference: VariantSuite) -> list[str]:
+    """Lists the variables that differ between the two, and whose names say that they choose a model."""
+    changed = (key for key in {**reference.env, **variant.env} if variant.env.get(key) != reference.env.get(key))
+    return [key for key in changed if re.search(_CHOOSES_A_MODEL, key)]
+
+
+def other_model_warning(
+    variant: VariantSuite, reference: VariantSuite, models: Sequence[str], reference_models: Sequence[str]
+) -> str | None:
+    """Says why the variant's answers may come from another model than the one that it names, as from a fallback."""
+    name = f"`{variant.name}`"
+    for key in choosers(variant, reference):
+        if models and reference.env.get(key) in reference_models and variant.env.get(key) not in (None, *models):
+            return (
+                f"{name} got no answer from the model that `{key}` names, but from {listed(models)}. "
+                "If that is a fallback, the finding is about the fallback."
+            )
+        if reference_models and set(reference_models) < set(models):
+            return (
+                f"{name} also called {listed(reference_models)}, as `{reference.name}` did, although `{key}` differs. "
+                "If that is a fallback, the finding is about both models together."
+            )
+    return None
+
+
 def no_effect_warning(
     variant: VariantSuite,
     reference: VariantSuite,
@@ -58,16 +83,14 @@ def no_effect_warning(
 ) -> str | None:
     """Says why the variant may be the reference under another name. `same_models` is None if they called others."""
     name, first = f"`{variant.name}`", f"`{reference.name}`"
-    changed = [key for key in {**reference.env, **variant.env} if variant.env.get(key) != reference.env.get(key)]
-    if not changed and variant.suite.config.model_dump() == reference.suite.config.model_dump():
+    if variant.env == reference.env and variant.suite.config.model_dump() == reference.suite.config.model_dump():
         return f"{name} has the same settings as {first}, so any difference between them is noise."
     if same_models is None:
         return None
-    choosers = [f"`{key}`" for key in changed if re.search(_CHOOSES_A_MODEL, key)]
-    if same_models and choosers:
+    if same_models and (keys := [f"`{key}`" for key in choosers(variant, reference)]):
         return (
-            f"{name} called the same model as {first} ({listed(same_models)}), although {listed(choosers)} differs. "
-            "Check that the agent reads that variable, and that nothing replaces it."
+            f"{name} called the same model as {first} ({listed(same_models)}), although {listed(keys)} differs. "
+            "Check that the agent reads that variable, that nothing replaces it, and that no fallback answers instead."
         )
     if warning := warn_of(variant, unmentioned):
         return f"{warning} It may be the same agent as {first}."

@@ -2,11 +2,11 @@
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import sqrt
 
-from agentci_core.engine.experiment.no_effect import no_effect_warning
-from agentci_core.engine.rounds import planned_trials
+from agentci_core.engine.experiment.no_effect import choosers, no_effect_warning, other_model_warning
+from agentci_core.engine.experiment.samples import VariantTrials, called_no_model, trials_of
 from agentci_core.engine.session import Session
 from agentci_core.gate.experiment import ExperimentPlanner, Standing
 from agentci_core.gate.intervals import interval_of_mean
@@ -40,18 +40,27 @@ def experiment_result(
     ending: Ending,
     unmentioned: Collection[str],
 ) -> Experiment:
-    first = sessions[0]
-    results = [_variant_result(variants[0], first, Standing("reference", True))]
+    first, samples = sessions[0], trials_of(sessions)
+    without_a_model = set.intersection(*(each.without_a_model for each in samples))
+    results = [
+        _variant_result(variant, session, own, planner.standing(at) if at else Standing("reference", True), planned)
+        for at, (variant, session, own, planned) in enumerate(
+            zip(variants, sessions, samples, _first_round(samples, without_a_model), strict=True)
+        )
+    ]
     differences: list[Disagreement] = []
-    for at, (variant, session) in enumerate(zip(variants[1:], sessions[1:], strict=True), 1):
-        result = _variant_result(variant, session, planner.standing(at))
+    for at, (variant, own) in enumerate(zip(variants[1:], samples[1:], strict=True), 1):
+        result, same_answers = results[at], _answer_alike(samples[0], own)
         same_models = result.models if result.models == results[0].models else None
-        same_answers = _answer_alike(first, session)
         warning = no_effect_warning(
             variant, variants[0], unmentioned, same_models=same_models, same_answers=same_answers
-        )
-        results.append(result.model_copy(update={"warning": warning}))
-        differences += filter(None, (_disagreement(info, variant.name, first, session) for info in first.infos))
+        ) or other_model_warning(variant, variants[0], result.models, results[0].models)
+        update: dict[str, object] = {"warning": warning}
+        is_stale = same_answers and bool(choosers(variant, variants[0])) and all(map(called_no_model, own.all))
+        if void := _why_void({variants[0].name: samples[0], variant.name: own}, result, is_stale=is_stale):
+            update |= {"finding": "unknown", "void": void, "difference": None, "difference_interval": None}
+        results[at] = result.model_copy(update=update)
+        differences += filter(None, (_disagreement(info, variant.name, samples[0], own) for info in first.infos))
     differences.sort(key=lambda each: (not each.critical, -abs(each.passed - each.reference_passed) / sqrt(each.pairs)))
     notes = [note for variant, session in zip(variants, sessions, strict=True) for note in _notes(variant, session)]
     if skipped := list(first.header.skipped):
@@ -66,28 +75,52 @@ def experiment_result(
         notes=list(dict.fromkeys(notes)),
         variants=results,
         differences=differences,
-        scenarios=[_grid_row(info, sessions) for info in first.infos],
+        scenarios=[_grid_row(info, samples) for info in first.infos],
     )
 
 
-def _trials(session: Session, info: ScenarioInfo) -> Sequence[Trial]:
-    return session.log.trials.get((info.scenario_id, "head"), ())
+def _why_void(both: Mapping[str, VariantTrials], result: VariantResult, *, is_stale: bool) -> str | None:
+    """Says why the trials tell nothing about the variant's answers, whatever their pass rates are."""
+    scored = {name: [trial for trial in each.all if trial.score is not None] for name, each in both.items()}
+    for name, trials in scored.items():
+        if trials and all(trial.outcome == "crashed" for trial in trials):
+            return f"Every trial of `{name}` crashed, so it has no answers to compare."
+    if result.finding != "no_worse":
+        return None
+    if not any(trial.passed for trials in scored.values() for trial in trials):
+        return "Neither passed a single trial, so these scenarios cannot tell them apart."
+    return "It called no model and gave the same answers, so its model was never tried." if is_stale else None
 
 
-def _variant_result(variant: VariantSuite, session: Session, standing: Standing) -> VariantResult:
+def _first_round(samples: Sequence[VariantTrials], without_a_model: Collection[str]) -> Iterator[list[Trial]]:
+    """Yields each variant's trials of the first round, as far as every variant got before the budget or a signal.
+
+    They are at uncached prices, since one variant warms another's prompt cache. A scenario for which none calls a
+    model is free, unless that holds for all scenarios, when the calls may just be unseen.
+    """
+    planned = [[trial for trial in each.all if not (trial.repeat or trial.cut_by_budget)] for each in samples]
+    reached = set.intersection(*({(trial.scenario_id, trial.index) for trial in own} for own in planned))
+    for own in planned:
+        free = without_a_model if any(trial.model_calls for trial in own) else ()
+        yield [
+            trial.model_copy(update={"cost_usd": 0 if trial.scenario_id in free else trial.uncached_usd})
+            for trial in own
+            if (trial.scenario_id, trial.index) in reached
+        ]
+
+
+def _variant_result(
+    variant: VariantSuite, session: Session, own: VariantTrials, standing: Standing, first_round: Sequence[Trial]
+) -> VariantResult:
     """Averages within each scenario first, so that one with more trials counts no more than the others."""
-    rates, scores = list[float](), list[float]()
-    trials = unscored = 0
-    models: set[str] = set()
-    for own in (_trials(session, info) for info in session.infos):
-        trials += sum(not trial.cut_by_budget for trial in own)
-        unscored += sum(trial.score is None and not trial.cut_by_budget for trial in own)
-        models.update(model for trial in own for model in trial.models)
-        if not (planned := [trial for trial in own if not trial.repeat and trial.score is not None]):
-            continue
-        rates.append(mean([float(bool(trial.passed)) for trial in planned]))
-        scores.append(mean([trial.score or 0 for trial in planned]))
-    load = measure_load(_priced_alike(session))
+    scored: dict[str, list[Trial]] = {}
+    for trial in first_round:
+        if trial.score is not None:
+            scored.setdefault(trial.scenario_id, []).append(trial)
+    rates = [mean([float(bool(trial.passed)) for trial in each]) for each in scored.values()]
+    scores = [mean([trial.score or 0 for trial in each]) for each in scored.values()]
+    trials = [trial for trial in own.all if not trial.cut_by_budget]
+    load = measure_load(trial for trial in first_round if trial.outcome == "answered")  # a crash is cheap
     return VariantResult(
         name=variant.name,
         finding=standing.finding,
@@ -100,42 +133,37 @@ def _variant_result(variant: VariantSuite, session: Session, standing: Standing)
         cost_usd=load["cost_per_trial_usd"],
         latency_p50_ms=load["latency_p50_ms"],
         latency_p95_ms=load["latency_p95_ms"],
-        trials=trials,
-        unscored=unscored,
+        trials=len(trials),
+        unscored=sum(trial.score is None for trial in trials),
+        cached=own.cached,
+        without_a_model=len(own.without_a_model),
         uncompared=standing.uncompared,
         spent_usd=session.ledger.usage().cost_usd,
-        models=sorted(models),
+        models=sorted({model for trial in own.all for model in trial.models}),
         settings=variant.settings,
         log=session.log.path.relative_to(session.suite.root).as_posix(),
     )
 
 
-def _priced_alike(session: Session) -> Iterator[Trial]:
-    """Yields the first round's answers at uncached prices. A crash is cheap, and one variant warms another's cache."""
-    for trial in planned_trials(session.log.trials):
-        if trial.outcome == "answered":
-            yield trial.model_copy(update={"cost_usd": trial.uncached_usd})
-
-
-def _pairs(info: ScenarioInfo, first: Session, session: Session) -> list[tuple[Trial, Trial]]:
+def _pairs(scenario_id: str, first: VariantTrials, other: VariantTrials) -> list[tuple[Trial, Trial]]:
     """Lists the scored trials that ran side by side, each with the reference's first."""
-    theirs = {trial.index: trial for trial in _trials(first, info) if trial.score is not None}
-    own = (trial for trial in _trials(session, info) if trial.score is not None)
+    theirs = {trial.index: trial for trial in first.by_scenario[scenario_id] if trial.score is not None}
+    own = (trial for trial in other.by_scenario[scenario_id] if trial.score is not None)
     return [(theirs[trial.index], trial) for trial in own if trial.index in theirs]
 
 
-def _answer_alike(first: Session, session: Session) -> bool:
+def _answer_alike(first: VariantTrials, other: VariantTrials) -> bool:
     """Whether the two never differed in an answer, its tool calls or its cost. Empty answers show nothing."""
     has_answer = False
-    for theirs, own in (pair for info in first.infos for pair in _pairs(info, first, session)):
+    for theirs, own in (pair for name in first.by_scenario for pair in _pairs(name, first, other)):
         if any(getattr(theirs, name) != getattr(own, name) for name in ("output", "tool_calls", "passed", "cost_usd")):
             return False
         has_answer |= bool(own.output)
     return has_answer
 
 
-def _disagreement(info: ScenarioInfo, name: str, first: Session, session: Session) -> Disagreement | None:
-    pairs = _pairs(info, first, session)
+def _disagreement(info: ScenarioInfo, name: str, first: VariantTrials, other: VariantTrials) -> Disagreement | None:
+    pairs = _pairs(info.scenario_id, first, other)
     their_passes, passes = (sum(bool(pair[side].passed) for pair in pairs) for side in (0, 1))
     if passes == their_passes:
         return None
@@ -159,9 +187,9 @@ def _shown(trial: Trial) -> ShownAnswer:
     return ShownAnswer(output=excerpt(trial.output, _LONGEST_TEXT), passed=passed, causes=causes_of(trial, None))
 
 
-def _grid_row(info: ScenarioInfo, sessions: Sequence[Session]) -> GridRow:
+def _grid_row(info: ScenarioInfo, samples: Sequence[VariantTrials]) -> GridRow:
     cells = []
-    for trials in (_trials(session, info) for session in sessions):
+    for trials in (each.by_scenario[info.scenario_id] for each in samples):
         scored = [trial for trial in trials if trial.score is not None]
         example = min(scored or trials, key=lambda trial: bool(trial.passed), default=None)
         passed = sum(bool(trial.passed) for trial in scored)
@@ -173,7 +201,7 @@ def _notes(variant: VariantSuite, session: Session) -> Iterator[str]:
     """Yields the session's own notes, and the most common reasons for crashes and for unscored trials."""
     yield from session.run_fields([], None)["notes"]
     unscored, crashes = Counter[str](), Counter[str]()
-    for trial in (trial for info in session.infos for trial in _trials(session, info)):
+    for trial in (trial for info in session.infos for trial in session.log.trials.get((info.scenario_id, "head"), ())):
         if trial.unscored_reason and not trial.cut_by_budget:
             unscored[excerpt(trial.unscored_reason, 300)] += 1
         elif trial.outcome == "crashed":

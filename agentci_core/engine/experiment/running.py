@@ -11,6 +11,7 @@ from typing import NamedTuple
 from agentci_core.agents.templates import names_in
 from agentci_core.engine.experiment.no_effect import unmentioned_variables, warn_of
 from agentci_core.engine.experiment.results import experiment_result
+from agentci_core.engine.experiment.samples import trials_of
 from agentci_core.engine.latency import latency_checks
 from agentci_core.engine.rounds import Attempt
 from agentci_core.engine.session import Session, SessionSetup, open_session
@@ -185,9 +186,11 @@ class _Rounds:
 
     def _record(self, done: ExperimentRound, attempts: list[Attempt]) -> None:
         outcomes: dict[tuple[int, str], list[bool | None]] = {}
+        samples = trials_of(self.sessions)
         for variant in done.variants:
+            by_index = {(trial.scenario_id, trial.index): trial for trial in samples[variant].all}
             for attempt in attempts:
-                trial = self.sessions[variant].log.trials.find(*attempt.key)
+                trial = by_index.get((attempt.scenario_id, attempt.index))
                 passed = trial.passed if trial and trial.score is not None else None
                 outcomes.setdefault((variant, attempt.scenario_id), []).append(passed)
         self.planner.record(done, outcomes)
