@@ -21,14 +21,17 @@ class Story:
 
     def propose(self, action="opened"):
         """Pushes the current branch as a pull request, and returns the run that the App dispatches."""
-        payload, merge = self.hub.update_pull()
+        self.announce(*self.hub.update_pull(), action)
+        return self.stack.runs[-1]
+
+    def announce(self, payload, merge, action="opened"):
+        """Tells the App of a pull request that git has."""
         pull = payload["pull_request"]
         self.stack.github.branches["main"] = self._mirror(self.hub.dev.git("rev-parse", "main"))
         pull["head"] |= {"sha": self._mirror(pull["head"]["sha"]), "repo": REPOSITORY}
         more = {"state": "open", "user": {"login": "dev"}, "mergeable": True, "merge_commit_sha": self._mirror(merge)}
-        self.stack.github.pulls[7] = pull | more
+        self.stack.github.pulls[pull["number"]] = pull | more
         self.stack.deliver(f"pull_request.{action}", {"pull_request": pull | more})
-        return self.stack.runs[-1]
 
     def enqueue(self):
         """Makes the current branch a merge group, and returns the run that the App dispatches."""

@@ -7,7 +7,7 @@ from agentci_app.checks import check_store
 
 from tests.action.shop import AGENT, GREETING, REFUND, REFUND_LINE, scenario
 from tests.app.story import Story
-from tests.helpers.fake_github_app import BOT
+from tests.helpers.fake_github_app import BOT, WORKFLOW
 from tests.helpers.oidc import REPOSITORY_ID
 from tests.helpers.project import statuses
 
@@ -76,7 +76,8 @@ def test_of_a_sharded_runs_jobs_the_merge_alone_reports_and_may_run_the_base(sto
         for name, needs in (("plan", []), ("shard", "plan"), ("merge", "shard"))
     }
     story.hub.dev.git("switch", "-q", "main")
-    story.hub.dev.write(".github/workflows/agentci.yml", {"jobs": jobs})
+    inputs = {name: {"required": True} for name in ("check", "commit", "suites")}
+    story.hub.dev.write(WORKFLOW, {"on": {"workflow_dispatch": {"inputs": inputs}}, "jobs": jobs})
     story.hub.land()
     story.hub.branch()
     story.shop.break_refunds()

@@ -16,10 +16,13 @@ from agentci_core.github.app import EVENTS, PERMISSIONS
 from tests.helpers import fake_github
 from tests.helpers.fake_aws import LOSE_REPLY, REFUSE
 from tests.helpers.oidc import REPOSITORY_ID, private_key
+from tests.helpers.parts import ROOT
 
 APP_ID, INSTALLATION_ID, BOT = 77, 5, "our-app[bot]"
 REPOSITORY = {"id": REPOSITORY_ID, "full_name": "shop/support", "default_branch": "main"}
 WEBHOOK_SECRET = "It's a Secret to Everybody"
+WORKFLOW = ".github/workflows/agentci.yml"
+APP_WORKFLOW = (ROOT / "examples/app" / WORKFLOW).read_text()
 _REPO = "/repos/{owner}/{repo}"
 _NOT_FOUND = 404, {"message": "Not Found"}
 
@@ -67,7 +70,6 @@ class FakeGitHubApp(fake_github.FakeGitHub):
             ("POST", _REPO + "/check-runs", self._create_check),
             ("GET", _REPO + "/check-runs/{check_run_id}", self._get_check),
             ("PATCH", _REPO + "/check-runs/{check_run_id}", self._update_check),
-            ("GET", _REPO + "/actions/workflows/{workflow_id}", self._get_workflow),
             ("POST", _REPO + "/actions/workflows/{workflow_id}/dispatches", self._dispatch),
             ("GET", _REPO + "/actions/workflows/{workflow_id}/runs", self._list_workflow_runs),
             ("GET", _REPO + "/actions/runs/{run_id}", self._get_workflow_run),
@@ -174,8 +176,12 @@ class FakeGitHubApp(fake_github.FakeGitHub):
         return {sha}.union(*map(self._history, parents))
 
     def _get_contents(self, request, path, **_):
-        text = self.commits[request.query["ref"]].files.get(path)
+        text = self._files(request.query.get("ref")).get(path)
         return _NOT_FOUND if text is None else _blob(text)
+
+    def _files(self, commit=None):
+        """Those of a commit, or of the default branch. One that has no workflow of its own has the example's."""
+        return ({WORKFLOW: APP_WORKFLOW} if self.workflow else {}) | self.commits[commit or self.branches["main"]].files
 
     def _get_tree(self, request, tree_sha, **_):
         tree = []
@@ -207,12 +213,11 @@ class FakeGitHubApp(fake_github.FakeGitHub):
         check.update(request.body, annotations=check["annotations"] + output.get("annotations", []))
         return 200, {}
 
-    def _get_workflow(self, request, workflow_id, **_):
-        return (200, {"state": self.workflow}) if self.workflow and workflow_id == "agentci.yml" else _NOT_FOUND
-
     def _dispatch(self, request, **_):
         if self.workflow != "active":
             return 422, {"message": "Cannot trigger a 'workflow_dispatch' on a disabled workflow"}
+        if "workflow_dispatch" not in self._files()[WORKFLOW]:
+            return 422, {"message": "Workflow does not have 'workflow_dispatch' trigger"}
         if "return_run_details" in request.body and not self.names_the_run:
             return 422, {"message": 'Invalid request.\n\n"return_run_details" is not a permitted key.'}
         inputs = request.body["inputs"]

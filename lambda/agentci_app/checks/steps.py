@@ -31,8 +31,9 @@ def next_step(check: CheckAttempt) -> Step | None:
 
 def open_check(app: App, check: CheckAttempt) -> dict[str, Any]:
     rest = app.rest(check.subject.repository)
-    if not workflow.exists(app, rest):
-        log("Repository has no workflow", repository=check.subject.repository.name, workflow=app.settings.workflow)
+    if not workflow.is_set_up(app, rest):
+        name = check.subject.repository.name
+        log("Repository has no workflow with the App's inputs", repository=name, workflow=app.settings.workflow)
         # No check run is made. As a cancelled attempt, it lets a later event start another.
         return {"ending": endings.SUPERSEDED, "completed_at": app.clock(), "settled": True}
     return {"check_run_id": open_check_run(rest, app.github.secrets.app_id, check.subject.head_sha, check.id)}

@@ -1,4 +1,4 @@
-"""Dispatches the default branch's workflow, and finds and cancels its runs."""
+"""Recognises and dispatches the default branch's workflow, and finds and cancels its runs."""
 
 import re
 from datetime import UTC, datetime
@@ -12,8 +12,13 @@ from agentci_app.app import App
 from agentci_app.checks.check import CheckAttempt
 from agentci_app.log import log_error
 from agentci_core.github.dispatch import CHECK_ID
+from agentci_core.github.repository import blob_text
 from agentci_core.github.rest import GitHubError, Rest
+from agentci_core.github.workflows import WORKFLOWS, as_mapping
+from agentci_core.suite.readers.yaml_text import read_yaml
+from agentci_core.support.errors import InputError
 
+_INPUTS = ("check", "commit", "suites")
 _CLOCK_SKEW_S = 60
 
 
@@ -47,9 +52,23 @@ class WorkflowRun(BaseModel):
         return self.check_id == check.id and self.started_by == app.github.login
 
 
-def exists(app: App, rest: Rest) -> bool:
-    found = rest.find(_path(app))
-    return found is not None and found["state"] != "deleted"
+def is_set_up(app: App, rest: Rest) -> bool:
+    """Checks whether the repository uses the App: its default branch has the workflow, with the App's inputs.
+
+    The file's name does not say, since a repository that uses the Action alone has a workflow of the same name.
+    """
+    found = rest.find(f"/contents/{WORKFLOWS}/{quote(app.settings.workflow)}")
+    return found is not None and _takes_the_inputs(blob_text(found), app.settings.workflow)
+
+
+def _takes_the_inputs(text: str, file: str) -> bool:
+    try:
+        value = next((document.value for document in read_yaml(text, file)), None)
+    except InputError:  # GitHub's parser takes some files that ours refuses
+        return all(re.search(rf"""\b{key}["']?\s*:""", text) for key in ("workflow_dispatch", *_INPUTS))
+    for key in ("on", "workflow_dispatch", "inputs"):
+        value = as_mapping(value).get(key)
+    return all(name in as_mapping(value) for name in _INPUTS)
 
 
 def dispatch(app: App, rest: Rest, check: CheckAttempt) -> WorkflowRun | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from agentci_app.app import App
-from agentci_app.checks import check_store, lifecycle
+from agentci_app.checks import check_store, lifecycle, workflow
 from agentci_app.checks.check import CheckAttempt
 from agentci_app.checks.planning import is_current
 from agentci_app.router import WebhookEvent, on
@@ -28,6 +28,8 @@ class CommentEvent(WebhookEvent, IssueComment):
 @on(CommentEvent, "issue_comment.created")
 def handle_comment(app: App, event: CommentEvent) -> None:
     thread = app.thread(event.repository, event.number)
+    if not workflow.is_set_up(app, thread.rest):
+        return  # the command is the Action's to answer
     reply = answer(
         thread,
         event.comment_id,
