@@ -23,12 +23,46 @@ def find_test_merge(rest: Rest, pull: dict[str, Any], head_sha: str, base_branch
     It returns None while GitHub still shows the merge of an earlier head, or into an earlier base branch.
     """
     if pull["mergeable"] and (commit := pull["merge_commit_sha"]):
-        parents = [parent["sha"] for parent in rest.get(f"/git/commits/{commit}")["parents"]]
-        if parents[1:] == [head_sha]:
-            comparison = f"/compare/{parents[0]}...{quote(base_branch, safe='')}"
-            if parents[0] == pull["base"]["sha"] or not rest.get(comparison, per_page=1)["behind_by"]:
-                return commit, parents[0]
+        parents = _parents(rest, commit)
+        if parents[1:] == [head_sha] and _is_base(rest, parents[0], {**pull["base"], "ref": base_branch}):
+            return commit, parents[0]
     return None
+
+
+def _is_base(rest: Rest, commit: str, base: dict[str, Any]) -> bool:
+    """Checks whether a test merge into a pull request's `base` may have been made on `commit`.
+
+    That is a commit of the base branch or, in a stack, a test merge of the pull request below, which is on no branch.
+    GitHub replaces that merge whenever a branch moves, so it is recognised by its parents and not by its hash.
+    """
+    if _is_on_branch(rest, commit, base):
+        return True
+    parents = _parents(rest, commit)
+    if len(parents) != 2 or not _is_on_branch(rest, parents[1], base):
+        return False
+    return any(_is_base(rest, parents[0], lower["base"]) for lower in _pulls_below(rest, base))
+
+
+def _is_on_branch(rest: Rest, commit: str, base: dict[str, Any]) -> bool:
+    comparison = f"/compare/{commit}...{quote(base['ref'], safe='')}"
+    return commit == base["sha"] or not rest.get(comparison, per_page=1)["behind_by"]
+
+
+def _pulls_below(rest: Rest, base: dict[str, Any]) -> list[dict[str, Any]]:
+    """Lists the open pull requests whose head is the base branch.
+
+    The default branch has none, or a pull request from it would let another branch's settings stand in for its own.
+    """
+    repository = base["repo"]
+    if base["ref"] == repository["default_branch"]:
+        return []
+    owner = repository["full_name"].partition("/")[0]
+    pulls = rest.each("/pulls", None, state="open", head=f"{owner}:{base['ref']}")
+    return [pull for pull in pulls if (pull["head"]["repo"] or {}).get("id") == repository["id"]]
+
+
+def _parents(rest: Rest, commit: str) -> list[str]:
+    return [parent["sha"] for parent in rest.get(f"/git/commits/{commit}")["parents"]]
 
 
 class TreeTooLarge(Exception):

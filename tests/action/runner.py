@@ -109,14 +109,18 @@ class Hub:
     def branch(self, name="change"):
         self.dev.git("switch", "-q", "-C", name, "main")
 
-    def update_pull(self, number=7):
-        """Pushes the current branch, and makes GitHub's test merge of it. Returns the payload and that commit."""
+    def update_pull(self, number=7, base="main", onto=None):
+        """Pushes the current branch, and makes GitHub's test merge of it. Returns the payload and that commit.
+
+        In a stack, that is made `onto` the test merge of the pull request below.
+        """
         head = self.github.heads[number] = self.land()
-        tree = self.dev.git("merge-tree", "--write-tree", "main", head)
-        merge = self.dev.git("commit-tree", "-p", "main", "-p", head, "-m", "Merge", tree)
+        tree = self.dev.git("merge-tree", "--write-tree", onto or base, head)
+        merge = self.dev.git("commit-tree", "-p", onto or base, "-p", head, "-m", "Merge", tree)
         self.dev.git("push", "-q", "-f", "origin", f"{merge}:refs/pull/{number}/merge")
-        base = {"ref": "main", "sha": self.dev.git("merge-base", "main", head)}
-        return {"number": number, "pull_request": {"number": number, "head": {"sha": head}, "base": base}}, merge
+        pull = {"number": number, "head": {"ref": self.dev.git("branch", "--show-current"), "sha": head}}
+        pull["base"] = {"ref": base, "sha": self.dev.git("merge-base", base, head)}
+        return {"number": number, "pull_request": pull}, merge
 
     def pull_request(self, number=7, **options):
         return self.run("pull_request", *self.update_pull(number), **options)

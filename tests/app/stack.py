@@ -145,7 +145,7 @@ class Stack:
             "state": "open",
             "user": {"login": author},
             "head": {"sha": head, "repo": repo},
-            "base": {"ref": base, "sha": tip},
+            "base": {"ref": base, "sha": tip, "repo": REPOSITORY},
             "mergeable": True,
             "merge_commit_sha": self.github.commit(files, tip, head, sha=merge),
         }

@@ -29,6 +29,8 @@ class Story:
         pull = payload["pull_request"]
         self.stack.github.branches["main"] = self._mirror(self.hub.dev.git("rev-parse", "main"))
         pull["head"] |= {"sha": self._mirror(pull["head"]["sha"]), "repo": REPOSITORY}
+        pull["base"]["repo"] = REPOSITORY
+        self.stack.github.branches[pull["head"]["ref"]] = pull["head"]["sha"]
         more = {"state": "open", "user": {"login": "dev"}, "mergeable": True, "merge_commit_sha": self._mirror(merge)}
         self.stack.github.pulls[pull["number"]] = pull | more
         self.stack.deliver(f"pull_request.{action}", {"pull_request": pull | more})

@@ -60,6 +60,7 @@ class FakeGitHubApp(fake_github.FakeGitHub):
         ]
         self._routes[:0] = [
             ("GET", _REPO, lambda request, **_: (200, REPOSITORY)),
+            ("GET", _REPO + "/pulls", self._list_pulls),
             ("GET", _REPO + "/pulls/{pull_number}", self._get_whole_pull),
             ("GET", _REPO + "/compare/{basehead}", self._compare),
             ("GET", _REPO + "/contents/{path}", self._get_contents),
@@ -149,6 +150,13 @@ class FakeGitHubApp(fake_github.FakeGitHub):
         token = f"ghs_installation{next(self._ids)}"
         self.tokens[token], self.logins[token] = request.body, BOT
         return 201, {"token": token}
+
+    def _list_pulls(self, request, owner, **_):
+        wanted = request.query.get("state", "open"), request.query["head"]
+        pulls = [
+            pull for pull in self.pulls.values() if (pull["state"], f"{owner}:{pull['head'].get('ref')}") == wanted
+        ]
+        return self._page(request, pulls)
 
     def _get_whole_pull(self, request, pull_number, **_):
         pull = self.pulls.get(int(pull_number))
