@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 PREFIX = "/agentci"
 SUITE = "suite"
+IN_SUITE = re.compile(r"--in(?:[=\s]\s*|$)")
 _COMMAND = re.compile(rf"(?i){PREFIX}(?:\s+(\S+)\s*(.*))?")
 _HIDING_HTML = re.compile(r"(?i)<(?:!--|(?:pre|code|details|blockquote|del|s)\b)")
 _QUOTED_NAME = re.compile(r"""([`"'])(.+?)\1(?:[:,]?\s+(.*))?""")
@@ -55,18 +56,28 @@ def _own_lines(body: str) -> Iterator[str]:
             return
 
 
-def read_request(rest: str, names: Collection[str]) -> AcceptArguments:
-    """Splits what follows `accept` into a target and a reason.
+def read_suite(rest: str, suites: Collection[str]) -> tuple[str | None, str]:
+    """Takes a leading `--in NAME` off what follows `accept`. The name is None if the command is for every suite."""
+    option = IN_SUITE.match(rest)
+    return _split_name(rest[option.end() :], suites) if option else (None, rest)
 
-    An id may hold spaces, so the longest of `names` that fits is taken. In quotes, even `suite` can name a scenario.
+
+def read_request(rest: str, names: Collection[str]) -> AcceptArguments:
+    """Splits what follows `accept`, and any suite's name, into a target and a reason.
+
+    In quotes, even `suite` can name a scenario.
     """
-    fitting = [name for name in names if name != SUITE and re.match(rf"{re.escape(name)}[:,]?(\s|$)", rest)]
-    if fitting:
+    name, reason = _split_name(rest, [name for name in names if name != SUITE])
+    is_scenario = name != SUITE or (name in names and not rest.startswith(SUITE))
+    return AcceptArguments(name if is_scenario else None, reason)
+
+
+def _split_name(text: str, names: Collection[str]) -> tuple[str, str]:
+    """Splits text into a name and the rest. A name may hold spaces, so the longest of `names` that fits is taken."""
+    if fitting := [name for name in names if re.match(rf"{re.escape(name)}[:,]?(\s|$)", text)]:
         name = max(fitting, key=len)
-        return AcceptArguments(name, rest[len(name) :].lstrip(":,").strip())
-    if quoted := _QUOTED_NAME.fullmatch(rest):
-        name = quoted[2]
-        return AcceptArguments(None if name == SUITE and name not in names else name, quoted[3] or "")
-    word, reason = (*rest.split(maxsplit=1), "", "")[:2]
-    name = word.rstrip(":,")
-    return AcceptArguments(None if name == SUITE else name, reason)
+        return name, text[len(name) :].lstrip(":,").strip()
+    if quoted := _QUOTED_NAME.fullmatch(text):
+        return quoted[2], quoted[3] or ""
+    word, rest = (*text.split(maxsplit=1), "", "")[:2]
+    return word.rstrip(":,"), rest

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from agentci_core.acceptance.commands import AcceptArguments, commands_in, read_request
+from agentci_core.acceptance.commands import IN_SUITE, AcceptArguments, commands_in, read_request, read_suite
 from agentci_core.github.comments import LONGEST_BODY, Comment, Thread, hide
 from agentci_core.model.acceptance import Acceptance, Blockers
 from agentci_core.model.base import CommentRecord
@@ -18,6 +18,7 @@ from agentci_core.support.text import passage
 from agentci_core.support.units import count, listed
 
 USAGE = "Write `/agentci accept SCENARIO reason` or `/agentci accept suite reason` in a new comment."
+_ONE_SUITE = "To accept in one suite alone, start a new comment with `/agentci accept --in NAME`, and go on as usual."
 _MOST_COMMANDS = 20
 _HOLDS = (
     "This holds for later pushes and in the merge queue, but not for a larger drop. To withdraw it, delete your "
@@ -37,8 +38,15 @@ def grant(rest: str, comment: Comment, reports: Sequence[ShownBlockers]) -> tupl
 
     `rest` is the command's text after the word `accept`.
     """
-    names = {name for blockers, _ in reports for name in blockers.scenarios}
-    request = read_request(rest, names)
+    failing = {blockers.suite for blockers, _ in reports if not blockers.empty}
+    suite, rest = read_suite(rest, failing)
+    if suite and failing and suite not in failing:
+        why = f"`{excerpt(suite)}` is not a suite whose report shows a failure."
+        return [], f"Nothing was accepted: {why} {suggest(suite, failing)}"
+    reports = [report for report in reports if suite in (None, report.blockers.suite)]
+    request = read_request(rest, {name for blockers, _ in reports for name in blockers.scenarios})
+    if suite == "" or IN_SUITE.match(request.reason):  # or a misplaced option would accept in every suite
+        return [], f"Nothing was accepted. {_ONE_SUITE}"
     if request.target == "":
         return [], f"Nothing was accepted. {USAGE}"
     parts = [(part, since) for blockers, since in reports if not (part := _part(blockers, request.target)).empty]
@@ -52,8 +60,11 @@ def grant(rest: str, comment: Comment, reports: Sequence[ShownBlockers]) -> tupl
     fields = {"by": comment.author, "reason": request.reason, "comment_id": comment.id, "target": request.target}
     acceptances = [Acceptance.model_validate(fields | {"seen": part}) for part in seen]
     text = " ".join(f"In {part.suite}, {comment.author} accepted {_describe(part)}." for part in seen)
-    left = _critical(reports) if request.target is None else ""
-    return acceptances, " ".join(filter(None, [text, f"Reason: {excerpt(request.reason, 500)}", left and f"\n{left}"]))
+    notes = [_critical(reports) if request.target is None else ""]
+    if len(seen) > 1:
+        notes.append(f"That covers {len(seen)} suites. If it is too many, delete your comment. {_ONE_SUITE}")
+    reason = f"Reason: {excerpt(request.reason, 500)}"
+    return acceptances, " ".join([text, reason, *(f"\n{note}" for note in notes if note)])
 
 
 def _part(blockers: Blockers, target: str | None) -> Blockers:
@@ -167,9 +178,8 @@ def acceptances_in(thread: Thread) -> list[Acceptance]:
 
 def _asks_for(comment: Comment, acceptance: Acceptance) -> bool:
     """Checks that the comment still holds the command, and that the acceptance goes no further than it."""
-    names = [acceptance.target] if acceptance.target else []
-    requests = [read_request(rest, names) for verb, rest in commands_in(comment.body) if verb == "accept"]
-    asked = [(comment.author, *request) for request in requests]
-    seen = acceptance.seen
+    names, seen = [acceptance.target] if acceptance.target else [], acceptance.seen
+    commands = [read_suite(rest, [seen.suite]) for verb, rest in commands_in(comment.body) if verb == "accept"]
+    asked = [(comment.author, *read_request(rest, names)) for suite, rest in commands if suite in (None, seen.suite)]
     in_scope = not names or (list(seen.scenarios) == names and seen.fall is None and not seen.excused)
     return in_scope and (acceptance.by, acceptance.target, acceptance.reason) in asked

@@ -12,7 +12,7 @@ from agentci_action.outcome import StepResult
 
 from tests.acceptance.runs import BROKEN, play
 from tests.action.runner import REPOSITORY
-from tests.action.shop import GREETING, REFUND
+from tests.action.shop import GREETING, REFUND, Shop
 from tests.agents.runners.projects import RunnerProject, answer_prompts
 from tests.helpers.parts import outside_data
 
@@ -94,6 +94,24 @@ def test_only_the_trials_that_the_finished_run_left_out_are_paid_for(hub, shop, 
     step = pulls.job()
 
     assert (step.code, statuses(step), pulls.calls - paid) == (0, {"greeting": "passed", "refund": "accepted"}, 1)
+
+
+def test_a_command_that_names_one_suite_leaves_the_same_failure_in_another_red(hub, pulls):
+    shops = {name: Shop(hub.dev, name) for name in ("agents/sales", "agents/support")}
+    hub.land()
+    hub.branch()
+    for shop in shops.values():
+        shop.break_refunds()
+    pulls.push()
+
+    def refunds():
+        return [statuses(pulls.job(inputs={"config": f"{name}/.agentci.yml"}))["refund"] for name in shops]
+
+    assert refunds() == ["regressed", "regressed"]
+    pulls.command("/agentci accept --in agents/sales refund intended")
+
+    assert ("In agents/sales, maintainer accepted refund" in pulls.reply, pulls.run["run_attempt"]) == (True, 2)
+    assert refunds() == ["accepted", "regressed"]
 
 
 def test_a_finished_run_of_another_commit_is_not_used(hub, shop, pulls):

@@ -209,6 +209,22 @@ def test_a_suite_that_left_nothing_open_is_not_run_again_and_can_still_be_accept
     assert ([check["conclusion"] for check in app.checks], len(app.runs)) == (["failure", "failure", "success"], 2)
 
 
+def test_suites_that_fail_alike_can_be_accepted_one_by_one(app):
+    app.land({f"{name}/.agentci.yml": CONFIG for name in "ab"})
+    app.open()
+    for name in "ab":
+        run = play(BROKEN, *steady(5)).model_copy(update={"suite": name, "run_id": name})
+        report(app, run, f"{name}/.agentci.yml")
+
+    deliver(app, first := say(app, "/agentci accept --in a suite intended"))
+    assert [acceptance.seen.suite for acceptance in standing(app)] == ["a"]
+    deliver(app, say(app, "/agentci accept --in b s0 this too"))
+    assert ([check["conclusion"] for check in app.checks], len(app.runs)) == (["failure", "failure", "success"], 1)
+
+    first["body"] = "/agentci accept --in b suite intended"
+    assert [acceptance.reason for acceptance in standing(app)] == ["this too"]
+
+
 def test_a_commit_that_has_been_replaced_is_not_run_again(app):
     failed(app, Script([1] * 5, [0], run_first=True))
     app.push()

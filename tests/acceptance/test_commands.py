@@ -5,7 +5,7 @@ import pytest
 from agentci_core.acceptance.blockers import blockers_of
 from agentci_core.acceptance.commands import commands_in, read_request
 from agentci_core.acceptance.replies import ShownBlockers, grant
-from tests.acceptance.runs import BROKEN, COMMENT, LATER, ask, play
+from tests.acceptance.runs import BROKEN, COMMENT, LATER, SHOWN_AT, ask, play
 from tests.gate.playing import steady
 
 LINE = "/agentci accept refund intended"
@@ -93,3 +93,49 @@ def test_a_report_that_was_not_yet_on_show_cannot_be_accepted():
     acceptances, text = grant("s0 intended", COMMENT, [ShownBlockers(blockers_of(play(BROKEN)), LATER)])
 
     assert (acceptances, "newer than your comment" in text) == ([], True)
+
+
+def ask_in_a_monorepo(words):
+    blockers = blockers_of(play(BROKEN))
+    suites = [blockers.model_copy(update={"suite": name}) for name in ("agents/sales", "help", "help desk", "suite")]
+    return grant(words, COMMENT, [ShownBlockers(each, SHOWN_AT) for each in suites])
+
+
+@pytest.mark.parametrize(
+    ("words", "suite", "target"),
+    [
+        ("--in agents/sales s0 intended", "agents/sales", "s0"),
+        ("--in=agents/sales suite intended", "agents/sales", None),
+        ("--in  `help`: s0 intended", "help", "s0"),
+        ("--in help desk s0 intended", "help desk", "s0"),
+        ("--in suite suite intended", "suite", None),
+    ],
+)
+def test_a_command_can_name_one_suite(words, suite, target):
+    [acceptance], _ = ask_in_a_monorepo(words)
+
+    assert (acceptance.seen.suite, acceptance.target, acceptance.reason) == (suite, target, "intended")
+
+
+def test_a_reason_that_starts_with_a_suites_name_is_only_a_reason_and_the_reply_shows_how_to_name_one():
+    acceptances, text = ask_in_a_monorepo("suite help is slower")
+
+    assert [acceptance.reason for acceptance in acceptances] == ["help is slower"] * 4
+    assert "That covers 4 suites" in text and "`/agentci accept --in NAME`" in text
+
+
+@pytest.mark.parametrize(
+    ("words", "reply"),
+    [
+        ("--in", "`/agentci accept --in NAME`"),
+        ("s0 --in help intended", "`/agentci accept --in NAME`"),
+        ("--in help", "Write `/agentci accept SCENARIO reason`"),
+        ("--in help s0", "the reason is missing"),
+        ("--in agent/sales s0 intended", "Did you mean `agents/sales`?"),
+        ("--in s0 intended", "`s0` is not a suite whose report shows a failure. Use one of: agents/sales, help,"),
+    ],
+)
+def test_a_mistake_in_naming_a_suite_accepts_nothing_in_any(words, reply):
+    acceptances, text = ask_in_a_monorepo(words)
+
+    assert (acceptances, reply in text) == ([], True), text

@@ -5,7 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from agentci_core.acceptance.commands import commands_in, read_request
+from agentci_core.acceptance.commands import commands_in, read_request, read_suite
 from agentci_core.agents.answers import answer_from_text
 from agentci_core.agents.templates import fill
 from agentci_core.authoring.generate.rules import read_policy
@@ -166,7 +166,7 @@ def replies(data):
 def comments(data):
     text = data.decode(errors="replace")
     for command in commands_in(text):
-        read_request(command.rest, ["a", "a b"])
+        read_request(read_suite(command.rest, ["a", "a b"])[1], ["a", "a b"])
     assert not commands_in("".join(f"> {line}\n" for line in text.replace("\r", "\n").split("\n")))
 
 
