@@ -8,7 +8,7 @@ from agentci_core.engine.rounds import Attempt, RunRound
 from agentci_core.engine.session import Install, Session
 from agentci_core.model.baseline import Baseline
 from agentci_core.model.suite import Suite
-from agentci_core.model.tests import UNLISTED, ListedTest
+from agentci_core.model.tests import UNLISTED, ListedTest, is_within
 
 
 class TestsLeftOut(Exception):
@@ -28,17 +28,22 @@ async def with_hidden_tests(suite: Suite, baseline: Baseline | None, install: In
 
     listed = {case.scenario.scenario_id for case in (*suite.cases, *suite.skipped)}
     gone = {name: pool for name, pool in baseline.scenarios.items() if name not in listed}
-    starts = tuple(f"{file}{sign}" for file in suite.tests.skipped_files for sign in ("::", "/"))
     hidden = [
         replace(case_of(ListedTest(id=name), name.partition("::")[0]), fingerprint=gone.pop(name).fingerprint)
         for name in list(gone)
-        if name.startswith(starts)
+        if any(is_within(name, file) for file in suite.tests.skipped_files)
     ]
     if gone and not config.reports_in_junit:
         async with install(suite) as ready:
             listing = await list_with_placeholders(ready, baseline.replay.key_variables if baseline.replay else ())
         hidden += [case for case in cases_of(suite, listing or UNLISTED) if case.scenario.scenario_id in gone]
     return replace(suite, cases=[*suite.cases, *hidden])
+
+
+def trust_failures_of_the_baseline(suite: Suite, baseline: Baseline | None) -> None:
+    """Spares the tests that never passed the search for an earlier test that they might need."""
+    if baseline and suite.config.test_command:
+        suite.tests.run_alone.update(name for name, pool in baseline.scenarios.items() if not any(pool.passed))
 
 
 def leaving_out_skipped(run_round: RunRound, session: Session, lookup: Lookup) -> RunRound:

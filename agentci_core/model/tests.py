@@ -26,10 +26,20 @@ class ListedTest:
 class Listing:
     tests: Sequence[ListedTest] = ()
     skipped_files: Sequence[str] = ()
-    """The ids of the files that skip themselves as a whole, whose tests the runner therefore does not list."""
+    """The ids of the files that skip themselves as a whole, and of the tests with no parameters to run. The runner
+    does not list what they hold."""
     first_batch: Any = None
     """The results that came with the list, if the runner can list its tests only by running them."""
+    run_alone: set[str] = field(default_factory=set)
+    """The tests that are known to do as well by themselves. A run adds to this."""
+    need_earlier: set[str] = field(default_factory=set)
+    """The tests that this run has found to build on the earlier tests of their file."""
 
 
 UNLISTED = Listing()
 """Loads a suite without starting its runner, and so with no scenarios."""
+
+
+def is_within(test_id: str, container: str) -> bool:
+    """Says whether a test of pytest is in this folder or file, or is a case of this parametrised test."""
+    return test_id.startswith((f"{container}::", f"{container}/", f"{container}["))

@@ -81,6 +81,9 @@ class Plugin:
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self._ids[item] = item.nodeid  # xdist may add a group's name later
+        for marker in item.iter_markers():
+            if marker.name == "skip" and "empty parameter set" in (reason := str(marker.kwargs.get("reason"))):
+                self._ask("skipped_file", file=item.nodeid.partition("[")[0], message=reason)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
@@ -158,6 +161,12 @@ class Plugin:
             result.update(outcome="skipped", message=_skip_reason(report))
         elif call.when == "call":
             result["outcome"] = "passed"
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Takes a failure that another plugin has put into the report, as one for soft assertions does."""
+        if self._result and self._result["outcome"] != "failed" and report.outcome not in ("passed", "skipped"):
+            error = {"classes": ["AssertionError"], "message": report.longreprtext[:_LONGEST_LOG]}
+            self._result.update(outcome="failed", raised=[error])
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:  # the command may start another runner next

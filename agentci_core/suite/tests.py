@@ -71,10 +71,10 @@ def case_of(test: ListedTest, file: str) -> Case:
     )
     reasons = {
         "known_failing": test.expected_failure and excerpt(test.expected_failure, 200),
-        "skip": "marked as skipped" if _PLAIN_SKIP.search(test.source) else None,
+        "skip": "marked as skipped" if test.line and _PLAIN_SKIP.search(test.source) else None,
     }
     # The ends of the blocks around a test, and the start of the next, move when a test is added after it.
-    source = _LAYOUT.sub("", _NEXT_SUITE.sub("", test.source)).rstrip("});")
+    source = _LAYOUT.sub("", _NEXT_SUITE.sub("", test.source) if test.line else test.source).rstrip("});")
     return Case(scenario.model_copy(update=reasons), file, test.line or 1, digest([test.id, source, test.parameters]))
 
 

@@ -8,6 +8,7 @@ from agentci_core.agents.agent import Agent, Conversation
 from agentci_core.agents.conversations import RetryingAgent
 from agentci_core.agents.provider_errors import Unavailable
 from agentci_core.agents.runners.batch import Batch, TestCommand, WantedTest
+from agentci_core.agents.runners.order import TestOrder
 from agentci_core.agents.runners.protocol import ReportingBatch
 from agentci_core.agents.setup import AgentSetup
 from agentci_core.model.scenario import Scenario
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
 
 _GATHER_S = 0.005
 """A batch is complete once no trial has come for this long."""
+_NEEDS_EARLIER = (
+    "{} fails without the earlier tests of its file, so they were run again with it. That costs less once it can run "
+    "by itself."
+)
 _PLACES: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 """Limits the runners of the head, the base and all variants together, since they may share a port or a database."""
 
@@ -43,6 +48,7 @@ class TestAgent:
         self._waiting: list[WantedTest] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_gathering = False
+        self._order, self._ledger = TestOrder(suite, self._probe), runner.setup.models.ledger
 
     @classmethod
     async def open(cls, setup: AgentSetup) -> Agent:
@@ -52,11 +58,36 @@ class TestAgent:
 
     async def attempt(self, scenario: Scenario, conversation: Conversation) -> Answer | Unavailable:
         name = str(scenario.context["test"])
-        if name in self._first:
-            return self._first.pop(name)
         wanted = WantedTest(self._listed.get(name) or ListedTest(id=name), conversation)
-        self._queue([wanted])
-        return await wanted.answer
+        if name in self._first:
+            wanted.resolve(self._first.pop(name))
+        else:
+            self._queue([wanted])
+        answer = await wanted.answer
+        if not await self._order.was_unfair(wanted):
+            return answer
+        self._charge(wanted)
+        why = _NEEDS_EARLIER.format(scenario.scenario_id)
+        self._ledger.note(why)
+        return Unavailable(why, transient=True, needs_own_process=True)  # which has it tried again at once
+
+    async def _probe(self, test: ListedTest, after_earlier: bool) -> WantedTest:
+        self._queue([wanted := self._outside_trials(test, after_earlier)])
+        await wanted.answer
+        return wanted
+
+    def _outside_trials(self, test: ListedTest, after_earlier: bool = False) -> WantedTest:
+        wanted = WantedTest(test, Conversation(one_turn=True, alone=False), after_earlier)
+        wanted.answer.add_done_callback(lambda _: self._charge(wanted))
+        return wanted
+
+    def _charge(self, wanted: WantedTest) -> None:
+        """Enters the cost of a test that is no trial."""
+        if calls := wanted.conversation.calls:
+            calls.release()
+        done = wanted.answer
+        if not (done.cancelled() or done.exception()) and isinstance(answer := done.result(), Answer):
+            self._ledger.add_agent_cost(answer.paid_usd)
 
     async def close(self) -> None:
         self._waiting.clear()
@@ -81,6 +112,7 @@ class TestAgent:
             repeats = [each for each in self._waiting if wanted.setdefault(each.test.id, each) is not each]
             self._waiting, self._is_gathering = [], False
             self._queue(repeats)
+            self._add_earlier(wanted)
             try:
                 await self._run(wanted)
             except Exception as error:  # it is raised in the trials' own tasks
@@ -88,6 +120,16 @@ class TestAgent:
                     if not each.answer.done():
                         each.answer.set_exception(error)
             self._queue([each for each in wanted.values() if not each.answer.done()])
+
+    def _add_earlier(self, wanted: dict[str, WantedTest]) -> None:
+        """Adds the earlier tests of those that need them, and marks the tests that still lack some."""
+        for each in list(wanted.values()):
+            if each.after_earlier or self._order.needs_earlier(each.test):
+                lacking = [test for test in self._order.earlier(each.test) if test.id not in wanted]
+                wanted |= {test.id: self._outside_trials(test) for test in lacking}
+        if len(wanted) < len(self._listed):
+            for each in wanted.values():
+                each.is_alone = any(test.id not in wanted for test in self._order.earlier(each.test))
 
     async def _run(self, wanted: dict[str, WantedTest]) -> None:
         batch = new_batch(self._runner)

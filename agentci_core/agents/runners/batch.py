@@ -45,6 +45,12 @@ class WantedTest:
 
     test: ListedTest
     conversation: Conversation
+    after_earlier: bool = False
+    """Whether the earlier tests of its file must run before it."""
+    is_alone: bool = False
+    """Whether some of those were missing from its batch."""
+    first_request: object = None
+    """A checksum of its first model call."""
     answer: "asyncio.Future[Answer | Unavailable]" = field(default_factory=asyncio.Future)
 
     def resolve(self, answer: Answer | Unavailable) -> None:
@@ -120,16 +126,24 @@ def ending_of(process: Process) -> str:
 
 
 def with_sources(tests: Sequence[ListedTest]) -> list[ListedTest]:
-    """Gives a test that has a line and no source the text up to the next test. Drops those with no id."""
-    starts = sorted({(test.file, test.line) for test in tests})
+    """Gives a test that has no source the text up to the next test, or else its file's. Drops those with no id."""
 
     @cache
     def lines_of(file: str) -> list[str]:
         return Path(file).read_text(errors="replace").split("\n") if Path(file).is_file() else []
 
+    def line_of(test: ListedTest) -> int:
+        """Finds a test by its title, since the runner loses the line of one that a library has defined."""
+        title = test.slots.get("test") or test.id.rpartition(" > ")[2]
+        lines = [number for number, line in enumerate(lines_of(test.file), 1) if title in line]
+        return lines[0] if len(lines) == 1 else 0
+
+    tests = [test if test.line else replace(test, line=line_of(test)) for test in tests]
+    starts = sorted({(test.file, test.line) for test in tests})
+
     def source_of(test: ListedTest) -> str:
         at = bisect_right(starts, (test.file, test.line))
         end = starts[at][1] - 1 if at < len(starts) and starts[at][0] == test.file else None
-        return test.source or ("\n".join(lines_of(test.file)[test.line - 1 : end]) if test.line else "")
+        return test.source or "\n".join(lines_of(test.file)[test.line - 1 : end] if test.line else lines_of(test.file))
 
     return [replace(test, source=source_of(test)) for test in tests if test.id]

@@ -36,7 +36,7 @@ from agentci_core.agents.runners.batch import (
 from agentci_core.agents.runners.results import Observed, TestResult, answer_of, plain
 from agentci_core.agents.shim import with_preload, with_shim
 from agentci_core.agents.traffic_log import RequestCollector
-from agentci_core.model.tests import ListedTest, Listing
+from agentci_core.model.tests import ListedTest, Listing, is_within
 from agentci_core.model.trial import Answer
 from agentci_core.runtime import TESTS_VARIABLE, TRAFFIC_VARIABLE
 
@@ -135,7 +135,7 @@ class ReportingBatch(Batch):
 
     def _give_up(self, name: str, trouble: str | None, ending: str, *, is_stopped: bool) -> None:
         """Resolves a test that has no result. After a timeout, one that has not begun is left for the next batch."""
-        skipped = (why for file, why in self._skipped_files.items() if name.startswith((f"{file}::", f"{file}/")))
+        skipped = (why for file, why in self._skipped_files.items() if is_within(name, file))
         if (why := next(skipped, None)) is not None:
             return self._finish(name, TestResult(outcome="skipped", message=why))
         if seen := self._stopped.get(name):
@@ -240,6 +240,8 @@ class ReportingBatch(Batch):
             everyone = (self.outside, *(worker.outside for worker in self._workers))
             seen = Observed(outside=[traffic for outside in everyone for traffic in outside.so_far()])
         self._has_failures |= result.outcome == "failed"
+        prompts = (request.prompt["exact"] for request in seen.traffic.own if request.prompt)
+        self._open[name].first_request = next(prompts, None)
         if self._last:
             self._last[0].resolve(self._last[1])
         self._last = self._open.pop(name), answer_of(result, seen, self.root, self.ledger)

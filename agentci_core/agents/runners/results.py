@@ -25,8 +25,8 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _INTERMEDIATE = re.compile(r"\n +\+ +(where|and) .*")
 """pytest's account of each value in an assertion, which is long and may show the whole environment."""
 _SKIPPED = (
-    "The test was skipped{}. Give it what it needs, such as a key. To leave it out on purpose, mark the test itself "
-    "with a skip that has no condition."
+    "The test was skipped{}. Give it what it needs, such as a key, or remove another test's `.only`. To leave it out "
+    "on purpose, mark the test itself with a skip that has no condition."
 )
 _SHARED_CALL = (
     "A model was called outside any test, as in a shared fixture or at import. Later tests may depend on its reply, so "

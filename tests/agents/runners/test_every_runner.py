@@ -290,6 +290,22 @@ def test_a_test_reports_its_score_and_its_answer(tests):
     assert "thinking aloud" in trial["log"]
 
 
+@on(["vitest"])
+def test_a_test_that_a_library_defines_is_found_by_its_title(tests):
+    tests.write(
+        "evals/library.js", "export const scored = (name, run) => Promise.resolve().then(() => test(name, run));"
+    )
+    tests.body = 'import { scored } from "./library.js";\n'
+
+    def described(demand):
+        tests.add("", f'\nawait scored("by a library", () => expect(1).{demand});')
+        return tests.eval()[1]["scenarios"][0]
+
+    before, after = described("toBe(1)"), described("toBeTruthy()")
+
+    assert (before["line"], before["fingerprint"] != after["fingerprint"]) == (3, True)
+
+
 @on(["vitest-old"])
 def test_a_file_may_run_in_a_browsers_environment(tests):
     tests.write(tests.file, '// @vitest-environment jsdom\ntest("page", () => expect(document).toBeTruthy());')

@@ -143,6 +143,71 @@ def test_the_base_does_not_excuse_a_test_that_the_change_adds(tests):
 
 
 @heavy
+def test_a_failure_that_a_plugin_adds_to_the_report_counts(tests):
+    plugin = """
+        import pytest
+
+        @pytest.hookimpl(hookwrapper=True)
+        def pytest_runtest_makereport(item, call):
+            report = (yield).get_result()
+            if call.when == "call" and "says" in item.name:
+                report.outcome, report.longrepr = "failed", "A soft assertion failed"
+    """
+    tests.write("conftest.py", plugin)
+
+    result = tests.run("eval", "--only", tests.greeting, "--set", "must_pass={runs: 1, of: 1}")
+
+    assert (result.returncode, "A soft assertion failed" in result.stdout) == (1, True)
+
+
+@heavy
+def test_a_list_of_cases_that_loads_empty_does_not_take_them_out_of_the_gate(tests):
+    tests.add('@pytest.mark.parametrize("word", open("cases.txt").read().split())\ndef test_case(word): ...')
+    tests.write("cases.txt", "a")
+    tests.record()
+    tests.write("cases.txt", "")
+
+    code, run = tests.eval()
+
+    assert (code, statuses(run)[tests.named("case[a]")]) == (3, "unscored")
+
+
+@heavy
+@pytest.mark.long
+@pytest.mark.parametrize(("prompt", "code", "status"), [("Talk on.", 0, "passed"), ("Be rude.", 1, "regressed")])
+@pytest.mark.parametrize("needs", ["history[0]", "assert history"])
+def test_a_test_that_builds_on_an_earlier_one_is_repeated_after_it(tests, needs, prompt, code, status):
+    tests.body = f"""
+        from agent import ask
+        history = []
+
+        def test_greet():
+            history.append(ask("greeting"))
+
+        def test_follow():
+            assert "helpful" in ask("refund")
+            {needs}
+    """
+    tests.add("")
+    tests.configure(baselines={})
+    tests.record()
+    tests.write("refund.txt", prompt)
+
+    result, run = tests.eval("--against", "main")
+
+    assert (result, statuses(run)[tests.named("follow")]) == (code, status)
+
+
+@heavy
+def test_a_broken_test_that_needs_no_other_is_repeated_by_itself(tests, fake_model):
+    tests.add('def test_last(): assert "helpful" in ask("last")')
+    tests.write("last.txt", "Be rude.")
+
+    assert tests.eval()[0] == 1
+    assert [request.text for request in fake_model.requests[4:]] == ["Be rude."]
+
+
+@heavy
 def test_markers_are_tags_and_xfail_is_a_known_failure(tests):
     tests.add("@pytest.mark.smoke\n@pytest.mark.xfail(reason='not built')\ndef test_later(): assert False")
     tests.add("@pytest.mark.smoke\ndef test_now(): ...\n" + (tests.root / tests.file).read_text())
