@@ -6,7 +6,7 @@ from agentci_core.model.experiment import Disagreement, Experiment, ShownAnswer,
 from agentci_core.report import escaping
 from agentci_core.report.formats import render_json
 from agentci_core.report.terminal import TerminalText
-from agentci_core.support.text import one_line, passage
+from agentci_core.support.text import one_line, passage, short_id
 from agentci_core.support.units import count, dollars, duration, listed, percent, points
 
 EXPERIMENT_FORMATS = ("rich", "json", "markdown", "html")
@@ -114,7 +114,7 @@ def _critical_losses(experiment: Experiment) -> Iterator[str]:
     """Names the critical scenarios that a variant lost, since a margin on the whole suite would hide them."""
     lost = [each for each in experiment.differences if each.critical and each.passed < each.reference_passed]
     for variant in experiment.variants:
-        if names := [one_line(each.scenario_id, 100) for each in lost if each.variant == variant.name]:
+        if names := [short_id(each.scenario_id) for each in lost if each.variant == variant.name]:
             yield f"`{variant.name}` did worse on {count(len(names), 'critical scenario')}: {listed(names)}."
 
 
@@ -157,7 +157,7 @@ def _for_terminal(experiment: Experiment, *, terminal: bool, verbose: bool) -> s
     screen = TerminalText(terminal)
     shown = experiment.differences if verbose else experiment.differences[:_LISTED]
     for at, each in enumerate(shown):
-        screen.say(f"{one_line(each.scenario_id, 100)}: {tally(experiment, each)}", "yellow", bold=True)
+        screen.say(f"{short_id(each.scenario_id)}: {tally(experiment, each)}", "yellow", bold=True)
         if verbose or at < _IN_FULL:
             for label, text in _evidence(experiment, each):
                 screen.row(label, text)
@@ -195,7 +195,7 @@ def _as_markdown(experiment: Experiment) -> str:
         "### Where they differ" if shown else "",
         *(
             escaping.fold(
-                f"{escaping.html_code(one_line(each.scenario_id, 100))}: {escaping.in_html(tally(experiment, each))}",
+                f"{escaping.html_code(short_id(each.scenario_id))}: {escaping.in_html(tally(experiment, each))}",
                 _bullets(_evidence(experiment, each)),
             )
             for each in shown

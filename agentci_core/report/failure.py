@@ -10,7 +10,7 @@ from agentci_core.model.trial import Answer, Exchange, Score, Trial, best_answer
 from agentci_core.model.verdict import Status
 from agentci_core.report.facts import SUBSTITUTE_JUDGES, Fact
 from agentci_core.report.summary import LABELS
-from agentci_core.support.text import inert, one_line, passage, shell_command
+from agentci_core.support.text import inert, one_line, passage, shell_command, short_id
 from agentci_core.support.units import p_value
 
 _MAX_CAUSES = 8
@@ -65,7 +65,7 @@ def finding(result: ScenarioResult) -> str:
 def describe(run: Run, result: ScenarioResult) -> str:
     """Formats the evidence as plain text, for JUnit and annotations."""
     found = evidence(run, result)
-    rows = [(one_line(result.scenario_id, 100), finding(result)), *found.rows(), ("Reproduce", found.command)]
+    rows = [(short_id(result.scenario_id), finding(result)), *found.rows(), ("Reproduce", found.command)]
     return inert("\n".join(f"{label}: " + text.replace("\n", "\n  ") for label, text in rows))
 
 

@@ -9,7 +9,7 @@ from agentci_core.report.compared_runs import cost_change
 from agentci_core.report.escaping import cell, diff_block, fold, html_code, in_html, prose, row, shell_block, table
 from agentci_core.report.facts import facts
 from agentci_core.report.failure import evidence, finding
-from agentci_core.support.text import one_line
+from agentci_core.support.text import one_line, short_id
 from agentci_core.support.units import count
 
 _SIGNS = {Verdict.PASS: "✅", Verdict.FAIL: "❌", Verdict.ERROR: "⚠️"}
@@ -47,7 +47,7 @@ class _SizeBudget:
         rows = []
         if results and self.fits(fold(title, header)):
             for result in results:
-                line = row([cell(one_line(result.scenario_id, 100)), cell(finding(result))])
+                line = row([cell(short_id(result.scenario_id)), cell(finding(result))])
                 if not self.fits(line):
                     break
                 rows.append(line)
@@ -134,7 +134,7 @@ def _evidence(run: Run, result: ScenarioResult) -> str:
     rows = [[cell(text) for _, text in sides]]
     if found.tools_now:
         rows.append([f"**Tools:** {cell(names)}" for names in (found.tools_before, found.tools_now)])
-    title = f"<b>{html_code(one_line(result.scenario_id, 100))}</b> {in_html(finding(result))}"
+    title = f"<b>{html_code(short_id(result.scenario_id))}</b> {in_html(finding(result))}"
     gist = [one_line(cause.partition("\n")[0], 120) for cause in found.causes[:1]]
     said = [*found.earlier, (found.input_label, found.input)]
     causes = [] if found.causes == gist else found.causes

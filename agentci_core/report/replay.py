@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from agentci_core.model.replay import Difference, DifferenceKind
 from agentci_core.model.run import Run, ScenarioResult
-from agentci_core.support.text import one_line
+from agentci_core.support.text import one_line, short_id
 from agentci_core.support.units import count, listed
 
 TITLE = "What changed for the model"
@@ -65,7 +65,7 @@ def shared_differences(run: Run) -> list[SharedDifference]:
     found: list[SharedDifference] = []
     for why, members in ranked[:_MOST_GROUPS]:
         members.sort(key=lambda member: not member[1].tracked)
-        names, example = [one_line(result.scenario_id, 60) for result, _ in members], members[0][1]
+        names, example = [short_id(result.scenario_id, 60) for result, _ in members], members[0][1]
         hint = (
             " Add `--against REF` to see the lines."
             if example.kind is DifferenceKind.REQUEST and not run.against

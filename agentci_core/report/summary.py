@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from agentci_core.model.run import Run, ScenarioResult
 from agentci_core.model.verdict import Status, Verdict
-from agentci_core.support.text import one_line, passage, shell_command
+from agentci_core.support.text import one_line, passage, shell_command, short_id
 from agentci_core.support.units import age, count, listed
 
 STALE_AFTER = timedelta(days=14)
@@ -136,7 +136,7 @@ def not_evaluated(run: Run) -> list[str]:
 
 
 def _first_ids(ids: list[str]) -> str:
-    named = ", ".join(one_line(scenario_id, 60) for scenario_id in ids[:_NAMES])
+    named = ", ".join(short_id(scenario_id, 60) for scenario_id in ids[:_NAMES])
     return f"{named} and {len(ids) - _NAMES:,} more" if len(ids) > _NAMES else named
 
 

@@ -13,7 +13,7 @@ from agentci_core.report.facts import Fact, facts
 from agentci_core.report.failure import evidence, example_trial, finding
 from agentci_core.report.replay import replay_summary, shared_differences
 from agentci_core.report.trial_details import left_behind, trial_rows
-from agentci_core.support.text import inert, one_line
+from agentci_core.support.text import inert, one_line, short_id
 
 _IN_FULL = 5
 _LISTED = 20
@@ -120,4 +120,4 @@ def render_terminal(run: Run, *, terminal: bool, verbose: bool = False) -> str:
 
 def _title(screen: TerminalText, result: ScenarioResult, *, bold: bool) -> None:
     colour = _STATUS_COLOURS.get(result.status, "yellow")
-    screen.say(f"{one_line(result.scenario_id, 100)} {finding(result)}", colour, bold=bold)
+    screen.say(f"{short_id(result.scenario_id)} {finding(result)}", colour, bold=bold)

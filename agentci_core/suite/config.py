@@ -23,6 +23,8 @@ _ROOT_SUITE = "default"
 def read_config(config_file: Path | None, overrides: Mapping[str, Any]) -> tuple[Suite, LocatedValue]:
     """Returns a suite without cases, and its settings as they were written, which errors can point into."""
     config_file = config_file or _find_config()
+    if config_file and config_file.is_dir():
+        raise InputError("This is a folder, and not a config.", fix=f"Name its {CONFIG_NAMES[0]}.", file=config_file)
     root = (config_file.absolute().parent if config_file else Path.cwd()).resolve()
     config_file = config_file and root / config_file.name
     written = translate(apply(overrides, _read_file(config_file)), root)

@@ -39,6 +39,12 @@ def one_line(text: str, limit: int = 300) -> str:
     return inert(" ".join(excerpt(text.strip(), limit).split()))
 
 
+def short_id(scenario_id: str, limit: int = 100) -> str:
+    """Does the same for a scenario's id, but cuts out its middle. The ids of one file's tests differ at their ends."""
+    whole, start = one_line(scenario_id), limit // 3
+    return whole if len(whole) <= limit else f"{whole[:start]}…{whole[start + 1 - limit :]}"
+
+
 def passage(text: str, limit: int = 600, lines: int = 12) -> str:
     """Returns the first lines of a text, safe to print."""
     text = redact(text).strip()

@@ -126,3 +126,11 @@ def test_status_does_not_run_the_tests(project):
 
     assert "lists its tests only by running them" in project.run("status").stdout
     assert not (project.root / "ran").exists()
+
+
+def test_reports_keep_the_ends_of_long_ids_apart(project):
+    given(project, report(*(case("long " * 30 + end, "<skipped/>") for end in ("one", "two"))))
+
+    summary = next(line for line in project.run("eval").stdout.splitlines() if line.startswith("Not evaluated"))
+
+    assert ("long one" in summary, "long two" in summary, "long " * 15 in summary) == (True, True, False)
