@@ -83,7 +83,7 @@ class Bucket:
 
     def get(self, key: str, *, max_bytes: int | None = None) -> Stored | None:
         """Reads a key. One that holds more than `max_bytes` is not read, and counts as missing."""
-        from botocore.exceptions import FlexibleChecksumError, IncompleteReadError, ResponseStreamingError
+        from botocore.exceptions import ClientError, FlexibleChecksumError, IncompleteReadError, ResponseStreamingError
 
         with self._reaching(key, "read") as s3:
 
@@ -100,7 +100,9 @@ class Bucket:
 
             try:  # botocore's own retries end once the headers have arrived
                 return retry(fetch, pauses=[0] * (_attempts(s3) - 1), on_error=is_broken_body)
-            except s3.exceptions.NoSuchKey:
+            except ClientError as error:  # not `s3.exceptions`, whose classes two threads may each build anew
+                if _code(error) != "NoSuchKey":
+                    raise
                 return None
 
     def keys(self, prefix: str = "", *, limit: int | None = None) -> list[str]:

@@ -37,7 +37,9 @@ def tab_to(page, name):
 def test_a_regression_is_followed_by_keyboard_from_the_history_to_each_judges_reasoning(page, dashboard, demo):
     page.goto(dashboard.url)
     newest = page.locator("tbody tr").first
-    expect(newest).to_contain_text(re.compile(rf"Failed.*refund_policy.*{demo.git('rev-parse', 'HEAD')[:7]}0\.\d\d\$"))
+    expect(newest).to_contain_text(
+        re.compile(rf"Failed.*refund_policy.*{demo.git('rev-parse', 'HEAD')[:7]}demo0\.\d\d\$")
+    )
 
     tab_to(page, "5 scenarios: 1 regressed")
     expect(page.locator("h1")).to_have_text("Failed: 1 of 5 scenarios regressed")

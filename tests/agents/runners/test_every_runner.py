@@ -228,9 +228,9 @@ def test_a_retry_does_not_make_a_trial_the_best_of_three(tests, fake_model):
     body = 'async () => { await ask("billing"); expect(++tries).toBe(3); }'
     is_vitest = tests.runner.startswith("vitest")
     retried = f'test("x", {{ retry: 2 }}, {body});' if is_vitest else f'jest.retryTimes(2); test("x", {body});'
-    tests.add("", f"let tries = 0;\n{retried}")
+    tests.write(tests.file, f'const {{ ask }} = require("../agent.cjs");\nlet tries = 0;\n{retried}')
 
-    code, run = tests.eval("--only", tests.named("x"))
+    code, run = tests.eval()
 
     assert (code, [trial["passed"] for trial in run["scenarios"][0]["trials"]]) == (1, [False, False])
     assert len(fake_model.requests) == 2
