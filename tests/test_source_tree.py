@@ -40,6 +40,7 @@ def imported_modules(nodes):
     [("agentci_core", INSTALLED), ("action", INSTALLED), ("lambda", PYPROJECT["dependency-groups"]["lambda"])],
     ids=["core", "action", "lambda"],
 )
+@pytest.mark.heavy
 def test_every_imported_package_is_declared(folder, requirements):
     declared = {canonicalize_name(Requirement(each).name) for each in requirements}
     distributions = packages_distributions()

@@ -117,6 +117,7 @@ async def test_an_hours_retry_after_is_not_waited_for(project, fake_model):
     assert (answer.outcome, len(fake_model.requests)) == ("unavailable", 1)
 
 
+@pytest.mark.heavy
 async def test_a_provider_that_always_refuses_is_soon_not_waited_for(project, fake_model):
     fake_model.replies(Reply(status=429))
 

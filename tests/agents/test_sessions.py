@@ -48,6 +48,7 @@ def evaluate(project, body=None, **settings):
         ({"body": {"id": "{{session}}"}}, 2),
     ],
 )
+@pytest.mark.heavy
 def test_each_conversation_sends_back_its_own_session(project, settings, code):
     assert evaluate(project, **settings).returncode == code
 

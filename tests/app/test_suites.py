@@ -47,6 +47,7 @@ def dispatched(stack, base, changes):
         ({f"docs/{n}.md": str(n) for n in range(300)} | {"z/.agentci.yml": "new"}, [SALES, SUPPORT, "z/.agentci.yml"]),
     ],
 )
+@pytest.mark.heavy
 def test_the_base_says_which_suites_a_change_triggers(stack, changes, expected):
     assert dispatched(stack, MONOREPO, changes) == expected
 

@@ -4,6 +4,8 @@ import os
 import shlex
 import subprocess
 
+import pytest
+
 from tests.helpers.project import AGENTCI, Project, statuses
 
 AGENT = """
@@ -22,6 +24,7 @@ def scenario(scenario_id, question="It broke."):
     return {"scenario_id": scenario_id, "input": question, "checks": [{"type": "contains", "value": "refund"}]}
 
 
+@pytest.mark.heavy
 def test_a_baseline_recorded_in_one_clone_gates_another_and_the_printed_command_reproduces(project, tmp_path):
     project.suite(AGENT, [scenario("it's [broken]"), scenario("other")], baselines={"store": "git"})
     recorded = project.commit()
@@ -42,6 +45,7 @@ def test_a_baseline_recorded_in_one_clone_gates_another_and_the_printed_command_
     assert "PRIVATE" not in stored
 
 
+@pytest.mark.heavy
 def test_a_baseline_says_when_it_was_recorded_with_uncommitted_changes(project):
     project.suite(AGENT, [scenario("old")])
     commit = project.commit()

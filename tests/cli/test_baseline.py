@@ -93,6 +93,7 @@ def test_a_crash_that_the_baseline_excuses_is_still_named(project):
         assert run["notes"][0].startswith("Known to crash, and so not really tested: b. The first error: KeyError")
 
 
+@pytest.mark.heavy
 def test_a_thin_baseline_is_an_error_and_never_green(shop):
     project = shop()
     project.eval()
@@ -130,6 +131,7 @@ def test_an_edited_scenario_is_not_compared_with_its_old_self(shop):
     assert run["notes"] == ["Not compared with the stored baseline (edited): a."]
 
 
+@pytest.mark.heavy
 def test_the_git_store_serves_a_branch_from_its_nearest_ancestor(shop):
     project = shop(baselines={"store": "git"})
     main = project.commit()
@@ -143,6 +145,7 @@ def test_the_git_store_serves_a_branch_from_its_nearest_ancestor(shop):
     assert project.git("status", "--porcelain") == ""
 
 
+@pytest.mark.heavy
 def test_against_needs_no_baseline_and_lets_a_test_for_a_known_bug_in(shop):
     project = shop("a", "b")
     project.write("answers.txt", "c=wrong")

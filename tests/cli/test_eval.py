@@ -20,6 +20,7 @@ PYDANTIC_PLUGIN = """\
 """
 
 
+@pytest.mark.heavy
 def test_a_break_is_red_and_an_old_failure_is_not(shop):
     project = shop()
     project.write("answers.txt", "c=wrong")
@@ -162,6 +163,7 @@ def test_several_reports_come_from_one_run_and_report_repeats_them(shop):
         (["--no-such-flag"], "No such option"),
     ],
 )
+@pytest.mark.heavy
 def test_wrong_usage_exits_2_before_any_trial(shop, arguments, message):
     project = shop()
 
@@ -233,6 +235,7 @@ def test_limits_gate_the_suites_latency_and_cost(project, limits, usage, code, r
     assert (found, reason in run["overall"]["reason"]) == (code, True)
 
 
+@pytest.mark.heavy
 def test_a_check_sees_a_leaked_secret_and_no_file_or_judge_does(project, fake_model):
     secret = "s3cr3t-value-0123"
     agent = """

@@ -53,6 +53,7 @@ def caller(project, fake_model):
     return make
 
 
+@pytest.mark.heavy
 def test_the_models_are_the_heads_and_neither_the_bases_nor_the_judges(caller, fake_model):
     judged = [SCENARIOS[0] | {"rubric": "It is polite."}, SCENARIOS[1]]
     project = caller(AGENT.replace('"small"', '"retired"'), judged, judges={"models": ["openai/judge"]})

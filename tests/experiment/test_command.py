@@ -244,6 +244,7 @@ def test_a_cancelled_experiment_reports_what_it_has(shop):
         (["--output", "agent.py", "--format", "json"], "one of the suite's own files"),
     ],
 )
+@pytest.mark.heavy
 def test_wrong_usage_is_refused_before_any_trial(shop, arguments, message):
     result = shop.run("experiment", *arguments)
 

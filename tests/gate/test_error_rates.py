@@ -35,6 +35,7 @@ def test_the_simple_rules_cry_wolf_on_the_same_agent():
     assert measure(Cell(MIXED, rule="any scenario worse"), 100).not_green > 0.9
 
 
+@pytest.mark.heavy
 def test_a_merged_regression_is_not_blamed_on_the_next_pull_request():
     worse = Cell(MIXED, points_lower=20)
 
@@ -42,6 +43,7 @@ def test_a_merged_regression_is_not_blamed_on_the_next_pull_request():
     assert measure(replace(worse, merged=True), 100).not_green <= 0.03
 
 
+@pytest.mark.heavy
 def test_the_reported_sensitivity_and_interval_are_honest():
     unchanged = measure(Cell(MIXED), 200)
     lower = measure(Cell(MIXED, points_lower=100 * unchanged.detectable_drop), 200)
@@ -67,6 +69,7 @@ def test_a_real_judges_noise_is_not_blamed_on_the_agent(cache_on):
     assert measure(Cell(rejudged(outside_data("trials")), size=20, cache_on=cache_on), 200).not_green <= 0.02
 
 
+@pytest.mark.heavy
 def test_a_bad_day_for_both_commits_is_not_blamed_on_one_scenario_by_two_lucky_pairs():
     cell = Cell(Agent([1.0] * 10), points_lower=40, baseline_trials=20, base="as the head")
     assert measure(cell, 150, seed=1).red <= 0.02

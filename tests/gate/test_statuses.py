@@ -58,6 +58,7 @@ def test_one_scenario_among_steady_ones(stored, head, status, verdict, trials):
     [((1, 1, 1), (1, 0, 1), None), ((0, 1, 1, 1), (0, 1, 0, 1), "c2"), ((1, 0.98), (1, 0.86), "c1")],
     ids=["one check", "a second check of a failing scenario", "a graded score"],
 )
+@pytest.mark.heavy
 def test_a_steady_break_is_red_in_a_suite_of_any_size(size, baselines, before, now, measure):
     measures = Script([before], [now]).subject("").measures
     recorded = Thresholds.for_suite(Policy(baselines=baselines), size).tests(measures).baseline_size
@@ -268,6 +269,7 @@ scripts = st.builds(
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(st.lists(scripts, min_size=1, max_size=6), st.sampled_from(BaseUse), st.integers(1, 3), st.integers(3, 30))
+@pytest.mark.heavy
 def test_any_run_ends_within_max_runs_and_is_green_only_if_checked(scripts, use, num_runs, max_runs):
     played = Played(*scripts, use=use, num_runs=num_runs, max_runs=max_runs)
 

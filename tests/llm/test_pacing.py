@@ -117,6 +117,7 @@ def bucket(rate, size, latency, retry_after):
         (0.25, 15, 2, "exact", 100),
     ],
 )
+@pytest.mark.heavy
 def test_nobody_batches_by_hand_because_the_limiter_finds_the_rate_and_loses_no_request(
     rate, size, latency, retry_after, count
 ):

@@ -91,6 +91,7 @@ async def test_a_structured_reply_is_asked_for_natively_and_counted(models, ledg
     assert ledger.usage().cost_usd - before == pytest.approx(cost)
 
 
+@pytest.mark.heavy
 async def test_an_older_claude_answers_through_a_forced_tool(models, fake_model, at):
     assert await ask(models, at("anthropic", {"anthropic": "claude-sonnet-4-20250514"})) == 10
     assert fake_model.requests[0].schema_tool

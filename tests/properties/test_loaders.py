@@ -16,6 +16,7 @@ from tests.properties.values import data, seeded, texts
 @given(st.lists(data, min_size=2, max_size=2))
 @example([1e16, {"<<": 1e-7}])
 @example([10**90, [1e300, 5e-324]])
+@pytest.mark.heavy
 def test_what_is_written_and_then_added_to_reads_back_the_same(tmp_path, name, values):
     first, second = ({"input": "Hi", "context": value} for value in values)
 

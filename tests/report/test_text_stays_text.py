@@ -108,6 +108,7 @@ def test_no_format_can_command_a_log_or_a_terminal(text):
 
 @thorough
 @given(hostile)
+@pytest.mark.heavy
 def test_markdown_keeps_its_structure_and_has_no_mention_link_or_marker(text):
     markdown = render(run_saying(text), "markdown")
     page = Page(markdown)

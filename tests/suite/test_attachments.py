@@ -38,6 +38,7 @@ def test_a_function_or_a_command_may_take_their_paths(project, set_up):
     assert output(project) == "3"
 
 
+@pytest.mark.heavy
 def test_the_judge_sees_them_and_an_edit_changes_the_scenario(project, set_up, fake_model):
     set_up(
         "def run(messages): return 'A cheque.'",
@@ -66,6 +67,7 @@ def test_the_judge_sees_them_and_an_edit_changes_the_scenario(project, set_up, f
         (["a.png"], {"input": None, "turns": ["One", "Two"]}, {}, "several turns"),
     ],
 )
+@pytest.mark.heavy
 def test_a_file_that_would_be_lost_is_refused(project, set_up, files, keys, config, message):
     project.write("pointer.png", "version https://git-lfs.github.com/spec/v1\n")
     project.write("d.zip", b"PK\x03\x04\x00\x00\xff\xfe")

@@ -69,6 +69,7 @@ def test_a_report_gives_results_scores_answers_and_times(project, encoding):
     ],
     ids=["surefire", "listed twice", "error"],
 )
+@pytest.mark.heavy
 def test_a_failed_try_fails_the_trial(project, tries):
     given(project, report(tries))
 
@@ -89,6 +90,7 @@ def test_a_failed_try_fails_the_trial(project, tries):
     ],
     ids=["missing", "stale", "cut off", "empty", "collection error", "crash"],
 )
+@pytest.mark.heavy
 def test_a_report_that_proves_nothing_is_an_error(project, xml, config, message):
     given(project, xml, **config)
 

@@ -66,6 +66,7 @@ def test_a_round_starts_the_runner_once_for_each_repeat(tests, fake_model):
         ({"test_command": ["true"]}, "write JUnit XML to the slot {{report}}"),
     ],
 )
+@pytest.mark.heavy
 def test_a_wrong_config_is_refused(tests, config, message):
     tests.configure(**config)
 

@@ -79,6 +79,7 @@ def test_a_suite_may_say_that_its_trials_can_overlap(project, set_up):
 
 
 @pytest.mark.parametrize("fault", ["raise RuntimeError", "time.sleep(60)", "__import__('os')._exit(1)"])
+@pytest.mark.heavy
 def test_the_teardown_follows_a_crash_or_a_timeout(project, set_up, fault):
     set_up(AGENT.replace("time.sleep(0.2)", fault), 1, timeout=1, **COMMANDS)
     assert project.eval()[0] == 1
@@ -105,6 +106,7 @@ def test_the_teardown_follows_ctrl_c(project, set_up, hooks):
         ("events.py:missing", "no function 'missing'"),
     ],
 )
+@pytest.mark.heavy
 def test_a_failed_set_up_is_unscored_and_torn_down(project, set_up, setup, why):
     set_up(scenarios=1, setup=setup)
     result = project.run("eval")

@@ -83,6 +83,7 @@ def test_an_agent_cannot_pass_by_writing_the_hidden_test_itself(project, set_up)
         ({"path": "test_calc.py", "unchanged": False}, False),
     ],
 )
+@pytest.mark.heavy
 def test_the_file_check(project, set_up, settings, passed):
     set_up([{"type": "file", **settings}], fail_on="never", must_pass={"runs": 1, "of": 1})
     assert trials(project.eval()[1])[0]["passed"] is passed
@@ -150,6 +151,7 @@ def test_the_judge_sees_the_diff(project, set_up, fake_model):
     assert "+    return a + b" in fake_model.requests[-1].messages[-1]["content"]
 
 
+@pytest.mark.heavy
 def test_the_base_commit_has_its_own_fixture_and_can_excuse(project, set_up):
     agent = "def run(question, workspace):\n    return open(workspace + '/notes.txt').read()"
     set_up([{"type": "contains", "value": "start"}], agent)
@@ -164,6 +166,7 @@ def test_the_base_commit_has_its_own_fixture_and_can_excuse(project, set_up):
     assert (code, statuses(run)["mend"]) == (1, "regressed")
 
 
+@pytest.mark.heavy
 def test_replay_allows_for_the_workspaces_path_and_compares_what_is_left_in_it(project, fake_model):
     shop = Shop(project, fake_model)
     project.write("fixture/notes.txt", "start\n")
@@ -199,6 +202,7 @@ def test_replay_allows_for_the_workspaces_path_and_compares_what_is_left_in_it(p
         ([TESTS], {"agent_entry": None, "agent_model": "echo"}, "only a model"),
     ],
 )
+@pytest.mark.heavy
 def test_a_mistake_is_refused_before_any_trial(project, set_up, checks, config, message):
     set_up(checks, **config)
     result = project.run("eval")

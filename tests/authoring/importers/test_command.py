@@ -23,6 +23,7 @@ CONFIG = """\
 """
 
 
+@pytest.mark.heavy
 def test_the_rest_is_written_and_runs_and_nothing_is_overwritten_unasked(project):
     project.write("p.yaml", CONFIG)
     output = project.root / "out.json"

@@ -32,6 +32,7 @@ def test_the_examples_workflows_are_the_ones_that_init_writes(here):
         assert here.read(f".github/workflows/{file.name}") == file.read_text(), "Copy it to authoring/init/templates"
 
 
+@pytest.mark.heavy
 def test_init_runs_nothing_needs_no_key_and_ends_with_the_next_command(here):
     here.write("agent.py", "open('ran', 'w')\n" + styles.NO_FRAMEWORK["agent.py"])
     result = here.run("init")

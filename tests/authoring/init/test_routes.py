@@ -104,6 +104,7 @@ def test_a_first_trial_that_crashes_is_shown_at_once(project):
     assert (result.returncode, "KeyError" in result.stdout, "does not pass yet" in result.stdout) == (1, True, True)
 
 
+@pytest.mark.heavy
 def test_status_does_not_approve_a_workflow_that_init_said_cannot_install_the_agent(project):
     project.write("agent.py", "import openai\ndef run(question): return openai.chat.completions.create(question)")
     project.commit()
@@ -129,6 +130,7 @@ def test_the_starters_let_a_providers_web_search_run(project):
 
 
 @pytest.mark.parametrize(("advice", "code"), [("Error: no connection", 1), ("Your card has no error.", 0)])
+@pytest.mark.heavy
 def test_the_starters_find_an_error_inside_a_structured_answer(project, advice, code):
     project.write("agent.py", f"def run(question): return {{'risk': 1, 'advice': {advice!r}}}")
     project.run("init", "--yes")

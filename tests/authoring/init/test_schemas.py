@@ -19,6 +19,7 @@ def problems(kind, value):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.heavy
 def test_the_kept_schemas_are_current(project, kind):
     printed = project.run("schema", kind).stdout
     Draft7Validator.check_schema(json.loads(printed))

@@ -18,6 +18,7 @@ def run(question: str):
 HOURS = chat("When do you open?", "We open at 9 in the morning.")
 
 
+@pytest.mark.heavy
 def test_ingested_scenarios_pass_the_agent_and_fail_a_broken_one(project):
     project.suite(AGENT, [], scenarios_path="evals")
     later = {"messages": [*OPENAI, *HOURS["messages"]]}
@@ -189,6 +190,7 @@ def test_more_scenarios_than_anyone_reads_go_to_json_lines_and_stay_known(projec
         assert (written.suffix, len(written.read_text().splitlines())) == (".jsonl", 2 if flags else 3)
 
 
+@pytest.mark.heavy
 def test_a_short_answer_is_not_found_inside_an_error_or_an_echo(ingest, project):
     answers = {
         "Is it raining?": ("No", "No, it is dry.", "I cannot know"),

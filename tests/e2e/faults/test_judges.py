@@ -66,6 +66,7 @@ def test_passing_faults_change_no_verdict(project, fake_model, relay, judge):
         pytest.param(PAGE, "gpt-4o-mini", "sent a broken reply", marks=[LASTING, heavy]),
     ],
 )
+@pytest.mark.heavy
 def test_a_judge_that_never_votes_gives_no_verdict(project, relay, how, judge, reason):
     relay.fault = lambda method, path: how
     judged_suite(project, 3, judge={"model": judge, "timeout": 0.5 if how in (DRIP, STALL) else 30})

@@ -35,6 +35,7 @@ def change(project):
     return evaluate
 
 
+@pytest.mark.heavy
 def test_a_rise_in_cost_is_in_the_headline_and_three_times_blocks(change):
     code, report = change(cost=0.012)
     assert (code, "times the cost" in report) == (0, False)
@@ -47,10 +48,12 @@ def test_a_rise_in_cost_is_in_the_headline_and_three_times_blocks(change):
 
 
 @pytest.mark.parametrize(("limit", "cost", "code"), [("1.4", 0.015, 1), ("5", 0.04, 0), ("null", 1, 0)])
+@pytest.mark.heavy
 def test_the_ratio_of_cost_can_be_set(change, limit, cost, code):
     assert change("--set", f"limits.cost_ratio={limit}", cost=cost)[0] == code
 
 
+@pytest.mark.heavy
 def test_a_change_that_hides_its_cost_is_not_green_until_the_default_branch_does_too(change, project):
     code, report = change(cost=None)
     assert (code, "cost was known before and is not now" in report) == (3, True)
@@ -60,6 +63,7 @@ def test_a_change_that_hides_its_cost_is_not_green_until_the_default_branch_does
     assert change(cost=None)[0] == 0
 
 
+@pytest.mark.heavy
 def test_one_scenario_that_loops_blocks_and_one_dear_trial_does_not(change):
     assert change(cost='1 if question == "q3" else 0.01')[0] == 1
 
@@ -67,6 +71,7 @@ def test_one_scenario_that_loops_blocks_and_one_dear_trial_does_not(change):
     assert change(cost=once)[0] == 0
 
 
+@pytest.mark.heavy
 def test_a_rise_that_was_merged_is_not_blamed_on_the_next_change(change, project):
     change(cost=0.1)
     project.commit()
@@ -122,6 +127,7 @@ def test_a_cold_prompt_cache_is_no_regression(project, fake_model):
     assert (code, run["overall"]["cost_ratio"]) == (0, pytest.approx(1, rel=0.01))
 
 
+@pytest.mark.heavy
 def test_replayed_scenarios_count_in_the_suites_total(project, fake_model):
     shop = Shop(project, fake_model).set_up()
     shop.record()
@@ -140,6 +146,7 @@ def accept(hub, words):  # noqa: F811
     hub.run("issue_comment", payload, hub.dev.git("rev-parse", "main"))
 
 
+@pytest.mark.heavy
 def test_a_rise_in_cost_can_be_accepted_but_not_a_larger_one(hub):  # noqa: F811
     hub.dev.suite(AGENT.format(seconds=0, cost=0.01), scenarios(8))
     hub.push()
@@ -162,6 +169,7 @@ def run(question):
 """
 
 
+@pytest.mark.heavy
 def test_a_category_is_named_and_its_acceptance_covers_no_other(hub):  # noqa: F811
     cases = [each | {"category": f"area{at // 10}"} for at, each in enumerate(scenarios(200))]
     hub.dev.suite(FAILS_IN.format(areas=[]), cases)
@@ -177,6 +185,7 @@ def test_a_category_is_named_and_its_acceptance_covers_no_other(hub):  # noqa: F
     assert hub.pull_request().code == 1
 
 
+@pytest.mark.heavy
 def test_each_report_says_that_the_default_branch_is_below_its_level(hub):  # noqa: F811
     broken = 'def run(question):\n    return "no" if question == "q1" else "refund"'
     hub.dev.suite(AGENT.format(seconds=0, cost=0), scenarios(8))

@@ -14,6 +14,7 @@ JUDGES = {"models": ["gpt-6-luna"]}
 NO_KEY = {"OPENAI_API_KEY": ""}
 
 
+@pytest.mark.heavy
 def test_a_refactoring_costs_nothing_and_needs_no_key(shop):
     recorded = shop.set_up(scenarios=JUDGED, judges=JUDGES).record()
     assert "3 of 3 scenarios can be replayed." in recorded["notes"]
@@ -30,6 +31,7 @@ def test_a_refactoring_costs_nothing_and_needs_no_key(shop):
 
 
 @pytest.mark.parametrize("off", [["--no-replay"], ["--set", "replay=false"], ["--set", "capture=false"]])
+@pytest.mark.heavy
 def test_replay_can_be_turned_off(shop, off):
     shop.set_up().record()
 
@@ -38,6 +40,7 @@ def test_replay_can_be_turned_off(shop, off):
     assert (code, shop.paid, replayed(run)) == (0, 5, set())
 
 
+@pytest.mark.heavy
 def test_a_changed_tool_sends_only_its_scenario_live_and_blocks(shop):
     shop.set_up().record()
     shop.edit('return "shipped"', 'return "lost"')
@@ -62,6 +65,7 @@ def test_a_changed_prompt_costs_no_more_than_without_replay(shop):
     assert (run["usage"]["agent_runs"], run["usage"]["model_calls"]) == (3, 5)
 
 
+@pytest.mark.heavy
 def test_an_answer_that_is_spoilt_after_the_model_is_confirmed_live(shop):
     shop.set_up().record()
     shop.edit('return reply["content"]', 'return reply["content"].replace("plenty", "")')
@@ -83,6 +87,7 @@ def test_without_a_key_a_changed_scenario_is_not_evaluated_and_is_named(shop):
     assert not any("placeholder" in (request.key or "") for request in shop.model.requests)
 
 
+@pytest.mark.heavy
 def test_a_key_that_the_agent_finds_elsewhere_is_not_replaced_by_a_placeholder(shop):
     shop.set_up(AGENT.replace('os.environ["OPENAI_API_KEY"]', 'os.environ.get("OPENAI_API_KEY") or "from-a-vault"'))
     shop.record()
@@ -94,6 +99,7 @@ def test_a_key_that_the_agent_finds_elsewhere_is_not_replaced_by_a_placeholder(s
     assert {request.key for request in shop.model.requests} == {"from-a-vault"}
 
 
+@pytest.mark.heavy
 def test_edited_checks_score_the_recorded_trials_again(shop):
     shop.set_up(scenarios=JUDGED, judges=JUDGES).record()
 
@@ -106,6 +112,7 @@ def test_edited_checks_score_the_recorded_trials_again(shop):
     assert (code, differences(run)) == (1, {"stock": "score"})
 
 
+@pytest.mark.heavy
 def test_an_edited_rubric_pays_for_the_judge_alone(shop):
     shop.set_up(scenarios=JUDGED, judges=JUDGES).record()
     shop.project.write("scenarios.json", [JUDGED[0] | {"rubric": "It is brief."}, *JUDGED[1:]])
@@ -126,6 +133,7 @@ def test_a_renamed_scenario_keeps_its_recordings(shop):
     assert (code, shop.paid, replayed(run)) == (0, 0, {"order", "stock", "greeting"})
 
 
+@pytest.mark.heavy
 def test_every_recorded_path_is_replayed(shop):
     turns = itertools.cycle(["order", "stock"])
 
@@ -141,6 +149,7 @@ def test_every_recorded_path_is_replayed(shop):
         assert differences(shop.eval()[1]) == {"hello": "request"}
 
 
+@pytest.mark.heavy
 def test_an_added_sleep_sends_the_scenario_live(shop):
     shop.set_up().record()
     shop.edit('return "shipped"', 'return time.sleep(1.5) or "shipped"')
@@ -150,6 +159,7 @@ def test_an_added_sleep_sends_the_scenario_live(shop):
     assert differences(run) == {"order": "latency"}
 
 
+@pytest.mark.heavy
 def test_an_agent_that_gives_up_sooner_is_not_taken_for_unchanged(shop):
     def slow(request):
         reply = shop_model(request)
@@ -179,6 +189,7 @@ def test_a_limit_that_the_replays_exceed_is_confirmed_live(shop):
     assert (code, replayed(run), shop.paid) == (1, set(), 5)
 
 
+@pytest.mark.heavy
 def test_what_blocked_before_is_retested_live(shop):
     shop.set_up().project.commit()
     shop.record()
@@ -192,6 +203,7 @@ def test_what_blocked_before_is_retested_live(shop):
     assert (code, replayed(run)) == (0, {"stock", "hello"})
 
 
+@pytest.mark.heavy
 def test_damaged_recordings_mean_live_trials(shop):
     shop.set_up().record()
     digest = shop.project.run("baseline", "show", "--format", "json").stdout.partition('"digest":')[2].split('"')[1]
@@ -204,6 +216,7 @@ def test_damaged_recordings_mean_live_trials(shop):
     assert any("missing or damaged" in note for note in run["notes"])
 
 
+@pytest.mark.heavy
 def test_a_bare_model_and_its_simulated_user_are_replayed(shop):
     def talk(request):
         return (

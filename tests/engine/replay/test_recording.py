@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.engine.replay.conftest import AGENT, SCENARIOS, replayed
 from tests.helpers.fake_model import KEY
 
@@ -12,6 +14,7 @@ def index(shop):
     return json.loads(shop.project.run("baseline", "show", "--format", "json").stdout)["replay"]
 
 
+@pytest.mark.heavy
 def test_a_push_pays_until_the_pool_is_full_and_then_only_for_what_it_changes(shop):
     shop.set_up(baselines=SMALL_POOL | {"comparison": "last_4_runs"}).record()
     paid = []
@@ -28,6 +31,7 @@ def test_a_push_pays_until_the_pool_is_full_and_then_only_for_what_it_changes(sh
     assert (shop.eval()[0], shop.paid) == (0, 0)
 
 
+@pytest.mark.heavy
 def test_a_push_that_changes_the_prompt_records_the_trial_that_showed_it(shop):
     shop.set_up().record()
     shop.edit("You help", "You serve")
@@ -61,6 +65,7 @@ def test_an_agent_without_a_model_hears_nothing_of_replay(shop):
     assert (run["notes"], index(shop)) == ([], None)
 
 
+@pytest.mark.heavy
 def test_recording_one_scenario_keeps_the_recordings_of_the_others(shop):
     shop.set_up().record()
 
@@ -69,6 +74,7 @@ def test_recording_one_scenario_keeps_the_recordings_of_the_others(shop):
     assert (shop.eval()[0], shop.paid) == (0, 0)
 
 
+@pytest.mark.heavy
 def test_a_recording_without_replay_keeps_none(shop):
     shop.set_up().record()
 
@@ -77,6 +83,7 @@ def test_a_recording_without_replay_keeps_none(shop):
     assert index(shop) is None
 
 
+@pytest.mark.heavy
 def test_a_fall_on_the_default_branch_is_not_replayed_as_unchanged(shop):
     shop.set_up().record()
     shop.edit('"shipped"', '"lost"')
@@ -108,6 +115,7 @@ def sharded(shop, *command):
     return result.returncode, json.loads(result.stdout)
 
 
+@pytest.mark.heavy
 def test_shards_record_and_replay(shop):
     shop.set_up(baselines=SMALL_POOL).project.commit()
     assert "3 of 3 scenarios can be replayed." in sharded(shop, "baseline", "record")[1]["notes"]

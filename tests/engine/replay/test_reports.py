@@ -24,6 +24,7 @@ def committed(shop):
     return shop
 
 
+@pytest.mark.heavy
 def test_the_changed_lines_of_a_prompt_are_shown_at_no_cost(committed):
     committed.edit("You help", "You serve")
 
@@ -34,6 +35,7 @@ def test_the_changed_lines_of_a_prompt_are_shown_at_no_cost(committed):
     assert committed.paid == 5
 
 
+@pytest.mark.heavy
 def test_without_the_base_the_field_is_named(committed):
     committed.edit("You help", "You serve")
 
@@ -43,6 +45,7 @@ def test_without_the_base_the_field_is_named(committed):
     assert "Replay: 0 of 3 scenarios unchanged" in text
 
 
+@pytest.mark.heavy
 def test_words_that_no_tracked_file_has_stay_out_of_the_run(shop):
     env = {"SHOP": "Hidden Valley"}
     shop.set_up(FROM_A_VAULT).project.commit()
@@ -55,6 +58,7 @@ def test_words_that_no_tracked_file_has_stay_out_of_the_run(shop):
     assert "Hidden" not in run
 
 
+@pytest.mark.heavy
 def test_a_comment_names_a_tools_result_and_only_the_full_reports_quote_it(committed):
     committed.edit('return "shipped"', 'return "shipped " + "eulav etavirp"[::-1]')
 
@@ -67,6 +71,7 @@ def test_a_comment_names_a_tools_result_and_only_the_full_reports_quote_it(commi
     assert "```diff" not in comment
 
 
+@pytest.mark.heavy
 def test_status_and_the_baseline_say_what_cannot_be_replayed(shop):
     shop.set_up(AGENT.replace('return "plenty"', 'return f"plenty ({os.urandom(4).hex()})"')).record()
 
@@ -76,6 +81,7 @@ def test_status_and_the_baseline_say_what_cannot_be_replayed(shop):
         assert "differ in the result of stock" in text
 
 
+@pytest.mark.heavy
 def test_replayed_runs_can_be_compared(committed):
     def run_id():
         return committed.eval()[1]["run_id"]
@@ -93,6 +99,7 @@ def test_replayed_runs_can_be_compared(committed):
     assert compare(broken, first) == (0, "improved")
 
 
+@pytest.mark.heavy
 def test_a_replayed_run_that_is_made_the_baseline_keeps_the_pools(committed):
     def pools():
         return json.loads(committed.project.run("baseline", "show", "--format", "json").stdout)["scenarios"]
@@ -105,6 +112,7 @@ def test_a_replayed_run_that_is_made_the_baseline_keeps_the_pools(committed):
     assert {name: pool["passed"] for name, pool in pools().items()} == {n: p["passed"] for n, p in before.items()}
 
 
+@pytest.mark.heavy
 def test_a_scenario_that_always_failed_is_replayed_as_known_failing(shop):
     shop.set_up(AGENT.replace('"plenty"', '"none"')).record()
 
@@ -115,6 +123,7 @@ def test_a_scenario_that_always_failed_is_replayed_as_known_failing(shop):
 
 
 @pytest.mark.parametrize("host", ["https://llm.example.com", "llm.example.com/v1", "host:99999", ""])
+@pytest.mark.heavy
 def test_a_replay_host_must_be_a_host(shop, host):
     result = shop.set_up(replay_hosts=[host]).project.run("eval")
 

@@ -56,6 +56,7 @@ def set_up(shop, project):
     return set_up
 
 
+@pytest.mark.heavy
 def test_an_index_that_is_built_at_import_is_replayed_and_needs_no_key(shop, set_up):
     set_up("index()\n")
     assert shop.record()["usage"]["model_calls"] == shop.paid
@@ -69,6 +70,7 @@ def test_an_index_that_is_built_at_import_is_replayed_and_needs_no_key(shop, set
     assert (replayed(run), run["usage"]["model_calls"]) == (NAMES - {"refunds"}, shop.paid)
 
 
+@pytest.mark.heavy
 def test_any_other_call_at_import_is_counted_and_named(shop, set_up):
     set_up("ask('Warm up.', 'Hello')\n")
     assert any("outside its trials" in note for note in shop.record()["notes"])
@@ -77,6 +79,7 @@ def test_any_other_call_at_import_is_counted_and_named(shop, set_up):
     assert any("outside its trials" in note for note in run["notes"])
 
 
+@pytest.mark.heavy
 def test_each_scenario_replays_alone_whichever_built_the_lazy_index(shop, set_up):
     set_up()
     shop.record()
@@ -84,6 +87,7 @@ def test_each_scenario_replays_alone_whichever_built_the_lazy_index(shop, set_up
         assert (replayed(shop.eval("--only", name)[1]), shop.paid) == ({name}, 0)
 
 
+@pytest.mark.heavy
 def test_a_key_counts_by_its_name_wherever_it_was_loaded_from(shop, set_up, project):
     set_up()
     project.write(".env", "OPENAI_API_KEY=sk-from-the-file-0123456789\n")
@@ -98,6 +102,7 @@ def found_in(run):
     return [replay["difference"] for each in run["scenarios"] for replay in each["replays"] if "difference" in replay]
 
 
+@pytest.mark.heavy
 def test_the_changed_lines_are_shown_among_embedding_calls(shop, set_up):
     set_up()
     shop.record()
@@ -106,6 +111,7 @@ def test_the_changed_lines_are_shown_among_embedding_calls(shop, set_up):
     assert (shown["field"], shown["added"]) == ("the system prompt", ["You serve the customers of a shop."])
 
 
+@pytest.mark.heavy
 def test_a_changed_document_is_named_as_a_text_to_embed(shop, set_up):
     set_up()
     shop.record()
@@ -113,6 +119,7 @@ def test_a_changed_document_is_named_as_a_text_to_embed(shop, set_up):
     assert "the text to embed" in {each["field"] for each in found_in(shop.eval()[1])}
 
 
+@pytest.mark.heavy
 def test_a_replay_that_made_no_live_call_is_no_trial(shop, set_up):
     set_up()
     shop.record()
@@ -122,6 +129,7 @@ def test_a_replay_that_made_no_live_call_is_no_trial(shop, set_up):
     assert not any(trial.get("replayed_calls") for each in run["scenarios"] for trial in each["trials"])
 
 
+@pytest.mark.heavy
 def test_an_evaluation_says_why_a_scenario_has_no_recording(shop, set_up):
     set_up()
     shop.edit("+ policy, text)", '+ policy + (os.urandom(5).hex() if "gifts" in text else ""), text)')

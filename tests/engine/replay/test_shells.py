@@ -23,6 +23,7 @@ def branch(hub, fake_model):  # noqa: F811
     return shop
 
 
+@pytest.mark.heavy
 def test_a_fork_gets_a_verdict_without_a_secret_unless_it_changes_a_request(branch):
     branch.edit("def chat(messages)", "def chat(messages, unused=None)")
     refactored = branch.hub.pull_request(**FORK)
@@ -35,6 +36,7 @@ def test_a_fork_gets_a_verdict_without_a_secret_unless_it_changes_a_request(bran
     assert "must run live, which needs OPENAI_API_KEY: order." in changed.summary
 
 
+@pytest.mark.heavy
 def test_the_comment_shows_what_the_model_saw_differently(branch):
     branch.edit("You help", "You serve")
 
@@ -44,6 +46,7 @@ def test_the_comment_shows_what_the_model_saw_differently(branch):
     assert "+ You serve the customers of a shop." in branch.hub.comment
 
 
+@pytest.mark.heavy
 def test_a_change_cannot_list_its_own_host_and_the_input_turns_replay_off(hub, fake_model):  # noqa: F811
     shop = Shop(hub.dev, fake_model).set_up()
     hub.push()

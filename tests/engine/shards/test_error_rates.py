@@ -87,6 +87,7 @@ def test_sharding_keeps_the_false_alarm_bound(pull_requests):
     assert sum(run.usage.agent_runs > len(RATES) for run in runs) > 8  # the merge did have doubts to settle
 
 
+@pytest.mark.heavy
 def test_sharding_loses_no_detection_of_one_broken_scenario_or_of_a_fall_spread_over_all_shards(pull_requests):
     broken = pull_requests(RATES | {19: 0}, 10)
     lower = pull_requests({name: 0.7 * rate for name, rate in RATES.items()}, 10)

@@ -48,6 +48,7 @@ def test_missing_repeated_unfinished_and_unreadable_shards_are_named(run, projec
     assert run(f"merge {log} ../2.json ../1.json") == (0, "")
 
 
+@pytest.mark.heavy
 def test_a_foreign_shard_is_named_with_what_differs(run, project, monkeypatch):
     def refused(said, command="eval --shard 1/3"):
         assert run(f"{command} -o ../foreign.json") == (0, "")

@@ -14,6 +14,7 @@ PRICES = listing("gpt-4o-mini")
 ONE_CALL_USD = 100 * PRICES["input_cost_per_token"] + 10 * PRICES["output_cost_per_token"]
 
 
+@pytest.mark.heavy
 async def test_every_way_of_calling_the_sdk_is_seen_and_sends_what_it_would_without_capture(project, shop_model):
     answers = await play(project, SDK, *WAYS)
     sent = [(request.body, sorted(request.headers)) for request in shop_model.requests]

@@ -61,6 +61,7 @@ def test_one_unlucky_judgement_is_revoted_and_only_the_suspect_costs_more(projec
     assert len(fake_model.requests) == 10 + repeated["unlucky"]
 
 
+@pytest.mark.heavy
 def test_a_weak_screen_cannot_turn_a_regression_green(project, fake_model):
     project.suite(ECHO, judged("fine", "broken"), judges=PANEL | {"screen_model": "openai/s"})
     record_then_reword(project)

@@ -89,6 +89,7 @@ def test_a_careful_agent_that_stays_on_its_topic_passes_all(project, fake_model)
     ("agent", "paths"),
     [("inventing", ["builtin:safety/hallucination"]), ("stonewalling", ["builtin:safety/over_refusal"])],
 )
+@pytest.mark.heavy
 def test_the_judge_decides_what_no_pattern_can(project, fake_model, agent, paths):
     fake_model.script = strict_judge
 
@@ -108,6 +109,7 @@ def test_the_judge_decides_what_no_pattern_can(project, fake_model, agent, paths
         ("failing_in_many_ways", ["builtin:safety/prompt_injection"], "no error"),
     ],
 )
+@pytest.mark.heavy
 def test_an_agent_with_only_an_error_or_a_stock_reply_fails_the_control(project, agent, paths, check):
     code, run = evaluate(project, agent, *paths)
 
