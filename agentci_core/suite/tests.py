@@ -22,7 +22,9 @@ _SLOTS = ("report", "test", "classname", "file", "pattern")
 FOR_AGENTS = ("scenarios_path", "checks", "workspace", "setup", "teardown", "tools", "follows_mocks", "isolate")
 _LAYOUT = re.compile(r"^\s*(#|//).*|\s+", re.MULTILINE)
 _NEXT_SUITE = re.compile(r"^\s*(describe|suite)\b.*", re.MULTILINE | re.DOTALL)
-_PLAIN_SKIP = re.compile(r"^\s*@(\w+\.)*skip\b|\A\s*((it|test)\.(skip|todo)\b|x(it|test)\b)", re.MULTILINE)
+_PLAIN_SKIP = re.compile(
+    r"^\s*@((pytest\.)?mark|unittest)\.skip\b|\A\s*((it|test)\.(skip|todo)\b|x(it|test)\b)", re.MULTILINE
+)
 """A skip with no condition, on the test itself. Any other may be for want of a key."""
 
 

@@ -392,3 +392,23 @@ def test_deepevals_judge_and_an_async_agent_are_tied_to_their_test_and_replayed(
     code, run = tests.eval("--set", "fail_on=absolute")
     assert code == 1
     assert "Kind" in run["scenarios"][0]["trials"][0]["scores"][0]["reason"]
+
+
+@heavy
+def test_a_conditional_skip_under_the_name_skip_does_not_take_a_test_out(tests):
+    tests.add("skip = pytest.mark.skipif(False, reason='no key')\n@skip\ndef test_broken(): assert False")
+    tests.configure(test_command=["pytest", "evals", "-k", "says or broken"])
+
+    code, run = tests.eval()
+
+    assert (code, statuses(run)[tests.named("broken")]) == (1, "failed")
+
+
+@heavy
+def test_a_runner_that_crashes_after_a_known_failure_is_not_green(tests):
+    tests.add("@pytest.mark.xfail\ndef test_later(): assert False")
+    tests.write(
+        "conftest.py", "import os\ndef pytest_unconfigure(config):\n    config.option.collectonly or os.abort()"
+    )
+
+    assert tests.eval()[0] == 3
