@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TypedDict, Unpack, cast
 
 from agentci_core.baselines.suite_store import SuiteStore
-from agentci_core.engine.background import Background
 from agentci_core.engine.request import SuiteRequest
 from agentci_core.model.run import Run
 from agentci_core.redaction.known import reread_environment
 from agentci_core.report.progress import NoProgress
 from agentci_core.suite.select import select
 from agentci_core.suite.suggest import suggest
+from agentci_core.support.background import Background
 from agentci_core.support.errors import InputError, out_of_resources
 
 FileName = str | os.PathLike[str]

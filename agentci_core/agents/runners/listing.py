@@ -1,11 +1,8 @@
 """Asks the test runner which tests there are, which a suite must know before it can plan any trial."""
 
-import asyncio
 import os
 import re
-import threading
 from collections.abc import Iterable, Mapping
-from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
 
 from agentci_core.agents.runners.agent import new_batch
@@ -16,6 +13,7 @@ from agentci_core.llm.models import open_models
 from agentci_core.model.suite import Suite
 from agentci_core.model.tests import Listing
 from agentci_core.runtime import PLACEHOLDER
+from agentci_core.support.background import Background
 from agentci_core.support.errors import InputError
 
 _USUAL_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY")
@@ -24,16 +22,7 @@ _KEY_NAME = re.compile(r"\b[A-Z][A-Z\d_]*_API_KEY\b")
 
 def list_tests(suite: Suite) -> Listing:
     """Lists the tests, or raises InputError. It has a thread of its own, since the caller may run an event loop."""
-    listing: Future[Listing] = Future()
-
-    def run() -> None:
-        try:
-            listing.set_result(asyncio.run(_list_even_without_keys(suite)))
-        except BaseException as error:
-            listing.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return listing.result()
+    return Background[Listing](lambda thread: thread.run_loop(_list_even_without_keys(suite))).result()
 
 
 async def _list_even_without_keys(suite: Suite) -> Listing:
